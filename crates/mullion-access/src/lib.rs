@@ -1,0 +1,1 @@
+//! Mullion's access decision: groups, rules, manifests and roles.

@@ -1,0 +1,1 @@
+//! The mullion binary: config file, commands and demo.

@@ -1,0 +1,1 @@
+//! Finds the action that a request in everyday words asks for.

@@ -1,0 +1,1 @@
+//! Mullion's state and data trees, on SQLite or PostgreSQL.

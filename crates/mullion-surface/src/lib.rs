@@ -1,0 +1,1 @@
+//! Mullion's exposition compiler: actions in, MCP tools and routes out.

@@ -1,0 +1,1 @@
+//! A Mullion provider that fronts an existing MCP server.

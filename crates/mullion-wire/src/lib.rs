@@ -1,0 +1,1 @@
+//! MCP over raw JSON: every revision, both transports, both ends.

@@ -1,0 +1,1 @@
+//! One MCP endpoint for many apps, where each caller is shown exactly the tools it may use.
