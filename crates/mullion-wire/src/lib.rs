@@ -4,6 +4,18 @@
 //! revision 2026-07-28: a [`Request`] gets a [`Reply`], and a reply may ask for input and be
 //! resumed. For a handshake-era peer, the server and the client translate.
 
+#[allow(dead_code)]
+mod headers;
+#[allow(dead_code)]
+mod lines;
+#[allow(dead_code)]
+mod members;
+#[allow(dead_code)]
+mod message;
+#[allow(dead_code)]
+mod meta;
+mod structure;
+
 mod error;
 mod input;
 mod json;

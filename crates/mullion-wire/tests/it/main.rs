@@ -1,0 +1,1 @@
+//! The wire, driven over real sockets and pipes.
