@@ -1,0 +1,106 @@
+//! Who holds a role, is offered a tool, or is an admin.
+
+use crate::app::CompiledRole;
+use crate::gate::covering;
+use crate::{App, Binding, Decision, Grant, Operation, Policy, Reach, Refusal, Rule, Slug, Subject, ToolKey};
+
+impl Policy {
+    /// Whether the subject may see and call a tool, given by position or local name. It does not allocate.
+    pub fn decide<'t>(&self, subject: &Subject, app: &Slug, tool: impl Into<ToolKey<'t>>) -> Decision<'_> {
+        let outcome = self.enabled_app(subject, app).and_then(|app| {
+            let (name, role) = app.tool(tool.into()).ok_or(Refusal::UnknownTool)?;
+            let (binding, call_denied) = self.hold(subject, app, role)?;
+            let by_name = || self.rules.denies.at_key(subject, &app.tools_tree, name, Operation::Call.into());
+            match call_denied.or_else(by_name) {
+                Some(rule) => Err(Refusal::Denied { rule, binding: Some(binding) }),
+                None => Ok(Grant::Role { app: app.slug(), role: &role.name, binding }),
+            }
+        });
+        outcome.into()
+    }
+
+    /// The positions, in order, of the tools that [`decide`](Self::decide) offers. Each role is decided once.
+    pub fn allowed_tools(&self, subject: &Subject, app: &Slug) -> Vec<usize> {
+        let Ok(app) = self.enabled_app(subject, app) else { return Vec::new() };
+        let may_call = |role| matches!(self.hold(subject, app, role), Ok((_, None)));
+        let held: Vec<bool> = app.roles.iter().map(may_call).collect();
+        let by_name: Vec<_> = self.rules.denies.on_tree(subject, &app.tools_tree).collect();
+        let denied = |name| {
+            by_name.iter().any(|rules| covering(rules, subject, name, Operation::Call.into()).is_some())
+        };
+        let tools = app.manifest().tools.iter().zip(&app.tool_roles).enumerate();
+        tools
+            .filter(|(_, (tool, role))| held.get(**role) == Some(&true) && !denied(&tool.name))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    /// Whether the subject holds a role: what an app's prompts and resources are served under.
+    pub fn holds(&self, subject: &Subject, app: &Slug, role: &str) -> Decision<'_> {
+        let outcome = self.enabled_app(subject, app).and_then(|app| {
+            let role = app.roles.iter().find(|each| each.name == role).ok_or(Refusal::UnknownRole)?;
+            let (binding, _) = self.hold(subject, app, role)?;
+            Ok(Grant::Role { app: app.slug(), role: &role.name, binding })
+        });
+        outcome.into()
+    }
+
+    /// How far the subject's admin right reaches, if it has one: an allow of `admin` on everything.
+    ///
+    /// A cluster-wide rule gives only the tenant if it is reached through one of the tenant's memberships.
+    /// Otherwise a tenant's admin could join the cluster's admins.
+    pub fn admin(&self, subject: &Subject) -> Option<Reach> {
+        let is_admin = |rule: &&Rule| rule.operations.contains(Operation::Admin);
+        if self.rules.denies.above(subject, None).any(|rule| is_admin(&rule)) {
+            return None;
+        }
+        let reaches = self.rules.allows.above(subject, None).filter(is_admin).map(|rule| match rule.reach {
+            Reach::Cluster if subject.is_cluster_wide(&rule.who) => Reach::Cluster,
+            _ => Reach::Tenant(subject.tenant().clone()),
+        });
+        reaches.min_by_key(|reach| *reach != Reach::Cluster)
+    }
+
+    pub(crate) fn enabled_app(&self, subject: &Subject, app: &Slug) -> Result<&App, Refusal<'static>> {
+        let app = self.app(app).ok_or(Refusal::UnknownApp)?;
+        if app.tenants().includes(subject.tenant()) { Ok(app) } else { Err(Refusal::NotEnabled) }
+    }
+
+    /// The binding by which the subject holds `role`, and any deny of `call` on the whole app or cluster,
+    /// which withholds the role's tools even if the role has no `call` to lose.
+    ///
+    /// A binding's compiled rules allow all that its role asks for, so only a deny can refuse.
+    fn hold<'a>(
+        &'a self,
+        subject: &Subject,
+        app: &'a App,
+        role: &'a CompiledRole,
+    ) -> Result<(&'a Binding, Option<&'a Rule>), Refusal<'a>> {
+        let binding = app.binding(subject, role).ok_or(Refusal::NotBound { role: &role.name })?;
+        if role.operations.is_empty() || role.scopes.is_empty() {
+            return Err(Refusal::ConfersNothing { role: &role.name, binding });
+        }
+        let denies = &self.rules.denies;
+        let denied = |rule| Refusal::Denied { rule, binding: Some(binding) };
+
+        let mut call_denied = None;
+        for rule in denies.above(subject, Some(app.slug())) {
+            if rule.has_any(role.operations) {
+                return Err(denied(rule));
+            }
+            call_denied = call_denied.or(rule.operations.contains(Operation::Call).then_some(rule));
+        }
+
+        let mut first = None;
+        for (tree, keys) in &role.scopes {
+            let other_app = tree.app().filter(|owner| *owner != app.slug());
+            let refusal = denies
+                .on_app(subject, other_app)
+                .find(|rule| rule.has_any(role.operations))
+                .or_else(|| denies.at_key(subject, tree, keys.representative(), role.operations));
+            let Some(rule) = refusal else { return Ok((binding, call_denied)) };
+            first.get_or_insert(rule);
+        }
+        Err(first.map_or(Refusal::NotAllowed, denied))
+    }
+}

@@ -1,0 +1,123 @@
+//! The gate's rules.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Keys, Operation, Operations, Pattern, Principal, Reach, Slug, TreeName};
+
+/// Whether a rule gives or takes. A deny beats every allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// Gives a right to data or administration. It never reveals a tool.
+    Allow,
+    /// Takes a right away.
+    Deny,
+}
+
+/// What a rule is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// Everything.
+    Cluster,
+    /// An app's own trees. A deny also covers the app's roles and tools on whatever trees they use.
+    App(Slug),
+    /// Keys of one tree.
+    Tree(TreeName, Keys),
+    /// These local tool names, in every app.
+    Tools(Keys),
+}
+
+impl Target {
+    pub(crate) fn keys(&self) -> &Keys {
+        match self {
+            Self::Cluster | Self::App(_) => &Keys::Whole,
+            Self::Tree(_, keys) | Self::Tools(keys) => keys,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cluster => f.write_str("everything"),
+            Self::App(app) => write!(f, "app {app}"),
+            Self::Tree(tree, keys) => keys.fmt_in(tree, f),
+            Self::Tools(keys) => keys.fmt_in(&"every app's tools", f),
+        }
+    }
+}
+
+/// Allows or denies operations on a target to a user or group.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rule {
+    /// Whom it is for.
+    pub who: Principal,
+    /// What it allows or denies. Tool names answer to `call`.
+    pub operations: Operations,
+    /// What it is about.
+    pub target: Target,
+    /// Whether it allows or denies.
+    pub effect: Effect,
+    /// Where it counts.
+    pub reach: Reach,
+    /// Where it was written, such as `mullion.toml:12` or `rule 7`. Only explanations use it.
+    #[serde(default)]
+    pub origin: Arc<str>,
+}
+
+impl Rule {
+    /// An allow that counts in every tenant.
+    pub fn allow(who: Principal, operations: impl Into<Operations>, target: Target) -> Self {
+        Self { effect: Effect::Allow, ..Self::deny(who, operations, target) }
+    }
+
+    /// A deny that counts in every tenant.
+    pub fn deny(who: Principal, operations: impl Into<Operations>, target: Target) -> Self {
+        let operations = operations.into();
+        Self { who, operations, target, effect: Effect::Deny, reach: Reach::Cluster, origin: Arc::default() }
+    }
+
+    /// The rules of one `[[deny]]` table: on the `tools` if given, else on all of the `app`, else on everything.
+    pub fn denies(who: &Principal, app: Option<&Slug>, tools: Option<&[Pattern]>, origin: &str) -> Vec<Self> {
+        let deny = |operations, target| Self::deny(who.clone(), operations, target).origin(origin);
+        let Some(tools) = tools else {
+            return vec![deny(Operations::ALL, app.cloned().map_or(Target::Cluster, Target::App))];
+        };
+        let target = |keys| match app {
+            Some(app) => Target::Tree(TreeName::tools(app), keys),
+            None => Target::Tools(keys),
+        };
+        tools.iter().map(|tool| deny(Operation::Call.into(), target(tool.clone().into()))).collect()
+    }
+
+    /// Sets where the rule counts.
+    #[must_use]
+    pub fn within(self, reach: Reach) -> Self {
+        Self { reach, ..self }
+    }
+
+    /// Sets where the rule was written.
+    #[must_use]
+    pub fn origin(self, origin: impl Into<Arc<str>>) -> Self {
+        Self { origin: origin.into(), ..self }
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let effect = if self.effect == Effect::Allow { "allow" } else { "deny" };
+        write!(f, "{effect} {} on {} to {}", self.operations, self.target, self.who)?;
+        if let Some(tenant) = self.reach.tenant() {
+            write!(f, " in tenant {tenant}")?;
+        }
+        if !self.origin.is_empty() {
+            write!(f, " ({})", self.origin)?;
+        }
+        Ok(())
+    }
+}
