@@ -1,0 +1,153 @@
+//! A sentence-embedding model: text in, vector out.
+
+use std::fmt;
+use std::path::Path;
+
+use candle_core::{DType, Device};
+use candle_nn::VarBuilder;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use tokenizers::{Tokenizer, TruncationParams};
+
+use super::bert::{Bert, Config};
+use super::error::{Cause, ModelError};
+use super::hub::{self, CONFIG, POOLING, TOKENIZER, WEIGHTS};
+use super::vector::Vector;
+
+/// Attention's cost grows with the square of this, and sentence models are trained on little more.
+const MAX_TOKENS: usize = 128;
+
+/// Fewer leave no room for a text between the special tokens.
+const MIN_TOKENS: usize = 8;
+
+/// Tells models apart by what they do: a hash of the vector of a fixed text. Unlike a name it changes with
+/// the weights, and unlike a hash of the weights it costs next to nothing.
+pub(super) type Fingerprint = [u8; 32];
+
+/// A BERT sentence-embedding model, run on the CPU.
+pub struct Model {
+    encoder: Encoder,
+    fingerprint: Fingerprint,
+}
+
+impl Model {
+    /// Loads the model in a folder or, if there is no such folder, the Hugging Face model of that name.
+    ///
+    /// A named model is downloaded once, to Hugging Face's own cache. `HF_HUB_CACHE`, `HF_HOME`, `HF_ENDPOINT`,
+    /// `HF_TOKEN` and `HF_HUB_OFFLINE` are honoured. This blocks, so it must not be called on an async task.
+    ///
+    /// # Errors
+    /// If the model cannot be found, downloaded or read, or is not a BERT model.
+    pub fn load(name_or_folder: impl AsRef<Path>) -> Result<Self, ModelError> {
+        let source = name_or_folder.as_ref();
+        let folder = if source.is_dir() { source.to_owned() } else { hub::fetch(&source.to_string_lossy())? };
+        let encoder = Encoder::load(&folder)?;
+        let probe = encoder.embed("Find the 3 newest Files, and send them to me.")?;
+        Ok(Self { encoder, fingerprint: Sha256::digest(probe.to_bytes()).into() })
+    }
+
+    pub(super) fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
+
+    pub(super) fn embed(&self, text: &str) -> Result<Vector, ModelError> {
+        self.encoder.embed(text)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("fingerprint", &hex::encode(self.fingerprint)).finish_non_exhaustive()
+    }
+}
+
+struct Encoder {
+    tokenizer: Tokenizer,
+    bert: Bert,
+    pooling: Pooling,
+}
+
+/// The first token stands for the text if the model says so, and otherwise the mean of all tokens.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Pooling {
+    pooling_mode_cls_token: bool,
+}
+
+impl Encoder {
+    fn load(folder: &Path) -> Result<Self, ModelError> {
+        let config = read(folder, CONFIG, parse_config)?;
+        let tokenizer = read(folder, TOKENIZER, |bytes| {
+            let max_length = config.max_position_embeddings.clamp(MIN_TOKENS, MAX_TOKENS);
+            let mut tokenizer = Tokenizer::from_bytes(bytes)?;
+            tokenizer.with_padding(None);
+            tokenizer
+                .with_truncation(Some(TruncationParams { max_length, ..TruncationParams::default() }))?;
+            Ok(tokenizer)
+        })?;
+        let bert = read(folder, WEIGHTS, |bytes| {
+            Ok(Bert::load(&config, VarBuilder::from_slice_safetensors(bytes, DType::F32, &Device::Cpu)?)?)
+        })?;
+        let pooling = if folder.join(POOLING).exists() {
+            read(folder, POOLING, |bytes| Ok(serde_json::from_slice(bytes)?))?
+        } else {
+            Pooling::default()
+        };
+        Ok(Self { tokenizer, bert, pooling })
+    }
+
+    fn embed(&self, text: &str) -> Result<Vector, ModelError> {
+        let values = self.pool(text).map_err(|cause| ModelError::Inference(cause.to_string()))?;
+        Ok(Vector::quantize(&values))
+    }
+
+    fn pool(&self, text: &str) -> Result<Vec<f32>, Cause> {
+        let states = self.bert.encode(self.tokenizer.encode_fast(text, true)?.get_ids())?;
+        let pooled = if self.pooling.pooling_mode_cls_token { states.get(0)? } else { states.mean(0)? };
+        let values: Vec<f32> = pooled.to_vec1()?;
+        if values.iter().all(|value| value.is_finite()) {
+            Ok(values)
+        } else {
+            Err("its output is not finite".into())
+        }
+    }
+}
+
+fn read<T>(
+    folder: &Path,
+    file: &str,
+    parse: impl FnOnce(&[u8]) -> Result<T, Cause>,
+) -> Result<T, ModelError> {
+    let path = folder.join(file);
+    let bytes = std::fs::read(&path).map_err(|error| ModelError::file(&path, error))?;
+    parse(&bytes).map_err(|cause| ModelError::file(&path, cause))
+}
+
+fn parse_config(bytes: &[u8]) -> Result<Config, Cause> {
+    #[derive(Deserialize)]
+    struct Architecture {
+        model_type: String,
+    }
+    match serde_json::from_slice::<Architecture>(bytes)?.model_type.as_str() {
+        "bert" => Ok(serde_json::from_slice(bytes)?),
+        other => Err(format!("the model's type is `{other}`, and only `bert` is supported").into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected values are ONNX Runtime's, on the export of the same model by Xenova.
+    #[test]
+    #[ignore = "needs all-MiniLM-L6-v2 from Hugging Face"]
+    fn agrees_with_another_implementation() {
+        let model = Model::load("sentence-transformers/all-MiniLM-L6-v2").unwrap();
+        let values = model.encoder.pool("This is an example sentence").unwrap();
+        let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
+        assert_eq!(values.len(), 384);
+        for (value, expected) in values.iter().zip([0.06766, 0.0635, 0.04871, 0.0793, 0.03745, 0.00265]) {
+            assert!((value / length - expected).abs() < 1e-4, "{} is not {expected}", value / length);
+        }
+    }
+}

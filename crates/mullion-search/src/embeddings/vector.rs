@@ -1,0 +1,48 @@
+//! An embedding at one byte a dimension: a quarter of the memory, and of the time to scan it.
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Vector {
+    components: Box<[i8]>,
+    inverse_length: f32,
+}
+
+impl Vector {
+    /// Keeps the direction of `values`.
+    pub(super) fn quantize(values: &[f32]) -> Self {
+        let largest = values.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+        Self::new(values.iter().map(|value| (value / largest * 127.0).round() as i8).collect())
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8]) -> Self {
+        Self::new(bytes.iter().map(|byte| byte.cast_signed()).collect())
+    }
+
+    fn new(components: Box<[i8]>) -> Self {
+        let inverse_length = (dot(&components, &components).max(1) as f32).sqrt().recip();
+        Self { components, inverse_length }
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        self.components.iter().map(|component| component.cast_unsigned()).collect()
+    }
+
+    pub(super) fn cosine(&self, other: &Self) -> f32 {
+        dot(&self.components, &other.components) as f32 * self.inverse_length * other.inverse_length
+    }
+}
+
+fn dot(a: &[i8], b: &[i8]) -> i32 {
+    a.iter().zip(b).fold(0, |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_the_angle() {
+        let cosine = Vector::quantize(&[3.0, 4.0]).cosine(&Vector::quantize(&[-40.0, -30.0]));
+        assert!((cosine + 0.96).abs() < 0.005, "{cosine}");
+        assert_eq!(Vector::quantize(&[0.0, 0.0]).cosine(&Vector::quantize(&[1.0, 0.0])), 0.0);
+    }
+}

@@ -1,0 +1,62 @@
+//! Stop words, abbreviations and synonyms, from the tables in `english/`. Other languages pass through.
+
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::term::Term;
+use crate::words::{Compounds, words};
+
+static STOP_WORDS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("english/stop-words.txt").split_whitespace().collect());
+
+static ABBREVIATIONS: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
+    entries(include_str!("english/abbreviations.txt"))
+        .flat_map(|(short, long)| [(short.to_owned(), long), (format!("{short}s"), long)])
+        .collect()
+});
+
+static SYNONYMS: LazyLock<HashMap<Vec<Term>, Vec<Term>>> = LazyLock::new(|| {
+    let terms = |phrase: &'static str| phrase.split_whitespace().map(Term::word);
+    let mut table = HashMap::<Vec<Term>, Vec<Term>>::default();
+    for (said, meant) in entries(include_str!("english/synonyms.txt")) {
+        let said: Vec<Term> = terms(said).collect();
+        let synonyms = table.entry(said.clone()).or_default();
+        for term in terms(meant) {
+            if said != [term] && !synonyms.contains(&term) {
+                synonyms.push(term);
+            }
+        }
+    }
+    table
+});
+
+/// Reads lines of the form `key, key: value`.
+fn entries(table: &str) -> impl Iterator<Item = (&str, &str)> {
+    table
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split_once(':'))
+        .flat_map(|(keys, value)| keys.split(',').map(move |key| (key.trim(), value.trim())))
+}
+
+pub(crate) fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.contains(word)
+}
+
+/// The words of `text`, with abbreviations spelled out.
+pub(crate) fn spelled_out(text: &str) -> Vec<String> {
+    let mut spelled = Vec::new();
+    for word in words(text, Compounds::KeepWhole) {
+        match ABBREVIATIONS.get(&word) {
+            Some(long) => spelled.extend(long.split(' ').map(str::to_owned)),
+            None => spelled.push(word),
+        }
+    }
+    spelled
+}
+
+/// What tools call the thing that people mean by a phrase of one or two words.
+pub(crate) fn synonyms(phrase: &[Term]) -> &'static [Term] {
+    SYNONYMS.get(phrase).map_or(&[], Vec::as_slice)
+}

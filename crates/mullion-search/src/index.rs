@@ -1,0 +1,185 @@
+//! One app's inverted index.
+//!
+//! A posting depends on its own document alone: field lengths are measured against constants, not against
+//! the averages that BM25F would take. That is what keeps a hidden document from affecting a ranking.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use crate::document::Document;
+use crate::english::{is_stop_word, spelled_out};
+use crate::term::Term;
+
+/// BM25's `k1`: the weighted frequency at which a term earns half of what it can.
+const SATURATION: f32 = 1.5;
+/// BM25's `b`: how far a word in a long field counts for less.
+const LENGTH_PENALTY: f32 = 0.6;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Name,
+    App,
+    Title,
+    Summary,
+    Details,
+    ParameterNames,
+    ParameterDescriptions,
+}
+
+impl Field {
+    /// What one occurrence of a word counts for, in a field of `length` words.
+    fn weight(self, length: usize) -> f32 {
+        let (weight, usual_length) = match self {
+            Self::Name => (3.0, 3.0),
+            Self::App => (1.5, 1.0),
+            Self::Title => (1.0, 3.0),
+            Self::Summary => (1.25, 8.0),
+            Self::Details => (0.5, 30.0),
+            Self::ParameterNames => (0.5, 8.0),
+            Self::ParameterDescriptions => (0.3, 40.0),
+        };
+        weight / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length as f32 / usual_length)
+    }
+
+    /// Loose matches are worth their noise only where an action says what it is.
+    fn matches_by_prefix(self) -> bool {
+        matches!(self, Self::Name | Self::App | Self::Title | Self::Summary)
+    }
+}
+
+/// A number from 0 to 1 in two bytes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Fraction(u16);
+
+impl Fraction {
+    fn new(value: f32) -> Self {
+        Self((value * f32::from(u16::MAX)).ceil() as u16)
+    }
+
+    pub(crate) fn get(self) -> f32 {
+        f32::from(self.0) * (1.0 / f32::from(u16::MAX))
+    }
+}
+
+/// A term's presence in one document.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Posting {
+    pub(crate) document: u32,
+    /// How much the document is about the term.
+    pub(crate) strength: Fraction,
+    /// How much of the document's name the term makes up.
+    pub(crate) name_share: Fraction,
+}
+
+/// The searchable form of one app's actions.
+#[derive(Debug)]
+pub struct Index {
+    len: usize,
+    terms: HashMap<Term, Range<u32>>,
+    postings: Box<[Posting]>,
+    #[cfg(feature = "embeddings")]
+    pub(crate) passages: crate::embeddings::Passages,
+}
+
+impl Index {
+    /// Indexes the documents. Their positions here are their numbers in an allowed set and in a hit.
+    pub fn new<'a>(documents: impl IntoIterator<Item = Document<'a>>) -> Self {
+        let documents: Vec<Document> = documents.into_iter().collect();
+        let mut entries = Vec::new();
+        for (number, document) in (0..u32::MAX).zip(&documents) {
+            let counts = Counts::of(document).0.into_iter();
+            entries.extend(counts.map(|(term, count)| (term, count.posting(number))));
+        }
+        entries.sort_unstable_by_key(|&(term, posting)| (term, posting.document));
+
+        let mut terms = HashMap::default();
+        for (at, &(term, _)) in (0..u32::MAX).zip(&entries) {
+            terms.entry(term).or_insert(at..at).end = at + 1;
+        }
+        Self {
+            len: documents.len(),
+            terms,
+            postings: entries.iter().map(|&(_, posting)| posting).collect(),
+            #[cfg(feature = "embeddings")]
+            passages: crate::embeddings::Passages::new(&documents),
+        }
+    }
+
+    /// The number of documents.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no documents.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub(crate) fn postings(&self, term: Term) -> &[Posting] {
+        let range = self.terms.get(&term);
+        range.and_then(|at| self.postings.get(at.start as usize..at.end as usize)).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+struct Count {
+    frequency: f32,
+    name_share: f32,
+}
+
+impl Count {
+    fn posting(&self, document: u32) -> Posting {
+        Posting {
+            document,
+            strength: Fraction::new(self.frequency / (self.frequency + SATURATION)),
+            name_share: Fraction::new(self.name_share),
+        }
+    }
+}
+
+/// The terms of one document.
+#[derive(Default)]
+struct Counts(HashMap<Term, Count>);
+
+impl Counts {
+    fn of(document: &Document) -> Self {
+        let Document { app, name, title, parameters, .. } = document;
+        let (summary, details) = document.summary_and_details();
+        let mut counts = Self::default();
+        counts.add(Field::Name, [*name]);
+        counts.add(Field::App, [*app]);
+        counts.add(Field::Title, [*title]);
+        counts.add(Field::Summary, [summary]);
+        counts.add(Field::Details, [details]);
+        counts.add(Field::ParameterNames, parameters.iter().map(|&(name, _)| name));
+        counts.add(Field::ParameterDescriptions, parameters.iter().map(|&(_, description)| description));
+
+        let flat_name = format!("{app}_{name}");
+        let whole_names = [*name, &flat_name].map(|name| [Some(Term::name(name)), Term::squeezed_name(name)]);
+        counts.0.extend(whole_names.into_iter().flatten().flatten().map(|term| (term, Count::default())));
+        counts
+    }
+
+    fn add<'a>(&mut self, field: Field, texts: impl IntoIterator<Item = &'a str>) {
+        let (stop_words, words): (Vec<_>, Vec<_>) =
+            texts.into_iter().flat_map(spelled_out).partition(|word| is_stop_word(word));
+        let weight = field.weight(words.len());
+        let name_share =
+            if field == Field::Name { 1.0 / (words.len() + stop_words.len()) as f32 } else { 0.0 };
+        for word in &words {
+            let count = self.0.entry(Term::word(word)).or_default();
+            count.frequency += weight;
+            count.name_share += name_share;
+            if let Some(prefix) = Term::prefix(word).filter(|_| field.matches_by_prefix()) {
+                self.0.entry(prefix).or_default().frequency += weight;
+            }
+        }
+        // They are all that tells `turn_on` from `turn_off`.
+        if field == Field::Name {
+            for word in &stop_words {
+                self.0.entry(Term::stop_word(word)).or_default().name_share += name_share;
+            }
+        }
+    }
+}

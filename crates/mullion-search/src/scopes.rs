@@ -1,0 +1,66 @@
+//! The documents that one search may see. Every ranking reads the indexes through here.
+
+use fixedbitset::FixedBitSet;
+
+use crate::index::{Index, Posting};
+use crate::rank::Hit;
+use crate::term::Term;
+
+/// Several indexes end to end, so that each document has one number: its slot.
+pub(crate) struct Scopes<'a>(Vec<Scope<'a>>);
+
+pub(crate) struct Scope<'a> {
+    pub(crate) index: &'a Index,
+    allowed: &'a FixedBitSet,
+    first_slot: usize,
+}
+
+impl Scope<'_> {
+    /// The number and the slot of each allowed document.
+    #[cfg(feature = "embeddings")]
+    pub(crate) fn allowed(&self) -> impl Iterator<Item = (usize, usize)> {
+        let documents = self.allowed.ones().take_while(|&document| document < self.index.len());
+        documents.map(|document| (document, self.first_slot + document))
+    }
+}
+
+impl<'a> Scopes<'a> {
+    pub(crate) fn new(scopes: &[(&'a Index, &'a FixedBitSet)]) -> Self {
+        let mut next_slot = 0;
+        let scopes = scopes.iter().map(|&(index, allowed)| {
+            let first_slot = next_slot;
+            next_slot += index.len();
+            Scope { index, allowed, first_slot }
+        });
+        Self(scopes.collect())
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Scope<'a>> {
+        self.0.iter()
+    }
+
+    pub(crate) fn slot_count(&self) -> usize {
+        self.0.last().map_or(0, |scope| scope.first_slot + scope.index.len())
+    }
+
+    pub(crate) fn allowed_count(&self) -> usize {
+        self.iter().map(|scope| scope.allowed.count_ones(..scope.index.len().min(scope.allowed.len()))).sum()
+    }
+
+    /// The slot and the posting of each allowed document that has `term`.
+    pub(crate) fn find(&self, term: Term) -> Vec<(usize, Posting)> {
+        // Looking up first and reading afterwards lets the processor wait for many indexes' memory at once.
+        let lists: Vec<&[Posting]> = self.iter().map(|scope| scope.index.postings(term)).collect();
+        let mut found = Vec::with_capacity(lists.iter().map(|list| list.len()).sum());
+        for (scope, list) in self.iter().zip(lists) {
+            let allowed = list.iter().filter(|posting| scope.allowed.contains(posting.document as usize));
+            found.extend(allowed.map(|&posting| (scope.first_slot + posting.document as usize, posting)));
+        }
+        found
+    }
+
+    pub(crate) fn hit(&self, slot: usize) -> Option<Hit> {
+        let scope = self.0.partition_point(|scope| scope.first_slot <= slot).checked_sub(1)?;
+        Some(Hit { scope, document: slot - self.0.get(scope)?.first_slot })
+    }
+}

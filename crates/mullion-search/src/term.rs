@@ -1,0 +1,68 @@
+//! The keys of an index.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use rust_stemmers::{Algorithm, Stemmer};
+
+use crate::words::squeeze;
+
+/// Words that agree in this many first characters are taken to be loosely related.
+const PREFIX_CHARS: usize = 4;
+
+/// Something that a query and a document can have in common. A 64-bit hash, so an index keeps no words.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Term(u64);
+
+#[derive(Hash)]
+enum Kind {
+    Stem,
+    Prefix,
+    StopWord,
+    Name,
+    SqueezedName,
+}
+
+impl Term {
+    fn new(kind: Kind, text: &str) -> Self {
+        Self(FixedState::default().hash_one((kind, text)))
+    }
+
+    /// A word in any of its inflections.
+    pub(crate) fn word(word: &str) -> Self {
+        Self::new(Kind::Stem, &stem(word))
+    }
+
+    /// The start of a word. It forgives late typing errors, clipped words and endings that no stemmer here knows.
+    pub(crate) fn prefix(word: &str) -> Option<Self> {
+        let (at, last) = word.char_indices().nth(PREFIX_CHARS - 1)?;
+        Some(Self::new(Kind::Prefix, word.get(..at + last.len_utf8())?))
+    }
+
+    pub(crate) fn stop_word(word: &str) -> Self {
+        Self::new(Kind::StopWord, word)
+    }
+
+    /// An action's whole name, to the letter.
+    pub(crate) fn name(name: &str) -> Self {
+        Self::new(Kind::Name, name.trim())
+    }
+
+    /// An action's whole name, whatever its case and separators.
+    pub(crate) fn squeezed_name(name: &str) -> Option<Self> {
+        let squeezed = squeeze(name);
+        (!squeezed.is_empty()).then(|| Self::new(Kind::SqueezedName, &squeezed))
+    }
+}
+
+fn stem(word: &str) -> Cow<'_, str> {
+    // Nothing longer is a word, and a stemmer's time can grow faster than its input.
+    const MAX_BYTES: usize = 64;
+    match word.chars().next() {
+        _ if word.len() > MAX_BYTES => word.into(),
+        Some('a'..='z') => Stemmer::create(Algorithm::English).stem(word),
+        Some('а'..='я') => Stemmer::create(Algorithm::Russian).stem(word),
+        _ => word.into(),
+    }
+}
