@@ -1,1 +1,53 @@
-//! Mullion's exposition compiler: actions in, MCP tools and routes out.
+//! The exposition compiler: actions in, MCP tools and routes out.
+//!
+//! An [`Action`] is one operation with a schema. A [`Catalog`] holds one app's actions and fixes
+//! their wire names. [`Catalog::render`] lists any subset of them in any [`Form`], and
+//! [`Catalog::route`] leads a call back to its action. The crate knows no callers and does no I/O.
+//!
+//! ```
+//! use mullion_surface::{Action, Catalog, Form, Limits, Options, View};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let definition = r#"{"name":"refund","inputSchema":{"properties":{"id":{"type":"string"}}}}"#;
+//! let refund = Action::parse(serde_json::from_str(definition)?, &Limits::default())?;
+//! let catalog = Catalog::new(Some("billing"), vec![refund], Vec::new(), Options::default());
+//!
+//! let tools = catalog.render(&catalog.all(), &View::new(Form::Grouped));
+//! assert_eq!(tools[0].name, "billing");
+//!
+//! let arguments = serde_json::from_str(r#"{"action":"refund","id":"in_1"}"#)?;
+//! let routed = catalog.route("billing", Some(arguments), |_| true)?;
+//! assert_eq!(routed.arguments.get(), r#"{"id":"in_1"}"#);
+//! catalog.action(routed.action).validate(&routed.arguments)?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod action;
+#[cfg(feature = "tokens")]
+mod budget;
+mod catalog;
+mod clients;
+mod filter;
+mod json;
+mod names;
+mod options;
+mod render;
+mod schema;
+mod set;
+#[cfg(feature = "tokens")]
+mod tokens;
+
+pub use action::{Action, DefinitionError, Hints, Invalid, Limits, Parameter};
+#[cfg(feature = "tokens")]
+pub use budget::{BudgetError, Choice, Overhead, Plan, plan_budget};
+pub use catalog::{Catalog, Invocation, RouteError, Routed, WrongAction};
+pub use clients::{Client, Finding, review};
+pub use filter::Filter;
+pub use names::{NameError, compose_name, parse_name, split_name, wire_names};
+pub use options::{Form, Names, Namespace, NamespacePattern, Options, PartLimits, Split, UnknownChoice};
+pub use render::{Dialect, Tool, View};
+pub use schema::HeaderBinding;
+pub use set::{ActionId, ActionSet};
+#[cfg(feature = "tokens")]
+pub use tokens::{count_tokens, listed_tokens, prompt_tokens};

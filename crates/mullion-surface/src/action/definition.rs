@@ -1,0 +1,217 @@
+//! Reading a tool definition: within limits, and forgiving where the meaning is plain.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Hints, Parameter, validate::Validator};
+use crate::{
+    HeaderBinding, NameError,
+    json::{Json, MAX_DEPTH, Object, minify},
+    schema::check_expansion,
+};
+
+/// Bounds on one tool definition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The size of a definition's JSON. 1 MiB by default.
+    pub definition_bytes: usize,
+    /// How deeply a definition's JSON may nest. 100 by default, and never more than 127.
+    pub depth: usize,
+    /// Subschemas in an input schema once its references are written out. 100,000 by default.
+    pub subschemas: usize,
+    /// Backtracking steps of one `pattern` on one value. 100,000 by default.
+    pub pattern_steps: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { definition_bytes: 1 << 20, depth: 100, subschemas: 100_000, pattern_steps: 100_000 }
+    }
+}
+
+/// Why a tool definition cannot be used.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DefinitionError {
+    /// It is not a JSON object, or holds text that is not Unicode.
+    #[error("the definition is malformed: {0}")]
+    Malformed(String),
+    /// `name` is missing, empty or not a string.
+    #[error("the definition has no name")]
+    NoName,
+    /// The name cannot be parted into namespace and action.
+    #[error(transparent)]
+    Name(#[from] NameError),
+    /// It is past [`Limits::definition_bytes`].
+    #[error("the definition has {size} bytes, and the limit is {limit}")]
+    TooLarge {
+        /// Its size in bytes.
+        size: usize,
+        /// The limit in bytes.
+        limit: usize,
+    },
+    /// Its JSON, or a chain of its references, is too deep.
+    #[error("the definition nests more than {limit} levels deep")]
+    TooDeep {
+        /// The limit in levels.
+        limit: usize,
+    },
+    /// It is past [`Limits::subschemas`].
+    #[error("the input schema expands to more than {limit} subschemas")]
+    Expands {
+        /// The limit in subschemas.
+        limit: usize,
+    },
+    /// A reference leads back to itself without descending into the value.
+    #[error("the input schema has a `$ref` cycle that never ends")]
+    ReferenceCycle,
+    /// The input schema describes something other than an object.
+    #[error("the input schema does not describe an object")]
+    NotAnObject,
+    /// The input schema is not valid, or refers to something outside itself.
+    #[error("the input schema is not usable: {0}")]
+    Schema(String),
+    /// Common fields cannot be added to the input schema.
+    #[error("the common fields cannot be added: {0}")]
+    CommonFields(String),
+}
+
+impl From<serde_json::Error> for DefinitionError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
+/// A definition as text, with the little that every request needs. The rest is worked out on demand.
+#[derive(Debug)]
+pub(super) struct Definition {
+    pub raw: Box<RawValue>,
+    pub name: Box<str>,
+    pub description: Box<str>,
+    pub hints: Hints,
+    pub limits: Limits,
+    pub parameters: OnceLock<Box<[Parameter]>>,
+    pub headers: OnceLock<Box<[HeaderBinding]>>,
+    pub validator: OnceLock<Result<Box<Validator>, DefinitionError>>,
+}
+
+/// Deep enough to see the names in `required` and the members of an icon.
+const REPAIRED_LEVELS: usize = 4;
+
+impl Definition {
+    pub fn parse(raw: &RawValue, limits: &Limits) -> Result<Self, DefinitionError> {
+        let text = within_limits(raw, limits)?;
+        let mut raw = RawValue::from_string(text)?;
+        let mut tree = Json::parse_levels(&raw, REPAIRED_LEVELS)?;
+        let Json::Object(fields) = &mut tree else {
+            return Err(DefinitionError::Malformed("expected an object".to_owned()));
+        };
+        if repair_input(fields)? | repair_extras(fields) {
+            raw = tree.to_raw();
+        }
+        let definition = Self {
+            name: tree.text("name").filter(|name| !name.is_empty()).ok_or(DefinitionError::NoName)?.into(),
+            description: tree.text("description").unwrap_or_default().into(),
+            hints: tree.get("annotations").map(Hints::from_annotations).unwrap_or_default(),
+            limits: *limits,
+            raw,
+            parameters: OnceLock::new(),
+            headers: OnceLock::new(),
+            validator: OnceLock::new(),
+        };
+        // Only an escape can make the rest unreadable or hide a reference, so most need no full parse.
+        if ["$ref\"", "Ref\"", "\\u"].iter().any(|mark| definition.raw.get().contains(mark)) {
+            let tree = Json::parse(&definition.raw)?;
+            tree.get("inputSchema").map_or(Ok(()), |schema| check_expansion(schema, limits.subschemas))?;
+        }
+        Ok(definition)
+    }
+}
+
+/// The JSON without white space, if it is neither too large nor too deep.
+pub(super) fn within_limits(raw: &RawValue, limits: &Limits) -> Result<String, DefinitionError> {
+    let size = raw.get().len();
+    if size > limits.definition_bytes {
+        return Err(DefinitionError::TooLarge { size, limit: limits.definition_bytes });
+    }
+    let (text, depth) = minify(raw);
+    let limit = limits.depth.min(MAX_DEPTH);
+    if depth > limit { Err(DefinitionError::TooDeep { limit }) } else { Ok(text) }
+}
+
+/// Keeps the entries that `sound` accepts, and tells whether any went.
+fn prune(object: &mut Object, sound: impl Fn(&str, &Json) -> bool) -> bool {
+    let before = object.len();
+    object.retain(|key, value| sound(key, value));
+    object.len() != before
+}
+
+/// Makes `inputSchema` an object schema, and tells whether that took a change.
+fn repair_input(fields: &mut Object) -> Result<bool, DefinitionError> {
+    let schema = fields.entry("inputSchema".to_owned()).or_default();
+    let unconstrained = matches!(schema, Json::Null | Json::Bool(true)) || *schema == Json::Array(Vec::new());
+    if unconstrained {
+        *schema = Json::object([("type", "object".into()), ("properties", Json::object([]))]);
+    }
+    let schema = schema.as_object_mut().ok_or(DefinitionError::NotAnObject)?;
+    let object = Json::from("object");
+    let retyped = match schema.get("type") {
+        Some(kind) if *kind == object => false,
+        Some(Json::String(kind)) if kind.eq_ignore_ascii_case("object") => true,
+        Some(Json::Array(kinds)) if kinds.contains(&object) => true,
+        None | Some(Json::Null) => true,
+        Some(_) => return Err(DefinitionError::NotAnObject),
+    };
+    schema.insert("type".to_owned(), object);
+    Ok(unconstrained | retyped | repair_root(schema))
+}
+
+/// Drops the root keywords that the protocol gives a type, where they are empty in another one.
+fn repair_root(schema: &mut Object) -> bool {
+    prune(schema, |keyword, value| match (keyword, value) {
+        ("properties" | "required", Json::Null) | ("required", Json::Bool(_)) => false,
+        ("properties", Json::Array(none)) => !none.is_empty(),
+        ("required", Json::Object(none)) => !none.is_empty(),
+        ("$schema", uri) => uri.as_str().is_some(),
+        _ => true,
+    })
+}
+
+/// Drops the optional fields that a client would reject, and tells whether any went.
+fn repair_extras(fields: &mut Object) -> bool {
+    let mut changed = prune(fields, |key, value| match key {
+        "title" | "description" => value.as_str().is_some(),
+        "annotations" | "_meta" | "outputSchema" => value.as_object().is_some(),
+        "icons" => matches!(value, Json::Array(icons) if icons.iter().all(is_icon)),
+        "execution" => value.as_object().is_some_and(|execution| {
+            let support = execution.get("taskSupport");
+            support.is_none_or(|word| matches!(word.as_str(), Some("forbidden" | "optional" | "required")))
+        }),
+        _ => true,
+    });
+    if let Some(Json::Object(annotations)) = fields.get_mut("annotations") {
+        changed |= prune(annotations, |key, value| match key {
+            "title" => value.as_str().is_some(),
+            _ => !Hints::KEYS.contains(&key) || value.as_bool().is_some(),
+        });
+    }
+    if let Some(Json::Object(output)) = fields.get_mut("outputSchema") {
+        changed |= repair_root(output);
+    }
+    changed
+}
+
+fn is_icon(icon: &Json) -> bool {
+    let sizes = |sizes: &Json| match sizes {
+        Json::Array(sizes) => sizes.iter().all(|size| size.to_string().starts_with('"')),
+        _ => false,
+    };
+    icon.text("src").is_some()
+        && icon.get("mimeType").is_none_or(|kind| kind.as_str().is_some())
+        && icon.get("theme").is_none_or(|theme| matches!(theme.as_str(), Some("dark" | "light")))
+        && icon.get("sizes").is_none_or(sizes)
+}

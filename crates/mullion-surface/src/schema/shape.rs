@@ -1,0 +1,169 @@
+//! An input schema taken apart into fields that can stand beside another action's.
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
+use jsonschema::Draft;
+
+use super::{
+    asserts,
+    defs::{DEFS, free_name},
+    draft_of,
+    refs::{Address, Resolver, last_segment},
+    stores,
+    upgrade::{accepts_anything, drop_noise, ignores_ref_siblings, upgrade},
+    walk, walk_mut,
+};
+use crate::json::{Json, Object};
+
+/// A plain object schema in the 2020-12 draft, whose references all point into `defs`.
+#[derive(Debug, Default)]
+pub(crate) struct Shape {
+    pub fields: Object,
+    pub required: IndexSet<String>,
+    /// No other fields are allowed.
+    pub closed: bool,
+    /// The reachable definitions.
+    pub defs: Object,
+    /// What the root says without asserting it: a description, examples, extensions.
+    pub annotations: Object,
+}
+
+impl Shape {
+    /// `None` if the schema says something that a list of fields cannot.
+    pub fn of(schema: &Json) -> Option<Self> {
+        let resolver = Resolver::new(schema);
+        if resolver.has_embedded_resources() {
+            return None;
+        }
+        let mut tracks_evaluation = false;
+        walk(schema, &mut |node| tracks_evaluation |= node.get("unevaluatedProperties").is_some());
+        let mut lifter = Lifter {
+            resolver: &resolver,
+            draft: draft_of(schema),
+            tracks_evaluation,
+            names: HashMap::default(),
+            taken: HashSet::default(),
+            pending: Vec::new(),
+        };
+        let mut shape = Self::from_root(lifter.lift(&lifter.inline_root(schema)?)?)?;
+        while let Some((name, target)) = lifter.pending.pop() {
+            shape.defs.insert(name, lifter.lift(target)?);
+        }
+        Some(shape)
+    }
+
+    pub fn into_schema(self) -> Json {
+        let mut schema = Object::default();
+        schema.insert("type".to_owned(), "object".into());
+        schema.extend(self.annotations);
+        schema.insert("properties".to_owned(), Json::Object(self.fields));
+        if !self.required.is_empty() {
+            schema.insert("required".to_owned(), self.required.iter().map(String::as_str).collect());
+        }
+        if self.closed {
+            schema.insert("additionalProperties".to_owned(), Json::Bool(false));
+        }
+        if !self.defs.is_empty() {
+            schema.insert("$defs".to_owned(), Json::Object(self.defs));
+        }
+        Json::Object(schema)
+    }
+
+    fn from_root(root: Json) -> Option<Self> {
+        let mut shape = Self::default();
+        for (keyword, value) in root.into_object() {
+            match (keyword.as_str(), value) {
+                ("type", kind) if kind.as_str() == Some("object") => {}
+                // Generators put the name of the input's type here.
+                ("title", Json::String(title)) if !title.contains(' ') => {}
+                ("properties", Json::Object(fields)) => shape.fields = fields,
+                ("required", Json::Array(names)) => {
+                    shape.required = names.iter().filter_map(Json::as_str).map(str::to_owned).collect();
+                }
+                ("additionalProperties" | "unevaluatedProperties", Json::Bool(false)) => shape.closed = true,
+                ("additionalProperties", open) if accepts_anything(&open) => {}
+                (keyword, _) if asserts(keyword) => return None,
+                (_, value) => drop(shape.annotations.insert(keyword, value)),
+            }
+        }
+        for name in &shape.required {
+            shape.fields.entry(name.clone()).or_insert(Json::Bool(true));
+        }
+        Some(shape)
+    }
+}
+
+/// Copies subschemas out of their document, and queues what they refer to.
+struct Lifter<'a> {
+    resolver: &'a Resolver<'a>,
+    draft: Draft,
+    tracks_evaluation: bool,
+    names: HashMap<Address, String>,
+    taken: HashSet<String>,
+    pending: Vec<(String, &'a Json)>,
+}
+
+impl Lifter<'_> {
+    /// The root, with a `$ref` or a one-armed `allOf` that stands for the whole of it written out.
+    fn inline_root(&self, schema: &Json) -> Option<Json> {
+        const MAX_HOPS: usize = 8;
+        let mut root = schema.as_object()?.clone();
+        root.retain(|keyword, _| !stores(keyword));
+        for _ in 0..MAX_HOPS {
+            let inner = match (root.shift_remove("$ref"), root.shift_remove("allOf")) {
+                (None, None) => return Some(Json::Object(root)),
+                (Some(reference), None) => {
+                    if ignores_ref_siblings(self.draft) {
+                        root.retain(|keyword, _| !asserts(keyword));
+                    }
+                    self.resolver.resolve(reference.as_str()?)?.clone()
+                }
+                (None, Some(Json::Array(mut arms))) if arms.len() == 1 => arms.pop()?,
+                _ => return None,
+            };
+            if root.keys().any(|keyword| asserts(keyword) && keyword != "type") {
+                return None;
+            }
+            for (keyword, value) in inner.as_object()? {
+                let outer = root.insert(keyword.clone(), value.clone());
+                if outer.is_some_and(|outer| outer != *value) && keyword != "title" {
+                    return None;
+                }
+            }
+        }
+        None
+    }
+
+    fn lift(&mut self, schema: &Json) -> Option<Json> {
+        let mut copy = schema.clone();
+        let mut faithful = true;
+        walk_mut(&mut copy, &mut |object| {
+            faithful &= upgrade(object, self.draft);
+            drop_noise(object, self.tracks_evaluation);
+            object.retain(|keyword, value| {
+                !(matches!(keyword.as_str(), "$id" | "id") && value.as_str().is_some())
+            });
+            if let Some(Json::String(reference)) = object.get_mut("$ref") {
+                match self.name_for(reference) {
+                    Some(name) => *reference = format!("{DEFS}{name}"),
+                    None => faithful = false,
+                }
+            }
+        });
+        faithful.then_some(copy)
+    }
+
+    fn name_for(&mut self, reference: &str) -> Option<String> {
+        let target = self.resolver.resolve(reference)?;
+        let name = self.names.entry(target).or_insert_with(|| {
+            let plain = |c: char| !(c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.'));
+            let wanted = last_segment(reference).replace(plain, "_");
+            let wanted = if wanted.is_empty() { "Input" } else { &wanted };
+            let name = free_name(wanted, self.taken.len(), |name| self.taken.contains(name));
+            self.taken.insert(name.clone());
+            self.pending.push((name.clone(), target));
+            name
+        });
+        Some(name.clone())
+    }
+}
