@@ -1,1 +1,52 @@
 //! Mullion's state and data trees, on SQLite or PostgreSQL.
+//!
+//! The store decides nothing about access: whoever calls it has asked the gate already.
+//!
+//! ```
+//! use mullion_access::{Binding, Principal};
+//! use mullion_store::{Actor, Change, Store};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let store = Store::open("sqlite::memory:").await?;
+//! let mut state = store.load().await?;
+//!
+//! let binding = Binding::new("reader", Principal::group("staff")?);
+//! store.commit(&Actor::new("operator", "cli"), [Change::Bind { app: "files".parse()?, binding }]).await?;
+//!
+//! store.changed(state.revision).await;
+//! let touched = store.refresh(&mut state).await?;
+//! assert!(touched.apps.contains("files") && !touched.groups);
+//! # Ok(())
+//! # }
+//! ```
+
+mod audit;
+mod cell;
+mod change;
+mod commit;
+mod db;
+mod entry;
+mod error;
+mod feed;
+mod key;
+mod location;
+mod private_file;
+mod schema;
+mod secrets;
+mod state;
+mod store;
+mod tree;
+mod workflow;
+
+pub use audit::{Actor, AuditFilter, AuditKind, AuditRecord, Verdict};
+pub use cell::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
+pub use change::{Change, Committed, Outcome};
+pub use error::{Cause, Error, Result};
+pub use key::{Digest, Key};
+pub use location::Location;
+pub use secrets::{Owner, Secret, SecretId, Secrets};
+pub use state::{AppState, Install, InstallState, PinnedTool, Revision, RuleId, State, Touched};
+pub use store::Store;
+pub use tree::{MAX_PAGE_ENTRIES, Page, Tree};
+pub use workflow::Workflow;

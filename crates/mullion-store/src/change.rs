@@ -1,0 +1,191 @@
+//! The changes that can be committed, and how the audit log words them.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use mullion_access::{Binding, Consent, Manifest, Membership, Reach, Rule, Slug};
+
+use crate::{Key, PinnedTool, Revision, RuleId};
+
+/// One change to the [`State`](crate::State). It is displayed as the audit log words it.
+///
+/// Adding what is there already changes nothing. Removing what is not there is
+/// [`Error::NotFound`](crate::Error::NotFound).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Change {
+    /// Records an enabled install, in place of any other of that app and reach.
+    Install {
+        /// The app's manifest.
+        manifest: Arc<Manifest>,
+        /// For whom.
+        reach: Reach,
+        /// What the installer agreed to.
+        consented: Vec<Consent>,
+    },
+    /// Replaces an existing install's manifest and consent. A disabled install stays disabled.
+    Upgrade {
+        /// The new manifest.
+        manifest: Arc<Manifest>,
+        /// Which install.
+        reach: Reach,
+        /// All that the installer has now agreed to.
+        consented: Vec<Consent>,
+    },
+    /// Enables an app, unless it was uninstalled. It need not have a stored install.
+    Enable {
+        /// The app.
+        app: Slug,
+        /// For whom.
+        reach: Reach,
+    },
+    /// Disables an app, unless it was uninstalled. It need not have a stored install.
+    Disable {
+        /// The app.
+        app: Slug,
+        /// For whom.
+        reach: Reach,
+    },
+    /// Marks an app uninstalled, and drops its installs, consent and bindings within `reach`. Data and pins stay.
+    Uninstall {
+        /// The app.
+        app: Slug,
+        /// For whom.
+        reach: Reach,
+    },
+    /// Deletes an app's own trees, workflow states and secrets within `reach`. Adopted trees stay.
+    Purge {
+        /// The app.
+        app: Slug,
+        /// Whose data.
+        reach: Reach,
+    },
+    /// Adds a binding.
+    Bind {
+        /// The app.
+        app: Slug,
+        /// The binding.
+        binding: Binding,
+    },
+    /// Removes a binding.
+    Unbind {
+        /// The app.
+        app: Slug,
+        /// The binding.
+        binding: Binding,
+    },
+    /// Pins an app's tools, in place of any earlier pin.
+    Pin {
+        /// The app.
+        app: Slug,
+        /// Its tools.
+        tools: Vec<PinnedTool>,
+    },
+    /// Removes an app's pin.
+    Unpin(Slug),
+    /// Records which tools were read-only when an app's list was first seen. Later sightings change nothing.
+    FirstSeen {
+        /// The app.
+        app: Slug,
+        /// The local names.
+        read_only: BTreeSet<String>,
+    },
+    /// Adds a membership.
+    AddMember(Membership),
+    /// Removes a membership.
+    RemoveMember(Membership),
+    /// Adds a rule under a new id.
+    AddRule(Rule),
+    /// Removes a rule.
+    RemoveRule(RuleId),
+    /// Stores a key from [`Key::mint`].
+    AddKey(Key),
+    /// Removes the key with this id.
+    RevokeKey(String),
+}
+
+/// What a commit did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Committed {
+    /// The first revision that holds the changes. It did not move if nothing changed.
+    pub revision: Revision,
+    /// One for each change, in order.
+    pub outcomes: Vec<Outcome>,
+}
+
+/// What one change did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It took effect.
+    Applied,
+    /// It was so already.
+    Unchanged,
+    /// It added the rule with this id.
+    RuleAdded(RuleId),
+}
+
+impl Change {
+    /// The change's name in the audit log.
+    pub(crate) fn action(&self) -> &'static str {
+        match self {
+            Self::Install { .. } => "app.install",
+            Self::Upgrade { .. } => "app.upgrade",
+            Self::Enable { .. } => "app.enable",
+            Self::Disable { .. } => "app.disable",
+            Self::Uninstall { .. } => "app.uninstall",
+            Self::Purge { .. } => "app.purge",
+            Self::Bind { .. } => "binding.add",
+            Self::Unbind { .. } => "binding.remove",
+            Self::Pin { .. } => "app.pin",
+            Self::Unpin(_) => "app.unpin",
+            Self::FirstSeen { .. } => "app.first_seen",
+            Self::AddMember(_) => "member.add",
+            Self::RemoveMember(_) => "member.remove",
+            Self::AddRule(_) => "rule.add",
+            Self::RemoveRule(_) => "rule.remove",
+            Self::AddKey(_) => "key.add",
+            Self::RevokeKey(_) => "key.revoke",
+        }
+    }
+
+    /// What the change is about, worded to follow "the store holds no".
+    pub(crate) fn object(&self) -> String {
+        match self {
+            Self::Install { manifest, reach, consented } | Self::Upgrade { manifest, reach, consented } => {
+                let consent: String =
+                    consented.iter().map(|each| format!(", with consent to {each}")).collect();
+                format!("install of {} ({reach}){consent}", manifest.slug)
+            }
+            Self::Enable { app, reach } | Self::Disable { app, reach } | Self::Uninstall { app, reach } => {
+                format!("install of {app} ({reach})")
+            }
+            Self::Purge { app, reach } => format!("data of {app} ({reach})"),
+            Self::Bind { app, binding } | Self::Unbind { app, binding } => {
+                format!("binding of role {} of {app} to {} ({})", binding.role, binding.who, binding.reach)
+            }
+            Self::Pin { app, .. } | Self::Unpin(app) => format!("pin of {app}"),
+            Self::FirstSeen { app, .. } => format!("list of {app}"),
+            Self::AddMember(it) | Self::RemoveMember(it) => {
+                format!("membership of {} in {} ({})", it.member, it.group, it.reach)
+            }
+            Self::AddRule(rule) => rule.to_string(),
+            Self::RemoveRule(id) => format!("rule {id}"),
+            Self::AddKey(key) => describe_key(key),
+            Self::RevokeKey(_) => "key with that id".into(),
+        }
+    }
+}
+
+pub(crate) fn describe_key(key: &Key) -> String {
+    let others: String = key.other_tenants.iter().map(|tenant| format!(", tenant:{tenant}")).collect();
+    format!("key {} of {} (tenant:{}{others})", key.id, key.user, key.tenant)
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.action(), self.object())
+    }
+}

@@ -1,0 +1,99 @@
+//! One way to run a statement on either database. What differs between them is all in this module.
+
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
+mod session;
+mod sqlite;
+
+use std::time::Duration;
+
+pub(crate) use session::{Arg, Row, Session};
+
+use crate::{Error, Location, Result};
+
+/// The longest that any one statement may take, waiting for a connection or a lock included.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The pieces of SQL that the two databases spell differently.
+#[derive(Debug)]
+pub(crate) struct Dialect {
+    pub bytes_type: &'static str,
+    pub serial_key: &'static str,
+    /// Starts a transaction that will write.
+    pub begin_write: &'static str,
+    /// Starts a transaction whose reads all see one moment.
+    pub begin_read: &'static str,
+    /// Keeps other processes from migrating, if starting to write does not.
+    pub lock_schema: Option<&'static str>,
+    /// Counts the tables named `mullion_meta`, then those that show the database to be someone else's.
+    pub count_tables: &'static str,
+    /// Wakes other processes when the transaction commits.
+    pub notify: Option<&'static str>,
+    /// How often to look for a change that nothing announced.
+    pub poll: Duration,
+    /// A parameter of a statement that has thousands.
+    pub bulk_parameter: fn(usize) -> String,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Pool {
+    Sqlite(sqlx::SqlitePool),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::PgPool),
+}
+
+#[derive(Debug)]
+pub(crate) struct Db {
+    pub dialect: &'static Dialect,
+    readers: Pool,
+    writers: Pool,
+    /// For asking the revision, so that a busy store does not look like an unreachable one.
+    pub watchers: Pool,
+}
+
+impl Db {
+    /// Connects, and brings the schema up to date.
+    pub async fn open(location: &Location) -> Result<Self> {
+        match location {
+            Location::Memory => sqlite::open_memory().await,
+            Location::Sqlite(path) => sqlite::open_file(path).await,
+            #[cfg(feature = "postgres")]
+            Location::Postgres(url) => postgres::open(url).await,
+            #[cfg(not(feature = "postgres"))]
+            Location::Postgres(_) => Err(Error::Location("this build lacks the \"postgres\" feature")),
+        }
+    }
+
+    /// For single statements that read.
+    pub fn reader(&self) -> Session<'_> {
+        Session::on(&self.readers)
+    }
+
+    /// For single statements that write.
+    pub fn writer(&self) -> Session<'_> {
+        Session::on(&self.writers)
+    }
+
+    pub async fn begin_read(&self) -> Result<Session<'static>> {
+        Session::begin(&self.readers, self.dialect.begin_read).await
+    }
+
+    pub async fn begin_write(&self) -> Result<Session<'static>> {
+        Session::begin(&self.writers, self.dialect.begin_write).await
+    }
+
+    /// The writer goes last, since SQLite's last connection folds the log into the file if it may write.
+    pub async fn close(&self) {
+        for pool in [&self.watchers, &self.readers, &self.writers] {
+            match pool {
+                Pool::Sqlite(pool) => pool.close().await,
+                #[cfg(feature = "postgres")]
+                Pool::Postgres(pool) => pool.close().await,
+            }
+        }
+    }
+}
+
+async fn patiently<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    tokio::time::timeout(PATIENCE, work).await.map_err(|_| Error::Timeout)?.map_err(Error::database)
+}

@@ -1,0 +1,101 @@
+//! SQLite: one writer, several readers, a write-ahead log that is synced at each commit.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection};
+
+use super::{Db, Dialect, PATIENCE, Pool};
+use crate::{Result, private_file, schema};
+
+const BUSY: i32 = 5;
+const READONLY_ROLLBACK: i32 = 776;
+
+static DIALECT: Dialect = Dialect {
+    bytes_type: "BLOB",
+    serial_key: "INTEGER PRIMARY KEY AUTOINCREMENT",
+    begin_write: "BEGIN IMMEDIATE",
+    begin_read: "BEGIN",
+    lock_schema: None,
+    count_tables: "SELECT count(*) FILTER (WHERE name = 'mullion_meta'), count(*) FROM sqlite_schema",
+    notify: None,
+    poll: Duration::from_millis(100),
+    // Numbered parameters are looked up in a list, which takes quadratic time.
+    bulk_parameter: |_| "?".into(),
+};
+
+fn options() -> SqliteConnectOptions {
+    SqliteConnectOptions::new().busy_timeout(PATIENCE).row_buffer_size(16).disable_statement_logging()
+}
+
+fn pool(size: u32, options: SqliteConnectOptions) -> Pool {
+    let pool = SqlitePoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(PATIENCE)
+        .test_before_acquire(false)
+        .idle_timeout(None)
+        .max_lifetime(None)
+        // On a full disk SQLite ends the transaction by itself, and the driver would take it as open for ever.
+        .after_release(|connection, _| {
+            Box::pin(async move {
+                if connection.is_in_transaction() {
+                    connection.ping().await?;
+                }
+                Ok(!connection.is_in_transaction())
+            })
+        });
+    Pool::Sqlite(pool.connect_lazy_with(options))
+}
+
+pub(super) async fn open_memory() -> Result<Db> {
+    let only = pool(1, options());
+    let db = Db { dialect: &DIALECT, readers: only.clone(), watchers: only.clone(), writers: only };
+    schema::migrate(&db).await?;
+    Ok(db)
+}
+
+/// `path` is absolute: SQLite would read a relative one that starts with `file:` as a URI.
+pub(super) async fn open_file(path: &Path) -> Result<Db> {
+    let path = path.to_owned();
+    let options = options().filename(&path);
+    private_file::blocking(move || private_file::create_if_missing(&path, b"")).await?;
+
+    let readers = pool(4, options.clone().read_only(true));
+    let writers = pool(1, options.synchronous(SqliteSynchronous::Full).pragma("fullfsync", "ON"));
+    let db = Db { dialect: &DIALECT, watchers: readers.clone(), readers, writers };
+    match prepare(&db).await {
+        Ok(()) => Ok(db),
+        Err(error) => {
+            db.close().await;
+            Err(error)
+        }
+    }
+}
+
+/// Nothing is opened for writing until a reader has found the file to be one that this build may change.
+async fn prepare(db: &Db) -> Result<()> {
+    let is_current = match schema::is_current(db).await {
+        // A process died while making the store, and only a writer can undo its half-made file.
+        Err(error) if error.sqlite_code() == Some(READONLY_ROLLBACK) => false,
+        other => other?,
+    };
+    use_write_ahead_log(db).await?;
+    if is_current { Ok(()) } else { schema::migrate(db).await }
+}
+
+/// This is the one statement for which SQLite does not wait out another process's lock.
+async fn use_write_ahead_log(db: &Db) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        match db.writer().run("PRAGMA journal_mode = WAL", &[]).await {
+            Err(error)
+                if error.sqlite_code().is_some_and(|code| code & 0xff == BUSY)
+                    && start.elapsed() < PATIENCE =>
+            {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            other => return other.map(drop),
+        }
+    }
+}

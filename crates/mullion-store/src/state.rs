@@ -1,0 +1,114 @@
+//! All that is changed at run time, as it stands at one revision.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use mullion_access::{Binding, Consent, Manifest, Membership, Reach, Rule, Slug};
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Key};
+
+/// Counts the commits that changed something.
+pub type Revision = i64;
+
+/// A stored rule's number. It is never given to another rule.
+pub type RuleId = i64;
+
+/// The store's contents, but for data, secrets and the audit log. The default is an empty store's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct State {
+    /// The revision at which it was read.
+    pub revision: Revision,
+    /// Each app of which anything is stored.
+    pub apps: BTreeMap<Slug, AppState>,
+    /// Who is in which group.
+    pub memberships: BTreeSet<Membership>,
+    /// The rules, each with the origin `rule ID`.
+    pub rules: BTreeMap<RuleId, Arc<Rule>>,
+    /// The keys that are not revoked, by id. Some may have expired.
+    pub keys: BTreeMap<String, Arc<Key>>,
+    pub(crate) stamp: i64,
+}
+
+/// What is stored of one app.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AppState {
+    /// Its installs, for the cluster and for single tenants.
+    pub installs: BTreeMap<Reach, Install>,
+    /// Its bindings.
+    pub bindings: BTreeSet<Binding>,
+    /// Its tools as they were pinned.
+    pub pin: Option<Arc<[PinnedTool]>>,
+    /// The tools that were read-only when its list was first seen.
+    pub first_seen_read_only: Option<BTreeSet<String>>,
+}
+
+/// An app's standing within one reach.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Install {
+    /// Whether it is to be served.
+    pub state: InstallState,
+    /// The manifest as installed. None if the app was only enabled, disabled or uninstalled here.
+    pub manifest: Option<Arc<Manifest>>,
+    /// What the installer agreed to.
+    pub consented: Vec<Consent>,
+}
+
+/// Whether an install is to be served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InstallState {
+    /// It is.
+    Enabled,
+    /// It is not, and keeps its bindings and consent.
+    Disabled,
+    /// It is not. The entry remains so that it overrides a config file.
+    Uninstalled,
+}
+
+/// One tool's definition when its app was pinned.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PinnedTool {
+    /// The local name.
+    pub name: String,
+    /// The role that it had.
+    pub role: String,
+    /// What a later definition is compared by.
+    pub digest: Digest,
+    /// The definition's JSON text, for showing what changed.
+    pub definition: String,
+}
+
+/// The parts of a [`State`] that a refresh may have changed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Touched {
+    /// These apps' installs, bindings or pins. An app may be gone from the state.
+    pub apps: BTreeSet<Slug>,
+    /// The memberships.
+    pub groups: bool,
+    /// The rules.
+    pub rules: bool,
+    /// The keys.
+    pub keys: bool,
+}
+
+impl Touched {
+    /// Whether nothing changed.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn between(old: &State, new: &State) -> Self {
+        let slugs = old.apps.keys().chain(new.apps.keys());
+        Self {
+            apps: slugs.filter(|slug| old.apps.get(*slug) != new.apps.get(*slug)).cloned().collect(),
+            groups: old.memberships != new.memberships,
+            rules: old.rules != new.rules,
+            keys: old.keys != new.keys,
+        }
+    }
+}

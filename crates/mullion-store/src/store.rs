@@ -1,0 +1,67 @@
+//! The handle to a store.
+
+use std::fmt;
+use std::sync::Arc;
+
+use secrecy::SecretString;
+use tokio::sync::{OnceCell, watch};
+
+use crate::db::Db;
+use crate::{Error, Location, Result};
+
+/// A connection to the store. Clones share it. It needs a Tokio runtime with time and I/O enabled.
+#[derive(Clone)]
+pub struct Store(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub db: Db,
+    pub location: Location,
+    /// Signalled when the revision may have moved.
+    pub wake: watch::Sender<()>,
+    pub server_secret: OnceCell<SecretString>,
+    /// Holds the listening task, and aborts it when dropped.
+    #[cfg(feature = "postgres")]
+    pub listener: std::sync::OnceLock<tokio::task::JoinSet<()>>,
+}
+
+impl Store {
+    /// Opens `sqlite:PATH`, `sqlite::memory:` or `postgres://…`, making or migrating the store if need be.
+    pub async fn open(location: &str) -> Result<Self> {
+        Self::open_at(location.parse()?).await
+    }
+
+    /// As [`open`](Self::open), for an address that is already parsed.
+    pub async fn open_at(mut location: Location) -> Result<Self> {
+        if let Location::Sqlite(path) = &mut location {
+            *path = std::path::absolute(&path).map_err(|cause| Error::file(path, cause))?;
+        }
+        Ok(Self(Arc::new(Shared {
+            db: Db::open(&location).await?,
+            location,
+            wake: watch::Sender::new(()),
+            server_secret: OnceCell::new(),
+            #[cfg(feature = "postgres")]
+            listener: std::sync::OnceLock::new(),
+        })))
+    }
+
+    /// Where the store is.
+    pub fn location(&self) -> &Location {
+        &self.0.location
+    }
+
+    /// Waits for work in flight and disconnects, for all clones. Nothing is lost if this is never called.
+    pub async fn close(&self) {
+        self.db().close().await;
+    }
+
+    pub(crate) fn db(&self) -> &Db {
+        &self.0.db
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Store({})", self.location())
+    }
+}
