@@ -38,6 +38,8 @@ impl RpcError {
     pub const MISSING_CAPABILITY: i64 = -32021;
     /// The revision is not served.
     pub const UNSUPPORTED_REVISION: i64 = -32022;
+    /// The caller has too many calls or streams open. The request did not run.
+    pub const TOO_BUSY: i64 = -31429;
 
     /// An error with no data.
     pub fn new(code: i64, message: impl Into<String>) -> Self {

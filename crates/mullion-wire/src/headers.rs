@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::value::RawValue;
 
-use crate::Mirror;
 use crate::members::{Members, text};
+use crate::{Mirror, RpcError};
 
 pub(crate) const PROTOCOL_VERSION: &str = "mcp-protocol-version";
 pub(crate) const SESSION_ID: &str = "mcp-session-id";
@@ -64,4 +64,41 @@ impl Mirror {
         let value = self.argument(arguments)?;
         Some(text(value).unwrap_or(Cow::Borrowed(value.get())))
     }
+}
+
+/// The `Mcp-Param-*` headers of one request, by their whole names.
+#[derive(Debug, Clone)]
+pub(crate) struct Mirrored(pub Vec<(String, Vec<u8>)>);
+
+impl Mirrored {
+    pub fn check(&self, mirror: &Mirror, arguments: Option<&RawValue>) -> Result<(), RpcError> {
+        let name = mirror.header_name();
+        let mut sent = self.0.iter().filter(|(sent, _)| *sent == name).map(|(_, value)| decode(value));
+        let fault = match (sent.next(), mirror.argument(arguments)) {
+            _ if sent.next().is_some() => "is repeated",
+            (None, None) => return Ok(()),
+            (None, Some(_)) => "is missing",
+            (Some(None), _) => "is malformed",
+            (Some(Some(header)), Some(argument)) if repeats(&header, argument) => return Ok(()),
+            (Some(Some(_)), _) => "does not match the arguments",
+        };
+        Err(mismatch(&format!("Mcp-Param-{}", mirror.header), fault))
+    }
+}
+
+fn repeats(header: &str, argument: &RawValue) -> bool {
+    /// From here up, different integers share one `f64`.
+    const INEXACT: f64 = (1_u64 << 53) as f64;
+    let number = |json| serde_json::from_str::<f64>(json).ok().filter(|number| number.abs() < INEXACT);
+    match text(argument) {
+        Some(string) => header == string,
+        None => {
+            header == argument.get()
+                || number(header).is_some_and(|sent| Some(sent) == number(argument.get()))
+        }
+    }
+}
+
+pub(crate) fn mismatch(header: &str, fault: &str) -> RpcError {
+    RpcError::new(RpcError::HEADER_MISMATCH, format!("The {header} header {fault}"))
 }

@@ -4,26 +4,25 @@
 //! revision 2026-07-28: a [`Request`] gets a [`Reply`], and a reply may ask for input and be
 //! resumed. For a handshake-era peer, the server and the client translate.
 
-#[allow(dead_code)]
-mod headers;
-#[allow(dead_code)]
-mod lines;
-#[allow(dead_code)]
-mod members;
-#[allow(dead_code)]
-mod message;
-#[allow(dead_code)]
-mod meta;
-mod structure;
+// The private modules serve both ends and both transports, so a partial build leaves some of them unused.
+#![cfg_attr(not(all(feature = "client", feature = "http")), allow(dead_code))]
 
 mod error;
+mod headers;
 mod input;
 mod json;
+mod lines;
+mod members;
+mod message;
+mod meta;
+mod outlet;
 mod peer;
 mod reply;
 mod request;
 mod revision;
+mod server;
 mod service;
+mod structure;
 
 pub use error::RpcError;
 pub use input::{Answer, Hold, InputRequest, InputRequired, Resume};
@@ -32,4 +31,9 @@ pub use peer::{Capabilities, LogLevel, Notice, Peer};
 pub use reply::{Reply, Task};
 pub use request::{Method, Mirror, Reference, Request, TaskOperation};
 pub use revision::Revision;
+#[doc(hidden)]
+pub use server::fuzzing;
+#[cfg(feature = "http")]
+pub use server::http::{Authenticate, HttpOptions, HttpService, Refusal, serve};
+pub use server::{Limits, Server, ServerOptions};
 pub use service::{Change, Changes, Implementation, Interest, Introduction, List, Listing, Service};

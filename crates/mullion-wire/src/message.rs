@@ -195,6 +195,17 @@ impl Writer {
     /// Ends every open object.
     pub fn finish(mut self) -> Vec<u8> {
         self.bytes.extend(std::iter::repeat_n(b'}', self.depth));
+        self.one_line()
+    }
+
+    /// Begins a member that is an array, and leaves the rest of the message to the caller.
+    pub fn open_array(mut self, key: &str) -> Vec<u8> {
+        self.key(key);
+        self.bytes.push(b'[');
+        self.one_line()
+    }
+
+    fn one_line(mut self) -> Vec<u8> {
         // In valid JSON a raw line break can only be white space.
         if memchr::memchr2(b'\n', b'\r', &self.bytes).is_some() {
             self.bytes.retain(|byte| !matches!(byte, b'\n' | b'\r'));

@@ -1,10 +1,14 @@
 //! The client behind one request: what it can do, and the way back to it.
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
-use crate::{InputRequest, Json, Mirror, Object, Revision, RpcError};
+use crate::headers::Mirrored;
+use crate::members::Members;
+use crate::outlet::Outlet;
+use crate::{InputRequest, Json, Mirror, Object, Revision, RpcError, meta, to_json};
 
 /// The client behind one request. A request is cancelled by dropping its future.
 #[derive(Debug, Clone)]
@@ -14,7 +18,15 @@ pub struct Peer {
     pub(crate) wants_progress: bool,
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) accepts_tasks: bool,
-    pub(crate) notices: Option<mpsc::Sender<Notice>>,
+    pub(crate) notices: Option<Notices>,
+    /// The request's `Mcp-Param-*` headers, where its transport and revision have them.
+    pub(crate) mirrored: Option<Mirrored>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Notices {
+    InProcess(mpsc::Sender<Notice>),
+    Wire(Outlet),
 }
 
 impl Peer {
@@ -27,12 +39,14 @@ impl Peer {
             log_level: None,
             accepts_tasks: false,
             notices: None,
+            mirrored: None,
         }
     }
 
     /// Sends this client progress, and logs from `level` up, through `notices`.
     pub fn listening(self, level: LogLevel, notices: mpsc::Sender<Notice>) -> Self {
-        Self { wants_progress: true, log_level: Some(level), notices: Some(notices), ..self }
+        let notices = Some(Notices::InProcess(notices));
+        Self { wants_progress: true, log_level: Some(level), notices, ..self }
     }
 
     /// The same client, with its roots kept to itself.
@@ -71,14 +85,17 @@ impl Peer {
             Notice::Progress(_) => self.wants_progress,
             Notice::Log(level, _) => self.log_level.is_some_and(|least| *level >= least),
         };
-        if let Some(notices) = self.notices.as_ref().filter(|_| wanted) {
-            let _ = notices.try_send(notice);
+        match self.notices.as_ref().filter(|_| wanted) {
+            Some(Notices::InProcess(sender)) => drop(sender.try_send(notice)),
+            Some(Notices::Wire(outlet)) => outlet.notify(&notice),
+            None => {}
         }
     }
 
     /// Checks that the request's headers repeat the marked arguments, where its transport and revision require it.
-    pub fn check_mirrors(&self, _mirrors: &[Mirror], _arguments: Option<&RawValue>) -> Result<(), RpcError> {
-        Ok(())
+    pub fn check_mirrors(&self, mirrors: &[Mirror], arguments: Option<&RawValue>) -> Result<(), RpcError> {
+        let Some(mirrored) = &self.mirrored else { return Ok(()) };
+        mirrors.iter().try_for_each(|mirror| mirrored.check(mirror, arguments))
     }
 }
 
@@ -131,12 +148,32 @@ impl Capabilities {
 
     /// What the client would have to declare before it may be sent `request`, if it has not.
     pub fn missing_for(&self, request: &InputRequest) -> Option<(&'static str, Json)> {
-        let name = match request.method.as_str() {
-            InputRequest::ELICIT => "elicitation",
-            InputRequest::SAMPLE => "sampling",
-            _ => "roots",
+        let params = request.params.as_deref().and_then(Members::of).unwrap_or_default();
+        let uses = |key| params.get(key).is_some_and(|value| value.get() != "null");
+        let (name, feature) = match request.method.as_str() {
+            InputRequest::ELICIT if params.read::<String>("mode").as_deref() == Some("url") => {
+                ("elicitation", Some("url"))
+            }
+            // Forms are implied, unless the client names only the other mode.
+            InputRequest::ELICIT => ("elicitation", self.has_feature("elicitation", "url").then_some("form")),
+            InputRequest::SAMPLE => ("sampling", (uses("tools") || uses("toolChoice")).then_some("tools")),
+            _ => ("roots", None),
         };
-        (!self.has(name)).then(|| (name, crate::to_json(&Object::default())))
+        match feature {
+            Some(feature) => {
+                (!self.has_feature(name, feature)).then(|| (name, to_json(&json!({ feature: {} }))))
+            }
+            None => (!self.has(name)).then(|| (name, to_json(&json!({})))),
+        }
+    }
+
+    pub(crate) fn has_feature(&self, name: &str, feature: &str) -> bool {
+        let settings = self.0.get(name).and_then(Members::of);
+        settings.and_then(|settings| settings.get(feature)).is_some_and(|value| value.get().starts_with('{'))
+    }
+
+    pub(crate) fn has_tasks_extension(&self) -> bool {
+        self.has_feature("extensions", meta::TASKS_EXTENSION)
     }
 
     fn without(mut self, name: &str) -> Self {

@@ -53,7 +53,7 @@ pub(crate) fn check(json: &str, max_depth: usize) -> Result<(), Flaw> {
 }
 
 /// The position after the quote that closes the string whose content begins at `at`.
-fn string_end(bytes: &[u8], mut at: usize) -> usize {
+pub(crate) fn string_end(bytes: &[u8], mut at: usize) -> usize {
     while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         at += offset;
         if bytes.get(at) == Some(&b'"') {

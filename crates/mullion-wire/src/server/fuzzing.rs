@@ -1,0 +1,49 @@
+//! Entry points for fuzzers. Each panics if a law is broken.
+
+use serde_json::value::RawValue;
+
+use super::decode::Incoming;
+use super::seal::{Purpose, Sealer};
+use super::{Limits, digest};
+use crate::message::{self, Message};
+use crate::{Method, headers};
+
+/// Parses and decodes `bytes` as a message. One that is accepted is written on one line, and is accepted again.
+pub fn envelope(bytes: &[u8]) {
+    let nesting = Limits::default().nesting;
+    let _ = (message::batch(bytes), headers::decode(bytes));
+    let written = match Message::parse(bytes, nesting) {
+        Ok(Message::Request { id, method, params }) => {
+            let written = message::request(id, &method, &params);
+            if let Ok(incoming) = Incoming::new(id, method, params)
+                && let Ok(peer) = incoming.stateless_peer()
+            {
+                let _ = incoming.decode(peer, None, &Sealer::new(Some(b"fuzzing"), None), "caller");
+            }
+            written
+        }
+        Ok(Message::Notification { method, params }) => message::notification(&method, &params),
+        Ok(Message::Response { id: Some(id), outcome: Ok(result) }) => message::result(id, result),
+        Ok(Message::Response { id, outcome: Err(error) }) => message::error(id, &error),
+        Ok(Message::Response { .. }) => return,
+        Err(malformed) => message::error(malformed.id, &malformed.error),
+    };
+    assert!(!written.contains(&b'\n') && !written.contains(&b'\r'));
+    assert!(Message::parse(&written, nesting).is_ok());
+    let arguments = serde_json::from_slice::<&RawValue>(&written).ok().map(ToOwned::to_owned);
+    assert!(digest::of(&Method::CallTool { name: String::new(), arguments }).is_some());
+}
+
+/// `text` is no valid sealed id; sealed, it opens for its own caller and purpose alone.
+pub fn sealed_id(text: &str) {
+    let sealer = Sealer::new(None, None);
+    let open =
+        |purpose, identity, token| sealer.open::<String>(purpose, identity, token).map(|opened| opened.value);
+    assert_eq!(open(Purpose::Session, "caller", text), None);
+    let token = sealer.seal(Purpose::Task, "caller", &text).unwrap_or_default();
+    let extended = format!("{token}{text}");
+    assert_eq!(open(Purpose::Task, "caller", &token).as_deref(), Some(text));
+    assert_eq!(open(Purpose::Task, "other", &token), None);
+    assert_eq!(open(Purpose::Session, "caller", &token), None);
+    assert_eq!(open(Purpose::Task, "caller", &extended).is_some(), text.is_empty());
+}

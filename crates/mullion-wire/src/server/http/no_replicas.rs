@@ -1,0 +1,27 @@
+//! Without an HTTP client, every request is served where it arrives.
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::request::Parts;
+
+use crate::RpcError;
+use crate::server::lifetime::Lifetime;
+
+#[derive(Default)]
+pub(super) struct Replicas {}
+
+impl Replicas {
+    pub fn may_forward(_: &Parts) -> bool {
+        false
+    }
+
+    pub async fn forward(
+        &self,
+        _: &str,
+        _: &Parts,
+        _: Bytes,
+        _: &Lifetime,
+    ) -> Result<Option<Response>, RpcError> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,159 @@
+//! From an exchange to an HTTP response: plain JSON if the response comes first, else an event stream.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use std::vec;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderValue, StatusCode};
+use http_body::{Frame, SizeHint};
+use serde_json::value::RawValue;
+use tokio::time::{Sleep, sleep};
+
+use crate::RpcError;
+use crate::outlet::Interim;
+use crate::server::exchange::{self, Exchange, Step};
+
+const COMMENT: Bytes = Bytes::from_static(b":\n\n");
+
+/// The response to a request that is not served.
+pub(super) type Refused = Box<Response>;
+
+/// Which errors show in the HTTP status.
+#[derive(Clone, Copy)]
+pub(super) enum Statuses {
+    /// Only our own refusal: to these clients, any other status is a failure of the transport.
+    Handshake,
+    Stateless,
+    /// Every error, since a stream has no other way to fail.
+    Stream,
+}
+
+impl Statuses {
+    fn of(self, error_code: Option<i64>) -> StatusCode {
+        match (self, error_code) {
+            (_, Some(RpcError::TOO_BUSY)) => StatusCode::TOO_MANY_REQUESTS,
+            (Self::Stateless, Some(RpcError::METHOD_NOT_FOUND)) => StatusCode::NOT_FOUND,
+            (
+                Self::Stateless,
+                Some(
+                    RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY | RpcError::UNSUPPORTED_REVISION,
+                ),
+            ) => StatusCode::BAD_REQUEST,
+            (Self::Stream, Some(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::OK,
+        }
+    }
+
+    pub fn refuse(self, id: &RawValue, error: &RpcError) -> Refused {
+        refuse(self.of(Some(error.code)), Some(id), error)
+    }
+}
+
+pub(super) async fn exchange(mut exchange: Exchange, statuses: Statuses, keep_alive: Duration) -> Response {
+    let first = match exchange.next().await {
+        Step::End(Some(response)) => return json(statuses.of(response.error_code), response),
+        first => first,
+    };
+    let events = Events { exchange, first: Some(first), keep_alive, quiet: Box::pin(sleep(keep_alive)) };
+    let mut response = Response::new(Body::new(events));
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+pub(super) fn refuse(status: StatusCode, id: Option<&RawValue>, error: &RpcError) -> Refused {
+    Box::new(json(status, exchange::Response::error(id, error)))
+}
+
+/// Refuses a request whose id is not known.
+pub(super) fn invalid(status: StatusCode, why: impl Into<String>) -> Refused {
+    refuse(status, None, &RpcError::new(RpcError::INVALID_REQUEST, why))
+}
+
+pub(super) fn empty(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
+
+fn json(status: StatusCode, message: exchange::Response) -> Response {
+    let mut response =
+        Response::new(Body::new(Pieces { first: Some(message.first), rest: message.rest.into_iter() }));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+    if status == StatusCode::TOO_MANY_REQUESTS {
+        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
+    }
+    response
+}
+
+type NextFrame = Poll<Option<Result<Frame<Bytes>, Infallible>>>;
+
+/// A body of known length, whose pieces go to the socket as they are.
+struct Pieces {
+    first: Option<Bytes>,
+    rest: vec::IntoIter<Bytes>,
+}
+
+impl http_body::Body for Pieces {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> NextFrame {
+        Poll::Ready(self.first.take().or_else(|| self.rest.next()).map(|piece| Ok(Frame::data(piece))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.first.is_none() && self.rest.len() == 0
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(
+            self.first.iter().chain(self.rest.as_slice()).map(|piece| piece.len() as u64).sum(),
+        )
+    }
+}
+
+struct Events {
+    exchange: Exchange,
+    first: Option<Step>,
+    keep_alive: Duration,
+    quiet: Pin<Box<Sleep>>,
+}
+
+impl http_body::Body for Events {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> NextFrame {
+        let step = self.first.take().map_or_else(|| self.exchange.poll_next(context), Poll::Ready);
+        let data = match step {
+            Poll::Ready(Step::End(None)) => return Poll::Ready(None),
+            Poll::Ready(Step::End(Some(response))) => event(response.into_pieces()),
+            Poll::Ready(Step::Interim(Interim::Message(message))) => event([message]),
+            Poll::Ready(Step::Interim(Interim::Opened)) => COMMENT,
+            Poll::Pending => {
+                ready!(self.quiet.as_mut().poll(context));
+                let next = sleep(self.keep_alive);
+                self.quiet.set(next);
+                COMMENT
+            }
+        };
+        Poll::Ready(Some(Ok(Frame::data(data))))
+    }
+}
+
+fn event(message: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Bytes {
+    let mut event = b"event: message\ndata: ".to_vec();
+    message.into_iter().for_each(|piece| event.extend_from_slice(piece.as_ref()));
+    event.extend_from_slice(b"\n\n");
+    event.into()
+}

@@ -1,0 +1,62 @@
+//! What a server refuses, and how long it waits.
+
+use std::time::Duration;
+
+/// What a server refuses, and how long it waits.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The size of one message from a client.
+    pub message_bytes: usize,
+    /// How deep a message's arrays and objects may nest.
+    pub nesting: usize,
+    /// One caller's requests in flight, and so the length of a batch.
+    pub calls_per_caller: usize,
+    /// The notification streams that are open at once.
+    pub streams: usize,
+    /// One caller's share of [`Self::streams`].
+    pub streams_per_caller: usize,
+    /// The total length of the URIs that one stream or session subscribes to.
+    pub subscription_bytes: usize,
+    /// The notices that wait for a slow client, per call. Later ones are dropped.
+    pub queued_notices: usize,
+    /// How often one handshake-era call may ask for input.
+    pub input_rounds: usize,
+    /// How long a client has to answer a question, which is also how long request state is valid.
+    pub input_timeout: Duration,
+    /// The idle handshake-era sessions whose log level and subscriptions are remembered.
+    pub sessions: usize,
+    /// How long those are remembered after a session's last request.
+    pub session_idle: Duration,
+    /// How long a connection may take to send a request's headers, idle time included.
+    pub header_timeout: Duration,
+    /// How long a request's body may take to arrive.
+    pub body_timeout: Duration,
+    /// How often a quiet event stream carries a comment.
+    pub keep_alive: Duration,
+    /// How long calls in flight may go on once the server is stopping.
+    pub drain_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes: 32 << 20,
+            nesting: 128,
+            calls_per_caller: 1024,
+            streams: 65_536,
+            streams_per_caller: 16_384,
+            subscription_bytes: 256 << 10,
+            queued_notices: 1024,
+            input_rounds: 256,
+            input_timeout: Duration::from_mins(15),
+            sessions: 50_000,
+            session_idle: Duration::from_hours(24),
+            // Above the minute for which load balancers commonly keep an idle connection.
+            header_timeout: Duration::from_secs(75),
+            body_timeout: Duration::from_secs(60),
+            keep_alive: Duration::from_secs(15),
+            drain_timeout: Duration::from_secs(10),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Results, as each era writes them.
+
+use std::mem;
+
+use bytes::Bytes;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::decode::supported_revisions;
+use super::dispatch::Call;
+use super::downgrade;
+use super::exchange::Response;
+use crate::members::Members;
+use crate::message::Writer;
+use crate::{Introduction, List, Listing, Method, Revision, RpcError, Service, meta};
+
+/// A shorter piece of a list is cheaper to copy than to hand to the kernel apart.
+const SHARED_PIECE_BYTES: usize = 8 * 1024;
+
+impl<S: Service> Call<S> {
+    /// The service's result for `method`.
+    pub(super) fn complete(&self, method: &Method, result: &RawValue) -> Result<Response, RpcError> {
+        let mut members =
+            Members::of(result).ok_or_else(|| RpcError::internal("The result is not an object"))?;
+        let writer = self.begin(result.get().len());
+        if !self.is_stateless() {
+            let downgraded = downgrade::result(&members, self.peer.revision);
+            return Ok(writer.member("result", downgraded.as_deref().unwrap_or(result)).finish().into());
+        }
+        let mut writer = writer.open("result");
+        let had_scope = members.take("cacheScope").is_some();
+        if had_scope || matches!(method, Method::ReadResource { .. }) {
+            let ttl = members.take("ttlMs").and_then(|ttl| ttl.get().parse().ok());
+            writer = private(writer, ttl.unwrap_or(0));
+        }
+        Ok(self.end_with(writer, members.iter(), "complete"))
+    }
+
+    pub(super) fn empty_result(&self) -> Response {
+        self.end_with(self.begin(0).open("result"), [], "complete")
+    }
+
+    pub(super) fn listing(&self, list: List, listing: Listing) -> Response {
+        let mut writer = self.begin(0).open("result");
+        if self.is_stateless() {
+            writer = self.stamp(private(writer, 0), None, "complete");
+        }
+        let mut pieces = Vec::new();
+        let mut pending = writer.open_array(list.member());
+        for (index, piece) in listing.into_iter().filter(|piece| !piece.is_empty()).enumerate() {
+            if index > 0 {
+                pending.push(b',');
+            }
+            if piece.len() < SHARED_PIECE_BYTES {
+                pending.extend_from_slice(&piece);
+            } else {
+                pieces.extend([mem::take(&mut pending).into(), piece]);
+            }
+        }
+        pending.extend_from_slice(b"]}}");
+        pieces.push(Bytes::from(pending));
+        Response { first: pieces.remove(0), rest: pieces, error_code: None }
+    }
+
+    pub(super) fn discovery(&self, introduction: &Introduction) -> Response {
+        let writer = self.introduce(self.peer.revision, introduction);
+        self.end_with(private(writer.member("supportedVersions", &supported_revisions()), 0), [], "complete")
+    }
+
+    pub(super) fn initialization(&self, revision: Revision, introduction: &Introduction) -> Response {
+        let writer = self.introduce(revision, introduction).member("protocolVersion", revision.as_str());
+        writer.member("serverInfo", &self.shared().server_info).finish().into()
+    }
+
+    fn introduce(&self, revision: Revision, introduction: &Introduction) -> Writer {
+        let writer =
+            self.begin(0).open("result").member("capabilities", &capabilities(revision, introduction));
+        match &introduction.instructions {
+            Some(instructions) => writer.member("instructions", instructions),
+            None => writer,
+        }
+    }
+
+    pub(super) fn begin(&self, payload_bytes: usize) -> Writer {
+        Writer::with_capacity(payload_bytes).member("id", &self.id)
+    }
+
+    /// Ends an open result with `members`, and with what the client's era adds to every result.
+    pub(super) fn end_with<'a>(
+        &self,
+        mut writer: Writer,
+        members: impl IntoIterator<Item = (&'a str, &'a RawValue)>,
+        result_type: &str,
+    ) -> Response {
+        if !self.is_stateless() {
+            return writer.members(members).finish().into();
+        }
+        let mut meta = None;
+        for (key, value) in members {
+            match key {
+                "_meta" => meta = Some(value),
+                "resultType" => {}
+                _ => writer = writer.member(key, value),
+            }
+        }
+        self.stamp(writer, meta, result_type).finish().into()
+    }
+
+    fn stamp(&self, writer: Writer, meta: Option<&RawValue>, result_type: &str) -> Writer {
+        let meta = meta.and_then(Members::of).unwrap_or_default();
+        writer
+            .member("resultType", result_type)
+            .open("_meta")
+            .members(meta.iter().filter(|(key, _)| *key != meta::SERVER_INFO))
+            .member(meta::SERVER_INFO, &self.shared().server_info)
+            .close()
+    }
+}
+
+/// Every result depends on who asked, so none may be cached for another caller.
+fn private(writer: Writer, ttl_ms: u64) -> Writer {
+    writer.member("ttlMs", &ttl_ms).member("cacheScope", "private")
+}
+
+fn capabilities(revision: Revision, introduction: &Introduction) -> Value {
+    let Introduction { beyond_tools, tasks, .. } = *introduction;
+    [
+        (true, "tools", json!({ "listChanged": true })),
+        (true, "logging", json!({})),
+        (beyond_tools, "prompts", json!({ "listChanged": true })),
+        (beyond_tools, "resources", json!({ "listChanged": true, "subscribe": true })),
+        (beyond_tools && revision >= Revision::V2025_03_26, "completions", json!({})),
+        (
+            tasks && revision == Revision::V2025_11_25,
+            "tasks",
+            json!({ "cancel": {}, "requests": { "tools": { "call": {} } } }),
+        ),
+        (tasks && !revision.has_handshake(), "extensions", json!({ meta::TASKS_EXTENSION: {} })),
+    ]
+    .into_iter()
+    .filter_map(|(declared, name, settings)| declared.then_some((name, settings)))
+    .collect()
+}
