@@ -65,3 +65,38 @@ impl fmt::Debug for Store {
         write!(f, "Store({})", self.location())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mullion_access::{Tenant, TreeName};
+
+    use super::*;
+    use crate::{Actor, AuditKind, AuditRecord, Change, Verdict};
+
+    /// The cap belongs to the writing connection, and gives the same error as a full disk.
+    async fn fill_disk(store: &Store) {
+        store.db().writer().run("PRAGMA max_page_count = 1", &[]).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_full_disk_is_named_loses_nothing_and_passes() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open_at(Location::Sqlite(folder.path().join("store.db"))).await.unwrap();
+        let id = TreeName::adopted("ledger").unwrap().in_tenant(Tenant::default());
+        let (actor, large) = (Actor::new("operator", "cli"), "x".repeat(100_000));
+        let change = Change::FirstSeen { app: "notes".parse().unwrap(), read_only: [large.clone()].into() };
+        let record = AuditRecord::new(AuditKind::Call, actor.clone(), &large, Verdict::Allowed);
+        store.tree(&id).put("k", b"kept").await.unwrap();
+
+        fill_disk(&store).await;
+        assert!(matches!(store.tree(&id).put("k", large.as_bytes()).await, Err(Error::DiskFull)));
+        fill_disk(&store).await;
+        assert!(matches!(store.commit(&actor, [change.clone()]).await, Err(Error::DiskFull)));
+        fill_disk(&store).await;
+        assert!(matches!(store.append_audit(&[record]).await, Err(Error::DiskFull)));
+        assert_eq!(store.tree(&id).get("k").await.unwrap().unwrap(), b"kept");
+
+        store.db().writer().run("PRAGMA max_page_count = 1000000", &[]).await.unwrap();
+        assert_eq!(store.commit(&actor, [change]).await.unwrap().revision, 1);
+    }
+}

@@ -1,0 +1,114 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mullion_access::{Operation, Rule, Target};
+use mullion_store::{Actor, AuditFilter, AuditKind, AuditRecord, Change, Key, State, Store, Verdict};
+
+use crate::place::{Place, actor, bind, commit, p};
+
+on_both!(
+    each_change_is_recorded_with_its_actor_and_tenant,
+    a_change_fails_if_its_record_does,
+    a_batch_is_read_back_whole_page_by_page,
+    each_filter_narrows,
+    pruning_deletes_only_older_records,
+);
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn call(n: i64) -> AuditRecord {
+    let (who, verdict) = if n % 2 == 0 { ("analyst", Verdict::Allowed) } else { ("reader", Verdict::Denied) };
+    let mut record =
+        AuditRecord::new(AuditKind::Call, Actor::new(who, "http"), format!("notes_{n}"), verdict);
+    record.time = at(n);
+    record.duration = Duration::from_micros(n.unsigned_abs());
+    record.tenant = (n % 3 == 1).then(|| p("acme"));
+    record.arguments = (n % 5 == 1).then(|| r#"{"q":"it's $1 ?"}"#.into());
+    record
+}
+
+async fn all(store: &Store) -> Vec<AuditRecord> {
+    store.audit(&AuditFilter::default(), u32::MAX).await.unwrap()
+}
+
+async fn each_change_is_recorded_with_its_actor_and_tenant(place: &Place) {
+    let store = place.open().await;
+    let (key, _) = Key::mint(p("analyst"), p("globex")).unwrap();
+    let id = key.id.clone();
+    let rule = Rule::deny(p("analyst"), Operation::Write, Target::Cluster);
+    commit(&store, [Change::AddRule(rule), Change::AddKey(key)]).await;
+    commit(&store, [bind("notes", "tenant:acme"), Change::RemoveRule(1), Change::RevokeKey(id.clone())])
+        .await;
+
+    let records = all(&store).await;
+    assert!(records.iter().all(|record| record.actor == actor() && record.kind == AuditKind::Change));
+    let lines = records.iter().take(3).map(|it| (&*it.action, it.tenant.clone(), it.reason.clone()));
+    let expected = [
+        ("key.revoke", Some(p("globex")), format!("key {id} of analyst (tenant:globex)")),
+        ("rule.remove", None, "deny write on everything to analyst (rule 1)".into()),
+        (
+            "binding.add",
+            Some(p("acme")),
+            "binding of role reader of notes to group:staff (tenant:acme)".into(),
+        ),
+    ];
+    assert_eq!(lines.collect::<Vec<_>>(), expected);
+}
+
+async fn a_change_fails_if_its_record_does(place: &Place) {
+    let store = place.open().await;
+    place.sql("DROP TABLE mullion_audit").await;
+    store.commit(&actor(), [bind("notes", "cluster")]).await.unwrap_err();
+    assert_eq!(store.load().await.unwrap(), State::default());
+}
+
+async fn a_batch_is_read_back_whole_page_by_page(place: &Place) {
+    let store = place.open().await;
+    let mut records: Vec<_> = (1..=777).map(call).collect();
+    records[5].action = "odd\0name".into();
+    store.append_audit(&records).await.unwrap();
+    store.append_audit(&[]).await.unwrap();
+    records[5].action = "odd\u{fffd}name".into();
+    records.iter_mut().zip(1..).for_each(|(record, id)| record.id = id);
+
+    let mut filter = AuditFilter::default();
+    for expected in records.rchunks(100) {
+        let mut page = store.audit(&filter, 100).await.unwrap();
+        filter.before_id = page.last().map(|record| record.id);
+        page.reverse();
+        assert_eq!(page, expected);
+    }
+    assert_eq!(store.audit(&filter, 100).await.unwrap(), []);
+}
+
+async fn each_filter_narrows(place: &Place) {
+    let store = place.open().await;
+    store.append_audit(&(1..=12).map(call).collect::<Vec<_>>()).await.unwrap();
+    commit(&store, [bind("notes", "cluster")]).await;
+    type Case = (fn(&mut AuditFilter), &'static [i64]);
+    let cases: [Case; 8] = [
+        (|f| (f.since, f.until) = (Some(at(3)), Some(at(5))), &[4, 3]),
+        (|f| f.kind = Some(AuditKind::Change), &[13]),
+        (|f| f.who = Some("reader".into()), &[11, 9, 7, 5, 3, 1]),
+        (|f| (f.tenant, f.verdict) = (Some(p("acme")), Some(Verdict::Denied)), &[7, 1]),
+        (|f| f.action = Some(p("notes_1")), &[1]),
+        (|f| f.action = Some(p("notes_1*")), &[12, 11, 10, 1]),
+        (|f| f.action = Some(p("%*")), &[]),
+        (|f| f.who = Some("' OR ''='".into()), &[]),
+    ];
+    for (narrow, expected) in cases {
+        let mut filter = AuditFilter::default();
+        narrow(&mut filter);
+        let ids: Vec<_> = store.audit(&filter, 99).await.unwrap().iter().map(|record| record.id).collect();
+        assert_eq!(ids, expected, "{filter:?}");
+    }
+}
+
+async fn pruning_deletes_only_older_records(place: &Place) {
+    let store = place.open().await;
+    store.append_audit(&(1..=5010).map(call).collect::<Vec<_>>()).await.unwrap();
+    assert_eq!(store.prune_audit(at(5009)).await.unwrap(), 5008);
+    assert_eq!(all(&store).await.iter().map(|record| record.time).collect::<Vec<_>>(), [at(5010), at(5009)]);
+}
