@@ -7,6 +7,9 @@
 // The private modules serve both ends and both transports, so a partial build leaves some of them unused.
 #![cfg_attr(not(all(feature = "client", feature = "http")), allow(dead_code))]
 
+#[cfg(feature = "client")]
+pub mod client;
+
 mod error;
 mod headers;
 mod input;

@@ -65,15 +65,15 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
 /// The top level of a JSON text that is too long to keep.
 #[derive(Default)]
-struct Outline {
-    kept: Vec<u8>,
+pub(crate) struct Outline {
+    pub kept: Vec<u8>,
     depth: usize,
     in_string: bool,
     escaped: bool,
 }
 
 impl Outline {
-    fn feed(&mut self, bytes: &[u8]) {
+    pub fn feed(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             let depth_before = self.depth;
             match byte {

@@ -1,0 +1,141 @@
+//! One process or session, as its callers see it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use mullion_wire::client::Client;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+/// How long a call waits for an instance that is being restarted.
+const RESTART_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(crate) enum State {
+    Starting,
+    Up(Arc<Client>),
+    Down {
+        reason: String,
+        /// Whether it never came up, as opposed to having crashed.
+        failed_to_start: bool,
+        retry_at: Instant,
+    },
+}
+
+pub(crate) struct Instance {
+    pub state: watch::Sender<State>,
+    pub stopping: CancellationToken,
+    /// Asks the supervisor to check that the server is still there.
+    pub suspected: Notify,
+    /// Whether a call has succeeded since the last start.
+    pub has_served: AtomicBool,
+    usage: Mutex<Usage>,
+}
+
+struct Usage {
+    leases: usize,
+    last_used: Instant,
+}
+
+impl Instance {
+    pub fn new(stopping: CancellationToken) -> Self {
+        Self {
+            state: watch::Sender::new(State::Starting),
+            stopping,
+            suspected: Notify::new(),
+            has_served: AtomicBool::new(false),
+            usage: Mutex::new(Usage { leases: 0, last_used: Instant::now() }),
+        }
+    }
+
+    /// The connection, if it is up just now.
+    pub fn current(&self) -> Option<Arc<Client>> {
+        match &*self.state.borrow() {
+            State::Up(client) if !client.is_closed() => Some(client.clone()),
+            _ => None,
+        }
+    }
+
+    /// The connection, after waiting for a first start or, briefly, for a restart.
+    pub async fn connection(&self, start_timeout: Duration) -> Result<Arc<Client>, String> {
+        let mut states = self.state.subscribe();
+        let is_first = matches!(*states.borrow(), State::Starting);
+        let deadline =
+            Instant::now() + RESTART_PATIENCE + if is_first { start_timeout } else { Duration::ZERO };
+        let mut has_waited = false;
+        loop {
+            let state = states.borrow_and_update().clone();
+            let reason = match state {
+                State::Up(client) if !client.is_closed() => return Ok(client),
+                State::Down { reason, failed_to_start, retry_at } => {
+                    if retry_at > deadline || (failed_to_start && has_waited) {
+                        return Err(reason);
+                    }
+                    reason
+                }
+                State::Starting | State::Up(_) => "it is still starting".to_owned(),
+            };
+            match self.stopping.run_until_cancelled(timeout_at(deadline, states.changed())).await {
+                Some(Ok(_)) => has_waited = true,
+                Some(Err(_)) => return Err(reason),
+                None => return Err("it has been stopped".to_owned()),
+            }
+        }
+    }
+
+    /// The connection, however long that takes; `None` if the instance is stopped first.
+    pub async fn next_connection(&self) -> Option<Arc<Client>> {
+        let mut states = self.state.subscribe();
+        loop {
+            if let Some(client) = self.current() {
+                return Some(client);
+            }
+            self.stopping.run_until_cancelled(states.changed()).await?.ok()?;
+        }
+    }
+
+    pub fn note_success(&self) {
+        if !self.has_served.load(Ordering::Relaxed) {
+            self.has_served.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Since when it has had no call, parked call, task or subscription; `None` if it has one.
+    pub fn idle_since(&self) -> Option<Instant> {
+        let mut usage = self.usage.lock();
+        if usage.leases > 0 || self.current().is_some_and(|client| client.is_waiting()) {
+            usage.last_used = Instant::now();
+            return None;
+        }
+        Some(usage.last_used)
+    }
+}
+
+/// Keeps an instance from counting as idle.
+pub(crate) struct Lease(Arc<Instance>);
+
+impl Lease {
+    pub fn new(instance: &Arc<Instance>) -> Self {
+        instance.usage.lock().leases += 1;
+        Self(instance.clone())
+    }
+}
+
+impl Deref for Lease {
+    type Target = Instance;
+
+    fn deref(&self) -> &Instance {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut usage = self.0.usage.lock();
+        (usage.leases, usage.last_used) = (usage.leases - 1, Instant::now());
+    }
+}

@@ -1,0 +1,120 @@
+//! Bringing up one connection, and the process behind it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use mullion::provider::BoxFuture;
+use mullion_wire::client::{Client, ClientError, Credentials, HttpTarget, Roots};
+use tokio::time::Instant;
+
+use crate::Isolation;
+use crate::journal::Journal;
+use crate::process::Process;
+use crate::secrets::Secrets;
+use crate::settings::{Settings, Source};
+
+pub(crate) struct Launcher {
+    pub settings: Settings,
+    pub journal: Arc<Journal>,
+    /// Shared by every instance, for its pool of connections.
+    target: OnceLock<Result<HttpTarget, String>>,
+}
+
+impl Launcher {
+    pub fn new(mut settings: Settings) -> Self {
+        let journal = Arc::new(Journal::new(&settings.name, Secrets::of(&settings)));
+        let listener = journal.clone();
+        settings.client.on_remark = Arc::new(move |kind, text| listener.remark(kind, text));
+        if settings.relay_roots && settings.isolation != Isolation::Caller {
+            tracing::warn!(app = %journal.name, "roots are not relayed, since isolation is not `caller`");
+            settings.relay_roots = false;
+        }
+        Self { settings, journal, target: OnceLock::new() }
+    }
+
+    /// Connects within `patience`. A process is left in `process` whatever the outcome, for the caller to stop.
+    pub async fn launch(
+        &self,
+        lists: bool,
+        patience: Duration,
+        process: &mut Option<Process>,
+    ) -> Result<Client, String> {
+        let began = Instant::now();
+        let mut options = self.settings.client.clone();
+        options.follow_lists = lists;
+        if self.settings.relay_roots {
+            options.roots = if lists { Roots::Empty } else { Roots::Relayed };
+        }
+        let mut may_try_again = true;
+        loop {
+            options.start_timeout = patience.saturating_sub(began.elapsed());
+            let connected = match &self.settings.source {
+                Source::Command(program) => {
+                    let (spawned, output, input) = Process::spawn(program, &self.settings, &self.journal)?;
+                    tokio::select! {
+                        connected = Client::over_pipe(output, input, options.clone()) => connected,
+                        () = process.insert(spawned).ended() => Err(ClientError::Unreachable("it ended".to_owned())),
+                    }
+                }
+                Source::Url(url) => {
+                    let target = self.target.get_or_init(|| target(url, &self.settings)).clone()?;
+                    Client::over_http(target, options.clone()).await
+                }
+                #[cfg(feature = "rmcp")]
+                Source::Embedded(server) => {
+                    let (output, input) = tokio::io::split(server.spawn(&self.journal));
+                    Client::over_pipe(output, input, options.clone()).await
+                }
+            };
+            match connected {
+                Ok(client) => return Ok(client),
+                Err(ClientError::TryAgain) if std::mem::take(&mut may_try_again) => {
+                    if let Some(process) = process.take() {
+                        process.stop().await;
+                    }
+                }
+                Err(ClientError::TimedOut(_)) => return Err(ClientError::TimedOut(patience).to_string()),
+                Err(ClientError::Rpc(error)) => return Err(format!("it refused to start: {error}")),
+                Err(error) => return Err(error.to_string()),
+            }
+        }
+    }
+}
+
+fn target(url: &str, settings: &Settings) -> Result<HttpTarget, String> {
+    let mut fixed = HeaderMap::new();
+    for (name, value) in &settings.headers {
+        let header =
+            HeaderName::try_from(name.trim()).map_err(|_| format!("`{name}` is not a header's name"))?;
+        let value = HeaderValue::try_from(value.trim())
+            .map_err(|_| format!("the header `{name}` has a line break or another control character"))?;
+        fixed.try_append(header, value).map_err(|_| "it has too many headers")?;
+    }
+    let target = HttpTarget::new(url).map_err(|error| error.to_string())?;
+    let target = if settings.sse_only { target.sse_only() } else { target };
+    Ok(match settings.credentials.clone() {
+        Some(changing) => target.with_credentials(Arc::new(Layered { fixed, changing })),
+        None if fixed.is_empty() => target,
+        None => target.with_credentials(Arc::new(fixed)),
+    })
+}
+
+struct Layered {
+    fixed: HeaderMap,
+    changing: Arc<dyn Credentials>,
+}
+
+impl Credentials for Layered {
+    fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>> {
+        Box::pin(async {
+            let mut headers = self.fixed.clone();
+            headers.extend(self.changing.headers().await?);
+            Ok(headers)
+        })
+    }
+
+    fn refresh(&self) -> BoxFuture<'_, bool> {
+        self.changing.refresh()
+    }
+}

@@ -1,0 +1,140 @@
+//! An upstream, as the endpoint sees it.
+
+use std::sync::Arc;
+
+use futures_util::stream::{self, StreamExt};
+use mullion::provider::{
+    BoxFuture, BoxStream, Health, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
+};
+use mullion_wire::client::ClientError;
+use serde_json::value::RawValue;
+
+use crate::Upstream;
+use crate::instance::Lease;
+use crate::journal::Journal;
+use crate::pool::{Pool, owner};
+use crate::upstream::Running;
+
+impl Upstream {
+    fn pool(&self) -> &Arc<Pool> {
+        &self.running.get_or_init(|| Running(Arc::new(Pool::new(self.settings.clone())))).0
+    }
+
+    async fn relay(&self, permit: &Permit, request: &Request, peer: &Peer) -> Result<Reply, ClientError> {
+        let instance = self.pool().lease(permit.caller()).map_err(ClientError::Unreachable)?;
+        let owner = owner(permit.caller());
+        let mut may_repeat = true;
+        loop {
+            let client = match instance.current() {
+                Some(client) => client,
+                None => {
+                    let connection = instance.connection(self.settings.client.start_timeout);
+                    Box::pin(connection).await.map_err(ClientError::Unreachable)?
+                }
+            };
+            let outcome = client.request(request, peer, &owner).await;
+            match &outcome {
+                Ok(_) => instance.note_success(),
+                Err(ClientError::Rpc(_)) => {}
+                // It was never sent, and the next connection is on its way.
+                Err(ClientError::Unreachable(_)) if client.is_closed() && std::mem::take(&mut may_repeat) => {
+                    continue;
+                }
+                Err(error) => {
+                    if !client.is_closed() {
+                        self.pool().launcher.journal.failure(&format!("a call failed: {error}"));
+                    }
+                    if matches!(error, ClientError::TimedOut(_) | ClientError::Unreachable(_)) {
+                        instance.suspected.notify_one();
+                    }
+                }
+            }
+            return outcome;
+        }
+    }
+}
+
+impl Provider for Upstream {
+    fn start(&self) -> BoxStream<'static, Result<Offer, String>> {
+        let pool = self.pool().clone();
+        let stopped = pool.stopping.clone().cancelled_owned();
+        let offers = stream::once(async move {
+            pool.start();
+            pool.offers.stream()
+        });
+        offers.flatten().take_until(stopped).boxed()
+    }
+
+    fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
+        Box::pin(async move {
+            let outcome = self.relay(&permit, &request, &peer).await;
+            outcome.or_else(|error| explain(error, &request.method, &self.pool().launcher.journal))
+        })
+    }
+
+    fn watch(&self, permit: Permit, uri: String) -> BoxFuture<'_, BoxStream<'static, String>> {
+        Box::pin(async move {
+            let pool = self.pool();
+            let instance = match pool.lease(permit.caller()) {
+                Ok(instance) => instance,
+                Err(reason) => {
+                    pool.launcher.journal.failure(&format!("a subscription failed: {reason}"));
+                    return stream::empty().boxed();
+                }
+            };
+            let updates = match instance.connection(self.settings.client.start_timeout).await {
+                Ok(client) => client.watch(uri.clone()).await,
+                Err(_) => stream::empty().boxed(),
+            };
+            updates.chain(after_restarts(instance, uri)).boxed()
+        })
+    }
+
+    fn health(&self) -> Health {
+        self.pool().launcher.journal.health()
+    }
+
+    fn stop(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.pool().stop())
+    }
+}
+
+/// A resource's updates on each later connection. Each begins with one, since it may have changed meanwhile.
+fn after_restarts(instance: Lease, uri: String) -> BoxStream<'static, String> {
+    let connections = stream::unfold((instance, uri), async |(instance, uri)| {
+        let updates = instance.next_connection().await?.watch(uri.clone()).await;
+        Some((stream::iter([uri.clone()]).chain(updates), (instance, uri)))
+    });
+    connections.flatten().boxed()
+}
+
+/// The server's own error passes on. Any other failure of a tool is put so that an agent can act on it.
+fn explain(error: ClientError, method: &Method, journal: &Journal) -> Result<Reply, RpcError> {
+    let name = &journal.name;
+    let text = match error {
+        // These two are about the hop to the server, and would mislead the caller about its own.
+        ClientError::Rpc(error)
+            if !matches!(error.code, RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_REVISION) =>
+        {
+            return Err(masked(error, journal));
+        }
+        ClientError::Rpc(error) => format!("`{name}` refused the call: {error}"),
+        error if error.may_have_run() => {
+            format!("`{name}` failed: {error}. The call may have run, and was not repeated.")
+        }
+        error => format!("`{name}` is not available: {error}. The call did not run."),
+    };
+    let text = journal.tidy(&text);
+    match method {
+        Method::CallTool { .. } => Ok(Reply::tool_error(&text)),
+        _ => Err(RpcError::internal(text)),
+    }
+}
+
+fn masked(mut error: RpcError, journal: &Journal) -> RpcError {
+    error.message = journal.secrets.mask(&error.message);
+    if let Some(data) = error.data.take_if(|data| journal.secrets.are_in(data.get())) {
+        error.data = RawValue::from_string(journal.secrets.mask(data.get())).ok();
+    }
+    error
+}

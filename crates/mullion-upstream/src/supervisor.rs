@@ -1,0 +1,151 @@
+//! Keeping one instance running.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use mullion_wire::client::Client;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::instance::{Instance, State};
+use crate::launcher::Launcher;
+use crate::offers::Offers;
+use crate::process::Process;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
+/// After this long, or a call that succeeds, earlier failures are forgiven.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
+const CHECK_EVERY: Duration = Duration::from_secs(30);
+/// How long a server that has just let a call time out has to show that it lives.
+const SUSPECT_PATIENCE: Duration = Duration::from_secs(5);
+/// A first start may be slow for good reason, such as a download, so later tries get up to this many time-outs.
+const MOST_START_TIMEOUTS: u32 = 4;
+
+pub(crate) struct Supervisor<'a> {
+    pub launcher: &'a Launcher,
+    pub instance: &'a Instance,
+    /// Set for the instance that lists.
+    pub offers: Option<&'a Offers>,
+}
+
+/// What one try leaves to be cleared away.
+#[derive(Default)]
+struct Remains {
+    process: Option<Process>,
+    client: Option<(Arc<Client>, Instant)>,
+}
+
+impl Supervisor<'_> {
+    /// Starts the instance, and again each time that it fails, until it is stopped.
+    pub async fn run(self) {
+        let stopping = &self.instance.stopping;
+        let mut failures: u32 = 0;
+        while !stopping.is_cancelled() {
+            let mut remains = Remains::default();
+            let patience =
+                self.launcher.settings.client.start_timeout * (failures + 1).min(MOST_START_TIMEOUTS);
+            let Some(reason) = stopping.run_until_cancelled(self.live(patience, &mut remains)).await else {
+                return remains.clear("it has been stopped").await;
+            };
+            let was_stable = remains.client.as_ref().is_some_and(|(_, since)| since.elapsed() > STABLE_AFTER);
+            if self.instance.has_served.swap(false, Ordering::Relaxed) || was_stable {
+                failures = 0;
+            }
+            let retry_at = Instant::now() + (FIRST_BACKOFF * (1 << failures)).min(LONGEST_BACKOFF);
+            failures = (failures + 1).min(16);
+
+            let reason = self.launcher.journal.failure(&remains.explain(reason).await);
+            let failed_to_start = remains.client.is_none();
+            self.instance.state.send_replace(State::Down {
+                reason: reason.clone(),
+                failed_to_start,
+                retry_at,
+            });
+            if let Some(offers) = self.offers {
+                offers.fail(&reason);
+            }
+            remains.clear(&reason).await;
+            stopping.run_until_cancelled(sleep_until(retry_at)).await;
+        }
+    }
+
+    /// One life of the instance. Gives the reason that it ended.
+    async fn live(&self, patience: Duration, remains: &mut Remains) -> String {
+        let deadline = Instant::now() + patience;
+        let client = match self.launcher.launch(self.offers.is_some(), patience, &mut remains.process).await {
+            Ok(client) => Arc::new(client),
+            Err(reason) => return reason,
+        };
+        remains.client = Some((client.clone(), Instant::now()));
+        self.instance.state.send_replace(State::Up(client.clone()));
+        let ended = async {
+            match &mut remains.process {
+                Some(process) => process.ended().await,
+                None => pending().await,
+            }
+        };
+        let listing = async {
+            match self.offers {
+                Some(offers) => offers.follow(self.launcher, &client, deadline).await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            reason = client.closed() => reason,
+            () = ended => "it ended".to_owned(),
+            () = self.hung(&client) => "it stopped answering".to_owned(),
+            reason = listing => reason,
+        }
+    }
+
+    /// Resolves when the server no longer says anything.
+    async fn hung(&self, client: &Client) {
+        let call_timeout = self.launcher.settings.client.call_timeout;
+        loop {
+            let is_suspected = timeout(CHECK_EVERY, self.instance.suspected.notified()).await.is_ok();
+            // A server that does one thing at a time is deaf while it waits for an answer, and while it works.
+            // So unless a call has timed out, it gets as long as a call would.
+            if client.is_waiting() && !is_suspected {
+                continue;
+            }
+            let routine = async {
+                tokio::select! {
+                    responsive = client.is_responsive(call_timeout) => Some(responsive || client.is_waiting()),
+                    () = self.instance.suspected.notified() => None,
+                }
+            };
+            let verdict = if is_suspected { None } else { routine.await };
+            let is_alive = match verdict {
+                Some(is_alive) => is_alive,
+                None => {
+                    client.is_responsive(SUSPECT_PATIENCE.min(call_timeout.max(Duration::from_secs(1)))).await
+                }
+            };
+            if !is_alive {
+                return;
+            }
+        }
+    }
+}
+
+impl Remains {
+    /// A process that has ended explains more than the pipe that closed with it.
+    async fn explain(&mut self, reason: String) -> String {
+        match &mut self.process {
+            Some(process) => process.obituary().await.unwrap_or(reason),
+            None => reason,
+        }
+    }
+
+    async fn clear(self, reason: &str) {
+        if let Some((client, _)) = self.client {
+            client.close(reason).await;
+        }
+        if let Some(process) = self.process {
+            process.stop().await;
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Describing an upstream.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crate::pool::Pool;
+use crate::settings::{Settings, Source};
+use crate::{Credentials, Isolation};
+
+/// Longer than anyone waits, and short enough to add to any instant.
+const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+
+/// An existing MCP server, as a [`Provider`](mullion::provider::Provider).
+///
+/// Nothing runs until the provider is started. A bad command, URL or header is reported then.
+pub struct Upstream {
+    pub(crate) settings: Settings,
+    pub(crate) running: OnceLock<Running>,
+}
+
+/// Stops the pool when its upstream is dropped.
+pub(crate) struct Running(pub Arc<Pool>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.stopping.cancel();
+    }
+}
+
+impl Upstream {
+    /// A server that runs as a child process, and speaks over its standard input and output.
+    pub fn command(program: impl Into<OsString>) -> Self {
+        let program = program.into();
+        let name = program.to_string_lossy().into_owned();
+        Self::new(Source::Command(program), name)
+    }
+
+    /// A server that speaks Streamable HTTP or HTTP+SSE.
+    pub fn url(url: impl Into<String>) -> Self {
+        let url = url.into();
+        let host = url::Url::parse(&url).ok().and_then(|url| url.host_str().map(str::to_owned));
+        Self::new(Source::Url(url), host.unwrap_or_default())
+    }
+
+    pub(crate) fn new(source: Source, name: String) -> Self {
+        Self { settings: Settings::new(source, name), running: OnceLock::new() }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
+    }
+
+    /// Names it in logs and errors. The default is the program or the host.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        self.with(|settings| settings.name = name.into())
+    }
+
+    /// Adds arguments to the command.
+    pub fn args(self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.with(|settings| settings.args.extend(args.into_iter().map(Into::into)))
+    }
+
+    /// Sets a variable for the command, which inherits only a few, such as `PATH` and `HOME`.
+    pub fn env(self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.with(|settings| settings.env.push((name.into(), value.into())))
+    }
+
+    /// Sets the folder that the command runs in.
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.cwd = Some(folder.into()))
+    }
+
+    /// Sends a header with every request to the URL.
+    pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|settings| settings.headers.push((name.into(), value.into())))
+    }
+
+    /// Sends headers that can change, such as a token that is refreshed. They win over [`Self::header`]'s.
+    pub fn credentials(self, credentials: impl Credentials) -> Self {
+        self.with(|settings| settings.credentials = Some(Arc::new(credentials)))
+    }
+
+    /// Whether to speak HTTP+SSE to the URL without trying Streamable HTTP first.
+    pub fn sse(self, only: bool) -> Self {
+        self.with(|settings| settings.sse_only = only)
+    }
+
+    /// Sets who shares a process or session. The default is [`Isolation::Tenant`].
+    pub fn isolation(self, isolation: Isolation) -> Self {
+        self.with(|settings| settings.isolation = isolation)
+    }
+
+    /// Whether the server may ask for a client's roots. It has effect only with [`Isolation::Caller`].
+    pub fn relay_roots(self, relay: bool) -> Self {
+        self.with(|settings| settings.relay_roots = relay)
+    }
+
+    /// Offers only these tools. Each is the server's own name, whole or with a final `*`.
+    pub fn allow_tools(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let patterns = patterns.into_iter().map(Into::into);
+        self.with(|settings| settings.allowed_tools.get_or_insert_default().extend(patterns))
+    }
+
+    /// Never offers these tools, even if [`Self::allow_tools`] names them.
+    pub fn deny_tools(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|settings| settings.denied_tools.extend(patterns.into_iter().map(Into::into)))
+    }
+
+    /// Masks these strings in logs, errors and the tail of standard error.
+    pub fn secrets(self, secrets: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|settings| settings.secrets.extend(secrets.into_iter().map(Into::into)))
+    }
+
+    /// How long the server has to start and list its tools. The default is 30 seconds.
+    pub fn start_timeout(self, timeout: Duration) -> Self {
+        self.with(|settings| settings.client.start_timeout = timeout.min(FOREVER))
+    }
+
+    /// How long a call may go with no result and no progress. The default is 5 minutes.
+    pub fn call_timeout(self, timeout: Duration) -> Self {
+        self.with(|settings| settings.client.call_timeout = timeout.min(FOREVER))
+    }
+
+    /// How long a call waits for its caller to answer the server's question. The default is 10 minutes.
+    pub fn answer_timeout(self, timeout: Duration) -> Self {
+        self.with(|settings| settings.client.answer_timeout = timeout.min(FOREVER))
+    }
+
+    /// How long a tenant's or caller's instance is kept unused. The default is 15 minutes.
+    pub fn idle_timeout(self, timeout: Duration) -> Self {
+        self.with(|settings| settings.idle_timeout = timeout.min(FOREVER))
+    }
+
+    /// The most instances besides the one that lists. The default is 64 processes, or 1,024 sessions.
+    pub fn max_instances(self, count: usize) -> Self {
+        self.with(|settings| settings.max_instances = count)
+    }
+
+    /// The most tools that are read, and likewise prompts, resources and templates. The default is 10,000.
+    pub fn max_tools(self, count: usize) -> Self {
+        self.with(|settings| settings.client.max_entries = count)
+    }
+
+    /// The most pages that are read of one list. The default is 1,000.
+    pub fn max_pages(self, count: usize) -> Self {
+        self.with(|settings| settings.client.max_pages = count)
+    }
+
+    /// The largest message that is taken from the server. The default is 64 MiB.
+    pub fn max_message_bytes(self, bytes: usize) -> Self {
+        self.with(|settings| settings.client.max_message_bytes = bytes)
+    }
+
+    /// The deepest nesting in a message from the server. The default is 512.
+    pub fn max_depth(self, depth: usize) -> Self {
+        self.with(|settings| settings.client.max_depth = depth)
+    }
+}
+
+impl fmt::Debug for Upstream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Upstream").field("name", &self.settings.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,157 @@
+//! Gathering the pages of a list.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::Instant;
+
+use super::draft::Draft;
+use super::link::Link;
+use super::{ClientError, Description, Remark};
+use crate::members::{Members, text};
+use crate::{Json, List, RpcError};
+
+/// The handshake-era tools that can run as tasks, by name.
+pub(super) type TaskSupport = HashMap<String, Support>;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Support {
+    Optional,
+    Required,
+}
+
+pub(super) async fn gather(
+    link: &Arc<Link>,
+    description: &Description,
+    list: List,
+    deadline: Instant,
+) -> Result<Vec<Json>, ClientError> {
+    // Tools are asked for even if undeclared: small servers forget to declare them.
+    if list != List::Tools && !description.declares(list) {
+        return Ok(Vec::new());
+    }
+    let mut pages = Pages::default();
+    match pages.read(link, list, deadline).await {
+        Ok(None) => {}
+        Ok(Some(fault)) => link.remark(Remark::Fault, &format!("{} was cut short: {fault}", list.method())),
+        Err(error) if pages.count > 0 => {
+            link.remark(
+                Remark::Fault,
+                &format!("page {} of {} failed: {error}", pages.count + 1, list.method()),
+            );
+        }
+        Err(error) if error.has_code(RpcError::METHOD_NOT_FOUND) => {}
+        Err(ClientError::Rpc(_)) if !description.declares(list) => {}
+        Err(error) => return Err(error),
+    }
+    if list == List::Tools && description.tasks {
+        *link.task_support.lock() =
+            Some(Arc::new(pages.entries.iter().filter_map(|tool| support(tool)).collect()));
+    }
+    Ok(pages.entries)
+}
+
+pub(super) async fn task_support(
+    link: &Arc<Link>,
+    description: &Description,
+) -> Result<Arc<TaskSupport>, ClientError> {
+    if let Some(known) = link.task_support.lock().clone() {
+        return Ok(known);
+    }
+    let tools =
+        gather(link, description, List::Tools, super::opening::deadline(link.options.start_timeout)).await;
+    let tools =
+        tools.map_err(|error| ClientError::Unreachable(format!("its tools could not be listed: {error}")))?;
+    Ok(Arc::new(tools.iter().filter_map(|tool| support(tool)).collect()))
+}
+
+fn support(tool: &RawValue) -> Option<(String, Support)> {
+    let tool = Members::of(tool)?;
+    let support = Members::of(tool.get("execution")?)?.read("taskSupport")?;
+    Some((tool.read("name")?, support))
+}
+
+#[derive(Default)]
+struct Pages {
+    entries: Vec<Json>,
+    count: usize,
+    bytes: usize,
+    /// What the pages before this one named.
+    names: HashSet<String>,
+    cursors: HashSet<String>,
+}
+
+impl Pages {
+    /// Reads to the end, or up to a fault, which it describes.
+    async fn read(
+        &mut self,
+        link: &Arc<Link>,
+        list: List,
+        deadline: Instant,
+    ) -> Result<Option<String>, ClientError> {
+        let options = &link.options;
+        let mut cursor: Option<Json> = None;
+        loop {
+            let request =
+                Draft::new(link, list.method()).params(cursor.as_deref().map(|json| ("cursor", json)));
+            let page =
+                request.start().result_within(deadline.saturating_duration_since(Instant::now())).await?;
+            let malformed = || ClientError::Malformed(format!("it has no array `{}`", list.member()));
+            let members = Members::of(&page).ok_or_else(malformed)?;
+            let entries: Option<Vec<&RawValue>> = match members.get(list.member()) {
+                Some(entries) => serde_json::from_str(entries.get()).map_err(|_| malformed())?,
+                None => None,
+            };
+            let gained = self.add(entries.unwrap_or_default(), list);
+            self.bytes += page.get().len();
+            if self.entries.len() > options.max_entries {
+                self.entries.truncate(options.max_entries);
+                return Ok(Some(format!("it has more than {} entries", options.max_entries)));
+            }
+            // A cursor goes back as it came, also if it is a number.
+            let next = members.get("nextCursor").filter(|next| !matches!(next.get(), "null" | "false"));
+            let Some(next) = next else { return Ok(None) };
+            // An empty cursor is a real one to some servers and the end to others, which then start over.
+            let is_blank = |cursor: &RawValue| cursor.get() == r#""""#;
+            if !gained && cursor.as_deref().is_some_and(is_blank) {
+                return Ok(None);
+            }
+            if !self.cursors.insert(next.get().to_owned()) {
+                return Ok((!is_blank(next)).then(|| "its cursors go round in a circle".to_owned()));
+            }
+            if self.count >= options.max_pages {
+                return Ok(Some(format!("it has more than {} pages", options.max_pages)));
+            }
+            if self.bytes > options.max_message_bytes {
+                return Ok(Some(link.too_long()));
+            }
+            cursor = Some(next.to_owned());
+        }
+    }
+
+    /// Adds a page, less what earlier pages had. Says whether anything was new.
+    fn add(&mut self, entries: Vec<&RawValue>, list: List) -> bool {
+        let key = match list {
+            List::Tools | List::Prompts => "name",
+            List::Resources => "uri",
+            List::Templates => "uriTemplate",
+        };
+        let before = self.entries.len();
+        // A name twice on one page is the server's own claim, and is left for whoever reads the list to judge.
+        let mut names = Vec::new();
+        for entry in entries {
+            let name = Members::of(entry).and_then(|members| text(members.get(key)?));
+            let name = name.map_or_else(|| entry.get().to_owned(), Into::into);
+            if !self.names.contains(&name) {
+                names.push(name);
+                self.entries.push(entry.to_owned());
+            }
+        }
+        self.names.extend(names);
+        self.count += 1;
+        self.entries.len() > before
+    }
+}

@@ -1,0 +1,116 @@
+//! How a client behaves.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::{Implementation, LogLevel};
+
+type OnRemark = dyn Fn(Remark, &str) + Send + Sync;
+
+/// How a [`Client`](super::Client) behaves.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ClientOptions {
+    /// Names the client to the server.
+    pub implementation: Implementation,
+    /// What earlier connections to the same server have learnt.
+    pub dialect: Dialect,
+    /// What the server is told of roots.
+    pub roots: Roots,
+    /// Whether to ask to hear of changes to the lists.
+    pub follow_lists: bool,
+    /// How long connecting may take.
+    pub start_timeout: Duration,
+    /// How long a request may go with no reply and no progress.
+    pub call_timeout: Duration,
+    /// How long a request waits for its caller's answers.
+    pub answer_timeout: Duration,
+    /// The largest message from the server.
+    pub max_message_bytes: usize,
+    /// The deepest nesting in a message from the server.
+    pub max_depth: usize,
+    /// The most entries kept of one list.
+    pub max_entries: usize,
+    /// The most pages read of one list.
+    pub max_pages: usize,
+    /// Hears what belongs to no request. The text is the server's: it may be long, and hold anything.
+    pub on_remark: Arc<OnRemark>,
+}
+
+impl Default for ClientOptions {
+    fn default() -> Self {
+        Self {
+            implementation: Implementation {
+                name: "mullion".to_owned(),
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+            },
+            dialect: Dialect::default(),
+            roots: Roots::Undeclared,
+            follow_lists: true,
+            start_timeout: Duration::from_secs(30),
+            call_timeout: Duration::from_secs(300),
+            answer_timeout: Duration::from_secs(600),
+            max_message_bytes: 64 << 20,
+            max_depth: 512,
+            max_entries: 10_000,
+            max_pages: 1_000,
+            on_remark: Arc::new(|_, _| {}),
+        }
+    }
+}
+
+impl fmt::Debug for ClientOptions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("ClientOptions").finish_non_exhaustive()
+    }
+}
+
+/// What a server is told of roots.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Roots {
+    /// That the client has no such capability.
+    Undeclared,
+    /// That there are none. A server then lists the tools that it would for a client with roots.
+    Empty,
+    /// The peer's own. The connection must serve one owner only.
+    Relayed,
+}
+
+/// The kind of something that belongs to no request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Remark {
+    /// Output that is not a message, such as a banner.
+    Output,
+    /// A log message that cannot be relayed.
+    Log(LogLevel),
+    /// A fault that the client worked around.
+    Fault,
+}
+
+/// Remembers how one server likes to be greeted. Its clones share the memory.
+#[derive(Debug, Clone, Default)]
+pub struct Dialect(Arc<Mutex<Greeting>>);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Greeting {
+    /// Ask for its revision first.
+    #[default]
+    Probe,
+    Handshake,
+    HandshakeOverSse,
+}
+
+impl Dialect {
+    pub(super) fn greeting(&self) -> Greeting {
+        *self.0.lock()
+    }
+
+    pub(super) fn remember(&self, greeting: Greeting) {
+        *self.0.lock() = greeting;
+    }
+}

@@ -1,0 +1,240 @@
+//! An HTTP server's address and credentials, and what both HTTP transports do with them.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use futures_util::future::BoxFuture;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use reqwest::Response;
+use reqwest::redirect::Policy;
+use url::{Host, Url};
+
+use super::ClientError;
+use super::events::{Bookmark, EventParser, ServerEvent};
+
+const EVENT_STREAM: &str = "text/event-stream";
+const MAX_REDIRECTS: usize = 5;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Node and uvicorn close an idle connection after five seconds, and a call sent just then cannot be repeated.
+const POOL_IDLE: Duration = Duration::from_secs(4);
+
+/// Gives the headers that a server wants on every request.
+pub trait Credentials: Send + Sync + 'static {
+    /// The headers, or a reason that is safe to show.
+    fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>>;
+
+    /// Called after a 401. If this gives true, the request is made once more, with new [`Self::headers`].
+    fn refresh(&self) -> BoxFuture<'_, bool> {
+        Box::pin(async { false })
+    }
+}
+
+impl Credentials for HeaderMap {
+    fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>> {
+        Box::pin(async { Ok(self.clone()) })
+    }
+}
+
+/// Where a server is. Its clones share one pool of connections.
+#[derive(Clone)]
+pub struct HttpTarget {
+    pub(super) url: Url,
+    pub(super) sse_only: bool,
+    pool: reqwest::Client,
+    credentials: Option<Arc<dyn Credentials>>,
+}
+
+impl HttpTarget {
+    /// The server at an `http` or `https` URL.
+    pub fn new(url: &str) -> Result<Self, ClientError> {
+        let invalid =
+            |why: &dyn fmt::Display| ClientError::Unreachable(format!("its URL is not valid: {why}"));
+        let url = Url::parse(url).map_err(|error| invalid(&error))?;
+        let origin = url.origin();
+        // Any other redirect would turn a POST into a GET, or hand the credentials to another server.
+        let redirects = Policy::custom(move |attempt| {
+            let keeps_method = matches!(attempt.status().as_u16(), 307 | 308);
+            let is_safe = keeps_method && attempt.url().origin() == origin;
+            if is_safe && attempt.previous().len() <= MAX_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        let mut pool = reqwest::Client::builder()
+            .user_agent(concat!("mullion/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirects)
+            .referer(false)
+            .tcp_nodelay(true)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(POOL_IDLE);
+        match url.scheme() {
+            "https" => {}
+            // Reading the system's certificates is slow, and fails where there are none.
+            "http" => pool = pool.tls_certs_only([]),
+            _ => return Err(invalid(&"it must begin with http:// or https://")),
+        }
+        if is_loopback(&url) {
+            pool = pool.no_proxy();
+        }
+        let pool = pool.build().map_err(|error| ClientError::Unreachable(describe(error)))?;
+        Ok(Self { url, sse_only: false, pool, credentials: None })
+    }
+
+    /// Sends these credentials with every request.
+    pub fn with_credentials(self, credentials: Arc<dyn Credentials>) -> Self {
+        Self { credentials: Some(credentials), ..self }
+    }
+
+    /// Speaks HTTP+SSE, without trying Streamable HTTP first.
+    pub fn sse_only(self) -> Self {
+        Self { sse_only: true, ..self }
+    }
+
+    pub(super) async fn post(
+        &self,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: &Bytes,
+    ) -> Result<Response, ClientError> {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        self.send(Method::POST, url, headers, Some(body)).await
+    }
+
+    pub(super) async fn get_events(&self, mut headers: HeaderMap) -> Result<Response, ClientError> {
+        headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+        let response = self.send(Method::GET, &self.url, headers, None).await?;
+        match response.status() {
+            status if !status.is_success() => Err(ClientError::Status(status.as_u16(), String::new())),
+            _ if !is_event_stream(&response) => {
+                Err(ClientError::Malformed("it is no event stream".to_owned()))
+            }
+            _ => Ok(response),
+        }
+    }
+
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<&Bytes>,
+    ) -> Result<Response, ClientError> {
+        let attempt = async |headers: HeaderMap| {
+            let mut request = self.pool.request(method.clone(), url.clone());
+            if let Some(credentials) = &self.credentials {
+                let mut secret = credentials.headers().await.map_err(ClientError::Unreachable)?;
+                secret.values_mut().for_each(|value| value.set_sensitive(true));
+                request = request.headers(secret);
+            }
+            if let Some(body) = body {
+                request = request.body(body.clone());
+            }
+            request.headers(headers).send().await.map_err(|error| self.failure(error))
+        };
+        let Some(credentials) = &self.credentials else { return attempt(headers).await };
+        let response = attempt(headers.clone()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && credentials.refresh().await {
+            return attempt(headers).await;
+        }
+        Ok(response)
+    }
+
+    fn failure(&self, error: reqwest::Error) -> ClientError {
+        if error.is_connect() || error.is_builder() {
+            let origin = self.url.origin().ascii_serialization();
+            return ClientError::Unreachable(format!("cannot connect to {origin}: {}", describe(error)));
+        }
+        broken(error)
+    }
+}
+
+impl fmt::Debug for HttpTarget {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("HttpTarget").field(&self.url.origin().ascii_serialization()).finish()
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// The first cause of an error, which is the one that says what happened.
+fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+fn broken(error: reqwest::Error) -> ClientError {
+    ClientError::Interrupted(format!("the connection broke: {}", describe(error)))
+}
+
+pub(super) fn is_event_stream(response: &Response) -> bool {
+    let kind =
+        response.headers().get(CONTENT_TYPE).and_then(|kind| kind.as_bytes().get(..EVENT_STREAM.len()));
+    kind.is_some_and(|kind| kind.eq_ignore_ascii_case(EVENT_STREAM.as_bytes()))
+}
+
+/// A response's body; `None` if it is larger than `max_bytes`.
+pub(super) async fn read_body(
+    mut response: Response,
+    max_bytes: usize,
+) -> Result<Option<Bytes>, ClientError> {
+    if response.content_length().is_some_and(|length| length > max_bytes as u64) {
+        return Ok(None);
+    }
+    let first = response.chunk().await.map_err(broken)?.unwrap_or_default();
+    let mut joined = BytesMut::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        if joined.is_empty() {
+            joined.extend_from_slice(&first);
+        }
+        if joined.len() + chunk.len() > max_bytes {
+            return Ok(None);
+        }
+        joined.extend_from_slice(&chunk);
+    }
+    Ok(Some(if joined.is_empty() { first } else { joined.freeze() }).filter(|body| body.len() <= max_bytes))
+}
+
+/// The events of one response.
+pub(super) struct Events {
+    response: Response,
+    pub parser: EventParser,
+}
+
+impl Events {
+    pub fn new(response: Response, max_bytes: usize, bookmark: Bookmark) -> Self {
+        Self { response, parser: EventParser::new(max_bytes, bookmark) }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<ServerEvent>, ClientError> {
+        loop {
+            // One chunk can bring thousands of events.
+            tokio::task::consume_budget().await;
+            if let Some(event) = self.parser.pop() {
+                return Ok(Some(event));
+            }
+            let Some(chunk) = self.response.chunk().await.map_err(broken)? else { return Ok(None) };
+            self.parser.feed(&chunk);
+        }
+    }
+
+    /// Reads to the end in the background, without which the connection could not be used again.
+    pub fn drain(mut self) {
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
+            while let Ok(Some(_)) = self.response.chunk().await {}
+        }));
+    }
+}
