@@ -1,1 +1,3 @@
 //! The wire, driven over real sockets and pipes.
+
+mod server;
