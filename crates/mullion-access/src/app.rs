@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::pairing::faults;
-use crate::principal_map::PrincipalMap;
+use crate::principal_map::{Held, PrincipalMap};
 use crate::{Keys, Manifest, Operations, PairingError, Principal, Reach, Slug, Subject, Tenant, TreeName};
 
 /// Gives one of an app's roles to a group, or directly to a user.
@@ -34,6 +34,12 @@ impl Binding {
     #[must_use]
     pub fn within(self, reach: Reach) -> Self {
         Self { reach, ..self }
+    }
+}
+
+impl Held for Binding {
+    fn holder(&self) -> (&Principal, &Reach) {
+        (&self.who, &self.reach)
     }
 }
 
@@ -132,7 +138,7 @@ impl App {
         Ok(Self {
             tenants,
             roles: roles.collect(),
-            bindings: bindings.into_iter().map(|binding| (binding.who.clone(), binding)).collect(),
+            bindings: bindings.into_iter().collect(),
             tool_roles: manifest.tools.iter().map(|tool| role_of(&tool.role)).collect(),
             tool_positions: manifest.tools.iter().map(|tool| tool.name.as_str().into()).zip(0..).collect(),
             tools_tree: TreeName::tools(slug),
@@ -182,7 +188,7 @@ impl App {
 
     /// The subject's bindings in its tenant, nearest first.
     pub(crate) fn bindings_of<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a Binding> {
-        self.bindings.lists(subject).flatten().filter(|binding| binding.reach.includes(subject.tenant()))
+        self.bindings.lists(subject).flatten()
     }
 
     pub(crate) fn binding(&self, subject: &Subject, role: &CompiledRole) -> Option<&Binding> {

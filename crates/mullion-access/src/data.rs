@@ -14,14 +14,14 @@ impl Policy {
     /// An app's roles count only through that app's tools. Direct access, and other apps' tools, need a
     /// right of their own: otherwise a role would let its holder get round the checks in the app's handlers,
     /// and one app could borrow what the installer gave another.
-    pub fn check<'a>(
-        &'a self,
-        subject: &'a Subject,
+    pub fn check(
+        &self,
+        subject: &Subject,
         via: Option<&Slug>,
         operation: Operation,
         tree: &TreeId,
         key: &str,
-    ) -> Decision<'a> {
+    ) -> Decision<'_> {
         match self.filter(subject, via, operation, operation.into(), tree) {
             Ok(filter) => filter.decide(key),
             Err(refusal) => Decision::Withheld(refusal),
@@ -31,12 +31,12 @@ impl Policy {
     /// The keys that a scan may return, or why it may return none. `via` is as for [`check`](Self::check).
     ///
     /// A scan shows values, so it also leaves out keys on which `read` is denied.
-    pub fn scan_filter<'a>(
-        &'a self,
-        subject: &'a Subject,
+    pub fn scan_filter(
+        &self,
+        subject: &Subject,
         via: Option<&Slug>,
         tree: &TreeId,
-    ) -> Result<KeyFilter<'a>, Refusal<'a>> {
+    ) -> Result<KeyFilter<'_>, Refusal<'_>> {
         let filter =
             self.filter(subject, via, Operation::Scan, [Operation::Scan, Operation::Read].into(), tree)?;
         if filter.allowed().next().is_none() {
@@ -63,20 +63,18 @@ impl Policy {
                 Target::Tools(_) => false,
             }
         };
-        let allows = self.rules.data_allows.lists(subject).flatten();
-        allows
-            .filter(|allow| allow.reach.includes(subject.tenant()))
-            .any(|allow| (allow.operations & Operations::DATA).iter().any(|each| stands(allow, each)))
+        let mut allows = self.rules.data_allows.lists(subject).flatten();
+        allows.any(|allow| (allow.operations & Operations::DATA).iter().any(|each| stands(allow, each)))
     }
 
-    fn filter<'a>(
-        &'a self,
-        subject: &'a Subject,
+    fn filter(
+        &self,
+        subject: &Subject,
         via: Option<&Slug>,
         operation: Operation,
         refused_by: Operations,
         tree: &TreeId,
-    ) -> Result<KeyFilter<'a>, Refusal<'a>> {
+    ) -> Result<KeyFilter<'_>, Refusal<'_>> {
         if tree.tenant != *subject.tenant() {
             return Err(Refusal::OtherTenant);
         }
@@ -104,7 +102,6 @@ impl Policy {
         let whole = allows.above(subject, tree.app()).find(|rule| rule.operations.contains(operation));
         grants.extend(whole.map(|rule| (&Keys::Whole, Grant::Rule(rule))));
         Ok(KeyFilter {
-            subject,
             grants,
             allows: KeyRules::new(allows, subject, tree, operation.into()),
             denies: KeyRules::new(denies, subject, tree, refused_by),
@@ -115,7 +112,6 @@ impl Policy {
 /// One subject's rights to one operation on one tree, ready to be asked about many keys.
 #[derive(Debug)]
 pub struct KeyFilter<'a> {
-    subject: &'a Subject,
     /// From roles, and from a rule on more than this tree.
     grants: Vec<(&'a Keys, Grant<'a>)>,
     allows: KeyRules<'a>,
@@ -129,19 +125,18 @@ impl<'a> KeyFilter<'a> {
     }
 
     fn decide(&self, key: &str) -> Decision<'a> {
-        if let Some(rule) = self.denies.covering(self.subject, key) {
+        if let Some(rule) = self.denies.covering(key) {
             return Decision::Withheld(Refusal::Denied { rule, binding: None });
         }
         let grant = self.grants.iter().find(|(keys, _)| keys.contains(key)).map(|(_, grant)| *grant);
-        let grant = grant.or_else(|| self.allows.covering(self.subject, key).map(Grant::Rule));
+        let grant = grant.or_else(|| self.allows.covering(key).map(Grant::Rule));
         grant.ok_or(Refusal::NotAllowed).into()
     }
 
     /// The parts of the tree that are allowed, before any deny.
     fn allowed(&self) -> impl Iterator<Item = &Keys> {
-        let rules = self.allows.lists.iter().copied().flatten().filter(|rule| {
-            rule.has_any(self.allows.operations) && rule.reach.includes(self.subject.tenant())
-        });
+        let rules =
+            self.allows.lists.iter().copied().flatten().filter(|rule| rule.has_any(self.allows.operations));
         self.grants.iter().map(|(keys, _)| *keys).chain(rules.map(|rule| rule.target.keys()))
     }
 }
@@ -158,7 +153,7 @@ impl<'a> KeyRules<'a> {
         Self { lists: index.on_tree(subject, tree).collect(), operations }
     }
 
-    fn covering(&self, subject: &Subject, key: &str) -> Option<&'a Rule> {
-        self.lists.iter().find_map(|rules| covering(rules, subject, key, self.operations))
+    fn covering(&self, key: &str) -> Option<&'a Rule> {
+        self.lists.iter().find_map(|rules| covering(rules, key, self.operations))
     }
 }

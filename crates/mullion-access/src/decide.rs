@@ -25,9 +25,8 @@ impl Policy {
         let may_call = |role| matches!(self.hold(subject, app, role), Ok((_, None)));
         let held: Vec<bool> = app.roles.iter().map(may_call).collect();
         let by_name: Vec<_> = self.rules.denies.on_tree(subject, &app.tools_tree).collect();
-        let denied = |name| {
-            by_name.iter().any(|rules| covering(rules, subject, name, Operation::Call.into()).is_some())
-        };
+        let denied =
+            |name| by_name.iter().any(|rules| covering(rules, name, Operation::Call.into()).is_some());
         let tools = app.manifest().tools.iter().zip(&app.tool_roles).enumerate();
         tools
             .filter(|(_, (tool, role))| held.get(**role) == Some(&true) && !denied(&tool.name))

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::principal_map::PrincipalMap;
-use crate::{Effect, Operations, Rule, Slug, Subject, Target, TreeName};
+use crate::principal_map::{Held, PrincipalMap};
+use crate::{Effect, Operations, Principal, Reach, Rule, Slug, Subject, Target, TreeName};
 
 /// All rules but those compiled from apps' roles. Their order never changes a decision.
 #[derive(Debug, Default)]
@@ -23,7 +23,7 @@ impl Rules {
         let (allows, denies): (Vec<Arc<Rule>>, _) =
             rules.into_iter().map(Into::into).partition(|rule| rule.effect == Effect::Allow);
         let on_data = allows.iter().filter(|rule| !(rule.operations & Operations::DATA).is_empty());
-        let data_allows = on_data.map(|rule| (rule.who.clone(), rule.clone())).collect();
+        let data_allows = on_data.cloned().collect();
         Self { denies: Index::new(denies), allows: Index::new(allows), data_allows }
     }
 }
@@ -87,7 +87,7 @@ impl Index {
         key: &str,
         operations: Operations,
     ) -> Option<&Rule> {
-        self.on_tree(subject, tree).find_map(|rules| covering(rules, subject, key, operations))
+        self.on_tree(subject, tree).find_map(|rules| covering(rules, key, operations))
     }
 }
 
@@ -102,16 +102,22 @@ struct Shelf(PrincipalMap<Arc<Rule>>);
 impl Shelf {
     fn new(mut rules: Vec<Arc<Rule>>) -> Self {
         rules.sort_by(|a, b| start(a).cmp(start(b)));
-        Self(rules.into_iter().map(|rule| (rule.who.clone(), rule)).collect())
+        Self(rules.into_iter().collect())
     }
 
     fn rules<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
-        self.0.lists(subject).flatten().map(Arc::as_ref).filter(|rule| rule.reach.includes(subject.tenant()))
+        self.0.lists(subject).flatten().map(Arc::as_ref)
     }
 }
 
 fn start(rule: &Rule) -> &[u8] {
     rule.target.keys().representative().as_bytes()
+}
+
+impl Held for Arc<Rule> {
+    fn holder(&self) -> (&Principal, &Reach) {
+        (&self.who, &self.reach)
+    }
 }
 
 impl Rule {
@@ -120,13 +126,12 @@ impl Rule {
     }
 }
 
-/// The narrowest of the sorted `rules` that has any of `operations` at `key` in the subject's tenant.
+/// The narrowest of the sorted `rules` that has any of `operations` at `key`.
 ///
 /// Only a rule that names a start of `key` can cover it. The nearest rule at or before the key either is
 /// one, or shows how much of the key any earlier rule can share, so most rules are never looked at.
 pub(crate) fn covering<'a>(
     mut rules: &'a [Arc<Rule>],
-    subject: &Subject,
     key: &str,
     operations: Operations,
 ) -> Option<&'a Rule> {
@@ -134,10 +139,7 @@ pub(crate) fn covering<'a>(
     loop {
         let end = rules.partition_point(|rule| start(rule) <= bound);
         let (nearest, earlier) = rules.get(..end)?.split_last()?;
-        if nearest.has_any(operations)
-            && nearest.reach.includes(subject.tenant())
-            && nearest.target.keys().contains(key)
-        {
+        if nearest.has_any(operations) && nearest.target.keys().contains(key) {
             return Some(nearest);
         }
         let shared = start(nearest).iter().zip(bound).take_while(|(a, b)| a == b).count();

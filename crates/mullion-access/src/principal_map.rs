@@ -1,15 +1,22 @@
 //! Finds what a subject's identities have in a map, at a cost that does not grow with the map.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use crate::{Principal, Subject};
+use crate::{Principal, Reach, Subject, Tenant};
 
 /// Only ever used to skip work, so a collision costs a lookup and decides nothing.
 pub(crate) fn fingerprint(principal: &Principal) -> u32 {
     FixedState::default().hash_one(principal) as u32
+}
+
+/// A binding or rule.
+pub(crate) trait Held {
+    /// Whom it is for, and where it counts.
+    fn holder(&self) -> (&Principal, &Reach);
 }
 
 /// Most of a subject's identities are in no given map. One bit, found from a fingerprint that the subject
@@ -17,7 +24,14 @@ pub(crate) fn fingerprint(principal: &Principal) -> u32 {
 #[derive(Debug)]
 pub(crate) struct PrincipalMap<T> {
     present: Box<[u64]>,
-    entries: HashMap<Principal, Box<[T]>>,
+    entries: HashMap<Principal, ByReach<T>>,
+}
+
+/// Kept apart by tenant, since one group's name may be used in thousands.
+#[derive(Debug)]
+struct ByReach<T> {
+    cluster: Vec<T>,
+    tenants: BTreeMap<Tenant, Vec<T>>,
 }
 
 impl<T> Default for PrincipalMap<T> {
@@ -26,26 +40,32 @@ impl<T> Default for PrincipalMap<T> {
     }
 }
 
-impl<T> FromIterator<(Principal, T)> for PrincipalMap<T> {
-    /// Each principal's values keep their order.
-    fn from_iter<I: IntoIterator<Item = (Principal, T)>>(pairs: I) -> Self {
-        let mut lists = HashMap::<_, Vec<T>>::default();
-        for (who, value) in pairs {
-            lists.entry(who).or_insert_with(|| Vec::with_capacity(1)).push(value);
+impl<T: Held> FromIterator<T> for PrincipalMap<T> {
+    /// Each list keeps the order of `values`.
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        let mut entries = HashMap::default();
+        for value in values {
+            let (who, reach) = value.holder();
+            let empty = || ByReach { cluster: Vec::new(), tenants: BTreeMap::new() };
+            let entry = entries.entry(who.clone()).or_insert_with(empty);
+            match reach {
+                Reach::Cluster => entry.cluster.push(value),
+                Reach::Tenant(tenant) => entry.tenants.entry(tenant.clone()).or_default().push(value),
+            }
         }
-        let mut present = vec![0; lists.len().next_power_of_two()].into_boxed_slice();
-        for who in lists.keys() {
+        let mut present = vec![0; entries.len().next_power_of_two()].into_boxed_slice();
+        for who in entries.keys() {
             let (word, bit) = position(fingerprint(who), present.len());
             if let Some(word) = present.get_mut(word) {
                 *word |= bit;
             }
         }
-        Self { present, entries: lists.into_iter().map(|(who, list)| (who, list.into())).collect() }
+        Self { present, entries }
     }
 }
 
 impl<T> PrincipalMap<T> {
-    /// The list of each of the subject's identities that has one, nearest identity first.
+    /// The lists that count for the subject in its tenant, nearest identity first.
     pub fn lists<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a [T]> {
         let identities = if self.entries.is_empty() { &[] } else { &*subject.identities };
         identities
@@ -54,11 +74,15 @@ impl<T> PrincipalMap<T> {
                 let (word, bit) = position(identity.fingerprint, self.present.len());
                 self.present.get(word).is_some_and(|word| word & bit != 0)
             })
-            .filter_map(|identity| self.entries.get(&identity.principal).map(|list| &**list))
+            .filter_map(|identity| self.entries.get(&identity.principal))
+            .flat_map(|entry| {
+                [&*entry.cluster, entry.tenants.get(subject.tenant()).map_or(&[], Vec::as_slice)]
+            })
+            .filter(|list| !list.is_empty())
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
-        self.entries.values().flatten()
+        self.entries.values().flat_map(|entry| entry.cluster.iter().chain(entry.tenants.values().flatten()))
     }
 
     pub fn principals(&self) -> impl Iterator<Item = &Principal> {

@@ -79,3 +79,22 @@ async fn relay(pool: &PgPool, wake: &watch::Sender<()>) -> sqlx::Result<()> {
         listener.try_recv().await?;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use sqlx::Executor;
+
+    use super::*;
+
+    /// Polling would hide a deaf listener from every test of the store as a whole.
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn the_listener_hears_what_a_commit_sends() {
+        let pool = PgPool::connect(&std::env::var("MULLION_TEST_POSTGRES").unwrap()).await.unwrap();
+        let (wake, mut woken) = watch::channel(());
+        tokio::spawn(listen(pool.clone(), wake));
+        tokio::time::timeout(PATIENCE, woken.changed()).await.unwrap().unwrap();
+        pool.execute(DIALECT.notify.unwrap()).await.unwrap();
+        tokio::time::timeout(PATIENCE, woken.changed()).await.unwrap().unwrap();
+    }
+}
