@@ -86,9 +86,9 @@ impl Index {
     /// Indexes the documents. Their positions here are their numbers in an allowed set and in a hit.
     pub fn new<'a>(documents: impl IntoIterator<Item = Document<'a>>) -> Self {
         let documents: Vec<Document> = documents.into_iter().collect();
-        let mut entries = Vec::new();
+        let (mut entries, mut stems) = (Vec::new(), Stems::default());
         for (number, document) in (0..u32::MAX).zip(&documents) {
-            let counts = Counts::of(document).0.into_iter();
+            let counts = Counts::of(document, &mut stems).terms.into_iter();
             entries.extend(counts.map(|(term, count)| (term, count.posting(number))));
         }
         entries.sort_unstable_by_key(|&(term, posting)| (term, posting.document));
@@ -138,15 +138,20 @@ impl Count {
     }
 }
 
-/// The terms of one document.
-#[derive(Default)]
-struct Counts(HashMap<Term, Count>);
+/// The words stemmed so far. Stemming is slow, and an app's actions repeat each other's words.
+type Stems = HashMap<String, Term>;
 
-impl Counts {
-    fn of(document: &Document) -> Self {
+/// The terms of one document.
+struct Counts<'s> {
+    terms: HashMap<Term, Count>,
+    stems: &'s mut Stems,
+}
+
+impl<'s> Counts<'s> {
+    fn of(document: &Document, stems: &'s mut Stems) -> Self {
         let Document { app, name, title, parameters, .. } = document;
         let (summary, details) = document.summary_and_details();
-        let mut counts = Self::default();
+        let mut counts = Self { terms: HashMap::default(), stems };
         counts.add(Field::Name, [*name]);
         counts.add(Field::App, [*app]);
         counts.add(Field::Title, [*title]);
@@ -157,7 +162,7 @@ impl Counts {
 
         let flat_name = format!("{app}_{name}");
         let whole_names = [*name, &flat_name].map(|name| [Some(Term::name(name)), Term::squeezed_name(name)]);
-        counts.0.extend(whole_names.into_iter().flatten().flatten().map(|term| (term, Count::default())));
+        counts.terms.extend(whole_names.into_iter().flatten().flatten().map(|term| (term, Count::default())));
         counts
     }
 
@@ -167,18 +172,19 @@ impl Counts {
         let weight = field.weight(words.len());
         let name_share =
             if field == Field::Name { 1.0 / (words.len() + stop_words.len()) as f32 } else { 0.0 };
-        for word in &words {
-            let count = self.0.entry(Term::word(word)).or_default();
+        for word in words {
+            if let Some(prefix) = Term::prefix(&word).filter(|_| field.matches_by_prefix()) {
+                self.terms.entry(prefix).or_default().frequency += weight;
+            }
+            let term = *self.stems.entry(word).or_insert_with_key(|word| Term::word(word));
+            let count = self.terms.entry(term).or_default();
             count.frequency += weight;
             count.name_share += name_share;
-            if let Some(prefix) = Term::prefix(word).filter(|_| field.matches_by_prefix()) {
-                self.0.entry(prefix).or_default().frequency += weight;
-            }
         }
         // They are all that tells `turn_on` from `turn_off`.
         if field == Field::Name {
             for word in &stop_words {
-                self.0.entry(Term::stop_word(word)).or_default().name_share += name_share;
+                self.terms.entry(Term::stop_word(word)).or_default().name_share += name_share;
             }
         }
     }

@@ -40,11 +40,13 @@ impl Tally {
     }
 }
 
-/// Each slot's score: zero if the document is hidden or has nothing in common with the query.
+/// Each slot's score: roughly the share of the query that the document accounts for, rare words counting most.
+/// It is zero if the document is hidden or has nothing in common with the query.
 pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Vec<f32> {
     let documents = scopes.allowed_count() as f32;
     let rarity = |found: usize| ((documents + 1.0) / (found as f32 + 0.5)).ln();
     let mut tallies = vec![Tally::default(); scopes.slot_count()];
+    let mut attainable = 0.0;
 
     for (number, concept) in concepts.iter().enumerate() {
         let mut credit = |found: &[(usize, Posting)], weight: f32, rarity: f32| {
@@ -57,11 +59,15 @@ pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Vec<f32> {
         };
         let said = concept.said.map(|term| scopes.find(term)).unwrap_or_default();
         credit(&said, 1.0, rarity(said.len()));
+        if concept.said.is_some() && !concept.is_stop_word {
+            attainable += rarity(said.len());
+        }
         for &(term, weight) in &concept.alternatives {
             let found = scopes.find(term);
             // A rare synonym of a common word says no more than the word did.
             credit(&found, weight, rarity(found.len().max(said.len())));
         }
     }
-    tallies.iter().map(Tally::score).collect()
+    let scale = if attainable > 0.0 { 1.0 / attainable } else { 1.0 };
+    tallies.iter().map(|tally| tally.score() * scale).collect()
 }

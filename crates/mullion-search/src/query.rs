@@ -34,6 +34,8 @@ pub struct QueryTooLong;
 pub(crate) struct Concept {
     /// The word as it was said; none for a phrase such as "look up".
     pub(crate) said: Option<Term>,
+    /// A stop word only chooses between names that match otherwise.
+    pub(crate) is_stop_word: bool,
     /// Other wordings, each with its weight.
     pub(crate) alternatives: Vec<(Term, f32)>,
 }
@@ -67,17 +69,28 @@ fn concepts(text: &str) -> Vec<Concept> {
 
     let singles = words.iter().zip(&terms).map(|(word, &term)| {
         if is_stop_word(word) {
-            return Concept { said: Some(Term::stop_word(word)), alternatives: Vec::new() };
+            return Concept {
+                said: Some(Term::stop_word(word)),
+                is_stop_word: true,
+                alternatives: Vec::new(),
+            };
         }
         let prefix = Term::prefix(word).map(|prefix| (prefix, PREFIX_WEIGHT));
-        Concept { said: Some(term), alternatives: weighted_synonyms(&[term]).chain(prefix).collect() }
+        Concept {
+            said: Some(term),
+            is_stop_word: false,
+            alternatives: weighted_synonyms(&[term]).chain(prefix).collect(),
+        }
     });
     let mut seen = HashSet::default();
     let mut concepts: Vec<Concept> = singles.filter(|concept| seen.insert(concept.said)).collect();
 
     let mut seen = HashSet::default();
     let phrases = terms.windows(2).filter(|&pair| !synonyms(pair).is_empty() && seen.insert(pair));
-    concepts
-        .extend(phrases.map(|pair| Concept { said: None, alternatives: weighted_synonyms(pair).collect() }));
+    concepts.extend(phrases.map(|pair| Concept {
+        said: None,
+        is_stop_word: false,
+        alternatives: weighted_synonyms(pair).collect(),
+    }));
     concepts
 }

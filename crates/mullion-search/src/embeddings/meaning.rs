@@ -6,8 +6,9 @@ use super::vector::Vector;
 use crate::query::Query;
 use crate::scopes::Scopes;
 
-/// What the best lexical match adds to its cosine.
-const LEXICAL_WEIGHT: f32 = 0.25;
+/// What a lexical score counts for beside a cosine. Scores are added rather than ranks, so where words explain
+/// little of a query, meaning decides.
+const LEXICAL_WEIGHT: f32 = 0.7;
 /// The cosine below which a document with no word in common with the query is unrelated to it.
 const RELATED: f32 = 0.2;
 
@@ -51,9 +52,9 @@ impl Meaning {
         let best_score = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
 
         for (score, cosine) in scores.iter_mut().zip(cosines) {
-            let lexical = *score / best_score;
+            let lexical = *score;
             // A document that has no vector yet is taken to be as close in meaning as it is in words.
-            let cosine = cosine.unwrap_or(lexical * best_cosine);
+            let cosine = cosine.unwrap_or(lexical / best_score * best_cosine);
             if lexical > 0.0 || cosine >= RELATED {
                 *score = cosine + LEXICAL_WEIGHT * lexical;
             }
