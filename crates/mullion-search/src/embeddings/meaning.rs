@@ -44,7 +44,7 @@ impl Meaning {
             let Some(vectors) = scope.index.passages.vectors(*model) else { continue };
             for (document, slot) in scope.allowed() {
                 if let Some(cosine) = cosines.get_mut(slot) {
-                    *cosine = vectors.get(document).map(|vector| vector.cosine(query).max(0.0));
+                    *cosine = vectors.cosine(document, query).map(|cosine| cosine.max(0.0));
                 }
             }
         }

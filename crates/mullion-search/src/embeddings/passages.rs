@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::cache::Entry;
 use super::error::ModelError;
 use super::model::{Fingerprint, Model};
-use super::vector::Vector;
+use super::vector::{Vector, Vectors};
 use crate::document::Document;
 use crate::index::Index;
 use crate::words::{Compounds, words};
@@ -17,7 +17,7 @@ const DESCRIPTION_CHARS: usize = 300;
 #[derive(Debug)]
 pub(crate) struct Passages {
     texts: Box<[Box<str>]>,
-    vectors: OnceLock<(Fingerprint, Box<[Vector]>)>,
+    vectors: OnceLock<(Fingerprint, Vectors)>,
 }
 
 impl Passages {
@@ -26,8 +26,8 @@ impl Passages {
     }
 
     /// One vector for each document, if `model` has made them.
-    pub(super) fn vectors(&self, model: Fingerprint) -> Option<&[Vector]> {
-        self.vectors.get().filter(|(maker, _)| *maker == model).map(|(_, vectors)| &**vectors)
+    pub(super) fn vectors(&self, model: Fingerprint) -> Option<&Vectors> {
+        self.vectors.get().filter(|(maker, _)| *maker == model).map(|(_, vectors)| vectors)
     }
 }
 
@@ -50,7 +50,7 @@ impl Index {
         let Passages { texts, vectors } = &self.passages;
         if vectors.get().is_none() {
             let made = embed_all(texts, model, cache)?;
-            vectors.get_or_init(|| (model.fingerprint(), made));
+            vectors.get_or_init(|| (model.fingerprint(), Vectors::new(&made)));
         }
         self.passages.vectors(model.fingerprint()).map(drop).ok_or(ModelError::OtherModel)
     }
@@ -61,7 +61,7 @@ impl Index {
     }
 }
 
-fn embed_all(texts: &[Box<str>], model: &Model, cache: Option<&Path>) -> Result<Box<[Vector]>, ModelError> {
+fn embed_all(texts: &[Box<str>], model: &Model, cache: Option<&Path>) -> Result<Vec<Vector>, ModelError> {
     let mut write_error = None;
     let vectors = texts.iter().map(|text| {
         let entry = cache.map(|cache| Entry::new(cache, model.fingerprint(), text));

@@ -25,9 +25,28 @@ impl Vector {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         self.components.iter().map(|component| component.cast_unsigned()).collect()
     }
+}
 
-    pub(super) fn cosine(&self, other: &Self) -> f32 {
-        dot(&self.components, &other.components) as f32 * self.inverse_length * other.inverse_length
+/// Vectors of one model, side by side in memory so that a scan reads straight through.
+#[derive(Debug)]
+pub(super) struct Vectors {
+    components: Box<[i8]>,
+    inverse_lengths: Box<[f32]>,
+}
+
+impl Vectors {
+    pub(super) fn new(vectors: &[Vector]) -> Self {
+        Self {
+            components: vectors.iter().flat_map(|vector| &vector.components).copied().collect(),
+            inverse_lengths: vectors.iter().map(|vector| vector.inverse_length).collect(),
+        }
+    }
+
+    /// The cosine of the angle between the vector at `position` and `other`.
+    pub(super) fn cosine(&self, position: usize, other: &Vector) -> Option<f32> {
+        let (inverse_length, width) = (self.inverse_lengths.get(position)?, other.components.len());
+        let components = self.components.get(position * width..)?.get(..width)?;
+        Some(dot(components, &other.components) as f32 * inverse_length * other.inverse_length)
     }
 }
 
@@ -49,8 +68,9 @@ mod tests {
 
     #[test]
     fn keeps_the_angle() {
-        let cosine = Vector::quantize(&[3.0, 4.0]).cosine(&Vector::quantize(&[-40.0, -30.0]));
-        assert!((cosine + 0.96).abs() < 0.005, "{cosine}");
-        assert_eq!(Vector::quantize(&[0.0, 0.0]).cosine(&Vector::quantize(&[1.0, 0.0])), 0.0);
+        let vectors = Vectors::new(&[Vector::quantize(&[0.0, 0.0]), Vector::quantize(&[3.0, 4.0])]);
+        let cosine = |position| vectors.cosine(position, &Vector::quantize(&[-40.0, -30.0]));
+        assert_eq!((cosine(0), cosine(2)), (Some(0.0), None));
+        assert!((cosine(1).unwrap() + 0.96).abs() < 0.005);
     }
 }
