@@ -57,13 +57,13 @@ impl Hints {
         }
     }
 
-    /// The hints in words, but for those that only repeat the protocol's default or each other.
+    /// The hints in words, but for the protocol's defaults and what being read-only implies.
     pub(crate) fn words(self) -> Vec<&'static str> {
         let words = [
-            (self.is_read_only(), "read-only"),
+            (self.is_read_only(), "readonly"),
             (self.destructive == Some(true), "destructive"),
             (self.destructive == Some(false) && !self.is_read_only(), "additive"),
-            (self.idempotent == Some(true), "idempotent"),
+            (self.idempotent == Some(true) && !self.is_read_only(), "idempotent"),
             (self.open_world == Some(false), "closed-world"),
         ];
         words.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect()

@@ -16,7 +16,7 @@ impl Catalog {
         let prefix =
             entries().find_map(|entry| entry.flat_name.strip_suffix(&entry.selector)).unwrap_or_default();
         let mut table = format!(
-            "Pass parameters beside `{discriminator}`. Details: {DESCRIBE_TOOL} {prefix}<{discriminator}>"
+            "Parameters go beside {discriminator}. Details: {DESCRIBE_TOOL} {prefix}<{discriminator}>"
         );
         for entry in entries() {
             table.extend(["\n", &text::line(&entry.selector, &entry.action, 0)]);

@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::{flat::as_object_schema, member::Member, text};
+use super::{flat::as_object_schema, member::Member};
 use crate::{
     json::{Json, Object},
-    schema::{Defs, Shape},
+    schema::{Defs, Shape, share_repeats, walk_mut},
 };
 
 /// One field name across a group. Actions are named by their selectors.
@@ -19,8 +19,15 @@ struct Field<'a> {
 
 struct Variant<'a> {
     schema: Object,
-    /// Each wording, which may be empty, with the actions that use it.
-    descriptions: IndexMap<String, Vec<&'a str>>,
+    /// By the text without its final full stop.
+    wordings: IndexMap<String, Wording<'a>>,
+}
+
+/// A description, which may be empty, and the actions that give it.
+#[derive(Default)]
+struct Wording<'a> {
+    text: String,
+    actions: Vec<&'a str>,
 }
 
 /// The group's input schema. With `tabled`, a table elsewhere says which action takes which field.
@@ -44,7 +51,21 @@ pub(super) fn merge(discriminator: &str, members: &mut [Member<'_>], tabled: boo
     }
     merged.closed = members.iter().all(|member| member.shape.closed);
     merged.defs = defs.table;
+    share_repeats(&mut merged);
+    merged
+        .fields
+        .values_mut()
+        .chain(merged.defs.values_mut())
+        .for_each(|one| walk_mut(one, &mut order_keywords));
     merged.into_schema()
+}
+
+/// One order for all: prose before structure, which also lets closing brackets share tokens.
+fn order_keywords(schema: &mut Object) {
+    const LAST: &[&str] = &["default", "minimum", "maximum", "enum", "items", "properties", "anyOf"];
+    schema.sort_by_cached_key(|keyword, _| {
+        (keyword != "description", LAST.iter().position(|last| last == keyword))
+    });
 }
 
 /// A schema with nothing but the discriminator.
@@ -68,8 +89,15 @@ impl<'a> Field<'a> {
         let variant = self
             .variants
             .entry(schema.canonical())
-            .or_insert_with(|| Variant { schema: schema.into_object(), descriptions: IndexMap::new() });
-        variant.descriptions.entry(description).or_default().push(action);
+            .or_insert_with(|| Variant { schema: schema.into_object(), wordings: IndexMap::new() });
+        let wording = variant
+            .wordings
+            .entry(description.strip_suffix('.').unwrap_or(&description).to_owned())
+            .or_default();
+        wording.actions.push(action);
+        if description.len() > wording.text.len() {
+            wording.text = description;
+        }
     }
 
     fn usage(&self, always: bool) -> String {
@@ -85,56 +113,78 @@ impl<'a> Field<'a> {
     fn render(self, always: bool, tabled: bool) -> Json {
         let usage = if tabled { String::new() } else { self.usage(always) };
         let mut variants: Vec<_> = self.variants.into_values().collect();
-        let wordings = || variants.iter().flat_map(|variant| variant.descriptions.values());
-        // The commonest wording needs no list of actions: it is for those that no other one names.
-        let commonest = wordings().rev().max_by_key(|actions| actions.len()).and_then(|a| a.first().copied());
-        let labels = match wordings().count() {
-            1 => Labels::None,
-            _ => Labels::AllBut(commonest.filter(|_| tabled)),
-        };
+        let usual = usual_wording(&variants, tabled);
         let (schema, mut description) = match variants.pop() {
-            Some(only) if variants.is_empty() => only.render(labels, false),
+            Some(only) if variants.is_empty() => (only.schema, describe(only.wordings, usual, false)),
             last => {
-                let arms = variants.into_iter().chain(last).map(|variant| {
-                    let (schema, description) = variant.render(labels, true);
-                    described(schema, description)
-                });
-                (Json::object([("anyOf", arms.collect())]).into_object(), String::new())
+                variants.extend(last);
+                let mut schema = take_common_keywords(&mut variants);
+                let arms = variants
+                    .into_iter()
+                    .map(|one| described(one.schema, describe(one.wordings, usual, true)));
+                schema.insert("anyOf".to_owned(), arms.collect());
+                (schema, String::new())
             }
         };
-        if always && !description.is_empty() && !usage.is_empty() {
+        if !description.is_empty() && !usage.is_empty() {
             description.push(' ');
-            description.push_str(&usage);
+        }
+        described(schema, description + &usage)
+    }
+}
+
+/// The first action of the wording that goes without a label, and so holds wherever no other does.
+fn usual_wording<'a>(variants: &[Variant<'a>], tabled: bool) -> Option<&'a str> {
+    let users = || variants.iter().flat_map(|variant| variant.wordings.values()).map(|one| &one.actions);
+    let commonest = users().rev().max_by_key(|actions| actions.len())?;
+    let stands_out = tabled || users().count() == 1 || commonest.len() > 1;
+    commonest.first().copied().filter(|_| stands_out)
+}
+
+/// The usual wording, then each other one after the actions that it is for.
+fn describe(wordings: IndexMap<String, Wording<'_>>, usual: Option<&str>, is_arm: bool) -> String {
+    let is_shared_arm = is_arm && wordings.len() > 1;
+    let mut pieces = Vec::new();
+    for Wording { text, actions } in wordings.into_values() {
+        if actions.first().copied() == usual {
+            // With no text of its own, the variant would seem to be for the labelled actions alone.
+            pieces.insert(0, if text.is_empty() && is_shared_arm { "[others]".to_owned() } else { text });
         } else {
-            text::append(&mut description, &usage);
+            pieces.extend([format!("[{}]", actions.join(", ")), text]);
         }
-        described(schema, description)
     }
+    pieces.retain(|piece| !piece.is_empty());
+    pieces.join(" ")
 }
 
-/// Which wordings of a field are led by the actions that they are for.
-#[derive(Clone, Copy)]
-enum Labels<'a> {
-    None,
-    /// All, except the one that this action uses.
-    AllBut(Option<&'a str>),
-}
-
-impl Variant<'_> {
-    fn render(self, labels: Labels<'_>, one_of_several: bool) -> (Object, String) {
-        let mut lines = Vec::new();
-        for (wording, actions) in self.descriptions {
-            match labels {
-                Labels::None => lines.push(wording),
-                Labels::AllBut(action) if action == actions.first().copied() => {
-                    lines.insert(0, format!("[others] {wording}"));
-                }
-                Labels::AllBut(Option::None) if wording.is_empty() && !one_of_several => {}
-                Labels::AllBut(_) => lines.push(format!("[{}] {wording}", actions.join(", "))),
-            }
-        }
-        (self.schema, lines.join(" ").trim_end_matches(' ').to_owned())
-    }
+/// Takes out of the variants what they all say, to be said once.
+fn take_common_keywords(variants: &mut [Variant<'_>]) -> Object {
+    // These mean the same whatever stands beside them.
+    const INDEPENDENT: &[&str] = &[
+        "type",
+        "enum",
+        "default",
+        "format",
+        "pattern",
+        "minimum",
+        "maximum",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+        "minLength",
+        "maxLength",
+        "minItems",
+        "maxItems",
+    ];
+    let mut common = variants.first().map(|first| first.schema.clone()).unwrap_or_default();
+    common.retain(|keyword, value| {
+        // Some clients want `items` or `properties` right beside such a type.
+        let container = keyword == "type" && matches!(value.as_str(), Some("array" | "object"));
+        INDEPENDENT.contains(&keyword.as_str())
+            && !container
+            && variants.iter().all(|variant| variant.schema.get(keyword) == Some(value))
+    });
+    variants.iter_mut().for_each(|variant| variant.schema.retain(|keyword, _| !common.contains_key(keyword)));
+    common
 }
 
 fn described(mut schema: Object, description: String) -> Json {

@@ -1,7 +1,6 @@
 //! A group with every action's full definition.
 
-use serde::Serialize;
-use toon_format::{Delimiter, EncodeOptions};
+use indexmap::IndexMap;
 
 use super::{View, fields, flat::output_schema, member::Member, text};
 use crate::{
@@ -19,7 +18,7 @@ pub(super) fn render(
     mut members: Vec<Member<'_>>,
     view: &View,
 ) -> Object {
-    let toon = (view.toon || group.toon).then(|| toon_table(discriminator, &members)).flatten();
+    let toon = (view.toon || group.toon).then(|| toon_table(&members)).flatten();
     let schema = fields::merge(discriminator, &mut members, toon.is_some());
     let table = toon.unwrap_or_else(|| plain_table(&members));
     let mut tool = assemble(group, &table, schema, members.iter().map(|member| member.hints));
@@ -66,9 +65,12 @@ pub(super) fn assemble(
 /// Each member's hints, and whether it refuses other fields where the group's schema cannot say so.
 fn marks<'a>(members: &'a [Member<'_>]) -> impl Iterator<Item = (&'a Member<'a>, Vec<&'static str>)> {
     let all_closed = members.iter().all(|member| member.shape.closed);
+    let all_closed_world = members.iter().all(|member| member.hints.open_world == Some(false));
     members.iter().map(move |member| {
-        let mut words = member.hints.words();
-        words.extend((member.shape.closed && !all_closed).then_some("no other fields"));
+        // The tool's own annotation says it then.
+        let open_world = member.hints.open_world.filter(|_| !all_closed_world);
+        let mut words = Hints { open_world, ..member.hints }.words();
+        words.extend((member.shape.closed && !all_closed).then_some("no-other-fields"));
         (member, words)
     })
 }
@@ -76,27 +78,32 @@ fn marks<'a>(members: &'a [Member<'_>]) -> impl Iterator<Item = (&'a Member<'a>,
 fn plain_table(members: &[Member<'_>]) -> String {
     let mut table = "Actions:".to_owned();
     for (member, words) in marks(members) {
-        let colon = if member.description.is_empty() { "" } else { ": " };
-        table.extend(["\n- ", member.selector, &text::bracketed(&words), colon, &member.description]);
+        table.extend(["\n", &text::entry(member.selector, &words, &member.description)]);
     }
     table
 }
 
-#[derive(Serialize)]
-struct Table<'a> {
-    actions: Vec<indexmap::IndexMap<&'a str, String>>,
-}
+/// A cell's line breaks and quotes are escaped for TOON and again for JSON. A description with more
+/// than this many is shorter, and easier to read, under the table.
+const MAX_ESCAPES_IN_CELL: usize = 10;
 
-fn toon_table(discriminator: &str, members: &[Member<'_>]) -> Option<String> {
-    const COLUMNS: [&str; 3] = ["params", "hints", "description"];
-    let first_column = if COLUMNS.contains(&discriminator) { "action" } else { discriminator };
-    let row = |(member, words): (&Member<'_>, Vec<&str>)| {
-        let shape = &member.shape;
+fn toon_table(members: &[Member<'_>]) -> Option<String> {
+    let has_hints = marks(members).any(|(_, words)| !words.is_empty());
+    let mut rows = Vec::new();
+    let mut below = String::new();
+    for (member, words) in marks(members) {
+        let Member { selector, shape, description, .. } = member;
         let params: Vec<_> =
             shape.fields.keys().map(|name| text::parameter(name, shape.required.contains(name))).collect();
-        let cells = COLUMNS.into_iter().zip([params.join(" "), words.join(" "), member.description.clone()]);
-        [(first_column, member.selector.to_owned())].into_iter().chain(cells).collect()
-    };
-    let table = Table { actions: marks(members).map(row).collect() };
-    toon_format::encode(&table, &EncodeOptions::new().with_delimiter(Delimiter::Pipe)).ok()
+        let mut row = IndexMap::from([("action", (*selector).to_owned()), ("params", params.join(" "))]);
+        row.extend(has_hints.then(|| ("hints", words.join(" "))));
+        if description.matches(['\n', '"', '\\']).count() > MAX_ESCAPES_IN_CELL {
+            below.extend(["\n\n", selector, ": ", description]);
+            row.insert("description", "below".to_owned());
+        } else {
+            row.insert("description", description.clone());
+        }
+        rows.push(row);
+    }
+    Some(toon_format::encode_default(&IndexMap::from([("actions", rows)])).ok()? + &below)
 }

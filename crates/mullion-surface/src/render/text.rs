@@ -1,8 +1,8 @@
 //! The prose that is generated about an action.
 
-use crate::{Action, json::Json};
+use crate::{Action, Hints, json::Json};
 
-const MAX_SUMMARY_CHARS: usize = 120;
+const MAX_SUMMARY_CHARS: usize = 100;
 
 /// The description in full or compact, with the action's note.
 pub(super) fn description(action: &Action, compact: bool) -> String {
@@ -25,20 +25,20 @@ pub(super) fn append(text: &mut String, sentence: &str) {
     }
 }
 
-/// `name(required, optional?, …) [hints] Summary`, on one line whatever the action's texts hold.
+/// `name(required optional?…) hints: Summary`, on one line whatever the action's texts hold.
 pub(super) fn line(name: &str, action: &Action, optional_shown: usize) -> String {
     let (required, optional): (Vec<_>, Vec<_>) = action.parameters().iter().partition(|one| one.required);
     let shown = required.iter().chain(optional.iter().take(optional_shown));
-    let mut parameters: Vec<_> = shown.map(|one| parameter(&one.name, one.required)).collect();
-    parameters.extend((optional.len() > optional_shown).then(|| "…".to_owned()));
+    let parameters: Vec<_> = shown.map(|one| parameter(&one.name, one.required)).collect();
+    let more = if optional.len() > optional_shown { "…" } else { "" };
 
     let mut summary = match action.compact_description() {
         Some(compact) => compact.to_owned(),
         None => clip(&first_sentence(action.description()), MAX_SUMMARY_CHARS),
     };
     append(&mut summary, action.note().unwrap_or_default());
-    let line = format!("{name}({}){} {summary}", parameters.join(", "), bracketed(&action.hints().words()));
-    one_line(&line)
+    let head = format!("{name}({}{more})", parameters.join(" "));
+    one_line(&entry(&head, &Hints { open_world: None, ..action.hints() }.words(), &summary))
 }
 
 /// A parameter's name, quoted if it could be misread, with `?` if it is optional.
@@ -48,8 +48,10 @@ pub(super) fn parameter(name: &str, required: bool) -> String {
     if plain { format!("{name}{mark}") } else { format!("{}{mark}", Json::from(name)) }
 }
 
-pub(super) fn bracketed(words: &[&str]) -> String {
-    if words.is_empty() { String::new() } else { format!(" [{}]", words.join(", ")) }
+/// `head hint hint: text`, without the parts that are empty.
+pub(super) fn entry(head: &str, hints: &[&str], text: &str) -> String {
+    let colon = if text.is_empty() { "" } else { ": " };
+    format!("{}{colon}{text}", [&[head], hints].concat().join(" "))
 }
 
 fn one_line(text: &str) -> String {

@@ -4,6 +4,7 @@ mod defs;
 mod expansion;
 mod headers;
 mod refs;
+mod repeats;
 mod shape;
 mod signature;
 mod upgrade;
@@ -13,6 +14,7 @@ pub(crate) use expansion::check_expansion;
 pub use headers::HeaderBinding;
 pub(crate) use headers::{HEADER_KEYWORD, take_invalid_headers};
 use jsonschema::Draft;
+pub(crate) use repeats::share_repeats;
 pub(crate) use shape::Shape;
 pub(crate) use signature::parameters;
 

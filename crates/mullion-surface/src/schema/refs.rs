@@ -2,7 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::children;
+use jsonschema::Draft;
+
+use super::{children, draft_of};
 use crate::json::Json;
 
 /// A subschema's identity within its document.
@@ -10,6 +12,7 @@ pub(super) type Address = *const Json;
 
 pub(super) struct Resolver<'a> {
     root: &'a Json,
+    id_keyword: &'static str,
     /// Subschemas with an `$id`, by the last segment of its path.
     resources: HashMap<&'a str, &'a Json>,
     anchors: HashMap<(Address, &'a str), &'a Json>,
@@ -21,6 +24,7 @@ impl<'a> Resolver<'a> {
     pub fn new(root: &'a Json) -> Self {
         let mut resolver = Self {
             root,
+            id_keyword: if draft_of(root) == Draft::Draft4 { "id" } else { "$id" },
             resources: HashMap::default(),
             anchors: HashMap::default(),
             bases: HashMap::default(),
@@ -30,7 +34,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn index(&mut self, schema: &'a Json, mut base: &'a Json) {
-        let id = schema.text("$id").or_else(|| schema.text("id")).unwrap_or_default();
+        let id = schema.text(self.id_keyword).unwrap_or_default();
         let (uri, legacy_anchor) = id.split_once('#').unwrap_or((id, ""));
         if !uri.is_empty() {
             base = schema;

@@ -71,6 +71,7 @@ impl Shape {
 
     fn from_root(root: Json) -> Option<Self> {
         let mut shape = Self::default();
+        let all_evaluated = root.get("additionalProperties").is_some();
         for (keyword, value) in root.into_object() {
             match (keyword.as_str(), value) {
                 ("type", kind) if kind.as_str() == Some("object") => {}
@@ -80,6 +81,7 @@ impl Shape {
                 ("required", Json::Array(names)) => {
                     shape.required = names.iter().filter_map(Json::as_str).map(str::to_owned).collect();
                 }
+                ("unevaluatedProperties", _) if all_evaluated => {}
                 ("additionalProperties" | "unevaluatedProperties", Json::Bool(false)) => shape.closed = true,
                 ("additionalProperties", open) if accepts_anything(&open) => {}
                 (keyword, _) if asserts(keyword) => return None,

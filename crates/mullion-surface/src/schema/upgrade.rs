@@ -17,6 +17,8 @@ pub(super) fn mend(object: &mut Object, draft: Draft) {
         ("const" | "default", _) => true,
         (keyword, Json::Null) => !asserts(keyword) && keyword != "description",
         ("required", Json::Bool(_)) => false,
+        // Some generators repeat each subschema's own pointer here.
+        ("$id", Json::String(id)) => !id.starts_with("#/"),
         ("required" | "properties", Json::Array(elements)) => !elements.is_empty(),
         _ => true,
     });
@@ -89,10 +91,13 @@ pub(super) fn accepts_anything(schema: &Json) -> bool {
 
 /// Drops keywords that change nothing. With `unevaluatedProperties` about, an open object is not one.
 pub(super) fn drop_noise(object: &mut Object, tracks_evaluation: bool) {
+    let never_null = object.get("type").and_then(Json::as_str).is_some_and(|kind| kind != "null");
     object.retain(|keyword, value| match keyword.as_str() {
         "$schema" | "$comment" | "$anchor" | "$dynamicAnchor" | "$recursiveAnchor" | "$defs"
         | "definitions" => false,
         "additionalProperties" => tracks_evaluation || !accepts_anything(value),
+        // Generators write this for "has no default", on fields where null is not even valid.
+        "default" => !(never_null && *value == Json::Null),
         "propertyNames" => *value != Json::object([("type", "string".into())]),
         "minLength" | "minItems" | "minProperties" => value.to_string() != "0",
         "uniqueItems" | "deprecated" | "readOnly" | "writeOnly" => *value != Json::Bool(false),

@@ -1,0 +1,236 @@
+use mullion_surface::{
+    Action, ActionId, Catalog, Dialect, Filter, Form, Namespace, NamespacePattern, Options, PartLimits,
+    Split, View,
+};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn billing(options: Options) -> Catalog {
+    let id = json!({"type": "string", "description": "Invoice id"});
+    let definitions = [
+        json!({"name": "billing.get", "description": "Fetch one invoice. Drafts too.", "annotations": {"readOnlyHint": true},
+            "inputSchema": {"properties": {"account": {"type": "string"}, "id": id, "format": {"enum": ["pdf", "json"]}}, "required": ["account"]}}),
+        json!({"name": "billing.refund", "description": "Refund an invoice", "annotations": {"destructiveHint": true, "idempotentHint": true},
+            "inputSchema": {"properties": {"account": {"type": "string"}, "id": id, "amount": {"type": "number"}}, "required": ["account", "id", "amount"]}}),
+        json!({"name": "billing.export", "description": "Export all invoices",
+            "inputSchema": {"properties": {"account": {"type": "string"}, "format": {"enum": ["csv"], "description": "Only CSV"}}, "required": ["account"]}}),
+        json!({"name": "support.tickets.search"}),
+        json!({"name": "ping"}),
+    ];
+    let actions = definitions.iter().map(|one| parse(one).unwrap().namespaced().unwrap()).collect();
+    let namespace = Namespace { description: Some("Invoices".to_owned()), ..Namespace::new("billing") };
+    Catalog::new(Some("shop"), actions, vec![namespace], options)
+}
+
+fn hinted(name: &str, annotations: Value) -> Action {
+    parse(json!({"name": name, "annotations": annotations})).unwrap()
+}
+
+#[test]
+fn each_form_lists_its_own_tools() {
+    let catalog = billing(Options::default());
+    let flat = [
+        "shop_billing_get",
+        "shop_billing_refund",
+        "shop_billing_export",
+        "shop_support_tickets_search",
+        "shop_ping",
+    ];
+    assert_eq!(tool_names(&catalog, Form::Flat), flat);
+    assert_eq!(
+        tool_names(&catalog, Form::Authored),
+        ["shop_billing", "shop_support_tickets_search", "shop_ping"]
+    );
+    assert_eq!(tool_names(&catalog, Form::Grouped), ["shop_billing", "shop_support_tickets", "shop"]);
+    assert_eq!(tool_names(&catalog, Form::Brief), tool_names(&catalog, Form::Grouped));
+    assert!(tool_names(&catalog, Form::Search).is_empty());
+}
+
+#[test]
+fn a_group_says_which_action_takes_which_field() {
+    let expected = json!({
+        "name": "shop_billing",
+        "description": "Invoices\n\nActions:\nget readonly: Fetch one invoice. Drafts too.\n\
+            refund destructive idempotent: Refund an invoice\nexport: Export all invoices",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "action": {"type": "string", "enum": ["get", "refund", "export"]},
+                "account": {"type": "string", "description": "(always required)"},
+                "id": {"type": "string", "description": "Invoice id Required for: refund. For: get"},
+                "format": {
+                    "anyOf": [
+                        {"enum": ["pdf", "json"], "description": "[get]"},
+                        {"enum": ["csv"], "description": "[export] Only CSV"},
+                    ],
+                    "description": "For: get, export",
+                },
+                "amount": {"type": "number", "description": "Required for: refund"},
+            },
+            "required": ["action", "account"],
+        },
+        "annotations": {"destructiveHint": true},
+    });
+    assert_eq!(list_all(&billing(Options::default()), Form::Authored)[0], expected);
+}
+
+#[test]
+fn a_reader_keeps_the_groups_name_and_sees_a_read_only_tool() {
+    let [tool] = list(&billing(Options::default()), &set(&[0]), &View::default()).try_into().unwrap();
+    assert_eq!(
+        (&tool["name"], &tool["annotations"]),
+        (&json!("shop_billing"), &json!({"readOnlyHint": true}))
+    );
+    assert!(["refund", "amount", "export", "csv"].iter().all(|word| !tool.to_string().contains(word)));
+}
+
+#[test]
+fn toon_and_brief_tables() {
+    let catalog = billing(Options::default());
+    let toon = &list(&catalog, &catalog.all(), &View::default().with_toon(true))[0];
+    assert_eq!(
+        toon["description"],
+        "Invoices\n\nactions[3]{action,params,hints,description}:\n  \
+        get,account id? format?,readonly,Fetch one invoice. Drafts too.\n  \
+        refund,account id amount,destructive idempotent,Refund an invoice\n  \
+        export,account format?,\"\",Export all invoices"
+    );
+    assert_eq!(toon["inputSchema"]["properties"]["id"]["description"], "Invoice id");
+    assert_eq!(
+        list_all(&catalog, Form::Brief)[0]["description"],
+        "Invoices\n\nParameters go beside action. Details: mullion_describe shop_billing_<action>\n\
+        get(account…) readonly: Fetch one invoice\n\
+        refund(account id amount) destructive idempotent: Refund an invoice\n\
+        export(account…): Export all invoices"
+    );
+    assert_eq!(
+        catalog.hit(ActionId::new(0)),
+        "shop_billing_get(account id? format?) readonly: Fetch one invoice"
+    );
+}
+
+#[test]
+fn a_summary_is_one_line_and_one_sentence() {
+    for (description, summary) in [
+        ("\n  Finds files, e.g. logs. More.", "Finds files, e.g. logs"),
+        ("Wrapped over\n  two lines.\nArgs: none", "Wrapped over two lines"),
+        ("検索します。次の文。", "検索します。"),
+    ] {
+        let catalog = app(vec![named("a").with_description(description)]);
+        assert_eq!(catalog.hit(ActionId::new(0)), format!("app_a(): {summary}"));
+    }
+    let catalog = app(vec![action("a", json!({"required": ["x\ny"]})).with_compact_description("one\ntwo")]);
+    assert_eq!(catalog.hit(ActionId::new(0)), r#"app_a("x\ny"): one two"#);
+}
+
+#[test]
+fn replacement_compact_text_and_note() {
+    let one = named("a").with_description("Full").with_compact_description("Short").with_note("In: open");
+    let catalog = app(vec![one]);
+    let text = |view: View| list(&catalog, &catalog.all(), &view)[0]["description"].clone();
+    assert_eq!(text(View::new(Form::Flat)), "Full. In: open");
+    assert_eq!(text(View::new(Form::Flat).with_compact(set(&[0]))), "Short. In: open");
+    assert_eq!(text(View::new(Form::Grouped).with_compact(set(&[0]))), "Actions:\na: Short. In: open");
+    assert!(catalog.describe(ActionId::new(0)).get().contains("Full. In: open"));
+}
+
+#[test]
+fn a_group_claims_only_the_safety_that_all_declare() {
+    let safe = json!({"readOnlyHint": true, "destructiveHint": false, "idempotentHint": true, "openWorldHint": false});
+    let unsafe_ = json!({"readOnlyHint": false, "destructiveHint": true, "idempotentHint": false, "openWorldHint": true});
+    for (other, expected) in
+        [(safe.clone(), safe.clone()), (json!({}), Value::Null), (unsafe_.clone(), unsafe_)]
+    {
+        assert_eq!(group(vec![hinted("a", safe.clone()), hinted("b", other)])["annotations"], expected);
+    }
+}
+
+#[test]
+fn a_group_has_an_output_schema_only_if_all_share_it() {
+    let returning = |name, kind| parse(json!({"name": name, "outputSchema": {"type": kind}})).unwrap();
+    let same = group(vec![returning("a", "object"), returning("b", "object")]);
+    assert_eq!((&same["outputSchema"], same.get("_meta")), (&json!({"type": "object"}), None));
+    let mixed = group(vec![returning("a", "object"), named("b")]);
+    assert_eq!(mixed.get("outputSchema"), None);
+    assert_eq!(mixed["_meta"], json!({"mullion/actions": {"a": {"outputSchema": {"type": "object"}}}}));
+    let arrays = app(vec![returning("a", "array")]);
+    let view = View::new(Form::Grouped).with_dialect(Dialect::Handshake);
+    assert_eq!(list(&arrays, &arrays.all(), &view)[0].get("outputSchema"), None);
+}
+
+#[test]
+fn what_clients_look_up_by_tool_keeps_an_action_alone() {
+    for mut definition in [
+        json!({"execution": {"taskSupport": "required"}}),
+        json!({"_meta": {"ui": {"resourceUri": "ui://a"}}}),
+        json!({"inputSchema": {"properties": {"r": {"type": "string", "x-mcp-header": "Region"}}}}),
+    ] {
+        definition["name"] = "a".into();
+        let catalog = app(vec![parse(definition).unwrap(), named("b")]);
+        for form in [Form::Grouped, Form::Brief] {
+            assert_eq!(tool_names(&catalog, form), ["app_a", "app"]);
+            assert_eq!(catalog.invocation(ActionId::new(0), form, |_| true).tool, "app_a");
+        }
+    }
+}
+
+#[test]
+fn a_safety_split_never_routes_a_write_through_the_read_tool() {
+    let mut options = Options::default();
+    options.split = Split::Safety;
+    let catalog = billing(options);
+    assert_eq!(tool_names(&catalog, Form::Authored)[..2], ["shop_billing_read", "shop_billing_write"]);
+    let error =
+        catalog.route("shop_billing_read", Some(&raw(r#"{"action":"refund"}"#)), |_| true).unwrap_err();
+    assert_eq!(error.to_string(), "Unknown `action`: it must be one of get.");
+}
+
+#[test]
+fn patterns_gather_actions_without_renaming_them() {
+    let catalog = app_with(["jira_get", "jira_put", "wiki", "other"].map(named).into(), |options| {
+        let patterns = vec!["jira_*".to_owned(), "wiki".to_owned()];
+        options.namespaces = vec![NamespacePattern { namespace: "work".to_owned(), patterns }];
+    });
+    assert_eq!(tool_names(&catalog, Form::Authored), ["app_work", "app_other"]);
+    assert_eq!(tool_names(&catalog, Form::Flat), ["app_jira_get", "app_jira_put", "app_wiki", "app_other"]);
+}
+
+#[test]
+fn parts_are_named_by_their_members_and_stay_within_limits() {
+    let names = ["get_a", "get_b", "get_c", "put_a", "put_b", "put_c", "u", "v", "w", "x", "y", "z"];
+    let divided = |names: &[&str]| {
+        let actions = names.iter().map(|name| named(name).with_description("word ".repeat(20))).collect();
+        app_with(actions, |options| options.parts = Some(PartLimits { description: 400, schema: 5000 }))
+    };
+    let catalog = divided(&names);
+    assert_eq!(tool_names(&catalog, Form::Grouped)[..2], ["app_get", "app_put"]);
+    assert!(
+        list_all(&catalog, Form::Grouped)
+            .iter()
+            .all(|tool| tool["description"].as_str().unwrap().len() <= 400)
+    );
+    let homes = |catalog: &Catalog| -> Vec<String> {
+        catalog
+            .actions()
+            .map(|(id, _)| catalog.invocation(id, Form::Grouped, |_| true).tool.to_owned())
+            .collect()
+    };
+    let grown = divided(&[&["list_a", "list_b", "list_c"], &names[..]].concat());
+    assert_eq!(homes(&grown)[3..], homes(&catalog));
+}
+
+#[test]
+fn filters_and_spellings() {
+    let filter: Filter =
+        serde_json::from_value(json!({"tags": ["a"], "any_tag": ["b", "c"], "exclude": ["d"]})).unwrap();
+    assert!(filter.admits(&["a", "c"]));
+    assert!(!filter.admits(&["a"]) && !filter.admits(&["b"]) && !filter.admits(&["a", "b", "d"]));
+    assert_eq!("Grouped".parse(), Ok(Form::Grouped));
+    assert_eq!(json!(Split::Safety), "safety");
+    let error = serde_json::from_value::<Split>(json!("both")).unwrap_err();
+    assert_eq!(error.to_string(), "unknown value `both`, expected one of: none, safety");
+    let mut shrunk = set(&[1, 500]);
+    shrunk.remove(ActionId::new(500));
+    assert!(std::collections::HashSet::from([shrunk]).contains(&set(&[1])));
+}
