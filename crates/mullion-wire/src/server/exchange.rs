@@ -107,8 +107,11 @@ impl Exchange {
                 Poll::Ready(None) | Poll::Pending => Poll::Pending,
             },
             (Work::Done(response), interims) => {
-                let queued = interims.as_mut().and_then(|interims| interims.try_recv().ok());
-                Poll::Ready(queued.map_or_else(|| Step::End(response.take()), Step::Interim))
+                if let Some(queued) = interims.as_mut().and_then(|interims| interims.try_recv().ok()) {
+                    return Poll::Ready(Step::Interim(queued));
+                }
+                *interims = None;
+                Poll::Ready(Step::End(response.take()))
             }
         }
     }

@@ -155,7 +155,8 @@ impl Lifecycle<String, Cached> for Policy {
 
 impl Sessions {
     pub fn new(limits: &Limits) -> Self {
-        let cache = Cache::with(limits.sessions, limits.sessions as u64, Policy, Default::default(), Policy);
+        let expected = limits.sessions.min(Limits::default().sessions);
+        let cache = Cache::with(expected, limits.sessions as u64, Policy, Default::default(), Policy);
         Self { cache, idle: limits.session_idle, last_sweep: Mutex::new(Instant::now()) }
     }
 
