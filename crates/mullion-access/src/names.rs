@@ -91,6 +91,11 @@ name! {
 }
 
 impl Slug {
+    /// The slug of Mullion's own built-in tools, which no app can have.
+    pub fn mullion() -> Self {
+        Self("mullion".into())
+    }
+
     /// The name under which this app's `tool` is advertised. The inverse of [`Slug::parse`].
     pub fn compose(&self, tool: &str) -> String {
         format!("{self}_{tool}")
@@ -155,6 +160,11 @@ impl Principal {
             return Err(NameError::new("user id", id, "\"group:\", in lower case, is how a group starts"));
         }
         Ok(Self(id.into()))
+    }
+
+    /// The user `local`: whoever runs a program that has no users of its own.
+    pub fn local() -> Self {
+        Self("local".into())
     }
 
     /// The group with this name, which is given without `group:`.

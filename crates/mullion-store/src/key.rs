@@ -70,6 +70,8 @@ pub struct Key {
     pub created: Timestamp,
     /// When it stops working.
     pub expires: Option<Timestamp>,
+    /// Whether its admin right ends at its tenant, whoever its user is.
+    pub confined: bool,
 }
 
 impl Key {
@@ -85,7 +87,7 @@ impl Key {
             other_tenants: BTreeSet::new(),
             label: String::new(),
             created: Timestamp::now(),
-            expires: None,
+            expires: None, confined: false,
         };
         Ok((key, secret.into()))
     }

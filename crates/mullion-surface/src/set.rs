@@ -86,6 +86,12 @@ impl Hash for ActionSet {
     }
 }
 
+impl From<ActionSet> for FixedBitSet {
+    fn from(set: ActionSet) -> Self {
+        set.0
+    }
+}
+
 impl Extend<ActionId> for ActionSet {
     fn extend<I: IntoIterator<Item = ActionId>>(&mut self, ids: I) {
         ids.into_iter().for_each(|id| self.insert(id));

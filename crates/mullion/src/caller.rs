@@ -1,20 +1,139 @@
 //! Who is asking.
 
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use mullion_access::{Principal, Tenant};
+
 /// An authenticated caller. Cheap to clone.
 #[derive(Debug, Clone)]
-pub struct Caller {
-    user: std::sync::Arc<str>,
-    tenant: std::sync::Arc<str>,
+pub struct Caller(Arc<Identity>);
+
+#[derive(Debug, Clone)]
+struct Identity {
+    user: Principal,
+    tenant: Tenant,
+    groups: Vec<Principal>,
+    /// The tenant and the user, joined by a character that neither can hold.
+    joined: String,
+    proof: Proof,
+    expires: Option<Timestamp>,
+}
+
+/// How a caller showed who it is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Proof {
+    /// The host says so: by this road, and on the word of this account of the system.
+    Host { via: Arc<str>, os_user: Option<Arc<str>> },
+    /// A key, by its SHA-256.
+    Key([u8; 32]),
 }
 
 impl Caller {
+    /// The user `user` in the tenant `default`, on the host's word.
+    pub fn new(user: Principal) -> Self {
+        Self::proven(user, Tenant::default(), Proof::Host { via: "host".into(), os_user: None })
+    }
+
+    /// The same user, acting in `tenant`.
+    #[must_use]
+    pub fn in_tenant(self, tenant: Tenant) -> Self {
+        let identity = Arc::unwrap_or_clone(self.0);
+        Self(Arc::new(Identity { joined: join(&tenant, &identity.user), tenant, ..identity }))
+    }
+
+    /// Puts the caller in groups that the host vouches for, besides those that the endpoint knows.
+    #[must_use]
+    pub fn in_groups(mut self, groups: impl IntoIterator<Item = Principal>) -> Self {
+        Arc::make_mut(&mut self.0).groups.extend(groups.into_iter().filter(Principal::is_group));
+        self
+    }
+
+    /// Tells the audit log by which road the caller came, such as `stdio`, and which OS user ran the command.
+    #[must_use]
+    pub fn via(mut self, road: &str, os_user: Option<&str>) -> Self {
+        Arc::make_mut(&mut self.0).proof = Proof::Host { via: road.into(), os_user: os_user.map(Arc::from) };
+        self
+    }
+
+    /// Makes the caller stop counting at `expires`: its streams end, and its running calls lose their data.
+    #[must_use]
+    pub fn until(mut self, expires: SystemTime) -> Self {
+        let out_of_range = if expires > SystemTime::now() { Timestamp::MAX } else { Timestamp::MIN };
+        Arc::make_mut(&mut self.0).expires = Some(expires.try_into().unwrap_or(out_of_range));
+        self
+    }
+
     /// The user's id.
     pub fn user(&self) -> &str {
-        &self.user
+        self.0.user.as_str()
     }
 
     /// The tenant that the caller acts in.
     pub fn tenant(&self) -> &str {
-        &self.tenant
+        self.0.tenant.as_str()
     }
+
+    pub(crate) fn proven(user: Principal, tenant: Tenant, proof: Proof) -> Self {
+        Self(Arc::new(Identity { joined: join(&tenant, &user), user, tenant, groups: Vec::new(), proof, expires: None }))
+    }
+
+    /// The user, as rules and bindings name it.
+    pub fn principal(&self) -> &Principal {
+        &self.0.user
+    }
+
+    /// The tenant, as rules and bindings name it.
+    pub fn tenant_id(&self) -> &Tenant {
+        &self.0.tenant
+    }
+
+    /// The groups that came with the caller, such as those of its token.
+    pub fn groups(&self) -> &[Principal] {
+        &self.0.groups
+    }
+
+    pub(crate) fn identity(&self) -> &str {
+        &self.0.joined
+    }
+
+    pub(crate) fn expires(&self) -> Option<Timestamp> {
+        self.0.expires
+    }
+
+    pub(crate) fn has_expired(&self) -> bool {
+        self.0.expires.is_some_and(|expires| expires <= Timestamp::now())
+    }
+
+    pub(crate) fn proof(&self) -> &Proof {
+        &self.0.proof
+    }
+}
+
+/// The user `local`: the only caller that a registry served alone has.
+impl Default for Caller {
+    fn default() -> Self {
+        Self::new(Principal::local())
+    }
+}
+
+/// Callers are equal if they have the same rights, whatever credential they showed.
+impl PartialEq for Caller {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity() && self.groups() == other.groups()
+    }
+}
+
+impl Eq for Caller {}
+
+impl Hash for Caller {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+fn join(tenant: &Tenant, user: &Principal) -> String {
+    format!("{tenant}\n{user}")
 }

@@ -1,6 +1,88 @@
 //! One MCP endpoint for many apps, where each caller is shown exactly the tools it may use.
+//!
+//! An action is written once. How it appears on the wire, and to whom, is decided where it is served.
+//!
+//! ```
+//! use mullion::{Registry, query};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Greeting {
+//!     name: String,
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let greet = query("greet").handle(async |input: Greeting| format!("Hello, {}!", input.name));
+//! let client = Registry::new().merge(greet)?.client().await?;
+//! let result = client.call("greet", &serde_json::json!({ "name": "world" })).await?;
+//! assert_eq!(result.text(), "Hello, world!");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! - [`query`], [`mutation`], [`action`] and [`router`] make actions, and a [`Registry`] gathers them.
+//! - An [`App`] gives a registry, or any other [`provider`], a slug and roles.
+//! - [`Settings`] hold apps, users, groups and rules, and an [`Endpoint`] serves them.
 
+#[cfg(feature = "store")]
+mod admin;
+mod app;
+mod author;
+mod builtins;
 mod caller;
+mod catalogue;
+mod endpoint;
+mod error;
+mod flow;
+mod observer;
 pub mod provider;
+mod quota;
+mod registry;
+mod settings;
+mod stored;
+#[cfg(feature = "store")]
+mod tree;
+mod uri_template;
+mod verifier;
 
-pub use caller::Caller;
+pub use mullion_access as access;
+pub use mullion_access::{Manifest, Operation, Role, Scope};
+#[cfg(feature = "store")]
+pub use mullion_store as store;
+pub use mullion_surface as surface;
+pub use mullion_surface::{Filter, Form, Options};
+pub use mullion_wire as wire;
+pub use mullion_wire::LogLevel;
+
+#[cfg(feature = "store")]
+pub use self::admin::{Admin, AdminError, Listed, NewKey};
+pub use self::app::App;
+pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
+pub use self::author::ask::Elicited;
+pub use self::author::content::Content;
+pub use self::author::context::Context;
+pub use self::author::error::ToolError;
+pub use self::author::handler::{Arguments, Common, Handler, Parameter, Respond, State};
+pub use self::author::output::{Output, Structured, Suggesting};
+pub use self::author::prompt::{Message, Prompt, PromptBuilder, prompt};
+pub use self::author::resource::{Contents, Resource, ResourceBuilder, resource};
+pub use self::author::router::{Next, Router, router};
+pub use self::author::workflow::Workflow;
+pub use self::builtins::{Builtins, Right};
+pub use self::caller::Caller;
+#[cfg(feature = "store")]
+pub use self::catalogue::pin::{PinDiff, ToolDiff};
+pub use self::endpoint::client::{CallResult, Client, ListedTool};
+pub use self::endpoint::explain::Explanation;
+#[cfg(feature = "http")]
+pub use self::endpoint::http::Http;
+pub use self::endpoint::status::{ActionStatus, AppState, AppStatus};
+pub use self::endpoint::{Endpoint, EndpointBuilder};
+pub use self::error::Error;
+pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
+pub use self::quota::Quota;
+pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
+pub use self::settings::{AuditSettings, Authorizer, Settings, User};
+#[cfg(feature = "store")]
+pub use self::tree::{Entry, Page, Tree, TreeError};
+pub use self::verifier::{TokenError, Verified, Verifier};

@@ -1,23 +1,13 @@
 //! What implements an app: the [`Provider`] trait, for when a registry is not enough.
 
+use std::sync::Arc;
+
 pub use futures_util::future::BoxFuture;
 pub use futures_util::stream::BoxStream;
 pub use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError};
 
-use crate::Caller;
-
-/// Proof that the access decision allowed a request. Only the endpoint can make one.
-#[derive(Debug)]
-pub struct Permit {
-    caller: Caller,
-}
-
-impl Permit {
-    /// Who was allowed.
-    pub fn caller(&self) -> &Caller {
-        &self.caller
-    }
-}
+pub use crate::endpoint::standing::Permit;
+use crate::flow::Step;
 
 /// Implements some or all of an app. Names are local: the endpoint adds and removes the slug.
 pub trait Provider: Send + Sync + 'static {
@@ -45,6 +35,24 @@ pub trait Provider: Send + Sync + 'static {
     }
 }
 
+/// What can serve an app: a [`Provider`], a [`Registry`](crate::Registry) or a [`LiveRegistry`](crate::LiveRegistry).
+pub trait IntoProvider {
+    /// The provider. An endpoint that is given the same `Arc` again keeps it running.
+    fn into_provider(self) -> Arc<dyn Provider>;
+}
+
+impl<P: Provider> IntoProvider for P {
+    fn into_provider(self) -> Arc<dyn Provider> {
+        Arc::new(self)
+    }
+}
+
+impl IntoProvider for Arc<dyn Provider> {
+    fn into_provider(self) -> Arc<dyn Provider> {
+        self
+    }
+}
+
 /// All that a provider implements. Each entry is a definition as an MCP server would list it.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -63,6 +71,14 @@ pub struct Offer {
     pub unlisted_resources: bool,
     /// Whether it may answer a call with a task.
     pub tasks: bool,
+    pub(crate) authored: Arc<Authored>,
+}
+
+/// A registry's actions, which have what a tool definition cannot say: namespaces, tags and workflows.
+#[derive(Debug, Default)]
+pub(crate) struct Authored {
+    pub actions: Vec<(mullion_surface::Action, Option<Step>)>,
+    pub namespaces: Vec<mullion_surface::Namespace>,
 }
 
 /// A provider's condition.

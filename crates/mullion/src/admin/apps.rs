@@ -1,0 +1,164 @@
+//! An app's lifecycle, its pin and its bindings.
+
+use std::sync::Arc;
+
+use mullion_access::{Binding, Consent, Manifest, Principal, Reach, Slug};
+use mullion_store::{Change, Digest, PinnedTool};
+
+use super::{Admin, AdminError, Result};
+use crate::catalogue::pin::pin_of;
+use crate::catalogue::{Entry, Served, Switch};
+use crate::{AppStatus, PinDiff};
+
+impl Admin {
+    /// Each app's status, in slug order.
+    pub fn apps(&self) -> Result<Vec<AppStatus>> {
+        Ok(self.snapshot()?.statuses(self.reach.tenant()))
+    }
+
+    /// One app's status.
+    pub fn app(&self, app: &Slug) -> Result<AppStatus> {
+        Ok(self.snapshot()?.status(&*self.entry(app)?, self.reach.tenant()))
+    }
+
+    /// Installs an app that the host offers, and gives each role in `bindings` to its group or user.
+    ///
+    /// If the app asks for data outside its own trees, this fails unless `consent` is true.
+    pub async fn install(&self, app: &Slug, consent: bool, bindings: impl IntoIterator<Item = (String, Principal)>) -> Result<bool> {
+        let entry = self.entry(app)?;
+        self.refuse_if_barred(&entry)?;
+        let (manifest, consented) = self.agreed(&entry, consent)?;
+        let mut changes = vec![Change::Install { manifest, reach: self.reach.clone(), consented }];
+        for (role, who) in bindings {
+            changes.push(Change::Bind { app: app.clone(), binding: self.new_binding(&entry, &role, who)? });
+        }
+        self.change(changes).await
+    }
+
+    /// Records the app's current manifest, and the consent that it needs. A disabled app stays disabled.
+    pub async fn upgrade(&self, app: &Slug, consent: bool) -> Result<bool> {
+        let entry = self.installed(app)?;
+        let ((manifest, consented), reach) = (self.agreed(&entry, consent)?, self.reach.clone());
+        if entry.stored.installs.contains_key(&reach) {
+            return self.change([Change::Upgrade { manifest, reach, consented }]).await;
+        }
+        self.change([Change::Install { manifest, reach, consented }]).await
+    }
+
+    /// Switches an installed app on again.
+    pub async fn enable(&self, app: &Slug) -> Result<bool> {
+        let entry = self.installed(app)?;
+        self.refuse_if_barred(&entry)?;
+        if entry.switch(self.reach.tenant()) != Switch::Disabled {
+            return Ok(false);
+        }
+        self.change([Change::Enable { app: app.clone(), reach: self.reach.clone() }]).await
+    }
+
+    /// Switches an app off, whatever the settings say. It keeps its bindings, consent and data.
+    pub async fn disable(&self, app: &Slug) -> Result<bool> {
+        self.installed(app)?;
+        self.change([Change::Disable { app: app.clone(), reach: self.reach.clone() }]).await
+    }
+
+    /// Uninstalls an app, with its stored bindings and consent. Its data is deleted only with `purge`.
+    pub async fn uninstall(&self, app: &Slug, purge: bool) -> Result<bool> {
+        // An app that has left the settings can still have data to purge.
+        if !(purge && self.endpoint.core.keeper.lock().await.stored.state.apps.contains_key(app)) {
+            self.entry(app)?;
+        }
+        let mut changes = vec![Change::Uninstall { app: app.clone(), reach: self.reach.clone() }];
+        changes.extend(purge.then(|| Change::Purge { app: app.clone(), reach: self.reach.clone() }));
+        self.change(changes).await
+    }
+
+    /// Approves the app's tools as its providers offer them now. From then on any change fails the app.
+    pub async fn pin(&self, app: &Slug) -> Result<bool> {
+        self.require(&Reach::Cluster)?;
+        let entry = self.entry(app)?;
+        let (served, declared) = (offered(&entry)?, &entry.app.declared);
+        let hints = served.catalog.actions().map(|(_, action)| (action.name(), action.hints().is_read_only()));
+        let derived = Manifest::derived(app.clone(), hints, &declared.roles_by_name, None);
+        let mut pin = pin_of(served);
+        let tools = entry.app.manifest().unwrap_or(&derived).tools.iter().filter_map(|tool| {
+            let (name, pinned) = pin.remove_entry(&tool.name)?;
+            Some(PinnedTool { name, role: tool.role.clone(), digest: Digest(pinned.digest), definition: pinned.definition })
+        });
+        self.change([Change::Pin { app: app.clone(), tools: tools.collect() }]).await
+    }
+
+    /// Lets the app follow its providers again.
+    pub async fn unpin(&self, app: &Slug) -> Result<bool> {
+        self.require(&Reach::Cluster)?;
+        self.change([Change::Unpin(app.clone())]).await
+    }
+
+    /// How the app's tools differ from its pin.
+    pub fn diff(&self, app: &Slug) -> Result<PinDiff> {
+        let entry = self.entry(app)?;
+        let pin = entry.stored.pin.as_ref().ok_or_else(|| AdminError::Invalid(format!("the app `{app}` is not pinned")))?;
+        Ok(PinDiff::new(pin, offered(&entry)?))
+    }
+
+    /// Gives one of the app's roles, or `*` for all, to a group or user.
+    pub async fn bind(&self, app: &Slug, role: &str, who: Principal) -> Result<bool> {
+        let binding = self.new_binding(&*self.entry(app)?, role, who)?;
+        self.change([Change::Bind { app: app.clone(), binding }]).await
+    }
+
+    /// Removes a stored binding.
+    pub async fn unbind(&self, app: &Slug, role: &str, who: Principal) -> Result<bool> {
+        let (entry, binding) = (self.entry(app)?, Binding::new(role, who).within(self.reach.clone()));
+        let is_declared = entry.app.bindings.iter().any(|it| it.who == binding.who && (it.role == role || it.role == Binding::EVERY_ROLE));
+        if is_declared && !entry.stored.bindings.contains(&binding) {
+            return Err(super::access::declared("binding"));
+        }
+        self.change([Change::Unbind { app: app.clone(), binding }]).await
+    }
+
+    fn new_binding(&self, entry: &Entry, role: &str, who: Principal) -> Result<Binding> {
+        let declared = &entry.app.declared;
+        if !declared.has_role(role) {
+            let (app, roles) = (&declared.slug, declared.roles().join(", "));
+            return Err(AdminError::Invalid(format!("the app `{app}` has no role {role:?}; its roles are {roles}")));
+        }
+        Ok(Binding::new(role, who).within(self.reach.clone()))
+    }
+
+    /// The app, if it is installed for anyone within reach.
+    fn installed(&self, app: &Slug) -> Result<Arc<Entry>> {
+        let entry = self.entry(app)?;
+        let within = entry.stored.installs.keys().filter(|reach| self.reach.covers(reach)).chain([&self.reach]);
+        if within.map(|reach| entry.switch(reach.tenant())).all(|switch| switch == Switch::NotInstalled) {
+            return Err(AdminError::Invalid(format!("the app `{app}` is not installed")));
+        }
+        Ok(entry)
+    }
+
+    fn refuse_if_barred(&self, entry: &Entry) -> Result<()> {
+        if self.reach != Reach::Cluster && entry.switch(None) == Switch::Disabled {
+            return Err(AdminError::Forbidden(format!("the app `{}` is disabled for the whole cluster", entry.app.slug())));
+        }
+        Ok(())
+    }
+
+    /// The manifest to record, and all that its installer then has agreed to.
+    fn agreed(&self, entry: &Entry, consent: bool) -> Result<(Arc<Manifest>, Vec<Consent>)> {
+        let lacking = entry.lacking_consent(self.reach.tenant());
+        if !(consent || lacking.is_empty()) {
+            return Err(AdminError::NeedsConsent(lacking));
+        }
+        let declared = &entry.app.declared;
+        let manifest = declared.manifest.clone().unwrap_or_else(|| Arc::new(Manifest::new(declared.slug.clone())));
+        let consented = manifest.needs_consent(&[]);
+        Ok((manifest, consented))
+    }
+}
+
+fn offered(entry: &Entry) -> Result<&Served> {
+    entry.compiled.as_deref().ok_or_else(|| {
+        let causes = entry.condition.failures().join("; ");
+        let why = if causes.is_empty() { "it has not started" } else { &causes };
+        AdminError::Invalid(format!("the tools of `{}` are not known: {why}", entry.app.slug()))
+    })
+}

@@ -1,0 +1,66 @@
+//! Callers' keys.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mullion_access::{Principal, Reach, Tenant};
+use mullion_store::{Change, Key};
+use secrecy::SecretString;
+
+use super::{Admin, Result};
+
+/// What a new key is for.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NewKey {
+    /// Whom it signs in. The user need not be declared.
+    pub user: Principal,
+    /// The other tenants that a request may choose.
+    pub other_tenants: BTreeSet<Tenant>,
+    /// A note on what it is for.
+    pub label: String,
+    /// When it stops working.
+    pub expires: Option<Timestamp>,
+}
+
+impl NewKey {
+    /// A key for `user` that does not expire.
+    pub fn new(user: Principal) -> Self {
+        Self { user, other_tenants: BTreeSet::new(), label: String::new(), expires: None }
+    }
+}
+
+impl Admin {
+    /// The stored keys whose tenant is within reach.
+    pub async fn keys(&self) -> Result<Vec<Arc<Key>>> {
+        self.snapshot()?;
+        let keeper = self.endpoint.core.keeper.lock().await;
+        Ok(keeper.stored.state.keys.values().filter(|key| self.reach.includes(&key.tenant)).cloned().collect())
+    }
+
+    /// Makes a key in this admin's tenant, or else in its user's own. The secret is kept nowhere.
+    ///
+    /// A key that a tenant's admin makes never administers more than that tenant, whoever its user is.
+    pub async fn create_key(&self, new: NewKey) -> Result<(Key, SecretString)> {
+        self.require_all(&new.other_tenants)?;
+        let tenant = self.caller(&new.user)?.tenant_id().clone();
+        let (mut key, secret) = Key::mint(new.user, tenant)?;
+        (key.other_tenants, key.label, key.expires) = (new.other_tenants, new.label, new.expires);
+        let own_reach = self.caller.as_ref().map(|caller| self.endpoint.admin_reach(caller)).transpose()?;
+        key.confined = own_reach.is_some_and(|reach| reach != Reach::Cluster);
+        self.commit([Change::AddKey(key.clone())]).await?;
+        Ok((key, secret))
+    }
+
+    /// Revokes a stored key. Its open streams end.
+    pub async fn revoke_key(&self, id: &str) -> Result<bool> {
+        let key = self.keys().await?.into_iter().find(|key| key.id == id);
+        self.require_all(&key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?.other_tenants)?;
+        self.change([Change::RevokeKey(id.to_owned())]).await
+    }
+
+    fn require_all(&self, tenants: &BTreeSet<Tenant>) -> Result<()> {
+        tenants.iter().try_for_each(|tenant| self.require(&Reach::Tenant(tenant.clone())))
+    }
+}

@@ -1,0 +1,41 @@
+//! JSON Schemas from Rust types.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RestrictFormats;
+use schemars::{JsonSchema, Schema};
+use serde_json::Value;
+
+/// What a value must look like to be read as a `T`.
+pub(crate) fn input<T: JsonSchema>() -> Schema {
+    generate::<T>(SchemaSettings::draft2020_12())
+}
+
+/// What a `T` looks like when it is written.
+pub(crate) fn output<T: JsonSchema>() -> Schema {
+    generate::<T>(SchemaSettings::draft2020_12().for_serialize())
+}
+
+/// The schema of a form for a `T`. Forms have no nulls: an optional field is just not required.
+pub(crate) fn form<T: JsonSchema>() -> Schema {
+    let mut schema = input::<T>();
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for field in fields.into_iter().flat_map(|fields| fields.values_mut()).filter_map(Value::as_object_mut) {
+        if let Some(Value::Array(values)) = field.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
+        let kinds = field.get("type").and_then(Value::as_array);
+        if let Some(kind) = kinds.and_then(|kinds| kinds.iter().find(|kind| *kind != "null")).cloned() {
+            field.insert("type".into(), kind);
+        }
+        field.retain(|_, value| !value.is_null());
+    }
+    schema
+}
+
+fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
+    let settings = settings.with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.with_transform(RestrictFormats::default()).into_generator().into_root_schema_for::<T>();
+    // The dialect is the protocol's default, and the title is only the Rust type's name.
+    schema.ensure_object().retain(|keyword, _| keyword != "$schema" && keyword != "title");
+    schema
+}

@@ -1,0 +1,45 @@
+//! `mullion_capabilities`: the built-in groups that the caller may use.
+
+use indexmap::IndexMap;
+use mullion_surface::{Form, compose_name};
+use serde::Serialize;
+
+use super::Need;
+use crate::catalogue::Gate;
+use crate::{Context, Output, Registry, RegistryError, ToolError, query};
+
+#[derive(Serialize)]
+struct Capabilities<'a> {
+    user: &'a str,
+    tenant: &'a str,
+    groups: Vec<Group<'a>>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    name: &'a str,
+    actions: Vec<&'a str>,
+}
+
+pub(super) fn registry() -> Result<Registry, RegistryError> {
+    let action = query("capabilities").closed_world().describe("Who you are, and the built-in tool groups you may use.");
+    Registry::new().merge(action.handle(capabilities))
+}
+
+async fn capabilities(context: Context) -> Result<Output, ToolError> {
+    let (standing, caller) = (context.0.permit.standing(), context.caller());
+    let itself = compose_name(mullion_access::Slug::mullion().as_str(), context.name());
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for served in standing.snapshot.builtins.values() {
+        let Gate::Needs(needs) = &served.gate else { continue };
+        let by_right = served.catalog.actions().zip(needs).filter(|(_, need)| matches!(need, Need::Right(_)));
+        for ((action, _), _) in by_right.filter(|((action, _), _)| standing.offers(served, *action)) {
+            let call = served.catalog.invocation(action, Form::Authored, |_| true);
+            if call.tool != itself {
+                groups.entry(call.tool).or_default().extend(call.discriminator.map(|(_, action)| action));
+            }
+        }
+    }
+    let groups = groups.into_iter().map(|(name, actions)| Group { name, actions }).collect();
+    Output::json(&Capabilities { user: caller.user(), tenant: caller.tenant(), groups })
+}

@@ -1,0 +1,19 @@
+//! What requests read, and how it is kept current: settings and the store in, an immutable snapshot out.
+
+mod compile;
+mod content;
+mod entry;
+mod feed;
+mod keeper;
+mod keys;
+pub(crate) mod pin;
+mod served;
+mod snapshot;
+
+pub(crate) use content::Content;
+pub(crate) use entry::{Condition, Entry, Installed, StoredApp, Switch};
+pub(crate) use feed::News;
+pub(crate) use keeper::Keeper;
+pub(crate) use keys::{KeyHolder, KeyRing};
+pub(crate) use served::{Gate, Served};
+pub(crate) use snapshot::Snapshot;

@@ -1,0 +1,145 @@
+//! All that one request reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use mullion_access::{Policy, Principal, Slug, Subject, Tenant};
+use quick_cache::sync::Cache;
+
+use super::keys::{KeyHolder, KeyRing};
+use super::{Condition, Entry, Served};
+use crate::quota::Throttles;
+use crate::{Caller, Verified};
+use crate::caller::Proof;
+use crate::settings::Host;
+
+/// How many callers' group closures are kept.
+const SUBJECTS: usize = 20_000;
+/// How many verified tokens are kept.
+const TOKENS: usize = 20_000;
+
+/// What the verifier said of each token, and when, by the token's SHA-256.
+type Tokens = Cache<[u8; 32], Arc<(Verified, Instant)>>;
+
+/// The endpoint's state at one moment. Its parts are shared with the snapshots before and after it.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    pub host: Arc<Host>,
+    pub policy: Policy,
+    pub apps: Arc<HashMap<Slug, Arc<Entry>>>,
+    pub alone: Option<Condition>,
+    pub builtins: Arc<BTreeMap<Slug, Arc<Served>>>,
+    /// Whether any app is still starting.
+    pub starting: bool,
+    /// Whether there has been a moment when none was.
+    pub has_settled: bool,
+    /// The store's revision that it holds.
+    pub revision: i64,
+    pub throttles: Arc<Throttles>,
+    pub tokens: Arc<Tokens>,
+    /// The tenant in which each user with a stored membership has its first.
+    pub members: Arc<HashMap<Principal, Tenant>>,
+    /// Each declared user's tenant.
+    pub users: Arc<HashMap<Principal, Tenant>>,
+    pub(super) declared_keys: Arc<KeyRing>,
+    pub(super) stored_keys: Arc<KeyRing>,
+    subjects: Arc<Cache<Caller, Arc<Subject>>>,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self {
+            host: Arc::default(),
+            policy: Policy::default(),
+            apps: Arc::default(),
+            alone: None,
+            builtins: Arc::default(),
+            starting: false,
+            has_settled: false,
+            revision: 0,
+            throttles: Arc::default(),
+            tokens: Arc::new(Cache::new(TOKENS)),
+            members: Arc::default(),
+            users: Arc::default(),
+            declared_keys: Arc::default(),
+            stored_keys: Arc::default(),
+            subjects: Arc::new(Cache::new(SUBJECTS)),
+        }
+    }
+}
+
+impl Snapshot {
+    pub(super) fn set_groups(&mut self, groups: mullion_access::Groups) {
+        self.policy.set_groups(groups);
+        self.subjects = Arc::new(Cache::new(SUBJECTS));
+    }
+
+    pub(super) fn set_host(&mut self, host: Host) {
+        self.host = Arc::new(host);
+        self.tokens = Arc::new(Cache::new(TOKENS));
+    }
+
+    /// Whether nobody can sign in and there is nothing to sign in for: a registry is served alone.
+    #[cfg(feature = "http")]
+    pub fn is_open(&self) -> bool {
+        let has_accounts = !self.users.is_empty() || !self.stored_keys.is_empty() || self.host.verifier.is_some();
+        self.alone.is_some() && self.apps.is_empty() && !has_accounts
+    }
+
+    pub fn subject(&self, caller: &Caller) -> Arc<Subject> {
+        self.subjects.get(caller).unwrap_or_else(|| {
+            let (user, tenant) = (caller.principal().clone(), caller.tenant_id().clone());
+            let subject = Arc::new(self.policy.subject(user, tenant, caller.groups().iter().cloned()));
+            self.subjects.insert(caller.clone(), subject.clone());
+            subject
+        })
+    }
+
+    pub fn key_holder(&self, digest: &[u8; 32]) -> Option<&KeyHolder> {
+        self.declared_keys.get(digest).or_else(|| self.stored_keys.get(digest)).filter(|holder| holder.is_live())
+    }
+
+    /// Whether what `caller` showed when it signed in would still get it in.
+    pub fn vouches_for(&self, caller: &Caller) -> bool {
+        match caller.proof() {
+            Proof::Host { .. } => !caller.has_expired(),
+            Proof::Key(digest) => self.key_holder(digest).is_some_and(|holder| {
+                holder.caller.principal() == caller.principal() && holder.permits(caller.tenant_id())
+            }),
+        }
+    }
+
+    /// When `caller`'s credential runs out by itself.
+    pub fn expiry_of(&self, caller: &Caller) -> Option<jiff::Timestamp> {
+        match caller.proof() {
+            Proof::Host { .. } => caller.expires(),
+            Proof::Key(digest) => self.key_holder(digest)?.expires,
+        }
+    }
+
+    /// The tenant of a user who is declared or has a stored key.
+    pub fn tenant_of(&self, user: &Principal) -> Option<&Tenant> {
+        let stored = self.stored_keys.values().filter(|holder| holder.caller.principal() == user);
+        self.users.get(user).or_else(|| stored.map(|holder| holder.caller.tenant_id()).min())
+    }
+
+    /// Each user who is declared, has a stored key or is in a stored group, with a tenant that it is in.
+    #[cfg(feature = "store")]
+    pub fn known_users(&self) -> impl Iterator<Item = (&Principal, &Tenant)> {
+        let holders = self.stored_keys.values().map(|holder| (holder.caller.principal(), holder.caller.tenant_id()));
+        let members = self.members.iter().filter(|(user, _)| !self.users.contains_key(*user));
+        self.users.iter().chain(holders).chain(members)
+    }
+
+    /// The app, or the built-ins, that a wire name points to.
+    pub fn served_for(&self, name: &str) -> Option<&Arc<Served>> {
+        let (slug, _) = mullion_surface::parse_name(name);
+        let by_slug = self.apps.get(slug).and_then(|entry| entry.condition.served()).or_else(|| self.builtins.get(slug));
+        match self.alone.as_ref().and_then(Condition::served) {
+            Some(alone) if !by_slug.is_some_and(|served| served.catalog.tool_names().any(|known| known == name)) => Some(alone),
+            _ => by_slug,
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! A client in the same process, for tests and commands. It takes the road of every other client.
+
+use std::sync::Arc;
+
+use mullion_access::Slug;
+use mullion_surface::{Filter, Form, Tool, View};
+use mullion_wire::{
+    Capabilities, Changes, InputRequest, Interest, Json, List, Method, Object, Peer, Reply, Request, Revision, RpcError,
+    Service, to_json,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Endpoint;
+use super::front::Front;
+use super::standing::{Asker, Narrowing, Standing};
+use crate::Caller;
+
+/// How often one call may ask for input.
+const MAX_ROUNDS: usize = 100;
+
+type Answerer = Arc<dyn Fn(&InputRequest) -> Json + Send + Sync>;
+
+/// One caller's view of an endpoint.
+#[derive(Clone)]
+#[must_use]
+pub struct Client {
+    pub(super) endpoint: Endpoint,
+    pub(super) asker: Asker,
+    revision: Revision,
+    answerer: Option<Answerer>,
+}
+
+/// One entry of `tools/list`. It is serialised as its definition.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct ListedTool {
+    /// Its wire name.
+    #[serde(skip)]
+    pub name: String,
+    /// Its whole definition.
+    pub definition: Json,
+}
+
+/// A tool's result. It is serialised as it was sent.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub struct CallResult(Object);
+
+impl Endpoint {
+    /// A client in this process that lists and calls as `caller`.
+    pub fn client(&self, caller: Caller) -> Client {
+        Client { endpoint: self.clone(), asker: caller.into(), revision: Revision::LATEST, answerer: None }
+    }
+}
+
+impl Client {
+    /// Asks for every app in this form.
+    pub fn form(self, form: Form) -> Self {
+        self.narrow(|narrowing| narrowing.form = Some(form))
+    }
+
+    /// Asks for action tables in TOON, or not.
+    pub fn toon(self, toon: bool) -> Self {
+        self.narrow(|narrowing| narrowing.toon = Some(toon))
+    }
+
+    /// Hides the actions that `filter` does not admit.
+    pub fn filter(self, filter: Filter) -> Self {
+        self.narrow(|narrowing| narrowing.filters.push(filter))
+    }
+
+    /// Lists and calls as a client of this revision would. The default is the latest.
+    pub fn revision(self, revision: Revision) -> Self {
+        Self { revision, ..self }
+    }
+
+    /// Answers the questions that tools ask. Without this, a call that asks one fails.
+    pub fn answering<A: Serialize>(self, answer: impl Fn(&InputRequest) -> A + Send + Sync + 'static) -> Self {
+        Self { answerer: Some(Arc::new(move |question| to_json(&answer(question)))), ..self }
+    }
+
+    /// The caller's tools.
+    pub async fn tools(&self) -> Result<Vec<ListedTool>, RpcError> {
+        let name = |definition: &Json| Object::parse(definition).ok()?.read("name");
+        let listed = |definition| ListedTool { name: name(&definition).unwrap_or_default(), definition };
+        Ok(self.list(List::Tools).await?.into_iter().map(listed).collect())
+    }
+
+    /// The entries of any of the four lists.
+    pub async fn list(&self, list: List) -> Result<Vec<Json>, RpcError> {
+        let pieces = Front::new(&self.endpoint).list(&self.asker, list, self.revision).await?;
+        let array = [&b"["[..], &pieces.join(&b","[..]), b"]"].concat();
+        serde_json::from_slice(&array).map_err(|error| RpcError::internal(error.to_string()))
+    }
+
+    /// The tools that carry the caller's actions of one app in `view`, whatever form the app is served in.
+    pub fn render(&self, app: &Slug, view: &View) -> Result<Vec<Tool>, RpcError> {
+        let standing = Standing::new(&self.endpoint.core, &self.asker)?;
+        let served = standing.snapshot.apps.get(app).and_then(|entry| entry.condition.served());
+        Ok(served.map(|served| served.catalog.render(&standing.allowed(served), view)).unwrap_or_default())
+    }
+
+    /// Calls a tool.
+    pub async fn call(&self, tool: &str, arguments: &(impl Serialize + ?Sized)) -> Result<CallResult, RpcError> {
+        let result = self.request(Method::CallTool { name: tool.to_owned(), arguments: Some(to_json(arguments)) }).await?;
+        Object::parse(&result).map(CallResult).map_err(|error| RpcError::internal(error.to_string()))
+    }
+
+    /// Makes a request for a tool, prompt, resource or completion, answers its questions, and gives its result.
+    pub async fn request(&self, request: impl Into<Request>) -> Result<Json, RpcError> {
+        let mut request = request.into();
+        let declared = ["elicitation", "sampling", "roots"].into_iter().filter(|_| self.answerer.is_some());
+        let declared = declared.map(|name| (name.to_owned(), to_json(&Object::default()))).collect();
+        let peer = Peer::new(self.revision, Capabilities::new(declared));
+        for _ in 0..MAX_ROUNDS {
+            let (required, answer) = match (self.send(request.clone(), peer.clone()).await?, &self.answerer) {
+                (Reply::Complete(result), _) => return Ok(result),
+                (Reply::InputRequired(required), Some(answer)) => (required, answer),
+                _ => break,
+            };
+            request.resume.answers = required.requests.iter().map(|(key, it)| (key.clone(), Ok(answer(it)))).collect();
+            request.resume.state = required.state;
+            required.hold.into_iter().for_each(mullion_wire::Hold::release);
+        }
+        Err(RpcError::new(RpcError::MISSING_CAPABILITY, "The tool asks for input that this client cannot give"))
+    }
+
+    /// Makes one round of a request, for a `peer` that may want progress, logs or tasks.
+    pub async fn send(&self, request: Request, peer: Peer) -> Result<Reply, RpcError> {
+        Front::new(&self.endpoint).handle(&self.asker, request, peer).await
+    }
+
+    /// The changes that the caller would be told of from now on.
+    pub async fn watch(&self, interest: Interest) -> Result<Changes, RpcError> {
+        Front::new(&self.endpoint).watch(&self.asker, interest, self.revision).await
+    }
+
+    fn narrow(mut self, change: impl FnOnce(&mut Narrowing)) -> Self {
+        change(Arc::make_mut(self.asker.narrowing.get_or_insert_default()));
+        self
+    }
+}
+
+impl CallResult {
+    /// Whether the tool reported an error.
+    pub fn is_error(&self) -> bool {
+        self.0.read("isError") == Some(true)
+    }
+
+    /// Its text blocks, one after another on lines of their own.
+    pub fn text(&self) -> String {
+        #[derive(Deserialize)]
+        struct Block {
+            text: Option<String>,
+        }
+        let blocks = self.0.read::<Vec<Block>>("content").unwrap_or_default();
+        blocks.into_iter().filter_map(|block| block.text).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Its structured content, if that is a `T`.
+    pub fn structured<T: DeserializeOwned>(&self) -> Option<T> {
+        self.0.read("structuredContent")
+    }
+
+    /// All its members.
+    pub fn members(&self) -> &Object {
+        &self.0
+    }
+}

@@ -1,0 +1,145 @@
+//! Serving over Streamable HTTP: who sent a request, and what its URL asks of the view.
+
+use std::sync::Arc;
+
+use axum::Router;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use mullion_access::Tenant;
+use mullion_surface::Filter;
+use mullion_wire::{Authenticate, HttpOptions, HttpService, Refusal};
+use tokio::net::TcpListener;
+
+use super::Endpoint;
+use super::front::Front;
+use super::lease::LAPSED;
+use super::standing::{Asker, Narrowing};
+use crate::{Caller, TokenError};
+
+const TENANT_HEADER: &str = "mullion-tenant";
+
+/// An endpoint over Streamable HTTP.
+///
+/// A request signs in with `Authorization: Bearer`, unless the host's own middleware has put a [`Caller`]
+/// into its extensions.
+#[must_use]
+pub struct Http {
+    endpoint: Endpoint,
+    options: HttpOptions,
+    fixed: Option<Caller>,
+}
+
+impl Endpoint {
+    /// Prepares to serve over Streamable HTTP, under the loopback names.
+    pub fn http(&self) -> Http {
+        Http { endpoint: self.clone(), options: HttpOptions::default(), fixed: None }
+    }
+}
+
+impl Http {
+    /// Also accepts these `Host` headers: `name` on any port, `name:port`, or `*` for all.
+    pub fn hosts(mut self, hosts: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.options.hosts.extend(hosts.into_iter().map(Into::into));
+        self
+    }
+
+    /// Also accepts these `Origin` headers, such as `https://app.example.com`.
+    pub fn origins(mut self, origins: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.options.origins.extend(origins.into_iter().map(Into::into));
+        self
+    }
+
+    /// Asks for no credential, and takes every request as `caller`'s. Use it on loopback only.
+    pub fn as_caller(mut self, caller: Caller) -> Self {
+        self.fixed = Some(caller);
+        self
+    }
+
+    /// A router that serves `/mcp`, to be merged or nested into the host's own.
+    ///
+    /// [`Endpoint::shutdown`] ends its notification streams, which a graceful shutdown would else wait for.
+    pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        Router::new().route_service("/mcp", self.service())
+    }
+
+    /// Serves `/mcp`, and `fallback` at every other path, until `shutdown` resolves and calls have drained.
+    pub async fn serve(self, listener: TcpListener, fallback: Router, shutdown: impl Future<Output = ()>) {
+        mullion_wire::serve(listener, self.service(), fallback, shutdown).await;
+    }
+
+    fn service(self) -> HttpService<Front> {
+        self.endpoint.server(Front { fixed: self.fixed, ..Front::new(&self.endpoint) }).http(self.options)
+    }
+}
+
+impl Authenticate for Front {
+    async fn authenticate(&self, request: &Parts) -> Result<Asker, Refusal> {
+        let caller = match self.fixed.as_ref().or_else(|| request.extensions.get()) {
+            Some(caller) => caller.clone(),
+            None => self.sign_in(request).await?,
+        };
+        let snapshot = self.core.snapshot.load();
+        let mut narrowing = request.uri.query().map(read_query).transpose()?;
+        if let Some(hook) = &snapshot.host.filter_hook {
+            narrowing.get_or_insert_default().filters.push(hook(&caller, request));
+        }
+        let traceparent = request.headers.get("traceparent").and_then(|value| value.to_str().ok());
+        Ok(Asker { caller, narrowing: narrowing.map(Arc::new), traceparent: traceparent.map(Arc::from) })
+    }
+}
+
+impl Front {
+    async fn sign_in(&self, request: &Parts) -> Result<Caller, Refusal> {
+        if self.core.snapshot.load().is_open() {
+            return Ok(Caller::default());
+        }
+        let mut credentials = request.headers.get_all(AUTHORIZATION).iter();
+        let Some(credential) = credentials.next() else { return Err(self.unauthorized(None)) };
+        let parted = credential.to_str().ok().and_then(|credential| credential.split_once(' '));
+        let bearer = parted.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
+        let Some((_, token)) = bearer else { return Err(self.unauthorized(Some("invalid_request"))) };
+        let tenant = request.headers.get(TENANT_HEADER).map(|value| {
+            let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
+            tenant.map_err(|error| Refusal::BadRequest(format!("Mullion-Tenant: {error}")))
+        });
+        self.core.sign_in(token.trim(), tenant.transpose()?.as_ref()).await.map_err(|error| match error {
+            TokenError::Invalid(cause) => {
+                tracing::debug!(cause, "refused a credential");
+                self.unauthorized(Some("invalid_token"))
+            }
+            TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
+            TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
+            TokenError::Unavailable(cause) => {
+                tracing::warn!(cause, "could not check a token");
+                Refusal::Unavailable("The token cannot be checked just now. Try again shortly.".to_owned())
+            }
+        })
+    }
+
+    fn unauthorized(&self, error: Option<&str>) -> Refusal {
+        let mut parameters = vec![("realm", "mullion".to_owned())];
+        parameters.extend(error.map(|error| ("error", error.to_owned())));
+        parameters.extend(self.core.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()));
+        let quoted = |(name, value): &(&str, String)| format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""));
+        Refusal::Unauthorized { challenge: format!("Bearer {}", parameters.iter().map(quoted).collect::<Vec<_>>().join(", ")) }
+    }
+}
+
+/// Other parameters are the host's own, and are left alone.
+fn read_query(query: &str) -> Result<Narrowing, Refusal> {
+    let (mut narrowing, mut filter) = (Narrowing::default(), Filter::default());
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        let bad = |cause: &dyn std::fmt::Display| Refusal::BadRequest(format!("The URL parameter `{name}`: {cause}"));
+        let tags = value.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned);
+        match &*name.to_ascii_lowercase() {
+            "form" => narrowing.form = Some(value.parse().map_err(|error| bad(&error))?),
+            "toon" => narrowing.toon = Some(value.to_ascii_lowercase().parse().map_err(|error| bad(&error))?),
+            "tags" => filter.tags.extend(tags),
+            "any_tag" => filter.any_tag.extend(tags),
+            "exclude" => filter.exclude.extend(tags),
+            _ => {}
+        }
+    }
+    narrowing.filters.push(filter);
+    Ok(narrowing)
+}

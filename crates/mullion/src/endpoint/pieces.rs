@@ -1,0 +1,87 @@
+//! The cache of rendered tool lists. Callers who have the same actions of an app share its piece.
+
+use std::hash::{BuildHasher, RandomState};
+#[cfg(feature = "tokens")]
+use std::sync::Arc;
+
+use bytes::Bytes;
+use mullion_surface::{ActionSet, View};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use crate::catalogue::Served;
+
+/// The most bytes of rendered tools that are kept.
+const CAPACITY: u64 = 96 << 20;
+/// What an entry weighs besides its bytes.
+const ENTRY_WEIGHT: usize = 256;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    served: u64,
+    actions: ActionSet,
+    view: View,
+}
+
+/// One app's tools, joined by commas.
+#[derive(Clone)]
+pub(crate) struct Piece {
+    pub bytes: Bytes,
+    pub digest: u64,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<Key, Piece> for ByBytes {
+    fn weight(&self, _: &Key, piece: &Piece) -> u64 {
+        (piece.bytes.len() + ENTRY_WEIGHT) as u64
+    }
+}
+
+pub(crate) struct Pieces {
+    rendered: Cache<Key, Piece, ByBytes>,
+    #[cfg(feature = "tokens")]
+    costs: Cache<Key, Arc<[mullion_surface::Choice]>>,
+    hasher: RandomState,
+}
+
+impl Default for Pieces {
+    fn default() -> Self {
+        Self {
+            // Few estimated items means few shards, so that one large list still fits in a shard.
+            rendered: Cache::with_weighter(128, CAPACITY, ByBytes),
+            #[cfg(feature = "tokens")]
+            costs: Cache::new(20_000),
+            hasher: RandomState::new(),
+        }
+    }
+}
+
+impl Pieces {
+    pub fn get(&self, served: &Served, actions: ActionSet, view: View) -> Piece {
+        let key = Key { served: served.id, actions, view };
+        self.rendered.get(&key).unwrap_or_else(|| {
+            let tools = served.catalog.render(&key.actions, &key.view);
+            let piece = self.join(tools.iter().map(|tool| tool.json.get()));
+            self.rendered.insert(key, piece.clone());
+            piece
+        })
+    }
+
+    pub fn join<'a>(&self, entries: impl Iterator<Item = &'a str>) -> Piece {
+        let joined = entries.collect::<Vec<_>>().join(",");
+        Piece { digest: self.hasher.hash_one(&joined), bytes: joined.into() }
+    }
+
+    /// What the actions cost in `view` and in each leaner form.
+    #[cfg(feature = "tokens")]
+    pub fn choices(&self, served: &Served, actions: ActionSet, view: View) -> Arc<[mullion_surface::Choice]> {
+        let key = Key { served: served.id, actions, view };
+        self.costs.get(&key).unwrap_or_else(|| {
+            let choices: Arc<[_]> = served.catalog.choices(&key.actions, &key.view).into();
+            self.costs.insert(key, choices.clone());
+            choices
+        })
+    }
+}

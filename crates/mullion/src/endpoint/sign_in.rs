@@ -1,0 +1,59 @@
+//! From a bearer token to a caller.
+
+use std::time::{Duration, Instant};
+
+use mullion_access::Tenant;
+use sha2::{Digest, Sha256};
+
+use super::Endpoint;
+use super::core::Core;
+use super::lease::LAPSED;
+use crate::{Caller, TokenError};
+
+/// How long a verifier's word on a token is believed.
+const REMEMBERED: Duration = Duration::from_secs(60);
+
+impl Endpoint {
+    /// The caller that a key or a verifier's token stands for, in its own tenant or in another that it may choose.
+    ///
+    /// The caller stops counting when its key is revoked or its token expires.
+    pub async fn sign_in(&self, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
+        self.core.sign_in(token, tenant).await
+    }
+}
+
+impl Core {
+    pub(super) async fn sign_in(&self, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
+        if !self.lease.is_held() {
+            return Err(TokenError::Unavailable(LAPSED.to_owned()));
+        }
+        let digest: [u8; 32] = Sha256::digest(token).into();
+        let (verifier, remembered) = {
+            let snapshot = self.snapshot.load();
+            if let Some(holder) = snapshot.key_holder(&digest) {
+                return choose(&holder.caller, &holder.other_tenants, tenant);
+            }
+            let known = snapshot.tokens.get(&digest).filter(|known| known.1.elapsed() < REMEMBERED);
+            if let Some((verified, _)) = known.as_deref().filter(|known| !known.0.caller.has_expired()) {
+                return choose(&verified.caller, &verified.other_tenants, tenant);
+            }
+            (snapshot.host.verifier.clone(), snapshot.tokens.clone())
+        };
+        let verifier = verifier.ok_or_else(|| TokenError::Invalid("the key is not known".to_owned()))?;
+        let verified = verifier.verify(token).await?;
+        if verified.caller.has_expired() {
+            return Err(TokenError::Invalid("the token has expired".to_owned()));
+        }
+        let caller = choose(&verified.caller, &verified.other_tenants, tenant);
+        remembered.insert(digest, (verified, Instant::now()).into());
+        caller
+    }
+}
+
+fn choose(caller: &Caller, others: &[Tenant], asked: Option<&Tenant>) -> Result<Caller, TokenError> {
+    match asked.filter(|asked| *asked != caller.tenant_id()) {
+        None => Ok(caller.clone()),
+        Some(asked) if others.contains(asked) => Ok(caller.clone().in_tenant(asked.clone())),
+        Some(_) => Err(TokenError::OtherTenant),
+    }
+}

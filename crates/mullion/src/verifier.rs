@@ -1,0 +1,62 @@
+//! Signing in with tokens that are not keys.
+
+use std::time::SystemTime;
+
+use futures_util::future::BoxFuture;
+use mullion_access::Tenant;
+
+use crate::Caller;
+
+/// Checks the bearer tokens that are not keys, such as an identity provider's.
+///
+/// The endpoint remembers an accepted token for up to a minute, and never past its expiry.
+pub trait Verifier: Send + Sync + 'static {
+    /// Whom `token` stands for.
+    fn verify<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Verified, TokenError>>;
+
+    /// The parameters that a 401's `WWW-Authenticate` header gets, such as `resource_metadata`.
+    fn challenge(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+}
+
+/// Whom a token stands for.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Verified {
+    pub(crate) caller: Caller,
+    pub(crate) other_tenants: Vec<Tenant>,
+}
+
+impl Verified {
+    /// The token stands for `caller` until `expires`. Then its streams end and its running calls lose their data.
+    pub fn new(caller: Caller, expires: SystemTime) -> Self {
+        Self { caller: caller.via("token", None).until(expires), other_tenants: Vec::new() }
+    }
+
+    /// Adds tenants that the caller may choose with the `Mullion-Tenant` header.
+    pub fn may_choose(mut self, tenants: impl IntoIterator<Item = Tenant>) -> Self {
+        self.other_tenants.extend(tenants);
+        self
+    }
+
+    /// The caller, in its first tenant.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+}
+
+/// Why a token does not sign anyone in. A message must hold no part of the token.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TokenError {
+    /// The token is not valid. The reason is logged, and the client gets 401.
+    #[error("{0}")]
+    Invalid(String),
+    /// The token is valid, but not for the tenant that was asked for. The client gets 403.
+    #[error("The credential does not permit that tenant")]
+    OtherTenant,
+    /// It cannot be checked just now. The client gets 503.
+    #[error("{0}")]
+    Unavailable(String),
+}
