@@ -1,0 +1,280 @@
+//! The commands that read and change the store.
+
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
+use mullion::access::{NameError, Operation, Pattern, Principal, Slug, Tenant};
+
+use crate::config::Span;
+
+#[derive(Debug, Args)]
+pub(crate) struct InTenant {
+    /// For this tenant alone, not for all
+    #[arg(long)]
+    pub tenant: Option<Tenant>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct AppIn {
+    /// The app
+    pub slug: Slug,
+    #[command(flatten)]
+    pub within: InTenant,
+}
+
+impl From<Slug> for AppIn {
+    fn from(slug: Slug) -> Self {
+        Self { slug, within: InTenant { tenant: None } }
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum AppCommand {
+    /// Start the apps, and show each one's state, bindings and last error
+    #[command(visible_aliases = ["ls", "status"])]
+    List {
+        /// This app alone, with its actions
+        slug: Option<Slug>,
+        /// Start nothing: show only what the config and the store say
+        #[arg(long)]
+        no_start: bool,
+        #[command(flatten)]
+        within: InTenant,
+    },
+    /// Install an app that the config or this program holds
+    Install {
+        #[command(flatten)]
+        app: AppIn,
+        /// Give a role to a group; may be repeated
+        #[arg(long, value_name = "ROLE=GROUP", value_parser = role_and_group)]
+        bind: Vec<(String, Principal)>,
+        /// Agree to what the app asks for outside its own trees
+        #[arg(short = 'y', long, visible_alias = "yes")]
+        consent: bool,
+    },
+    /// Move an installed app to the manifest that it has now
+    Upgrade {
+        #[command(flatten)]
+        app: AppIn,
+        /// Agree to what the new manifest asks for outside the app's own trees
+        #[arg(short = 'y', long, visible_alias = "yes")]
+        consent: bool,
+    },
+    /// Serve a disabled app again
+    Enable(AppIn),
+    /// Stop serving an app, and keep its bindings
+    Disable(AppIn),
+    /// Stop serving an app, and drop its stored bindings
+    Uninstall {
+        #[command(flatten)]
+        app: AppIn,
+        /// Delete its data too
+        #[arg(long)]
+        purge: bool,
+    },
+    /// Record an app's tools as they are now. Any later change fails the app
+    Pin {
+        /// The app
+        slug: Slug,
+    },
+    /// Let a pinned app's tools change again
+    Unpin {
+        /// The app
+        slug: Slug,
+    },
+    /// Show how an app's tools differ from its pin
+    Diff {
+        /// The app
+        slug: Slug,
+    },
+}
+
+fn role_and_group(text: &str) -> Result<(String, Principal), String> {
+    let (role, group) = text.split_once('=').ok_or("expected ROLE=GROUP, such as reader=staff")?;
+    Ok((role.to_owned(), group.parse().map_err(|error: NameError| error.to_string())?))
+}
+
+/// A group, with or without `group:` before its name.
+fn group(text: &str) -> Result<Principal, NameError> {
+    Principal::group(text.strip_prefix("group:").unwrap_or(text))
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Bind {
+    /// The app's slug
+    pub app: Slug,
+    /// The role, or '*' for every role
+    pub role: String,
+    /// The group; a name that is no group's may be a user's
+    pub group: Principal,
+    #[command(flatten)]
+    pub within: InTenant,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Member {
+    /// The group
+    #[arg(value_parser = group)]
+    pub group: Principal,
+    /// A user id, or group:NAME
+    pub member: Principal,
+    #[command(flatten)]
+    pub within: InTenant,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum GroupCommand {
+    /// Show the groups' members
+    #[command(visible_alias = "ls")]
+    List {
+        /// This group alone
+        #[arg(value_parser = group)]
+        group: Option<Principal>,
+        #[command(flatten)]
+        within: InTenant,
+    },
+    /// Put a user or group into a group, which is made if it is new
+    Add(Member),
+    /// Take out a member that `group add` put in
+    #[command(visible_alias = "rm")]
+    Remove(Member),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum RuleCommand {
+    /// Show the rules, the config's included
+    #[command(visible_alias = "ls")]
+    List(InTenant),
+    /// Add a rule. A deny beats every binding and every allow
+    #[command(after_help = RULE_EXAMPLES)]
+    Add(NewRule),
+    /// Remove a rule that `rule add` made
+    #[command(visible_alias = "rm")]
+    Remove {
+        /// The number that `rule list` shows
+        id: i64,
+    },
+}
+
+const RULE_EXAMPLES: &str = "\
+Examples:
+  mullion rule add --deny --who group:contractors --app files --tools 'write_file,move_*'
+  mullion rule add --deny --who analyst --app notes --tree pages --keys 'private/*'
+  mullion rule add --allow --who analyst --operations admin --tenant acme";
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("effect").required(true).args(["deny", "allow"]))]
+pub(crate) struct NewRule {
+    /// Take tools or data away
+    #[arg(long)]
+    pub deny: bool,
+    /// Give a right to data or administration; only `bind` gives tools
+    #[arg(long, requires = "operations", conflicts_with = "tools")]
+    pub allow: bool,
+    /// A user id, or group:NAME
+    #[arg(long)]
+    pub who: Principal,
+    /// The app; left out, every app
+    #[arg(long)]
+    pub app: Option<Slug>,
+    /// Local names, whole or with a final *; left out, the whole app
+    #[arg(long, alias = "tool", value_delimiter = ',', num_args = 1..)]
+    pub tools: Option<Vec<Pattern>>,
+    /// A tree of the app or, with no app, an adopted one
+    #[arg(long)]
+    pub tree: Option<String>,
+    /// Keys of the tree, whole or with a final *
+    #[arg(long, alias = "key", requires = "tree", num_args = 1..)]
+    pub keys: Option<Vec<Pattern>>,
+    /// Of read, write, delete, scan, call and admin; left out of a deny, all
+    #[arg(long, alias = "ops", value_delimiter = ',', num_args = 1..)]
+    pub operations: Option<Vec<Operation>>,
+    #[command(flatten)]
+    pub within: InTenant,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum KeyCommand {
+    /// Show the stored keys, without their secrets
+    #[command(visible_alias = "ls")]
+    List {
+        /// This user's alone
+        user: Option<String>,
+        #[command(flatten)]
+        within: InTenant,
+    },
+    /// Make a key and print it, this once
+    #[command(visible_alias = "add", aliases = ["new", "issue"])]
+    Create(NewKey),
+    /// Stop a key from working
+    #[command(visible_aliases = ["remove", "rm"])]
+    Revoke {
+        /// The id that `key list` shows, or a user to revoke all the stored keys of
+        #[arg(value_name = "ID|USER")]
+        id: String,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct NewKey {
+    /// Whom it signs in; the user need not be in the config
+    #[arg(value_parser = Principal::user)]
+    pub user: Principal,
+    /// The tenant that it acts in; left out, the user's own
+    #[arg(long)]
+    pub tenant: Option<Tenant>,
+    /// Other tenants, which the Mullion-Tenant header may choose
+    #[arg(long, value_delimiter = ',')]
+    pub tenants: Vec<Tenant>,
+    /// A note on what it is for
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub label: String,
+    /// How long it works, such as 30d
+    #[arg(long, value_name = "TIME")]
+    pub expires: Option<Span>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Audit {
+    /// By this user
+    #[arg(long, alias = "user")]
+    pub who: Option<String>,
+    /// Of this action (by its flat name) or kind of change, whole or with a final *
+    #[arg(long, alias = "tool")]
+    pub action: Option<Pattern>,
+    /// Calls or changes alone
+    #[arg(long)]
+    pub kind: Option<Kind>,
+    /// That ended so
+    #[arg(long, alias = "decision")]
+    pub verdict: Option<Ending>,
+    /// From this time on: 2h or 7d ago, a date, or 2026-01-31T09:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub since: Option<jiff::Timestamp>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub until: Option<jiff::Timestamp>,
+    /// How many of the latest records to show
+    #[arg(short = 'n', long, default_value_t = 50)]
+    pub limit: u32,
+    #[command(flatten)]
+    pub within: InTenant,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub(crate) enum Kind {
+    Call,
+    Change,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub(crate) enum Ending {
+    Allowed,
+    Denied,
+    Failed,
+}
+
+/// A time with no zone is in UTC, as the log is shown.
+fn moment(text: &str) -> Result<jiff::Timestamp, &'static str> {
+    let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+    let ago = || jiff::Timestamp::now().checked_sub(text.parse::<Span>().ok()?.0).ok();
+    text.parse().ok().or_else(in_utc).or_else(ago).ok_or("expected a time such as 2h, 7d or 2026-01-31")
+}

@@ -1,0 +1,183 @@
+//! The command line. The comments here are its `--help`.
+
+mod admin;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use mullion::access::{Principal, Tenant};
+use mullion::surface::Form;
+
+pub(crate) use self::admin::*;
+use crate::config::{Listen, LogFormat};
+
+/// One MCP endpoint for many apps, where each caller is shown exactly the tools it may use.
+#[derive(Debug, Parser)]
+#[command(name = "mullion", version, after_help = AFTER_HELP)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+const AFTER_HELP: &str = "\
+To start from the servers that your MCP client has now:
+  mullion tokens --servers .mcp.json
+  mullion init --from .mcp.json
+
+Exit status: 0 for success, 1 if refused or failed, 2 for bad usage or a bad file.";
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Common {
+    /// The config file
+    #[arg(short, long, global = true, value_name = "FILE", default_value = "mullion.toml")]
+    pub config: PathBuf,
+    /// Use an MCP client's own server list in place of a config file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub servers: Option<PathBuf>,
+    /// Write reports and logs as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// How the log is written, in place of the config's `log_format`
+    #[arg(long, global = true, value_name = "FORMAT", ignore_case = true, env = "MULLION_LOG_FORMAT")]
+    pub log_format: Option<LogFormat>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Serve over HTTP, at /mcp
+    Serve(Serve),
+    /// Serve one user over standard input and output
+    Stdio(Viewer),
+    /// Write a config file from an MCP client's server list
+    Init(Init),
+    /// Validate the config, start each app, and report what is wrong
+    Check(Check),
+    /// Show the tools that a user is offered
+    Tools(Viewer),
+    /// Call a tool as a user
+    Call(Call),
+    /// Say why a user is offered an action (exit 0) or not (exit 1)
+    Explain(Explain),
+    /// Show what each app costs in tokens, in each form
+    Tokens(Viewer),
+    /// Install, switch and pin apps
+    #[command(subcommand, alias = "apps")]
+    App(AppCommand),
+    /// Give an app's role to a group
+    Bind(Bind),
+    /// Take a role from a group that `bind` gave it to
+    Unbind(Bind),
+    /// Change who is in which group
+    #[command(subcommand, alias = "groups")]
+    Group(GroupCommand),
+    /// Deny tools or data, or allow data or administration
+    #[command(subcommand, alias = "rules")]
+    Rule(RuleCommand),
+    /// Create and revoke the keys that users sign in with
+    #[command(subcommand, alias = "keys")]
+    Key(KeyCommand),
+    /// Show the log of calls and changes
+    Audit(Audit),
+    /// Print the config file's JSON Schema, for editors
+    Schema,
+    /// Print a shell's completion script
+    #[command(alias = "completion")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Whose tools are meant, and how they are shown.
+#[derive(Debug, Clone, Default, Args)]
+pub(crate) struct Viewer {
+    /// Act as this user
+    #[arg(long = "as", value_name = "USER", value_parser = Principal::user)]
+    pub user: Option<Principal>,
+    /// Act in this tenant, in place of the user's own
+    #[arg(long)]
+    pub tenant: Option<Tenant>,
+    #[command(flatten)]
+    pub shape: Shape,
+}
+
+/// How tools are shown, whatever the config says.
+#[derive(Debug, Clone, Copy, Default, Args)]
+pub(crate) struct Shape {
+    /// Show every app in this form, whatever the config says
+    #[arg(long, ignore_case = true, value_parser = forms())]
+    pub form: Option<Form>,
+    /// Write each group's table of actions in TOON
+    #[arg(long)]
+    pub toon: bool,
+    /// Keep the tool list within this many tokens
+    #[arg(long, value_name = "TOKENS")]
+    pub budget: Option<NonZeroUsize>,
+}
+
+fn forms() -> impl TypedValueParser<Value = Form> {
+    PossibleValuesParser::new(Form::ALL.iter().map(|form| form.as_str())).try_map(|form| form.parse::<Form>())
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("user", |arg| arg.help("Take every request as this user's, with no key. Loopback only")))]
+pub(crate) struct Serve {
+    /// The address, in place of the config's. Port 0 picks a free port
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<Listen>,
+    #[command(flatten)]
+    pub viewer: Viewer,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Check {
+    /// Exit with 1 for a warning too
+    #[arg(long)]
+    pub strict: bool,
+    #[command(flatten)]
+    pub viewer: Viewer,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Init {
+    /// The list: Claude's, Cursor's, VS Code's, Gemini CLI's or Codex's
+    #[arg(long, value_name = "FILE")]
+    pub from: PathBuf,
+    /// Replace the config file if there is one
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Call {
+    /// A listed tool, or an action's flat name
+    pub tool: String,
+    /// The arguments, as a JSON object; `-` reads them from standard input
+    #[arg(value_name = "JSON", default_value = "{}")]
+    pub arguments: String,
+    #[command(flatten)]
+    pub viewer: Viewer,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Explain {
+    /// The action's flat name, such as files_read_file
+    pub tool: String,
+    #[command(flatten)]
+    pub viewer: Viewer,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_definitions_are_consistent() {
+        super::Arguments::command().debug_assert();
+    }
+}

@@ -1,0 +1,180 @@
+//! `mullion app`.
+
+use indexmap::IndexMap;
+use mullion::access::{Binding, Reach, Slug};
+use mullion::{AdminError, AppState, AppStatus};
+use serde::Serialize;
+
+use super::bind::holder;
+use crate::args::{AppCommand, AppIn};
+use crate::failure::{Failure, Outcome};
+use crate::gateway::{Gateway, Program, Start};
+use crate::output::{self, Table, listed, say, tell};
+
+/// Lines of a process's standard error that are shown. `--json` has all that are kept.
+const STDERR_LINES: usize = 12;
+
+pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
+    let start = match &command {
+        AppCommand::List { no_start: true, .. } => Start::None,
+        AppCommand::List { slug, .. } => slug.clone().map_or(Start::All, Start::One),
+        AppCommand::Pin { slug } | AppCommand::Diff { slug } => Start::One(slug.clone()),
+        _ => Start::None,
+    };
+    program.run(start, async |gateway| {
+        gateway.settle().await;
+        let admin = |app: &AppIn| gateway.admin(app.within.tenant.as_ref());
+        match command {
+            AppCommand::List { slug: None, within, .. } => {
+                list(gateway, &gateway.admin(within.tenant.as_ref())?.apps()?)
+            }
+            AppCommand::List { slug: Some(slug), within, .. } => {
+                show(gateway, gateway.admin(within.tenant.as_ref())?.app(&slug)?)
+            }
+            AppCommand::Install { app, bind, consent } => {
+                let mut bindings = Vec::new();
+                for (role, name) in bind {
+                    bindings.push((role, holder(gateway, &name).await?));
+                }
+                changed(gateway, &app, "installed", admin(&app)?.install(&app.slug, consent, bindings).await)
+            }
+            AppCommand::Upgrade { app, consent } => {
+                changed(gateway, &app, "up to date", admin(&app)?.upgrade(&app.slug, consent).await)
+            }
+            AppCommand::Enable(app) => {
+                changed(gateway, &app, "enabled", admin(&app)?.enable(&app.slug).await)
+            }
+            AppCommand::Disable(app) => {
+                changed(gateway, &app, "disabled", admin(&app)?.disable(&app.slug).await)
+            }
+            AppCommand::Uninstall { app, purge } => {
+                let state = if purge {
+                    "uninstalled, with its data deleted"
+                } else {
+                    "uninstalled, with its data kept"
+                };
+                changed(gateway, &app, state, admin(&app)?.uninstall(&app.slug, purge).await)
+            }
+            AppCommand::Pin { slug } => {
+                let pinned = gateway.admin(None)?.pin(&slug).await;
+                changed(gateway, &slug.into(), "pinned", pinned)
+            }
+            AppCommand::Unpin { slug } => {
+                let unpinned = gateway.admin(None)?.unpin(&slug).await;
+                changed(gateway, &slug.into(), "unpinned", unpinned)
+            }
+            AppCommand::Diff { slug } => {
+                let diff = gateway.admin(None)?.diff(&slug)?;
+                let text = match diff.tools.len() {
+                    0 => format!("{slug} is as it was pinned."),
+                    _ => {
+                        format!("{diff}\n{slug} offers nothing until `mullion app pin {slug}` accepts this.")
+                    }
+                };
+                output::report(gateway.json, &diff, text)
+            }
+        }
+    })
+}
+
+/// ` in tenant acme`, or nothing for the whole cluster.
+pub(super) fn within(reach: &Reach) -> String {
+    reach.tenant().map(|tenant| format!(" in tenant {tenant}")).unwrap_or_default()
+}
+
+#[derive(Serialize)]
+struct Changed<'a> {
+    app: &'a Slug,
+    changed: bool,
+    /// Absent once the app has left the config.
+    status: Option<AppStatus>,
+}
+
+/// Reports the outcome of a command that was to put an app in `state`.
+fn changed(gateway: &Gateway, app: &AppIn, state: &str, outcome: Result<bool, AdminError>) -> Outcome {
+    let changed = outcome.map_err(|error| match error {
+        AdminError::NeedsConsent(_) => Failure::failed(format!("{error}\nhelp: add --consent to agree")),
+        error => error.into(),
+    })?;
+    let (slug, admin) = (&app.slug, gateway.admin(app.within.tenant.as_ref())?);
+    let status = admin.app(slug).ok();
+    let text =
+        format!("{slug} is {} {state}{}.", if changed { "now" } else { "already" }, within(admin.reach()));
+    if status.as_ref().is_some_and(|app| app.state == AppState::Enabled && app.bindings.is_empty()) {
+        tell(format!(
+            "note: nobody holds a role of {slug} yet; give one with `mullion bind {slug} ROLE GROUP`"
+        ));
+    }
+    output::report(gateway.json, &Changed { app: slug, changed, status }, text)
+}
+
+fn list(gateway: &Gateway, apps: &[AppStatus]) -> Outcome {
+    if gateway.json { output::json(apps) } else { print(apps) }
+}
+
+fn show(gateway: &Gateway, app: AppStatus) -> Outcome {
+    let apps = [app];
+    if gateway.json {
+        return output::json(&apps);
+    }
+    print(&apps)?;
+    let [app] = apps;
+    if app.state == AppState::Ready {
+        let mut table = Table::new(["ACTION", "ROLE", "FLAT NAME"]);
+        app.actions.iter().for_each(|it| table.row([&it.name, &it.role, &it.flat_name].map(String::clone)));
+        say(format!("\n{table}"))?;
+        print_stderr(&app)?;
+    }
+    Ok(())
+}
+
+/// A table of the apps, then all that is amiss with each.
+pub(super) fn print(apps: &[AppStatus]) -> Outcome {
+    let mut table = Table::new(["APP", "STATE", ">ACTIONS", "BINDINGS"]);
+    for app in apps {
+        let pinned = app.pinned.then(|| "pinned".to_owned());
+        let elsewhere = app.tenants.iter().map(|(tenant, state)| format!("{state} in {tenant}"));
+        let state = listed([app.state.to_string()].into_iter().chain(pinned).chain(elsewhere));
+        let actions =
+            if app.state == AppState::Ready { app.actions.len().to_string() } else { "-".to_owned() };
+        table.row([app.slug.to_string(), state, actions, bindings(app)]);
+    }
+    table.say_or("There are no apps. Add one to the config as `[apps.SLUG]`.")?;
+
+    for app in apps {
+        let slug = &app.slug;
+        if app.state == AppState::Failed {
+            say(format!("\nerror: `{slug}` has failed, and offers nothing:"))?;
+            app.failures.iter().try_for_each(|cause| say(format!("  {cause}")))?;
+            print_stderr(app)?;
+        } else if let Some(error) = &app.last_error {
+            say(format!("\nnote: the last error of `{slug}`: {error}"))?;
+        }
+        app.warnings.iter().try_for_each(|warning| say(format!("\nwarning: `{slug}`: {warning}")))?;
+        if app.state == AppState::NeedsConsent {
+            say(format!("\nnote: `{slug}` asks for {}", app.needs_consent.join("; ")))?;
+            say(format!("  help: agree with `mullion app install {slug} --consent`"))?;
+        }
+    }
+    Ok(())
+}
+
+fn print_stderr(app: &AppStatus) -> Outcome {
+    if !app.stderr.is_empty() {
+        say("\n  Its standard error ends:")?;
+    }
+    let last = app.stderr.iter().skip(app.stderr.len().saturating_sub(STDERR_LINES));
+    { last }.try_for_each(|line| say(format!("  | {line}")))
+}
+
+fn bindings(app: &AppStatus) -> String {
+    let mut holders: IndexMap<&str, Vec<String>> = IndexMap::new();
+    for Binding { role, who, reach } in &app.bindings {
+        holders.entry(role).or_default().push(format!("{who}{}", within(reach)));
+    }
+    holders
+        .iter()
+        .map(|(role, holders)| format!("{role} = {}", listed(holders)))
+        .collect::<Vec<_>>()
+        .join("; ")
+}

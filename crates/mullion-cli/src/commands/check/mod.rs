@@ -1,0 +1,130 @@
+//! `mullion check`.
+
+mod exposure;
+mod idle;
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+
+use indexmap::{IndexMap, IndexSet};
+use mullion::access::Principal;
+use mullion::surface::{Finding, review};
+use mullion::{AppState, AppStatus, Caller};
+use serde::Serialize;
+
+use super::app;
+use crate::args::Check;
+use crate::failure::{Failure, Outcome};
+use crate::gateway::{Gateway, Program, Start};
+use crate::output::{self, count, listed, say};
+
+/// Of the tools that one client has the same trouble with, how many are described.
+const MAX_EXAMPLES: usize = 5;
+
+#[derive(Default, Serialize)]
+struct Report {
+    ok: bool,
+    apps: Vec<AppStatus>,
+    /// What is broken, besides the apps that have failed.
+    errors: Vec<String>,
+    /// What works, but is unlikely to be meant.
+    warnings: Vec<String>,
+    /// What known clients would cut or refuse.
+    clients: Vec<Finding>,
+}
+
+pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome {
+    program.prepare(viewer.shape)?.run(Start::All, async |gateway| {
+        let callers = if viewer.user.is_some() {
+            vec![gateway.caller(viewer, "cli")?]
+        } else {
+            everyone(gateway).await?
+        };
+        gateway.settle().await;
+        let mut report = Report { apps: gateway.endpoint.apps(), ..Report::default() };
+        report.warnings.extend(idle::settings(&gateway.loaded, &report.apps));
+        report.warnings.extend(idle::denies(
+            gateway.admin(None)?.rules().await?.iter().map(|it| &it.item),
+            &report.apps,
+        ));
+        report.warnings.extend(exposure::warnings(&gateway.loaded));
+        review_surfaces(gateway, callers, &mut report).await;
+        report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);
+
+        if gateway.json {
+            output::json(&report)?
+        } else {
+            report.print()?
+        }
+        if report.ok { Ok(()) } else { Err(Failure::Reported) }
+    })
+}
+
+/// Each user, and a member of each group, since some groups get their members from elsewhere.
+async fn everyone(gateway: &Gateway) -> Outcome<Vec<Caller>> {
+    let (admin, member) = (gateway.admin(None)?, Caller::new(Principal::user("(a member)")?));
+    let users = admin.users()?.into_iter().filter_map(|user| gateway.endpoint.user(&user));
+    Ok(users
+        .chain(admin.groups().await?.into_iter().map(|group| member.clone().in_groups([group])))
+        .collect())
+}
+
+/// Reviews each distinct list that one of `callers` is shown.
+async fn review_surfaces(gateway: &Gateway, callers: Vec<Caller>, report: &mut Report) {
+    let (hasher, mut seen) = (RandomState::new(), HashSet::new());
+    let (mut findings, mut errors) = (IndexMap::new(), IndexMap::new());
+    for caller in callers {
+        let tools = gateway.endpoint.client(caller.clone()).tools().await.unwrap_or_else(|error| {
+            errors.entry(error.message).or_insert(caller);
+            Vec::new()
+        });
+        if seen.insert(hasher.hash_one(tools.iter().map(|tool| tool.definition.get()).collect::<Vec<_>>())) {
+            for finding in review(tools.iter().map(|tool| &*tool.definition)) {
+                findings.entry((finding.client, finding.remedy, finding.tool.clone())).or_insert(finding);
+            }
+        }
+    }
+    report
+        .errors
+        .extend(errors.iter().map(|(why, caller)| format!("{} can list no tools: {why}", caller.user())));
+    report.clients = findings.into_values().collect();
+}
+
+impl Report {
+    fn error_count(&self) -> usize {
+        self.errors.len() + self.apps.iter().filter(|app| app.state == AppState::Failed).count()
+    }
+
+    fn warning_count(&self) -> usize {
+        self.warnings.len()
+            + self.clients.len()
+            + self.apps.iter().map(|app| app.warnings.len()).sum::<usize>()
+    }
+
+    fn print(&self) -> Outcome {
+        app::print(&self.apps)?;
+        self.errors.iter().try_for_each(|error| say(format!("\nerror: {error}")))?;
+        self.warnings.iter().try_for_each(|warning| say(format!("\nwarning: {warning}")))?;
+
+        let mut kinds: IndexMap<_, Vec<&Finding>> = IndexMap::new();
+        self.clients
+            .iter()
+            .for_each(|finding| kinds.entry((finding.client, finding.remedy)).or_default().push(finding));
+        for ((client, remedy), findings) in kinds {
+            say(format!("\nwarning: {client} would not take these as they are:"))?;
+            for Finding { tool, problem, .. } in findings.iter().take(MAX_EXAMPLES) {
+                say(format!("  {}: it {problem}", tool.as_deref().unwrap_or("the list")))?;
+            }
+            let others: IndexSet<_> =
+                findings.iter().skip(MAX_EXAMPLES).filter_map(|it| it.tool.as_ref()).collect();
+            if !others.is_empty() {
+                say(format!("  likewise {}", listed(others)))?;
+            }
+            say(format!("  help: {remedy}"))?;
+        }
+        say(match (self.error_count(), self.warning_count()) {
+            (0, 0) => "\nAll is well.".to_owned(),
+            (errors, warnings) => format!("\n{}, {}.", count(errors, "error"), count(warnings, "warning")),
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! `mullion key`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mullion::access::{Principal, Tenant};
+use mullion::store::{Digest, Key};
+use secrecy::ExposeSecret;
+use serde::Serialize;
+
+use super::group;
+use crate::args::{KeyCommand, NewKey};
+use crate::failure::{Failure, Outcome};
+use crate::gateway::{Gateway, Program, Start};
+use crate::output::{self, Table, listed, tell};
+use crate::source::KeyPath;
+
+/// A key as it is reported: with no digest, and with its secret only when it is new.
+#[derive(Serialize)]
+struct Shown<'a> {
+    id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
+    user: &'a Principal,
+    tenant: &'a Tenant,
+    tenants: &'a BTreeSet<Tenant>,
+    label: &'a str,
+    created: Timestamp,
+    expires: Option<Timestamp>,
+}
+
+impl<'a> From<&'a Key> for Shown<'a> {
+    fn from(Key { id, user, tenant, other_tenants, label, created, expires, .. }: &'a Key) -> Self {
+        Self {
+            id,
+            key: None,
+            user,
+            tenant,
+            tenants: other_tenants,
+            label,
+            created: *created,
+            expires: *expires,
+        }
+    }
+}
+
+pub(crate) fn run(command: KeyCommand, program: Program) -> Outcome {
+    program.run(Start::None, async |gateway| match command {
+        KeyCommand::List { user, within } => {
+            let mut keys = gateway.admin(within.tenant.as_ref())?.keys().await?;
+            keys.retain(|key| user.as_ref().is_none_or(|user| user == key.user.as_str()));
+            keys.sort_by_key(|key| key.created);
+            list(gateway, &keys)
+        }
+        KeyCommand::Create(new) => create(gateway, new).await,
+        KeyCommand::Revoke { id } => revoke(gateway, &id).await,
+    })
+}
+
+fn shown(keys: &[Arc<Key>]) -> Vec<Shown<'_>> {
+    keys.iter().map(|key| Shown::from(&**key)).collect()
+}
+
+fn list(gateway: &Gateway, keys: &[Arc<Key>]) -> Outcome {
+    if gateway.json {
+        return output::json(&shown(keys));
+    }
+    let mut table = Table::new(["ID", "USER", "TENANTS", "CREATED (UTC)", "EXPIRES", "LABEL"]);
+    for key in keys {
+        let expires = if key.is_expired(Timestamp::now()) {
+            Some("expired".to_owned())
+        } else {
+            key.expires.map(output::time)
+        };
+        table.row([
+            key.id.clone(),
+            key.user.to_string(),
+            listed([&key.tenant].into_iter().chain(&key.other_tenants)),
+            output::time(key.created),
+            expires.unwrap_or_else(|| "never".to_owned()),
+            key.label.clone(),
+        ]);
+    }
+    table.say_or("The store has no such key. Those of the config are not listed.")
+}
+
+async fn create(gateway: &Gateway, NewKey { user, tenant, tenants, label, expires }: NewKey) -> Outcome {
+    group::note_if_unknown(gateway, &user).await?;
+    let mut new = mullion::NewKey::new(user);
+    new.label = label;
+    new.other_tenants.extend(tenants);
+    new.expires = expires.map(|span| Timestamp::now().checked_add(span.0)).transpose()?;
+    let (key, secret) = gateway.admin(tenant.as_ref())?.create_key(new).await?;
+
+    // The secret stands alone on standard output, so that a script can take it.
+    let secret = secret.expose_secret();
+    if !gateway.json {
+        tell(format!(
+            "The key with the id {} is for {} in tenant {}. It is shown this once:",
+            key.id, key.user, key.tenant
+        ));
+    }
+    output::report(gateway.json, &Shown { key: Some(secret), ..Shown::from(&key) }, secret)
+}
+
+async fn revoke(gateway: &Gateway, name: &str) -> Outcome {
+    let (admin, digest) = (gateway.admin(None)?, Digest::of(name));
+    let mut keys = admin.keys().await?;
+    keys.retain(|key| key.id == name || key.user.as_str() == name || key.sha256 == digest);
+    for key in &keys {
+        admin.revoke_key(&key.id).await?;
+    }
+    if !keys.is_empty() {
+        let lines: Vec<_> =
+            keys.iter().map(|key| format!("Revoked the key {} of {}.", key.id, key.user)).collect();
+        output::report(gateway.json, &shown(&keys), lines.join("\n"))?;
+    }
+    if gateway.loaded.config.users.get(name).is_some_and(|user| user.key_digest().is_some()) {
+        return Err(Failure::failed(format!(
+            "{name} still has the key at {}, and commands do not change that file\n\
+             help: edit it, or override it with `mullion rule add --deny --who {name}`",
+            gateway.loaded.source.position(&KeyPath::of("users").join(name))
+        )));
+    }
+    // What was given is not repeated, since it may be a secret.
+    if keys.is_empty() {
+        Err(Failure::failed("the store has no such key; see `mullion key list`"))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! `mullion rule`.
+
+use mullion::Listed;
+use mullion::access::{Effect, Rule};
+
+use super::{app, group};
+use crate::args::{NewRule, RuleCommand};
+use crate::config::{Allow, Deny};
+use crate::failure::{Failure, Outcome};
+use crate::gateway::{Gateway, Program, Start};
+use crate::output::{self, Table};
+
+pub(crate) fn run(command: RuleCommand, program: Program) -> Outcome {
+    program.run(Start::None, async |gateway| match command {
+        RuleCommand::List(place) => {
+            let rules = gateway.admin(place.tenant.as_ref())?.rules().await?;
+            if gateway.json { output::json(&rules) } else { table(&rules).say_or("There are no rules.") }
+        }
+        RuleCommand::Add(new) => add(gateway, new).await,
+        RuleCommand::Remove { id } => {
+            let admin = gateway.admin(None)?;
+            let rule = admin.rules().await?.into_iter().find(|rule| rule.id == Some(id));
+            let rule = rule
+                .ok_or_else(|| Failure::failed(format!("there is no rule {id}; see `mullion rule list`")))?;
+            admin.remove_rule(id).await?;
+            output::report(gateway.json, &rule, format!("Removed: {}", rule.item))
+        }
+    })
+}
+
+async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
+    let NewRule { deny, who, app, tools, tree, keys, operations, within, .. } = new;
+    let admin = gateway.admin(None)?;
+    app.iter().try_for_each(|slug| admin.app(slug).map(drop))?;
+    group::note_if_unknown(gateway, &who).await?;
+    let tenant = within.tenant;
+    let rules = if deny {
+        Deny { who, app, tools, tree, keys, operations, tenant }.rules()
+    } else {
+        Allow { who, app, tree, keys, operations: operations.unwrap_or_default(), tenant }.rules()
+    };
+    let rules = rules.map_err(|bad| Failure::usage(format!("--{}: {}", bad.key, bad.why)))?;
+
+    let ids = admin.add_rules(rules).await?;
+    let mut added = admin.rules().await?;
+    added.retain(|rule| rule.id.is_some_and(|id| ids.contains(&id)));
+    let lines: Vec<_> = added.iter().map(|rule| format!("Added: {}", rule.item)).collect();
+    output::report(gateway.json, &added, lines.join("\n"))
+}
+
+fn table(rules: &[Listed<Rule>]) -> Table {
+    let mut table = Table::new(["ID", "EFFECT", "WHO", "OPERATIONS", "ON"]);
+    for Listed { id, item: rule, .. } in rules {
+        table.row([
+            id.map_or_else(
+                || Some(&*rule.origin).filter(|it| !it.is_empty()).unwrap_or("config").to_owned(),
+                |id| id.to_string(),
+            ),
+            if rule.effect == Effect::Deny { "deny" } else { "allow" }.to_owned(),
+            rule.who.to_string(),
+            rule.operations.to_string(),
+            format!("{}{}", rule.target, app::within(&rule.reach)),
+        ]);
+    }
+    table
+}

@@ -1,0 +1,220 @@
+//! `mullion tokens`.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+use mullion::access::{Principal, Slug};
+use mullion::surface::{Form, View, parse_name, prompt_tokens};
+use mullion::{AppState, AppStatus, Caller, ListedTool};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::args::Viewer;
+use crate::failure::{Failure, Outcome};
+use crate::gateway::{Gateway, Program, Start};
+use crate::output::{self, Table, count, say, thousands};
+
+/// The columns: a name, a form, and whether it is written in TOON.
+const FORMS: [(&str, Form, bool); 6] = [
+    ("authored", Form::Authored, false),
+    ("flat", Form::Flat, false),
+    ("grouped", Form::Grouped, false),
+    ("toon", Form::Grouped, true),
+    ("brief", Form::Brief, false),
+    ("search", Form::Search, false),
+];
+/// The built-ins that only `brief` and `search` have.
+const ON_DEMAND: [&str; 4] = ["mullion_search", "mullion_describe", "mullion_read", "mullion_call"];
+/// The user who is measured when none is named.
+const EVERYTHING: &str = "(everything)";
+const BAR_WIDTH: usize = 24;
+/// A saving below either of these is not worth a change of form.
+const WORTHWHILE_TOKENS: usize = 300;
+const WORTHWHILE_PERCENT: usize = 10;
+
+/// Tokens, by the name of the form.
+type Costs = IndexMap<&'static str, usize>;
+
+#[derive(Serialize)]
+struct Report {
+    /// Without one, every action counts.
+    user: Option<String>,
+    apps: Vec<AppCosts>,
+    /// Of Mullion's own tools.
+    builtins: Costs,
+    total: Costs,
+    /// In the forms that the config gives.
+    now: usize,
+    advice: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct AppCosts {
+    slug: Slug,
+    actions: usize,
+    tokens: Costs,
+    now: usize,
+}
+
+pub(crate) fn run(viewer: &Viewer, program: Program) -> Outcome {
+    let by_option = program.common.servers.is_some();
+    let everything = Principal::user(EVERYTHING)?;
+    program.prepare(viewer.shape)?.giving_all_to(everything.clone()).run(Start::All, async |gateway| {
+        let caller = match viewer.user {
+            Some(_) => gateway.caller(viewer, "cli")?,
+            None => viewer.tenant.iter().cloned().fold(Caller::new(everything), Caller::in_tenant),
+        };
+        gateway.settle().await;
+        gateway.tell_failures();
+        let mut report = measure(gateway, caller).await?;
+        if report.apps.is_empty() && gateway.endpoint.apps().iter().any(|app| app.state == AppState::Failed) {
+            return Err(Failure::failed("no app has started\nhelp: `mullion check` says more"));
+        }
+        report.advice = advice(&report, by_option);
+        if gateway.json { output::json(&report) } else { say(text(&report)?) }
+    })
+}
+
+async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {
+    let user = Some(caller.user().to_owned()).filter(|user| user != EVERYTHING);
+    let client = gateway.endpoint.client(caller);
+    let (listed, searching) = (client.tools().await?, client.clone().form(Form::Search).tools().await?);
+    let mut listed_by_app: HashMap<&str, Vec<&RawValue>> = HashMap::new();
+    for tool in &listed {
+        listed_by_app.entry(parse_name(&tool.name).0).or_default().push(&tool.definition);
+    }
+    let mut cost_now = |slug: &str| prompt_tokens(listed_by_app.remove(slug).unwrap_or_default());
+
+    let mut apps = Vec::new();
+    for AppStatus { slug, .. } in gateway.endpoint.apps() {
+        let actions = client.render(&slug, &View::new(Form::Flat))?.len();
+        let mut tokens = Costs::new();
+        for (name, form, toon) in FORMS {
+            let tools = client.render(&slug, &View::new(form).with_toon(toon))?;
+            tokens.insert(name, prompt_tokens(tools.iter().map(|tool| &*tool.json)));
+        }
+        apps.extend((actions > 0).then(|| AppCosts { now: cost_now(slug.as_str()), slug, actions, tokens }));
+    }
+    apps.sort_by_key(|app| std::cmp::Reverse(of(&app.tokens, "flat")));
+
+    let (mut builtins, mut total) = (Costs::new(), Costs::new());
+    for (name, form, _) in FORMS {
+        let is_listed = |tool: &&ListedTool| {
+            matches!(form, Form::Brief | Form::Search) || !ON_DEMAND.contains(&&*tool.name)
+        };
+        let cost = prompt_tokens(searching.iter().filter(is_listed).map(|tool| &*tool.definition));
+        builtins.insert(name, cost);
+        total.insert(name, apps.iter().map(|app| of(&app.tokens, name)).sum::<usize>() + cost);
+    }
+    let now = apps.iter().map(|app| app.now).sum::<usize>() + cost_now("mullion");
+    Ok(Report { user, apps, builtins, total, now, advice: Vec::new() })
+}
+
+fn of(costs: &Costs, form: &str) -> usize {
+    costs.get(form).copied().unwrap_or(0)
+}
+
+/// The percentage by which `after` is cheaper, if it is enough to be worth saying.
+fn saving(before: usize, after: usize) -> Option<usize> {
+    let saved = before.checked_sub(after).filter(|saved| *saved >= WORTHWHILE_TOKENS)?;
+    Some(saved * 100 / before).filter(|percent| *percent >= WORTHWHILE_PERCENT)
+}
+
+/// With `by_option` there is no config file to set a form in.
+fn advice(report: &Report, by_option: bool) -> Vec<String> {
+    let Report { total, now, apps, .. } = report;
+    let lossless = if of(total, "toon") < of(total, "grouped") { "toon" } else { "grouped" };
+    let mut lines = Vec::new();
+    let mut cheapest = *now;
+    for (name, effect) in [
+        (lossless, "every schema stays in the list"),
+        ("brief", "every action stays named, and its schema is fetched when needed"),
+        ("search", "the agent searches for actions, however many there are"),
+    ] {
+        let cost = of(total, name);
+        if let Some(percent) = saving(cheapest, cost).and_then(|_| saving(*now, cost)) {
+            let setting = match (name, by_option) {
+                ("toon", true) => "--form grouped --toon".to_owned(),
+                ("toon", false) => r#"form = "grouped" with toon = true"#.to_owned(),
+                (form, true) => format!("--form {form}"),
+                (form, false) => format!("form = {form:?}"),
+            };
+            lines.push(format!("{setting} saves {percent}%: {effect}."));
+            cheapest = cost;
+        }
+    }
+
+    let largest = apps.iter().max_by_key(|app| app.now).filter(|app| apps.len() > 1 && app.now * 2 > *now);
+    if let Some(AppCosts { slug, tokens, now: cost, .. }) = largest.filter(|_| !by_option)
+        && let Some(percent) = saving(*now, now - cost + of(tokens, "brief") + of(&report.builtins, "brief"))
+    {
+        lines.push(format!(
+            "form = \"brief\" under [apps.{slug}] alone saves {percent}%, and leaves the rest as it is."
+        ));
+    }
+    lines.push(match (lines.is_empty(), by_option) {
+        (true, _) => "No other form would save much.".to_owned(),
+        (false, true) => {
+            "--budget N gives each app the fullest form that keeps the list within N tokens.".to_owned()
+        }
+        (false, false) => {
+            "budget = N gives each app the fullest form that keeps a caller's list within N tokens."
+                .to_owned()
+        }
+    });
+    lines
+}
+
+fn bar(tokens: usize, longest: usize) -> String {
+    let eighths = (tokens * BAR_WIDTH * 8).div_ceil(longest.max(1));
+    let tip = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"].get(eighths % 8).copied().unwrap_or_default();
+    "█".repeat(eighths / 8) + tip
+}
+
+fn text(Report { user, apps, builtins, total, now, advice }: &Report) -> Outcome<String> {
+    if apps.is_empty() {
+        return Ok(user
+            .as_ref()
+            .map_or("No app has any tool.".to_owned(), |user| format!("{user} has no app's tools.")));
+    }
+    let headings: Vec<_> = total.keys().map(|name| format!(">{}", name.to_uppercase())).collect();
+    let mut by_app = Table::new(
+        ["APP", ">ACTIONS"].into_iter().chain(headings.iter().map(String::as_str)).chain([">NOW", ""]),
+    );
+    let mut row = |name: &str, actions: String, costs: &Costs, now: usize, bar: String| {
+        let numbers = costs
+            .values()
+            .chain([&now])
+            .map(|tokens| if *tokens == 0 { "-".to_owned() } else { thousands(*tokens) });
+        by_app.row([name.to_owned(), actions].into_iter().chain(numbers).chain([bar]));
+    };
+    let longest = apps.iter().map(|app| app.now).max().unwrap_or(0);
+    for app in apps {
+        row(app.slug.as_str(), thousands(app.actions), &app.tokens, app.now, bar(app.now, longest));
+    }
+    row(
+        "(built-ins)",
+        String::new(),
+        builtins,
+        now - apps.iter().map(|app| app.now).sum::<usize>(),
+        String::new(),
+    );
+    row("total", thousands(apps.iter().map(|app| app.actions).sum()), total, *now, String::new());
+
+    let mut by_form = Table::new(["FORM", ">TOKENS", ">OF FLAT", ""]);
+    let (flat, longest) = (of(total, "flat").max(1), total.values().copied().max().unwrap_or(0));
+    for (name, tokens) in total {
+        let share = format!("{}%", (tokens * 100 + flat / 2) / flat);
+        by_form.row([(*name).to_owned(), thousands(*tokens), share, bar(*tokens, longest)]);
+    }
+
+    let whose =
+        user.as_ref().map_or("All actions together".to_owned(), |user| format!("The actions of {user}"));
+    let mut text = format!(
+        "{by_app}\n\n{by_form}\n\n{whose} now cost {} in each request to a model.",
+        count(*now, "token")
+    );
+    advice.iter().try_for_each(|line| write!(text, "\n  {line}"))?;
+    Ok(text)
+}

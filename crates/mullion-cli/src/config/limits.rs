@@ -1,0 +1,218 @@
+//! The `[limits]` table. A key that is left out keeps the default of the crate that enforces it.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use mullion::{Quota, surface, wire};
+use mullion_upstream::Upstream;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::{Size, Span};
+use crate::source::{KeyPath, Problem};
+
+/// What is refused, and how long is waited.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct LimitsConfig {
+    /// The size of one message from a client.
+    pub message_bytes: Option<Size>,
+    /// How deep that message may nest.
+    pub nesting: Option<NonZeroUsize>,
+    /// One caller's requests in flight.
+    pub calls_per_caller: Option<NonZeroUsize>,
+    /// Limits each caller's calls to all apps together. By default there is no limit.
+    pub caller_quota: QuotaConfig,
+    /// Notification streams that are open at once.
+    pub streams: Option<NonZeroUsize>,
+    /// One caller's share of them.
+    pub streams_per_caller: Option<NonZeroUsize>,
+    /// The total length of the URIs that one stream or session subscribes to.
+    pub subscription_bytes: Option<Size>,
+    /// Progress and log messages of one call that wait for a slow client.
+    pub queued_notices: Option<NonZeroUsize>,
+    /// How often one call may ask a handshake-era client for input.
+    pub input_rounds: Option<NonZeroUsize>,
+    /// How long a client has to answer a question.
+    pub input_timeout: Option<Span>,
+    /// Idle sessions whose log level and subscriptions are remembered.
+    pub sessions: Option<NonZeroUsize>,
+    /// How long those are remembered.
+    pub session_idle: Option<Span>,
+    /// How long a connection may take to send a request's headers.
+    pub header_timeout: Option<Span>,
+    /// How long a request's body may take to arrive.
+    pub body_timeout: Option<Span>,
+    /// How often a quiet event stream carries a comment.
+    pub keep_alive: Option<Span>,
+    /// How long calls may go on once the server is stopping.
+    pub drain_timeout: Option<Span>,
+
+    /// The size of one tool's definition.
+    pub schema_bytes: Option<Size>,
+    /// How deep a definition may nest.
+    pub schema_nesting: Option<NonZeroUsize>,
+    /// Subschemas in an input schema, once its references are written out.
+    pub subschemas: Option<NonZeroUsize>,
+    /// Backtracking steps of one `pattern` on one value.
+    pub pattern_steps: Option<NonZeroUsize>,
+
+    /// The size of one message from an upstream.
+    pub upstream_message_bytes: Option<Size>,
+    /// How deep that message may nest.
+    pub upstream_nesting: Option<NonZeroUsize>,
+    /// Tools that are read from one upstream, and likewise prompts, resources and templates.
+    pub upstream_tools: Option<NonZeroUsize>,
+    /// Pages that are read of one list.
+    pub upstream_pages: Option<NonZeroUsize>,
+    /// One app's processes or sessions for single tenants or callers.
+    pub upstream_instances: Option<NonZeroUsize>,
+    /// How long an upstream may take to start.
+    pub start_timeout: Option<Span>,
+    /// How long a call may go with no result and no progress.
+    pub call_timeout: Option<Span>,
+    /// How long an upstream's question waits for the caller's answer.
+    pub answer_timeout: Option<Span>,
+    /// How long a tenant's or caller's own process or session may stand idle.
+    pub idle_timeout: Option<Span>,
+}
+
+/// A limit on calls. Each replica counts for itself.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct QuotaConfig {
+    /// Calls a minute.
+    per_minute: Option<NonZeroU32>,
+    /// How many of those may come at once after a pause. The default is a minute's worth.
+    burst: Option<NonZeroU32>,
+    /// Calls in flight.
+    concurrent: Option<NonZeroU32>,
+}
+
+impl QuotaConfig {
+    /// What is wrong with the table at `at`.
+    pub fn problem(&self, at: &KeyPath) -> Option<Problem> {
+        let is_idle = self.burst.is_some() && self.per_minute.is_none();
+        is_idle.then(|| Problem::at_key(&at.join("burst"), "`burst` limits nothing without `per_minute`"))
+    }
+}
+
+impl From<QuotaConfig> for Quota {
+    fn from(QuotaConfig { per_minute, burst, concurrent }: QuotaConfig) -> Self {
+        let mut quota = Self::default();
+        (quota.per_minute, quota.burst, quota.concurrent) = (per_minute, burst, concurrent);
+        quota
+    }
+}
+
+/// The limits that one upstream runs under.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct UpstreamLimits {
+    message_bytes: Option<Size>,
+    nesting: Option<NonZeroUsize>,
+    tools: Option<NonZeroUsize>,
+    pages: Option<NonZeroUsize>,
+    instances: Option<NonZeroUsize>,
+    start_timeout: Option<Span>,
+    call_timeout: Option<Span>,
+    answer_timeout: Option<Span>,
+    idle_timeout: Option<Span>,
+}
+
+impl From<Size> for usize {
+    fn from(size: Size) -> Self {
+        size.0
+    }
+}
+
+impl From<Span> for Duration {
+    fn from(span: Span) -> Self {
+        span.0
+    }
+}
+
+fn set<T>(limit: &mut T, given: Option<impl Into<T>>) {
+    if let Some(given) = given {
+        *limit = given.into();
+    }
+}
+
+impl LimitsConfig {
+    pub fn wire(&self) -> wire::Limits {
+        let mut limits = wire::Limits::default();
+        set(&mut limits.message_bytes, self.message_bytes);
+        set(&mut limits.nesting, self.nesting);
+        set(&mut limits.calls_per_caller, self.calls_per_caller);
+        set(&mut limits.streams, self.streams);
+        set(&mut limits.streams_per_caller, self.streams_per_caller);
+        set(&mut limits.subscription_bytes, self.subscription_bytes);
+        set(&mut limits.queued_notices, self.queued_notices);
+        set(&mut limits.input_rounds, self.input_rounds);
+        set(&mut limits.input_timeout, self.input_timeout);
+        set(&mut limits.sessions, self.sessions);
+        set(&mut limits.session_idle, self.session_idle);
+        set(&mut limits.header_timeout, self.header_timeout);
+        set(&mut limits.body_timeout, self.body_timeout);
+        set(&mut limits.keep_alive, self.keep_alive);
+        set(&mut limits.drain_timeout, self.drain_timeout);
+        limits
+    }
+
+    pub fn schemas(&self) -> surface::Limits {
+        let mut limits = surface::Limits::default();
+        set(&mut limits.definition_bytes, self.schema_bytes);
+        set(&mut limits.depth, self.schema_nesting);
+        set(&mut limits.subschemas, self.subschemas);
+        set(&mut limits.pattern_steps, self.pattern_steps);
+        limits
+    }
+
+    pub fn upstream(&self, app: &super::AppConfig) -> UpstreamLimits {
+        UpstreamLimits {
+            message_bytes: self.upstream_message_bytes,
+            nesting: self.upstream_nesting,
+            tools: self.upstream_tools,
+            pages: self.upstream_pages,
+            instances: self.upstream_instances,
+            start_timeout: app.start_timeout.or(self.start_timeout),
+            call_timeout: app.call_timeout.or(self.call_timeout),
+            answer_timeout: self.answer_timeout,
+            idle_timeout: app.idle_timeout.or(self.idle_timeout),
+        }
+    }
+
+    /// The keys whose time is zero, though nothing could work within it.
+    pub fn zero_times(&self) -> impl Iterator<Item = &'static str> {
+        let times = [
+            ("input_timeout", self.input_timeout),
+            ("header_timeout", self.header_timeout),
+            ("body_timeout", self.body_timeout),
+            ("keep_alive", self.keep_alive),
+            ("start_timeout", self.start_timeout),
+            ("call_timeout", self.call_timeout),
+            ("answer_timeout", self.answer_timeout),
+        ];
+        times.into_iter().filter(|(_, time)| time.is_some_and(|time| time.0.is_zero())).map(|(key, _)| key)
+    }
+}
+
+impl UpstreamLimits {
+    pub fn apply(&self, upstream: Upstream) -> Upstream {
+        fn with<T>(
+            upstream: Upstream,
+            given: Option<impl Into<T>>,
+            set: fn(Upstream, T) -> Upstream,
+        ) -> Upstream {
+            given.into_iter().map(Into::into).fold(upstream, set)
+        }
+        let upstream = with(upstream, self.message_bytes, Upstream::max_message_bytes);
+        let upstream = with(upstream, self.nesting, Upstream::max_depth);
+        let upstream = with(upstream, self.tools, Upstream::max_tools);
+        let upstream = with(upstream, self.pages, Upstream::max_pages);
+        let upstream = with(upstream, self.instances, Upstream::max_instances);
+        let upstream = with(upstream, self.start_timeout, Upstream::start_timeout);
+        let upstream = with(upstream, self.call_timeout, Upstream::call_timeout);
+        let upstream = with(upstream, self.answer_timeout, Upstream::answer_timeout);
+        with(upstream, self.idle_timeout, Upstream::idle_timeout)
+    }
+}

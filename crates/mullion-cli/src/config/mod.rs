@@ -1,0 +1,151 @@
+//! The config file. Each type here is one of its tables, and its comments become the JSON Schema's.
+
+mod access;
+mod app;
+pub(crate) mod env_file;
+mod limits;
+mod load;
+mod surface;
+#[cfg(test)]
+mod tests;
+mod validate;
+mod values;
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use mullion::access::{Principal, Slug};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub(crate) use self::access::{Allow, AuthorizerConfig, Deny, UserConfig};
+pub(crate) use self::app::{AppConfig, Isolation, Transport, header_fault, is_path};
+pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
+pub(crate) use self::load::Host;
+pub(crate) use self::surface::SurfaceConfig;
+pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, Span, StoreAddress};
+
+/// Mullion's config file.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "mullion.toml")]
+pub(crate) struct Config {
+    pub server: ServerConfig,
+    pub surface: SurfaceConfig,
+    pub search: SearchConfig,
+    pub filter: FilterConfig,
+    pub limits: LimitsConfig,
+    pub audit: AuditConfig,
+    pub authorizer: AuthorizerConfig,
+    /// Users, by id.
+    #[schemars(with = "BTreeMap<String, UserConfig>")]
+    pub users: IndexMap<String, UserConfig>,
+    /// Each group's members: user ids, or "group:NAME".
+    #[schemars(with = "BTreeMap<String, Vec<String>>")]
+    pub groups: IndexMap<String, Vec<Principal>>,
+    /// Apps, by slug.
+    #[schemars(with = "BTreeMap<String, AppConfig>")]
+    pub apps: IndexMap<String, AppConfig>,
+    pub deny: Vec<Deny>,
+    pub allow: Vec<Allow>,
+    /// The values of the variables that were filled in, if they may be secret.
+    #[serde(skip)]
+    pub filled_in: Vec<Secret>,
+}
+
+/// The process as a whole.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ServerConfig {
+    /// The address to serve HTTP on. The default is 127.0.0.1:7420.
+    pub listen: Option<Listen>,
+    /// "sqlite:PATH" or "postgres://…". The default is "sqlite:mullion.db".
+    pub store: StoreAddress,
+    /// A call whose `region` argument names another region is refused.
+    pub region: Option<String>,
+    /// The address that clients use, when it is a proxy's. Its host is accepted too.
+    #[schemars(with = "Option<String>")]
+    pub public_url: Option<values::HttpUrl>,
+    /// Other names that clients reach the endpoint by, such as "mcp.internal" or "10.0.0.5:7420".
+    pub allowed_hosts: Vec<String>,
+    /// Origins of web pages that may call the endpoint, such as "https://app.example.com".
+    #[schemars(with = "Vec<String>")]
+    pub allowed_origins: Vec<values::HttpUrl>,
+    /// Who has the admin right over the whole cluster: user ids, or "group:NAME".
+    #[schemars(with = "Vec<String>")]
+    pub admins: Vec<Principal>,
+    /// Threads that serve requests. The default is one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// Seals session ids, cursors and stored tokens. Replicas share it.
+    pub secret: Option<Secret>,
+    /// On PostgreSQL, how long a replica serves without confirming that its state is current. The default is "5s".
+    pub lease: Option<Span>,
+    /// Where the other replicas reach this one, such as "http://10.0.0.5:7420".
+    pub replica_url: Option<values::HttpUrl>,
+    /// How long after the start a list waits for apps that are still starting.
+    pub first_list_wait: Option<Span>,
+    /// How the log on standard error is written. The default is "text".
+    pub log_format: LogFormat,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+impl ServerConfig {
+    pub fn address(&self) -> SocketAddr {
+        self.listen.map_or((Ipv4Addr::LOCALHOST, 7420).into(), |listen| listen.0)
+    }
+}
+
+/// How `mullion_search` ranks.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SearchConfig {
+    /// Adds ranking by meaning: a Hugging Face name, or a folder.
+    pub model: Option<PathBuf>,
+}
+
+/// Hides actions by their tags, from every caller.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct FilterConfig {
+    /// An action must carry all of these.
+    pub tags: Vec<String>,
+    /// An action must carry at least one of these.
+    pub any_tag: Vec<String>,
+    /// An action must carry none of these.
+    pub exclude: Vec<String>,
+}
+
+/// What the audit log records besides changes.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AuditConfig {
+    /// Whether calls are recorded. The default is true.
+    pub calls: Option<bool>,
+    /// Whether a call's record holds its arguments. The default is false.
+    pub arguments: Option<bool>,
+    /// How long records are kept. The default is "90d"; 0 keeps them for ever.
+    pub retention: Option<Span>,
+}
+
+impl Config {
+    /// Whom a name in a `bind` table means: the group of that name or, failing that, the user.
+    pub fn bound(&self, name: &Principal) -> Principal {
+        let group = Principal::group(name.as_str()).ok().filter(|_| self.groups.contains_key(name.as_str()));
+        group.unwrap_or_else(|| name.clone())
+    }
+
+    /// The apps under their slugs, which validation has found to be valid.
+    pub fn apps(&self) -> impl Iterator<Item = (Slug, &AppConfig)> {
+        self.apps.iter().filter_map(|(slug, app)| Some((slug.parse().ok()?, app)))
+    }
+}

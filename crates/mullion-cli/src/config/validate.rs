@@ -1,0 +1,223 @@
+//! What the types cannot say: that each name in the file refers to something.
+
+use std::collections::HashMap;
+
+use mullion::access::{Binding, Principal, Slug};
+
+use super::access::BadRule;
+use super::surface::Keys;
+use super::values::Sha256;
+use super::{AppConfig, Config, Host};
+use crate::output::listed;
+use crate::slugs;
+use crate::source::{KeyPath, Problem, Source};
+
+/// All that is wrong with `config`, which was read from `source`.
+pub(super) fn problems(config: &Config, source: &Source, host: &Host) -> Vec<Problem> {
+    let mut review = Review { config, source, host, problems: Vec::new() };
+    review.server();
+    review.surface(&KeyPath::of("surface"), &config.surface.surface_keys());
+    review.users();
+    review.groups();
+    for (slug, app) in &config.apps {
+        review.app(slug, app);
+    }
+    for (index, deny) in config.deny.iter().enumerate() {
+        review.rule(&KeyPath::of("deny").join(index), &deny.who, deny.app.as_ref(), deny.rules().err());
+    }
+    for (index, allow) in config.allow.iter().enumerate() {
+        review.rule(&KeyPath::of("allow").join(index), &allow.who, allow.app.as_ref(), allow.rules().err());
+    }
+    review.problems
+}
+
+struct Review<'a> {
+    config: &'a Config,
+    source: &'a Source,
+    host: &'a Host,
+    problems: Vec<Problem>,
+}
+
+/// Past this many problems, looking for close names would only make the refusal slow.
+const MAX_SUGGESTIONS: usize = 50;
+
+impl Review<'_> {
+    fn report(&mut self, problem: Problem) {
+        self.problems.push(problem);
+    }
+
+    fn unknown<'n>(
+        &mut self,
+        kind: &str,
+        at: &KeyPath,
+        known: impl IntoIterator<Item = &'n str>,
+        otherwise: &str,
+    ) {
+        let written = self.source.written(at);
+        let problem =
+            Problem::at_value(at, format!("unknown {kind} `{}`", written.trim_start_matches("group:")));
+        let known =
+            known.into_iter().take(if self.problems.len() < MAX_SUGGESTIONS { usize::MAX } else { 0 });
+        self.report(problem.suggest(written.trim_start_matches("group:"), known, otherwise));
+    }
+
+    fn server(&mut self) {
+        let (server, at) = (&self.config.server, KeyPath::of("server"));
+        for (index, admin) in server.admins.iter().enumerate() {
+            self.principal(&at.join("admins").join(index), admin);
+        }
+        if server.secret.as_ref().is_some_and(|secret| secret.expose().trim().is_empty()) {
+            self.report(Problem::at_value(&at.join("secret"), "the secret is empty"));
+        }
+        for key in self.config.limits.zero_times() {
+            self.report(Problem::at_value(&KeyPath::of("limits").join(key), "this time must be above zero"));
+        }
+        self.problems
+            .extend(self.config.limits.caller_quota.problem(&KeyPath::of("limits").join("caller_quota")));
+        if server.lease.is_some_and(|lease| lease.0.is_zero()) {
+            self.report(Problem::at_value(&at.join("lease"), "this time must be above zero"));
+        }
+        if server.region.as_ref().is_some_and(|region| region.trim().is_empty()) {
+            self.report(Problem::at_value(&at.join("region"), "the region is empty"));
+        }
+    }
+
+    fn surface(&mut self, at: &KeyPath, keys: &Keys<'_>) {
+        let is_name = |text: &str| {
+            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+        };
+        for (key, value) in [("separator", keys.separator), ("discriminator", keys.discriminator)] {
+            if value.is_some_and(|value| !is_name(value)) {
+                self.report(Problem::at_value(&at.join(key), "expected letters, digits, `_`, `-` or `.`"));
+            }
+        }
+    }
+
+    fn users(&mut self) {
+        let mut holders: HashMap<Sha256, &str> = HashMap::new();
+        for (id, user) in &self.config.users {
+            let at = KeyPath::of("users").join(id);
+            if let Err(error) = Principal::user(id) {
+                self.report(Problem::at_key(&at, error));
+            }
+            let key_at = at.join(if user.key.is_some() { "key" } else { "key_sha256" });
+            let Some(digest) = user.key_digest() else { continue };
+            let key = user.key.as_ref().map(|key| key.expose());
+            if user.key.is_some() && user.key_sha256.is_some() {
+                self.report(Problem::at_key(&at.join("key_sha256"), "give `key` or `key_sha256`, not both"));
+            } else if digest == Sha256::of("") {
+                self.report(Problem::at_value(&key_at, format!("the key of `{id}` is empty")));
+            } else if key.is_some_and(|key| key.trim() != key || !key.chars().all(|c| matches!(c, ' '..='~')))
+            {
+                let help = "a key is printable ASCII, with no space or line break at either end";
+                self.report(
+                    Problem::at_value(&key_at, "no client could send this key in a header").help(help),
+                );
+            } else if let Some(other) = holders.insert(digest, id) {
+                self.report(Problem::at_value(&key_at, format!("`{id}` has the same key as `{other}`")));
+            }
+        }
+    }
+
+    fn groups(&mut self) {
+        for (name, members) in &self.config.groups {
+            let at = KeyPath::of("groups").join(name);
+            if let Some(bare) = name.strip_prefix("group:") {
+                self.report(
+                    Problem::at_key(&at, "a group is declared without `group:`")
+                        .help(format!("write `{bare}`")),
+                );
+            } else if let Err(error) = Principal::group(name) {
+                self.report(Problem::at_key(&at, error));
+            }
+            for (index, member) in members.iter().enumerate() {
+                self.principal(&at.join(index), member);
+            }
+        }
+    }
+
+    fn principal(&mut self, at: &KeyPath, who: &Principal) {
+        let Config { users, groups, .. } = self.config;
+        match who.group_name() {
+            Some(name) if !groups.contains_key(name) => self.unknown_group(at),
+            None if !users.contains_key(who.as_str()) && groups.contains_key(who.as_str()) => {
+                let written = self.source.written(at);
+                let help = format!("for the group, write `group:{written}`");
+                self.report(Problem::at_value(at, format!("unknown user `{written}`")).help(help));
+            }
+            None if !users.contains_key(who.as_str()) => {
+                self.unknown(
+                    "user",
+                    at,
+                    users.keys().map(String::as_str),
+                    "declare the user with `[users.NAME]`",
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn unknown_group(&mut self, at: &KeyPath) {
+        let help = "declare it under `[groups]`, with `[]` if its members come from elsewhere";
+        self.unknown("group", at, self.config.groups.keys().map(String::as_str), help);
+    }
+
+    fn rule(&mut self, at: &KeyPath, who: &Principal, app: Option<&Slug>, fault: Option<BadRule>) {
+        self.principal(&at.join("who"), who);
+        let (apps, host) = (&self.config.apps, self.host);
+        if app.is_some_and(|app| !apps.contains_key(app.as_str()) && host.app(app.as_str()).is_none()) {
+            let known =
+                apps.keys().map(String::as_str).chain(host.apps.iter().map(|app| app.slug().as_str()));
+            self.unknown("app", &at.join("app"), known, "leave `app` out for a rule on every app");
+        }
+        if let Some(BadRule { key, why }) = fault {
+            self.report(Problem::at_value(&at.join(key), why));
+        }
+    }
+
+    fn app(&mut self, name: &str, app: &AppConfig) {
+        let at = KeyPath::of("apps").join(name);
+        let reserved = self.host.reserved();
+        let slug = match name.parse::<Slug>() {
+            Ok(slug) if reserved.contains(&slug) => Err(format!("the slug `{slug}` is reserved")),
+            parsed => parsed.map_err(|error| error.to_string()),
+        };
+        let slug = match slug {
+            Ok(slug) => slug,
+            Err(why) => {
+                let valid =
+                    slugs::nearest(name, &reserved, |slug| !self.config.apps.contains_key(slug.as_str()));
+                let problem = Problem::at_key(&at, why);
+                return self.report(
+                    valid.into_iter().fold(problem, |p, slug| p.help(format!("write `[apps.{slug}]`"))),
+                );
+            }
+        };
+        self.problems.extend(app.problems(&at, self.host.app(name)));
+        self.surface(&at, &app.surface_keys());
+
+        let roles = app.role_names(slug, self.host);
+        let known = || roles.iter().map(String::as_str);
+        let all = format!("the app's roles are: {}", listed(known()));
+        for (role, holders) in &app.bind {
+            let at = at.join("bind").join(role);
+            if role != Binding::EVERY_ROLE && !roles.contains(role) {
+                self.report(Problem::at_key(&at, format!("unknown role `{role}`")).suggest(
+                    role,
+                    known(),
+                    &all,
+                ));
+            }
+            for (index, holder) in holders.iter().enumerate() {
+                match self.config.bound(holder) {
+                    who if who.is_group() => self.principal(&at.join(index), &who),
+                    who if self.config.users.contains_key(who.as_str()) => {}
+                    _ => self.unknown_group(&at.join(index)),
+                }
+            }
+        }
+        if app.content_role.as_ref().is_some_and(|role| !roles.contains(role)) {
+            self.unknown("role", &at.join("content_role"), known(), &all);
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The life of the endpoint that a command works on: load the config, start, work, shut down.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+
+use mullion::access::{Principal, Slug, Tenant};
+use mullion::store::Store;
+use mullion::wire::ServerOptions;
+use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::args::{Common, Shape, Viewer};
+use crate::config::{Config, Host, LogFormat};
+use crate::failure::{Failure, Outcome};
+use crate::logging;
+use crate::origin::{Loaded, Origin};
+use crate::output::{listed, tell};
+use crate::reload::Reloader;
+use crate::settings::Assembler;
+use crate::signals::Stop;
+use crate::source::closest;
+use crate::watch::Watch;
+
+/// How long a command waits for apps before it says so.
+const QUIET_WAIT: Duration = Duration::from_secs(3);
+
+/// What every command is given.
+pub(crate) struct Program {
+    pub common: Common,
+    pub host: Host,
+}
+
+/// A sound config, of which nothing runs yet.
+pub(crate) struct Prepared {
+    pub loaded: Loaded,
+    common: Common,
+    reloader: Reloader,
+}
+
+/// The apps whose providers a command needs.
+pub(crate) enum Start {
+    All,
+    One(Slug),
+    None,
+}
+
+/// A running endpoint.
+pub(crate) struct Gateway {
+    pub endpoint: Endpoint,
+    /// The config as it was at the start.
+    pub loaded: Loaded,
+    pub json: bool,
+    pub stop: Stop,
+}
+
+impl Program {
+    pub fn prepare(self, shape: Shape) -> Outcome<Prepared> {
+        let origin = Origin::of(&self.common);
+        let watch = Watch::new(origin.path());
+        let loaded = origin.load(&self.host)?;
+        let reloader = Reloader { origin, watch, assembler: Assembler::new(self.host, shape) };
+        Ok(Prepared { loaded, common: self.common, reloader })
+    }
+
+    /// Runs a command that has no options on how tools are shown.
+    pub fn run(self, start: Start, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+        self.prepare(Shape::default())?.run(start, work)
+    }
+}
+
+impl Prepared {
+    /// Gives `who` every role of every app, in this process alone.
+    pub fn giving_all_to(mut self, who: Principal) -> Self {
+        self.reloader.assembler.holder_of_all = Some(who);
+        self
+    }
+
+    /// Runs `work`, which reports for itself what went wrong. A signal ends it at once.
+    pub fn run(self, start: Start, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+        self.start_log(LevelFilter::OFF);
+        self.loaded.notes.iter().for_each(|note| tell(format!("note: {note}")));
+        self.live(start, async |gateway, _| {
+            tokio::select! {
+                outcome = work(gateway) => outcome,
+                () = gateway.stop.requested() => Err(Failure::failed("interrupted")),
+            }
+        })
+    }
+
+    /// Runs `work` while edits of the config are followed. It heeds the first signal itself; a second ends it.
+    pub fn serve(self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+        self.start_log(LevelFilter::INFO);
+        self.loaded.log_notes();
+        self.live(Start::All, async |gateway, reloader| {
+            tokio::select! {
+                outcome = work(gateway) => outcome,
+                () = gateway.stop.repeated() => Ok(()),
+                never = reloader.follow(&gateway.endpoint, &gateway.loaded.config) => match never {},
+            }
+        })
+    }
+
+    fn start_log(&self, level: LevelFilter) {
+        let by_default =
+            if self.common.json { LogFormat::Json } else { self.loaded.config.server.log_format };
+        logging::start(level, self.common.log_format.unwrap_or(by_default) == LogFormat::Json);
+    }
+
+    fn live(self, start: Start, work: impl AsyncFnOnce(&Gateway, &mut Reloader) -> Outcome) -> Outcome {
+        let Self { loaded, common, mut reloader } = self;
+        let mut runtime = match loaded.config.server.threads.map(NonZeroUsize::get) {
+            Some(1) => tokio::runtime::Builder::new_current_thread(),
+            threads => {
+                let mut builder = tokio::runtime::Builder::new_multi_thread();
+                threads.into_iter().fold(&mut builder, tokio::runtime::Builder::worker_threads);
+                builder
+            }
+        };
+        let runtime = runtime.enable_all().build()?;
+        let outcome = runtime.block_on(async {
+            if !matches!(start, Start::None) {
+                reloader.assembler.check_budget(&loaded).await?;
+            }
+            let store = open_store(&loaded.config).await?;
+            let server = &loaded.config.server;
+            let mut builder = Endpoint::builder(reloader.assembler.settings(&loaded)?).store(store.clone());
+            builder = builder.server(server_options(&loaded.config));
+            builder = server.lease.map(Into::into).into_iter().fold(builder, EndpointBuilder::lease);
+            builder = match start {
+                Start::All => with_search_model(builder, loaded.config.search.model.as_deref()),
+                Start::One(slug) => builder.start_only([slug]),
+                Start::None => builder.start_only([]),
+            };
+            let stop = Stop::listen()?;
+            let gateway = Gateway { endpoint: builder.start().await?, loaded, json: common.json, stop };
+            let outcome = work(&gateway, &mut reloader).await;
+            gateway.endpoint.shutdown().await;
+            store.close().await;
+            outcome
+        });
+        // A read of standard input cannot be cancelled, and must not be waited for.
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+async fn open_store(config: &Config) -> Outcome<Store> {
+    let location = &config.server.store.0;
+    let opened = Store::open_at(location.clone()).await;
+    opened.map_err(|error| Failure::failed(format!("cannot open {location}: {error}")))
+}
+
+fn server_options(config: &Config) -> ServerOptions {
+    let mut options = ServerOptions::default();
+    options.limits = config.limits.wire();
+    options.secret = config.server.secret.as_ref().map(|secret| secret.expose().into());
+    options.replica = config.server.replica_url.clone().map(|url| url.0);
+    options
+}
+
+#[cfg(feature = "embeddings")]
+fn with_search_model(builder: EndpointBuilder, model: Option<&Path>) -> EndpointBuilder {
+    let Some(model) = model else { return builder };
+    builder.search_model(model, crate::origin::data_folder().ok().map(|folder| folder.join("search")))
+}
+
+#[cfg(not(feature = "embeddings"))]
+fn with_search_model(builder: EndpointBuilder, model: Option<&Path>) -> EndpointBuilder {
+    if model.is_some() {
+        tracing::warn!("this build lacks the feature `embeddings`, so search is lexical only");
+    }
+    builder
+}
+
+impl Gateway {
+    /// The powers of whoever can read the config, over one tenant or the whole cluster.
+    pub fn admin(&self, tenant: Option<&Tenant>) -> Outcome<Admin> {
+        let admin = self.endpoint.operator("cli", os_user().as_deref())?;
+        Ok(tenant.cloned().into_iter().try_fold(admin, Admin::within)?)
+    }
+
+    /// The user that `--as` names or, failing that, the config's only one. `road` is for the audit log.
+    pub fn caller(&self, viewer: &Viewer, road: &str) -> Outcome<Caller> {
+        let users = || self.loaded.config.users.keys().map(String::as_str);
+        let choices = || match listed(users().take(10)) {
+            names if names.is_empty() => "declare a user with `[users.NAME]`".to_owned(),
+            names => format!("the config has {names}"),
+        };
+        let user = match (&viewer.user, users().next()) {
+            (Some(user), _) => user.clone(),
+            (None, Some(only)) if users().len() == 1 => Principal::user(only)?,
+            (None, _) => {
+                return Err(Failure::usage(format!("name a user with --as USER\nhelp: {}", choices())));
+            }
+        };
+        let Some(caller) = self.endpoint.user(&user) else {
+            let help = closest(user.as_str(), users())
+                .map_or_else(choices, |name| format!("did you mean `{name}`?"));
+            return Err(Failure::usage(format!("unknown user `{user}`\nhelp: {help}")));
+        };
+        Ok(viewer.tenant.iter().cloned().fold(caller, Caller::in_tenant).via(road, os_user().as_deref()))
+    }
+
+    /// Waits until each app has started, failed or timed out.
+    pub async fn settle(&self) {
+        if tokio::time::timeout(QUIET_WAIT, self.endpoint.ready()).await.is_err() {
+            let starting = self.endpoint.apps().into_iter().filter(|app| app.state == AppState::Starting);
+            tell(format!("Waiting for {} to start...", listed(starting.map(|app| app.slug))));
+            self.endpoint.ready().await;
+        }
+    }
+
+    /// Says which apps offer nothing because they have failed.
+    pub fn tell_failures(&self) {
+        for app in self.endpoint.apps().iter().filter(|app| app.state == AppState::Failed) {
+            tell(format!("warning: the app `{}` has failed: {}", app.slug, app.failures.join("; ")));
+        }
+    }
+}
+
+fn os_user() -> Option<String> {
+    whoami::username().ok()
+}

@@ -1,0 +1,132 @@
+//! Where the config comes from: its own file, or a client's list of servers.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use mullion::store::Location;
+
+use crate::args::Common;
+use crate::config::{Config, Host, Scalar, Secret, Sha256, StoreAddress};
+use crate::failure::{Failure, Outcome};
+use crate::lists::{SERVED_LISTS, ServerList, Surroundings};
+use crate::secrets;
+use crate::source::{Source, Syntax};
+use crate::template::process_environment;
+
+#[derive(Debug, Clone)]
+pub(crate) enum Origin {
+    File(PathBuf),
+    List(PathBuf),
+}
+
+pub(crate) struct Loaded {
+    pub config: Config,
+    pub source: Source,
+    /// What was renamed or left out of a list.
+    pub notes: Vec<String>,
+}
+
+impl Loaded {
+    pub fn log_notes(&self) {
+        self.notes.iter().for_each(|note| tracing::warn!("{note}"));
+    }
+}
+
+impl Origin {
+    pub fn of(common: &Common) -> Self {
+        common.servers.clone().map_or_else(|| Self::File(common.config.clone()), Self::List)
+    }
+
+    pub fn path(&self) -> &Path {
+        let (Self::File(path) | Self::List(path)) = self;
+        path
+    }
+
+    pub fn load(&self, host: &Host) -> Outcome<Loaded> {
+        let filled_in = RefCell::new(Vec::new());
+        let environment = |name: &str| {
+            let value = process_environment(name)?;
+            if secrets::is_secret_variable(name, &value) {
+                filled_in.borrow_mut().push(Secret::from(value.clone()));
+            }
+            Some(value)
+        };
+        let mut loaded = match self {
+            Self::File(path) => {
+                let source = read_config(path)?;
+                Loaded { config: Config::parse(&source, &environment, host)?, source, notes: Vec::new() }
+            }
+            Self::List(path) => {
+                let list = read_list(path, host)?;
+                let mut config = list.to_config(&environment)?;
+                give_state(&mut config, path)?;
+                Loaded { config, source: list.source, notes: list.notes }
+            }
+        };
+        loaded.config.filled_in = filled_in.into_inner();
+        Ok(loaded)
+    }
+}
+
+fn read_config(path: &Path) -> Outcome<Source> {
+    let name = path.display();
+    let source = Source::read(path, Syntax::Toml).map_err(|failure| match failure {
+        Failure::Usage(why) if !path.exists() => Failure::Usage(format!(
+            "{why}\nhelp: name a config with -c, write one with `mullion init --from LIST`, or use `--servers LIST`"
+        )),
+        failure => failure,
+    })?;
+    if source.text.trim_start().starts_with('{') {
+        return Err(Failure::usage(format!(
+            "{name} is JSON, and a config is TOML\nhelp: for a client's server list, write `--servers {name}`"
+        )));
+    }
+    Ok(source)
+}
+
+pub(crate) fn read_list(path: &Path, host: &Host) -> Outcome<ServerList> {
+    let mut reserved = host.reserved();
+    reserved.extend(host.apps.iter().map(|app| app.slug().clone()));
+    let surroundings = Surroundings {
+        home: std::env::home_dir(),
+        current_folder: std::env::current_dir()?,
+        environment: &process_environment,
+        reserved: &reserved,
+    };
+    ServerList::read(path, &surroundings)
+}
+
+/// Gives a list a store of its own, since one slug can be another server in another list.
+fn give_state(config: &mut Config, list: &Path) -> Outcome {
+    let path = list.canonicalize().or_else(|_| std::path::absolute(list))?;
+    let id: String = hex::encode(Sha256::of(&path.to_string_lossy()).0).chars().take(12).collect();
+    let above = process_environment(SERVED_LISTS).unwrap_or_default();
+    if above.contains(&id) {
+        return Err(Failure::usage(format!(
+            "{} starts Mullion on itself: take that entry out",
+            list.display()
+        )));
+    }
+    for app in config.apps.values_mut().filter(|app| app.command.is_some()) {
+        app.env.insert(SERVED_LISTS.into(), Scalar(format!("{above}/{id}").into()));
+    }
+
+    let folder = data_folder()?;
+    std::fs::create_dir_all(&folder).map_err(|error| {
+        Failure::failed(format!(
+            "cannot make {}: {error}\nhelp: name another folder in MULLION_DATA_DIR",
+            folder.display()
+        ))
+    })?;
+    config.server.store = StoreAddress(Location::Sqlite(folder.join(format!("list-{id}.db"))));
+    Ok(())
+}
+
+/// Where the OS user's own state is kept. It may not exist yet.
+pub(crate) fn data_folder() -> Outcome<PathBuf> {
+    Ok(match std::env::var_os("MULLION_DATA_DIR").filter(|folder| !folder.is_empty()) {
+        Some(folder) => std::path::absolute(folder)?,
+        None => etcetera::choose_base_strategy()?.data_dir().join("mullion"),
+    })
+}

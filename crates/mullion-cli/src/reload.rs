@@ -1,0 +1,76 @@
+//! Keeps a running endpoint in step with its file.
+
+use std::convert::Infallible;
+
+use mullion::Endpoint;
+
+use crate::config::Config;
+use crate::failure::{Failure, Outcome};
+use crate::origin::{Loaded, Origin};
+use crate::output::listed;
+use crate::settings::Assembler;
+use crate::watch::Watch;
+
+pub(crate) struct Reloader {
+    pub origin: Origin,
+    pub watch: Watch,
+    pub assembler: Assembler,
+}
+
+impl Reloader {
+    /// Applies each edit. `running` is the config that the process started with.
+    pub async fn follow(&mut self, endpoint: &Endpoint, running: &Config) -> Infallible {
+        self.watch.also(running.env_files());
+        loop {
+            self.watch.edited().await;
+            if let Err(failure) = self.apply(endpoint, running).await {
+                let (file, why) = (self.origin.path().display(), failure.text().unwrap_or_default());
+                tracing::error!("the edit of {file} is ignored, and the last good state is kept:\n{why}");
+            }
+        }
+    }
+
+    async fn apply(&mut self, endpoint: &Endpoint, running: &Config) -> Outcome {
+        let (origin, host) = (self.origin.clone(), self.assembler.host.clone());
+        let loaded = tokio::task::spawn_blocking(move || origin.load(&host)).await?;
+        // What was read may be half of the next version.
+        if !self.watch.is_current() {
+            return Ok(());
+        }
+        let loaded: Loaded = loaded?;
+        if loaded.source.text.trim().is_empty() {
+            return Err(Failure::failed("the file is empty"));
+        }
+        self.assembler.check_budget(&loaded).await?;
+        self.watch.also(loaded.config.env_files());
+        endpoint.reconfigure(self.assembler.settings(&loaded)?).await;
+
+        tracing::info!("Reloaded {}", self.origin.path().display());
+        loaded.log_notes();
+        let waiting = needs_restart(running, &loaded.config);
+        if !waiting.is_empty() {
+            tracing::warn!("a restart is needed for the change of {}", listed(waiting));
+        }
+        Ok(())
+    }
+}
+
+/// The keys that differ, of those that are read only at the start.
+fn needs_restart(running: &Config, edited: &Config) -> Vec<&'static str> {
+    let (old, new) = (&running.server, &edited.server);
+    let keys = [
+        ("server.listen", old.listen != new.listen),
+        ("server.store", old.store != new.store),
+        ("server.public_url", old.public_url != new.public_url),
+        ("server.allowed_hosts", old.allowed_hosts != new.allowed_hosts),
+        ("server.allowed_origins", old.allowed_origins != new.allowed_origins),
+        ("server.threads", old.threads != new.threads),
+        ("server.secret", old.secret != new.secret),
+        ("server.lease", old.lease != new.lease),
+        ("server.replica_url", old.replica_url != new.replica_url),
+        ("server.log_format", old.log_format != new.log_format),
+        ("search.model", running.search != edited.search),
+        ("the limits on clients", running.limits.wire() != edited.limits.wire()),
+    ];
+    keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
+}

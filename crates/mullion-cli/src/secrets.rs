@@ -1,0 +1,223 @@
+//! Finds what may be secret in a server's settings. In doubt it says yes.
+
+use std::ops::Range;
+
+use crate::template::variable_name;
+
+const IN_SECRET_NAMES: &[&str] = &[
+    "TOKEN",
+    "SECRET",
+    "PASSW",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "BEARER",
+    "COOKIE",
+    "SIGNATURE",
+    "AUTHORIZATION",
+    "WEBHOOK",
+];
+const SECRET_WORDS: &[&str] =
+    &["AUTH", "PASS", "PWD", "PW", "PAT", "SIG", "DSN", "JWT", "PIN", "SALT", "SESSION"];
+/// A name that ends so says where a secret is, or how it is used.
+const ABOUT_A_SECRET: &[&str] = &["FILE", "PATH", "DIR", "TYPE", "MODE", "METHOD", "TOKENS", "TIMEOUT"];
+const TOKEN_PREFIXES: &[&str] = &[
+    "sk-",
+    "sk_",
+    "pk_",
+    "rk_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "xox",
+    "hf_",
+    "ntn_",
+    "eyJ",
+];
+const PLAIN_HEADERS: &[&str] = &["accept", "accept-language", "content-type", "user-agent"];
+pub(crate) const SCHEMES: &[&str] = &["Bearer ", "Basic ", "Token ", "bearer ", "token "];
+
+/// Whether a variable, flag or parameter of this name holds a secret.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let name = variable_name(name);
+    let words = || name.split('_');
+    let is_about =
+        name.starts_with("NO_") || words().next_back().is_some_and(|last| ABOUT_A_SECRET.contains(&last));
+    !is_about
+        && (IN_SECRET_NAMES.iter().any(|part| name.contains(part))
+            || words().any(|word| SECRET_WORDS.contains(&word) || word.ends_with("KEY")))
+}
+
+/// Whether the argument after this one is a secret.
+pub(crate) fn is_secret_flag(argument: &str) -> bool {
+    argument.starts_with('-') && !argument.contains(['=', ' ']) && is_secret_name(argument)
+}
+
+pub(crate) fn is_plain_header(name: &str) -> bool {
+    PLAIN_HEADERS.contains(&name.to_lowercase().as_str())
+}
+
+pub(crate) fn is_switch(value: &str) -> bool {
+    matches!(value.to_lowercase().as_str(), "" | "true" | "false" | "0" | "1")
+}
+
+/// Whether a variable's whole value is to be taken as secret.
+pub(crate) fn is_secret_variable(name: &str, value: &str) -> bool {
+    !is_switch(value) && (is_secret_name(name) || !(is_setting(value) || is_location(value)))
+}
+
+/// Whether `value` is a path or a URL.
+pub(crate) fn is_location(value: &str) -> bool {
+    let has_scheme = value.split_once("://").is_some_and(|(scheme, _)| !scheme.contains([' ', '"']));
+    has_scheme
+        || ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.get(1..3) == Some(":\\")
+}
+
+/// Whether `value` reads like a setting: a few short words and small numbers.
+pub(crate) fn is_setting(value: &str) -> bool {
+    let is_word = |word: &str| {
+        let one_case = !word.chars().skip(1).any(char::is_uppercase) || !word.chars().any(char::is_lowercase);
+        let is_number = word.len() <= 6 && word.chars().all(|c| c.is_ascii_digit());
+        is_number || (word.chars().count() <= 14 && one_case && word.chars().all(char::is_alphabetic))
+    };
+    value.len() <= 48
+        && value.split([' ', '-', '_', '.', ',', '/', ':']).all(is_word)
+        && !is_secret_name(value)
+        && !is_token(value)
+}
+
+fn is_token(word: &str) -> bool {
+    let is_random = |run: &str| {
+        let has = |class: fn(&u8) -> bool| run.as_bytes().iter().filter(|b| class(b)).count();
+        let (digits, capitals) = (has(u8::is_ascii_digit), has(u8::is_ascii_uppercase));
+        run.len() >= 16 && (digits >= 2 || (capitals * 3 >= run.len() && has(u8::is_ascii_lowercase) > 0))
+    };
+    let is_uuid = word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    is_uuid
+        || (word.len() >= 10 && TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix)))
+        || word.split(['-', '_', '.']).any(is_random)
+}
+
+/// A secret within a longer text.
+pub(crate) struct Found<'a> {
+    pub range: Range<usize>,
+    /// What the text calls it.
+    pub name: &'a str,
+}
+
+/// The secrets in a URL, an argument or a command line, in order.
+pub(crate) fn find(text: &str) -> Vec<Found<'_>> {
+    let parts_words = |c: char| c.is_whitespace() || "&;,\"'?=:/\\@{}[]#".contains(c);
+    let offset = |rest: &str| text.len() - rest.len();
+    let (mut found, mut rest, mut previous) = (Vec::new(), text, "");
+    let (mut is_first_word, mut in_query) = (true, false);
+    while let Some(gap_length) = rest.find(|c| !parts_words(c)) {
+        let (gap, from_word) = rest.split_at(gap_length);
+        let word = from_word.split(parts_words).next().unwrap_or_default();
+        let follows_first_word =
+            std::mem::replace(&mut is_first_word, previous.is_empty() && offset(from_word) == 0);
+        in_query = gap.contains('?') || (in_query && !gap.contains(char::is_whitespace));
+
+        let secret = if gap.ends_with("://") {
+            password(from_word).map(|(start, length)| (start, length, "password"))
+        } else if let Some(start) = assigned(previous, gap, rest, follows_first_word)
+            && let (start, length) = value(start, gap, follows_first_word && !in_query)
+            && let text = start.get(..length).unwrap_or_default()
+            && (is_secret_name(previous) || (in_query && !is_setting(text) && !is_location(text)))
+            && !is_switch(text)
+        {
+            Some((start, length, if previous.eq_ignore_ascii_case("bearer") { "token" } else { previous }))
+        } else {
+            None
+        };
+        match secret.or_else(|| is_token(word).then_some((from_word, word.len(), "token"))) {
+            Some((start, length, name)) => {
+                found.push(Found { range: offset(start)..offset(start) + length, name });
+                (rest, previous) = (start.get(length..).unwrap_or_default(), "");
+            }
+            None => (rest, previous) = (from_word.get(word.len()..).unwrap_or_default(), word),
+        }
+    }
+    found
+}
+
+/// Where the password starts in what follows a URL's `://`, and its length.
+fn password(authority: &str) -> Option<(&str, usize)> {
+    let authority_text = authority.split(['/', ' ', '"']).next()?;
+    let (user, password) = authority_text.rsplit_once('@')?.0.split_once(':')?;
+    Some((authority.get(user.len() + 1..)?, password.len())).filter(|_| !password.is_empty())
+}
+
+/// If `gap`, with which `rest` starts, gives `name` a value: the text from that value on.
+fn assigned<'a>(name: &str, gap: &str, rest: &'a str, name_is_first: bool) -> Option<&'a str> {
+    let after_name = rest.trim_start_matches(['"', '\'', '\\']);
+    let value = match after_name.strip_prefix(['=', ':']) {
+        // A colon also stands before a port, and in an image's tag.
+        Some(value) if after_name.starts_with('=') || name_is_first || gap.len() > 1 => value,
+        None if gap.starts_with(' ') && (name.starts_with('-') || name.eq_ignore_ascii_case("bearer")) => {
+            after_name
+        }
+        _ => return None,
+    };
+    Some(value.trim_start_matches([' ', '"', '\'', '\\'])).filter(|value| !value.starts_with("--"))
+}
+
+/// Where a value starts once any scheme is passed over, and its length.
+fn value<'a>(start: &'a str, gap: &str, takes_the_rest: bool) -> (&'a str, usize) {
+    let start = SCHEMES.iter().find_map(|scheme| start.strip_prefix(scheme)).unwrap_or(start);
+    let quote = gap.chars().rev().take_while(|c| !"=:".contains(*c)).find(|c| "\"'".contains(*c));
+    let end = match quote {
+        Some(quote) => start.find(quote),
+        None if takes_the_rest => None,
+        None => start.find(|c: char| c.is_whitespace() || "&;\"'#".contains(c)),
+    };
+    (start, end.unwrap_or(start.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_found_within_longer_texts() {
+        for (text, secrets) in [
+            ("postgres://app:p@ss@db:5432/main", &["p@ss"][..]),
+            ("https://example.com/mcp?profile=work&apiKey=plain&id=x9Yz", &["plain", "x9Yz"]),
+            ("https://example.com/s/NjQ3ZmM5ZTAtYWJjZA11/mcp", &["NjQ3ZmM5ZTAtYWJjZA11"]),
+            (
+                "https://example.com/0b5e1c1e-9d1f-4c57-8a3e-2f6f0c7d9b11/sse",
+                &["0b5e1c1e-9d1f-4c57-8a3e-2f6f0c7d9b11"],
+            ),
+            ("--password=two words&more", &["two words&more"]),
+            ("API_KEY=/starts/with+slash=", &["/starts/with+slash="]),
+            ("Authorization: Bearer abc.def", &["abc.def"]),
+            ("X-Api-Key:abc", &["abc"]),
+            (r#"{"region":"eu","accessToken": "a b"}"#, &["a b"]),
+            ("server --token abc --port 80 && DB_PASS='x y' run", &["abc", "x y"]),
+            ("Server=db;User=sa;Password=abc;Encrypt=true", &["abc"]),
+            ("ghp_abcdefghij", &["ghp_abcdefghij"]),
+            ("@modelcontextprotocol/server-filesystem@2025.8.21", &[]),
+            ("https://auth.example.com:8443/mcp?transport=sse", &[]),
+            ("--token-file=/run/token", &[]),
+            ("--auth=false", &[]),
+            ("GITHUB_PERSONAL_ACCESS_TOKEN", &[]),
+            ("/home/analyst/Projects/quarterly-reports", &[]),
+        ] {
+            let found: Vec<_> = find(text).into_iter().map(|found| &text[found.range]).collect();
+            assert_eq!(found, secrets, "in {text}");
+        }
+    }
+
+    #[test]
+    fn only_what_reads_like_a_setting_is_one() {
+        for value in ["debug", "us-east-1", "8080", "repos,issues", "Europe/Paris", "INFO"] {
+            assert!(is_setting(value), "{value}");
+        }
+        for value in ["hunter2", "top-secret", "aBcDeF", "123456789", "p@ss", "correcthorsebatterystaple"] {
+            assert!(!is_setting(value), "{value}");
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Requests to stop: Ctrl-C, and SIGTERM or a closed console.
+
+use std::io;
+
+use tokio::sync::watch;
+
+/// Listens from the moment it is made, so that no signal ends the process before its children.
+#[derive(Clone)]
+pub(crate) struct Stop(watch::Receiver<u32>);
+
+impl Stop {
+    pub fn listen() -> io::Result<Self> {
+        #[cfg(unix)]
+        let (mut interrupt, mut terminate) = {
+            use tokio::signal::unix::{SignalKind, signal};
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+        };
+        #[cfg(windows)]
+        let (mut interrupt, mut terminate) =
+            (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+
+        let (requests, heard) = watch::channel(0_u32);
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    _ = interrupt.recv() => {}
+                    _ = terminate.recv() => {}
+                }
+                requests.send_modify(|count| *count = count.saturating_add(1));
+            }
+        });
+        Ok(Self(heard))
+    }
+
+    /// Waits for the first request.
+    pub async fn requested(&self) {
+        self.heard(1).await;
+    }
+
+    /// Waits for the second, which means that nothing more is to be waited for.
+    pub async fn repeated(&self) {
+        self.heard(2).await;
+    }
+
+    async fn heard(&self, requests: u32) {
+        // The sender lasts as long as the runtime.
+        let _ = self.0.clone().wait_for(|count| *count >= requests).await;
+    }
+}

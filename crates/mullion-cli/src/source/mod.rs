@@ -1,0 +1,124 @@
+//! A file that a user wrote, and errors that point into it.
+
+mod mask;
+mod outline;
+mod problem;
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use self::outline::Outline;
+use self::problem::Place;
+pub(crate) use self::problem::{KeyPath, Problem, closest};
+use crate::failure::{Failure, Outcome};
+
+/// Far above any real config or server list, and low enough to refuse a wrong file at once.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_PROBLEMS_SHOWN: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Syntax {
+    Toml,
+    Json,
+}
+
+pub(crate) struct Source {
+    /// As the user gave it.
+    pub path: PathBuf,
+    pub text: String,
+    pub syntax: Syntax,
+    outline: OnceLock<Outline>,
+}
+
+/// A text file's content, without a byte order mark.
+pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(std::io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(std::io::Error::other("it is not valid UTF-8")),
+    }
+}
+
+impl Source {
+    pub fn new(path: &Path, text: impl Into<String>, syntax: Syntax) -> Self {
+        Self { path: path.to_owned(), text: text.into(), syntax, outline: OnceLock::new() }
+    }
+
+    pub fn read(path: &Path, syntax: Syntax) -> Outcome<Self> {
+        let text = read_text(path)
+            .map_err(|error| Failure::usage(format!("cannot read {}: {error}", path.display())))?;
+        Ok(Self::new(path, text, syntax))
+    }
+
+    /// The absolute path of the folder that holds the file. Links are not followed.
+    pub fn folder(&self) -> Outcome<PathBuf> {
+        let mut path = std::path::absolute(&self.path)?;
+        path.pop();
+        Ok(path)
+    }
+
+    fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::new(&self.text, self.syntax))
+    }
+
+    /// `FILE:LINE` of the value at `path`.
+    pub fn position(&self, path: &KeyPath) -> String {
+        let name = self.path.file_name().unwrap_or_default().display();
+        match self.outline().nearest(path) {
+            Some(entry) => format!("{name}:{}", self.outline().line(entry.value.start).0),
+            None => name.to_string(),
+        }
+    }
+
+    /// The string at `path` as it is written: what a message may quote, since no variable is filled in.
+    pub fn written(&self, path: &KeyPath) -> &str {
+        let text = self.outline().nearest(path).and_then(|entry| self.text.get(entry.value.clone()));
+        text.unwrap_or_default().trim_matches(['"', '\''])
+    }
+
+    /// The failure that reports `problems`.
+    pub fn refuse(&self, problems: impl IntoIterator<Item = Problem>) -> Failure {
+        let mut problems: Vec<_> = problems.into_iter().map(|p| (self.span(&p.place), p)).collect();
+        problems.sort_by_key(|(span, _)| span.as_ref().map(|span| span.start));
+        let masked = mask::secrets(&self.text, self.syntax, self.outline());
+        let shown = problems.iter().take(MAX_PROBLEMS_SHOWN);
+        let mut reports: Vec<_> = shown.map(|(span, p)| self.render(&masked, span.clone(), p)).collect();
+        if let Some(more @ 1..) = problems.len().checked_sub(MAX_PROBLEMS_SHOWN) {
+            reports.push(format!("... and {more} more"));
+        }
+        Failure::File(reports.join("\n\n"))
+    }
+
+    fn span(&self, place: &Place) -> Option<Range<usize>> {
+        match place {
+            Place::Span(span) => span.clone(),
+            Place::Key(path) => self.outline().nearest(path).map(|entry| entry.key.clone()),
+            Place::Value(path) => self.outline().nearest(path).map(|entry| entry.value.clone()),
+        }
+    }
+
+    fn render(&self, masked: &str, span: Option<Range<usize>>, problem: &Problem) -> String {
+        let path = self.path.display().to_string();
+        let title = Group::with_title(Level::ERROR.primary_title(&problem.message));
+        let report = match span {
+            Some(span) => {
+                let (number, start) = self.outline().line(span.start);
+                let line = masked.get(start..).and_then(|rest| rest.lines().next()).unwrap_or_default();
+                let within = |offset: usize| line.floor_char_boundary(offset.saturating_sub(start));
+                let mark = AnnotationKind::Primary.span(within(span.start)..within(span.end.max(span.start)));
+                title.element(Snippet::source(line).line_start(number).path(&path).annotation(mark))
+            }
+            None => title.element(Origin::path(&path)),
+        };
+        Renderer::plain()
+            .render(&[report.elements(problem.help.iter().map(|help| Level::HELP.message(help)))])
+    }
+}

@@ -1,0 +1,98 @@
+//! Where each key and value of a file lies.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use jsonc_parser::ast::Value as JsonValue;
+use jsonc_parser::common::Ranged;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{KeyPath, Syntax};
+
+pub(super) struct Outline {
+    pub entries: HashMap<KeyPath, Entry>,
+    line_starts: Vec<usize>,
+}
+
+pub(super) struct Entry {
+    /// For an item of an array, the same as `value`.
+    pub key: Range<usize>,
+    pub value: Range<usize>,
+    pub is_member: bool,
+    pub is_scalar: bool,
+}
+
+impl Outline {
+    /// Outlines as much of `text` as can be parsed.
+    pub fn new(text: &str, syntax: Syntax) -> Self {
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let mut outline = Self { entries: HashMap::new(), line_starts };
+        match syntax {
+            Syntax::Toml => outline.add_table(&KeyPath::ROOT, DeTable::parse_recoverable(text).0.get_ref()),
+            Syntax::Json => {
+                let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
+                if let Some(root) = parsed.ok().and_then(|parsed| parsed.value) {
+                    outline.add_json(KeyPath::ROOT, None, &root);
+                }
+            }
+        }
+        outline
+    }
+
+    /// The entry at `path` or, if the file leaves it out, the nearest one around it.
+    pub fn nearest(&self, path: &KeyPath) -> Option<&Entry> {
+        std::iter::successors(Some(path.clone()), KeyPath::parent).find_map(|path| self.entries.get(&path))
+    }
+
+    /// The number of the line that holds `offset`, and where that line starts.
+    pub fn line(&self, offset: usize) -> (usize, usize) {
+        let number = self.line_starts.partition_point(|start| *start <= offset);
+        (number, self.line_starts.get(number.saturating_sub(1)).copied().unwrap_or(0))
+    }
+
+    fn add(&mut self, path: KeyPath, key: Option<Range<usize>>, value: Range<usize>, is_scalar: bool) {
+        let entry = Entry { is_member: key.is_some(), key: key.unwrap_or(value.clone()), value, is_scalar };
+        self.entries.insert(path, entry);
+    }
+
+    // Both parsers bound nesting, and so this recursion.
+    fn add_table(&mut self, path: &KeyPath, table: &DeTable<'_>) {
+        for (key, value) in table {
+            self.add_toml(path.join(key.get_ref()), Some(key.span()), value);
+        }
+    }
+
+    fn add_toml(&mut self, path: KeyPath, key: Option<Range<usize>>, value: &Spanned<DeValue<'_>>) {
+        match value.get_ref() {
+            DeValue::Table(table) => self.add_table(&path, table),
+            DeValue::Array(items) => {
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, item)| self.add_toml(path.join(index), None, item));
+            }
+            _ => return self.add(path, key, value.span(), true),
+        }
+        self.add(path, key, value.span(), false);
+    }
+
+    fn add_json(&mut self, path: KeyPath, key: Option<Range<usize>>, value: &JsonValue<'_>) {
+        let span = value.start()..value.end();
+        match value {
+            JsonValue::Object(object) => {
+                for member in &object.properties {
+                    let key = member.name.start()..member.name.end();
+                    self.add_json(path.join(member.name.as_str()), Some(key), &member.value);
+                }
+            }
+            JsonValue::Array(array) => {
+                for (index, item) in array.elements.iter().enumerate() {
+                    self.add_json(path.join(index), None, item);
+                }
+            }
+            _ => return self.add(path, key, span, true),
+        }
+        self.add(path, key, span, false);
+    }
+}

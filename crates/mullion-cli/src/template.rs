@@ -1,0 +1,219 @@
+//! Text with environment variables in it.
+
+use std::fmt;
+
+/// Looks a variable up. Tests pass their own.
+pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// This process's environment.
+pub(crate) fn process_environment(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+/// Displayed in the config file's syntax.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Template(Vec<Piece>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Piece {
+    Text(String),
+    Variable { name: String, default: Option<String> },
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum TemplateError {
+    #[error("the variable `{0}` is not set")]
+    Unset(String),
+    #[error("this `${{` does not start a variable")]
+    Malformed,
+}
+
+impl TemplateError {
+    pub fn help(&self) -> String {
+        match self {
+            Self::Unset(name) => format!("set it, or give it a default: `${{{name}:-value}}`"),
+            Self::Malformed => {
+                "write `${NAME}`, `${env:NAME}` or `${NAME:-default}`; for a literal `${`, write `$${`".into()
+            }
+        }
+    }
+}
+
+impl Piece {
+    /// The variable that the text between `${` and `}` names.
+    pub fn variable(reference: &str) -> Option<Self> {
+        let (name, default) = match reference.split_once(":-") {
+            Some((_, default)) if default.contains("${") => return None,
+            Some((name, default)) => (name, Some(default.to_owned())),
+            None => (reference, None),
+        };
+        let name = name.strip_prefix("env:").unwrap_or(name);
+        is_variable_name(name).then(|| Self::Variable { name: name.to_owned(), default })
+    }
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// `api-key` and `apiKey` as `API_KEY`.
+pub(crate) fn variable_name(text: &str) -> String {
+    let mut name = String::from(if text.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" });
+    let mut after_lower_case = false;
+    for c in text.trim_start_matches('-').chars() {
+        if after_lower_case && c.is_ascii_uppercase() {
+            name.push('_');
+        }
+        after_lower_case = c.is_ascii_lowercase();
+        name.push(if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+    }
+    name
+}
+
+impl Template {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(vec![Piece::Text(text.into())])
+    }
+
+    pub fn variable(name: impl Into<String>) -> Self {
+        Self(vec![Piece::Variable { name: name.into(), default: None }])
+    }
+
+    /// Reads the config file's syntax, in which each `$$` before a `{` stands for one `$`.
+    pub fn parse(mut text: &str) -> Result<Self, TemplateError> {
+        let mut template = Self::default();
+        while let Some((before, after)) = text.split_once("${") {
+            let plain = before.trim_end_matches('$');
+            let dollars = before.len() - plain.len() + 1;
+            template.push_text(plain);
+            template.push_text(&"$".repeat(dollars / 2));
+            if dollars.is_multiple_of(2) {
+                template.push_text("{");
+                text = after;
+            } else {
+                let (reference, rest) = after.split_once('}').ok_or(TemplateError::Malformed)?;
+                template.push(Piece::variable(reference).ok_or(TemplateError::Malformed)?);
+                text = rest;
+            }
+        }
+        template.push_text(text);
+        Ok(template)
+    }
+
+    pub fn push(&mut self, piece: Piece) {
+        match piece {
+            Piece::Text(text) => self.push_text(&text),
+            variable => self.0.push(variable),
+        }
+    }
+
+    pub fn push_text(&mut self, text: &str) {
+        match self.0.last_mut() {
+            Some(Piece::Text(last)) => last.push_str(text),
+            _ if text.is_empty() => {}
+            _ => self.0.push(Piece::Text(text.to_owned())),
+        }
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        &self.0
+    }
+
+    /// The text, if there is no variable in it.
+    pub fn as_text(&self) -> Option<&str> {
+        match self.pieces() {
+            [] => Some(""),
+            [Piece::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Fills the variables in. As in a shell, a default also stands in for an empty value.
+    pub fn expand(&self, environment: Environment<'_>) -> Result<String, TemplateError> {
+        let expand = |piece: &Piece| match piece {
+            Piece::Text(text) => Ok(text.clone()),
+            Piece::Variable { name, default: None } => {
+                environment(name).ok_or_else(|| TemplateError::Unset(name.clone()))
+            }
+            Piece::Variable { name, default: Some(default) } => {
+                Ok(environment(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.clone()))
+            }
+        };
+        self.0.iter().map(expand).collect()
+    }
+}
+
+impl FromIterator<Piece> for Template {
+    fn from_iter<I: IntoIterator<Item = Piece>>(pieces: I) -> Self {
+        let mut template = Self::default();
+        pieces.into_iter().for_each(|piece| template.push(piece));
+        template
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let double_final_dollars = |f: &mut fmt::Formatter<'_>, text: &str| {
+            write!(f, "{text}{}", "$".repeat(text.len() - text.trim_end_matches('$').len()))
+        };
+        let mut pieces = self.0.iter().peekable();
+        while let Some(piece) = pieces.next() {
+            match piece {
+                Piece::Text(text) => {
+                    let mut rest = text.as_str();
+                    while let Some((before, after)) = rest.split_once('{') {
+                        double_final_dollars(f, before)?;
+                        f.write_str("{")?;
+                        rest = after;
+                    }
+                    if pieces.peek().is_some() { double_final_dollars(f, rest)? } else { f.write_str(rest)? }
+                }
+                Piece::Variable { name, default: None } => write!(f, "${{{name}}}")?,
+                Piece::Variable { name, default: Some(default) } => write!(f, "${{{name}:-{default}}}")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expand(text: &str) -> Result<String, TemplateError> {
+        let template = Template::parse(text)?;
+        assert_eq!(
+            Template::parse(&template.to_string()).as_ref(),
+            Ok(&template),
+            "{text} is rewritten wrongly"
+        );
+        template.expand(&|name| match name {
+            "A" => Some("a".into()),
+            "EMPTY" => Some(String::new()),
+            "NESTED" => Some("${A}".into()),
+            _ => None,
+        })
+    }
+
+    #[test]
+    fn every_spelling_expands() {
+        for (text, expected) in [
+            ("${A}/${env:A}", "a/a"),
+            ("${A:-x} ${B:-x:-y} ${env:B:-} ${EMPTY:-z}${EMPTY}", "a x:-y  z"),
+            ("$${A} $$${A} $$$${A}", "${A} $a $${A}"),
+            ("$A pa$$word {} $", "$A pa$$word {} $"),
+            ("${NESTED}", "${A}"),
+        ] {
+            assert_eq!(expand(text).as_deref(), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn what_cannot_expand_is_an_error() {
+        assert_eq!(expand("x${B}"), Err(TemplateError::Unset("B".into())));
+        for text in ["${A", "${}", "${1}", "${A B}", "${input:a}", "${B:-${A}}"] {
+            assert_eq!(expand(text), Err(TemplateError::Malformed), "{text}");
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Drives the real binary.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers fail as tests do")]
+
+mod admin;
+mod lists;
+mod reload;
+mod reports;
+mod serving;
+mod support;

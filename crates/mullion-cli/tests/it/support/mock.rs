@@ -1,0 +1,96 @@
+//! An upstream on loopback, of the handshake era, that answers each call with what it received.
+
+use std::sync::{Arc, Mutex};
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router, routing::post};
+use serde_json::{Value, json};
+
+use super::RUNTIME;
+
+pub struct Mock {
+    pub url: String,
+    state: Arc<Mutex<Seen>>,
+    task: tokio::task::JoinHandle<()>,
+}
+
+struct Seen {
+    tools: Vec<Value>,
+    requests: Vec<(HeaderMap, Value)>,
+}
+
+/// A tool that needs a `path`. The path `fail` makes it fail.
+pub fn tool(name: &str, read_only: bool) -> Value {
+    json!({
+        "name": name,
+        "description": format!("Does {name}. It takes the path of a file, which must lie within the shared folder."),
+        "inputSchema": {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]},
+        "annotations": {"readOnlyHint": read_only},
+    })
+}
+
+impl Mock {
+    /// With `read_file`, which is read-only, and `write_file`.
+    pub fn files() -> Self {
+        Self::new(vec![tool("read_file", true), tool("write_file", false)])
+    }
+
+    pub fn new(tools: Vec<Value>) -> Self {
+        let state = Arc::new(Mutex::new(Seen { tools, requests: Vec::new() }));
+        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+        let router = Router::new().route("/mcp", post(answer)).with_state(state.clone());
+        Self { url, state, task: RUNTIME.spawn(async { axum::serve(listener, router).await.unwrap() }) }
+    }
+
+    pub fn set_tools(&self, tools: Vec<Value>) {
+        self.state.lock().unwrap().tools = tools;
+    }
+
+    /// The headers of each request for `method` so far.
+    pub fn received(&self, method: &str) -> Vec<HeaderMap> {
+        let seen = self.state.lock().unwrap();
+        seen.requests
+            .iter()
+            .filter(|(_, body)| body["method"] == method)
+            .map(|(headers, _)| headers.clone())
+            .collect()
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn answer(
+    State(state): State<Arc<Mutex<Seen>>>,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
+    let mut seen = state.lock().unwrap();
+    seen.requests.push((headers, request.clone()));
+    let Some(id) = request.get("id") else { return StatusCode::ACCEPTED.into_response() };
+    let (name, arguments) = (&request["params"]["name"], &request["params"]["arguments"]);
+    let result = match request["method"].as_str() {
+        Some("initialize") => json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "mock", "version": "1"},
+        }),
+        Some("ping") => json!({}),
+        Some("tools/list") => json!({"tools": seen.tools}),
+        Some("tools/call") => json!({
+            "content": [{"type": "text", "text": format!("{} {}", name.as_str().unwrap(), arguments["path"].as_str().unwrap())}],
+            "isError": arguments["path"] == "fail",
+        }),
+        _ => {
+            let error = json!({"code": -32601, "message": "Method not found"});
+            return Json(json!({"jsonrpc": "2.0", "id": id, "error": error})).into_response();
+        }
+    };
+    Json(json!({"jsonrpc": "2.0", "id": id, "result": result})).into_response()
+}
