@@ -1,0 +1,102 @@
+//! Who a token says its holder is, in Mullion's names.
+
+use std::time::SystemTime;
+
+use mullion::access::{Principal, Tenant};
+use mullion::{Caller, TokenError};
+use serde::{Deserialize, Serialize};
+
+use crate::claims::Claims;
+use crate::token::invalid;
+use crate::{IssuerSettings, address};
+
+/// Parts the issuer from the subject in a user's id. No issuer's URL holds it, so no two users share an id.
+const SEPARATOR: char = '#';
+
+/// The issuer's URL, if `id` has the shape of an issuer's user: `ISSUER#SUBJECT`.
+///
+/// A host must give no local user an id of this shape.
+///
+/// ```
+/// use mullion_oidc::issuer_of;
+///
+/// assert_eq!(issuer_of("https://login.example.com#248289761001"), Some("https://login.example.com"));
+/// assert_eq!(issuer_of("support-bot#2"), None);
+/// ```
+pub fn issuer_of(id: &str) -> Option<&str> {
+    let (issuer, subject) = id.split_once(SEPARATOR)?;
+    (!subject.is_empty() && address::parse_issuer(issuer).is_ok()).then_some(issuer)
+}
+
+/// A user that an issuer vouches for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Identity {
+    /// `ISSUER#SUBJECT`.
+    pub user: Principal,
+    /// What to call the user on a page. The user may have chosen it, so nothing is decided by it.
+    pub name: Option<String>,
+    /// The groups that the issuer puts the user in, with the issuer's prefix, sorted.
+    pub groups: Vec<Principal>,
+    /// The tenant that the user acts in, unless it chooses another.
+    pub tenant: Tenant,
+    /// The other tenants that it may choose.
+    pub other_tenants: Vec<Tenant>,
+    /// When the issuer's word runs out.
+    pub expires: SystemTime,
+}
+
+impl Identity {
+    /// The user as a caller, in its first tenant.
+    pub fn caller(&self) -> Caller {
+        Caller::new(self.user.clone()).in_tenant(self.tenant.clone()).in_groups(self.groups.iter().cloned())
+    }
+
+    pub(crate) fn read(
+        claims: &Claims,
+        issuer: &IssuerSettings,
+        expires: SystemTime,
+    ) -> Result<Self, TokenError> {
+        let subject = claims.text("sub").filter(|subject| !subject.is_empty());
+        let subject = subject.ok_or_else(|| invalid("the token names no subject"))?;
+        let user = Principal::user(&format!("{}{SEPARATOR}{subject}", issuer.url)).map_err(|_| {
+            invalid("the subject is too long, ends with a space or holds a control character")
+        })?;
+        let name = ["name", "preferred_username", "email"].into_iter().find_map(|claim| claims.text(claim));
+        let (tenant, other_tenants) = match &issuer.tenant_claim {
+            Some(claim) => tenants(claims, claim)?,
+            None => (issuer.tenant.clone().unwrap_or_default(), Vec::new()),
+        };
+        let groups = groups(claims, issuer)?;
+        Ok(Self { user, name: name.map(str::to_owned), groups, tenant, other_tenants, expires })
+    }
+}
+
+fn groups(claims: &Claims, issuer: &IssuerSettings) -> Result<Vec<Principal>, TokenError> {
+    let claim = &issuer.groups_claim;
+    if claim.is_empty() {
+        return Ok(Vec::new());
+    }
+    // The user has groups that the token does not list. Taken as none, they would escape the denies on them.
+    let is_elsewhere =
+        claims.has(&format!("_claim_names.{claim}")) || claim == "groups" && claims.has("hasgroups");
+    if is_elsewhere {
+        return Err(invalid(format!("the issuer left the claim {claim} out of the token, as too long")));
+    }
+    // No rule can name a group whose name is not valid, so nothing is lost with it.
+    let names = claims.list(claim)?.into_iter().filter(|name| !name.is_empty());
+    let mut groups: Vec<_> =
+        names.filter_map(|name| Principal::group(&format!("{}{name}", issuer.prefix())).ok()).collect();
+    groups.sort_unstable();
+    groups.dedup();
+    Ok(groups)
+}
+
+fn tenants(claims: &Claims, claim: &str) -> Result<(Tenant, Vec<Tenant>), TokenError> {
+    let mut tenants = claims.list(claim)?.into_iter().map(|name| {
+        name.parse().map_err(|_| invalid(format!("the claim {claim} holds a name that no tenant can have")))
+    });
+    let first =
+        tenants.next().ok_or_else(|| invalid(format!("the token names no tenant in the claim {claim}")))?;
+    Ok((first?, tenants.collect::<Result<_, _>>()?))
+}

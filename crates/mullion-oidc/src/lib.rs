@@ -1,0 +1,38 @@
+//! Sign-in for Mullion with OpenID Connect and OAuth issuers.
+//!
+//! [`Issuers`] verifies the access tokens that MCP clients send, tells those clients where to get one, and signs
+//! a person in to a web page. Nothing is fetched from an issuer until it is needed.
+//!
+//! ```
+//! use mullion_oidc::{IssuerSettings, Issuers};
+//!
+//! let endpoint = "https://mcp.example.com/mcp";
+//! let mut issuer = IssuerSettings::new("https://login.example.com", endpoint);
+//! issuer.groups_claim = "realm_access.roles".into();
+//! let issuers = Issuers::new(&endpoint.parse()?, [issuer])?;
+//!
+//! // Served at the root of the host, beside the endpoint.
+//! let metadata: axum::Router = issuers.router();
+//! let settings = mullion::Settings::new().verifier(issuers);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod address;
+mod claims;
+mod discovery;
+mod fetch;
+mod identity;
+mod issuer;
+mod issuers;
+mod key_cache;
+mod keys;
+mod resource;
+mod settings;
+mod sign_in;
+mod token;
+
+pub use identity::{Identity, issuer_of};
+pub use issuers::Issuers;
+pub use resource::metadata_router;
+pub use settings::{IssuerSettings, SettingsError};
+pub use sign_in::{PendingSignIn, SignInError};

@@ -1,0 +1,171 @@
+//! What the operator says about an issuer, and whether it makes sense.
+
+use mullion::access::{Principal, Tenant};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use url::Url;
+
+use crate::address;
+
+/// One issuer: an `[[issuers]]` table of the config file. [`Issuers::new`](crate::Issuers::new) checks it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct IssuerSettings {
+    /// The issuer, exactly as its tokens' `iss` has it.
+    pub url: String,
+    /// What an access token's `aud` must be, or hold.
+    pub audience: String,
+    /// The claim that names the user's groups: `groups` by default, and none if empty. Dots lead into objects.
+    #[serde(default = "default_groups_claim")]
+    pub groups_claim: String,
+    /// What is put before each group's name. Required with several issuers.
+    pub groups_prefix: Option<String>,
+    /// The claim that names the user's tenant, or lists the tenants to choose from. A token must have it.
+    pub tenant_claim: Option<String>,
+    /// The tenant of all of this issuer's users, in place of a claim.
+    pub tenant: Option<Tenant>,
+    /// The scopes that MCP clients are told to ask for. They grant nothing here.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    /// The authorization server that MCP clients are sent to, where that is not `url`. No token is trusted for it.
+    pub advertised_url: Option<String>,
+    /// The client as which Mullion signs people in to its own pages.
+    pub client_id: Option<String>,
+    /// That client's secret, unless it is a public client.
+    pub client_secret: Option<SecretString>,
+    /// The scopes that that client asks for besides `openid`: `profile` by default.
+    #[serde(default = "default_client_scopes")]
+    pub client_scopes: Vec<String>,
+}
+
+fn default_groups_claim() -> String {
+    "groups".into()
+}
+
+fn default_client_scopes() -> Vec<String> {
+    vec!["profile".into()]
+}
+
+/// A setting that cannot be used. It never repeats the setting's value.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("`{key}` of issuer {}: {why}", index + 1)]
+#[non_exhaustive]
+pub struct SettingsError {
+    /// Which issuer, counted from 0.
+    pub index: usize,
+    /// The key at fault, which may be one that is missing.
+    pub key: &'static str,
+    /// What is wrong with it.
+    pub why: &'static str,
+}
+
+/// A key, and what is wrong with it.
+type Fault = (&'static str, &'static str);
+
+impl IssuerSettings {
+    /// The issuer at `url`, whose tokens for this server have `audience`.
+    pub fn new(url: impl Into<String>, audience: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            audience: audience.into(),
+            groups_claim: default_groups_claim(),
+            groups_prefix: None,
+            tenant_claim: None,
+            tenant: None,
+            scopes: Vec::new(),
+            advertised_url: None,
+            client_id: None,
+            client_secret: None,
+            client_scopes: default_client_scopes(),
+        }
+    }
+
+    /// Checks each issuer, alone and against the others, as [`Issuers::new`](crate::Issuers::new) does.
+    pub fn check_all(all: &[Self]) -> Result<(), SettingsError> {
+        Self::checked_urls(all).map(drop)
+    }
+
+    pub(crate) fn checked_urls(all: &[Self]) -> Result<Vec<Url>, SettingsError> {
+        let check = |index: usize, one: &Self| {
+            let url = address::parse_issuer(&one.url).map_err(|why| ("url", why))?;
+            if let Some(advertised) = &one.advertised_url {
+                address::parse_issuer(advertised).map_err(|why| ("advertised_url", why))?;
+            }
+            one.check_names()?;
+            one.check_client()?;
+            if all.len() > 1 {
+                one.check_apart_from(&all[..index])?;
+            }
+            Ok(url)
+        };
+        let checked = all.iter().enumerate().map(|(index, one)| {
+            check(index, one).map_err(|(key, why): Fault| SettingsError { index, key, why })
+        });
+        checked.collect()
+    }
+
+    pub(crate) fn prefix(&self) -> &str {
+        self.groups_prefix.as_deref().unwrap_or_default()
+    }
+
+    fn check_names(&self) -> Result<(), Fault> {
+        for (key, text) in [
+            ("audience", Some(&self.audience)),
+            ("groups_claim", Some(&self.groups_claim).filter(|claim| !claim.is_empty())),
+            ("tenant_claim", self.tenant_claim.as_ref()),
+            ("client_id", self.client_id.as_ref()),
+        ] {
+            match text {
+                Some(text) if text.is_empty() => return Err((key, "it is empty")),
+                Some(text) if text.trim() != text => return Err((key, "it starts or ends with a space")),
+                _ => {}
+            }
+        }
+        for (key, scopes) in [("scopes", &self.scopes), ("client_scopes", &self.client_scopes)] {
+            if !scopes.iter().all(|scope| is_scope(scope)) {
+                return Err((key, "each entry is one scope, in ASCII, with no space, quote or backslash"));
+            }
+        }
+        if Principal::group(&format!("{}name", self.prefix())).is_err() {
+            return Err(("groups_prefix", "no group's name can start with it"));
+        }
+        if self.tenant.is_some() && self.tenant_claim.is_some() {
+            return Err(("tenant", "give either it or `tenant_claim`, not both"));
+        }
+        Ok(())
+    }
+
+    fn check_client(&self) -> Result<(), Fault> {
+        match &self.client_secret {
+            Some(_) if self.client_id.is_none() => Err(("client_secret", "it needs a `client_id`")),
+            Some(secret) if secret.expose_secret().is_empty() => {
+                Err(("client_secret", "it is empty: leave it out for a public client"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_apart_from(&self, earlier: &[Self]) -> Result<(), Fault> {
+        let overlaps = |other: &Self| {
+            self.prefix().starts_with(other.prefix()) || other.prefix().starts_with(self.prefix())
+        };
+        if earlier.iter().any(|other| other.url == self.url) {
+            Err(("url", "an earlier issuer has the same"))
+        } else if self.prefix().is_empty() {
+            Err(("groups_prefix", "with several issuers each needs one, so that their groups stay apart"))
+        } else if earlier.iter().any(overlaps) {
+            Err((
+                "groups_prefix",
+                "it starts with an earlier issuer's, or that starts with it, so one could name the other's groups",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// RFC 6749, section 3.3.
+fn is_scope(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'"' && byte != b'\\')
+}
