@@ -17,15 +17,18 @@ const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 const KEY: &str = "the-local-key";
 
 /// One tool, for the group `staff`, which holds the local user `support-bot`.
-struct Server {
+pub struct Server {
     origin: String,
-    issuers: Issuers,
+    pub issuers: Issuers,
     http: reqwest::Client,
 }
 
 impl Server {
     async fn start(issuers: impl IntoIterator<Item = IssuerSettings>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        Self::on(TcpListener::bind("127.0.0.1:0").await.unwrap(), issuers).await
+    }
+
+    pub async fn on(listener: TcpListener, issuers: impl IntoIterator<Item = IssuerSettings>) -> Self {
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let issuers = Issuers::new(&format!("{origin}/mcp").parse().unwrap(), issuers).unwrap();
         let whoami = query("whoami").handle(async |context: Context| {

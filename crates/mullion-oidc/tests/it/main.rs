@@ -5,6 +5,7 @@ mod claims;
 mod discovery;
 mod endpoint;
 mod mock;
+mod real_issuer;
 mod rotation;
 mod settings;
 mod sign_in;
