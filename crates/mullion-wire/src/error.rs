@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Json, to_json};
+use crate::{Json, meta, to_json};
 
 /// The `error` of a JSON-RPC response.
 #[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
@@ -59,6 +59,16 @@ impl RpcError {
     /// The error for a resource that is not there.
     pub fn resource_not_found(uri: &str) -> Self {
         Self::new(Self::RESOURCE_NOT_FOUND, "Resource not found").with_data(&json!({ "uri": uri }))
+    }
+
+    /// The error for a stateless request that can be served only as a task, from a client that takes none.
+    pub fn tasks_required() -> Self {
+        Self::missing_capability(meta::TASKS_EXTENSION, &json!({ "extensions": { meta::TASKS_EXTENSION: {} } }))
+    }
+
+    pub(crate) fn missing_capability(names: &str, required: &impl Serialize) -> Self {
+        let message = format!("The request needs a capability that the client did not declare: {names}");
+        Self::new(Self::MISSING_CAPABILITY, message).with_data(&json!({ "requiredCapabilities": required }))
     }
 
     /// Adds `data`.

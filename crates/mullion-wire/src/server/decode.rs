@@ -115,7 +115,7 @@ impl<'a> Incoming<'a> {
             }
             ("tasks/get" | "tasks/cancel", _) | ("tasks/update", None) | ("tasks/result", Some(_)) => {
                 if session.is_none() && !peer.capabilities.has_tasks_extension() {
-                    return Err(tasks::extension_required());
+                    return Err(RpcError::tasks_required());
                 }
                 let public_id = self.string("taskId")?;
                 let opened = tasks::open_id(sealer, identity, &public_id)?;

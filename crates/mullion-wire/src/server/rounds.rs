@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::decode::{not_an_object, object};
@@ -106,14 +105,8 @@ impl<S: Service> Call<S> {
             return Ok(());
         }
         let names = missing.keys().copied().collect::<Vec<_>>().join(", ");
-        Err(missing_capability(&names, &missing))
+        Err(RpcError::missing_capability(&names, &missing))
     }
-}
-
-pub(super) fn missing_capability(names: &str, required: &(impl Serialize + ?Sized)) -> RpcError {
-    let message = format!("The request needs a capability that the client did not declare: {names}");
-    RpcError::new(RpcError::MISSING_CAPABILITY, message)
-        .with_data(&json!({ "requiredCapabilities": required }))
 }
 
 /// Reads `inputResponses`.

@@ -8,7 +8,6 @@ use serde_json::json;
 
 use super::dispatch::Call;
 use super::exchange::Response;
-use super::rounds::missing_capability;
 use super::seal::{Opened, Purpose, Sealer};
 use crate::{
     InputRequest, Json, Method, Object, Reply, Request, RpcError, Service, Task, TaskOperation, meta, to_json,
@@ -52,7 +51,7 @@ impl<S: Service> Call<S> {
     pub(super) async fn created(&self, task: Task, method: &Method) -> Result<Response, RpcError> {
         if !self.peer.accepts_tasks {
             if self.is_stateless() {
-                return Err(extension_required());
+                return Err(RpcError::tasks_required());
             }
             let get = Method::Task { id: task.id, operation: TaskOperation::Get }.into();
             return self.complete(method, &self.outcome(&get, None).await?);
@@ -173,10 +172,6 @@ impl<S: Service> Call<S> {
 
 pub(super) fn open_id(sealer: &Sealer, identity: &str, public_id: &str) -> Result<Opened<String>, RpcError> {
     sealer.open(Purpose::Task, identity, public_id).ok_or_else(|| RpcError::invalid_params("Unknown task"))
-}
-
-pub(super) fn extension_required() -> RpcError {
-    missing_capability(meta::TASKS_EXTENSION, &json!({ "extensions": { meta::TASKS_EXTENSION: {} } }))
 }
 
 /// Marks parameters or a result as belonging to a task.
