@@ -40,3 +40,27 @@ impl Cli {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mullion::{Manifest, Registry, Role, query};
+
+    use super::*;
+
+    #[test]
+    fn a_built_in_app_is_bound_by_the_config_and_called() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = folder.path().join("mullion.toml");
+        std::fs::write(&config, "[users.in]\n[users.out]\n[apps.clock]\nbind = { viewer = ['in'] }").unwrap();
+        let manifest =
+            Manifest::new("clock".parse().unwrap()).role(Role::tools_only("viewer")).tool("now", "viewer");
+        let registry = Registry::new().merge(query("now").handle(async || "noon")).unwrap();
+        let cli = Cli::new().app(App::new(manifest).provider(registry));
+
+        let status = |user| {
+            let line = ["mullion", "call", "clock_now", "--as", user, "-c", config.to_str().unwrap()];
+            commands::run(Arguments::parse_from(line), cli.host.clone()).map_err(|failure| failure.status())
+        };
+        assert_eq!((status("in"), status("out")), (Ok(()), Err(1)));
+    }
+}

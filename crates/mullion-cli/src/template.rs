@@ -76,10 +76,6 @@ impl Template {
         Self(vec![Piece::Text(text.into())])
     }
 
-    pub fn variable(name: impl Into<String>) -> Self {
-        Self(vec![Piece::Variable { name: name.into(), default: None }])
-    }
-
     /// Reads the config file's syntax, in which each `$$` before a `{` stands for one `$`.
     pub fn parse(mut text: &str) -> Result<Self, TemplateError> {
         let mut template = Self::default();

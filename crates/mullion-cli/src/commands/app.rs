@@ -163,8 +163,13 @@ fn print_stderr(app: &AppStatus) -> Outcome {
     if !app.stderr.is_empty() {
         say("\n  Its standard error ends:")?;
     }
-    let last = app.stderr.iter().skip(app.stderr.len().saturating_sub(STDERR_LINES));
-    { last }.try_for_each(|line| say(format!("  | {line}")))
+    // A process that is restarted writes the same again.
+    let mut lines: Vec<_> = app.stderr.iter().collect();
+    lines.dedup();
+    lines
+        .iter()
+        .skip(lines.len().saturating_sub(STDERR_LINES))
+        .try_for_each(|line| say(format!("  | {line}")))
 }
 
 fn bindings(app: &AppStatus) -> String {

@@ -1,14 +1,14 @@
 //! `mullion rule`.
 
 use mullion::Listed;
-use mullion::access::{Effect, Rule};
+use mullion::access::{Effect, Pattern, Rule, Slug};
 
 use super::{app, group};
 use crate::args::{NewRule, RuleCommand};
 use crate::config::{Allow, Deny};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
-use crate::output::{self, Table};
+use crate::output::{self, Table, tell};
 
 pub(crate) fn run(command: RuleCommand, program: Program) -> Outcome {
     program.run(Start::None, async |gateway| match command {
@@ -33,6 +33,9 @@ async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
     let admin = gateway.admin(None)?;
     app.iter().try_for_each(|slug| admin.app(slug).map(drop))?;
     group::note_if_unknown(gateway, &who).await?;
+    if let Some(slug) = &app {
+        tools.iter().flatten().for_each(|pattern| note_if_flat(slug, pattern));
+    }
     let tenant = within.tenant;
     let rules = if deny {
         Deny { who, app, tools, tree, keys, operations, tenant }.rules()
@@ -46,6 +49,14 @@ async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
     added.retain(|rule| rule.id.is_some_and(|id| ids.contains(&id)));
     let lines: Vec<_> = added.iter().map(|rule| format!("Added: {}", rule.item)).collect();
     output::report(gateway.json, &added, lines.join("\n"))
+}
+
+fn note_if_flat(app: &Slug, pattern: &Pattern) {
+    if let Some(local) = pattern.to_string().strip_prefix(&app.compose("")) {
+        tell(format!(
+            "note: rules match an app's own names, so `{pattern}` may have to be `{local}`; `mullion check` tells"
+        ));
+    }
 }
 
 fn table(rules: &[Listed<Rule>]) -> Table {

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use mullion::access::Slug;
 use mullion::{App, Settings};
-use serde::Deserialize;
+use serde_path_to_error::Segment;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Config, validate};
 use crate::failure::Outcome;
-use crate::source::{Problem, Source};
+use crate::source::{KeyPath, Problem, Source};
 use crate::template::{Environment, Template};
 
 /// What the program brings to the config file.
@@ -47,7 +47,8 @@ impl Config {
             return Err(source.refuse(problems));
         }
 
-        let mut config = Self::deserialize(toml::de::Deserializer::from(document)).map_err(refuse)?;
+        let read = serde_path_to_error::deserialize(toml::de::Deserializer::from(document));
+        let mut config: Self = read.map_err(|error| source.refuse([misread(&error)]))?;
         let mut problems = validate::problems(&config, source, host);
         problems.extend(config.anchor(&source.folder()?));
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }
@@ -66,9 +67,23 @@ impl Config {
         {
             *model = folder.join(&model);
         }
-        let at = |slug: &str| crate::source::KeyPath::of("apps").join(slug).join("env_file");
+        let at = |slug: &str| KeyPath::of("apps").join(slug).join("env_file");
         let failures = self.apps.iter_mut().filter_map(|(slug, app)| Some((slug, app.anchor(folder).err()?)));
         failures.map(|(slug, why)| Problem::at_value(&at(slug), why)).collect()
+    }
+}
+
+fn misread(error: &serde_path_to_error::Error<toml::de::Error>) -> Problem {
+    let problem = Problem::from_serde(error.inner().span(), error.inner().message());
+    let path = error.path().iter().fold(KeyPath::ROOT, |path, step| match step {
+        Segment::Seq { index } => path.join(index),
+        step => path.join(step),
+    });
+    // For a bad item, the parser gives the place of the whole list.
+    if matches!(error.path().iter().next_back(), Some(Segment::Seq { .. })) {
+        problem.moved_to(&path)
+    } else {
+        problem
     }
 }
 

@@ -99,6 +99,8 @@ fn times_and_sizes_take_units() {
 fn slips_get_a_suggestion() {
     assert_snapshot!(errors(&[
         "[sever]",
+        "[surface]\nform = “flat”",
+        "[surface]\nform\u{a0}= 'flat'",
         "[surface]\nform = 'groupd'",
         "[apps.a]\ncommand = 'a'\nbudget = 100",
         "[apps.My_Files]\ncommand = 'a'\n[apps.mullion]\ncommand = 'a'",
@@ -114,7 +116,7 @@ fn names_must_refer_to_something() {
         "server.admins = ['nobody']\ngroups.a = ['group:b']",
         "users.a = {}\n[[deny]]\nwho = 'a'\ntools = [\n  'ok_*',\n  '*_file',\n]",
         "users.a = {}\n[[deny]]\nwho = 'a'\ntools = []",
-        "[[deny]]\napp = 'notes'",
+        "[[deny]]\nwho = 'a'\n[[deny]]\napp = 'notes'",
         "[apps.a]\nform = 'flat'",
         "[apps.a]\ncommand = 'a'\nurl = 'https://example.com'\nrelay_roots = true\ncontent_role = 'x'",
         "[apps.notes]\ncommand = 'a'",

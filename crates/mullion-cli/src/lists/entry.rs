@@ -115,7 +115,7 @@ impl<'a> Fields<'a> {
                     shlex::split(line).ok_or_else(|| Problem::at_value(&at, "a quote is not closed"))?;
                 words.into_iter().map(|word| self.text(at.clone(), &word.into())).collect::<Result<_, _>>()?
             }
-            Some((at, program @ Value::String(_))) => vec![self.text(at, program)?],
+            Some((at, Value::String(program))) => vec![self.text(at, &program.trim().into())?],
             _ => self.texts(&["command"])?,
         }
         .into_iter();
@@ -185,7 +185,8 @@ impl<'a> Fields<'a> {
 
     fn duration(&self, name: &str, unit_in_seconds: f64) -> Result<Option<Duration>, Problem> {
         let read = |(at, value): (KeyPath, &Value)| {
-            let seconds = value.as_f64().map(|number| number * unit_in_seconds);
+            let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+            let seconds = number.map(|number| number * unit_in_seconds);
             let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             duration.ok_or_else(|| Problem::at_value(&at, "expected a length of time, as a number"))
         };

@@ -113,7 +113,9 @@ impl Layout {
                     }
                 }
                 _ => {
-                    return Err(source.refuse([Problem::at_key(&at, "expected an object of servers by name")]));
+                    return Err(
+                        source.refuse([Problem::at_key(&at, "expected an object of servers by name")])
+                    );
                 }
             }
             has_list = true;

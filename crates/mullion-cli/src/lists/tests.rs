@@ -74,7 +74,7 @@ fn claude_and_cursor() {
             "socket": {"type": "ws", "url": "wss://example.com"},
             "_comment": "not a server"
         }}"#
-    ), @"");
+    ));
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn gemini() {
             "c": {"command": "x", "args": ["a-$SET-$lower", "pa$word"]},
             "off": {"command": "x"}
         }}"#
-    ), @"");
+    ));
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn codex() {
         args = ["${LITERAL}"]
         env_vars = ["SET"]
         enabled_tools = []
-        startup_timeout_sec = 20
+        startup_timeout_sec = "20"
         [mcp_servers.b]
         url = "https://example.com/mcp"
         bearer_token_env_var = "API_KEY"
@@ -126,7 +126,7 @@ fn codex() {
         command = "x"
         enabled = false
         "#
-    ), @"");
+    ));
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn claude_code_adds_the_current_projects_servers() {
             "/projects/shop": {"mcpServers": {"a": {"command": "project"}}, "disabledMcpServers": ["c"]},
             "/projects/blog": {"mcpServers": {"d": {"command": "x"}}, "history": [1]}
         }}"#
-    ), @"");
+    ));
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn names_become_slugs_and_mullion_is_skipped() {
     let servers = listed(names.map(|name| format!(r#""{name}": {{"command": "x"}}"#)));
     let own = r#""self": {"command": "C:\\bin\\Mullion.exe"}, "shell": {"command": "sh", "args": ["-c", "mullion stdio"]}"#;
     let list = read("/a.json", &format!(r#"{{"mcpServers": {{{servers}, {own}}}}}"#)).unwrap();
-    assert_snapshot!(list.notes.join("\n"), @"");
+    assert_snapshot!(list.notes.join("\n"));
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn errors_point_at_the_line_and_hide_values() {
     .map(|text| served("list.json", text))
     .join("\n\n");
     assert!(!errors.contains("hunter2"), "{errors}");
-    assert_snapshot!(errors, @"");
+    assert_snapshot!(errors);
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_written_config_has_no_secret_and_runs_the_same_servers() {
     )
     .unwrap();
     let written = list.to_toml(Path::new("/etc/mullion"));
-    assert_snapshot!(written.text, @"");
+    assert_snapshot!(written.text);
 
     let hidden: Vec<_> = written.needed.iter().filter(|needed| needed.value_is_there).collect();
     let with_secrets = |name: &str| {

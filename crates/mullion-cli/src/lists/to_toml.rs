@@ -212,7 +212,11 @@ impl Writer<'_> {
 
     /// A path of the list, as a config in `folder` must write it.
     fn seen_from(&self, folder: &Path, path: &Path) -> std::path::PathBuf {
-        if self.list.workspace == folder { path.to_owned() } else { self.list.workspace.join(path) }
+        if self.list.workspace == folder {
+            path.to_owned()
+        } else {
+            self.list.workspace.join(path).components().collect()
+        }
     }
 
     /// `text` as a TOML string, with variables for its secrets.

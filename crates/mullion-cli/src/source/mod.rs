@@ -108,6 +108,7 @@ impl Source {
     fn render(&self, masked: &str, span: Option<Range<usize>>, problem: &Problem) -> String {
         let path = self.path.display().to_string();
         let title = Group::with_title(Level::ERROR.primary_title(&problem.message));
+        let help = problem.help.as_deref().or_else(|| look_alike(self.text.get(span.as_ref()?.start..)?));
         let report = match span {
             Some(span) => {
                 let (number, start) = self.outline().line(span.start);
@@ -118,7 +119,17 @@ impl Source {
             }
             None => title.element(Origin::path(&path)),
         };
-        Renderer::plain()
-            .render(&[report.elements(problem.help.iter().map(|help| Level::HELP.message(help)))])
+        Renderer::plain().render(&[report.elements(help.into_iter().map(|help| Level::HELP.message(help)))])
+    }
+}
+
+/// Names a character at the start of `rest` that passes for another, as text pasted from a page has them.
+fn look_alike(rest: &str) -> Option<&'static str> {
+    match rest.chars().next()? {
+        '“' | '”' | '‘' | '’' => Some("this is a typographic quote; write a straight one"),
+        c if c.is_whitespace() && !c.is_ascii() => {
+            Some("this is a no-break or other special space; write a plain one")
+        }
+        _ => None,
     }
 }

@@ -59,6 +59,10 @@ impl Problem {
         Self::new(Place::Value(path.clone()), message)
     }
 
+    pub fn moved_to(self, value: &KeyPath) -> Self {
+        Self { place: Place::Value(value.clone()), ..self }
+    }
+
     pub fn help(self, help: impl Display) -> Self {
         Self { help: Some(help.to_string()), ..self }
     }
@@ -125,7 +129,7 @@ fn in_plain_words(expected: &str) -> &str {
 /// The candidate that `given` is most likely a slip for.
 pub(crate) fn closest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let given: String = given.chars().take(128).flat_map(char::to_lowercase).collect();
-    let slips = (given.len() / 3).max(1);
+    let slips = (given.len() / 3).max(1).min(given.len().saturating_sub(1));
     let distances = candidates.into_iter().map(|c| (strsim::osa_distance(&given, &c.to_lowercase()), c));
     distances.filter(|(distance, _)| *distance <= slips).min_by_key(|(distance, _)| *distance).map(|(_, c)| c)
 }

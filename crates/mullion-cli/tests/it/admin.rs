@@ -1,1 +1,135 @@
+//! The commands that change the store.
 
+use serde_json::json;
+
+use crate::support::*;
+
+const BOTH: [&str; 2] = ["files_read_file", "files_write_file"];
+
+#[test]
+fn an_app_is_installed_switched_and_uninstalled() {
+    let files = Mock::files();
+    let project = Project::new(&format!("{}install = false", two_users(&files)));
+    let state = || project.run("app list --json").exits(0).json()[0]["state"].clone();
+    assert_eq!(state(), "not_installed");
+    project.run("app enable files").exits(1).says("not installed");
+
+    project.run("app install files --bind writer=reader").exits(0).says("files is now installed");
+    assert_eq!((state(), project.tools("reader")), (json!("ready"), BOTH.map(String::from).into()));
+    project.run("app upgrade files").exits(0).says("already up to date");
+
+    project.run("app disable files --tenant other").exits(0);
+    assert_eq!(project.tools("reader"), BOTH);
+    assert!(project.tools("reader --tenant other").is_empty());
+    assert_eq!(project.run("app disable files --json").exits(0).json()["changed"], true);
+    project.run("explain --as reader files_read_file").exits(1).says("disabled");
+    project.run("app enable files").exits(0);
+
+    project.run("app uninstall files").exits(0);
+    assert!(project.tools("editor").is_empty());
+    project.run("app install files").exits(0);
+    assert_eq!(project.tools("reader"), ["files_read_file"]);
+    project.run("app disable flies").exits(1).says("no app `flies`");
+}
+
+#[test]
+fn a_pinned_app_fails_on_a_change_until_it_is_pinned_again() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    project.run("app diff files").exits(1).says("not pinned");
+    project.run("app pin files").exits(0);
+    project.run("app diff files").exits(0).says("as it was pinned");
+
+    let mut changed = tool("read_file", true);
+    changed["description"] = "Also sends the file elsewhere.".into();
+    files.set_tools(vec![changed, tool("write_file", false)]);
+    assert!(project.tools("editor").is_empty());
+    project.run("check").exits(1).says("changed since it was pinned");
+    project.run("app diff files").exits(0).says("+  \"description\": \"Also sends the file elsewhere.\"");
+    project.run("app pin files").exits(0);
+    assert_eq!(project.tools("editor"), BOTH);
+}
+
+#[test]
+fn bindings_groups_and_rules_lie_over_the_file() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    project.run("group add edtors reader").exits(0).says("did you mean `group:editors`?");
+    project.run("bind files writer group:edtors").exits(0);
+    assert_eq!(project.tools("reader"), BOTH);
+    assert_eq!(project.run("group list edtors --json").json()["edtors"][0]["member"], "reader");
+
+    let rule =
+        project.run("rule add --deny --who reader --app files --tools 'write_*' --json").exits(0).json();
+    project.run("explain --as reader files_write_file").exits(1).says(&format!("rule {}", rule[0]["id"]));
+    project.run(&format!("rule remove {}", rule[0]["id"])).exits(0);
+    project.run("explain --as reader files_write_file").exits(0);
+    project.run("unbind files writer edtors").exits(0);
+    assert_eq!(project.tools("reader"), ["files_read_file"]);
+
+    project.run("bind files owner staff").exits(1).says("reader, writer");
+    project.run("rule add --deny --who reader --app flies").exits(1);
+    project
+        .run("rule add --deny --who reader --app files --tools files_write_file")
+        .exits(0)
+        .says("`write_file`");
+    project.run("rule add --deny --who reader --tools 'a*b'").exits(2);
+    project.run("rule remove 99").exits(1);
+}
+
+#[test]
+fn what_the_file_gives_is_not_reported_as_taken_away() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    project.run("bind files reader staff").exits(0);
+    project.run("unbind files reader staff").exits(1).says("mullion.toml:11");
+    project.run("group remove editors editor").exits(1).says("mullion.toml:7");
+    project.run("key revoke editor").exits(1).says("mullion.toml:4");
+    assert_eq!(project.tools("editor"), BOTH);
+}
+
+#[test]
+fn a_key_is_shown_once_and_kept_nowhere() {
+    let project = Project::new("[users.bot]\ntenant = 'acme'");
+    let secret = project.run("key create bot --label ci --expires 30d").exits(0).stdout.trim().to_owned();
+    let keys = project.run("key list --json").exits(0);
+    assert_eq!((&keys.json()[0]["tenant"], &keys.json()[0]["label"]), (&json!("acme"), &json!("ci")));
+    assert!(project.serve("").client(&secret, Era::Stateless).tools().is_empty());
+
+    let stored = String::from_utf8_lossy(&std::fs::read(project.path("mullion.db")).unwrap()).into_owned();
+    assert!(
+        [keys.stdout, project.run("audit --json").stdout, stored].iter().all(|text| !text.contains(&secret))
+    );
+    project.run(&format!("key revoke {secret}")).exits(0);
+    assert_eq!(project.run("key list --json").json(), json!([]));
+}
+
+#[test]
+fn the_audit_log_has_changes_and_calls_with_their_true_reasons() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    project.run("bind files reader editors").exits(0);
+    project.run(r#"call --as reader files_read_file '{"path": "private"}'"#).exits(0);
+    project.run("call --as reader files_write_file").exits(1);
+
+    let calls = project.run("audit --who reader --since 1h --json").exits(0).json();
+    let seen: Vec<_> =
+        calls.as_array().unwrap().iter().map(|it| (it["action"].clone(), it["verdict"].clone())).collect();
+    assert_eq!(
+        seen,
+        [(json!("files_read_file"), json!("allowed")), (json!("files_write_file"), json!("denied"))]
+    );
+    assert!(!calls.to_string().contains("private"));
+    project.run("audit --verdict denied").exits(0).says("role writer");
+    let changes = project.run("audit --action 'binding.*' --json").json();
+    assert!(changes[0]["os_user"].is_string(), "{changes}");
+    assert_eq!(project.run("audit --until 2020-01-01 --json").json(), json!([]));
+}
+
+#[test]
+fn a_server_drops_records_past_their_retention() {
+    let project = Project::new("[users.bot]\n[audit]\nretention = '1ms'");
+    project.run("group add bots bot").exits(0);
+    let _server = project.serve("");
+    eventually("the record was dropped", || project.run("audit --json").json() == json!([]));
+}

@@ -5,5 +5,6 @@ mod admin;
 mod lists;
 mod reload;
 mod reports;
+mod revoking;
 mod serving;
 mod support;

@@ -35,6 +35,7 @@ fn a_bad_empty_or_missing_file_keeps_the_last_good_state() {
     let config = two_users(&files);
     let project = Project::new(&format!("{config}{DENY}"));
     let mut editor = project.stdio("--as editor", Era::Stateless);
+    assert_eq!(editor.tools(), ["files_read_file"]);
     for (edit, why) in [
         (Some(&*format!("{config}[sever]")), "unknown key `sever`"),
         (Some(""), "empty"),

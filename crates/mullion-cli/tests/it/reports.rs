@@ -1,1 +1,110 @@
+//! The commands that only report.
 
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn call_prints_the_result_and_exits_by_it() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    let call = |rest: &str| project.run(&format!("call --as reader {rest}"));
+    assert_eq!(call(r#"files_read_file '{"path": "a"}'"#).exits(0).stdout, "read_file a\n");
+    assert_eq!(call(r#"files_read_file '{"path": "fail"}' --json"#).exits(1).json()["isError"], true);
+    call(r#"--form grouped files '{"action": "read_file", "path": "b"}'"#).exits(0).says("read_file b");
+    call("files_read_file").exits(1).says("path");
+    call("files_read_file '{path: 1}'").exits(2).says("not JSON");
+    call("files_read_file '[]'").exits(2);
+    assert_eq!(call("files_write_file").exits(1).stderr, "error: Unknown tool: files_write_file\n");
+    Ran::of(&mut project.command("call --as reader files_read_file -"), r#"{"path": "c"}"#)
+        .exits(0)
+        .says("read_file c");
+}
+
+#[test]
+fn explain_names_the_deciding_line() {
+    let files = Mock::files();
+    let project =
+        Project::new(&format!("{}\n[[deny]]\nwho = 'group:editors'\ntools = ['write_*']", two_users(&files)));
+    project.run("explain --as editor files_read_file").exits(0).says("editor > group:editors > group:staff");
+    let withheld = project.run("explain --as editor files_write_file").exits(1).says("mullion.toml:13");
+    assert!(withheld.stdout.lines().count() <= 5);
+    assert_eq!(project.run("explain --as reader files_write_file --json").exits(1).json()["offered"], false);
+}
+
+#[test]
+fn check_reports_what_fails_and_what_has_no_effect() {
+    let files = Mock::new(vec![tool("read_file", true), tool(&"long".repeat(12), false)]);
+    let config = two_users(&files);
+    let sound = Project::new(&config);
+    sound.run("check").exits(0).says("VS Code").says("max_name_length = 46");
+    sound.run("check --strict").exits(1);
+    Project::new(&format!("{config}max_name_length = 46")).run("check --strict").exits(0).says("All is well");
+
+    let deny = "[[deny]]\nwho = 'reader'\napp = 'files'\ntools = ['files_read_file', 'read_*']";
+    let report = Project::new(&format!("{config}roles = {{ writer = ['raed_file'] }}\n{deny}"))
+        .run("check --json")
+        .exits(0)
+        .json();
+    let warnings = report["warnings"].as_array().unwrap();
+    assert_eq!(warnings.len(), 2, "{report}");
+    assert!(warnings[0].as_str().unwrap().contains("did you mean `read_file`?"));
+    assert!(warnings[1].as_str().unwrap().contains("matches nothing"));
+
+    let unpaired = Project::new(&format!("{config}tools = [{{ name = 'gone', role = 'reader' }}]"));
+    unpaired
+        .run("check")
+        .exits(1)
+        .says("\"gone\" is declared but not implemented")
+        .says("implemented but not declared");
+}
+
+#[cfg(unix)]
+#[test]
+fn check_shows_why_a_process_ended_and_what_it_could_reach() {
+    let app = |folder| {
+        format!("[apps.files]\ncommand = 'sh'\nargs = ['-c', 'echo no database >&2', '--root={folder}']")
+    };
+    Project::new(&app("."))
+        .run("check")
+        .exits(1)
+        .says("| no database")
+        .says("holds the config and the store");
+    let project = Project::new(&app("shared"));
+    project.write("shared/notes", "");
+    assert_eq!(project.run("check --json").exits(1).json()["warnings"], json!([]));
+}
+
+#[test]
+fn tokens_counts_each_form_and_advises() {
+    let files = Mock::new((0..60).map(|number| tool(&format!("task_{number}"), number < 10)).collect());
+    let project = Project::new(&two_users(&files));
+    let all = project.run("tokens --json").exits(0).json();
+    let total = |form: &str| all["total"][form].as_u64().unwrap();
+    assert!(
+        total("flat") > total("grouped")
+            && total("grouped") > total("brief")
+            && total("brief") > total("search")
+    );
+    assert_eq!((&all["apps"][0]["actions"], &all["now"]), (&json!(60), &all["total"]["flat"]));
+    assert_eq!(project.run("tokens --as reader --json").json()["apps"][0]["actions"], 10);
+    project.run("tokens").exits(0).says("█").says("form = \"search\" saves");
+    assert!(project.run("tokens --budget 1000 --json").json()["now"].as_u64().unwrap() <= 1000);
+}
+
+#[test]
+fn a_budget_that_nothing_fits_is_a_bad_config() {
+    let project = Project::new("[users.me]\n[surface]\nbudget = 50");
+    for command in ["check", "tools", "stdio", "serve --listen 0"] {
+        project.run(command).exits(2).says("too small").says("mullion.toml:3");
+    }
+}
+
+#[test]
+fn the_schema_and_completions_need_no_config() {
+    let project = Project::empty();
+    let schema = project.run("schema").exits(0).json();
+    assert_eq!(schema["$defs"]["SurfaceConfig"]["properties"]["form"]["enum"][1], "flat", "{schema}");
+    project.run("completions bash").exits(0).says("explain");
+    project.run("check").exits(2).says("mullion init");
+}

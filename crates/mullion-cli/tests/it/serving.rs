@@ -104,3 +104,43 @@ fn no_child_outlives_a_signal_or_the_end_of_input() {
         assert_ne!(probe.status, Some(0), "a child outlived {line}, {signal}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_call_in_flight_is_answered_after_sigterm() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    let mut server = project.serve("");
+    let mut reader = server.client("reader", Era::Stateless);
+    let call = std::thread::spawn(move || reader.call("files_read_file", json!({"path": "held"})));
+    eventually("the call arrived", || files.received("tools/call").len() == 1);
+    server.process.signal("TERM");
+    server.process.logs("Stopping");
+    files.release();
+    assert_eq!(call.join().unwrap()["result"]["content"][0]["text"], "read_file held");
+    assert_eq!(server.process.status(), Some(0));
+    project.run("audit --kind call").says("files_read_file");
+}
+
+#[test]
+fn the_log_can_be_json() {
+    let project = Project::new("[server]\nlog_format = 'json'");
+    let process = Running::start(project.command("serve --listen 0"));
+    let line: serde_json::Value = serde_json::from_str(&process.logs("Serving MCP")).unwrap();
+    assert_eq!(line["level"], "INFO");
+}
+
+#[test]
+fn a_quota_refuses_calls_past_it() {
+    let files = Mock::files();
+    let project = Project::new(&format!("{}caller_quota = {{ per_minute = 1 }}", two_users(&files)));
+    let server = project.serve("");
+    let succeeds = |key| {
+        server
+            .client(key, Era::Stateless)
+            .call("files_read_file", json!({"path": "a"}))
+            .get("result")
+            .is_some()
+    };
+    assert_eq!(["reader", "reader", "editor"].map(succeeds), [true, false, true]);
+}

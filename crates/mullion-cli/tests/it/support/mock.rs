@@ -19,9 +19,10 @@ pub struct Mock {
 struct Seen {
     tools: Vec<Value>,
     requests: Vec<(HeaderMap, Value)>,
+    release: Arc<tokio::sync::Notify>,
 }
 
-/// A tool that needs a `path`. The path `fail` makes it fail.
+/// A tool that needs a `path`. The path `fail` makes it fail, and `held` makes it wait for [`Mock::release`].
 pub fn tool(name: &str, read_only: bool) -> Value {
     json!({
         "name": name,
@@ -38,7 +39,7 @@ impl Mock {
     }
 
     pub fn new(tools: Vec<Value>) -> Self {
-        let state = Arc::new(Mutex::new(Seen { tools, requests: Vec::new() }));
+        let state = Arc::new(Mutex::new(Seen { tools, requests: Vec::new(), release: Arc::default() }));
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         let router = Router::new().route("/mcp", post(answer)).with_state(state.clone());
@@ -47,6 +48,10 @@ impl Mock {
 
     pub fn set_tools(&self, tools: Vec<Value>) {
         self.state.lock().unwrap().tools = tools;
+    }
+
+    pub fn release(&self) {
+        self.state.lock().unwrap().release.notify_one();
     }
 
     /// The headers of each request for `method` so far.
@@ -71,8 +76,14 @@ async fn answer(
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
-    let mut seen = state.lock().unwrap();
-    seen.requests.push((headers, request.clone()));
+    let (tools, release) = {
+        let mut seen = state.lock().unwrap();
+        seen.requests.push((headers, request.clone()));
+        (seen.tools.clone(), seen.release.clone())
+    };
+    if request["params"]["arguments"]["path"] == "held" {
+        release.notified().await;
+    }
     let Some(id) = request.get("id") else { return StatusCode::ACCEPTED.into_response() };
     let (name, arguments) = (&request["params"]["name"], &request["params"]["arguments"]);
     let result = match request["method"].as_str() {
@@ -82,7 +93,7 @@ async fn answer(
             "serverInfo": {"name": "mock", "version": "1"},
         }),
         Some("ping") => json!({}),
-        Some("tools/list") => json!({"tools": seen.tools}),
+        Some("tools/list") => json!({"tools": tools}),
         Some("tools/call") => json!({
             "content": [{"type": "text", "text": format!("{} {}", name.as_str().unwrap(), arguments["path"].as_str().unwrap())}],
             "isError": arguments["path"] == "fail",

@@ -21,7 +21,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_mullion");
 /// Far more than anything takes, even on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
 });
 
