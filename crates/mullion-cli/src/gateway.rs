@@ -38,9 +38,11 @@ pub(crate) struct Prepared {
     reloader: Reloader,
 }
 
-/// The apps whose providers a command needs.
+/// What a command needs to have running.
 pub(crate) enum Start {
+    /// Every app, and the search model.
     All,
+    Apps,
     One(Slug),
     None,
 }
@@ -129,6 +131,7 @@ impl Prepared {
             builder = server.lease.map(Into::into).into_iter().fold(builder, EndpointBuilder::lease);
             builder = match start {
                 Start::All => with_search_model(builder, loaded.config.search.model.as_deref()),
+                Start::Apps => builder,
                 Start::One(slug) => builder.start_only([slug]),
                 Start::None => builder.start_only([]),
             };
@@ -209,6 +212,16 @@ impl Gateway {
             tell(format!("Waiting for {} to start...", listed(starting.map(|app| app.slug))));
             self.endpoint.ready().await;
         }
+    }
+
+    /// Waits for the search model, if there is one. Gives what to say if it cannot be used.
+    pub async fn search_trouble(&self) -> Option<String> {
+        self.loaded.config.search.model.as_ref()?;
+        #[cfg(feature = "embeddings")]
+        let why = self.endpoint.search_ready().await.err()?;
+        #[cfg(not(feature = "embeddings"))]
+        let why = "this build lacks the feature `embeddings`";
+        Some(format!("search is by words alone: {why}"))
     }
 
     /// Says which apps offer nothing because they have failed.

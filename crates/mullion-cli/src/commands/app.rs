@@ -17,7 +17,7 @@ const STDERR_LINES: usize = 12;
 pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
     let start = match &command {
         AppCommand::List { no_start: true, .. } => Start::None,
-        AppCommand::List { slug, .. } => slug.clone().map_or(Start::All, Start::One),
+        AppCommand::List { slug, .. } => slug.clone().map_or(Start::Apps, Start::One),
         AppCommand::Pin { slug } | AppCommand::Diff { slug } => Start::One(slug.clone()),
         _ => Start::None,
     };

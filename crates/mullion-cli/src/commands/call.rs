@@ -28,15 +28,17 @@ pub(crate) fn run(Call { tool, arguments, viewer }: &Call, program: Program) -> 
     let prepared = program.prepare(viewer.shape)?;
     // Under a budget, which tools an app has depends on the other apps.
     let has_budget = viewer.shape.budget.or(prepared.loaded.config.surface.budget).is_some();
-    prepared.run(if has_budget { Start::All } else { apps_behind(tool) }, async |gateway| {
+    let searches = tool == "mullion_search";
+    let start = match (searches, has_budget) {
+        (true, _) => Start::All,
+        (false, true) => Start::Apps,
+        (false, false) => apps_behind(tool),
+    };
+    prepared.run(start, async |gateway| {
         let caller = gateway.caller(viewer, "cli")?;
         gateway.settle().await;
-        #[cfg(feature = "embeddings")]
-        if tool == "mullion_search"
-            && gateway.loaded.config.search.model.is_some()
-            && let Err(why) = gateway.endpoint.search_ready().await
-        {
-            output::tell(format!("warning: search is by words alone: {why}"));
+        if searches && let Some(trouble) = gateway.search_trouble().await {
+            output::tell(format!("warning: {trouble}"));
         }
         match gateway.endpoint.client(caller).call(tool, &arguments).await {
             Ok(result) => {

@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::routing::get;
 use http::StatusCode;
 use mullion::Endpoint;
+use mullion::store::Location;
 use tokio::net::TcpListener;
 
 use crate::args::{Serve, Viewer};
@@ -38,6 +39,10 @@ pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
             http = http.as_caller(gateway.caller(viewer, "http")?);
         } else {
             warn_if_unreachable(gateway, address).await?;
+        }
+
+        if matches!(server.store.0, Location::Postgres(_)) && server.secret.is_none() {
+            tracing::warn!("with no `secret` in [server], a session is valid on this replica only");
         }
 
         tracing::info!("Serving MCP at http://{address}/mcp");

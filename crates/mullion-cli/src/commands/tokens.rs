@@ -60,7 +60,7 @@ struct AppCosts {
 pub(crate) fn run(viewer: &Viewer, program: Program) -> Outcome {
     let by_option = program.common.servers.is_some();
     let everything = Principal::user(EVERYTHING)?;
-    program.prepare(viewer.shape)?.giving_all_to(everything.clone()).run(Start::All, async |gateway| {
+    program.prepare(viewer.shape)?.giving_all_to(everything.clone()).run(Start::Apps, async |gateway| {
         let caller = match viewer.user {
             Some(_) => gateway.caller(viewer, "cli")?,
             None => viewer.tenant.iter().cloned().fold(Caller::new(everything), Caller::in_tenant),

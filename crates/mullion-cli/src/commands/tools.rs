@@ -35,7 +35,7 @@ struct Hints {
 }
 
 pub(crate) fn list(viewer: &Viewer, program: Program) -> Outcome {
-    program.prepare(viewer.shape)?.run(Start::All, async |gateway| {
+    program.prepare(viewer.shape)?.run(Start::Apps, async |gateway| {
         let caller = gateway.caller(viewer, "cli")?;
         gateway.settle().await;
         gateway.tell_failures();
@@ -72,7 +72,7 @@ pub(crate) fn explain(Explain { tool, viewer }: &Explain, program: Program) -> O
 /// The apps that must run for a tool to be known: its own, or all for a built-in.
 pub(super) fn apps_behind(tool: &str) -> Start {
     match parse_name(tool).0 {
-        "mullion" => Start::All,
+        "mullion" => Start::Apps,
         slug => slug.parse::<Slug>().map_or(Start::None, Start::One),
     }
 }

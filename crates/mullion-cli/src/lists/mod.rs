@@ -2,7 +2,8 @@
 
 mod entry;
 mod layout;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod to_config;
 mod to_toml;

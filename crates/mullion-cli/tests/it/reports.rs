@@ -108,3 +108,12 @@ fn the_schema_and_completions_need_no_config() {
     project.run("completions bash").exits(0).says("explain");
     project.run("check").exits(2).says("mullion init");
 }
+
+#[test]
+fn a_search_model_that_does_not_load_is_reported_and_search_goes_on() {
+    let files = Mock::files();
+    let project = Project::new(&format!("{}form = 'search'\n[search]\nmodel = './model'", two_users(&files)));
+    project.write("model/config.json", "not a model");
+    project.run("check").exits(0).says("by words alone");
+    project.run(r#"call --as reader mullion_search '{"query": "read"}'"#).exits(0).says("files_read_file");
+}

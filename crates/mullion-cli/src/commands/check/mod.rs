@@ -48,6 +48,7 @@ pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome
             &report.apps,
         ));
         report.warnings.extend(exposure::warnings(&gateway.loaded));
+        report.warnings.extend(gateway.search_trouble().await);
         review_surfaces(gateway, callers, &mut report).await;
         report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);
 
