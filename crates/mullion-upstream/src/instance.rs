@@ -11,6 +11,9 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::keyring::Lookup;
+use crate::launcher::Launcher;
+
 /// How long a call waits for an instance that is being restarted.
 const RESTART_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -27,6 +30,7 @@ pub(crate) enum State {
 }
 
 pub(crate) struct Instance {
+    pub launcher: Arc<Launcher>,
     pub state: watch::Sender<State>,
     pub stopping: CancellationToken,
     /// Asks the supervisor to check that the server is still there.
@@ -42,8 +46,9 @@ struct Usage {
 }
 
 impl Instance {
-    pub fn new(stopping: CancellationToken) -> Self {
+    pub fn new(launcher: Arc<Launcher>, stopping: CancellationToken) -> Self {
         Self {
+            launcher,
             state: watch::Sender::new(State::Starting),
             stopping,
             suspected: Notify::new(),
@@ -61,7 +66,8 @@ impl Instance {
     }
 
     /// The connection, after waiting for a first start or, briefly, for a restart.
-    pub async fn connection(&self, start_timeout: Duration) -> Result<Arc<Client>, String> {
+    pub async fn connection(&self) -> Result<Arc<Client>, String> {
+        let start_timeout = self.launcher.settings.client.start_timeout;
         let mut states = self.state.subscribe();
         let is_first = matches!(*states.borrow(), State::Starting);
         let deadline =
@@ -95,6 +101,15 @@ impl Instance {
                 return Some(client);
             }
             self.stopping.run_until_cancelled(states.changed()).await?.ok()?;
+        }
+    }
+
+    /// Whether its credentials are known to have been replaced or removed.
+    pub fn is_outdated_by(&self, lookup: &Result<Lookup, String>) -> bool {
+        match lookup {
+            Ok(Lookup::Found(keys)) => self.launcher.keys.as_ref() != Some(keys),
+            Ok(Lookup::Missing(_)) => true,
+            Err(_) => false,
         }
     }
 

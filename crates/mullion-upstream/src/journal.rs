@@ -1,6 +1,7 @@
 //! What an upstream says and what goes wrong with it, made safe to show.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mullion::provider::Health;
@@ -20,6 +21,11 @@ const WINDOW: Duration = Duration::from_secs(10);
 pub(crate) struct Journal {
     pub name: String,
     pub secrets: Secrets,
+    records: Arc<Records>,
+}
+
+/// Shared by all instances of an upstream.
+struct Records {
     last_error: Mutex<Option<String>>,
     tail: Mutex<VecDeque<String>>,
     /// When the window began, and how many lines there have been in it.
@@ -29,7 +35,13 @@ pub(crate) struct Journal {
 impl Journal {
     pub fn new(name: &str, secrets: Secrets) -> Self {
         let (last_error, tail) = Default::default();
-        Self { name: secrets.mask(name), secrets, last_error, tail, logged: Mutex::new((Instant::now(), 0)) }
+        let records = Arc::new(Records { last_error, tail, logged: Mutex::new((Instant::now(), 0)) });
+        Self { name: secrets.mask(name), secrets, records }
+    }
+
+    /// The same journal, for an instance that has other secrets.
+    pub fn masking(&self, secrets: Secrets) -> Self {
+        Self { name: self.name.clone(), secrets, records: self.records.clone() }
     }
 
     /// `text` as one short line, with no secret and no control character.
@@ -41,7 +53,7 @@ impl Journal {
     /// Records a failure, and gives it back tidied. One that repeats the last is logged quietly.
     pub fn failure(&self, text: &str) -> String {
         let text = self.tidy(text);
-        if self.last_error.lock().replace(text.clone()).as_ref() == Some(&text) {
+        if self.records.last_error.lock().replace(text.clone()).as_ref() == Some(&text) {
             tracing::debug!(app = %self.name, "{text}");
         } else if self.may_log() {
             tracing::warn!(app = %self.name, "{text}");
@@ -55,7 +67,7 @@ impl Journal {
         if self.may_log() {
             tracing::info!(app = %self.name, "stderr: {line}");
         }
-        let mut tail = self.tail.lock();
+        let mut tail = self.records.tail.lock();
         if tail.len() >= TAIL_LINES {
             tail.pop_front();
         }
@@ -77,14 +89,14 @@ impl Journal {
 
     pub fn health(&self) -> Health {
         let mut health = Health::default();
-        health.last_error.clone_from(&self.last_error.lock());
-        health.stderr = self.tail.lock().iter().cloned().collect();
+        health.last_error.clone_from(&self.records.last_error.lock());
+        health.stderr = self.records.tail.lock().iter().cloned().collect();
         health
     }
 
     /// One upstream must not be able to fill the log.
     fn may_log(&self) -> bool {
-        let (began, lines) = &mut *self.logged.lock();
+        let (began, lines) = &mut *self.records.logged.lock();
         if began.elapsed() > WINDOW {
             (*began, *lines) = (Instant::now(), 0);
         }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use crate::Isolation;
 use crate::journal::Journal;
+use crate::keyring::Keys;
 use crate::process::Process;
 use crate::secrets::Secrets;
 use crate::settings::{Settings, Source};
@@ -17,20 +18,39 @@ use crate::settings::{Settings, Source};
 pub(crate) struct Launcher {
     pub settings: Settings,
     pub journal: Arc<Journal>,
+    /// One owner's credentials, which `settings` include.
+    pub keys: Option<Keys>,
     /// Shared by every instance, for its pool of connections.
-    target: OnceLock<Result<HttpTarget, String>>,
+    target: Arc<OnceLock<Result<HttpTarget, String>>>,
 }
 
 impl Launcher {
     pub fn new(mut settings: Settings) -> Self {
         let journal = Arc::new(Journal::new(&settings.name, Secrets::of(&settings)));
-        let listener = journal.clone();
-        settings.client.on_remark = Arc::new(move |kind, text| listener.remark(kind, text));
+        if let Some(keyring) = &settings.keyring {
+            settings.isolation = settings.isolation.max(keyring.isolation());
+        }
         if settings.relay_roots && settings.isolation != Isolation::Caller {
             tracing::warn!(app = %journal.name, "roots are not relayed, since isolation is not `caller`");
             settings.relay_roots = false;
         }
-        Self { settings, journal, target: OnceLock::new() }
+        Self { settings, journal, keys: None, target: Arc::default() }
+    }
+
+    /// A launcher for the owner of `keys`. They replace variables and headers of the same names.
+    pub fn with(&self, keys: Keys) -> Self {
+        let mut settings = self.settings.clone();
+        settings.env.extend(keys.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let is_replaced =
+            |name: &str| keys.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name.trim()));
+        settings.headers.retain(|(name, _)| !is_replaced(name));
+        settings.headers.extend_from_slice(&keys.headers);
+        settings.secrets.extend_from_slice(&keys.secrets);
+        if let Some((_, credentials)) = &keys.login {
+            settings.credentials = Some(credentials.clone());
+        }
+        let journal = Arc::new(self.journal.masking(Secrets::of(&settings)));
+        Self { settings, journal, keys: Some(keys), target: self.target.clone() }
     }
 
     /// Connects within `patience`. A process is left in `process` whatever the outcome, for the caller to stop.
@@ -43,6 +63,8 @@ impl Launcher {
         let began = Instant::now();
         let mut options = self.settings.client.clone();
         options.follow_lists = lists;
+        let journal = self.journal.clone();
+        options.on_remark = Arc::new(move |kind, text| journal.remark(kind, text));
         if self.settings.relay_roots {
             options.roots = if lists { Roots::Empty } else { Roots::Relayed };
         }
@@ -57,10 +79,7 @@ impl Launcher {
                         () = process.insert(spawned).ended() => Err(ClientError::Unreachable("it ended".to_owned())),
                     }
                 }
-                Source::Url(url) => {
-                    let target = self.target.get_or_init(|| target(url, &self.settings)).clone()?;
-                    Client::over_http(target, options.clone()).await
-                }
+                Source::Url(url) => Client::over_http(self.target(url)?, options.clone()).await,
                 #[cfg(feature = "rmcp")]
                 Source::Embedded(server) => {
                     let (output, input) = tokio::io::split(server.spawn(&self.journal));
@@ -80,41 +99,49 @@ impl Launcher {
             }
         }
     }
-}
 
-fn target(url: &str, settings: &Settings) -> Result<HttpTarget, String> {
-    let mut fixed = HeaderMap::new();
-    for (name, value) in &settings.headers {
-        let header =
-            HeaderName::try_from(name.trim()).map_err(|_| format!("`{name}` is not a header's name"))?;
-        let value = HeaderValue::try_from(value.trim())
-            .map_err(|_| format!("the header `{name}` has a line break or another control character"))?;
-        fixed.try_append(header, value).map_err(|_| "it has too many headers")?;
+    fn target(&self, url: &str) -> Result<HttpTarget, String> {
+        let mut fixed = HeaderMap::new();
+        for (name, value) in &self.settings.headers {
+            let header =
+                HeaderName::try_from(name.trim()).map_err(|_| format!("`{name}` is not a header's name"))?;
+            let value = HeaderValue::try_from(value.trim())
+                .map_err(|_| format!("the header `{name}` has a line break or another control character"))?;
+            fixed.try_append(header, value).map_err(|_| "it has too many headers")?;
+        }
+        let target =
+            self.target.get_or_init(|| HttpTarget::new(url).map_err(|error| error.to_string())).clone()?;
+        let target = if self.settings.sse_only { target.sse_only() } else { target };
+        Ok(match self.settings.credentials.clone() {
+            Some(changing) => {
+                target.with_credentials(Arc::new(Layered { fixed, changing, journal: self.journal.clone() }))
+            }
+            None if fixed.is_empty() => target,
+            None => target.with_credentials(Arc::new(fixed)),
+        })
     }
-    let target = HttpTarget::new(url).map_err(|error| error.to_string())?;
-    let target = if settings.sse_only { target.sse_only() } else { target };
-    Ok(match settings.credentials.clone() {
-        Some(changing) => target.with_credentials(Arc::new(Layered { fixed, changing })),
-        None if fixed.is_empty() => target,
-        None => target.with_credentials(Arc::new(fixed)),
-    })
 }
 
 struct Layered {
     fixed: HeaderMap,
     changing: Arc<dyn Credentials>,
+    journal: Arc<Journal>,
 }
 
 impl Credentials for Layered {
     fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>> {
         Box::pin(async {
+            let changing = self.changing.headers().await?;
+            for value in changing.values().filter_map(|value| value.to_str().ok()) {
+                self.journal.secrets.learn(value);
+            }
             let mut headers = self.fixed.clone();
-            headers.extend(self.changing.headers().await?);
+            headers.extend(changing);
             Ok(headers)
         })
     }
 
-    fn refresh(&self) -> BoxFuture<'_, bool> {
-        self.changing.refresh()
+    fn refresh<'a>(&'a self, refused: &'a HeaderMap) -> BoxFuture<'a, Result<bool, String>> {
+        self.changing.refresh(refused)
     }
 }

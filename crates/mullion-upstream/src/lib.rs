@@ -12,10 +12,13 @@
 //!     .isolation(Isolation::Shared);
 //! ```
 
+#[cfg(feature = "credentials")]
+pub mod credentials;
 #[cfg(feature = "rmcp")]
 mod embedded;
 mod instance;
 mod journal;
+mod keyring;
 mod launcher;
 mod offers;
 mod pool;

@@ -49,6 +49,13 @@ impl Offers {
         });
     }
 
+    /// Offers `tools` in place of a list that cannot be had.
+    pub fn stand_in(&self, tools: Vec<Json>) {
+        let mut offer = Offer::default();
+        offer.tools = tools;
+        self.publish(&offer);
+    }
+
     fn publish(&self, offer: &Offer) {
         if !self.0.borrow().as_ref().is_some_and(|latest| latest.as_ref().is_ok_and(|last| same(last, offer)))
         {
@@ -97,9 +104,10 @@ impl Offers {
             let report = |error| launcher.journal.failure(&format!("{} failed: {error}", list.method()));
             client.list(list, deadline).await.map_err(report).ok()
         };
-        let mut others = pin!(async {
-            tokio::join!(other(List::Prompts), other(List::Resources), other(List::Templates))
-        });
+        // What one owner's credentials list, such as its files, is not for every caller to see.
+        let resources = async { if launcher.keys.is_some() { None } else { other(List::Resources).await } };
+        let mut others =
+            pin!(async { tokio::join!(other(List::Prompts), resources, other(List::Templates)) });
         let (prompts, resources, templates) = match timeout(OTHER_LISTS_PATIENCE, &mut others).await {
             Ok(others) => others,
             Err(_) => {

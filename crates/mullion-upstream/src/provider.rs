@@ -10,7 +10,7 @@ use mullion_wire::client::ClientError;
 use serde_json::value::RawValue;
 
 use crate::Upstream;
-use crate::instance::Lease;
+use crate::instance::{Instance, Lease};
 use crate::journal::Journal;
 use crate::pool::{Pool, owner};
 use crate::upstream::Running;
@@ -19,38 +19,42 @@ impl Upstream {
     fn pool(&self) -> &Arc<Pool> {
         &self.running.get_or_init(|| Running(Arc::new(Pool::new(self.settings.clone())))).0
     }
+}
 
-    async fn relay(&self, permit: &Permit, request: &Request, peer: &Peer) -> Result<Reply, ClientError> {
-        let instance = self.pool().lease(permit.caller()).map_err(ClientError::Unreachable)?;
-        let owner = owner(permit.caller());
-        let mut may_repeat = true;
-        loop {
-            let client = match instance.current() {
-                Some(client) => client,
-                None => {
-                    let connection = instance.connection(self.settings.client.start_timeout);
-                    Box::pin(connection).await.map_err(ClientError::Unreachable)?
+async fn relay(
+    instance: &Instance,
+    request: &Request,
+    peer: &Peer,
+    owner: &str,
+) -> Result<Reply, ClientError> {
+    let mut may_repeat = true;
+    loop {
+        let client = match instance.current() {
+            Some(client) => client,
+            None => Box::pin(instance.connection()).await.map_err(ClientError::Unreachable)?,
+        };
+        let outcome = client.request(request, peer, owner).await;
+        match &outcome {
+            Ok(_) => instance.note_success(),
+            // The server was replaced by one that must be greeted anew.
+            Err(ClientError::Rpc(error)) if error.code == RpcError::UNSUPPORTED_REVISION => {
+                Box::pin(client.close("it no longer speaks the agreed revision")).await;
+            }
+            Err(ClientError::Rpc(_)) => {}
+            // It was never sent, and the next connection is on its way.
+            Err(ClientError::Unreachable(_)) if client.is_closed() && std::mem::take(&mut may_repeat) => {
+                continue;
+            }
+            Err(error) => {
+                if !client.is_closed() {
+                    instance.launcher.journal.failure(&format!("a call failed: {error}"));
                 }
-            };
-            let outcome = client.request(request, peer, &owner).await;
-            match &outcome {
-                Ok(_) => instance.note_success(),
-                Err(ClientError::Rpc(_)) => {}
-                // It was never sent, and the next connection is on its way.
-                Err(ClientError::Unreachable(_)) if client.is_closed() && std::mem::take(&mut may_repeat) => {
-                    continue;
-                }
-                Err(error) => {
-                    if !client.is_closed() {
-                        self.pool().launcher.journal.failure(&format!("a call failed: {error}"));
-                    }
-                    if matches!(error, ClientError::TimedOut(_) | ClientError::Unreachable(_)) {
-                        instance.suspected.notify_one();
-                    }
+                if matches!(error, ClientError::TimedOut(_) | ClientError::Unreachable(_)) {
+                    instance.suspected.notify_one();
                 }
             }
-            return outcome;
         }
+        return outcome;
     }
 }
 
@@ -67,22 +71,36 @@ impl Provider for Upstream {
 
     fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
         Box::pin(async move {
-            let outcome = self.relay(&permit, &request, &peer).await;
-            outcome.or_else(|error| explain(error, &request.method, &self.pool().launcher.journal))
+            let (pool, caller) = (self.pool(), permit.caller());
+            let instance = match pool.lease(caller).await {
+                Ok(instance) => instance,
+                Err(why) => {
+                    return explain(ClientError::Unreachable(why), &request.method, &pool.launcher.journal);
+                }
+            };
+            let error = match relay(&instance, &request, &peer, &owner(caller)).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) if error.may_have_run() => error,
+                Err(error) => pool.advice(caller).await.map_or(error, ClientError::Unreachable),
+            };
+            explain(error, &request.method, &instance.launcher.journal)
         })
     }
 
     fn watch(&self, permit: Permit, uri: String) -> BoxFuture<'_, BoxStream<'static, String>> {
         Box::pin(async move {
             let pool = self.pool();
-            let instance = match pool.lease(permit.caller()) {
+            let instance = match pool.lease(permit.caller()).await {
                 Ok(instance) => instance,
                 Err(reason) => {
-                    pool.launcher.journal.failure(&format!("a subscription failed: {reason}"));
+                    // With a keyring the reason is advice for one caller, and may hold its link.
+                    if self.settings.keyring.is_none() {
+                        pool.launcher.journal.failure(&format!("a subscription failed: {reason}"));
+                    }
                     return stream::empty().boxed();
                 }
             };
-            let updates = match instance.connection(self.settings.client.start_timeout).await {
+            let updates = match instance.connection().await {
                 Ok(client) => client.watch(uri.clone()).await,
                 Err(_) => stream::empty().boxed(),
             };

@@ -1,5 +1,8 @@
 //! Keeping secrets out of text that people will read.
 
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
 use serde_json::Value;
 use url::Url;
 
@@ -8,11 +11,18 @@ use crate::settings::{Settings, Source};
 const MASK: &str = "[secret]";
 /// A value that is only suspected of being secret is masked from this length up: `1` and `true` are not.
 const SHORTEST_SUSPECT: usize = 8;
+/// A variable is suspected if its name has one of these.
+const TELLTALES: &[&str] = &["AUTH", "COOKIE", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"];
+const MAX_LEARNT: usize = 16;
 
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets {
+    spellings: Vec<String>,
+    /// The latest values of headers that change.
+    learnt: Mutex<VecDeque<String>>,
+}
 
 impl Secrets {
-    /// Those that were named, and what the headers and the URL carry.
+    /// Those that were named, and what the headers, the URL and the variables seem to carry.
     pub fn of(settings: &Settings) -> Self {
         let mut suspects: Vec<String> = Vec::new();
         for (_, value) in &settings.headers {
@@ -26,6 +36,17 @@ impl Secrets {
             let pairs = url.query().unwrap_or_default().split('&');
             suspects.extend(pairs.filter_map(|pair| pair.rsplit('=').next().map(str::to_owned)));
         }
+        for (name, value) in &settings.env {
+            let name = name.to_string_lossy().to_ascii_uppercase();
+            if TELLTALES.iter().any(|telltale| name.contains(telltale)) {
+                suspects.extend(value.to_string_lossy().lines().map(|line| line.trim().to_owned()));
+            }
+        }
+        // Such as a database's address.
+        let given = settings.args.iter().chain(settings.env.iter().map(|(_, value)| value));
+        suspects.extend(
+            given.filter_map(|value| Url::parse(value.to_str()?).ok()?.password().map(str::to_owned)),
+        );
         // Output is read line by line, so each line of a key must be known alone.
         suspects.extend(
             settings.secrets.iter().flat_map(|secret| secret.lines()).map(|line| line.trim().to_owned()),
@@ -44,16 +65,28 @@ impl Secrets {
         }
         spellings.sort();
         spellings.dedup();
-        Self(spellings)
+        Self { spellings, learnt: Mutex::default() }
+    }
+
+    /// Adds what a header carries.
+    pub fn learn(&self, header: &str) {
+        let secret = header.split_whitespace().last().unwrap_or_default();
+        let mut learnt = self.learnt.lock();
+        if secret.len() >= SHORTEST_SUSPECT && !learnt.iter().any(|known| known == secret) {
+            learnt.truncate(MAX_LEARNT - 1);
+            learnt.push_front(secret.to_owned());
+        }
     }
 
     pub fn are_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret))
+        self.spellings.iter().chain(&*self.learnt.lock()).any(|secret| text.contains(secret))
     }
 
     /// `text` with a mask for each run of secrets. Of two that overlap, no part is left.
     pub fn mask(&self, text: &str) -> String {
-        let found = self.0.iter().flat_map(|secret| text.match_indices(secret.as_str()));
+        let learnt = self.learnt.lock();
+        let found =
+            self.spellings.iter().chain(&*learnt).flat_map(|secret| text.match_indices(secret.as_str()));
         let mut spans: Vec<_> = found.map(|(start, secret)| (start, start + secret.len())).collect();
         spans.sort_unstable();
         let (mut masked, mut done) = (String::new(), 0);

@@ -8,8 +8,10 @@ use std::time::Duration;
 use mullion_wire::client::{ClientOptions, Credentials};
 use serde::{Deserialize, Serialize};
 
-/// Who shares one process or session of an upstream.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+use crate::keyring::Keyring;
+
+/// Who shares one process or session of an upstream. The stricter compares greater.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Isolation {
     /// Everyone.
@@ -38,6 +40,7 @@ pub(crate) struct Settings {
     pub cwd: Option<PathBuf>,
     pub headers: Vec<(String, String)>,
     pub credentials: Option<Arc<dyn Credentials>>,
+    pub keyring: Option<Arc<dyn Keyring>>,
     pub sse_only: bool,
     pub isolation: Isolation,
     pub relay_roots: bool,
@@ -61,6 +64,7 @@ impl Settings {
             cwd: None,
             headers: Vec::new(),
             credentials: None,
+            keyring: None,
             sse_only: false,
             isolation: Isolation::default(),
             relay_roots: false,

@@ -24,10 +24,10 @@ const SUSPECT_PATIENCE: Duration = Duration::from_secs(5);
 const MOST_START_TIMEOUTS: u32 = 4;
 
 pub(crate) struct Supervisor<'a> {
-    pub launcher: &'a Launcher,
-    pub instance: &'a Instance,
+    launcher: &'a Launcher,
+    instance: &'a Instance,
     /// Set for the instance that lists.
-    pub offers: Option<&'a Offers>,
+    offers: Option<&'a Offers>,
 }
 
 /// What one try leaves to be cleared away.
@@ -37,7 +37,11 @@ struct Remains {
     client: Option<(Arc<Client>, Instant)>,
 }
 
-impl Supervisor<'_> {
+impl<'a> Supervisor<'a> {
+    pub fn new(instance: &'a Instance, offers: Option<&'a Offers>) -> Self {
+        Self { launcher: &instance.launcher, instance, offers }
+    }
+
     /// Starts the instance, and again each time that it fails, until it is stopped.
     pub async fn run(self) {
         let stopping = &self.instance.stopping;
@@ -56,15 +60,17 @@ impl Supervisor<'_> {
             let retry_at = Instant::now() + (FIRST_BACKOFF * (1 << failures)).min(LONGEST_BACKOFF);
             failures = (failures + 1).min(16);
 
-            let reason = self.launcher.journal.failure(&remains.explain(reason).await);
+            let explained = self.launcher.journal.failure(&remains.explain(reason.clone()).await);
             let failed_to_start = remains.client.is_none();
+            // The last words of a process that has served may be about any of its callers.
+            let reason = if failed_to_start { explained.clone() } else { reason };
             self.instance.state.send_replace(State::Down {
                 reason: reason.clone(),
                 failed_to_start,
                 retry_at,
             });
             if let Some(offers) = self.offers {
-                offers.fail(&reason);
+                offers.fail(&explained);
             }
             remains.clear(&reason).await;
             stopping.run_until_cancelled(sleep_until(retry_at)).await;
@@ -140,7 +146,8 @@ impl Remains {
         }
     }
 
-    async fn clear(self, reason: &str) {
+    async fn clear(mut self, reason: &str) {
+        self.process.iter_mut().for_each(Process::note_descendants);
         if let Some((client, _)) = self.client {
             client.close(reason).await;
         }

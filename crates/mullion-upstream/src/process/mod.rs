@@ -3,6 +3,8 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+#[cfg(unix)]
+mod strays;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -79,6 +81,12 @@ impl Process {
         self.exited().await;
         self.family.terminate();
         tokio::time::sleep(LAST_WORDS).await;
+    }
+
+    /// To be called before its input is closed, since the descendants of a child that has ended cannot be found.
+    pub fn note_descendants(&mut self) {
+        #[cfg(unix)]
+        self.family.survey();
     }
 
     async fn exited(&mut self) {

@@ -12,7 +12,7 @@ const MAX_NAME_BYTES: usize = 16;
 const MAX_VALUE_BYTES: usize = 4096;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct ServerEvent {
+pub(super) struct ServerEvent {
     /// Empty if the event has no name.
     pub name: Vec<u8>,
     pub data: Line,
@@ -26,13 +26,13 @@ impl ServerEvent {
 
 /// Where a stream can be taken up again.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
-pub(crate) struct Bookmark {
+pub(super) struct Bookmark {
     pub last_id: Option<Vec<u8>>,
     pub retry: Option<Duration>,
 }
 
 #[derive(Default)]
-pub(crate) struct EventParser {
+pub(super) struct EventParser {
     pub bookmark: Bookmark,
     max_bytes: usize,
     ready: VecDeque<ServerEvent>,
@@ -136,23 +136,18 @@ impl EventParser {
     }
 }
 
-/// Parses `bytes` in pieces of `piece_bytes`.
-pub(crate) fn parse_in_pieces(
-    bytes: &[u8],
-    piece_bytes: usize,
-    max_bytes: usize,
-) -> (Vec<ServerEvent>, Bookmark) {
-    let mut parser = EventParser::new(max_bytes, Bookmark::default());
-    bytes.chunks(piece_bytes.max(1)).for_each(|piece| parser.feed(piece));
-    (parser.ready.into(), parser.bookmark)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+
+    fn parse_in_pieces(bytes: &[u8], piece_bytes: usize, max_bytes: usize) -> (Vec<ServerEvent>, Bookmark) {
+        let mut parser = EventParser::new(max_bytes, Bookmark::default());
+        bytes.chunks(piece_bytes.max(1)).for_each(|piece| parser.feed(piece));
+        (parser.ready.into(), parser.bookmark)
+    }
 
     fn data(stream: &str, max_bytes: usize) -> Vec<Line> {
         parse_in_pieces(stream.as_bytes(), 3, max_bytes).0.into_iter().map(|event| event.data).collect()

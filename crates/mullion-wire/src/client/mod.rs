@@ -3,7 +3,7 @@
 mod call;
 mod draft;
 mod error;
-pub(crate) mod events;
+mod events;
 mod exchange;
 mod http;
 mod http_sse;

@@ -27,9 +27,10 @@ pub trait Credentials: Send + Sync + 'static {
     /// The headers, or a reason that is safe to show.
     fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>>;
 
-    /// Called after a 401. If this gives true, the request is made once more, with new [`Self::headers`].
-    fn refresh(&self) -> BoxFuture<'_, bool> {
-        Box::pin(async { false })
+    /// Called with the headers that got a 401. On true the request is made once more, with new [`Self::headers`].
+    /// On false the 401 stands, and an error takes its place.
+    fn refresh<'a>(&'a self, _refused: &'a HeaderMap) -> BoxFuture<'a, Result<bool, String>> {
+        Box::pin(async { Ok(false) })
     }
 }
 
@@ -125,22 +126,21 @@ impl HttpTarget {
         headers: HeaderMap,
         body: Option<&Bytes>,
     ) -> Result<Response, ClientError> {
-        let attempt = async |headers: HeaderMap| {
-            let mut request = self.pool.request(method.clone(), url.clone());
-            if let Some(credentials) = &self.credentials {
-                let mut secret = credentials.headers().await.map_err(ClientError::Unreachable)?;
-                secret.values_mut().for_each(|value| value.set_sensitive(true));
-                request = request.headers(secret);
-            }
+        let attempt = async |mut secret: HeaderMap, headers: HeaderMap| {
+            secret.values_mut().for_each(|value| value.set_sensitive(true));
+            let mut request = self.pool.request(method.clone(), url.clone()).headers(secret).headers(headers);
             if let Some(body) = body {
                 request = request.body(body.clone());
             }
-            request.headers(headers).send().await.map_err(|error| self.failure(error))
+            request.send().await.map_err(|error| self.failure(error))
         };
-        let Some(credentials) = &self.credentials else { return attempt(headers).await };
-        let response = attempt(headers.clone()).await?;
-        if response.status() == StatusCode::UNAUTHORIZED && credentials.refresh().await {
-            return attempt(headers).await;
+        let Some(credentials) = &self.credentials else { return attempt(HeaderMap::new(), headers).await };
+        let secret = credentials.headers().await.map_err(ClientError::Unreachable)?;
+        let response = attempt(secret.clone(), headers.clone()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && credentials.refresh(&secret).await.map_err(ClientError::Unreachable)?
+        {
+            return attempt(credentials.headers().await.map_err(ClientError::Unreachable)?, headers).await;
         }
         Ok(response)
     }

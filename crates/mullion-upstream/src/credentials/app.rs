@@ -1,0 +1,251 @@
+//! One app's place in the vault.
+
+use std::sync::Arc;
+
+use mullion::Caller;
+use mullion::access::{Principal, Slug, Tenant};
+use mullion::provider::{BoxFuture, Json};
+use mullion::store::{self, Actor, AuditKind, AuditRecord, Owner, SecretId, Verdict};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::error::{Error, Result};
+use super::grant::{Bearer, Grant};
+use super::oauth::{Attempt, Authority, Callback, Failure};
+use super::vault::Shared;
+use super::{Needs, Per};
+use crate::Isolation;
+use crate::journal::Journal;
+use crate::keyring::{Keyring, Keys, Lookup};
+use crate::secrets::Secrets;
+use crate::settings::{Settings, Source};
+
+pub(super) struct App {
+    pub vault: Arc<Shared>,
+    pub slug: Slug,
+    pub needs: Needs,
+    pub upstream: Settings,
+}
+
+/// What one owner can have stored.
+#[derive(Clone, Copy)]
+pub(super) enum Slot<'a> {
+    Secret(&'a str),
+    Grant,
+    /// The latest login that was begun by a link.
+    Attempt,
+    /// Whose credentials list the tools.
+    Lister,
+}
+
+/// The first credential that a caller lacks.
+pub(super) struct Lack<'a> {
+    per: Per,
+    /// `None` for the login.
+    secret: Option<&'a str>,
+}
+
+pub(super) fn encode(value: &impl Serialize) -> SecretString {
+    mullion_wire::to_json(value).get().into()
+}
+
+impl App {
+    pub fn id(&self, owner: &Owner, slot: Slot<'_>) -> SecretId {
+        let name = match slot {
+            Slot::Secret(name) => name,
+            // No secret's name has a colon.
+            Slot::Grant => "oauth:grant",
+            Slot::Attempt => "oauth:attempt",
+            Slot::Lister => "app:lister",
+        };
+        SecretId { app: self.slug.clone(), owner: owner.clone(), name: name.to_owned() }
+    }
+
+    /// What was sealed under another server secret counts as missing, so that its owner is asked for it again.
+    pub async fn get(&self, owner: &Owner, slot: Slot<'_>) -> Result<Option<store::Secret>> {
+        match self.vault.secrets.get(&self.id(owner, slot)).await {
+            Err(store::Error::Undecryptable(_)) => Ok(None),
+            found => Ok(found?),
+        }
+    }
+
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        owner: &Owner,
+        slot: Slot<'_>,
+    ) -> Result<Option<(T, store::Secret)>> {
+        let stored = self.get(owner, slot).await?;
+        Ok(stored.and_then(|stored| Some((serde_json::from_str(stored.value.expose_secret()).ok()?, stored))))
+    }
+
+    pub async fn put(&self, owner: &Owner, slot: Slot<'_>, value: &SecretString, by: &Actor) -> Result<()> {
+        let id = self.id(owner, slot);
+        self.vault.secrets.put(&id, value).await?;
+        self.audit("credential.set", id, by).await
+    }
+
+    pub async fn remove(&self, owner: &Owner, slot: Slot<'_>, by: &Actor) -> Result<bool> {
+        let id = self.id(owner, slot);
+        let was_there = self.vault.secrets.delete(&id).await?;
+        if was_there {
+            self.audit("credential.remove", id, by).await?;
+        }
+        Ok(was_there)
+    }
+
+    async fn audit(&self, action: &str, SecretId { app, owner, name }: SecretId, by: &Actor) -> Result<()> {
+        let mut record = AuditRecord::new(AuditKind::Change, by.clone(), action, Verdict::Allowed);
+        (record.tenant, record.reason) = match owner {
+            Owner::Shared => (None, format!("{name} of {app}")),
+            Owner::Tenant(tenant) => (Some(tenant), format!("{name} of {app}")),
+            Owner::User(tenant, user) => (Some(tenant), format!("{name} of {app}, for {user}")),
+        };
+        Ok(self.vault.store.append_audit(&[record]).await?)
+    }
+
+    pub fn authority(&self) -> Result<Authority<'_>> {
+        match (&self.upstream.source, &self.needs.oauth) {
+            (Source::Url(upstream), Some(settings)) => Ok(Authority { upstream, settings }),
+            _ => Err(Error::Invalid(format!("the app `{}` does not use OAuth", self.slug))),
+        }
+    }
+
+    pub async fn grant(&self, owner: &Owner) -> Result<Option<(Grant, store::Secret)>> {
+        let upstream = self.authority()?.upstream;
+        Ok(self.read::<Grant>(owner, Slot::Grant).await?.filter(|(grant, _)| grant.is_usable_at(upstream)))
+    }
+
+    /// Trades the callback's code for tokens, and stores them.
+    pub async fn finish_login(
+        &self,
+        whose: &Caller,
+        attempt: Attempt,
+        callback: &Callback,
+        by: &Actor,
+    ) -> Result<()> {
+        let authority = self.authority()?;
+        let sent = [
+            callback.code.as_ref(),
+            Some(&attempt.proof.pkce_verifier),
+            attempt.registration.client_secret.as_ref(),
+        ];
+        let tokens =
+            authority.finish(&attempt, callback).await.map_err(|failure| self.failure(&failure, sent))?;
+        let grant = Grant::new(authority.upstream, attempt, tokens);
+        self.put(&authority.settings.per.owner(whose), Slot::Grant, &encode(&grant), by).await
+    }
+
+    /// A failure, without the secrets that were `sent` or are configured.
+    pub fn failure<'a>(
+        &self,
+        failure: &Failure,
+        sent: impl IntoIterator<Item = Option<&'a String>>,
+    ) -> Error {
+        let mut settings = self.upstream.clone();
+        let configured = self.needs.oauth.as_ref().and_then(|oauth| oauth.client_secret.as_ref());
+        settings.secrets.extend(sent.into_iter().flatten().cloned());
+        settings.secrets.extend(configured.map(|secret| secret.expose_secret().to_owned()));
+        Error::Login(Journal::new(&settings.name, Secrets::of(&settings)).tidy(failure.text()))
+    }
+
+    pub async fn keys(self: &Arc<Self>, caller: &Caller) -> Result<Result<Keys, Lack<'_>>> {
+        let mut keys = Keys::default();
+        for (name, need) in &self.needs.secrets {
+            let Some(secret) = self.get(&need.per.owner(caller), Slot::Secret(name)).await? else {
+                return Ok(Err(Lack { per: need.per, secret: Some(name) }));
+            };
+            let secret = secret.value.expose_secret();
+            let placed = |place: &String| (place.clone(), format!("{}{secret}", need.prefix));
+            keys.headers.extend(need.header.as_ref().map(placed));
+            keys.env.extend(need.env.as_ref().map(placed));
+            keys.secrets.push(secret.to_owned());
+        }
+        if let Some(oauth) = self.needs.oauth.as_ref().filter(|oauth| oauth.per != Per::App) {
+            let owner = oauth.per.owner(caller);
+            let Some((grant, _)) = self.grant(&owner).await? else {
+                return Ok(Err(Lack { per: oauth.per, secret: None }));
+            };
+            keys.login = Some((grant.name, Bearer::new(self.clone(), owner)));
+        }
+        Ok(Ok(keys))
+    }
+
+    pub async fn listing_keys(self: &Arc<Self>) -> Result<Option<Keys>> {
+        let Some(((tenant, user), _)) =
+            self.read::<(Tenant, Principal)>(&Owner::Shared, Slot::Lister).await?
+        else {
+            return Ok(None);
+        };
+        Ok(self.keys(&Caller::new(user).in_tenant(tenant)).await?.ok())
+    }
+
+    fn advice(&self, lack: &Lack<'_>, caller: &Caller) -> String {
+        let command = self.command(lack.secret);
+        match (lack.per, self.vault.link(&self.slug, caller)) {
+            (Per::User, Some(link)) => {
+                format!(
+                    "the user has not connected an account. Ask them to open {link} in a browser, and then call again"
+                )
+            }
+            (Per::User, None) => format!(
+                "the user has not connected an account. Ask them to run {command}, and then call again"
+            ),
+            _ => format!(
+                "the tenant `{}` has no credential for it. An operator can run {command}",
+                caller.tenant()
+            ),
+        }
+    }
+
+    fn command(&self, secret: Option<&str>) -> String {
+        match secret {
+            Some(name) => format!("`mullion secret set {} {name}`", self.slug),
+            None => format!("`mullion login {}`", self.slug),
+        }
+    }
+}
+
+impl Keyring for Arc<App> {
+    fn isolation(&self) -> Isolation {
+        if self.needs.per() == Per::User { Isolation::Caller } else { Isolation::Tenant }
+    }
+
+    fn for_caller<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<Lookup, String>> {
+        Box::pin(async {
+            let keys = self.keys(caller).await.map_err(|error| error.to_string())?;
+            Ok(keys.map_or_else(|lack| Lookup::Missing(self.advice(&lack, caller)), Lookup::Found))
+        })
+    }
+
+    fn for_listing(&self) -> BoxFuture<'_, Result<Lookup, String>> {
+        Box::pin(async {
+            let missing = || {
+                let secrets = self.needs.secrets.keys().map(|name| Some(name.as_str()));
+                let commands: Vec<_> = secrets
+                    .chain(self.needs.oauth.as_ref().map(|_| None))
+                    .map(|it| self.command(it))
+                    .collect();
+                Lookup::Missing(format!(
+                    "its tools cannot be listed until an operator runs {}",
+                    commands.join(" and ")
+                ))
+            };
+            Ok(self
+                .listing_keys()
+                .await
+                .map_err(|error| error.to_string())?
+                .map_or_else(missing, Lookup::Found))
+        })
+    }
+
+    fn pinned_tools(&self) -> BoxFuture<'_, Option<Vec<Json>>> {
+        Box::pin(async {
+            let mut state = self.vault.state.lock().await;
+            self.vault.store.refresh(&mut state).await.ok()?;
+            let pin = state.apps.get(&self.slug)?.pin.as_ref()?;
+            pin.iter().map(|tool| RawValue::from_string(tool.definition.clone()).ok()).collect()
+        })
+    }
+}

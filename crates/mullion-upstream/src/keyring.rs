@@ -1,0 +1,47 @@
+//! Credentials that differ from one instance to the next.
+
+use std::sync::Arc;
+
+use mullion::Caller;
+use mullion::provider::{BoxFuture, Json};
+
+use crate::{Credentials, Isolation};
+
+/// Says which credentials an instance runs with. An error means that this cannot be known just now.
+pub(crate) trait Keyring: Send + Sync {
+    /// The least isolation that keeps one owner's credentials from another.
+    fn isolation(&self) -> Isolation;
+
+    fn for_caller<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<Lookup, String>>;
+
+    fn for_listing(&self) -> BoxFuture<'_, Result<Lookup, String>>;
+
+    /// The tools to offer while nobody's credentials can list them.
+    fn pinned_tools(&self) -> BoxFuture<'_, Option<Vec<Json>>>;
+}
+
+#[cfg_attr(not(feature = "credentials"), expect(dead_code))]
+pub(crate) enum Lookup {
+    Found(Keys),
+    /// Says what to do about it.
+    Missing(String),
+}
+
+/// What one owner's instance has besides the upstream's own settings.
+#[derive(Clone, Default)]
+pub(crate) struct Keys {
+    pub env: Vec<(String, String)>,
+    pub headers: Vec<(String, String)>,
+    /// The secrets in `env` and `headers`.
+    pub secrets: Vec<String>,
+    /// Headers that change, and the name of the login that they come from.
+    pub login: Option<(String, Arc<dyn Credentials>)>,
+}
+
+/// Keys are equal if one instance can serve both.
+impl PartialEq for Keys {
+    fn eq(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|keys| keys.login.as_ref().map(|(name, _)| name));
+        (&self.env, &self.headers, ours) == (&other.env, &other.headers, theirs)
+    }
+}

@@ -1,0 +1,6 @@
+//! Stored secrets and OAuth.
+
+mod issuer;
+mod oauth;
+mod replica;
+mod secrets;

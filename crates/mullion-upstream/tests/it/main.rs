@@ -1,0 +1,20 @@
+//! Upstreams behind a real endpoint. Each test plays both the client and the server.
+
+#![allow(clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+mod gateway;
+mod mock;
+
+mod calls;
+mod content;
+mod credentials;
+mod embedded;
+mod isolation;
+mod lists;
+mod notices;
+#[cfg(target_os = "linux")]
+mod processes;
+mod questions;
+mod supervision;
+mod tasks;
+mod transports;

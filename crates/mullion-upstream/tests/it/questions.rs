@@ -1,0 +1,197 @@
+//! Elicitation, sampling and roots, between any two eras.
+
+use std::time::Duration;
+
+use mullion_upstream::Isolation;
+use serde_json::{Value, json};
+
+use crate::gateway::*;
+use crate::mock::*;
+
+pub const ELICIT: &str = "elicitation/create";
+const SAMPLE: &str = "sampling/createMessage";
+const ROOTS: &str = "roots/list";
+
+pub fn form() -> Value {
+    json!({ "message": "Which?", "requestedSchema": { "type": "object", "properties": {} }, "novel": 1 })
+}
+
+pub fn accepted() -> Value {
+    json!({ "action": "accept", "content": { "which": "this" } })
+}
+
+/// An old server asks under the very id of the call that it serves.
+fn ask(mock: &Mock, call: &Received, method: &str, params: &Value) {
+    match mock.kind.0 {
+        Era::Handshake => {
+            call.send(json!({ "jsonrpc": "2.0", "id": call.json["id"], "method": method, "params": params }))
+        }
+        Era::Stateless => call.reply(json!({
+            "resultType": "input_required",
+            "inputRequests": { "q": { "method": method, "params": params } },
+            "requestState": "parked:its own",
+        })),
+    }
+}
+
+/// The answer, and the call that is now to be replied to.
+async fn answered(mock: &Mock, call: Received) -> (Value, Received) {
+    if mock.kind.0 == Era::Handshake {
+        let response = mock.next("response").await;
+        assert_eq!(response.json["id"], call.json["id"]);
+        return (response.json["result"].clone(), call);
+    }
+    let again = mock.next("tools/call").await;
+    assert_eq!(again.params()["requestState"], "parked:its own");
+    (again.params()["inputResponses"]["q"].clone(), again)
+}
+
+#[tokio::test]
+async fn elicitation_and_sampling_cross_the_eras_both_ways() {
+    let sampling = json!({ "messages": [], "maxTokens": 5 });
+    let sample = json!({ "role": "assistant", "content": { "type": "text", "text": "hi" }, "model": "m" });
+    for (kind, era) in pairs() {
+        let (gateway, mock) = Gateway::with_mock(kind).await;
+        let mut user = gateway.user("a", era).await;
+        user.work().await;
+        let mut call = mock.next("tools/call").await;
+        for (method, params, answer) in [(ELICIT, &form(), &accepted()), (SAMPLE, &sampling, &sample)] {
+            ask(&mock, &call, method, params);
+            assert_eq!(user.answer(method, answer.clone()).await, *params);
+            let given;
+            (given, call) = answered(&mock, call).await;
+            assert_eq!(given, *answer);
+        }
+        call.reply(said("done"));
+        assert_eq!(text(&user.response().await), "done");
+        assert_eq!(mock.all("tools/call").len(), if kind.0 == Era::Handshake { 1 } else { 3 });
+    }
+}
+
+#[tokio::test]
+async fn a_question_that_could_be_either_callers_is_refused() {
+    for kind in [OLD_STDIO, OLD_SSE, OLD_HTTP] {
+        let (gateway, mock) = Gateway::with_mock(kind).await;
+        let (mut first, mut second) =
+            (gateway.user("a", Era::Handshake).await, gateway.user("b", Era::Stateless).await);
+        first.work().await;
+        let firsts = mock.next("tools/call").await;
+        second.work().await;
+        let seconds = mock.next("tools/call").await;
+        ask(&mock, &firsts, ELICIT, &form());
+        if kind == OLD_HTTP {
+            first.answer(ELICIT, accepted()).await;
+            assert_eq!(mock.next("response").await.json["result"], accepted());
+        } else {
+            assert!(mock.next("response").await.json["error"].is_object());
+        }
+        for (user, call) in [(&mut first, firsts), (&mut second, seconds)] {
+            call.reply(said("done"));
+            assert_eq!(text(&user.response().await), "done");
+            assert!(user.heard(ELICIT).is_empty());
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_old_server_is_told_that_its_caller_cannot_be_asked() {
+    for era in ERAS {
+        let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
+        let mut user = gateway.user_with("a", era, json!({})).await;
+        user.work().await;
+        let call = mock.next("tools/call").await;
+        ask(&mock, &call, ELICIT, &form());
+        assert_eq!(mock.next("response").await.json["error"]["code"], -32601);
+        call.reply(said("did without"));
+        assert_eq!(text(&user.response().await), "did without");
+    }
+}
+
+#[tokio::test]
+async fn a_waiting_call_is_resumed_once_and_by_its_own_caller() {
+    let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
+    let (mut user, mut other) =
+        (gateway.user("a", Era::Stateless).await, gateway.user("b", Era::Stateless).await);
+    user.work().await;
+    let call = mock.next("tools/call").await;
+    ask(&mock, &call, ELICIT, &form());
+    let asked = user.response().await["result"].take();
+    let key = asked["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let again = json!({ "name": "app_work", "inputResponses": { key: accepted() }, "requestState": asked["requestState"] });
+    assert_eq!(other.rpc("tools/call", again.clone()).await["error"]["code"], -32602);
+    user.send("tools/call", again.clone()).await;
+    mock.next("response").await;
+    call.reply(said("done"));
+    assert_eq!(text(&user.response().await), "done");
+    assert_eq!(user.rpc("tools/call", again).await["error"]["code"], -32602);
+    assert_eq!(mock.all("tools/call").len(), 1);
+}
+
+#[tokio::test]
+async fn a_call_whose_question_is_never_answered_is_cancelled() {
+    for era in ERAS {
+        let mock = Mock::new(OLD_STDIO).await;
+        let patience = if era == Era::Stateless { Duration::from_millis(50) } else { Duration::MAX };
+        let gateway = Gateway::of(mock.upstream().answer_timeout(patience)).await;
+        let mut user = gateway.user("a", era).await;
+        user.work().await;
+        let call = mock.next("tools/call").await;
+        ask(&mock, &call, ELICIT, &form());
+        if era == Era::Handshake {
+            user.next(ELICIT).await;
+            user.cancel().await;
+        }
+        assert_eq!(mock.next("notifications/cancelled").await.params()["requestId"], call.json["id"]);
+        assert!(mock.next("response").await.json["error"].is_object());
+    }
+}
+
+#[tokio::test]
+async fn roots_are_relayed_on_request_to_a_callers_own_instance() {
+    let roots = json!({ "roots": [{ "uri": "file:///work" }] });
+    for (kind, era) in pairs() {
+        let mock = Mock::new(kind).await;
+        let gateway = Gateway::of(mock.upstream().isolation(Isolation::Caller).relay_roots(true)).await;
+        let mut user = gateway.user("a", era).await;
+        user.work().await;
+        let call = mock.next("tools/call").await;
+        ask(&mock, &call, ROOTS, &json!({}));
+        user.answer(ROOTS, roots.clone()).await;
+        assert_eq!(answered(&mock, call).await.0, roots);
+    }
+}
+
+#[tokio::test]
+async fn roots_that_are_wanted_at_the_start_are_fetched_before_a_call_runs() {
+    let mock = Mock::new(OLD_STDIO).await;
+    let gateway = Gateway::of(mock.upstream().isolation(Isolation::Caller).relay_roots(true)).await;
+    let mut user = gateway.user("a", Era::Stateless).await;
+    user.ok("app_echo").await;
+    let own = mock.all("tools/call").remove(0);
+    own.send(json!({ "jsonrpc": "2.0", "id": "roots", "method": ROOTS }));
+    own.send(json!({ "jsonrpc": "2.0", "id": "after", "method": "ping" }));
+    assert_eq!(mock.next("response").await.json["id"], "after");
+    user.work().await;
+    user.answer(ROOTS, json!({ "roots": [] })).await;
+    mock.next("tools/call").await;
+    assert_eq!(mock.all("response")[1].json["result"], json!({ "roots": [] }));
+}
+
+#[tokio::test]
+async fn roots_are_withheld_unless_both_settings_allow_them() {
+    for (isolation, relay) in [(Isolation::Caller, false), (Isolation::Tenant, true)] {
+        for kind in [OLD_STDIO, NEW_HTTP] {
+            let mock = Mock::new(kind).await;
+            let gateway = Gateway::of(mock.upstream().isolation(isolation).relay_roots(relay)).await;
+            let mut user = gateway.user("a", Era::Handshake).await;
+            user.work().await;
+            let call = mock.next("tools/call").await;
+            assert!(mock.all("initialize").iter().chain([&call]).all(|it| !it.raw.contains("roots")));
+            ask(&mock, &call, ROOTS, &json!({}));
+            match kind.0 {
+                Era::Handshake => assert_eq!(mock.next("response").await.json["error"]["code"], -32601),
+                Era::Stateless => assert_has(&user.response().await["error"].to_string(), "not relayed"),
+            }
+        }
+    }
+}
