@@ -150,7 +150,8 @@ impl Pool {
         let running = self.others.lock().get(key).cloned();
         let lookup = keyring.for_caller(caller).await;
         if let Some(outdated) = running.filter(|instance| instance.is_outdated_by(&lookup)) {
-            self.others.lock().retain(|_, instance| !Arc::ptr_eq(instance, &outdated));
+            let mut others = self.others.lock();
+            others.retain(|_, instance| !Arc::ptr_eq(instance, &outdated));
             outdated.stopping.cancel();
         }
         match lookup? {

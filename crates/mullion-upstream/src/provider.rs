@@ -16,8 +16,12 @@ use crate::pool::{Pool, owner};
 use crate::upstream::Running;
 
 impl Upstream {
-    fn pool(&self) -> &Arc<Pool> {
-        &self.running.get_or_init(|| Running(Arc::new(Pool::new(self.settings.clone())))).0
+    fn pool(&self) -> Arc<Pool> {
+        let running = self.running.read().as_ref().map(|running| running.0.clone());
+        running.unwrap_or_else(|| {
+            let fresh = || Running(Arc::new(Pool::new(self.settings.clone())));
+            self.running.write().get_or_insert_with(fresh).0.clone()
+        })
     }
 }
 
@@ -60,7 +64,8 @@ async fn relay(
 
 impl Provider for Upstream {
     fn start(&self) -> BoxStream<'static, Result<Offer, String>> {
-        let pool = self.pool().clone();
+        self.running.write().take_if(|running| running.0.stopping.is_cancelled());
+        let pool = self.pool();
         let stopped = pool.stopping.clone().cancelled_owned();
         let offers = stream::once(async move {
             pool.start();
@@ -113,7 +118,8 @@ impl Provider for Upstream {
     }
 
     fn stop(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.pool().stop())
+        let pool = self.pool();
+        Box::pin(async move { pool.stop().await })
     }
 }
 

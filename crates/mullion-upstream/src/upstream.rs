@@ -3,8 +3,10 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::RwLock;
 
 use crate::pool::Pool;
 use crate::settings::{Settings, Source};
@@ -16,9 +18,10 @@ const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 /// An existing MCP server, as a [`Provider`](mullion::provider::Provider).
 ///
 /// Nothing runs until the provider is started. A bad command, URL or header is reported then.
+/// Once it has been stopped it can be started afresh.
 pub struct Upstream {
     pub(crate) settings: Settings,
-    pub(crate) running: OnceLock<Running>,
+    pub(crate) running: RwLock<Option<Running>>,
 }
 
 /// Stops the pool when its upstream is dropped.
@@ -46,7 +49,7 @@ impl Upstream {
     }
 
     pub(crate) fn new(source: Source, name: String) -> Self {
-        Self { settings: Settings::new(source, name), running: OnceLock::new() }
+        Self { settings: Settings::new(source, name), running: RwLock::default() }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

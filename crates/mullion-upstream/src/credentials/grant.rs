@@ -118,8 +118,8 @@ impl Bearer {
         current
     }
 
-    fn logged_out(&self) -> String {
-        format!("it needs a login: run `mullion login {}`", self.app.slug)
+    fn unauthorized(&self) -> String {
+        format!("it answered HTTP 401. If it uses OAuth, run `mullion login {}`", self.app.slug)
     }
 }
 
@@ -127,7 +127,7 @@ impl Credentials for Bearer {
     fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>> {
         Box::pin(async {
             match self.current(None).await? {
-                None if self.owner != Owner::Shared => Err(self.logged_out()),
+                None if self.owner != Owner::Shared => Err("its login has ended".to_owned()),
                 header => Ok(header.into_iter().map(|header| (AUTHORIZATION, header)).collect()),
             }
         })
@@ -136,7 +136,7 @@ impl Credentials for Bearer {
     fn refresh<'a>(&'a self, refused: &'a HeaderMap) -> BoxFuture<'a, Result<bool, String>> {
         Box::pin(async {
             let current = self.current(Some(refused.get(AUTHORIZATION))).await?;
-            current.map(|_| true).ok_or_else(|| self.logged_out())
+            current.map(|_| true).ok_or_else(|| self.unauthorized())
         })
     }
 }

@@ -109,7 +109,12 @@ impl Authority<'_> {
             }
             let states = InMemoryStateStore::new();
             manager.set_state_store(states.clone());
-            let page = Url::parse(&manager.get_authorization_url(&scopes).await?).map_err(AuthError::from)?;
+            let mut page =
+                Url::parse(&manager.get_authorization_url(&scopes).await?).map_err(AuthError::from)?;
+            if scopes.contains(&"offline_access") {
+                // Without this, OpenID Connect has a server ignore that scope.
+                page.query_pairs_mut().append_pair("prompt", "consent");
+            }
             let state = page.query_pairs().filter(|(key, _)| key == "state").last().unwrap_or_default().1;
             let proof = states.load(&state).await?.ok_or_else(|| other("no state was made"))?;
             Ok((page, Attempt { registration, proof }))

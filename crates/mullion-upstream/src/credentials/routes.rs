@@ -12,7 +12,7 @@ use axum::routing::get;
 use axum::{Form, Router};
 use http::header::{AUTHORIZATION, COOKIE, ORIGIN, SET_COOKIE};
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use mullion::Caller;
 use mullion::provider::BoxFuture;
 use mullion::store::Actor;
@@ -26,6 +26,7 @@ use super::vault::need;
 use super::{Error, Per, Vault};
 
 const CALLBACK: &str = "callback";
+const TENANT: HeaderName = HeaderName::from_static("mullion-tenant");
 const MAX_FORM_BYTES: usize = 256 * 1024;
 
 type Identify = dyn Fn(Parts) -> BoxFuture<'static, Option<Caller>> + Send + Sync;
@@ -40,7 +41,9 @@ impl Vault {
     /// The pages behind users' links, under `/connect`. Any replica can serve any of them.
     ///
     /// `identify` says who sent a request, such as by a console's cookie. A key that is typed into the page reaches it
-    /// as a bearer token in `Authorization`. A pre-registered client must allow a redirect to `/connect/callback`.
+    /// as a bearer token in `Authorization`, with the link's tenant in `Mullion-Tenant`.
+    ///
+    /// A pre-registered client must allow a redirect to `/connect/callback`.
     pub fn router<S, F>(&self, identify: impl Fn(Parts) -> F + Send + Sync + 'static) -> Router<S>
     where
         F: Future<Output = Option<Caller>> + Send + 'static,
@@ -92,6 +95,7 @@ async fn submit(
         bearer.set_sensitive(true);
         request.headers.remove(COOKIE);
         request.headers.insert(AUTHORIZATION, bearer);
+        request.headers.extend(HeaderValue::try_from(holder.tenant()).map(|tenant| (TENANT, tenant)));
     }
     let is_foreign =
         request.headers.get(ORIGIN).is_some_and(|origin| *origin != callback.origin().ascii_serialization());

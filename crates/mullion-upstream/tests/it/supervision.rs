@@ -142,3 +142,14 @@ async fn a_server_that_hangs_is_replaced() {
         .await;
     }
 }
+
+#[tokio::test]
+async fn an_upstream_that_was_stopped_can_be_started_again() {
+    let mock = Mock::new(OLD_HTTP).await;
+    let settings = Settings::new().app(app("app", mock.upstream()));
+    for session in ["1", "2"] {
+        let gateway = Gateway::new(settings.clone()).await;
+        assert_eq!(gateway.user("a", Era::Stateless).await.ok("app_connection").await, session);
+        gateway.0.shutdown().await;
+    }
+}

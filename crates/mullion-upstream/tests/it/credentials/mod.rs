@@ -2,5 +2,6 @@
 
 mod issuer;
 mod oauth;
+mod real_issuer;
 mod replica;
 mod secrets;

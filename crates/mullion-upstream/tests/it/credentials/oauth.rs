@@ -176,7 +176,7 @@ async fn one_login_can_serve_everyone_and_is_asked_for_only_when_needed() {
 
     let issuer = Issuer::new(OLD_HTTP).await;
     let replica = replica(&folder, &issuer, Per::App).await;
-    assert_eq!(replica.last_error().await, "it needs a login: run `mullion login app`");
+    assert_eq!(replica.last_error().await, "it answered HTTP 401. If it uses OAuth, run `mullion login app`");
     replica.login("operator", "account").await;
     assert_eq!(replica.served("b@acme").await.ok("app_echo").await, "account");
     assert!(replica.vault.connections(&caller("b")).await.unwrap().is_empty());
@@ -193,7 +193,7 @@ async fn a_client_that_is_registered_already_is_used_with_its_scopes() {
     let refusal = replica(&folder, &issuer, Per::User).await.try_login("a", None, |it| it).await.unwrap_err();
     assert_has(&refusal.to_string(), "set `client_id`");
 
-    let oauth = json!({ "client_id": "known", "client_secret": CLIENT_SECRET, "scopes": ["x", "y"], "issuer": issuer.url });
+    let oauth = json!({ "client_id": "known", "client_secret": CLIENT_SECRET, "scopes": ["x", "offline_access"], "issuer": issuer.url });
     let needs = Needs::default().oauth(serde_json::from_value(oauth).unwrap());
     let replica = Replica::new(folder.path(), issuer.upstream.upstream(), needs).await;
     issuer.books.lock().clients.push(
@@ -201,7 +201,8 @@ async fn a_client_that_is_registered_already_is_used_with_its_scopes() {
     );
     replica.vault.nominate(&slug(), &caller("a")).await.unwrap();
     let (callback, cookie) = follow(&replica.link("a").await, "a", "account").await;
-    assert_eq!(issuer.books.lock().codes.values().next().unwrap()["scope"], "x y");
+    let asked = issuer.books.lock().codes.values().next().unwrap().clone();
+    assert_eq!([&asked["scope"], &asked["prompt"]], ["x offline_access", "consent"]);
     visit(get(&callback).header("cookie", cookie)).await;
     issuer.books.lock().access.clear();
     assert_eq!(replica.served("a").await.ok("app_echo").await, "account");

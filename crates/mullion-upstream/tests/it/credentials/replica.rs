@@ -47,10 +47,12 @@ impl Replica {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         vault.set_public_url(url.parse().unwrap());
-        // A user's key is its name, and so is the console's cookie.
+        // A user's key is its name, and so is the console's cookie. Only `roamer` may choose a tenant.
         let router: axum::Router = vault.router(async |request: Parts| {
             let shown = request.headers.get("authorization").or(request.headers.get("cookie"))?;
-            Some(caller(shown.to_str().unwrap().rsplit([' ', '=']).next()?))
+            let name = shown.to_str().unwrap().rsplit([' ', '=']).next()?;
+            let chosen = request.headers.get("mullion-tenant").filter(|_| name == "roamer");
+            Some(caller(&chosen.map_or(name.to_owned(), |it| format!("{name}@{}", it.to_str().unwrap()))))
         });
         tokio::spawn(axum::serve(listener, router).into_future());
         Self { gateway: Gateway(endpoint), vault, url }
@@ -141,11 +143,16 @@ async fn sign_in(page: &str, account: Option<&str>) -> String {
     header(&get(page).query(&account).send().await.unwrap(), "location")
 }
 
-/// Follows a link up to the way back. Gives that, and the cookie that the browser got.
-pub async fn follow(link: &str, key: &str, account: &str) -> (String, String) {
+/// The authorization server's page that a link leads to, and the cookie that the browser gets.
+pub async fn begin(link: &str, key: &str) -> (String, String) {
     let response = submit(link, &[("mullion:key", key)]).send().await.unwrap();
-    let cookie = header(&response, "set-cookie").split(';').next().unwrap().to_owned();
-    (sign_in(&header(&response, "location"), Some(account)).await, cookie)
+    (header(&response, "location"), header(&response, "set-cookie").split(';').next().unwrap().to_owned())
+}
+
+/// The same, with the way back in place of the page.
+pub async fn follow(link: &str, key: &str, account: &str) -> (String, String) {
+    let (page, cookie) = begin(link, key).await;
+    (sign_in(&page, Some(account)).await, cookie)
 }
 
 pub fn link_in(advice: &str) -> &str {

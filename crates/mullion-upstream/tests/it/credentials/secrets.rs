@@ -115,7 +115,8 @@ async fn a_user_gives_a_secret_by_a_link_that_serves_nobody_else() {
     assert!(!replica.is_connected("a").await && !replica.is_connected("b").await);
     let own = submit(link, &[("token", "own")]).header("cookie", "console=a").header("origin", &replica.url);
     assert_eq!(visit(own).await.0, 200);
-    assert!(replica.is_connected("a").await);
+    visit(submit(&replica.link("roamer@acme").await, &[("token", "t"), ("mullion:key", "roamer")])).await;
+    assert!(replica.is_connected("a").await && replica.is_connected("roamer@acme").await);
     assert_eq!(header_for(&mock, &mut user).await, "Bearer own");
 }
 
