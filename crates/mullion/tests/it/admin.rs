@@ -1,0 +1,140 @@
+use mullion::access::{Reach, Rule, Target};
+use mullion::store::{AuditFilter, AuditKind, Verdict};
+use mullion::*;
+use secrecy::ExposeSecret;
+
+use crate::support::*;
+
+async fn company() -> Endpoint {
+    let of_acme = Rule::allow(parse("lead"), Operation::Admin, Target::Cluster).within(Reach::Tenant(parse("acme")));
+    let settings = Settings::new().app(files().app("files").bind("reader", parse("user"))).admin(parse("group:ops"));
+    start(settings.group(parse("group:ops"), [parse("root")]).rules([of_acme])).await
+}
+
+fn of_acme(user: &str) -> Caller {
+    caller(user).in_tenant(parse("acme"))
+}
+
+fn is_forbidden<T>(result: Result<T, AdminError>) -> bool {
+    matches!(result, Err(AdminError::Forbidden(_)))
+}
+
+#[tokio::test]
+async fn a_tenants_admin_reaches_only_that_tenant() {
+    let endpoint = company().await;
+    let (lead, root, app) = (endpoint.admin(&of_acme("lead")).unwrap(), operator(&endpoint), parse("files"));
+    assert!(is_forbidden(endpoint.admin(&caller("lead"))) && is_forbidden(lead.clone().within(parse("other"))));
+
+    lead.disable(&app).await.unwrap();
+    assert!(names(&endpoint.client(of_acme("user"))).await.is_empty());
+    assert_eq!(flat_names(&endpoint, "user").await.len(), 2);
+
+    root.disable(&app).await.unwrap();
+    let rule = root.add_rules(deny("user", "files", &[])).await.unwrap()[0];
+    let (key, _) = root.create_key(NewKey::new(parse("user"))).await.unwrap();
+    assert!(is_forbidden(lead.enable(&app).await) && is_forbidden(lead.install(&app, true, []).await));
+    assert!(is_forbidden(lead.pin(&app).await) && is_forbidden(lead.remove_rule(rule).await));
+    assert!(lead.keys().await.unwrap().is_empty() && lead.revoke_key(&key.id).await.is_err());
+    let seen = lead.audit(AuditFilter::default(), 100).await.unwrap();
+    assert_eq!(seen.iter().map(|record| &record.actor.who).collect::<Vec<_>>(), ["lead"]);
+}
+
+#[tokio::test]
+async fn a_tenants_admin_cannot_become_the_clusters() {
+    let endpoint = company().await;
+    let (lead, acme) = (endpoint.admin(&of_acme("lead")).unwrap(), Reach::Tenant(parse("acme")));
+    lead.add_member(parse("group:ops"), parse("lead")).await.unwrap();
+    lead.add_rules([Rule::allow(parse("lead"), Operation::Admin, Target::Cluster)]).await.unwrap();
+    assert_eq!(endpoint.admin(&of_acme("lead")).unwrap().reach(), &acme);
+
+    let (_, secret) = lead.create_key(NewKey::new(parse("root"))).await.unwrap();
+    let borrowed = endpoint.sign_in(secret.expose_secret(), None).await.unwrap();
+    assert_eq!(endpoint.admin(&borrowed).unwrap().reach(), &acme);
+    let mut wider = NewKey::new(parse("lead"));
+    wider.other_tenants.insert(parse("other"));
+    assert!(is_forbidden(lead.create_key(wider).await));
+}
+
+#[tokio::test]
+async fn a_right_that_is_taken_away_stops_an_admin_in_hand() {
+    let endpoint = company().await;
+    operator(&endpoint).add_member(parse("group:ops"), parse("deputy")).await.unwrap();
+    let deputy = endpoint.admin(&caller("deputy")).unwrap();
+    operator(&endpoint).remove_member(parse("group:ops"), parse("deputy")).await.unwrap();
+    assert!(is_forbidden(deputy.apps()) && is_forbidden(deputy.add_member(parse("group:ops"), parse("deputy")).await));
+}
+
+#[tokio::test]
+async fn a_revoked_key_stops_calls_and_ends_streams() {
+    let endpoint = company().await;
+    let (key, secret) = operator(&endpoint).create_key(NewKey::new(parse("user"))).await.unwrap();
+    let client = endpoint.client(endpoint.sign_in(secret.expose_secret(), None).await.unwrap());
+    let mut changes = watch_tools(&client).await;
+    assert_eq!(call(&client, "files_read", json!({})).await, "read {}");
+
+    operator(&endpoint).revoke_key(&key.id).await.unwrap();
+    assert_eq!(call(&client, "files_read", json!({})).await, "-32600: The credential is no longer valid");
+    assert_eq!(next_change(&mut changes).await, None);
+    assert!(endpoint.sign_in(secret.expose_secret(), None).await.is_err());
+}
+
+#[tokio::test]
+async fn what_cannot_be_done_says_why() {
+    let admin = operator(&company().await);
+    let app = parse("files");
+    let errors = [
+        (admin.bind(&app, "raeder", parse("user")).await, "its roles are reader, writer"),
+        (admin.unbind(&app, "reader", parse("user")).await, "in the configuration"),
+        (admin.remove_member(parse("group:ops"), parse("root")).await, "in the configuration"),
+        (admin.disable(&parse("flies")).await, "there is no app `flies`"),
+    ];
+    for (result, cause) in errors {
+        assert!(result.as_ref().is_err_and(|error| error.to_string().contains(cause)), "{result:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_admin_tool_has_the_same_operations_and_limits() {
+    let endpoint = company().await;
+    let lead = endpoint.client(of_acme("lead"));
+    let admin = async |arguments| call(&lead, "mullion_admin", arguments).await;
+    assert_eq!(admin(json!({ "action": "bind", "app": "files", "role": "writer", "who": "user" })).await, "Done.");
+    assert_eq!(admin(json!({ "action": "deny", "app": "files", "who": "user", "tools": ["wipe"] })).await, "[1]");
+    assert_eq!(names(&endpoint.client(of_acme("user"))).await, ["files_read", "files_list", "files_write"]);
+    assert_eq!(flat_names(&endpoint, "user").await.len(), 2);
+
+    assert!(admin(json!({ "action": "disable", "app": "files", "tenant": "other" })).await.starts_with("error: this reaches beyond"));
+    assert!(admin(json!({ "action": "deny", "who": "user", "tool": ["wipe"] })).await.starts_with("error: "));
+    assert!(admin(json!({ "action": "explain", "user": "user", "tool": "files_wipe" })).await.contains("rule 1"));
+    for list in ["apps", "groups", "rules", "keys", "audit"] {
+        assert!(serde_json::from_str::<Vec<Value>>(&admin(json!({ "action": list })).await).is_ok(), "{list}");
+    }
+    let minted: Value = serde_json::from_str(&admin(json!({ "action": "create_key", "user": "new" })).await).unwrap();
+    assert_eq!(endpoint.sign_in(minted["key"].as_str().unwrap(), None).await.unwrap(), of_acme("new"));
+}
+
+#[tokio::test]
+async fn the_audit_log_has_the_true_reason_and_no_arguments() {
+    let endpoint = company().await;
+    let client = endpoint.client(caller("user").via("stdio", Some("deploy"))).form(Form::Grouped);
+    call(&client, "files_read", json!({ "password": "hunter2" })).await;
+    call(&client, "files", json!({ "action": "wipe" })).await;
+    call(&client, "nothing_here", json!({})).await;
+
+    let mut calls = AuditFilter::default();
+    calls.kind = Some(AuditKind::Call);
+    let records = operator(&endpoint).audit(calls, 10).await.unwrap();
+    let summary: Vec<_> = records.iter().rev().map(|record| (record.action.as_str(), record.verdict)).collect();
+    assert_eq!(summary, [("files_read", Verdict::Allowed), ("files_wipe", Verdict::Denied), ("nothing_here", Verdict::Denied)]);
+    assert!(records[1].reason.contains("writer"), "{}", records[1].reason);
+    assert!(records.iter().all(|record| record.actor.os_user.as_deref() == Some("deploy") && record.arguments.is_none()));
+    assert_eq!(endpoint.lost_audit_records(), 0);
+}
+
+#[tokio::test]
+async fn a_record_that_cannot_be_written_is_counted_and_the_call_goes_on() {
+    let endpoint = company().await;
+    endpoint.store().unwrap().close().await;
+    assert_eq!(call(&endpoint.client(caller("user")), "files_read", json!({})).await, "read {}");
+    eventually(async || endpoint.lost_audit_records() == 1).await;
+}

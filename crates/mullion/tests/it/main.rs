@@ -1,0 +1,18 @@
+//! The library, through its public API.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail a test as its own code would")]
+
+mod access;
+mod admin;
+mod authoring;
+mod content;
+mod corpus;
+mod http;
+mod laws;
+mod lifecycle;
+mod on_demand;
+mod pairing;
+mod quotas;
+mod support;
+mod trees;
+mod workflows;
