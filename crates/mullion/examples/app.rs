@@ -5,7 +5,9 @@
 
 use mullion::access::{Operations, Principal};
 use mullion::store::Store;
-use mullion::{App, Context, Endpoint, Manifest, Operation, Registry, Role, Scope, Settings, ToolError, User};
+use mullion::{
+    App, Context, Endpoint, Manifest, Operation, Registry, Role, Scope, Settings, ToolError, User,
+};
 use mullion::{mutation, query, router};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -39,7 +41,8 @@ async fn main() -> anyhow::Result<()> {
         .add(query("read").describe("Read a page.").handle(read))
         .add(mutation("write").idempotent().describe("Replace a page.").handle(write));
 
-    let (viewer, editor, staff) = (Principal::user("viewer")?, Principal::user("editor")?, Principal::group("staff")?);
+    let (viewer, editor, staff) =
+        (Principal::user("viewer")?, Principal::user("editor")?, Principal::group("staff")?);
     let wiki = App::new(manifest).provider(Registry::new().merge(pages)?);
     let settings = Settings::new()
         .app(wiki.bind("viewer", staff.clone()).bind("editor", editor.clone()))

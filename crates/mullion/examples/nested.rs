@@ -6,7 +6,8 @@ use mullion::{Registry, query};
 
 #[tokio::main]
 async fn main() -> Result<(), mullion::Error> {
-    let version = query("version").describe("The version of this service.").handle(async || env!("CARGO_PKG_VERSION"));
+    let version =
+        query("version").describe("The version of this service.").handle(async || env!("CARGO_PKG_VERSION"));
     let endpoint = Registry::new().merge(version)?.endpoint().await?;
 
     let site = Router::new().route("/", get(async || "Hello")).nest("/agents", endpoint.http().router());

@@ -67,6 +67,11 @@ impl App {
         self.declared.manifest.as_deref()
     }
 
+    /// The roles that can be bound.
+    pub fn roles(&self) -> Vec<String> {
+        self.declared.roles()
+    }
+
     /// Adds a provider: a [`Registry`](crate::Registry), or anything that implements [`Provider`].
     pub fn provider(mut self, provider: impl IntoProvider) -> Self {
         self.add_provider(provider.into_provider());

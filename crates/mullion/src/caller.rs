@@ -77,7 +77,14 @@ impl Caller {
     }
 
     pub(crate) fn proven(user: Principal, tenant: Tenant, proof: Proof) -> Self {
-        Self(Arc::new(Identity { joined: join(&tenant, &user), user, tenant, groups: Vec::new(), proof, expires: None }))
+        Self(Arc::new(Identity {
+            joined: join(&tenant, &user),
+            user,
+            tenant,
+            groups: Vec::new(),
+            proof,
+            expires: None,
+        }))
     }
 
     /// The user, as rules and bindings name it.

@@ -53,7 +53,9 @@ impl Position {
     /// A state that the workflow no longer has counts as its initial one.
     fn read(stored: Option<&str>, workflow: &Workflow) -> Self {
         let position = stored.and_then(|text| serde_json::from_str::<Self>(text).ok());
-        position.filter(|it| workflow.has_state(&it.state)).unwrap_or_else(|| Self::new(&workflow.initial, false))
+        position
+            .filter(|it| workflow.has_state(&it.state))
+            .unwrap_or_else(|| Self::new(&workflow.initial, false))
     }
 
     fn is_claimed(&self) -> bool {
@@ -74,7 +76,12 @@ impl Flows {
         Self { backing, memory: Mutex::default(), moved: broadcast::Sender::new(256) }
     }
 
-    pub async fn state(&self, caller: &Caller, served: &Served, workflow: &Workflow) -> Result<String, StoreError> {
+    pub async fn state(
+        &self,
+        caller: &Caller,
+        served: &Served,
+        workflow: &Workflow,
+    ) -> Result<String, StoreError> {
         let stored = self.get(&FlowKey::new(caller, served, workflow)).await?;
         Ok(Position::read(stored.as_deref(), workflow).state)
     }
@@ -84,7 +91,12 @@ impl Flows {
     }
 
     /// The new text, if the old one was still there.
-    async fn swap(&self, key: &FlowKey, old: Option<&str>, new: &Position) -> Result<Option<String>, StoreError> {
+    async fn swap(
+        &self,
+        key: &FlowKey,
+        old: Option<&str>,
+        new: &Position,
+    ) -> Result<Option<String>, StoreError> {
         let new = mullion_wire::to_json(new).get().to_owned();
         let in_memory = || {
             let mut memory = self.memory.lock();
@@ -123,18 +135,23 @@ impl Step {
         let position = Position::read(stored.as_deref(), workflow);
         let state = position.state.as_str();
         let name = &workflow.name;
-        let busy = || ToolError::new(format!("`{name}` is in the state `{state}`, and another call is advancing it."));
+        let busy = || {
+            ToolError::new(format!("`{name}` is in the state `{state}`, and another call is advancing it."))
+        };
         if position.is_claimed() {
             return Err(busy());
         }
         if !self.allows(state) {
             let allowed = permit.allowed_in(workflow, state).await;
             let allowed = if allowed.is_empty() { "nothing".to_owned() } else { allowed.join("; ") };
-            return Err(ToolError::new(format!("Not now: `{name}` is in the state `{state}`. Allowed now: {allowed}.")));
+            return Err(ToolError::new(format!(
+                "Not now: `{name}` is in the state `{state}`. Allowed now: {allowed}."
+            )));
         }
         let Some(event) = &self.event else { return handler.await };
 
-        let mut claim = flows.swap(&key, stored.as_deref(), &Position::new(state, true)).await?.ok_or_else(busy)?;
+        let mut claim =
+            flows.swap(&key, stored.as_deref(), &Position::new(state, true)).await?.ok_or_else(busy)?;
         let finished = CancellationToken::new();
         let running = async {
             let _finished = finished.drop_guard_ref();
@@ -152,7 +169,9 @@ impl Step {
         let succeeded = result.as_ref().is_ok_and(|output| !output.is_error());
         let next = workflow.next(state, event).filter(|_| succeeded).unwrap_or(state);
         if flows.swap(&key, Some(&claim), &Position::new(next, false)).await?.is_none() {
-            return Err(ToolError::new(format!("The action ran, but `{name}` had moved on and was not advanced.")));
+            return Err(ToolError::new(format!(
+                "The action ran, but `{name}` had moved on and was not advanced."
+            )));
         }
         if next != state {
             // It fails only when nobody is listening.

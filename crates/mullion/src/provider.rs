@@ -29,7 +29,8 @@ pub trait Provider: Send + Sync + 'static {
         Health::default()
     }
 
-    /// Releases what the provider holds. The endpoint calls it once, when the app is removed or at shutdown.
+    /// Releases what the provider holds. It is called when the app is removed or switched off for everyone, and at
+    /// shutdown. If the app is switched on again, [`start`](Self::start) follows.
     fn stop(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }

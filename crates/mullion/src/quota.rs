@@ -76,7 +76,8 @@ impl Throttles {
             (Some(Counted::EachCaller), own, "your calls"),
             (app.cloned().map(Counted::AllCallersOf), None, "all calls to this app"),
         ];
-        let set = asked.into_iter().filter_map(|(counted, who, what)| Some((self.0.get(&counted?)?, who, what)));
+        let set =
+            asked.into_iter().filter_map(|(counted, who, what)| Some((self.0.get(&counted?)?, who, what)));
         set.map(|(throttle, who, what)| throttle.admit(who, what)).collect()
     }
 }
@@ -94,7 +95,10 @@ impl Throttle {
             let mut running = self.running.lock();
             let count = running.entry(who.clone()).or_default();
             if let Some(most) = self.quota.concurrent.filter(|most| *count >= most.get()) {
-                return Err(RpcError::new(RpcError::TOO_BUSY, format!("The limit on {what} is {most} at once")));
+                return Err(RpcError::new(
+                    RpcError::TOO_BUSY,
+                    format!("The limit on {what} is {most} at once"),
+                ));
             }
             *count += 1;
             Running(self.clone(), who)
@@ -106,8 +110,11 @@ impl Throttle {
         rate.check_key(&running.1).map(|()| running).map_err(|refused| {
             let wait = refused.wait_time_from(rate.clock().now());
             let seconds = wait.as_secs() + 1;
-            RpcError::new(RpcError::TOO_BUSY, format!("The limit on {what} is {calls} a minute: try again in {seconds} s"))
-                .with_data(&json!({ "retryAfterMs": wait.as_millis() + 1 }))
+            RpcError::new(
+                RpcError::TOO_BUSY,
+                format!("The limit on {what} is {calls} a minute: try again in {seconds} s"),
+            )
+            .with_data(&json!({ "retryAfterMs": wait.as_millis() + 1 }))
         })
     }
 }

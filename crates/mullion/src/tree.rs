@@ -75,7 +75,10 @@ impl TreeError {
     /// Whether the message tells the caller nothing of the server's insides.
     pub(crate) fn is_for_caller(&self) -> bool {
         use mullion_store::Error::{DiskFull, Timeout, TooLarge};
-        matches!(self, Self::Denied { .. } | Self::Unconfirmed(_) | Self::Store(DiskFull | Timeout | TooLarge { .. }))
+        matches!(
+            self,
+            Self::Denied { .. } | Self::Unconfirmed(_) | Self::Store(DiskFull | Timeout | TooLarge { .. })
+        )
     }
 }
 
@@ -89,7 +92,9 @@ impl Entry {
 impl Tree {
     /// The tree that an app, or a group of built-ins, means by `name`.
     pub(crate) fn named(standing: &Standing, served: &Served, name: &str) -> Result<Self, TreeError> {
-        let (Some(store), Some(slug)) = (&standing.core.store, &served.slug) else { return Err(TreeError::NoStore) };
+        let (Some(store), Some(slug)) = (&standing.core.store, &served.slug) else {
+            return Err(TreeError::NoStore);
+        };
         let (tenant, written) = (standing.subject.tenant(), name.parse::<TreeName>()?);
         let (standing, store) = (standing.clone(), store.clone());
         if served.is_builtin() {
@@ -130,7 +135,12 @@ impl Tree {
     /// Makes the value `new` only if it is `expected`, and says whether it did. `None` is an absent key.
     ///
     /// It takes the right to write or, to remove the key, to delete. Expecting a value takes the right to read too.
-    pub async fn compare_and_swap(&self, key: &str, expected: Option<&[u8]>, new: Option<&[u8]>) -> Result<bool, TreeError> {
+    pub async fn compare_and_swap(
+        &self,
+        key: &str,
+        expected: Option<&[u8]>,
+        new: Option<&[u8]>,
+    ) -> Result<bool, TreeError> {
         if expected.is_some() {
             self.allowed(Operation::Read, key)?;
         }
@@ -179,14 +189,19 @@ impl Tree {
     /// Replaces the JSON at `key` by what `change` makes of it, atomically, and gives the new value.
     ///
     /// `change` runs again if another call changed the key meanwhile.
-    pub async fn update_json<T, E>(&self, key: &str, mut change: impl FnMut(Option<T>) -> Result<T, E>) -> Result<T, E>
+    pub async fn update_json<T, E>(
+        &self,
+        key: &str,
+        mut change: impl FnMut(Option<T>) -> Result<T, E>,
+    ) -> Result<T, E>
     where
         T: Serialize + DeserializeOwned,
         E: From<TreeError>,
     {
         loop {
             let old = self.get(key).await?;
-            let new = change(old.as_deref().map(serde_json::from_slice).transpose().map_err(TreeError::Json)?)?;
+            let new =
+                change(old.as_deref().map(serde_json::from_slice).transpose().map_err(TreeError::Json)?)?;
             let written = serde_json::to_vec(&new).map_err(TreeError::Json)?;
             if self.compare_and_swap(key, old.as_deref(), Some(&written)).await? {
                 return Ok(new);
@@ -198,7 +213,11 @@ impl Tree {
     fn allowed(&self, operation: Operation, key: &str) -> Result<mullion_store::Tree<'_>, TreeError> {
         let now = self.standing_now()?;
         let decision = now.snapshot.policy.check(&now.subject, self.via.as_ref(), operation, &self.id, key);
-        if decision.is_offered() { Ok(self.store.tree(&self.id)) } else { Err(self.denied(operation, Some(key))) }
+        if decision.is_offered() {
+            Ok(self.store.tree(&self.id))
+        } else {
+            Err(self.denied(operation, Some(key)))
+        }
     }
 
     fn standing_now(&self) -> Result<Standing, TreeError> {

@@ -29,7 +29,8 @@ impl UriTemplate {
         let mut parts: Vec<(Vec<Expression>, String)> = Vec::new();
         for piece in pieces {
             let (expression, literal) = piece.split_once('}').unwrap_or((piece, ""));
-            let mut run = parts.pop_if(|(_, literal)| literal.is_empty()).map(|(run, _)| run).unwrap_or_default();
+            let mut run =
+                parts.pop_if(|(_, literal)| literal.is_empty()).map(|(run, _)| run).unwrap_or_default();
             run.push(Expression::new(expression));
             parts.push((run, literal.to_owned()));
         }
@@ -42,7 +43,8 @@ impl UriTemplate {
         let mut rest = uri.strip_prefix(&self.head)?;
         for (index, (run, literal)) in self.parts.iter().enumerate() {
             let is_last = index + 1 == self.parts.len();
-            let (mut text, after) = if is_last { (rest.strip_suffix(literal)?, "") } else { rest.split_once(literal)? };
+            let (mut text, after) =
+                if is_last { (rest.strip_suffix(literal)?, "") } else { rest.split_once(literal)? };
             for (position, expression) in run.iter().enumerate() {
                 let next_lead = run.get(position + 1).and_then(Expression::lead);
                 let from = usize::from(expression.lead().is_some() && expression.lead() == next_lead);
@@ -61,7 +63,8 @@ impl Expression {
     fn new(text: &str) -> Self {
         let operator = text.chars().next().filter(|first| "+#./;?&".contains(*first));
         let list = operator.and_then(|operator| text.strip_prefix(operator)).unwrap_or(text);
-        let names = list.split(',').filter_map(|name| name.split(['*', ':']).next()).map(str::to_owned).collect();
+        let names =
+            list.split(',').filter_map(|name| name.split(['*', ':']).next()).map(str::to_owned).collect();
         Self { operator, names, exploded: list.contains('*') }
     }
 
@@ -79,7 +82,8 @@ impl Expression {
         };
         let decode = |value: &str| Some(percent_decode_str(value).decode_utf8().ok()?.into_owned());
         if matches!(self.operator, Some('?' | '&' | ';')) {
-            for (name, value) in text.split(['&', ';']).map(|pair| pair.split_once('=').unwrap_or((pair, ""))) {
+            for (name, value) in text.split(['&', ';']).map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+            {
                 if self.names.iter().any(|known| known == name) {
                     variables.insert(name.to_owned(), decode(value)?);
                 }
@@ -118,7 +122,8 @@ mod tests {
             ("broken://{", "broken://é", Some("=é")),
         ];
         for (template, uri, expected) in cases {
-            let pairs = |found: super::Variables| found.iter().map(|(k, v)| format!("{k}={v}")).collect::<Vec<_>>();
+            let pairs =
+                |found: super::Variables| found.iter().map(|(k, v)| format!("{k}={v}")).collect::<Vec<_>>();
             let found = UriTemplate::new(template).matches(uri).map(|found| pairs(found).join(" "));
             assert_eq!(found.as_deref(), expected, "{template} against {uri}");
         }

@@ -29,16 +29,22 @@ impl Changes {
     pub fn publish(&self) -> Result<(), RegistryError> {
         let editions = self.editions.lock();
         let changing_tool = query("changing_tool").describe(format!("A tool in edition {}.", editions.tool));
-        let changing_prompt = prompt("changing_prompt").describe(format!("A prompt in edition {}.", editions.prompt));
-        let watched = resource(WATCHED, "watched").describe("A text that changes on request.").mime_type("text/plain");
+        let changing_prompt =
+            prompt("changing_prompt").describe(format!("A prompt in edition {}.", editions.prompt));
+        let watched =
+            resource(WATCHED, "watched").describe("A text that changes on request.").mime_type("text/plain");
         let registry = crate::fixtures()?
             .state(self.clone())
             .merge(changing_tool.handle(async || "Still here."))?
             .merge(changing_prompt.handle(async || "Still here."))?
             .merge(watched.handle(read_watched))?
             .merge(action("trigger_tool_change").describe("Changes the tool list.").handle(change_tool))?
-            .merge(action("trigger_prompt_change").describe("Changes the prompt list.").handle(change_prompt))?
-            .merge(action("trigger_resource_update").describe("Changes the watched resource.").handle(update))?;
+            .merge(
+                action("trigger_prompt_change").describe("Changes the prompt list.").handle(change_prompt),
+            )?
+            .merge(
+                action("trigger_resource_update").describe("Changes the watched resource.").handle(update),
+            )?;
         self.live.replace(registry);
         Ok(())
     }

@@ -8,9 +8,14 @@ use crate::media::PNG;
 use crate::questions::filled;
 
 pub fn all() -> Result<Registry, RegistryError> {
-    let with_arguments = prompt("prompt_with_arguments").describe("Repeats two arguments.").complete("arg1", complete);
+    let with_arguments =
+        prompt("prompt_with_arguments").describe("Repeats two arguments.").complete("arg1", complete);
     Registry::new()
-        .merge(prompt("simple_prompt").describe("One line.").handle(async || "This is a simple prompt for testing."))?
+        .merge(
+            prompt("simple_prompt")
+                .describe("One line.")
+                .handle(async || "This is a simple prompt for testing."),
+        )?
         .merge(with_arguments.handle(repeat))?
         .merge(prompt("prompt_with_embedded_resource").describe("Embeds a resource.").handle(embed))?
         .merge(prompt("prompt_with_image").describe("Holds an image.").handle(illustrate))?
@@ -30,7 +35,11 @@ async fn repeat(Pair { arg1, arg2 }: Pair) -> String {
 }
 
 async fn complete(_: Context, typed: String) -> Vec<String> {
-    ["paris", "park", "party", "test"].into_iter().filter(|word| word.starts_with(&typed)).map(Into::into).collect()
+    ["paris", "park", "party", "test"]
+        .into_iter()
+        .filter(|word| word.starts_with(&typed))
+        .map(Into::into)
+        .collect()
 }
 
 #[derive(Deserialize, JsonSchema)]

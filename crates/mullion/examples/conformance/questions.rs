@@ -14,13 +14,16 @@ pub fn forms() -> Result<Registry, RegistryError> {
     Registry::new()
         .merge(query("sampling").describe("Passes a prompt to the client's model.").handle(sample))?
         .merge(query("elicitation").describe("Asks for a name and an address.").handle(sign_up))?
-        .merge(query("elicitation_sep1034_defaults").describe("Shows a form with defaults.").handle(defaults))?
+        .merge(
+            query("elicitation_sep1034_defaults").describe("Shows a form with defaults.").handle(defaults),
+        )?
         .merge(query("elicitation_sep1330_enums").describe("Shows each kind of choice.").handle(choices))
 }
 
 /// The fixtures of the stateless era's scenarios.
 pub fn rounds() -> Result<Registry, RegistryError> {
-    let tool = |name: &str, description: &str| query(format!("input_required_result_{name}")).describe(description);
+    let tool =
+        |name: &str, description: &str| query(format!("input_required_result_{name}")).describe(description);
     let roots = async |context: Context| list_roots(&context);
     let greet = async |context: Context| greeting(&context);
     Registry::new()
@@ -37,7 +40,11 @@ pub fn rounds() -> Result<Registry, RegistryError> {
 }
 
 /// The filled-in form, or an error that says that there is none.
-pub fn filled<T: DeserializeOwned + JsonSchema>(context: &Context, key: &str, message: &str) -> Result<T, ToolError> {
+pub fn filled<T: DeserializeOwned + JsonSchema>(
+    context: &Context,
+    key: &str,
+    message: &str,
+) -> Result<T, ToolError> {
     match context.ask(key, message)? {
         Elicited::Accept(form) => Ok(form),
         Elicited::Decline | Elicited::Cancel => Err(ToolError::new("The user did not fill in the form.")),
@@ -95,7 +102,8 @@ async fn choices(context: Context) -> Answer {
 
 /// For forms whose exact schema is what is being tested.
 fn show_form(context: &Context, fields: &Value) -> Answer {
-    let form = json!({ "message": "Please choose.", "requestedSchema": { "type": "object", "properties": fields } });
+    let form =
+        json!({ "message": "Please choose.", "requestedSchema": { "type": "object", "properties": fields } });
     Ok(format!("Elicitation completed: {}", context.request::<Value>("form", InputRequest::ELICIT, &form)?))
 }
 
@@ -127,7 +135,11 @@ async fn confirm(context: Context) -> Answer {
 }
 
 async fn all_at_once(context: Context) -> Answer {
-    joined(vec![greeting(&context), context.sample("greeting", "Generate a greeting", 50), list_roots(&context)])
+    joined(vec![
+        greeting(&context),
+        context.sample("greeting", "Generate a greeting", 50),
+        list_roots(&context),
+    ])
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -10,7 +10,8 @@ use crate::media::PNG;
 pub fn all() -> Result<Registry, RegistryError> {
     let text = resource("test://static-text", "text").describe("A text.").mime_type("text/plain");
     let image = resource("test://static-binary", "image").describe("An image.").mime_type("image/png");
-    let record = resource("test://template/{id}/data", "record").describe("A record.").mime_type("application/json");
+    let record =
+        resource("test://template/{id}/data", "record").describe("A record.").mime_type("application/json");
     Registry::new()
         .merge(text.handle(async || "This is the content of the static text resource."))?
         .merge(image.handle(async || Contents::blob(PNG)))?

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use mullion::{Action, Content, Contents, Context, LogLevel, Output, Registry, RegistryError, ToolError, query};
+use mullion::{
+    Action, Content, Contents, Context, LogLevel, Output, Registry, RegistryError, ToolError, query,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -27,13 +29,16 @@ pub fn results() -> Result<Registry, RegistryError> {
             .and(Content::image(PNG, "image/png"))
             .and(Content::resource("test://mixed-content-resource", contents))
     };
-    let failure = async || Err::<(), _>(ToolError::new("This tool intentionally returns an error for testing"));
+    let failure =
+        async || Err::<(), _>(ToolError::new("This tool intentionally returns an error for testing"));
     Registry::new()
         .merge(query("simple_text").describe("Returns text.").handle(text))?
         .merge(query("image_content").describe("Returns an image.").handle(image))?
         .merge(query("audio_content").describe("Returns a sound.").handle(audio))?
         .merge(query("embedded_resource").describe("Returns a resource.").handle(embedded))?
-        .merge(query("multiple_content_types").describe("Returns text, an image and a resource.").handle(mixed))?
+        .merge(
+            query("multiple_content_types").describe("Returns text, an image and a resource.").handle(mixed),
+        )?
         .merge(query("error_handling").describe("Fails.").handle(failure))
 }
 
@@ -93,5 +98,8 @@ pub fn full_vocabulary() -> Action {
         "else": requires("email"),
         "additionalProperties": false,
     });
-    query("json_schema_2020_12_tool").describe("Checks a contact.").input_schema(&schema).handle(async || "Valid.")
+    query("json_schema_2020_12_tool")
+        .describe("Checks a contact.")
+        .input_schema(&schema)
+        .handle(async || "Valid.")
 }

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::{Admin, AdminError, Result};
 
-/// A membership or rule, and where it is kept.
+/// A binding, membership or rule, and where it is kept.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Listed<T> {
-    /// The membership or rule.
+    /// The thing itself.
     #[serde(flatten)]
     pub item: T,
     /// Whether it is in the store, and so can be removed. Otherwise the settings declare it.
@@ -23,7 +23,9 @@ pub struct Listed<T> {
 }
 
 pub(super) fn declared(what: &str) -> AdminError {
-    AdminError::Invalid(format!("that {what} is in the configuration, which is read-only here: edit it, or add a deny"))
+    AdminError::Invalid(format!(
+        "that {what} is in the configuration, which is read-only here: edit it, or add a deny"
+    ))
 }
 
 impl Admin {
@@ -39,8 +41,10 @@ impl Admin {
         let snapshot = self.snapshot()?;
         let mut groups = self.endpoint.core.keeper.lock().await.settings.declared_groups.clone();
         groups.extend(self.memberships().await?.into_iter().flat_map(|it| [it.item.group, it.item.member]));
-        let bindings = snapshot.apps.values().flat_map(|entry| entry.app.bindings.iter().chain(&entry.stored.bindings));
-        groups.extend(bindings.filter(|binding| self.sees(&binding.reach)).map(|binding| binding.who.clone()));
+        let bindings =
+            snapshot.apps.values().flat_map(|entry| entry.app.bindings.iter().chain(&entry.stored.bindings));
+        groups
+            .extend(bindings.filter(|binding| self.sees(&binding.reach)).map(|binding| binding.who.clone()));
         groups.retain(Principal::is_group);
         Ok(groups)
     }
@@ -71,7 +75,9 @@ impl Admin {
         let membership = everywhere.clone().within(self.reach.clone());
         {
             let keeper = self.endpoint.core.keeper.lock().await;
-            if keeper.settings.memberships.contains(&everywhere) && !keeper.stored.state.memberships.contains(&membership) {
+            if keeper.settings.memberships.contains(&everywhere)
+                && !keeper.stored.state.memberships.contains(&membership)
+            {
                 return Err(declared("membership"));
             }
         }
@@ -95,7 +101,10 @@ impl Admin {
             self.require(&rule.reach).map(|()| Change::AddRule(rule))
         });
         let outcomes = self.commit(changes.collect::<Result<Vec<_>>>()?).await?;
-        Ok(outcomes.into_iter().filter_map(|it| if let Outcome::RuleAdded(id) = it { Some(id) } else { None }).collect())
+        Ok(outcomes
+            .into_iter()
+            .filter_map(|it| if let Outcome::RuleAdded(id) = it { Some(id) } else { None })
+            .collect())
     }
 
     /// Removes a stored rule.
@@ -105,7 +114,7 @@ impl Admin {
         self.change([Change::RemoveRule(id)]).await
     }
 
-    fn sees(&self, reach: &Reach) -> bool {
+    pub(super) fn sees(&self, reach: &Reach) -> bool {
         self.reach.covers(reach) || reach.covers(&self.reach)
     }
 }

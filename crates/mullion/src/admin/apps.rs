@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mullion_access::{Binding, Consent, Manifest, Principal, Reach, Slug};
 use mullion_store::{Change, Digest, PinnedTool};
 
-use super::{Admin, AdminError, Result};
+use super::{Admin, AdminError, Listed, Result};
 use crate::catalogue::pin::pin_of;
 use crate::catalogue::{Entry, Served, Switch};
 use crate::{AppStatus, PinDiff};
@@ -24,7 +24,12 @@ impl Admin {
     /// Installs an app that the host offers, and gives each role in `bindings` to its group or user.
     ///
     /// If the app asks for data outside its own trees, this fails unless `consent` is true.
-    pub async fn install(&self, app: &Slug, consent: bool, bindings: impl IntoIterator<Item = (String, Principal)>) -> Result<bool> {
+    pub async fn install(
+        &self,
+        app: &Slug,
+        consent: bool,
+        bindings: impl IntoIterator<Item = (String, Principal)>,
+    ) -> Result<bool> {
         let entry = self.entry(app)?;
         self.refuse_if_barred(&entry)?;
         let (manifest, consented) = self.agreed(&entry, consent)?;
@@ -77,12 +82,18 @@ impl Admin {
         self.require(&Reach::Cluster)?;
         let entry = self.entry(app)?;
         let (served, declared) = (offered(&entry)?, &entry.app.declared);
-        let hints = served.catalog.actions().map(|(_, action)| (action.name(), action.hints().is_read_only()));
+        let hints =
+            served.catalog.actions().map(|(_, action)| (action.name(), action.hints().is_read_only()));
         let derived = Manifest::derived(app.clone(), hints, &declared.roles_by_name, None);
         let mut pin = pin_of(served);
         let tools = entry.app.manifest().unwrap_or(&derived).tools.iter().filter_map(|tool| {
             let (name, pinned) = pin.remove_entry(&tool.name)?;
-            Some(PinnedTool { name, role: tool.role.clone(), digest: Digest(pinned.digest), definition: pinned.definition })
+            Some(PinnedTool {
+                name,
+                role: tool.role.clone(),
+                digest: Digest(pinned.digest),
+                definition: pinned.definition,
+            })
         });
         self.change([Change::Pin { app: app.clone(), tools: tools.collect() }]).await
     }
@@ -96,8 +107,21 @@ impl Admin {
     /// How the app's tools differ from its pin.
     pub fn diff(&self, app: &Slug) -> Result<PinDiff> {
         let entry = self.entry(app)?;
-        let pin = entry.stored.pin.as_ref().ok_or_else(|| AdminError::Invalid(format!("the app `{app}` is not pinned")))?;
+        let pin = entry
+            .stored
+            .pin
+            .as_ref()
+            .ok_or_else(|| AdminError::Invalid(format!("the app `{app}` is not pinned")))?;
         Ok(PinDiff::new(pin, offered(&entry)?))
+    }
+
+    /// The app's bindings that count within reach.
+    pub fn bindings(&self, app: &Slug) -> Result<Vec<Listed<Binding>>> {
+        let entry = self.entry(app)?;
+        let declared = entry.app.bindings.iter().map(|binding| (binding, false));
+        let all = declared.chain(entry.stored.bindings.iter().map(|binding| (binding, true)));
+        let within = all.filter(|(binding, _)| self.sees(&binding.reach));
+        Ok(within.map(|(binding, stored)| Listed { item: binding.clone(), stored, id: None }).collect())
     }
 
     /// Gives one of the app's roles, or `*` for all, to a group or user.
@@ -109,7 +133,11 @@ impl Admin {
     /// Removes a stored binding.
     pub async fn unbind(&self, app: &Slug, role: &str, who: Principal) -> Result<bool> {
         let (entry, binding) = (self.entry(app)?, Binding::new(role, who).within(self.reach.clone()));
-        let is_declared = entry.app.bindings.iter().any(|it| it.who == binding.who && (it.role == role || it.role == Binding::EVERY_ROLE));
+        let is_declared = entry
+            .app
+            .bindings
+            .iter()
+            .any(|it| it.who == binding.who && (it.role == role || it.role == Binding::EVERY_ROLE));
         if is_declared && !entry.stored.bindings.contains(&binding) {
             return Err(super::access::declared("binding"));
         }
@@ -120,7 +148,9 @@ impl Admin {
         let declared = &entry.app.declared;
         if !declared.has_role(role) {
             let (app, roles) = (&declared.slug, declared.roles().join(", "));
-            return Err(AdminError::Invalid(format!("the app `{app}` has no role {role:?}; its roles are {roles}")));
+            return Err(AdminError::Invalid(format!(
+                "the app `{app}` has no role {role:?}; its roles are {roles}"
+            )));
         }
         Ok(Binding::new(role, who).within(self.reach.clone()))
     }
@@ -128,7 +158,8 @@ impl Admin {
     /// The app, if it is installed for anyone within reach.
     fn installed(&self, app: &Slug) -> Result<Arc<Entry>> {
         let entry = self.entry(app)?;
-        let within = entry.stored.installs.keys().filter(|reach| self.reach.covers(reach)).chain([&self.reach]);
+        let within =
+            entry.stored.installs.keys().filter(|reach| self.reach.covers(reach)).chain([&self.reach]);
         if within.map(|reach| entry.switch(reach.tenant())).all(|switch| switch == Switch::NotInstalled) {
             return Err(AdminError::Invalid(format!("the app `{app}` is not installed")));
         }
@@ -137,7 +168,10 @@ impl Admin {
 
     fn refuse_if_barred(&self, entry: &Entry) -> Result<()> {
         if self.reach != Reach::Cluster && entry.switch(None) == Switch::Disabled {
-            return Err(AdminError::Forbidden(format!("the app `{}` is disabled for the whole cluster", entry.app.slug())));
+            return Err(AdminError::Forbidden(format!(
+                "the app `{}` is disabled for the whole cluster",
+                entry.app.slug()
+            )));
         }
         Ok(())
     }
@@ -149,7 +183,8 @@ impl Admin {
             return Err(AdminError::NeedsConsent(lacking));
         }
         let declared = &entry.app.declared;
-        let manifest = declared.manifest.clone().unwrap_or_else(|| Arc::new(Manifest::new(declared.slug.clone())));
+        let manifest =
+            declared.manifest.clone().unwrap_or_else(|| Arc::new(Manifest::new(declared.slug.clone())));
         let consented = manifest.needs_consent(&[]);
         Ok((manifest, consented))
     }

@@ -36,7 +36,14 @@ impl Admin {
     pub async fn keys(&self) -> Result<Vec<Arc<Key>>> {
         self.snapshot()?;
         let keeper = self.endpoint.core.keeper.lock().await;
-        Ok(keeper.stored.state.keys.values().filter(|key| self.reach.includes(&key.tenant)).cloned().collect())
+        Ok(keeper
+            .stored
+            .state
+            .keys
+            .values()
+            .filter(|key| self.reach.includes(&key.tenant))
+            .cloned()
+            .collect())
     }
 
     /// Makes a key in this admin's tenant, or else in its user's own. The secret is kept nowhere.
@@ -56,7 +63,9 @@ impl Admin {
     /// Revokes a stored key. Its open streams end.
     pub async fn revoke_key(&self, id: &str) -> Result<bool> {
         let key = self.keys().await?.into_iter().find(|key| key.id == id);
-        self.require_all(&key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?.other_tenants)?;
+        self.require_all(
+            &key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?.other_tenants,
+        )?;
         self.change([Change::RevokeKey(id.to_owned())]).await
     }
 

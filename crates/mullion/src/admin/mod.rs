@@ -92,7 +92,7 @@ impl Admin {
         Ok(Self { reach, ..self })
     }
 
-    /// `user` as a caller, to see what it sees: in this admin's tenant, or else in its own.
+    /// `user` as a caller, or a group as if it were one, to see what it sees: in this admin's tenant, or else in its own.
     pub fn caller(&self, user: &Principal) -> Result<Caller> {
         self.snapshot()?;
         let caller = self.endpoint.user(user).unwrap_or_else(|| Caller::new(user.clone()));
@@ -133,7 +133,9 @@ impl Admin {
 
     fn require(&self, reach: &Reach) -> Result<()> {
         match self.reach.tenant() {
-            Some(own) if !self.reach.covers(reach) => Err(AdminError::Forbidden(format!("this reaches beyond the tenant {own}"))),
+            Some(own) if !self.reach.covers(reach) => {
+                Err(AdminError::Forbidden(format!("this reaches beyond the tenant {own}")))
+            }
             _ => Ok(()),
         }
     }

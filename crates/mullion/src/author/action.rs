@@ -117,7 +117,11 @@ impl ActionBuilder {
     }
 
     /// Allows the action only while the caller's [`Workflow`](crate::Workflow) is in one of `states`.
-    pub fn in_states(mut self, workflow: impl Into<String>, states: impl IntoIterator<Item: Into<String>>) -> Self {
+    pub fn in_states(
+        mut self,
+        workflow: impl Into<String>,
+        states: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
         let states = states.into_iter().map(Into::into).collect();
         self.step = Some(StepSpec { workflow: workflow.into(), states });
         self

@@ -30,7 +30,8 @@ struct Exchange {
 
 impl Dialogue {
     pub fn resume(&self, resume: Resume) {
-        let earlier = resume.state.and_then(|state| serde_json::from_str::<BTreeMap<String, Json>>(&state).ok());
+        let earlier =
+            resume.state.and_then(|state| serde_json::from_str::<BTreeMap<String, Json>>(&state).ok());
         let answers = &mut self.0.lock().answers;
         answers.extend(resume.answers);
         // What the handler has already acted on cannot be replaced in a later round.
@@ -71,7 +72,11 @@ impl Context {
     /// Until there is an answer this returns an error: pass it on with `?`. The handler then runs again from
     /// its start with the answer at hand, so ask before doing anything that must not happen twice. `key` tells
     /// one call's questions apart. Questions that are asked before the first `?` reach the client together.
-    pub fn ask<T: DeserializeOwned + JsonSchema>(&self, key: &str, message: &str) -> Result<Elicited<T>, ToolError> {
+    pub fn ask<T: DeserializeOwned + JsonSchema>(
+        &self,
+        key: &str,
+        message: &str,
+    ) -> Result<Elicited<T>, ToolError> {
         let form = json!({ "message": message, "requestedSchema": schema::form::<T>() });
         Ok(match self.request(key, InputRequest::ELICIT, &form)? {
             ElicitResult::Accept { content } => Elicited::Accept(content),
@@ -123,9 +128,16 @@ impl Context {
     /// Sends any of the protocol's input requests, in the manner of [`ask`](Self::ask).
     ///
     /// An answer that is not a `T` is asked for again.
-    pub fn request<T: DeserializeOwned>(&self, key: &str, method: &str, params: &impl Serialize) -> Result<T, ToolError> {
-        let question =
-            InputRequest { method: method.to_owned(), params: Some(serde_json::value::to_raw_value(params)?) };
+    pub fn request<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        method: &str,
+        params: &impl Serialize,
+    ) -> Result<T, ToolError> {
+        let question = InputRequest {
+            method: method.to_owned(),
+            params: Some(serde_json::value::to_raw_value(params)?),
+        };
         let mut guard = self.0.dialogue.0.lock();
         let exchange = &mut *guard;
         match exchange.answers.get(key) {

@@ -15,11 +15,24 @@ pub struct Content(Block);
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 enum Block {
-    Text { text: String },
-    Image { data: String, mime_type: String },
-    Audio { data: String, mime_type: String },
-    Resource { resource: Json },
-    ResourceLink { uri: String, name: String },
+    Text {
+        text: String,
+    },
+    Image {
+        data: String,
+        mime_type: String,
+    },
+    Audio {
+        data: String,
+        mime_type: String,
+    },
+    Resource {
+        resource: Json,
+    },
+    ResourceLink {
+        uri: String,
+        name: String,
+    },
     #[serde(untagged)]
     Raw(Json),
 }

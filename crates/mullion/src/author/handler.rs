@@ -25,7 +25,10 @@ pub trait Handler<Parameters>: Send + Sync + 'static {
     type Output;
 
     #[doc(hidden)]
-    fn call(&self, context: &Context) -> Result<impl Future<Output = Self::Output> + Send + 'static, ToolError>;
+    fn call(
+        &self,
+        context: &Context,
+    ) -> Result<impl Future<Output = Self::Output> + Send + 'static, ToolError>;
 
     #[doc(hidden)]
     fn needs() -> Needs;

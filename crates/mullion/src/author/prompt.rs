@@ -17,7 +17,12 @@ use futures_util::future::BoxFuture;
 /// Starts a prompt.
 #[track_caller]
 pub fn prompt(name: impl Into<String>) -> PromptBuilder {
-    PromptBuilder { name: name.into(), place: Location::caller(), description: None, completers: Completers::default() }
+    PromptBuilder {
+        name: name.into(),
+        place: Location::caller(),
+        description: None,
+        completers: Completers::default(),
+    }
 }
 
 type Completer = Arc<dyn Fn(Context, String) -> BoxFuture<'static, Vec<String>> + Send + Sync>;
@@ -27,11 +32,15 @@ type Completer = Arc<dyn Fn(Context, String) -> BoxFuture<'static, Vec<String>> 
 pub(crate) struct Completers(HashMap<String, Completer>);
 
 impl Completers {
-    pub fn add<Fut>(&mut self, argument: &str, complete: impl Fn(Context, String) -> Fut + Send + Sync + 'static)
-    where
+    pub fn add<Fut>(
+        &mut self,
+        argument: &str,
+        complete: impl Fn(Context, String) -> Fut + Send + Sync + 'static,
+    ) where
         Fut: Future<Output = Vec<String>> + Send + 'static,
     {
-        self.0.insert(argument.to_owned(), Arc::new(move |context, typed| Box::pin(complete(context, typed))));
+        self.0
+            .insert(argument.to_owned(), Arc::new(move |context, typed| Box::pin(complete(context, typed))));
     }
 
     pub async fn complete(&self, context: Context, argument: &str, typed: String) -> Vec<String> {

@@ -96,7 +96,9 @@ impl Router {
 
     pub(crate) fn wrap(&self, run: Run<Output>) -> Run<Output> {
         self.middleware.iter().rev().cloned().fold(run, |inner, middleware| {
-            Arc::new(move |context: Context| middleware(context.clone(), Next { context, inner: inner.clone() }))
+            Arc::new(move |context: Context| {
+                middleware(context.clone(), Next { context, inner: inner.clone() })
+            })
         })
     }
 }

@@ -34,7 +34,8 @@ pub(crate) fn form<T: JsonSchema>() -> Schema {
 
 fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
     let settings = settings.with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.with_transform(RestrictFormats::default()).into_generator().into_root_schema_for::<T>();
+    let mut schema =
+        settings.with_transform(RestrictFormats::default()).into_generator().into_root_schema_for::<T>();
     // The dialect is the protocol's default, and the title is only the Rust type's name.
     schema.ensure_object().retain(|keyword, _| keyword != "$schema" && keyword != "title");
     schema

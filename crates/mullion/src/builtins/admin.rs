@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::author::context::Context;
 use crate::{
-    Admin, AdminError, Endpoint, NewKey, Output, Parameter, Registry, RegistryError, ToolError, action, mutation, query,
-    router,
+    Admin, AdminError, Endpoint, NewKey, Output, Parameter, Registry, RegistryError, ToolError, action,
+    mutation, query, router,
 };
 
 const AUDIT_PAGE: u32 = 50;
@@ -30,28 +30,38 @@ macro_rules! input {
     };
 }
 
-input!(OfApp { #[schemars(with = "String")] app: Slug });
+input!(OfApp {
+    #[schemars(with = "String")]
+    app: Slug
+});
 input!(Install {
-    #[schemars(with = "String")] app: Slug,
+    #[schemars(with = "String")]
+    app: Slug,
     /// Agree to what the app asks for outside its own trees.
-    #[serde(default)] consent: bool,
+    #[serde(default)]
+    consent: bool,
 });
 input!(Uninstall {
-    #[schemars(with = "String")] app: Slug,
+    #[schemars(with = "String")]
+    app: Slug,
     /// Also delete its data.
-    #[serde(default)] purge: bool,
+    #[serde(default)]
+    purge: bool,
 });
 input!(Bind {
-    #[schemars(with = "String")] app: Slug,
+    #[schemars(with = "String")]
+    app: Slug,
     /// A role of the app, or `*`.
     role: String,
     /// A user id, or `group:NAME`.
-    #[schemars(with = "String")] who: Principal,
+    #[schemars(with = "String")]
+    who: Principal,
 });
 input!(Member {
     group: String,
     /// A user id, or `group:NAME`.
-    #[schemars(with = "String")] who: Principal,
+    #[schemars(with = "String")]
+    who: Principal,
 });
 input!(Deny {
     /// A user id, or `group:NAME`.
@@ -75,7 +85,8 @@ input!(RemoveRule { rule: RuleId });
 input!(CreateKey { #[schemars(with = "String")] user: Principal, label: Option<String> });
 input!(RevokeKey { key_id: String });
 input!(Explain {
-    #[schemars(with = "String")] user: Principal,
+    #[schemars(with = "String")]
+    user: Principal,
     /// An action's flat name.
     tool: String,
 });
@@ -119,44 +130,62 @@ fn shown(result: Result<impl Serialize, AdminError>) -> Result<Output, ToolError
 pub(super) fn registry() -> Result<Registry, RegistryError> {
     let admin = router("admin").describe("Administer apps and who may use them.").common::<Within>();
     let actions = [
-        query("apps").describe("List apps, with their state, roles and bindings.")
+        query("apps")
+            .describe("List apps, with their state, roles and bindings.")
             .handle(async |Acting(admin), Nothing {}| shown(admin.apps())),
-        action("install").describe("Install an app that the host offers.")
-            .handle(async |Acting(admin), Install { app, consent }| done(admin.install(&app, consent, []).await)),
-        action("upgrade").describe("Take on an app's current manifest.")
+        action("install").describe("Install an app that the host offers.").handle(
+            async |Acting(admin), Install { app, consent }| done(admin.install(&app, consent, []).await),
+        ),
+        action("upgrade")
+            .describe("Take on an app's current manifest.")
             .handle(async |Acting(admin), Install { app, consent }| done(admin.upgrade(&app, consent).await)),
-        action("enable").describe("Switch an app on.")
+        action("enable")
+            .describe("Switch an app on.")
             .handle(async |Acting(admin), OfApp { app }| done(admin.enable(&app).await)),
-        mutation("disable").describe("Switch an app off.")
+        mutation("disable")
+            .describe("Switch an app off.")
             .handle(async |Acting(admin), OfApp { app }| done(admin.disable(&app).await)),
-        mutation("uninstall").describe("Uninstall an app.")
+        mutation("uninstall")
+            .describe("Uninstall an app.")
             .handle(async |Acting(admin), Uninstall { app, purge }| done(admin.uninstall(&app, purge).await)),
-        mutation("pin").describe("Approve an app's tools as they are now.")
+        mutation("pin")
+            .describe("Approve an app's tools as they are now.")
             .handle(async |Acting(admin), OfApp { app }| done(admin.pin(&app).await)),
-        query("diff").describe("Show how an app's tools differ from its pin.")
+        query("diff")
+            .describe("Show how an app's tools differ from its pin.")
             .handle(async |Acting(admin), OfApp { app }| shown(admin.diff(&app))),
-        action("bind").describe("Give a role.")
+        action("bind")
+            .describe("Give a role.")
             .handle(async |Acting(admin), Bind { app, role, who }| done(admin.bind(&app, &role, who).await)),
-        mutation("unbind").describe("Take a role back.")
-            .handle(async |Acting(admin), Bind { app, role, who }| done(admin.unbind(&app, &role, who).await)),
-        query("groups").describe("List memberships.")
+        mutation("unbind").describe("Take a role back.").handle(
+            async |Acting(admin), Bind { app, role, who }| done(admin.unbind(&app, &role, who).await),
+        ),
+        query("groups")
+            .describe("List memberships.")
             .handle(async |Acting(admin), Nothing {}| shown(admin.memberships().await)),
-        action("add_member").describe("Put a user or group into a group.")
-            .handle(async |Acting(admin), Member { group, who }| done(admin.add_member(named(&group)?, who).await)),
-        mutation("remove_member").describe("Take one out.")
-            .handle(async |Acting(admin), Member { group, who }| done(admin.remove_member(named(&group)?, who).await)),
-        query("rules").describe("List rules.")
+        action("add_member").describe("Put a user or group into a group.").handle(
+            async |Acting(admin), Member { group, who }| done(admin.add_member(named(&group)?, who).await),
+        ),
+        mutation("remove_member").describe("Take one out.").handle(
+            async |Acting(admin), Member { group, who }| done(admin.remove_member(named(&group)?, who).await),
+        ),
+        query("rules")
+            .describe("List rules.")
             .handle(async |Acting(admin), Nothing {}| shown(admin.rules().await)),
         mutation("deny").describe("Withhold tools.").handle(deny),
         mutation("add_rule").describe("Allow or deny operations on data.").handle(add_rule),
-        mutation("remove_rule").describe("Remove a rule.")
+        mutation("remove_rule")
+            .describe("Remove a rule.")
             .handle(async |Acting(admin), RemoveRule { rule }| done(admin.remove_rule(rule).await)),
-        query("keys").describe("List keys.")
+        query("keys")
+            .describe("List keys.")
             .handle(async |Acting(admin), Nothing {}| shown(admin.keys().await)),
         action("create_key").describe("Make a key, shown this once.").handle(create_key),
-        mutation("revoke_key").describe("Revoke a key.")
+        mutation("revoke_key")
+            .describe("Revoke a key.")
             .handle(async |Acting(admin), RevokeKey { key_id }| done(admin.revoke_key(&key_id).await)),
-        query("explain").describe("Say why a user has an action, or not.")
+        query("explain")
+            .describe("Say why a user has an action, or not.")
             .handle(async |Acting(admin), Explain { user, tool }| shown(admin.explain(&user, &tool))),
         query("audit").describe("Read the audit log, newest first.").handle(audit),
     ];
@@ -164,7 +193,8 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
 }
 
 fn named(group: &str) -> Result<Principal, ToolError> {
-    Principal::group(group.strip_prefix("group:").unwrap_or(group)).map_err(|error| ToolError::new(error.to_string()))
+    Principal::group(group.strip_prefix("group:").unwrap_or(group))
+        .map_err(|error| ToolError::new(error.to_string()))
 }
 
 async fn deny(Acting(admin): Acting, Deny { who, app, tools }: Deny) -> Result<Output, ToolError> {
@@ -182,7 +212,10 @@ async fn add_rule(Acting(admin): Acting, input: DataRule) -> Result<Output, Tool
     shown(admin.add_rules([rule]).await)
 }
 
-async fn create_key(Acting(admin): Acting, CreateKey { user, label }: CreateKey) -> Result<Output, ToolError> {
+async fn create_key(
+    Acting(admin): Acting,
+    CreateKey { user, label }: CreateKey,
+) -> Result<Output, ToolError> {
     let new = NewKey { label: label.unwrap_or_default(), ..NewKey::new(user) };
     let (key, secret) = admin.create_key(new).await.map_err(told)?;
     Output::json(&Minted { key_id: &key.id, key: secret.expose_secret() })

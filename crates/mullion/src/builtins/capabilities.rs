@@ -22,7 +22,9 @@ struct Group<'a> {
 }
 
 pub(super) fn registry() -> Result<Registry, RegistryError> {
-    let action = query("capabilities").closed_world().describe("Who you are, and the built-in tool groups you may use.");
+    let action = query("capabilities")
+        .closed_world()
+        .describe("Who you are, and the built-in tool groups you may use.");
     Registry::new().merge(action.handle(capabilities))
 }
 

@@ -5,7 +5,9 @@ use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Entry, Output, Registry, RegistryError, ToolError, Tree, TreeError, mutation, query, router};
+use crate::{
+    Context, Entry, Output, Registry, RegistryError, ToolError, Tree, TreeError, mutation, query, router,
+};
 
 const DEFAULT_PAGE: usize = 100;
 
@@ -72,7 +74,11 @@ struct ShownPage {
 impl Shown {
     fn new(key: String, value: Option<Vec<u8>>) -> Self {
         let text = value.map(String::from_utf8).transpose();
-        Self { key, value: text.map_or_else(|bytes| Value::Bytes(BASE64_STANDARD.encode(bytes.as_bytes())), Value::Text) }
+        Self {
+            key,
+            value: text
+                .map_or_else(|bytes| Value::Bytes(BASE64_STANDARD.encode(bytes.as_bytes())), Value::Text),
+        }
     }
 }
 
@@ -125,7 +131,11 @@ async fn put(context: Context, Put { tree, key, value }: Put) -> Result<(), Tool
 async fn swap(context: Context, Swap { tree, key, expected, value }: Swap) -> Result<(), ToolError> {
     let expected = expected.as_ref().map(String::as_bytes);
     let swapped = open(&context, &tree)?.compare_and_swap(&key, expected, Some(value.as_bytes())).await?;
-    if swapped { Ok(()) } else { Err(ToolError::new("The key does not have the expected value, so it was not set.")) }
+    if swapped {
+        Ok(())
+    } else {
+        Err(ToolError::new("The key does not have the expected value, so it was not set."))
+    }
 }
 
 async fn delete(context: Context, At { tree, key }: At) -> Result<&'static str, ToolError> {

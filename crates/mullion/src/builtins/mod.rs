@@ -49,7 +49,12 @@ impl Builtins {
     ///
     /// Their handlers reach trees by full name, such as `a/billing/invoices`, under the caller's own rules.
     pub fn new(slug: Slug, right: Right, registry: Registry) -> Result<Self, RegistryError> {
-        Ok(Self { slug, need: Need::Right(right), offer: registry.offer()?, provider: registry.into_provider() })
+        Ok(Self {
+            slug,
+            need: Need::Right(right),
+            offer: registry.offer()?,
+            provider: registry.into_provider(),
+        })
     }
 }
 
@@ -59,7 +64,9 @@ pub(crate) fn own(_backing: &Backing) -> Result<Vec<Builtins>, RegistryError> {
     let groups = [on_demand::group()?, own(Right::SignIn, capabilities::registry()?)?].into_iter();
     #[cfg(feature = "store")]
     if _backing.0.is_some() {
-        return Ok(groups.chain([own(Right::Data, data::registry()?)?, own(Right::Admin, admin::registry()?)?]).collect());
+        return Ok(groups
+            .chain([own(Right::Data, data::registry()?)?, own(Right::Admin, admin::registry()?)?])
+            .collect());
     }
     Ok(groups.collect())
 }

@@ -39,11 +39,12 @@ struct Named {
 
 pub(super) fn group() -> Result<Builtins, RegistryError> {
     let (text, read_only) = (json!({ "type": "string" }), json!({ "readOnlyHint": true }));
-    let input = |required: &str, properties| {
-        json!({ "type": "object", "properties": properties, "required": [required], "additionalProperties": false })
-    };
+    let input = |required: &str, properties| json!({ "type": "object", "properties": properties, "required": [required], "additionalProperties": false });
     let limit = json!({ "type": "integer", "minimum": 1, "default": DEFAULT_HITS });
-    let call = input("name", json!({ "name": text, "arguments": { "type": "object", "properties": {}, "additionalProperties": true } }));
+    let call = input(
+        "name",
+        json!({ "name": text, "arguments": { "type": "object", "properties": {}, "additionalProperties": true } }),
+    );
     let definitions = [
         json!({
             "name": "search",
@@ -62,11 +63,18 @@ pub(super) fn group() -> Result<Builtins, RegistryError> {
     ];
     let actions = definitions.iter().map(|definition| {
         let action = mullion_surface::Action::parse(&to_json(definition), &Limits::default());
-        action.map(|action| (action, None)).map_err(|error| RegistryError::invalid("mullion", std::panic::Location::caller(), error))
+        action
+            .map(|action| (action, None))
+            .map_err(|error| RegistryError::invalid("mullion", std::panic::Location::caller(), error))
     });
     let authored = Authored { actions: actions.collect::<Result<_, _>>()?, namespaces: Vec::new() };
     let offer = Offer { authored: Arc::new(authored), ..Offer::default() };
-    Ok(Builtins { slug: Slug::mullion(), need: Need::OnDemandForm, provider: Arc::new(OnDemand(offer.clone())), offer })
+    Ok(Builtins {
+        slug: Slug::mullion(),
+        need: Need::OnDemandForm,
+        provider: Arc::new(OnDemand(offer.clone())),
+        offer,
+    })
 }
 
 impl Provider for OnDemand {
@@ -74,7 +82,12 @@ impl Provider for OnDemand {
         stream::iter([Ok(self.0.clone())]).boxed()
     }
 
-    fn serve(&self, permit: Permit, mut request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
+    fn serve(
+        &self,
+        permit: Permit,
+        mut request: Request,
+        peer: Peer,
+    ) -> BoxFuture<'_, Result<Reply, RpcError>> {
         Box::pin(async move {
             let standing = permit.standing().clone();
             let Method::CallTool { name, arguments } = &request.method else {
@@ -82,7 +95,9 @@ impl Provider for OnDemand {
             };
             let road = match name.as_str() {
                 "search" => return search(standing.settled().await?, read(arguments)?).await,
-                "describe" => return Ok(describe(&standing.settled().await?, &read::<Named>(arguments)?.name)),
+                "describe" => {
+                    return Ok(describe(&standing.settled().await?, &read::<Named>(arguments)?.name));
+                }
                 "read" => Road::Read,
                 _ => Road::Call,
             };
@@ -118,13 +133,18 @@ async fn search(standing: Standing, Search { query, limit }: Search) -> Result<R
     // The first search builds indexes, and a model takes milliseconds: neither may hold up other callers.
     let hits = tokio::task::spawn_blocking(move || hits(&standing, query, limit)).await;
     let hits = hits.map_err(|error| RpcError::internal(error.to_string()))?;
-    Ok(text(&if hits.is_empty() { "No action matches. Try other words.".to_owned() } else { hits.join("\n") }))
+    Ok(text(&if hits.is_empty() {
+        "No action matches. Try other words.".to_owned()
+    } else {
+        hits.join("\n")
+    }))
 }
 
 fn hits(standing: &Standing, query: Query, limit: usize) -> Vec<String> {
     #[cfg(feature = "embeddings")]
     let query = standing.core.meaning.embed(query);
-    let apps: Vec<_> = standing.apps().map(|served| (served, FixedBitSet::from(standing.allowed(served)))).collect();
+    let apps: Vec<_> =
+        standing.apps().map(|served| (served, FixedBitSet::from(standing.allowed(served)))).collect();
     let scopes: Vec<_> = apps.iter().map(|(served, allowed)| (served.index(), allowed)).collect();
     let hits = mullion_search::search(&query, &scopes, limit).into_iter();
     hits.filter_map(|hit| Some(apps.get(hit.scope)?.0.catalog.hit(ActionId::new(hit.document)))).collect()

@@ -17,7 +17,11 @@ use crate::settings::Host;
 pub(super) type Source<'a> = (&'a Arc<dyn Provider>, &'a Offer);
 
 /// Compiles an app or, with no declaration, a registry that is served alone. An error holds every cause.
-pub(super) fn app(declared: Option<&Declared>, host: &Host, sources: &[Source<'_>]) -> Result<Served, Vec<String>> {
+pub(super) fn app(
+    declared: Option<&Declared>,
+    host: &Host,
+    sources: &[Source<'_>],
+) -> Result<Served, Vec<String>> {
     let manifest = declared.and_then(|declared| declared.manifest.as_deref());
     let gathered: Vec<_> = sources.iter().map(|source| Gathered::new(*source, &host.schema_limits)).collect();
     let (mut implemented, warnings) = match manifest {
@@ -30,13 +34,15 @@ pub(super) fn app(declared: Option<&Declared>, host: &Host, sources: &[Source<'_
     }
 
     let mut namespaces = namespaces(sources)?;
-    let description = declared.and_then(|it| it.description.clone()).or_else(|| manifest?.description.clone());
+    let description =
+        declared.and_then(|it| it.description.clone()).or_else(|| manifest?.description.clone());
     let mut unnamed = Namespace::new("");
     unnamed.description = description;
     namespaces.push(unnamed);
 
     let slug = declared.map(|declared| declared.slug.clone());
-    let gate = declared.map_or(Gate::Open, |declared| Gate::Roles { content_role: declared.content_role.clone() });
+    let gate =
+        declared.map_or(Gate::Open, |declared| Gate::Roles { content_role: declared.content_role.clone() });
     let options = declared.and_then(|declared| declared.options.as_ref()).unwrap_or(&host.options);
     let mut served = Served::new(slug, gate, implemented, namespaces, options.clone());
     served.warnings = warnings;
@@ -74,7 +80,8 @@ struct Gathered {
 impl Gathered {
     fn new((provider, offer): Source<'_>, limits: &Limits) -> Self {
         let implemented = |action, step| Implemented { action, step, provider: provider.clone() };
-        let authored = offer.authored.actions.iter().map(|(action, step)| implemented(action.clone(), step.clone()));
+        let authored =
+            offer.authored.actions.iter().map(|(action, step)| implemented(action.clone(), step.clone()));
         let mut gathered = Self { usable: authored.collect(), unusable: Vec::new() };
         for definition in &offer.tools {
             match Action::parse(definition, limits).and_then(|action| action.check().map(|()| action)) {
@@ -97,8 +104,10 @@ fn name_of(definition: &Json) -> String {
 
 /// The manifest's tools in its order, if the providers implement exactly those.
 fn paired(manifest: &Manifest, gathered: Vec<Gathered>) -> Result<Vec<Implemented>, Vec<String>> {
-    let mut causes: Vec<_> = pair(manifest, gathered.iter().map(Gathered::names)).iter().map(ToString::to_string).collect();
-    let unusable = gathered.iter().flat_map(|each| &each.unusable).filter(|(name, _)| !name.trim().is_empty());
+    let mut causes: Vec<_> =
+        pair(manifest, gathered.iter().map(Gathered::names)).iter().map(ToString::to_string).collect();
+    let unusable =
+        gathered.iter().flat_map(|each| &each.unusable).filter(|(name, _)| !name.trim().is_empty());
     causes.extend(unusable.map(|(name, error)| format!("tool {name:?} cannot be used: {error}")));
     if !causes.is_empty() {
         return Err(causes);
@@ -125,8 +134,12 @@ fn followed(gathered: Vec<Gathered>) -> Result<(Vec<Implemented>, Vec<String>), 
             let name = each.action.name();
             match owners.insert(name.to_owned(), provider) {
                 None => implemented.push(each),
-                Some(owner) if owner == provider => warnings.push(format!("tool {name:?} is listed twice; the first is kept")),
-                Some(_) => causes.push(mullion_access::PairingFailure::ImplementedTwice(name.to_owned()).to_string()),
+                Some(owner) if owner == provider => {
+                    warnings.push(format!("tool {name:?} is listed twice; the first is kept"))
+                }
+                Some(_) => {
+                    causes.push(mullion_access::PairingFailure::ImplementedTwice(name.to_owned()).to_string())
+                }
             }
         }
     }
@@ -140,7 +153,10 @@ fn namespaces(sources: &[Source<'_>]) -> Result<Vec<Namespace>, Vec<String>> {
         if let (Some(first), Some(second)) = (&known.discriminator, &added.discriminator)
             && first != second
         {
-            return Err(vec![format!("the namespace `{}` has two discriminators: `{first}` and `{second}`", added.name)]);
+            return Err(vec![format!(
+                "the namespace `{}` has two discriminators: `{first}` and `{second}`",
+                added.name
+            )]);
         }
         known.discriminator = known.discriminator.take().or_else(|| added.discriminator.clone());
         known.description = known.description.take().or_else(|| added.description.clone());

@@ -36,14 +36,22 @@ pub(crate) struct Item {
 }
 
 impl Content {
-    pub(super) fn new(slug: Option<&Slug>, options: &Options, sources: &[Source<'_>], warnings: &mut Vec<String>) -> Self {
+    pub(super) fn new(
+        slug: Option<&Slug>,
+        options: &Options,
+        sources: &[Source<'_>],
+        warnings: &mut Vec<String>,
+    ) -> Self {
         let mut gather = |key, definitions: fn(&crate::provider::Offer) -> &[Json]| {
             let mut items = IndexMap::new();
             for (provider, offer) in sources {
                 for definition in definitions(offer) {
                     match read(definition, key) {
-                        Some((local, definition)) => _ = items.entry(local).or_insert((definition, *provider)),
-                        None => warnings.push(format!("a prompt, resource or template with no `{key}` is left out")),
+                        Some((local, definition)) => {
+                            _ = items.entry(local).or_insert((definition, *provider))
+                        }
+                        None => warnings
+                            .push(format!("a prompt, resource or template with no `{key}` is left out")),
                     }
                 }
             }
@@ -71,8 +79,14 @@ impl Content {
             prompts: prompts.collect(),
             matchers: templates.keys().map(|template| UriTemplate::new(template)).collect(),
             schemes: resources.keys().chain(templates.keys()).map(|uri| scheme(uri).to_owned()).collect(),
-            unlisted: sources.iter().filter(|(_, it)| it.unlisted_resources).map(|(it, _)| Arc::clone(it)).collect(),
-            instructions: instructions.filter(|text| !text.trim().is_empty()).reduce(|all, text| all + "\n\n" + &text),
+            unlisted: sources
+                .iter()
+                .filter(|(_, it)| it.unlisted_resources)
+                .map(|(it, _)| Arc::clone(it))
+                .collect(),
+            instructions: instructions
+                .filter(|text| !text.trim().is_empty())
+                .reduce(|all, text| all + "\n\n" + &text),
             resources,
             templates,
         }

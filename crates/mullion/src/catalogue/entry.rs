@@ -19,7 +19,7 @@ pub(crate) struct Entry {
 
 #[derive(Clone)]
 pub(crate) enum Condition {
-    /// The host asked for other apps only.
+    /// It is off for everyone, or the host asked for other apps only.
     NotStarted,
     Starting,
     Failed(Arc<[String]>),
@@ -72,13 +72,25 @@ pub(crate) enum Switch {
 }
 
 impl Entry {
-    pub(super) fn new(app: Arc<App>, compiled: Condition, stored: StoredApp) -> Self {
-        let drift = compiled.served().zip(stored.pin.as_ref()).map(|(served, pin)| PinDiff::new(pin, served).causes());
-        let condition = match drift {
+    pub(super) fn new(app: Arc<App>, stored: StoredApp) -> Self {
+        Self { app, condition: Condition::NotStarted, compiled: None, stored }
+    }
+
+    /// Takes on what the providers offer, unless it differs from the pin.
+    pub(super) fn take_on(&mut self, compiled: Condition) {
+        self.compiled = compiled.served().cloned();
+        let drift = compiled
+            .served()
+            .zip(self.stored.pin.as_ref())
+            .map(|(served, pin)| PinDiff::new(pin, served).causes());
+        self.condition = match drift {
             Some(causes) if !causes.is_empty() => Condition::Failed(causes.into()),
-            _ => compiled.clone(),
+            _ => compiled,
         };
-        Self { app, condition, compiled: compiled.served().cloned(), stored }
+    }
+
+    pub(super) fn is_on_for_anyone(&self) -> bool {
+        !matches!(self.tenants(), Tenants::Only(tenants) if tenants.is_empty())
     }
 
     /// The app as the policy holds it. Unless it is ready it has no roles, and so confers nothing.
@@ -88,12 +100,19 @@ impl Entry {
             (None, _) => Arc::new(Manifest::new(declared.slug.clone())),
             (Some(_), Some(manifest)) => manifest.clone(),
             (Some(served), None) => {
-                let tools = served.catalog.actions().map(|(_, action)| (action.name(), action.hints().is_read_only()));
+                let tools = served
+                    .catalog
+                    .actions()
+                    .map(|(_, action)| (action.name(), action.hints().is_read_only()));
                 let believed = self.stored.first_read_only.as_ref().filter(|_| self.stored.pin.is_none());
                 Arc::new(Manifest::derived(declared.slug.clone(), tools, &declared.roles_by_name, believed))
             }
         };
-        mullion_access::App::new(manifest, self.app.bindings.iter().chain(&self.stored.bindings).cloned(), self.tenants())
+        mullion_access::App::new(
+            manifest,
+            self.app.bindings.iter().chain(&self.stored.bindings).cloned(),
+            self.tenants(),
+        )
     }
 
     /// The switch for a tenant or, with `None`, for each tenant that has no install of its own.
@@ -111,7 +130,11 @@ impl Entry {
 
     /// What the manifest asks for outside its own trees that nobody has agreed to.
     pub fn lacking_consent(&self, tenant: Option<&Tenant>) -> Vec<Consent> {
-        let installs = self.stored.installs.iter().filter(|(reach, _)| reach.tenant().is_none_or(|own| Some(own) == tenant));
+        let installs = self
+            .stored
+            .installs
+            .iter()
+            .filter(|(reach, _)| reach.tenant().is_none_or(|own| Some(own) == tenant));
         let given: Vec<_> = installs.flat_map(|(_, install)| install.consented.iter().cloned()).collect();
         let manifest = self.app.manifest().filter(|_| !self.app.consented);
         manifest.map(|manifest| manifest.needs_consent(&given)).unwrap_or_default()
@@ -120,7 +143,10 @@ impl Entry {
     fn tenants(&self) -> Tenants {
         let on_by_default = self.switch(None) == Switch::On;
         let named = self.stored.installs.keys().filter_map(Reach::tenant);
-        let others = named.filter(|tenant| (self.switch(Some(tenant)) == Switch::On) != on_by_default).cloned().collect();
+        let others = named
+            .filter(|tenant| (self.switch(Some(tenant)) == Switch::On) != on_by_default)
+            .cloned()
+            .collect();
         if on_by_default { Tenants::AllBut(others) } else { Tenants::Only(others) }
     }
 }

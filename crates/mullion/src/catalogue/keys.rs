@@ -18,7 +18,12 @@ pub(crate) struct KeyHolder {
 
 impl KeyHolder {
     pub fn new(digest: [u8; 32], user: Principal, tenant: Tenant, other_tenants: Vec<Tenant>) -> Self {
-        Self { caller: Caller::proven(user, tenant, Proof::Key(digest)), other_tenants, expires: None, confined: false }
+        Self {
+            caller: Caller::proven(user, tenant, Proof::Key(digest)),
+            other_tenants,
+            expires: None,
+            confined: false,
+        }
     }
 
     pub fn is_live(&self) -> bool {
@@ -38,7 +43,8 @@ pub(super) fn of_users(users: &[User]) -> KeyRing {
     let (mut ring, mut shared) = (KeyRing::default(), Vec::new());
     for (user, digest) in users.iter().filter_map(|user| Some((user, user.key_sha256?))) {
         let holder = KeyHolder::new(digest, user.id.clone(), user.tenant.clone(), user.other_tenants.clone());
-        if let Some(other) = ring.insert(digest, holder).filter(|other| *other.caller.principal() != user.id) {
+        if let Some(other) = ring.insert(digest, holder).filter(|other| *other.caller.principal() != user.id)
+        {
             tracing::error!(user = %user.id, other = other.caller.user(), "two users have one key, so it is refused");
             shared.push(digest);
         }

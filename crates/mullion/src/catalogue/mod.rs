@@ -8,6 +8,7 @@ mod keeper;
 mod keys;
 pub(crate) mod pin;
 mod served;
+mod slot;
 mod snapshot;
 
 pub(crate) use content::Content;

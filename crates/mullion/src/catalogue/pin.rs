@@ -25,7 +25,11 @@ pub(crate) fn pin_of(served: &Served) -> Pin {
         let definition = sorted(definition).get().to_owned();
         PinnedTool { digest: Sha256::digest(&definition).into(), definition }
     };
-    served.catalog.actions().map(|(_, action)| (action.name().to_owned(), pinned(action.definition()))).collect()
+    served
+        .catalog
+        .actions()
+        .map(|(_, action)| (action.name().to_owned(), pinned(action.definition())))
+        .collect()
 }
 
 /// The same JSON with each object's keys in order: some servers list them differently at each start.
@@ -66,7 +70,11 @@ impl PinDiff {
         let differing = names.into_iter().filter_map(|name| {
             let (pinned, current) = (pin.get(name), current.get(name));
             let differs = pinned.map(|tool| &tool.digest) != current.map(|tool| &tool.digest);
-            differs.then(|| ToolDiff { name: name.clone(), pinned: pinned.map(indented), current: current.map(indented) })
+            differs.then(|| ToolDiff {
+                name: name.clone(),
+                pinned: pinned.map(indented),
+                current: current.map(indented),
+            })
         });
         Self { tools: differing.collect() }
     }
@@ -91,8 +99,12 @@ fn indented(tool: &PinnedTool) -> String {
 impl std::fmt::Display for PinDiff {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         for ToolDiff { name, pinned, current } in &self.tools {
-            let change = pinned.as_ref().map_or("added", |_| current.as_ref().map_or("removed", |_| "changed"));
-            let diff = similar::TextDiff::from_lines(pinned.as_deref().unwrap_or(""), current.as_deref().unwrap_or(""));
+            let change =
+                pinned.as_ref().map_or("added", |_| current.as_ref().map_or("removed", |_| "changed"));
+            let diff = similar::TextDiff::from_lines(
+                pinned.as_deref().unwrap_or(""),
+                current.as_deref().unwrap_or(""),
+            );
             write!(formatter, "{change}: {name}\n{}", diff.unified_diff())?;
         }
         Ok(())

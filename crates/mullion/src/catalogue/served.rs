@@ -109,5 +109,8 @@ impl Served {
 
 fn title(action: &Action) -> String {
     let definition = Object::parse(action.definition()).unwrap_or_default();
-    definition.read("title").or_else(|| definition.read::<Object>("annotations")?.read("title")).unwrap_or_default()
+    definition
+        .read("title")
+        .or_else(|| definition.read::<Object>("annotations")?.read("title"))
+        .unwrap_or_default()
 }

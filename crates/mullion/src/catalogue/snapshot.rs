@@ -10,10 +10,10 @@ use quick_cache::sync::Cache;
 
 use super::keys::{KeyHolder, KeyRing};
 use super::{Condition, Entry, Served};
-use crate::quota::Throttles;
-use crate::{Caller, Verified};
 use crate::caller::Proof;
+use crate::quota::Throttles;
 use crate::settings::Host;
+use crate::{Caller, Verified};
 
 /// How many callers' group closures are kept.
 const SUBJECTS: usize = 20_000;
@@ -84,7 +84,8 @@ impl Snapshot {
     /// Whether nobody can sign in and there is nothing to sign in for: a registry is served alone.
     #[cfg(feature = "http")]
     pub fn is_open(&self) -> bool {
-        let has_accounts = !self.users.is_empty() || !self.stored_keys.is_empty() || self.host.verifier.is_some();
+        let has_accounts =
+            !self.users.is_empty() || !self.stored_keys.is_empty() || self.host.verifier.is_some();
         self.alone.is_some() && self.apps.is_empty() && !has_accounts
     }
 
@@ -98,7 +99,10 @@ impl Snapshot {
     }
 
     pub fn key_holder(&self, digest: &[u8; 32]) -> Option<&KeyHolder> {
-        self.declared_keys.get(digest).or_else(|| self.stored_keys.get(digest)).filter(|holder| holder.is_live())
+        self.declared_keys
+            .get(digest)
+            .or_else(|| self.stored_keys.get(digest))
+            .filter(|holder| holder.is_live())
     }
 
     /// Whether what `caller` showed when it signed in would still get it in.
@@ -128,7 +132,8 @@ impl Snapshot {
     /// Each user who is declared, has a stored key or is in a stored group, with a tenant that it is in.
     #[cfg(feature = "store")]
     pub fn known_users(&self) -> impl Iterator<Item = (&Principal, &Tenant)> {
-        let holders = self.stored_keys.values().map(|holder| (holder.caller.principal(), holder.caller.tenant_id()));
+        let holders =
+            self.stored_keys.values().map(|holder| (holder.caller.principal(), holder.caller.tenant_id()));
         let members = self.members.iter().filter(|(user, _)| !self.users.contains_key(*user));
         self.users.iter().chain(holders).chain(members)
     }
@@ -136,9 +141,17 @@ impl Snapshot {
     /// The app, or the built-ins, that a wire name points to.
     pub fn served_for(&self, name: &str) -> Option<&Arc<Served>> {
         let (slug, _) = mullion_surface::parse_name(name);
-        let by_slug = self.apps.get(slug).and_then(|entry| entry.condition.served()).or_else(|| self.builtins.get(slug));
+        let by_slug = self
+            .apps
+            .get(slug)
+            .and_then(|entry| entry.condition.served())
+            .or_else(|| self.builtins.get(slug));
         match self.alone.as_ref().and_then(Condition::served) {
-            Some(alone) if !by_slug.is_some_and(|served| served.catalog.tool_names().any(|known| known == name)) => Some(alone),
+            Some(alone)
+                if !by_slug.is_some_and(|served| served.catalog.tool_names().any(|known| known == name)) =>
+            {
+                Some(alone)
+            }
             _ => by_slug,
         }
     }

@@ -11,8 +11,8 @@ use tokio::sync::Notify;
 
 use super::core::Core;
 use super::trace::{Target, Traced};
-use crate::{Caller, Ending};
 use crate::caller::Proof;
+use crate::{Caller, Ending};
 
 /// The most calls that wait to be written. Beyond it a record is lost, and counted.
 const MAX_WAITING: usize = 100_000;
@@ -69,7 +69,8 @@ impl Recorder {
         }
         let count = calls.len() as u64;
         let now = (Timestamp::now(), Instant::now());
-        let describing = tokio::task::spawn_blocking(move || calls.into_iter().map(|call| describe(call, now)).collect());
+        let describing =
+            tokio::task::spawn_blocking(move || calls.into_iter().map(|call| describe(call, now)).collect());
         let records: Vec<_> = describing.await.unwrap_or_default();
         if let Err(error) = self.store.append_audit(&records).await {
             let lost = self.lost.fetch_add(count, Ordering::Relaxed) + count;
@@ -98,11 +99,17 @@ pub(super) fn keep_writing(core: &std::sync::Arc<Core>) {
 
 pub(super) async fn keep_pruning(core: Weak<Core>, store: Store) {
     // Not at once: most processes are commands that end in a moment.
-    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + Duration::from_secs(2), PRUNE_EVERY);
+    let mut ticks =
+        tokio::time::interval_at(tokio::time::Instant::now() + Duration::from_secs(2), PRUNE_EVERY);
     loop {
         ticks.tick().await;
-        let Some(retention) = core.upgrade().map(|core| core.snapshot.load().host.audit.retention) else { return };
-        let Some(oldest) = retention.and_then(|retention| Timestamp::now().checked_sub(retention).ok()) else { continue };
+        let Some(retention) = core.upgrade().map(|core| core.snapshot.load().host.audit.retention) else {
+            return;
+        };
+        let Some(oldest) = retention.and_then(|retention| Timestamp::now().checked_sub(retention).ok())
+        else {
+            continue;
+        };
         if let Err(error) = store.prune_audit(oldest).await {
             tracing::error!(%error, "could not prune the audit log");
         }
@@ -133,7 +140,9 @@ fn describe(call: Traced, (now, instant): (Timestamp, Instant)) -> AuditRecord {
         Ending::Refused if offered => (Verdict::Denied, "it cannot be called by that name".to_owned()),
         Ending::Refused => (Verdict::Denied, reason),
         Ending::OtherRegion => (Verdict::Denied, "the call is for another region".to_owned()),
-        Ending::NotReadOnly => (Verdict::Denied, "mullion_read was asked for an action that is not read-only".to_owned()),
+        Ending::NotReadOnly => {
+            (Verdict::Denied, "mullion_read was asked for an action that is not read-only".to_owned())
+        }
         Ending::Throttled => (Verdict::Denied, "the call is past a quota".to_owned()),
         Ending::Invalid => (Verdict::Failed, format!("{reason}; the arguments are invalid")),
         Ending::Cancelled => (Verdict::Failed, format!("{reason}; the call was cancelled")),

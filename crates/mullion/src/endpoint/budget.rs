@@ -11,7 +11,12 @@ const ENVELOPE: usize = 60;
 
 impl Standing {
     /// Lowers each app's form as far as the budget needs.
-    pub(super) async fn fit(&self, apps: Vec<Shown>, budget: usize, dialect: Dialect) -> Result<Vec<Shown>, RpcError> {
+    pub(super) async fn fit(
+        &self,
+        apps: Vec<Shown>,
+        budget: usize,
+        dialect: Dialect,
+    ) -> Result<Vec<Shown>, RpcError> {
         let standing = self.clone();
         // Counting tokens takes a while the first time, and must not hold up other callers.
         let fitting = tokio::task::spawn_blocking(move || standing.plan(apps, budget, dialect));
@@ -19,7 +24,9 @@ impl Standing {
     }
 
     fn plan(&self, mut apps: Vec<Shown>, budget: usize, dialect: Dialect) -> Result<Vec<Shown>, RpcError> {
-        let choices = |shown: &Shown| self.core.pieces.choices(&shown.served, shown.actions.clone(), shown.view.clone());
+        let choices = |shown: &Shown| {
+            self.core.pieces.choices(&shown.served, shown.actions.clone(), shown.view.clone())
+        };
         let cost_of_builtins = |on_demand| -> usize {
             let shown = self.builtins(on_demand, dialect).filter(|shown| !shown.actions.is_empty());
             shown.filter_map(|shown| Some(choices(&shown).first()?.tokens)).sum()

@@ -9,6 +9,7 @@ use mullion_access::Slug;
 use mullion_wire::{Implementation, ServerOptions};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::Endpoint;
 use super::core::{Core, follow_providers};
@@ -39,7 +40,10 @@ impl Endpoint {
             settings,
             backing: Backing::default(),
             server: ServerOptions::default(),
-            implementation: Implementation { name: "mullion".into(), version: env!("CARGO_PKG_VERSION").into() },
+            implementation: Implementation {
+                name: "mullion".into(),
+                version: env!("CARGO_PKG_VERSION").into(),
+            },
             only: None,
             #[cfg(feature = "store")]
             lease: Duration::from_secs(5),
@@ -77,7 +81,7 @@ impl EndpointBuilder {
         self
     }
 
-    /// Starts the providers of these apps alone, for a command that needs no others.
+    /// Starts the providers of these apps, even if they are disabled, and of no others.
     pub fn start_only(mut self, apps: impl IntoIterator<Item = Slug>) -> Self {
         self.only = Some(apps.into_iter().collect());
         self
@@ -87,7 +91,11 @@ impl EndpointBuilder {
     ///
     /// It is loaded in the background, and vectors are kept in `cache`. If it fails, search goes on by words.
     #[cfg(feature = "embeddings")]
-    pub fn search_model(mut self, model: impl Into<std::path::PathBuf>, cache: Option<std::path::PathBuf>) -> Self {
+    pub fn search_model(
+        mut self,
+        model: impl Into<std::path::PathBuf>,
+        cache: Option<std::path::PathBuf>,
+    ) -> Self {
         self.model = Some(super::meaning::Source { model: model.into(), cache });
         self
     }
@@ -96,15 +104,16 @@ impl EndpointBuilder {
     pub async fn start(self) -> Result<Endpoint, Error> {
         let started = tokio::time::Instant::now();
         let stored = Stored::load(&self.backing).await?;
-        let news = Arc::new(News::default());
+        let (news, tasks) = (Arc::new(News::default()), TaskTracker::new());
         #[cfg(feature = "store")]
         let (store, revision) = (self.backing.0.clone(), stored.state.revision);
         #[cfg(feature = "store")]
-        let is_shared = store.as_ref().is_some_and(|it| matches!(it.location(), mullion_store::Location::Postgres(_)));
+        let is_shared =
+            store.as_ref().is_some_and(|it| matches!(it.location(), mullion_store::Location::Postgres(_)));
         let core = Arc::new(Core {
             snapshot: Default::default(),
             published: watch::Sender::new(()),
-            keeper: Arc::new(Mutex::new(Keeper::new(stored, news.clone(), self.only))),
+            keeper: Arc::new(Mutex::new(Keeper::new(stored, news.clone(), tasks.clone(), self.only))),
             own_builtins: builtins::own(&self.backing)?,
             pieces: Default::default(),
             #[cfg(feature = "store")]
@@ -122,7 +131,7 @@ impl EndpointBuilder {
             flows: Flows::new(self.backing),
             started,
             stopping: CancellationToken::new().drop_guard(),
-            tasks: Default::default(),
+            tasks,
         });
         core.configure(self.settings).await;
 

@@ -45,7 +45,12 @@ pub(crate) fn unknown_tool(name: &str) -> RpcError {
 }
 
 impl Standing {
-    pub(crate) async fn call_tool(mut self, mut request: Request, peer: Peer, road: Road) -> Result<Reply, RpcError> {
+    pub(crate) async fn call_tool(
+        mut self,
+        mut request: Request,
+        peer: Peer,
+        road: Road,
+    ) -> Result<Reply, RpcError> {
         let Method::CallTool { name, arguments } = &mut request.method else {
             return Err(RpcError::internal("Not a tool call"));
         };
@@ -73,7 +78,9 @@ impl Standing {
         };
         trace.aim(&served, action);
         let definition = served.catalog.action(action);
-        if road != Road::Direct && matches!(self.verdict(&served, action), Verdict::Builtin { need: Need::OnDemandForm, .. }) {
+        if road != Road::Direct
+            && matches!(self.verdict(&served, action), Verdict::Builtin { need: Need::OnDemandForm, .. })
+        {
             return Ok(Reply::tool_error(&format!("{name} is a tool: call it directly.")));
         }
         if road == Road::Read && !definition.hints().is_read_only() {
@@ -104,7 +111,8 @@ impl Standing {
             false => self.snapshot.throttles.admit(&self.asker.caller, served.slug.as_ref())?,
         };
         trace.end(Ending::Refused);
-        let (Some(provider), Some(permit)) = (served.provider(action), self.permit(served.clone(), action)) else {
+        let (Some(provider), Some(permit)) = (served.provider(action), self.permit(served.clone(), action))
+        else {
             return road.unknown(name);
         };
         name.clear();
@@ -126,11 +134,18 @@ impl Standing {
         let provider = served.provider(action).ok_or_else(unknown)?;
         let permit = self.permit(served.clone(), action).ok_or_else(unknown)?;
         request.method = Method::Task { id: own_id.to_owned(), operation: *operation };
-        serve(provider, permit, request, peer).await.map(|reply| name_task(reply, served.catalog.flat_name(action)))
+        serve(provider, permit, request, peer)
+            .await
+            .map(|reply| name_task(reply, served.catalog.flat_name(action)))
     }
 
     /// A flat name is callable in every form; a group's only where the caller could have been shown it.
-    fn route<'a>(&self, served: &Served, name: &str, arguments: Option<&'a RawValue>) -> Result<Routed<'a>, RouteError> {
+    fn route<'a>(
+        &self,
+        served: &Served,
+        name: &str,
+        arguments: Option<&'a RawValue>,
+    ) -> Result<Routed<'a>, RouteError> {
         let catalog = &served.catalog;
         let is_named = |action: ActionId| {
             catalog.flat_name(action) == name
@@ -144,8 +159,15 @@ impl Standing {
     async fn once_started(self, name: &str) -> Result<Self, RpcError> {
         let (slug, _) = parse_name(name);
         let is_waiting = |standing: &Self| {
-            let target = standing.snapshot.apps.get(slug).map(|entry| &entry.condition).or(standing.snapshot.alone.as_ref());
-            target.is_some_and(|target| target.is_starting() && standing.conditions().any(|bound| std::ptr::eq(bound, target)))
+            let target = standing
+                .snapshot
+                .apps
+                .get(slug)
+                .map(|entry| &entry.condition)
+                .or(standing.snapshot.alone.as_ref());
+            target.is_some_and(|target| {
+                target.is_starting() && standing.conditions().any(|bound| std::ptr::eq(bound, target))
+            })
         };
         if !is_waiting(&self) {
             return Ok(self);
@@ -156,15 +178,24 @@ impl Standing {
     }
 
     /// Strips a `region` argument that names this endpoint's region, and refuses any other.
-    fn check_region(&self, served: &Served, action: &Action, arguments: &mut Option<Json>) -> Result<(), String> {
+    fn check_region(
+        &self,
+        served: &Served,
+        action: &Action,
+        arguments: &mut Option<Json>,
+    ) -> Result<(), String> {
         let Some(region) = &self.snapshot.host.region else { return Ok(()) };
         if served.is_builtin() || action.has_parameter("region") {
             return Ok(());
         }
-        let Some(mut members) = arguments.as_deref().and_then(|given| Object::parse(given).ok()) else { return Ok(()) };
+        let Some(mut members) = arguments.as_deref().and_then(|given| Object::parse(given).ok()) else {
+            return Ok(());
+        };
         let Some(asked) = members.remove("region") else { return Ok(()) };
         if !serde_json::from_str::<String>(asked.get()).is_ok_and(|asked| asked == *region) {
-            return Err(format!("This endpoint serves the region `{region}` only. Leave `region` out, or call that region's endpoint."));
+            return Err(format!(
+                "This endpoint serves the region `{region}` only. Leave `region` out, or call that region's endpoint."
+            ));
         }
         *arguments = Some(to_json(&members));
         Ok(())
@@ -183,7 +214,11 @@ pub(super) async fn serve(
 }
 
 fn mirrors(action: &Action) -> Vec<Mirror> {
-    action.header_bindings().iter().map(|bound| Mirror { path: bound.path.clone(), header: bound.name.clone() }).collect()
+    action
+        .header_bindings()
+        .iter()
+        .map(|bound| Mirror { path: bound.path.clone(), header: bound.name.clone() })
+        .collect()
 }
 
 fn name_task(mut reply: Reply, flat_name: &str) -> Reply {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use mullion_access::Slug;
 use mullion_surface::{Filter, Form, Tool, View};
 use mullion_wire::{
-    Capabilities, Changes, InputRequest, Interest, Json, List, Method, Object, Peer, Reply, Request, Revision, RpcError,
-    Service, to_json,
+    Capabilities, Changes, InputRequest, Interest, Json, List, Method, Object, Peer, Reply, Request,
+    Revision, RpcError, Service, to_json,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -77,7 +77,10 @@ impl Client {
     }
 
     /// Answers the questions that tools ask. Without this, a call that asks one fails.
-    pub fn answering<A: Serialize>(self, answer: impl Fn(&InputRequest) -> A + Send + Sync + 'static) -> Self {
+    pub fn answering<A: Serialize>(
+        self,
+        answer: impl Fn(&InputRequest) -> A + Send + Sync + 'static,
+    ) -> Self {
         Self { answerer: Some(Arc::new(move |question| to_json(&answer(question)))), ..self }
     }
 
@@ -103,8 +106,14 @@ impl Client {
     }
 
     /// Calls a tool.
-    pub async fn call(&self, tool: &str, arguments: &(impl Serialize + ?Sized)) -> Result<CallResult, RpcError> {
-        let result = self.request(Method::CallTool { name: tool.to_owned(), arguments: Some(to_json(arguments)) }).await?;
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: &(impl Serialize + ?Sized),
+    ) -> Result<CallResult, RpcError> {
+        let result = self
+            .request(Method::CallTool { name: tool.to_owned(), arguments: Some(to_json(arguments)) })
+            .await?;
         Object::parse(&result).map(CallResult).map_err(|error| RpcError::internal(error.to_string()))
     }
 
@@ -120,11 +129,15 @@ impl Client {
                 (Reply::InputRequired(required), Some(answer)) => (required, answer),
                 _ => break,
             };
-            request.resume.answers = required.requests.iter().map(|(key, it)| (key.clone(), Ok(answer(it)))).collect();
+            request.resume.answers =
+                required.requests.iter().map(|(key, it)| (key.clone(), Ok(answer(it)))).collect();
             request.resume.state = required.state;
             required.hold.into_iter().for_each(mullion_wire::Hold::release);
         }
-        Err(RpcError::new(RpcError::MISSING_CAPABILITY, "The tool asks for input that this client cannot give"))
+        Err(RpcError::new(
+            RpcError::MISSING_CAPABILITY,
+            "The tool asks for input that this client cannot give",
+        ))
     }
 
     /// Makes one round of a request, for a `peer` that may want progress, logs or tasks.

@@ -17,20 +17,26 @@ impl Standing {
         let (owners, missing) = match &mut request.method {
             Method::GetPrompt { name, .. } | Method::Complete { reference: Reference::Prompt(name) } => {
                 let missing = RpcError::invalid_params(format!("Unknown prompt: {name}"));
-                let found = self.content_apps().find_map(|served| Some((served, served.content.prompts.get(name)?)));
+                let found =
+                    self.content_apps().find_map(|served| Some((served, served.content.prompts.get(name)?)));
                 let Some((served, prompt)) = found else { return Err(missing) };
                 name.clone_from(&prompt.local);
                 (vec![(served.clone(), prompt.provider.clone())], missing)
             }
             Method::ReadResource { uri } => (self.owners_of(uri), RpcError::resource_not_found(uri)),
             Method::Complete { reference: Reference::Resource(uri) } => {
-                let found = self.content_apps().find_map(|served| Some((served, served.content.templates.get(uri)?)));
-                let owners = found.map_or_else(|| self.owners_of(uri), |(served, it)| vec![(served.clone(), it.provider.clone())]);
+                let found =
+                    self.content_apps().find_map(|served| Some((served, served.content.templates.get(uri)?)));
+                let owners = found.map_or_else(
+                    || self.owners_of(uri),
+                    |(served, it)| vec![(served.clone(), it.provider.clone())],
+                );
                 (owners, RpcError::invalid_params(format!("Unknown resource: {uri}")))
             }
             _ => return Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
         };
-        let is_guess = matches!(&request.method, Method::ReadResource { uri } if self.declared_owner(uri).is_none());
+        let is_guess =
+            matches!(&request.method, Method::ReadResource { uri } if self.declared_owner(uri).is_none());
         for (served, provider) in owners {
             let Some(permit) = self.clone().permit_content(served) else { continue };
             match serve(&provider, permit, request.clone(), peer.clone()).await {
@@ -56,13 +62,17 @@ impl Standing {
             false => open.len() == 1 || served.content.lists_nothing(),
         };
         let likely = open.iter().filter(|served| is_likely(served));
-        likely.flat_map(|served| served.content.unlisted.iter().map(|it| (Arc::clone(served), it.clone()))).collect()
+        likely
+            .flat_map(|served| served.content.unlisted.iter().map(|it| (Arc::clone(served), it.clone())))
+            .collect()
     }
 
     /// A listed resource beats a template, and of two apps the first by slug has it.
     fn declared_owner(&self, uri: &str) -> Option<Owner> {
-        let listed = self.content_apps().find_map(|served| Some((served, served.content.resources.get(uri)?)));
-        let templated = || self.content_apps().find_map(|served| Some((served, served.content.template_for(uri)?)));
+        let listed =
+            self.content_apps().find_map(|served| Some((served, served.content.resources.get(uri)?)));
+        let templated =
+            || self.content_apps().find_map(|served| Some((served, served.content.template_for(uri)?)));
         listed.or_else(templated).map(|(served, item)| (served.clone(), item.provider.clone()))
     }
 }

@@ -47,12 +47,7 @@ impl Core {
 
     pub async fn configure(self: &Arc<Self>, settings: Settings) {
         let mut keeper = self.keeper.clone().lock_owned().await;
-        if self.stopping().is_cancelled() {
-            return;
-        }
-        for provider in keeper.configure(settings, &self.own_builtins) {
-            self.tasks.spawn(async move { provider.stop().await });
-        }
+        keeper.configure(settings, &self.own_builtins);
         self.publish(keeper).await;
     }
 
@@ -88,7 +83,13 @@ impl Core {
         }
     }
 
-    async fn rebuild(self: &Arc<Self>, mut keeper: OwnedMutexGuard<Keeper>) -> Option<OwnedMutexGuard<Keeper>> {
+    async fn rebuild(
+        self: &Arc<Self>,
+        mut keeper: OwnedMutexGuard<Keeper>,
+    ) -> Option<OwnedMutexGuard<Keeper>> {
+        if self.stopping().is_cancelled() {
+            return None;
+        }
         let core = self.clone();
         let rebuilding = tokio::task::spawn_blocking(move || {
             core.snapshot.store(Arc::new(keeper.rebuild()));
@@ -123,7 +124,11 @@ pub(super) async fn follow_providers(core: Weak<Core>, news: Arc<News>) {
 
 /// Takes on the changes that other processes commit.
 #[cfg(feature = "store")]
-pub(super) async fn follow_store(core: Weak<Core>, store: mullion_store::Store, mut seen: mullion_store::Revision) {
+pub(super) async fn follow_store(
+    core: Weak<Core>,
+    store: mullion_store::Store,
+    mut seen: mullion_store::Revision,
+) {
     loop {
         store.changed(seen).await;
         let Some(core) = core.upgrade() else { return };

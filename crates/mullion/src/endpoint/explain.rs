@@ -24,13 +24,15 @@ pub struct Explanation {
     pub tenant: String,
     /// Whether the caller has the action.
     pub offered: bool,
+    /// Whether a deny rule is what withholds it.
+    pub denied: bool,
     /// The deciding reason, then how it comes to apply.
     pub reasons: Vec<String>,
 }
 
 impl fmt::Display for Explanation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tool, user, tenant, offered, reasons } = self;
+        let Self { tool, user, tenant, offered, reasons, .. } = self;
         let outcome = if *offered { "offered to" } else { "withheld from" };
         write!(formatter, "{tool} is {outcome} {user} (tenant {tenant})")?;
         reasons.iter().try_for_each(|reason| write!(formatter, "\n  {reason}"))
@@ -39,13 +41,23 @@ impl fmt::Display for Explanation {
 
 impl Standing {
     pub(crate) fn explain(&self, name: &str) -> Explanation {
-        let found = self.snapshot.served_for(name).and_then(|served| Some((served, served.catalog.find_flat(name)?)));
+        let found =
+            self.snapshot.served_for(name).and_then(|served| Some((served, served.catalog.find_flat(name)?)));
+        let verdict = found.map(|(served, action)| self.verdict(served, action));
+        let denied = matches!(verdict, Some(Verdict::Roles(Decision::Withheld(Refusal::Denied { .. }))));
         let (offered, reasons) = match found {
             Some((served, action)) => (self.offers(served, action), self.reasons(served, action)),
             None => (false, self.why_unknown(name)),
         };
         let caller = &self.asker.caller;
-        Explanation { tool: name.to_owned(), user: caller.user().to_owned(), tenant: caller.tenant().to_owned(), offered, reasons }
+        Explanation {
+            tool: name.to_owned(),
+            user: caller.user().to_owned(),
+            tenant: caller.tenant().to_owned(),
+            offered,
+            denied,
+            reasons,
+        }
     }
 
     fn reasons(&self, served: &Served, action: ActionId) -> Vec<String> {
@@ -57,22 +69,39 @@ impl Standing {
             (Verdict::Roles(decision @ Decision::Withheld(Refusal::NotBound { role })), Some(entry)) => {
                 let mut lines = decision.explain(&self.subject);
                 let bindings = entry.app.bindings.iter().chain(&entry.stored.bindings);
-                let holders = bindings.filter(|it| (it.role == role || it.role == "*") && it.reach.includes(self.subject.tenant()));
+                let holders = bindings.filter(|it| {
+                    (it.role == role || it.role == "*") && it.reach.includes(self.subject.tenant())
+                });
                 let holders: Vec<_> = holders.map(|binding| binding.who.as_str()).take(10).collect();
-                lines.push(format!("{role} is bound to {}", if holders.is_empty() { "nobody".into() } else { holders.join(", ") }));
+                lines.push(format!(
+                    "{role} is bound to {}",
+                    if holders.is_empty() { "nobody".into() } else { holders.join(", ") }
+                ));
                 let believed = entry.stored.first_read_only.as_ref().filter(|_| entry.stored.pin.is_none());
-                if definition.hints().is_read_only() && believed.is_some_and(|seen| !seen.contains(definition.name())) {
-                    lines.push("the tool is new or newly read-only, and is not believed until the app is pinned".to_owned());
+                if definition.hints().is_read_only()
+                    && believed.is_some_and(|seen| !seen.contains(definition.name()))
+                {
+                    lines.push(
+                        "the tool is new or newly read-only, and is not believed until the app is pinned"
+                            .to_owned(),
+                    );
                 }
                 lines
             }
             (Verdict::Roles(decision), _) => decision.explain(&self.subject),
             (Verdict::Filtered { .. }, _) => {
                 let filter = &self.snapshot.host.filter;
-                let parts = [("tags", &filter.tags), ("any_tag", &filter.any_tag), ("exclude", &filter.exclude)];
-                let set = parts.iter().filter(|(_, tags)| !tags.is_empty()).map(|(key, tags)| format!("{key} = {tags:?}"));
+                let parts =
+                    [("tags", &filter.tags), ("any_tag", &filter.any_tag), ("exclude", &filter.exclude)];
+                let set = parts
+                    .iter()
+                    .filter(|(_, tags)| !tags.is_empty())
+                    .map(|(key, tags)| format!("{key} = {tags:?}"));
                 let filter = set.collect::<Vec<_>>().join(", ");
-                vec![verdict.to_string(), format!("the action's tags are {:?}, and the filter has {filter}", definition.tags())]
+                vec![
+                    verdict.to_string(),
+                    format!("the action's tags are {:?}, and the filter has {filter}", definition.tags()),
+                ]
             }
             _ => vec![verdict.to_string()],
         }
@@ -85,17 +114,29 @@ impl Standing {
             let names = served.catalog.actions().map(|(action, _)| served.catalog.flat_name(action));
             let shared = |flat: &&str| flat.chars().zip(name.chars()).take_while(|(a, b)| a == b).count();
             let is_group = served.catalog.tool_names().any(|known| known == name);
-            let cause = if is_group { "that is a group of actions, and access is decided for each".into() } else { format!("`{slug}` has no such action") };
-            let nearest = names.min_by_key(|flat| std::cmp::Reverse(shared(flat))).map(|flat| format!("an action's flat name is like {flat}"));
+            let cause = if is_group {
+                "that is a group of actions, and access is decided for each".into()
+            } else {
+                format!("`{slug}` has no such action")
+            };
+            let nearest = names
+                .min_by_key(|flat| std::cmp::Reverse(shared(flat)))
+                .map(|flat| format!("an action's flat name is like {flat}"));
             return [cause].into_iter().chain(nearest).collect();
         }
-        let Some(entry) = self.snapshot.apps.get(slug) else { return vec![format!("there is no app `{slug}`")] };
+        let Some(entry) = self.snapshot.apps.get(slug) else {
+            return vec![format!("there is no app `{slug}`")];
+        };
         match &entry.condition {
+            _ if entry.switch(Some(self.subject.tenant())) != Switch::On => self.why_off(entry),
             Condition::Failed(causes) => {
                 let more = causes.len().checked_sub(MAX_CAUSES).filter(|more| *more > 0);
                 let count = more.map(|_| format!(" ({} causes in all)", causes.len())).unwrap_or_default();
                 let causes = causes.iter().take(MAX_CAUSES).map(|cause| cause.replace('\n', " "));
-                [format!("the app `{slug}` has failed, and offers nothing{count}:")].into_iter().chain(causes).collect()
+                [format!("the app `{slug}` has failed, and offers nothing{count}:")]
+                    .into_iter()
+                    .chain(causes)
+                    .collect()
             }
             _ => vec![format!("the app `{slug}` has not started yet")],
         }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use mullion_wire::{
-    Changes, Implementation, Interest, Introduction, List, Listing, Method, Peer, Reply, Request, Revision, RpcError,
-    Service,
+    Changes, Implementation, Interest, Introduction, List, Listing, Method, Peer, Reply, Request, Revision,
+    RpcError, Service,
 };
 
 use super::Endpoint;
@@ -56,7 +56,12 @@ impl Service for Front {
         }
     }
 
-    async fn watch(&self, asker: &Asker, interest: Interest, revision: Revision) -> Result<Changes, RpcError> {
+    async fn watch(
+        &self,
+        asker: &Asker,
+        interest: Interest,
+        revision: Revision,
+    ) -> Result<Changes, RpcError> {
         super::watch::watch(&self.core, asker, interest, revision).await
     }
 

@@ -96,7 +96,8 @@ impl Front {
         let mut credentials = request.headers.get_all(AUTHORIZATION).iter();
         let Some(credential) = credentials.next() else { return Err(self.unauthorized(None)) };
         let parted = credential.to_str().ok().and_then(|credential| credential.split_once(' '));
-        let bearer = parted.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
+        let bearer = parted
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
         let Some((_, token)) = bearer else { return Err(self.unauthorized(Some("invalid_request"))) };
         let tenant = request.headers.get(TENANT_HEADER).map(|value| {
             let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
@@ -119,9 +120,14 @@ impl Front {
     fn unauthorized(&self, error: Option<&str>) -> Refusal {
         let mut parameters = vec![("realm", "mullion".to_owned())];
         parameters.extend(error.map(|error| ("error", error.to_owned())));
-        parameters.extend(self.core.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()));
-        let quoted = |(name, value): &(&str, String)| format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""));
-        Refusal::Unauthorized { challenge: format!("Bearer {}", parameters.iter().map(quoted).collect::<Vec<_>>().join(", ")) }
+        parameters
+            .extend(self.core.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()));
+        let quoted = |(name, value): &(&str, String)| {
+            format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""))
+        };
+        Refusal::Unauthorized {
+            challenge: format!("Bearer {}", parameters.iter().map(quoted).collect::<Vec<_>>().join(", ")),
+        }
     }
 }
 
@@ -129,7 +135,9 @@ impl Front {
 fn read_query(query: &str) -> Result<Narrowing, Refusal> {
     let (mut narrowing, mut filter) = (Narrowing::default(), Filter::default());
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-        let bad = |cause: &dyn std::fmt::Display| Refusal::BadRequest(format!("The URL parameter `{name}`: {cause}"));
+        let bad = |cause: &dyn std::fmt::Display| {
+            Refusal::BadRequest(format!("The URL parameter `{name}`: {cause}"))
+        };
         let tags = value.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned);
         match &*name.to_ascii_lowercase() {
             "form" => narrowing.form = Some(value.parse().map_err(|error| bad(&error))?),

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-pub(crate) const LAPSED: &str = "This server cannot confirm that its access rules are current. Try again shortly.";
+pub(crate) const LAPSED: &str =
+    "This server cannot confirm that its access rules are current. Try again shortly.";
 
 pub(crate) struct Lease {
     /// `None` where no other machine can change the state.
@@ -30,7 +31,11 @@ impl Lease {
 }
 
 #[cfg(feature = "store")]
-pub(super) async fn keep_renewing(core: std::sync::Weak<super::core::Core>, store: mullion_store::Store, term: Duration) {
+pub(super) async fn keep_renewing(
+    core: std::sync::Weak<super::core::Core>,
+    store: mullion_store::Store,
+    term: Duration,
+) {
     let mut was_held = true;
     loop {
         let asked = Instant::now();
@@ -49,7 +54,10 @@ pub(super) async fn keep_renewing(core: std::sync::Weak<super::core::Core>, stor
         match (std::mem::replace(&mut was_held, is_held), is_held) {
             (true, false) => {
                 let cause = confirmed.err().map(|error| error.to_string());
-                tracing::error!(cause, "the store has not confirmed this replica's state, so requests are refused");
+                tracing::error!(
+                    cause,
+                    "the store has not confirmed this replica's state, so requests are refused"
+                );
             }
             (false, true) => tracing::info!("this replica's state is current again"),
             _ => {}

@@ -22,7 +22,8 @@ pub(crate) struct Shown {
 impl Standing {
     /// Gives the caller's apps their bounded time to start, since some clients list only once.
     pub async fn settled(self) -> Result<Self, RpcError> {
-        let is_waiting = |standing: &Self| standing.snapshot.starting && standing.conditions().any(Condition::is_starting);
+        let is_waiting =
+            |standing: &Self| standing.snapshot.starting && standing.conditions().any(Condition::is_starting);
         if !is_waiting(&self) {
             return Ok(self);
         }
@@ -61,7 +62,8 @@ impl Standing {
         let mut introduction = Introduction::default();
         introduction.instructions = instructions.reduce(|all, text| all + "\n\n" + &text);
         // An app with prompts can be installed at any time, and a handshake happens once.
-        introduction.beyond_tools = alone.is_none_or(|served| !served.content.is_empty());
+        introduction.beyond_tools =
+            !self.snapshot.apps.is_empty() || alone.is_none_or(|served| !served.content.is_empty());
         introduction.tasks = self.apps().any(|served| served.has_tasks);
         introduction
     }
@@ -83,7 +85,8 @@ impl Standing {
         if let Some(budget) = self.snapshot.host.budget {
             apps = self.fit(apps, budget, dialect).await?;
         }
-        let on_demand = apps.iter().any(|shown| is_on_demand(shown.view.form)) || self.defaults_to_on_demand();
+        let on_demand =
+            apps.iter().any(|shown| is_on_demand(shown.view.form)) || self.defaults_to_on_demand();
         apps.extend(self.builtins(on_demand, dialect));
         Ok(apps)
     }
@@ -108,7 +111,12 @@ impl Standing {
             let workflow = &step.workflow;
             if !states.contains_key(&workflow.name) {
                 let state = self.core.flows.state(&self.asker.caller, &shown.served, workflow).await;
-                states.insert(&workflow.name, state.inspect_err(|error| tracing::error!(%error, "could not read a workflow's state")).ok());
+                states.insert(
+                    &workflow.name,
+                    state
+                        .inspect_err(|error| tracing::error!(%error, "could not read a workflow's state"))
+                        .ok(),
+                );
             }
             match states.get(&workflow.name).and_then(Option::as_ref).filter(|state| step.allows(state)) {
                 None => shown.actions.remove(*action),

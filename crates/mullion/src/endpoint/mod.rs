@@ -27,7 +27,6 @@ mod watch;
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
 use mullion_access::Principal;
 use mullion_wire::{RpcError, Server};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -65,18 +64,15 @@ impl Endpoint {
     /// Whether a load balancer should send requests here: the apps have all started or failed once, the
     /// state is known to be current, and the endpoint is not stopping.
     pub fn is_ready(&self) -> bool {
-        self.core.snapshot.load().has_settled && self.core.lease.is_held() && !self.core.stopping().is_cancelled()
+        self.core.snapshot.load().has_settled
+            && self.core.lease.is_held()
+            && !self.core.stopping().is_cancelled()
     }
 
     /// Ends the notification streams, stops the providers and writes out the audit log.
     pub async fn shutdown(&self) {
-        let first = {
-            let keeper = self.core.keeper.lock().await;
-            let first = (!self.core.stopping().is_cancelled()).then(|| keeper.providers());
-            self.core.stopping().cancel();
-            first
-        };
-        join_all(first.iter().flatten().map(|provider| provider.stop())).await;
+        self.core.stopping().cancel();
+        self.core.keeper.lock().await.stop_all();
         self.core.tasks.close();
         self.core.tasks.wait().await;
         #[cfg(feature = "store")]
@@ -131,7 +127,11 @@ impl crate::Client {
     }
 
     /// Serves this client's view as over stdio, on any pair of streams, until `reader` ends.
-    pub async fn serve_lines(&self, reader: impl AsyncRead + Unpin, writer: impl AsyncWrite + Unpin) -> Result<(), Error> {
+    pub async fn serve_lines(
+        &self,
+        reader: impl AsyncRead + Unpin,
+        writer: impl AsyncWrite + Unpin,
+    ) -> Result<(), Error> {
         let server = self.endpoint.server(Front::new(&self.endpoint));
         Ok(server.serve_lines(self.asker.clone(), reader, writer).await?)
     }

@@ -9,10 +9,10 @@ use mullion_wire::RpcError;
 
 use super::core::Core;
 use super::lease::LAPSED;
-use crate::caller::Proof;
-use crate::{Caller, Right};
 use crate::builtins::Need;
+use crate::caller::Proof;
 use crate::catalogue::{Condition, Gate, Served, Snapshot};
+use crate::{Caller, Right};
 
 /// A caller, with what its request asks of its view.
 #[derive(Debug, Clone)]
@@ -126,7 +126,8 @@ impl Standing {
     pub fn allowed(&self, served: &Served) -> ActionSet {
         match (&served.gate, &served.slug) {
             (Gate::Roles { .. }, Some(slug)) => {
-                let granted = self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().map(ActionId::new);
+                let granted =
+                    self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().map(ActionId::new);
                 // Backwards, so that the set is sized once.
                 granted.rev().filter(|action| self.host_objection(served, *action).is_none()).collect()
             }
@@ -162,7 +163,10 @@ impl Standing {
             return (Form::Authored, false);
         }
         let (options, asked) = (served.catalog.options(), self.asker.narrowing.as_deref());
-        (asked.and_then(|it| it.form).unwrap_or(options.form), asked.and_then(|it| it.toon).unwrap_or(options.toon))
+        (
+            asked.and_then(|it| it.form).unwrap_or(options.form),
+            asked.and_then(|it| it.toon).unwrap_or(options.toon),
+        )
     }
 
     pub fn permit(self, served: Arc<Served>, action: ActionId) -> Option<Permit> {
@@ -178,7 +182,9 @@ impl Standing {
             Need::Right(Right::SignIn) => self.snapshot.alone.is_none(),
             Need::Right(Right::Data) => self.snapshot.policy.has_data_right(&self.subject),
             Need::Right(Right::Admin) => self.admin_reach().is_some(),
-            Need::OnDemandForm => self.has_budget() || self.defaults_to_on_demand() || self.has_app_on_demand(),
+            Need::OnDemandForm => {
+                self.has_budget() || self.defaults_to_on_demand() || self.has_app_on_demand()
+            }
         }
     }
 
@@ -216,7 +222,8 @@ impl Standing {
     fn host_objection(&self, served: &Served, action: ActionId) -> Option<Verdict<'static>> {
         self.filter_objection(served.catalog.action(action).tags()).or_else(|| {
             let authorizer = self.snapshot.host.authorizer.as_ref()?;
-            (!authorizer.admits(&self.asker.caller, served.catalog.flat_name(action))).then_some(Verdict::NotAdmitted)
+            (!authorizer.admits(&self.asker.caller, served.catalog.flat_name(action)))
+                .then_some(Verdict::NotAdmitted)
         })
     }
 
@@ -268,6 +275,10 @@ impl Permit {
 
 impl fmt::Debug for Permit {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Permit").field("caller", self.caller()).field("app", &self.served.slug).finish()
+        formatter
+            .debug_struct("Permit")
+            .field("caller", self.caller())
+            .field("app", &self.served.slug)
+            .finish()
     }
 }

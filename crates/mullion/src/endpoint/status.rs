@@ -96,7 +96,8 @@ impl Snapshot {
 
     pub(crate) fn status(&self, entry: &Entry, tenant: Option<&Tenant>) -> AppStatus {
         let (app, state) = (&entry.app, state_of(entry, tenant));
-        let tools = self.policy.app(app.slug()).map(|app| app.manifest().tools.as_slice()).unwrap_or_default();
+        let tools =
+            self.policy.app(app.slug()).map(|app| app.manifest().tools.as_slice()).unwrap_or_default();
         let actions = entry.condition.served().into_iter().flat_map(|served| {
             served.catalog.actions().zip(tools).map(|((action, _), tool)| ActionStatus {
                 name: tool.name.clone(),
@@ -104,11 +105,13 @@ impl Snapshot {
                 role: tool.role.clone(),
             })
         });
-        let others = entry.stored.installs.keys().filter_map(|reach| reach.tenant().filter(|_| tenant.is_none()));
+        let others =
+            entry.stored.installs.keys().filter_map(|reach| reach.tenant().filter(|_| tenant.is_none()));
         let others = others.map(|other| (other.clone(), state_of(entry, Some(other))));
         let bindings = app.bindings.iter().chain(&entry.stored.bindings);
         // A process's output can hold any tenant's data.
-        let health: Vec<_> = app.providers.iter().filter(|_| tenant.is_none()).map(|it| it.health()).collect();
+        let health: Vec<_> =
+            app.providers.iter().filter(|_| tenant.is_none()).map(|it| it.health()).collect();
         AppStatus {
             slug: app.slug().clone(),
             description: app.declared.description.clone().or_else(|| app.manifest()?.description.clone()),
@@ -116,7 +119,10 @@ impl Snapshot {
             tenants: others.filter(|(_, other)| *other != state).collect(),
             pinned: entry.stored.pin.is_some(),
             roles: app.declared.roles(),
-            bindings: bindings.filter(|it| tenant.is_none_or(|tenant| it.reach.includes(tenant))).cloned().collect(),
+            bindings: bindings
+                .filter(|it| tenant.is_none_or(|tenant| it.reach.includes(tenant)))
+                .cloned()
+                .collect(),
             actions: actions.collect(),
             failures: entry.condition.failures().to_vec(),
             warnings: entry.compiled.as_ref().map(|served| served.warnings.clone()).unwrap_or_default(),

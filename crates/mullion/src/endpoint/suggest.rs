@@ -13,7 +13,9 @@ impl Permit {
         let (standing, served) = (self.standing().renew().ok()?, self.served());
         let mut actions = Vec::new();
         for name in names {
-            let Some((action, _)) = served.catalog.actions().find(|(_, action)| action.name() == name) else { continue };
+            let Some((action, _)) = served.catalog.actions().find(|(_, action)| action.name() == name) else {
+                continue;
+            };
             let is_in_turn = match served.steps.get(&action) {
                 Some(step) => {
                     let state = standing.core.flows.state(self.caller(), served, &step.workflow).await;
@@ -29,7 +31,11 @@ impl Permit {
 
     /// How to call each of the caller's actions that `workflow` allows in `state`.
     pub(crate) async fn allowed_in(&self, workflow: &Workflow, state: &str) -> Vec<String> {
-        let steps = self.served().steps.iter().filter(|(_, step)| step.workflow.name == workflow.name && step.allows(state));
+        let steps = self
+            .served()
+            .steps
+            .iter()
+            .filter(|(_, step)| step.workflow.name == workflow.name && step.allows(state));
         self.standing().invocations(self.served(), steps.map(|(action, _)| *action).collect()).await
     }
 }
@@ -40,7 +46,10 @@ impl Standing {
         let mut form = self.form_of(served).0;
         if self.has_budget() {
             let shown = self.shown(Revision::LATEST).await.unwrap_or_default();
-            form = shown.iter().find(|shown| shown.served.slug == served.slug).map_or(form, |shown| shown.view.form);
+            form = shown
+                .iter()
+                .find(|shown| shown.served.slug == served.slug)
+                .map_or(form, |shown| shown.view.form);
         }
         let invocation = |action| {
             let call = served.catalog.invocation(action, form, |other| self.offers(served, other));
@@ -48,7 +57,10 @@ impl Standing {
                 Form::Search => ("mullion_call", Some(("name", served.catalog.flat_name(action)))),
                 _ => (call.tool, call.discriminator),
             };
-            argument.map_or_else(|| tool.to_owned(), |(key, value)| format!("{tool} {{{}:{}}}", to_json(key), to_json(value)))
+            argument.map_or_else(
+                || tool.to_owned(),
+                |(key, value)| format!("{tool} {{{}:{}}}", to_json(key), to_json(value)),
+            )
         };
         actions.into_iter().filter(|action| self.offers(served, *action)).map(invocation).collect()
     }

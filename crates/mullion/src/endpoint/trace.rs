@@ -40,7 +40,8 @@ pub(super) struct Trace {
 impl Trace {
     pub fn begin(standing: &Standing, meta: &mut Object, arguments: Option<&RawValue>) -> Self {
         let (host, traceparent) = (&standing.snapshot.host, standing.asker.traceparent.as_deref());
-        let observers: Vec<_> = host.observers.iter().map(|it| it.observe(CallStart { meta, traceparent })).collect();
+        let observers: Vec<_> =
+            host.observers.iter().map(|it| it.observe(CallStart { meta, traceparent })).collect();
         let call = (standing.records_calls() || !observers.is_empty()).then(|| Traced {
             standing: standing.clone(),
             target: Target::Unknown(String::new()),
@@ -62,7 +63,9 @@ impl Trace {
     /// The call meant no action that exists.
     pub fn miss(&mut self, name: &str) {
         if let Some(call) = &mut self.call {
-            call.target = Target::Unknown(name.get(..name.floor_char_boundary(MAX_NAME_BYTES)).unwrap_or_default().into());
+            call.target = Target::Unknown(
+                name.get(..name.floor_char_boundary(MAX_NAME_BYTES)).unwrap_or_default().into(),
+            );
         }
     }
 
@@ -91,7 +94,8 @@ fn is_error(result: &RawValue) -> bool {
     struct Flagged {
         is_error: bool,
     }
-    result.get().contains("\"isError\"") && serde_json::from_str(result.get()).is_ok_and(|it: Flagged| it.is_error)
+    result.get().contains("\"isError\"")
+        && serde_json::from_str(result.get()).is_ok_and(|it: Flagged| it.is_error)
 }
 
 impl Standing {
@@ -115,7 +119,9 @@ impl Drop for Trace {
         let report = CallReport { caller, app, action, ending: call.ending, duration: call.duration };
         self.observers.drain(..).for_each(|on_end| on_end(&report));
         #[cfg(feature = "store")]
-        if let Some(recorder) = call.standing.core.clone().recorder.as_ref().filter(|_| call.standing.records_calls()) {
+        if let Some(recorder) =
+            call.standing.core.clone().recorder.as_ref().filter(|_| call.standing.records_calls())
+        {
             recorder.record(call);
         }
     }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::future::pending;
 use std::sync::Arc;
 
-use futures_util::stream::{self, BoxStream, SelectAll};
 use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream, SelectAll};
 use mullion_wire::{Change, Changes, Interest, List, Revision, RpcError};
 use tokio::sync::{broadcast, watch};
 
@@ -30,7 +30,12 @@ struct Watcher {
     queue: VecDeque<Change>,
 }
 
-pub(super) async fn watch(core: &Arc<Core>, asker: &Asker, interest: Interest, revision: Revision) -> Result<Changes, RpcError> {
+pub(super) async fn watch(
+    core: &Arc<Core>,
+    asker: &Asker,
+    interest: Interest,
+    revision: Revision,
+) -> Result<Changes, RpcError> {
     let mut watcher = Watcher {
         core: core.clone(),
         asker: asker.clone(),
@@ -93,10 +98,17 @@ impl Watcher {
 
     /// Follows each wanted resource at the provider that has it for this caller now.
     async fn subscribe(&mut self, standing: &Standing) {
-        let owned = self.interest.uris.iter().filter_map(|uri| Some((uri, standing.owners_of(uri).into_iter().next()?)));
+        let owned = self
+            .interest
+            .uris
+            .iter()
+            .filter_map(|uri| Some((uri, standing.owners_of(uri).into_iter().next()?)));
         let owned: Vec<_> = owned.collect();
         let is_kept = owned.len() == self.subscribed.len()
-            && owned.iter().zip(&self.subscribed).all(|((uri, (_, new)), (old_uri, old))| *uri == old_uri && Arc::ptr_eq(new, old));
+            && owned
+                .iter()
+                .zip(&self.subscribed)
+                .all(|((uri, (_, new)), (old_uri, old))| *uri == old_uri && Arc::ptr_eq(new, old));
         if is_kept {
             return;
         }

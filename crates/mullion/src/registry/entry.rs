@@ -29,7 +29,10 @@ struct Fields {
 }
 
 impl Entry {
-    pub fn new(Action { mut spec, mut needs, run }: Action, router: Option<&Router>) -> Result<Self, RegistryError> {
+    pub fn new(
+        Action { mut spec, mut needs, run }: Action,
+        router: Option<&Router>,
+    ) -> Result<Self, RegistryError> {
         if let Some(router) = router {
             spec.name = format!("{}.{}", router.namespace, spec.name);
             spec.tags.extend(router.tags.iter().cloned());
@@ -37,7 +40,9 @@ impl Entry {
         let (name, place) = (spec.name.clone(), spec.place);
         let invalid = |cause: &dyn std::fmt::Display| RegistryError::invalid(&name, place, cause);
         if needs.inputs.len() > 1 {
-            return Err(invalid(&"its handler takes two inputs; a router's common fields are read with `Common<T>`"));
+            return Err(invalid(
+                &"its handler takes two inputs; a router's common fields are read with `Common<T>`",
+            ));
         }
         let schema = spec.input_schema.take().or_else(|| needs.inputs.pop().as_ref().map(to_json));
         let definition = definition(&mut spec, schema);
@@ -51,7 +56,10 @@ impl Entry {
         if let Some(common) = router.and_then(|router| router.common.as_ref()) {
             let own = action.parameters().iter().map(|parameter| parameter.name.clone()).collect();
             let names = common.get("properties").and_then(|fields| fields.as_object());
-            fields = Some(Arc::new(Fields { own, common: names.into_iter().flat_map(|it| it.keys().cloned()).collect() }));
+            fields = Some(Arc::new(Fields {
+                own,
+                common: names.into_iter().flat_map(|it| it.keys().cloned()).collect(),
+            }));
             action = action.with_common_fields(&to_json(common)).map_err(|error| invalid(&error))?;
         }
         action.check().map_err(|error| invalid(&error))?;
@@ -59,7 +67,11 @@ impl Entry {
             action = action.with_compact_description(text);
         }
         if let Some(step) = &spec.step {
-            action = action.with_note(format!("Only while `{}` is in: {}.", step.workflow, step.states.join(", ")));
+            action = action.with_note(format!(
+                "Only while `{}` is in: {}.",
+                step.workflow,
+                step.states.join(", ")
+            ));
         }
         let run = match router {
             Some(router) => router.wrap(run),
@@ -86,7 +98,10 @@ fn definition(spec: &mut ActionBuilder, schema: Option<Box<RawValue>>) -> Box<Ra
     if let Some(description) = spec.description.take().or_else(|| spec.compact_description.clone()) {
         definition.set("description", to_json(&description));
     }
-    definition.set("inputSchema", schema.unwrap_or_else(|| to_json(&json!({ "type": "object", "properties": {} }))));
+    definition.set(
+        "inputSchema",
+        schema.unwrap_or_else(|| to_json(&json!({ "type": "object", "properties": {} }))),
+    );
     if spec.hints != Hints::default() {
         definition.set("annotations", to_json(&spec.hints));
     }

@@ -85,7 +85,9 @@ impl Provider for Shared {
                     Ok(updated) if *updated != *uri => {}
                     Err(broadcast::error::RecvError::Closed) => return None,
                     // An update that was missed may have been this one.
-                    Ok(_) | Err(broadcast::error::RecvError::Lagged(_)) => return Some((uri.clone(), (updates, uri))),
+                    Ok(_) | Err(broadcast::error::RecvError::Lagged(_)) => {
+                        return Some((uri.clone(), (updates, uri)));
+                    }
                 }
             }
         };

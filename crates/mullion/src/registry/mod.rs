@@ -147,7 +147,9 @@ impl Part for Prompt {
 
 impl Part for Resource {
     fn merge_into(self, registry: &mut Registry) -> Result<(), RegistryError> {
-        insert(&mut registry.resources, "resource", self.spec.uri.clone(), self, |resource| resource.spec.place)
+        insert(&mut registry.resources, "resource", self.spec.uri.clone(), self, |resource| {
+            resource.spec.place
+        })
     }
 }
 
@@ -159,7 +161,9 @@ impl Part for Workflow {
 
 impl Part for Registry {
     fn merge_into(self, registry: &mut Registry) -> Result<(), RegistryError> {
-        self.namespaces.into_iter().try_for_each(|(name, namespace)| registry.add_namespace(&name, namespace))?;
+        self.namespaces
+            .into_iter()
+            .try_for_each(|(name, namespace)| registry.add_namespace(&name, namespace))?;
         self.actions.into_values().try_for_each(|entry| registry.add_entry(entry))?;
         self.workflows.into_values().try_for_each(|workflow| registry.add_workflow(workflow))?;
         self.prompts.into_values().try_for_each(|prompt| prompt.merge_into(registry))?;

@@ -22,7 +22,8 @@ impl Registry {
             authored.namespaces.push(declared);
         }
         let resources = |templates: bool| {
-            let wanted = self.resources.values().filter(move |each| each.spec.template.is_some() == templates);
+            let wanted =
+                self.resources.values().filter(move |each| each.spec.template.is_some() == templates);
             wanted.map(|resource| resource.definition()).collect()
         };
         Ok(Offer {
@@ -53,10 +54,12 @@ impl Registry {
         let (spec, event) = (&entry.spec, entry.spec.event.clone());
         let invalid = |cause: String| RegistryError::invalid(entry.action.name(), spec.place, cause);
         let Some(step) = &spec.step else {
-            return event.map_or(Ok(None), |event| Err(invalid(format!("it fires `{event}` but is in no workflow"))));
+            return event
+                .map_or(Ok(None), |event| Err(invalid(format!("it fires `{event}` but is in no workflow"))));
         };
         let name = &step.workflow;
-        let workflow = self.workflows.get(name).ok_or_else(|| invalid(format!("there is no workflow `{name}`")))?;
+        let workflow =
+            self.workflows.get(name).ok_or_else(|| invalid(format!("there is no workflow `{name}`")))?;
         if step.states.is_empty() {
             return Err(invalid(format!("it is in no state of the workflow `{name}`")));
         }

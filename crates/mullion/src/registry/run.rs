@@ -38,7 +38,17 @@ impl Registry {
             dialogue.resume(resume);
             let arguments = arguments.unwrap_or_else(|| to_json(&Object::default()));
             let (states, cancellation) = (self.states.clone(), CancellationToken::new());
-            Context(Arc::new(Call { permit, peer, name, arguments, parted, meta, states, dialogue, cancellation }))
+            Context(Arc::new(Call {
+                permit,
+                peer,
+                name,
+                arguments,
+                parted,
+                meta,
+                states,
+                dialogue,
+                cancellation,
+            }))
         };
         match method {
             Method::CallTool { name, arguments } => {
@@ -54,14 +64,22 @@ impl Registry {
                 let prompt = self.prompts.get(&name).ok_or_else(|| gone("prompt", &name))?;
                 let context = context(name, arguments, None);
                 let messages = (prompt.run)(context.clone()).await;
-                reply(&context, messages.map(|messages| Object::from_iter([("messages".into(), to_json(&messages))])))
+                reply(
+                    &context,
+                    messages.map(|messages| Object::from_iter([("messages".into(), to_json(&messages))])),
+                )
             }
             Method::ReadResource { uri } => {
-                let (resource, variables) = self.resource(&uri).ok_or_else(|| RpcError::resource_not_found(&uri))?;
+                let (resource, variables) =
+                    self.resource(&uri).ok_or_else(|| RpcError::resource_not_found(&uri))?;
                 let context = context(uri, variables, None);
                 let contents = (resource.run)(context.clone()).await;
-                let contents = contents.map(|contents| [contents.at(context.name(), resource.spec.mime_type.as_deref())]);
-                reply(&context, contents.map(|contents| Object::from_iter([("contents".into(), to_json(&contents))])))
+                let contents = contents
+                    .map(|contents| [contents.at(context.name(), resource.spec.mime_type.as_deref())]);
+                reply(
+                    &context,
+                    contents.map(|contents| Object::from_iter([("contents".into(), to_json(&contents))])),
+                )
             }
             Method::Complete { reference } => {
                 let (name, completers) = match reference {
@@ -77,7 +95,8 @@ impl Registry {
                 let mut values = completers.complete(context(name, earlier, None), &argument, value).await;
                 let total = values.len();
                 values.truncate(MAX_COMPLETIONS);
-                let completion = json!({ "values": values, "total": total, "hasMore": total > MAX_COMPLETIONS });
+                let completion =
+                    json!({ "values": values, "total": total, "hasMore": total > MAX_COMPLETIONS });
                 Ok(Reply::Complete(to_json(&json!({ "completion": completion }))))
             }
             _ => Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
@@ -147,8 +166,14 @@ fn conceal(context: &Context, error: &(dyn std::error::Error + 'static)) -> Stri
     if let Some(error) = error.downcast_ref::<crate::TreeError>().filter(|error| error.is_for_caller()) {
         return error.to_string();
     }
-    let causes: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    tracing::error!(name = context.name(), user = context.caller().user(), error = causes.join(": "), "a handler failed");
+    let causes: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    tracing::error!(
+        name = context.name(),
+        user = context.caller().user(),
+        error = causes.join(": "),
+        "a handler failed"
+    );
     "Internal error. The server's log has the cause.".to_owned()
 }
 

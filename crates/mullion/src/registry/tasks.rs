@@ -58,7 +58,9 @@ impl Tasks {
             let mut table = self.0.lock();
             let count = table.counts.entry(caller.clone()).or_default();
             if *count >= MAX_PER_CALLER {
-                return Ok(Reply::tool_error(&format!("You have started {MAX_PER_CALLER} tasks within an hour.")));
+                return Ok(Reply::tool_error(&format!(
+                    "You have started {MAX_PER_CALLER} tasks within an hour."
+                )));
             }
             *count += 1;
             table.tasks.insert(id.clone(), task.clone());
@@ -70,7 +72,9 @@ impl Tasks {
             tokio::time::sleep_until(expiry).await;
             let mut table = table.lock();
             table.tasks.remove(&id);
-            if let Some(left) = table.counts.remove(&caller).and_then(|count| count.checked_sub(1)).filter(|n| *n > 0) {
+            if let Some(left) =
+                table.counts.remove(&caller).and_then(|count| count.checked_sub(1)).filter(|n| *n > 0)
+            {
                 table.counts.insert(caller, left);
             }
         });
@@ -78,7 +82,8 @@ impl Tasks {
     }
 
     pub fn operate(&self, id: &str, operation: TaskOperation, resume: Resume) -> Outcome {
-        let task = self.0.lock().tasks.get(id).cloned().ok_or_else(|| RpcError::invalid_params("Unknown task"))?;
+        let task =
+            self.0.lock().tasks.get(id).cloned().ok_or_else(|| RpcError::invalid_params("Unknown task"))?;
         match operation {
             TaskOperation::Update => task.answer(resume),
             TaskOperation::Cancel => task.cancel(),
@@ -101,7 +106,10 @@ impl Running {
                     self.context.0.cancellation.run_until_cancelled(self.answered.notified()).await;
                 }
                 Ok(Reply::Complete(result)) => return self.set(Status::Completed { result }),
-                Ok(_) => return self.set(Status::Failed { error: RpcError::internal("A task cannot start a task") }),
+                Ok(_) => {
+                    return self
+                        .set(Status::Failed { error: RpcError::internal("A task cannot start a task") });
+                }
                 Err(error) => return self.set(Status::Failed { error }),
             }
         }

@@ -25,7 +25,12 @@ impl Backing {
         Some(self.workflow(key)?.get().await)
     }
 
-    pub async fn swap_flow(&self, key: &FlowKey, old: Option<&str>, new: &str) -> Option<Result<bool, StoreError>> {
+    pub async fn swap_flow(
+        &self,
+        key: &FlowKey,
+        old: Option<&str>,
+        new: &str,
+    ) -> Option<Result<bool, StoreError>> {
         Some(self.workflow(key)?.compare_and_swap(old, Some(new)).await)
     }
 
@@ -34,7 +39,9 @@ impl Backing {
         let Some(store) = self.0.as_ref().filter(|_| options.secret.is_none()) else { return Ok(options) };
         match store.server_secret().await {
             Ok(secret) => options.secret = Some(secret.expose_secret().into()),
-            Err(StoreError::SecretRequired) => tracing::debug!("with no secret, sessions are valid in this process only"),
+            Err(StoreError::SecretRequired) => {
+                tracing::debug!("with no secret, sessions are valid in this process only")
+            }
             Err(error) => return Err(error),
         }
         Ok(options)

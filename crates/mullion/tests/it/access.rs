@@ -11,7 +11,10 @@ fn team(files: &Mock) -> Settings {
         .app(app)
         .group(parse("group:support"), [parse("support-bot")])
         .group(parse("group:contractors"), [parse("contractor")])
-        .group(parse("group:staff"), [parse("group:support"), parse("group:contractors"), parse("group:staff")])
+        .group(
+            parse("group:staff"),
+            [parse("group:support"), parse("group:contractors"), parse("group:staff")],
+        )
 }
 
 #[tokio::test]
@@ -45,11 +48,13 @@ async fn filters_narrow_and_what_they_hide_cannot_be_called() {
     let actions = [tagged("a", &["public"]), tagged("b", &["public", "beta"]), tagged("c", &["internal"])];
     let registry = actions.into_iter().try_fold(Registry::new(), Registry::merge).unwrap();
     let list = |tag: &str| vec![tag.to_owned()];
-    let settings = Settings::alone(registry).filter(Filter { exclude: list("internal"), ..Filter::default() });
+    let settings =
+        Settings::alone(registry).filter(Filter { exclude: list("internal"), ..Filter::default() });
     let client = start(settings).await.client(Caller::default());
     assert_eq!(names(&client).await, ["a", "b"]);
 
-    let narrower = client.filter(Filter { any_tag: vec!["beta".into(), "internal".into()], ..Filter::default() });
+    let narrower =
+        client.filter(Filter { any_tag: vec!["beta".into(), "internal".into()], ..Filter::default() });
     assert_eq!(names(&narrower).await, ["b"]);
     for tool in ["a", "c"] {
         assert_eq!(call(&narrower, tool, json!({})).await, unknown(tool));
@@ -76,7 +81,10 @@ async fn an_explanation_names_the_cause_in_five_lines() {
     ] {
         let explanation = endpoint.explain(&caller(user), tool).unwrap();
         let text = explanation.to_string();
-        assert!(explanation.offered == offered && text.contains(cause) && text.lines().count() <= 5, "{text}");
+        assert!(
+            explanation.offered == offered && text.contains(cause) && text.lines().count() <= 5,
+            "{text}"
+        );
         assert_eq!(flat_names(&endpoint, user).await.contains(&tool.to_owned()), offered);
     }
 }
@@ -88,7 +96,11 @@ async fn a_region_argument_must_name_this_region_unless_it_is_the_actions_own() 
     let client = start(Settings::new().app(app).region("eu")).await.client(caller("user"));
     assert_eq!(call(&client, "a_read", json!({ "region": "eu", "x": 1 })).await, r#"read {"x":1}"#);
     for other in [json!("us"), json!(["eu"])] {
-        assert!(call(&client, "a_read", json!({ "region": other })).await.starts_with("error: This endpoint serves the region `eu`"));
+        assert!(
+            call(&client, "a_read", json!({ "region": other }))
+                .await
+                .starts_with("error: This endpoint serves the region `eu`")
+        );
     }
     assert_eq!(call(&client, "a_deploy", json!({ "region": "us" })).await, r#"deploy {"region":"us"}"#);
 }
@@ -99,16 +111,24 @@ async fn capabilities_report_built_in_groups_and_never_apps() {
         settings.admin(parse("root")).rules([Rule::allow(parse("root"), Operation::Read, Target::Cluster)])
     };
     let brief = files().app("files").bind("*", parse("root"));
-    let (without, with) = (start(rights(Settings::new())).await, start(rights(Settings::new().app(brief))).await);
+    let (without, with) =
+        (start(rights(Settings::new())).await, start(rights(Settings::new().app(brief))).await);
     let report = async |endpoint: &Endpoint, user| {
-        let text = call(&endpoint.client(caller(user)).form(Form::Brief), "mullion_capabilities", json!({})).await;
+        let text =
+            call(&endpoint.client(caller(user)).form(Form::Brief), "mullion_capabilities", json!({})).await;
         serde_json::from_str::<Value>(&text).unwrap()
     };
     let root = report(&with, "root").await;
     assert_eq!(root, report(&without, "root").await);
-    assert_eq!(root["groups"].as_array().unwrap().iter().map(|group| &group["name"]).collect::<Vec<_>>(), ["mullion_data", "mullion_admin"]);
+    assert_eq!(
+        root["groups"].as_array().unwrap().iter().map(|group| &group["name"]).collect::<Vec<_>>(),
+        ["mullion_data", "mullion_admin"]
+    );
     assert_eq!(report(&with, "user").await, json!({ "user": "user", "tenant": "default", "groups": [] }));
-    assert_eq!(call(&with.client(caller("user")), "mullion_admin", json!({ "action": "apps" })).await, unknown("mullion_admin"));
+    assert_eq!(
+        call(&with.client(caller("user")), "mullion_admin", json!({ "action": "apps" })).await,
+        unknown("mullion_admin")
+    );
 }
 
 #[tokio::test]
@@ -119,7 +139,8 @@ async fn only_a_list_that_could_hold_a_starting_app_waits_for_it() {
     assert_eq!(flat_names(&endpoint, "contractor").await, ["files_read", "files_list"]);
     assert!(!endpoint.is_ready());
 
-    let (listed, ()) = tokio::join!(flat_names(&endpoint, "support-bot"), async { late.offer([tool("go", true)]) });
+    let (listed, ()) =
+        tokio::join!(flat_names(&endpoint, "support-bot"), async { late.offer([tool("go", true)]) });
     assert_eq!(listed.last().unwrap(), "late_go");
     assert!(endpoint.is_ready());
 }

@@ -6,8 +6,10 @@ use secrecy::ExposeSecret;
 use crate::support::*;
 
 async fn company() -> Endpoint {
-    let of_acme = Rule::allow(parse("lead"), Operation::Admin, Target::Cluster).within(Reach::Tenant(parse("acme")));
-    let settings = Settings::new().app(files().app("files").bind("reader", parse("user"))).admin(parse("group:ops"));
+    let of_acme =
+        Rule::allow(parse("lead"), Operation::Admin, Target::Cluster).within(Reach::Tenant(parse("acme")));
+    let settings =
+        Settings::new().app(files().app("files").bind("reader", parse("user"))).admin(parse("group:ops"));
     start(settings.group(parse("group:ops"), [parse("root")]).rules([of_acme])).await
 }
 
@@ -23,7 +25,9 @@ fn is_forbidden<T>(result: Result<T, AdminError>) -> bool {
 async fn a_tenants_admin_reaches_only_that_tenant() {
     let endpoint = company().await;
     let (lead, root, app) = (endpoint.admin(&of_acme("lead")).unwrap(), operator(&endpoint), parse("files"));
-    assert!(is_forbidden(endpoint.admin(&caller("lead"))) && is_forbidden(lead.clone().within(parse("other"))));
+    assert!(
+        is_forbidden(endpoint.admin(&caller("lead"))) && is_forbidden(lead.clone().within(parse("other")))
+    );
 
     lead.disable(&app).await.unwrap();
     assert!(names(&endpoint.client(of_acme("user"))).await.is_empty());
@@ -61,7 +65,10 @@ async fn a_right_that_is_taken_away_stops_an_admin_in_hand() {
     operator(&endpoint).add_member(parse("group:ops"), parse("deputy")).await.unwrap();
     let deputy = endpoint.admin(&caller("deputy")).unwrap();
     operator(&endpoint).remove_member(parse("group:ops"), parse("deputy")).await.unwrap();
-    assert!(is_forbidden(deputy.apps()) && is_forbidden(deputy.add_member(parse("group:ops"), parse("deputy")).await));
+    assert!(
+        is_forbidden(deputy.apps())
+            && is_forbidden(deputy.add_member(parse("group:ops"), parse("deputy")).await)
+    );
 }
 
 #[tokio::test]
@@ -98,18 +105,34 @@ async fn the_admin_tool_has_the_same_operations_and_limits() {
     let endpoint = company().await;
     let lead = endpoint.client(of_acme("lead"));
     let admin = async |arguments| call(&lead, "mullion_admin", arguments).await;
-    assert_eq!(admin(json!({ "action": "bind", "app": "files", "role": "writer", "who": "user" })).await, "Done.");
-    assert_eq!(admin(json!({ "action": "deny", "app": "files", "who": "user", "tools": ["wipe"] })).await, "[1]");
+    assert_eq!(
+        admin(json!({ "action": "bind", "app": "files", "role": "writer", "who": "user" })).await,
+        "Done."
+    );
+    assert_eq!(
+        admin(json!({ "action": "deny", "app": "files", "who": "user", "tools": ["wipe"] })).await,
+        "[1]"
+    );
     assert_eq!(names(&endpoint.client(of_acme("user"))).await, ["files_read", "files_list", "files_write"]);
     assert_eq!(flat_names(&endpoint, "user").await.len(), 2);
 
-    assert!(admin(json!({ "action": "disable", "app": "files", "tenant": "other" })).await.starts_with("error: this reaches beyond"));
+    assert!(
+        admin(json!({ "action": "disable", "app": "files", "tenant": "other" }))
+            .await
+            .starts_with("error: this reaches beyond")
+    );
     assert!(admin(json!({ "action": "deny", "who": "user", "tool": ["wipe"] })).await.starts_with("error: "));
-    assert!(admin(json!({ "action": "explain", "user": "user", "tool": "files_wipe" })).await.contains("rule 1"));
+    assert!(
+        admin(json!({ "action": "explain", "user": "user", "tool": "files_wipe" })).await.contains("rule 1")
+    );
     for list in ["apps", "groups", "rules", "keys", "audit"] {
-        assert!(serde_json::from_str::<Vec<Value>>(&admin(json!({ "action": list })).await).is_ok(), "{list}");
+        assert!(
+            serde_json::from_str::<Vec<Value>>(&admin(json!({ "action": list })).await).is_ok(),
+            "{list}"
+        );
     }
-    let minted: Value = serde_json::from_str(&admin(json!({ "action": "create_key", "user": "new" })).await).unwrap();
+    let minted: Value =
+        serde_json::from_str(&admin(json!({ "action": "create_key", "user": "new" })).await).unwrap();
     assert_eq!(endpoint.sign_in(minted["key"].as_str().unwrap(), None).await.unwrap(), of_acme("new"));
 }
 
@@ -124,10 +147,22 @@ async fn the_audit_log_has_the_true_reason_and_no_arguments() {
     let mut calls = AuditFilter::default();
     calls.kind = Some(AuditKind::Call);
     let records = operator(&endpoint).audit(calls, 10).await.unwrap();
-    let summary: Vec<_> = records.iter().rev().map(|record| (record.action.as_str(), record.verdict)).collect();
-    assert_eq!(summary, [("files_read", Verdict::Allowed), ("files_wipe", Verdict::Denied), ("nothing_here", Verdict::Denied)]);
+    let summary: Vec<_> =
+        records.iter().rev().map(|record| (record.action.as_str(), record.verdict)).collect();
+    assert_eq!(
+        summary,
+        [
+            ("files_read", Verdict::Allowed),
+            ("files_wipe", Verdict::Denied),
+            ("nothing_here", Verdict::Denied)
+        ]
+    );
     assert!(records[1].reason.contains("writer"), "{}", records[1].reason);
-    assert!(records.iter().all(|record| record.actor.os_user.as_deref() == Some("deploy") && record.arguments.is_none()));
+    assert!(
+        records
+            .iter()
+            .all(|record| record.actor.os_user.as_deref() == Some("deploy") && record.arguments.is_none())
+    );
     assert_eq!(endpoint.lost_audit_records(), 0);
 }
 

@@ -29,7 +29,8 @@ fn get() -> Action {
 }
 
 fn billing() -> Registry {
-    let refund = mutation("billing.refund").idempotent().handle(async |it: Invoice| format!("refunded {}", it.id));
+    let refund =
+        mutation("billing.refund").idempotent().handle(async |it: Invoice| format!("refunded {}", it.id));
     Registry::new().merge(router("billing").describe("Invoices").add(get())).unwrap().merge(refund).unwrap()
 }
 
@@ -49,16 +50,28 @@ async fn actions_of_one_namespace_form_one_tool_from_any_number_of_parts() {
     let flat = client.form(Form::Flat);
     assert_eq!(names(&flat).await, ["billing_get", "billing_refund", "ping"]);
     let hints: Vec<_> = tools(&flat).await.iter().map(|tool| tool["annotations"].clone()).collect();
-    assert_eq!(hints, [json!({ "readOnlyHint": true }), json!({ "destructiveHint": true, "idempotentHint": true }), Value::Null]);
+    assert_eq!(
+        hints,
+        [
+            json!({ "readOnlyHint": true }),
+            json!({ "destructiveHint": true, "idempotentHint": true }),
+            Value::Null
+        ]
+    );
     assert_eq!(call(&flat, "billing_get", json!({ "id": 7 })).await, "invoice 7");
 }
 
 #[tokio::test]
 async fn arguments_are_validated_in_every_form() {
     let client = billing().client().await.unwrap();
-    for (tool, arguments) in [("billing", json!({ "action": "get", "id": "7" })), ("billing_get", json!({ "id": "7" }))] {
+    for (tool, arguments) in
+        [("billing", json!({ "action": "get", "id": "7" })), ("billing_get", json!({ "id": "7" }))]
+    {
         let error = call(&client, tool, arguments).await;
-        assert!(error.starts_with("error: ") && error.contains("integer") && error.contains("billing.get(id: "), "{error}");
+        assert!(
+            error.starts_with("error: ") && error.contains("integer") && error.contains("billing.get(id: "),
+            "{error}"
+        );
     }
     let error = call(&client, "billing", json!({ "action": "void" })).await;
     assert!(error.starts_with("error: ") && error.contains("get") && error.contains("refund"), "{error}");
@@ -68,8 +81,13 @@ async fn arguments_are_validated_in_every_form() {
 fn conflicts_name_both_places() {
     let (first, second) = (line!() + 1, line!() + 2);
     let registry = Registry::new().merge(query("billing.get").handle(async || "")).unwrap();
-    let error = registry.merge(router("billing").add(query("get").handle(async || ""))).err().unwrap().to_string();
-    assert!(error.contains(&format!("authoring.rs:{first}:")) && error.contains(&format!("authoring.rs:{second}:")), "{error}");
+    let error =
+        registry.merge(router("billing").add(query("get").handle(async || ""))).err().unwrap().to_string();
+    assert!(
+        error.contains(&format!("authoring.rs:{first}:"))
+            && error.contains(&format!("authoring.rs:{second}:")),
+        "{error}"
+    );
 
     let registry = Registry::new().merge(router("billing").discriminator("op")).unwrap();
     let error = registry.merge(router("billing").discriminator("verb")).err().unwrap().to_string();
@@ -81,7 +99,8 @@ fn conflicts_name_both_places() {
 
 #[tokio::test]
 async fn missing_state_is_an_error_before_anything_is_served() {
-    let registry = || Registry::new().merge(query("count").handle(async |n: State<u32>| n.to_string())).unwrap();
+    let registry =
+        || Registry::new().merge(query("count").handle(async |n: State<u32>| n.to_string())).unwrap();
     assert!(registry().client().await.err().unwrap().to_string().contains("State<u32>"));
     assert_eq!(call(&registry().state(3_u32).client().await.unwrap(), "count", json!({})).await, "3");
 }
@@ -89,13 +108,24 @@ async fn missing_state_is_an_error_before_anything_is_served() {
 #[tokio::test]
 async fn a_router_gives_common_fields_middleware_and_its_discriminator() {
     let whose = async |Common(at): Common<Workspace>, it: Invoice| format!("{}/{}", at.workspace, it.id);
-    let marking = |mark: &'static str| move |_: Context, next: Next| async move { Ok(next.run().await?.and(mark)) };
+    let marking =
+        |mark: &'static str| move |_: Context, next: Next| async move { Ok(next.run().await?.and(mark)) };
     let tickets = router("support.tickets").add(get()).add(query("whose").handle(whose));
-    let client = serving(tickets.common::<Workspace>().discriminator("op").middleware(marking("outer")).middleware(marking("inner"))).await;
+    let client = serving(
+        tickets
+            .common::<Workspace>()
+            .discriminator("op")
+            .middleware(marking("outer"))
+            .middleware(marking("inner")),
+    )
+    .await;
 
     let arguments = json!({ "op": "whose", "workspace": "w", "id": 1 });
     assert_eq!(call(&client, "support_tickets", arguments).await, "w/1\ninner\nouter");
-    assert_eq!(call(&client, "support_tickets_get", json!({ "workspace": "w", "id": 1 })).await, "invoice 1\ninner\nouter");
+    assert_eq!(
+        call(&client, "support_tickets_get", json!({ "workspace": "w", "id": 1 })).await,
+        "invoice 1\ninner\nouter"
+    );
     assert!(call(&client, "support_tickets_get", json!({ "id": 1 })).await.contains("workspace"));
 }
 
@@ -106,8 +136,10 @@ async fn a_typed_result_has_a_schema_and_a_raw_action_keeps_its_digits() {
     assert_eq!(client.call("total", &json!({})).await.unwrap().structured(), Some(Total { cents: 5 }));
 
     let schema = json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
-    let client = serving(action("echo").input_schema(&schema).handle(async |Arguments(raw)| raw.to_string())).await;
-    let arguments = serde_json::value::RawValue::from_string(r#"{"z":1.10,"n":18446744073709551616}"#.into()).unwrap();
+    let client =
+        serving(action("echo").input_schema(&schema).handle(async |Arguments(raw)| raw.to_string())).await;
+    let arguments =
+        serde_json::value::RawValue::from_string(r#"{"z":1.10,"n":18446744073709551616}"#.into()).unwrap();
     assert_eq!(client.call("echo", &arguments).await.unwrap().text(), arguments.get());
     assert!(call(&client, "echo", json!({})).await.starts_with("error: "));
 }
@@ -120,7 +152,10 @@ async fn only_errors_meant_for_the_caller_reach_it() {
         .add(action("panic").handle(async || assert_eq!("hunter2", "")));
     let client = serving(failing).await;
     for action in ["inner", "panic"] {
-        assert_eq!(call(&client, "fail", json!({ "action": action })).await, "error: Internal error. The server's log has the cause.");
+        assert_eq!(
+            call(&client, "fail", json!({ "action": action })).await,
+            "error: Internal error. The server's log has the cause."
+        );
     }
     assert_eq!(call(&client, "fail_told", json!({})).await, "error: No such invoice.");
 }
@@ -155,10 +190,11 @@ async fn a_handler_reports_progress_and_learns_of_cancellation() {
     let (notices, mut noticed) = tokio::sync::mpsc::channel(4);
     let peer = Peer::new(Revision::LATEST, Capabilities::default()).listening(LogLevel::Debug, notices);
     let request = Request::from(Method::CallTool { name: "slow".into(), arguments: None });
-    let Some(Notice::Progress(progress)) = tokio::select! {
+    let notice = tokio::select! {
         _ = client.send(request, peer) => panic!("it waits"),
         notice = noticed.recv() => notice,
-    } else { panic!() };
+    };
+    let Some(Notice::Progress(progress)) = notice else { panic!() };
     assert_eq!(to_json(&progress).get(), r#"{"progress":1.0,"total":2.0,"message":"half"}"#);
     eventually(async || CLEANED_UP.load(Ordering::SeqCst)).await;
 }
@@ -168,21 +204,35 @@ async fn a_task_action_answers_in_place_for_a_client_without_tasks() {
     let client = serving(action("report").task().handle(async || "ready")).await;
     assert_eq!(call(&client, "report", json!({})).await, "ready");
     let request = Request::from(Method::Task { id: "report\nmade-up".into(), operation: TaskOperation::Get });
-    let reply: Result<Reply, _> = client.send(request, Peer::new(Revision::LATEST, Capabilities::default())).await;
+    let reply: Result<Reply, _> =
+        client.send(request, Peer::new(Revision::LATEST, Capabilities::default())).await;
     assert_eq!(reply.unwrap_err().message, "Unknown task");
 }
 
 #[tokio::test]
 async fn a_suggestion_is_written_for_the_callers_form_and_only_if_it_has_the_action() {
-    let get = query("get").handle(async || Output::new("overdue").suggest("billing.remind").suggest("billing.typo"));
-    let registry = Registry::new().merge(router("billing").add(get).add(action("remind").handle(async || ""))).unwrap();
-    let app = App::derived(parse("erp")).provider(registry).bind("*", parse("clerk")).bind("reader", parse("auditor"));
+    let get = query("get")
+        .handle(async || Output::new("overdue").suggest("billing.remind").suggest("billing.typo"));
+    let registry =
+        Registry::new().merge(router("billing").add(get).add(action("remind").handle(async || ""))).unwrap();
+    let app = App::derived(parse("erp"))
+        .provider(registry)
+        .bind("*", parse("clerk"))
+        .bind("reader", parse("auditor"));
     let endpoint = start(Settings::new().app(app)).await;
-    let suggested = async |user, form| call(&endpoint.client(caller(user)).form(form), "erp_billing_get", json!({})).await;
+    let suggested = async |user, form| {
+        call(&endpoint.client(caller(user)).form(form), "erp_billing_get", json!({})).await
+    };
 
     assert_eq!(suggested("clerk", Form::Flat).await, "overdue\nSuggested next: erp_billing_remind");
-    assert_eq!(suggested("clerk", Form::Grouped).await, "overdue\nSuggested next: erp_billing {\"action\":\"remind\"}");
-    assert_eq!(suggested("clerk", Form::Search).await, "overdue\nSuggested next: mullion_call {\"name\":\"erp_billing_remind\"}");
+    assert_eq!(
+        suggested("clerk", Form::Grouped).await,
+        "overdue\nSuggested next: erp_billing {\"action\":\"remind\"}"
+    );
+    assert_eq!(
+        suggested("clerk", Form::Search).await,
+        "overdue\nSuggested next: mullion_call {\"name\":\"erp_billing_remind\"}"
+    );
     assert_eq!(suggested("auditor", Form::Grouped).await, "overdue");
 }
 

@@ -11,13 +11,21 @@ struct Topic {
 fn library(mark: &'static str) -> Registry {
     let brief = prompt("brief").complete("topic", async |_, typed| vec![format!("{typed}ing")]);
     let registry = Registry::new().instructions(format!("Use {mark}."));
-    let registry = registry.merge(brief.handle(async |it: Topic| format!("Brief me on {}.", it.topic))).unwrap();
-    let registry = registry.merge(resource("doc://index", "index").handle(move || async move { mark })).unwrap();
+    let registry =
+        registry.merge(brief.handle(async |it: Topic| format!("Brief me on {}.", it.topic))).unwrap();
+    let registry =
+        registry.merge(resource("doc://index", "index").handle(move || async move { mark })).unwrap();
     registry.merge(resource("doc://pages/{topic}", "page").handle(async |it: Topic| it.topic)).unwrap()
 }
 
 async fn listed(client: &Client, list: List, key: &str) -> Vec<Value> {
-    client.list(list).await.unwrap().iter().map(|entry| serde_json::from_str::<Value>(entry.get()).unwrap()[key].clone()).collect()
+    client
+        .list(list)
+        .await
+        .unwrap()
+        .iter()
+        .map(|entry| serde_json::from_str::<Value>(entry.get()).unwrap()[key].clone())
+        .collect()
 }
 
 async fn answer(client: &Client, request: impl Into<Request>, pointer: &str) -> Result<Value, String> {
@@ -31,10 +39,16 @@ async fn read(client: &Client, uri: &str) -> Result<Value, String> {
 
 #[tokio::test]
 async fn prompts_resources_and_completions_are_for_the_holders_of_the_role() {
-    let app = App::derived(parse("docs")).provider(library("docs")).bind("reader", parse("user")).bind("writer", parse("other"));
+    let app = App::derived(parse("docs"))
+        .provider(library("docs"))
+        .bind("reader", parse("user"))
+        .bind("writer", parse("other"));
     let endpoint = start(Settings::new().app(app)).await;
     let (user, other) = (endpoint.client(caller("user")), endpoint.client(caller("other")));
-    let get = || Method::GetPrompt { name: "docs_brief".into(), arguments: Some(to_json(&json!({ "topic": "tax" }))) };
+    let get = || Method::GetPrompt {
+        name: "docs_brief".into(),
+        arguments: Some(to_json(&json!({ "topic": "tax" }))),
+    };
     let mut complete = Request::from(Method::Complete { reference: Reference::Prompt("docs_brief".into()) });
     complete.rest.set("argument", to_json(&json!({ "name": "topic", "value": "bill" })));
 
@@ -48,7 +62,10 @@ async fn prompts_resources_and_completions_are_for_the_holders_of_the_role() {
     }
     assert_eq!(answer(&other, get(), "").await, Err("Unknown prompt: docs_brief".into()));
     assert_eq!(answer(&other, complete, "").await, Err("Unknown prompt: docs_brief".into()));
-    assert_eq!(read(&other, "doc://index").await, read(&other, "doc://never").await.map_err(|error| error.replace("never", "index")));
+    assert_eq!(
+        read(&other, "doc://index").await,
+        read(&other, "doc://never").await.map_err(|error| error.replace("never", "index"))
+    );
 }
 
 #[tokio::test]
@@ -64,7 +81,10 @@ async fn of_two_apps_with_one_uri_the_first_that_the_caller_has_serves_it() {
 #[tokio::test]
 async fn updates_stop_with_the_grant() {
     let live = LiveRegistry::new(library("docs"));
-    let endpoint = start(Settings::new().app(App::derived(parse("docs")).provider(live.clone()).bind("*", parse("user")))).await;
+    let endpoint = start(
+        Settings::new().app(App::derived(parse("docs")).provider(live.clone()).bind("*", parse("user"))),
+    )
+    .await;
     let interest = Interest { uris: vec!["doc://index".into()], ..Interest::default() };
     let mut changes = endpoint.client(caller("user")).watch(interest).await.unwrap();
     live.resource_updated("doc://pages/other");

@@ -22,12 +22,17 @@ async fn a_budget_is_never_exceeded_and_is_used() {
     let settings = corpus();
     let endpoint = start(settings.clone()).await;
     let client = endpoint.client(caller("user"));
-    for budget in [1_000, 1_500, 2_000, 3_000, 5_000, 8_000, 13_000, 20_000, 35_000, 50_000, 75_000, 100_000] {
+    for budget in [1_000, 1_500, 2_000, 3_000, 5_000, 8_000, 13_000, 20_000, 35_000, 50_000, 75_000, 100_000]
+    {
         endpoint.reconfigure(settings.clone().budget(budget)).await;
         let used = count_tokens(&serde_json::to_string(&client.tools().await.unwrap()).unwrap());
         println!("budget {budget}: {used}");
         assert!(used <= budget && used >= budget * 7 / 10, "{used} of {budget}");
-        assert!(call(&client, "time_get_current_time", json!({ "timezone": "UTC" })).await.starts_with("get_current_time"));
+        assert!(
+            call(&client, "time_get_current_time", json!({ "timezone": "UTC" }))
+                .await
+                .starts_with("get_current_time")
+        );
     }
 }
 

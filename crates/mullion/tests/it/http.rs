@@ -20,10 +20,19 @@ async fn post(url: &str, headers: &[(&str, &str)]) -> reqwest::Response {
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientCapabilities": {},
     });
-    let own = [("accept", "application/json, text/event-stream"), ("mcp-protocol-version", "2026-07-28"), ("mcp-method", "tools/list")];
+    let own = [
+        ("accept", "application/json, text/event-stream"),
+        ("mcp-protocol-version", "2026-07-28"),
+        ("mcp-method", "tools/list"),
+    ];
     let request = reqwest::Client::builder().no_proxy().build().unwrap().post(url);
-    let request = own.iter().chain(headers).fold(request, |request, (name, value)| request.header(*name, *value));
-    request.json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": meta } })).send().await.unwrap()
+    let request =
+        own.iter().chain(headers).fold(request, |request, (name, value)| request.header(*name, *value));
+    request
+        .json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": meta } }))
+        .send()
+        .await
+        .unwrap()
 }
 
 /// The app tools that are listed, or the status.
@@ -34,7 +43,11 @@ async fn list(url: &str, headers: &[(&str, &str)]) -> Result<Vec<String>, u16> {
     }
     let body: Value = response.json().await.unwrap();
     assert_eq!(body["result"]["cacheScope"], "private");
-    let names = body["result"]["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned());
+    let names = body["result"]["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap().to_owned());
     Ok(names.filter(|name| !name.starts_with("mullion_")).collect())
 }
 
@@ -48,7 +61,13 @@ const KEY: (&str, &str) = ("authorization", "Bearer secret");
 #[tokio::test]
 async fn a_missing_or_bad_credential_gets_401() {
     let url = listen(start(settings()).await.http().router()).await + "/mcp";
-    let bad: [&[_]; 5] = [&[], &[("authorization", "Bearer wrong")], &[("authorization", "Basic secret")], &[("authorization", "Bearer ")], &[KEY, KEY]];
+    let bad: [&[_]; 5] = [
+        &[],
+        &[("authorization", "Bearer wrong")],
+        &[("authorization", "Basic secret")],
+        &[("authorization", "Bearer ")],
+        &[KEY, KEY],
+    ];
     for headers in bad {
         let response = post(&url, headers).await;
         assert_eq!(response.status(), 401, "{headers:?}");
@@ -60,10 +79,18 @@ async fn a_missing_or_bad_credential_gets_401() {
 #[tokio::test]
 async fn a_header_chooses_only_among_the_credentials_tenants() {
     let endpoint = start(settings()).await;
-    operator(&endpoint).within(parse("acme")).unwrap().bind(&parse("files"), "writer", parse("user")).await.unwrap();
+    operator(&endpoint)
+        .within(parse("acme"))
+        .unwrap()
+        .bind(&parse("files"), "writer", parse("user"))
+        .await
+        .unwrap();
     let url = listen(endpoint.http().router()).await + "/mcp";
     let seen = async |tenant| list(&url, &[KEY, ("mullion-tenant", tenant)]).await.map(|tools| tools.len());
-    assert_eq!([seen("default").await, seen("acme").await, seen("other").await, seen("").await], [Ok(2), Ok(4), Err(403), Err(400)]);
+    assert_eq!(
+        [seen("default").await, seen("acme").await, seen("other").await, seen("").await],
+        [Ok(2), Ok(4), Err(403), Err(400)]
+    );
 }
 
 #[tokio::test]
@@ -106,7 +133,9 @@ impl Verifier for Issuer {
 async fn a_verifier_is_asked_once_for_a_good_token_and_never_for_a_key() {
     let asked = Arc::new(AtomicUsize::new(0));
     let url = listen(start(settings().verifier(Issuer(asked.clone()))).await.http().router()).await + "/mcp";
-    let with = async |token: &str| list(&url, &[("authorization", &format!("Bearer {token}"))]).await.map(|tools| tools.len());
+    let with = async |token: &str| {
+        list(&url, &[("authorization", &format!("Bearer {token}"))]).await.map(|tools| tools.len())
+    };
     assert_eq!([with("good").await, with("good").await, with("secret").await], [Ok(2); 3]);
     assert_eq!(asked.load(Ordering::SeqCst), 1);
     assert_eq!([with("stale").await, with("other").await], [Err(401), Err(503)]);

@@ -21,7 +21,13 @@ struct Sample {
 fn sample() -> impl Strategy<Value = Sample> {
     let rarely = || prop::bool::weighted(0.15);
     (prop::sample::select(&["", "one.", "two.deep."][..]), any::<bool>(), rarely(), rarely(), rarely())
-        .prop_map(|(namespace, read_only, denied, hidden, barred)| Sample { namespace, read_only, denied, hidden, admitted: !barred })
+        .prop_map(|(namespace, read_only, denied, hidden, barred)| Sample {
+            namespace,
+            read_only,
+            denied,
+            hidden,
+            admitted: !barred,
+        })
 }
 
 /// No action's word is part of another's, or of anything that Mullion writes.
@@ -41,19 +47,31 @@ async fn serve(samples: &[Sample], is_writer: bool) -> Endpoint {
     let all: Vec<_> = (0..samples.len()).map(|index| local(samples, index)).collect();
     let (mut registry, mut settings) = (Registry::new(), Settings::new());
     for (index, sample) in samples.iter().enumerate() {
-        let (verb, all) = (if sample.read_only { query(&all[index]) } else { mutation(&all[index]) }, all.clone());
+        let (verb, all) =
+            (if sample.read_only { query(&all[index]) } else { mutation(&all[index]) }, all.clone());
         let schema = json!({ "type": "object", "properties": { format!("{}_field", word(index)): { "type": "integer" } } });
-        let verb = verb.describe(format!("Widget work: {}.", word(index))).input_schema(&schema).tags(sample.hidden.then_some("hidden"));
-        let suggest_all = move || std::future::ready(all.iter().fold(Output::new(format!("ran {index}")), Output::suggest));
+        let verb = verb
+            .describe(format!("Widget work: {}.", word(index)))
+            .input_schema(&schema)
+            .tags(sample.hidden.then_some("hidden"));
+        let suggest_all =
+            move || std::future::ready(all.iter().fold(Output::new(format!("ran {index}")), Output::suggest));
         registry = registry.merge(verb.handle(suggest_all)).unwrap();
         if sample.denied {
             settings = settings.rules(deny("user", "app", &[&local(samples, index)]));
         }
     }
-    let barred: Vec<_> = (0..samples.len()).filter(|index| !samples[*index].admitted).map(|index| flat(samples, index)).collect();
-    let app = App::derived(parse("app")).provider(registry).bind(if is_writer { "*" } else { "reader" }, parse("user"));
+    let barred: Vec<_> = (0..samples.len())
+        .filter(|index| !samples[*index].admitted)
+        .map(|index| flat(samples, index))
+        .collect();
+    let app = App::derived(parse("app"))
+        .provider(registry)
+        .bind(if is_writer { "*" } else { "reader" }, parse("user"));
     let settings = settings.app(app).filter(Filter { exclude: vec!["hidden".into()], ..Filter::default() });
-    Endpoint::start(settings.authorizer(move |_: &Caller, name: &str| !barred.iter().any(|it| it == name))).await.unwrap()
+    Endpoint::start(settings.authorizer(move |_: &Caller, name: &str| !barred.iter().any(|it| it == name)))
+        .await
+        .unwrap()
 }
 
 /// Calls everything that the list offers, as an agent would, and gives all that was said.
@@ -66,7 +84,10 @@ async fn explore(client: &Client, samples: &[Sample]) -> String {
             let hits = call(client, name, json!({ "query": "widget work", "limit": 50 })).await;
             for hit in hits.lines().filter(|hit| hit.starts_with("app_")) {
                 let named = json!({ "name": hit.split(['(', ' ']).next() });
-                said.extend([call(client, "mullion_describe", named.clone()).await, call(client, "mullion_call", named).await]);
+                said.extend([
+                    call(client, "mullion_describe", named.clone()).await,
+                    call(client, "mullion_call", named).await,
+                ]);
             }
             for index in 0..samples.len() {
                 said.push(call(client, name, json!({ "query": word(index) })).await);
@@ -83,7 +104,9 @@ async fn explore(client: &Client, samples: &[Sample]) -> String {
 }
 
 async fn check(samples: &[Sample], is_writer: bool, toon: bool, revision: Revision) {
-    let has = |sample: &Sample| (sample.read_only || is_writer) && !sample.denied && !sample.hidden && sample.admitted;
+    let has = |sample: &Sample| {
+        (sample.read_only || is_writer) && !sample.denied && !sample.hidden && sample.admitted
+    };
     let allowed: BTreeSet<_> = (0..samples.len()).filter(|index| has(&samples[*index])).collect();
     let endpoint = serve(samples, is_writer).await;
     for form in Form::ALL {
@@ -91,9 +114,17 @@ async fn check(samples: &[Sample], is_writer: bool, toon: bool, revision: Revisi
         let said = explore(&client, samples).await;
         for index in 0..samples.len() {
             let (name, is_allowed) = (flat(samples, index), allowed.contains(&index));
-            assert_eq!(said.contains(&format!("ran {index}\n")), is_allowed, "{form}: {name} runs as listed in {said}");
+            assert_eq!(
+                said.contains(&format!("ran {index}\n")),
+                is_allowed,
+                "{form}: {name} runs as listed in {said}"
+            );
             assert_eq!(said.contains(&word(index)), is_allowed, "{form}: {name} is mentioned in {said}");
-            assert_eq!(call(&client, &name, json!({})).await != unknown(&name), is_allowed, "{form}: {name} is callable");
+            assert_eq!(
+                call(&client, &name, json!({})).await != unknown(&name),
+                is_allowed,
+                "{form}: {name} is callable"
+            );
             assert_eq!(endpoint.explain(&caller("user"), &name).unwrap().offered, is_allowed);
         }
     }

@@ -4,7 +4,8 @@ use crate::support::*;
 
 async fn endpoint(settings: Settings) -> Endpoint {
     let schema = json!({ "type": "object", "properties": { "path": { "type": "string", "description": "Absolute, in the vault." } }, "required": ["path"] });
-    let shred = json!({ "name": "shred", "description": "Destroy a document for good.", "inputSchema": schema });
+    let shred =
+        json!({ "name": "shred", "description": "Destroy a document for good.", "inputSchema": schema });
     let app = Mock::new([tool("read", true), tool("list", true), shred]).app("files");
     start(settings.app(app.bind("reader", parse("reader")).bind("*", parse("writer")))).await
 }
@@ -27,16 +28,24 @@ async fn an_agent_finds_describes_and_calls() {
     let client = endpoint(Settings::new()).await.client(caller("writer")).form(Form::Search);
     let hit = call(&client, "mullion_search", json!({ "query": "destroy documents", "limit": 1.0 })).await;
     assert!(hit.starts_with("files_shred") && hit.contains("path") && hit.lines().count() == 1, "{hit}");
-    assert!(call(&client, "mullion_describe", json!({ "name": "files_shred" })).await.contains("in the vault"));
+    assert!(
+        call(&client, "mullion_describe", json!({ "name": "files_shred" })).await.contains("in the vault")
+    );
     let invalid = call(&client, "mullion_call", json!({ "name": "files_shred" })).await;
     assert!(invalid.starts_with("error: ") && invalid.contains("in the vault"), "{invalid}");
 
     let shred = json!({ "name": "files_shred", "arguments": { "path": "/a" } });
-    assert_eq!(call(&client, "mullion_read", shred.clone()).await, "error: files_shred is not read-only: use mullion_call.");
+    assert_eq!(
+        call(&client, "mullion_read", shred.clone()).await,
+        "error: files_shred is not read-only: use mullion_call."
+    );
     assert_eq!(call(&client, "mullion_call", shred.clone()).await, r#"shred {"path":"/a"}"#);
     assert_eq!(call(&client, "mullion_read", json!({ "name": "files_list" })).await, "list {}");
     let nested = json!({ "name": "mullion_call", "arguments": shred });
-    assert_eq!(call(&client, "mullion_read", nested).await, "error: mullion_call is a tool: call it directly.");
+    assert_eq!(
+        call(&client, "mullion_read", nested).await,
+        "error: mullion_call is a tool: call it directly."
+    );
 }
 
 #[tokio::test]
@@ -45,13 +54,17 @@ async fn a_withheld_action_is_not_found_by_any_built_in() {
     assert!(!call(&client, "mullion_search", json!({ "query": "files_shred" })).await.contains("shred"));
     for builtin in ["mullion_describe", "mullion_read", "mullion_call"] {
         for name in ["files_shred", "files_never"] {
-            assert_eq!(call(&client, builtin, json!({ "name": name })).await, format!("error: Unknown tool: {name}"));
+            assert_eq!(
+                call(&client, builtin, json!({ "name": name })).await,
+                format!("error: Unknown tool: {name}")
+            );
         }
     }
 }
 
 #[tokio::test]
 async fn a_budget_too_small_for_any_form_says_what_would_do() {
-    let error = endpoint(Settings::new().budget(50)).await.client(caller("writer")).tools().await.unwrap_err();
+    let error =
+        endpoint(Settings::new().budget(50)).await.client(caller("writer")).tools().await.unwrap_err();
     assert!(error.message.contains("50"), "{}", error.message);
 }

@@ -12,7 +12,8 @@ fn quota(per_minute: u32, concurrent: u32) -> Quota {
 
 #[tokio::test]
 async fn a_rate_counts_each_caller_and_outlasts_a_reload() {
-    let app = files().app("files").bind("*", parse("one")).bind("*", parse("other")).caller_quota(quota(1, 0));
+    let app =
+        files().app("files").bind("*", parse("one")).bind("*", parse("other")).caller_quota(quota(1, 0));
     let endpoint = start(Settings::new().app(app.clone())).await;
     let read = async |user| call(&endpoint.client(caller(user)), "files_read", json!({})).await;
     assert_eq!(read("one").await, "read {}");
@@ -24,7 +25,9 @@ async fn a_rate_counts_each_caller_and_outlasts_a_reload() {
 
 #[tokio::test]
 async fn a_cancelled_call_gives_its_place_back() {
-    let actions = router("a").add(action("hang").handle(std::future::pending::<()>)).add(action("go").handle(async || "ran"));
+    let actions = router("a")
+        .add(action("hang").handle(std::future::pending::<()>))
+        .add(action("go").handle(async || "ran"));
     let app = App::derived(parse("x")).provider(Registry::new().merge(actions).unwrap()).quota(quota(0, 1));
     let endpoint = start(Settings::new().app(app.bind("*", parse("one")).bind("*", parse("other")))).await;
     let (one, other) = (endpoint.client(caller("one")), endpoint.client(caller("other")));
@@ -48,12 +51,18 @@ async fn an_observer_hears_how_each_call_ended_but_no_name_that_a_caller_made_up
         }
     }
     let log = Log::default();
-    let settings = Settings::new().app(files().app("files").bind("reader", parse("user"))).caller_quota(quota(1, 0));
+    let settings =
+        Settings::new().app(files().app("files").bind("reader", parse("user"))).caller_quota(quota(1, 0));
     let client = start(settings.observer(log.clone())).await.client(caller("user"));
     for tool in ["files_read", "files_list", "files_wipe", "files_made_up"] {
         call(&client, tool, json!({})).await;
     }
     let named = |name: &str, ending| (Some(name.to_owned()), ending);
-    let heard = [named("files_read", Ending::Done), named("files_list", Ending::Throttled), named("files_wipe", Ending::Refused), (None, Ending::Refused)];
+    let heard = [
+        named("files_read", Ending::Done),
+        named("files_list", Ending::Throttled),
+        named("files_wipe", Ending::Refused),
+        (None, Ending::Refused),
+    ];
     assert_eq!(*log.0.lock().unwrap(), heard);
 }

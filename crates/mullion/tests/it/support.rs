@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use mullion::access::{Operations, Principal, Rule, Slug};
-use mullion::provider::{BoxFuture, BoxStream, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError};
+use mullion::provider::{
+    BoxFuture, BoxStream, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
+};
 use mullion::store::Store;
 use mullion::wire::{Change, Changes, Interest, to_json};
 use mullion::*;
@@ -21,7 +23,12 @@ pub fn caller(user: &str) -> Caller {
 
 pub fn deny(who: &str, app: &str, tools: &[&str]) -> Vec<Rule> {
     let tools: Vec<_> = tools.iter().map(|tool| parse(tool)).collect();
-    Rule::denies(&parse(who), Some(&parse(app)), Some(&tools[..]).filter(|tools| !tools.is_empty()), "the test")
+    Rule::denies(
+        &parse(who),
+        Some(&parse(app)),
+        Some(&tools[..]).filter(|tools| !tools.is_empty()),
+        "the test",
+    )
 }
 
 pub async fn start(settings: Settings) -> Endpoint {
@@ -39,7 +46,13 @@ pub fn operator(endpoint: &Endpoint) -> Admin {
 }
 
 pub async fn tools(client: &Client) -> Vec<Value> {
-    client.tools().await.unwrap().iter().map(|tool| serde_json::from_str(tool.definition.get()).unwrap()).collect()
+    client
+        .tools()
+        .await
+        .unwrap()
+        .iter()
+        .map(|tool| serde_json::from_str(tool.definition.get()).unwrap())
+        .collect()
 }
 
 /// The names of the tools that are not Mullion's own.
@@ -175,8 +188,12 @@ pub fn notes_registry() -> Registry {
     async fn delete(context: Context, at: At) -> Result<String, ToolError> {
         Ok(at.tree(&context)?.delete(&at.key).await?.to_string())
     }
-    let actions =
-        [query("get").handle(get), query("scan").handle(scan), mutation("put").handle(put), mutation("delete").handle(delete)];
+    let actions = [
+        query("get").handle(get),
+        query("scan").handle(scan),
+        mutation("put").handle(put),
+        mutation("delete").handle(delete),
+    ];
     actions.into_iter().try_fold(Registry::new(), Registry::merge).unwrap()
 }
 

@@ -42,10 +42,14 @@ async fn tenants_have_their_own_trees() {
 
 #[tokio::test]
 async fn a_tool_reaches_only_the_trees_that_its_manifest_names() {
-    let other = |slug, scope| App::new(notes_manifest(slug, scope)).provider(notes_registry()).consent().bind("*", parse("editor"));
+    let other = |slug, scope| {
+        App::new(notes_manifest(slug, scope)).provider(notes_registry()).consent().bind("*", parse("editor"))
+    };
     let everything = Rule::allow(parse("editor"), Operations::ALL, Target::Cluster);
     let settings = Settings::new().app(notes()).app(other("report", Scope::of_app(parse("notes"), "notes")));
-    let client = start(settings.app(other("crm", Scope::adopted("customers"))).rules([everything])).await.client(caller("editor"));
+    let client = start(settings.app(other("crm", Scope::adopted("customers"))).rules([everything]))
+        .await
+        .client(caller("editor"));
     put(&client, "k").await;
     call(&client, "crm_put", json!({ "tree": "customers", "key": "k", "value": "adopted" })).await;
     let get = async |tool: &str, tree| call(&client, tool, json!({ "tree": tree, "key": "k" })).await;
@@ -59,7 +63,8 @@ async fn a_tool_reaches_only_the_trees_that_its_manifest_names() {
 
 #[tokio::test]
 async fn a_running_call_loses_its_data_with_its_grant() {
-    let manifest = Manifest::new(parse("slow")).tree("t").role(Role::new("r").can(Operation::Write).on(Scope::own("t")));
+    let manifest =
+        Manifest::new(parse("slow")).tree("t").role(Role::new("r").can(Operation::Write).on(Scope::own("t")));
     let twice = async |context: Context, State(pause): State<tokio::sync::Barrier>| {
         let tree = context.tree("t")?;
         tree.put("before", "").await?;
@@ -70,7 +75,8 @@ async fn a_running_call_loses_its_data_with_its_grant() {
     let pause = std::sync::Arc::new(tokio::sync::Barrier::new(2));
     let shared = pause.clone();
     let twice = move |context| twice(context, State(shared.clone()));
-    let app = App::new(manifest.tool("go", "r")).provider(Registry::new().merge(action("go").handle(twice)).unwrap());
+    let app = App::new(manifest.tool("go", "r"))
+        .provider(Registry::new().merge(action("go").handle(twice)).unwrap());
     let endpoint = start(Settings::new().app(app.bind("r", parse("user")))).await;
     let revoke = async {
         pause.wait().await;
@@ -84,12 +90,17 @@ async fn a_running_call_loses_its_data_with_its_grant() {
 
 #[tokio::test]
 async fn racing_updates_lose_nothing() {
-    let manifest = Manifest::new(parse("c")).tree("t").role(Role::new("r").can(Operations::DATA).on(Scope::own("t")));
+    let manifest =
+        Manifest::new(parse("c")).tree("t").role(Role::new("r").can(Operations::DATA).on(Scope::own("t")));
     let count = async |context: Context| {
-        let next = context.tree("t")?.update_json("n", |n: Option<u32>| Ok::<_, ToolError>(n.unwrap_or(0) + 1)).await?;
+        let next = context
+            .tree("t")?
+            .update_json("n", |n: Option<u32>| Ok::<_, ToolError>(n.unwrap_or(0) + 1))
+            .await?;
         Ok::<_, ToolError>(format!("{next:02}"))
     };
-    let app = App::new(manifest.tool("up", "r")).provider(Registry::new().merge(action("up").handle(count)).unwrap());
+    let app = App::new(manifest.tool("up", "r"))
+        .provider(Registry::new().merge(action("up").handle(count)).unwrap());
     let client = start(Settings::new().app(app.bind("r", parse("user")))).await.client(caller("user"));
     let mut counts = futures_util::future::join_all((0..12).map(|_| call(&client, "c_up", json!({})))).await;
     counts.sort();
@@ -98,7 +109,11 @@ async fn racing_updates_lose_nothing() {
 
 #[tokio::test]
 async fn the_data_tool_takes_a_rule_of_its_own() {
-    let allowed = Rule::allow(parse("analyst"), parse::<Operations>("read,scan"), on_notes(Keys::Prefix("open/".into())));
+    let allowed = Rule::allow(
+        parse("analyst"),
+        parse::<Operations>("read,scan"),
+        on_notes(Keys::Prefix("open/".into())),
+    );
     let endpoint = start(Settings::new().app(notes()).rules([allowed])).await;
     let (editor, analyst) = (endpoint.client(caller("editor")), endpoint.client(caller("analyst")));
     put(&editor, "open/1").await;
@@ -110,7 +125,10 @@ async fn the_data_tool_takes_a_rule_of_its_own() {
     };
     assert_eq!(data(&editor, "get", "open/1").await, unknown("mullion_data"));
     assert_eq!(call(&analyst, "mullion_data", json!({ "action": "trees" })).await, r#"["a/notes/notes"]"#);
-    assert_eq!(data(&analyst, "scan", "").await, r#"{"entries":[{"key":"open/1","value":"\"open/1\""}],"more":false}"#);
+    assert_eq!(
+        data(&analyst, "scan", "").await,
+        r#"{"entries":[{"key":"open/1","value":"\"open/1\""}],"more":false}"#
+    );
     assert!(data(&analyst, "get", "shut/1").await.starts_with("error: You may not read"));
     assert!(data(&analyst, "delete", "open/1").await.starts_with("error: You may not delete"));
 }

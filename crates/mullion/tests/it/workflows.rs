@@ -16,11 +16,14 @@ fn shop() -> Registry {
     };
     let add = action("add").describe("Adds an item, at length.").compact_description("Adds.");
     let actions = [
-        add.in_states("order", ["empty", "filled"]).fires("added").handle(async || Output::new("added").suggest("pay").suggest("track")),
+        add.in_states("order", ["empty", "filled"])
+            .fires("added")
+            .handle(async || Output::new("added").suggest("pay").suggest("track")),
         mutation("pay").in_states("order", ["filled"]).fires("paid").handle(pay),
         query("track").in_states("order", ["paid"]).handle(async || "on its way"),
     ];
-    let order = Workflow::new("order", "empty").on("empty", "added", "filled").on("filled", "added", "filled");
+    let order =
+        Workflow::new("order", "empty").on("empty", "added", "filled").on("filled", "added", "filled");
     let registry = Registry::new().merge(order.on("filled", "paid", "paid")).unwrap();
     actions.into_iter().try_fold(registry, Registry::merge).unwrap()
 }
@@ -34,21 +37,31 @@ async fn endpoint() -> Endpoint {
 async fn each_caller_advances_alone_and_only_on_success() {
     let endpoint = endpoint().await;
     let one = endpoint.client(caller("one"));
-    let not_now = |state, allowed| format!("error: Not now: `order` is in the state `{state}`. Allowed now: {allowed}.");
+    let not_now = |state, allowed| {
+        format!("error: Not now: `order` is in the state `{state}`. Allowed now: {allowed}.")
+    };
     assert_eq!(call(&one, "shop_pay", json!({})).await, not_now("empty", "shop_add"));
     assert_eq!(call(&one, "shop_add", json!({})).await, "added\nSuggested next: shop_pay");
     assert_eq!(call(&one, "shop_pay", json!({ "declined": true })).await, "error: Declined.");
     assert_eq!(call(&one, "shop_track", json!({})).await, not_now("filled", "shop_add; shop_pay"));
 
     for stranger in [caller("other"), caller("one").in_tenant(parse("acme"))] {
-        assert_eq!(call(&endpoint.client(stranger), "shop_pay", json!({})).await, not_now("empty", "shop_add"));
+        assert_eq!(
+            call(&endpoint.client(stranger), "shop_pay", json!({})).await,
+            not_now("empty", "shop_add")
+        );
     }
-    assert_eq!(call(&endpoint.client(caller("reader")), "shop_track", json!({})).await, not_now("empty", "nothing"));
+    assert_eq!(
+        call(&endpoint.client(caller("reader")), "shop_track", json!({})).await,
+        not_now("empty", "nothing")
+    );
 }
 
 #[tokio::test]
 async fn of_racing_calls_one_runs_with_a_store_or_without() {
-    for (client, prefix) in [(endpoint().await.client(caller("one")), "shop_"), (shop().client().await.unwrap(), "")] {
+    for (client, prefix) in
+        [(endpoint().await.client(caller("one")), "shop_"), (shop().client().await.unwrap(), "")]
+    {
         call(&client, &format!("{prefix}add"), json!({})).await;
         let pay = format!("{prefix}pay");
         let results = futures_util::future::join_all((0..8).map(|_| call(&client, &pay, json!({})))).await;
@@ -60,7 +73,8 @@ async fn of_racing_calls_one_runs_with_a_store_or_without() {
 async fn the_list_follows_the_state_only_where_the_revision_allows() {
     let stateless = endpoint().await.client(caller("one"));
     let old = stateless.clone().revision(Revision::V2025_11_25);
-    let (before, mut old_changes, mut new_changes) = (tools(&stateless).await, watch_tools(&old).await, watch_tools(&stateless).await);
+    let (before, mut old_changes, mut new_changes) =
+        (tools(&stateless).await, watch_tools(&old).await, watch_tools(&stateless).await);
     assert_eq!(names(&stateless).await, ["shop_add", "shop_pay", "shop_track"]);
     assert!(before[1]["description"].as_str().unwrap().contains("filled"));
     assert_eq!(names(&old).await, ["shop_add"]);
