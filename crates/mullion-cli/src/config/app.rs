@@ -123,18 +123,8 @@ impl AppConfig {
             (None, None) => App::derived(slug),
             (None, Some(tools)) => App::new(self.manifest(slug, tools)),
         };
-        self.roles_by_name().fold(app, |app, (role, name)| app.assign(role, name))
-    }
-
-    /// The roles that can be bound.
-    pub fn role_names(&self, slug: Slug, host: &Host) -> Vec<String> {
-        let declared = self.declare(slug.clone(), host).manifest().cloned();
-        let derived = || Manifest::derived(slug, [], &self.roles_by_name().collect::<Vec<_>>(), None);
-        declared.unwrap_or_else(derived).roles.into_iter().map(|role| role.name).collect()
-    }
-
-    fn roles_by_name(&self) -> impl Iterator<Item = (String, Pattern)> {
-        self.roles.iter().flat_map(|(role, names)| names.iter().map(|name| (role.clone(), name.clone())))
+        let by_name = self.roles.iter().flat_map(|(role, names)| names.iter().map(move |name| (role, name)));
+        by_name.fold(app, |app, (role, name)| app.assign(role, name.clone()))
     }
 
     /// Whether the table says anything of how the app's tools are shown.

@@ -196,7 +196,7 @@ impl Review<'_> {
         self.problems.extend(app.problems(&at, self.host.app(name)));
         self.surface(&at, &app.surface_keys());
 
-        let roles = app.role_names(slug, self.host);
+        let roles = app.declare(slug, self.host).roles();
         let known = || roles.iter().map(String::as_str);
         let all = format!("the app's roles are: {}", listed(known()));
         for (role, holders) in &app.bind {
