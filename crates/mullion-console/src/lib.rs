@@ -1,0 +1,31 @@
+//! Mullion's web console: apps, access, each caller's tools, and activity.
+//!
+//! Its pages are rendered on the server, its assets are embedded, and it does nothing but call the library's
+//! operations as whoever is signed in.
+//!
+//! ```
+//! use mullion::{Endpoint, Settings};
+//! use mullion_console::Console;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let endpoint = Endpoint::start(Settings::new()).await?;
+//! let console = Console::builder(endpoint.clone()).build().await?;
+//! let site: axum::Router = endpoint.http().router().merge(console.router());
+//! # Ok(())
+//! # }
+//! ```
+
+mod address;
+mod connections;
+mod console;
+mod guard;
+mod pages;
+mod problem;
+mod seal;
+mod session;
+mod viewer;
+mod widgets;
+
+pub use connections::{Connection, ConnectionState, Connections};
+pub use console::{Console, ConsoleBuilder, Error};

@@ -1,0 +1,201 @@
+//! One app: its condition, and the changes that can be made to it.
+
+use askama::Template;
+use axum::Form;
+use axum::extract::Path;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use mullion::access::{Binding, Principal, Slug, Tenant};
+use mullion::store::Digest;
+use mullion::wire::to_json;
+use mullion::{ActionStatus, Admin, AppState, AppStatus, Listed, PinDiff};
+use serde::Deserialize;
+
+use super::{Page, SUGGESTIONS, aside, render, tone};
+use crate::address::Address;
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+use crate::widgets::diff::SideBySide;
+use crate::widgets::pager::Paged;
+
+const ROWS_PER_PAGE: usize = 25;
+
+/// What each value of the parameter `done` says.
+const NOTICES: [(&str, &str); 9] = [
+    ("installed", "The app is installed."),
+    ("consented", "Your consent is recorded."),
+    ("enabled", "The app is enabled."),
+    ("disabled", "The app is disabled. Its bindings and data are kept."),
+    ("pinned", "The tools are pinned. If one changes, the app stops until it is pinned again."),
+    ("unpinned", "The app follows its providers again."),
+    ("bound", "The role is bound."),
+    (
+        "stranger",
+        "The role is bound, but nothing else here has that name. If it is misspelt, remove the binding.",
+    ),
+    ("unbound", "The binding is removed."),
+];
+
+#[derive(Template)]
+#[template(path = "app.html")]
+struct AppPage {
+    viewer: Viewer,
+    here: Address,
+    app: AppStatus,
+    seen: Digest,
+    diff: Paged<SideBySide>,
+    bindings: Paged<Listed<Binding>>,
+    actions: Paged<ActionStatus>,
+    groups: Vec<Principal>,
+    notice: Option<(&'static str, &'static str)>,
+    problem: Option<Problem>,
+    /// What was typed, if it was refused.
+    draft: Fields,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Change {
+    operation: Operation,
+    /// The [`fingerprint`] of the page that the form was on.
+    seen: Option<Digest>,
+    #[serde(flatten)]
+    fields: Fields,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    tenant: String,
+    role: String,
+    who: String,
+    /// What `who` is, unless it says so itself.
+    kind: Option<Kind>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Operation {
+    Install,
+    Consent,
+    Enable,
+    Disable,
+    Pin,
+    Unpin,
+    Bind,
+    Unbind,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Group,
+    User,
+}
+
+pub(super) async fn show(viewer: Viewer, here: Address, Path(slug): Path<String>) -> Result<Page, Problem> {
+    page(viewer, here, slug.parse()?, None, Fields::default()).await
+}
+
+pub(super) async fn change(
+    viewer: Viewer,
+    here: Address,
+    Path(slug): Path<String>,
+    Form(change): Form<Change>,
+) -> Result<Response, Problem> {
+    let slug = slug.parse()?;
+    match change.make(&viewer, &slug).await {
+        Ok(done) => Ok(Address::new(here.path()).with("done", done).redirect().into_response()),
+        Err(problem) => {
+            Ok((problem.status, page(viewer, here, slug, Some(problem), change.fields).await?)
+                .into_response())
+        }
+    }
+}
+
+async fn page(
+    viewer: Viewer,
+    here: Address,
+    slug: Slug,
+    problem: Option<Problem>,
+    draft: Fields,
+) -> Result<Page, Problem> {
+    let admin = viewer.admin(None)?;
+    let groups = admin.groups().await?.into_iter().take(SUGGESTIONS).collect();
+    let notice = NOTICES.into_iter().find(|(done, _)| *done == here.get("done"));
+    let here = here.without("done");
+    aside(move || {
+        let (app, diff) = condition(&admin, &slug)?;
+        let (seen, matches) = (fingerprint(&app, &diff), here.search("q"));
+        let mut bindings = admin.bindings(&slug)?;
+        bindings.retain(|it| matches(&[it.item.who.as_str(), &it.item.role]));
+        render(&AppPage {
+            diff: Paged::new(diff.tools, ROWS_PER_PAGE, "change", &here, "changes").map(SideBySide::from),
+            bindings: Paged::new(bindings, ROWS_PER_PAGE, "binding", &here, "bindings"),
+            actions: Paged::new(app.actions.clone(), ROWS_PER_PAGE, "action", &here, "actions"),
+            viewer,
+            here,
+            app,
+            seen,
+            groups,
+            notice,
+            problem,
+            draft,
+        })
+    })
+    .await
+}
+
+/// An app that is not pinned, or whose tools are not known, has no diff.
+fn condition(admin: &Admin, slug: &Slug) -> Result<(AppStatus, PinDiff), Problem> {
+    Ok((admin.app(slug)?, admin.diff(slug).unwrap_or_default()))
+}
+
+/// Stands for all that a page asks an administrator to approve.
+fn fingerprint(app: &AppStatus, diff: &PinDiff) -> Digest {
+    Digest::of(to_json(&(&app.needs_consent, diff)).get())
+}
+
+impl Change {
+    /// Makes the change, and gives the key of its notice.
+    async fn make(&self, viewer: &Viewer, app: &Slug) -> Result<&'static str, Problem> {
+        let tenant = Some(self.fields.tenant.trim()).filter(|name| !name.is_empty());
+        let admin = viewer.admin(tenant.map(str::parse::<Tenant>).transpose()?)?;
+        if matches!(self.operation, Operation::Install | Operation::Consent | Operation::Pin) {
+            let (status, diff) = condition(&admin, app)?;
+            if self.seen != Some(fingerprint(&status, &diff)) {
+                let message =
+                    "the app changed while you were looking, so nothing was approved: review it again";
+                return Err(Problem::new(StatusCode::CONFLICT, message));
+            }
+        }
+        let (_changed, done) = match self.operation {
+            Operation::Install => (admin.install(app, true, []).await?, "installed"),
+            Operation::Consent => (admin.upgrade(app, true).await?, "consented"),
+            Operation::Enable => (admin.enable(app).await?, "enabled"),
+            Operation::Disable => (admin.disable(app).await?, "disabled"),
+            Operation::Pin => (admin.pin(app).await?, "pinned"),
+            Operation::Unpin => (admin.unpin(app).await?, "unpinned"),
+            Operation::Unbind => (admin.unbind(app, &self.fields.role, self.principal()?).await?, "unbound"),
+            Operation::Bind => {
+                let who = self.principal()?;
+                let done = if admin.knows(&who).await? { "bound" } else { "stranger" };
+                (admin.bind(app, &self.fields.role, who).await?, done)
+            }
+        };
+        Ok(done)
+    }
+
+    fn principal(&self) -> Result<Principal, Problem> {
+        let who: Principal = self.fields.who.trim().parse()?;
+        Ok(if self.fields.kind == Some(Kind::Group) && !who.is_group() {
+            Principal::group(who.as_str())?
+        } else {
+            who
+        })
+    }
+}
+
+/// Empty for a binding in every tenant.
+fn tenant_of(binding: &Binding) -> &str {
+    binding.reach.tenant().map_or("", Tenant::as_str)
+}

@@ -1,0 +1,77 @@
+//! The routes, and what their handlers share.
+
+mod access;
+mod account;
+mod activity;
+mod app;
+mod apps;
+mod assets;
+mod call;
+mod costs;
+mod sign_in;
+mod surface;
+
+use askama::Template;
+use axum::Router;
+use axum::response::{Html, Redirect};
+use axum::routing::{any, get, post};
+use mullion::AppState;
+
+pub(crate) use self::assets::asset;
+pub(crate) use self::costs::TokenCounts;
+pub(crate) use self::sign_in::link;
+use crate::Console;
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+
+/// The most names that a text field suggests.
+const SUGGESTIONS: usize = 200;
+
+type Page = Html<String>;
+
+pub(crate) fn routes() -> Router<Console> {
+    Router::new()
+        .route("/console", get(home))
+        .route("/console/", get(home))
+        .route("/console/assets/{name}", get(assets::serve))
+        .route("/console/sign-in", get(sign_in::show).post(sign_in::by_key))
+        .route("/console/sign-in/issuer", get(sign_in::go_to_issuer))
+        .route("/console/callback", get(sign_in::back_from_issuer))
+        .route("/console/link", get(sign_in::by_link))
+        .route("/console/sign-out", post(sign_in::sign_out))
+        .route("/console/apps", get(apps::show))
+        .route("/console/apps/{slug}", get(app::show).post(app::change))
+        .route("/console/access", get(access::show))
+        .route("/console/view-as", get(surface::of_anyone))
+        .route("/console/activity", get(activity::show))
+        .route("/console/tools", get(surface::own))
+        .route("/console/call", get(call::show).post(call::make))
+        .route("/console/connections", get(account::connections).post(account::disconnect))
+        .route("/console/client", get(account::connect))
+        .route("/console/{*other}", any(async || Problem::not_found("the console has no such page")))
+}
+
+async fn home(viewer: Viewer) -> Redirect {
+    Redirect::to(if viewer.is_admin() { "/console/apps" } else { "/console/tools" })
+}
+
+fn render(page: &impl Template) -> Result<Page, Problem> {
+    page.render().map(Html).map_err(Problem::internal)
+}
+
+/// Runs work that grows with the catalogue where it holds up no calls.
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    tokio::task::spawn_blocking(work).await.map_err(Problem::internal)?
+}
+
+/// The class of a state's badge.
+fn tone(state: &AppState) -> &'static str {
+    match state {
+        AppState::Ready => "good",
+        AppState::Failed => "bad",
+        AppState::NeedsConsent | AppState::Starting => "warn",
+        _ => "off",
+    }
+}

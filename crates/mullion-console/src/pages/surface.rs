@@ -1,0 +1,155 @@
+//! One caller's tools in any form, with what they cost: the viewer's own, or anyone's for an administrator.
+
+use askama::Template;
+use axum::extract::State;
+use axum::http::StatusCode;
+use mullion::access::Principal;
+use mullion::surface::parse_name;
+use mullion::wire::Object;
+use mullion::{Caller, Client, Form, ListedTool};
+
+use super::costs::AppCost;
+use super::{Page, SUGGESTIONS, aside, render};
+use crate::Console;
+use crate::address::Address;
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+use crate::widgets::pager::Paged;
+use crate::widgets::{json, text};
+
+const TOOLS_PER_PAGE: usize = 25;
+const APPS_IN_CHART: usize = 8;
+
+#[derive(Template)]
+#[template(path = "surface.html")]
+struct SurfacePage {
+    viewer: Viewer,
+    here: Address,
+    /// The users to suggest, if the page lets the viewer choose one.
+    users: Option<Vec<Principal>>,
+    is_stranger: bool,
+    surface: Result<Surface, Problem>,
+}
+
+struct Surface {
+    caller: Caller,
+    form: Option<Form>,
+    /// What the whole list costs as it is served, and in each form. A budget may rule a form out.
+    totals: Vec<(Option<Form>, Option<usize>)>,
+    apps: Paged<AppCost>,
+    dearest: usize,
+    tools: Paged<ToolCard>,
+}
+
+pub(super) struct ToolCard {
+    pub name: String,
+    pub description: String,
+    /// A badge's class and text.
+    pub hint: Option<(&'static str, &'static str)>,
+    pub definition: String,
+    pub tokens: usize,
+}
+
+pub(super) async fn own(
+    State(console): State<Console>,
+    viewer: Viewer,
+    here: Address,
+) -> Result<(StatusCode, Page), Problem> {
+    let surface = surface(console, viewer.caller.clone(), here.clone()).await;
+    Ok((
+        Problem::status_of(&surface),
+        render(&SurfacePage { viewer, here, users: None, is_stranger: false, surface })?,
+    ))
+}
+
+pub(super) async fn of_anyone(
+    State(console): State<Console>,
+    viewer: Viewer,
+    here: Address,
+) -> Result<(StatusCode, Page), Problem> {
+    let admin = viewer.admin(None)?;
+    let users = Some(admin.users()?.into_iter().take(SUGGESTIONS).collect());
+    let (is_stranger, surface) = match chosen_caller(&viewer, &here) {
+        Ok(caller) => {
+            let is_known = !caller.groups().is_empty()
+                || caller == viewer.caller
+                || admin.knows(caller.principal()).await?;
+            (!is_known, surface(console, caller, here.clone()).await)
+        }
+        Err(problem) => (false, Err(problem)),
+    };
+    Ok((Problem::status_of(&surface), render(&SurfacePage { viewer, here, users, is_stranger, surface })?))
+}
+
+fn chosen_caller(viewer: &Viewer, here: &Address) -> Result<Caller, Problem> {
+    let (tenant, own) = (here.parse("tenant")?, viewer.caller.principal());
+    let user = here.parse("user")?.unwrap_or_else(|| own.clone());
+    let caller = if user == *own && tenant.is_none() {
+        viewer.caller.clone()
+    } else {
+        viewer.admin(tenant)?.caller(&user)?
+    };
+    let names = here.get("groups").split(',').map(str::trim).filter(|name| !name.is_empty());
+    let groups = names.map(|name| Principal::group(name.strip_prefix("group:").unwrap_or(name)));
+    Ok(caller.in_groups(groups.collect::<Result<Vec<_>, _>>()?))
+}
+
+/// `caller`'s client, in the form that `here` asks for.
+pub(super) fn client(console: &Console, caller: &Caller, here: &Address) -> Result<Client, Problem> {
+    let client =
+        here.parse("form")?.into_iter().fold(console.0.endpoint.client(caller.clone()), Client::form);
+    Ok(here.parse("toon")?.into_iter().fold(client, Client::toon))
+}
+
+async fn surface(console: Console, caller: Caller, here: Address) -> Result<Surface, Problem> {
+    let form = here.parse("form")?;
+    let tools = client(&console, &caller, &here)?.tools().await?;
+    let mut lists = Vec::new();
+    for form in [None].into_iter().chain(Form::ALL.iter().copied().map(Some)) {
+        let asked = here.with("form", form_name(&form));
+        lists.push((form, client(&console, &caller, &asked)?.tools().await.ok()));
+    }
+    aside(move || {
+        let counts = &console.0.token_counts;
+        let total = |tools: Vec<ListedTool>| counts.by_app(&tools).iter().map(|cost| cost.tokens).sum();
+        let apps = counts.by_app(&tools);
+        let (app, matches) = (here.get("app"), here.search("q"));
+        let wanted = tools.iter().filter(|tool| app.is_empty() || parse_name(&tool.name).0 == app);
+        let wanted = wanted.filter(|tool| matches(&[tool.definition.get()])).collect();
+        Ok(Surface {
+            caller,
+            form,
+            totals: lists.into_iter().map(|(form, tools)| (form, tools.map(total))).collect(),
+            dearest: apps.first().map_or(0, |cost| cost.tokens),
+            apps: Paged::new(apps, APPS_IN_CHART, "app", &here, "apps"),
+            tools: Paged::new(wanted, TOOLS_PER_PAGE, "tool", &here, "page")
+                .map(|tool| ToolCard::new(tool, counts.of(&[tool]))),
+        })
+    })
+    .await
+}
+
+fn form_name(form: &Option<Form>) -> &'static str {
+    form.map_or("", Form::as_str)
+}
+
+impl Surface {
+    fn largest_total(&self) -> usize {
+        self.totals.iter().filter_map(|(_, total)| *total).max().unwrap_or_default()
+    }
+}
+
+impl ToolCard {
+    pub fn new(tool: &ListedTool, tokens: usize) -> Self {
+        let members = Object::parse(&tool.definition).unwrap_or_default();
+        let hints = members.read::<Object>("annotations").unwrap_or_default();
+        let hint = [("readOnlyHint", ("good", "read-only")), ("destructiveHint", ("bad", "destructive"))];
+        Self {
+            name: tool.name.clone(),
+            description: members.read("description").unwrap_or_default(),
+            hint: hint.into_iter().find(|(key, _)| hints.read(key) == Some(true)).map(|(_, badge)| badge),
+            definition: json::indented(&tool.definition),
+            tokens,
+        }
+    }
+}

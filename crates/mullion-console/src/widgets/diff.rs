@@ -1,0 +1,56 @@
+//! A tool's pinned definition beside its current one.
+
+use std::time::{Duration, Instant};
+
+use mullion::ToolDiff;
+use similar::{DiffTag, TextDiff};
+
+use super::json::visible;
+
+const CONTEXT_LINES: usize = 3;
+/// Past this, a diff is still true but may not be the shortest.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+pub(crate) struct SideBySide {
+    pub name: String,
+    pub change: &'static str,
+    pub hunks: Vec<Vec<Row>>,
+}
+
+pub(crate) struct Row {
+    pub differs: bool,
+    pub pinned: Option<Line>,
+    pub current: Option<Line>,
+}
+
+pub(crate) struct Line {
+    pub number: usize,
+    pub text: String,
+}
+
+impl From<ToolDiff> for SideBySide {
+    fn from(tool: ToolDiff) -> Self {
+        let change = match (&tool.pinned, &tool.current) {
+            (None, _) => "added",
+            (_, None) => "removed",
+            _ => "changed",
+        };
+        let (pinned, current) = (tool.pinned.unwrap_or_default(), tool.current.unwrap_or_default());
+        let diff = TextDiff::configure().deadline(Instant::now() + PATIENCE).diff_lines(&pinned, &current);
+        let line = |lines: &[&str], index: Option<usize>| {
+            Some(Line { number: index? + 1, text: visible(lines.get(index?)?.trim_end_matches('\n')) })
+        };
+        let rows = |operation: similar::DiffOp| {
+            let (tag, mut old, mut new) = operation.as_tag_tuple();
+            let row = |_| Row {
+                differs: tag != DiffTag::Equal,
+                pinned: line(diff.old_slices(), old.next()),
+                current: line(diff.new_slices(), new.next()),
+            };
+            (0..operation.old_range().len().max(operation.new_range().len())).map(row).collect::<Vec<_>>()
+        };
+        let hunks =
+            diff.grouped_ops(CONTEXT_LINES).into_iter().map(|hunk| hunk.into_iter().flat_map(rows).collect());
+        Self { name: tool.name, change, hunks: hunks.collect() }
+    }
+}

@@ -1,0 +1,7 @@
+//! Parts that several pages are made of.
+
+pub(crate) mod diff;
+pub(crate) mod json;
+pub(crate) mod pager;
+pub(crate) mod text;
+pub(crate) mod timeline;

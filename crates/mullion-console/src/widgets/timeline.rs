@@ -1,0 +1,140 @@
+//! Calls gathered into steps of time, and the two charts of them.
+
+use std::time::Duration;
+
+use askama::Template;
+use jiff::{SignedDuration, Timestamp};
+use mullion::store::{AuditRecord, Verdict};
+
+use super::text;
+
+#[derive(Template)]
+#[template(path = "timeline.html")]
+pub(crate) struct Timeline {
+    start: Timestamp,
+    step: SignedDuration,
+    steps: Vec<Tally>,
+    whole: Tally,
+}
+
+impl askama::filters::HtmlSafe for Timeline {}
+
+#[derive(Clone, Default)]
+struct Tally {
+    allowed: usize,
+    denied: usize,
+    failed: usize,
+    /// How long each call that was not refused took, in order.
+    micros: Vec<usize>,
+}
+
+/// What a chart needs of one call.
+pub(crate) struct Sample {
+    time: Timestamp,
+    verdict: Verdict,
+    duration: Duration,
+}
+
+impl From<&AuditRecord> for Sample {
+    fn from(record: &AuditRecord) -> Self {
+        Self { time: record.time, verdict: record.verdict, duration: record.duration }
+    }
+}
+
+/// A rectangle's top and height, or a line's two ends, in percent from the top.
+type Span = (String, String);
+
+impl Timeline {
+    pub fn new(start: Timestamp, step: SignedDuration, count: usize, samples: &[Sample]) -> Self {
+        let (mut steps, mut whole) = (vec![Tally::default(); count], Tally::default());
+        for sample in samples {
+            let index = sample.time.duration_since(start).as_secs() / step.as_secs();
+            // Another replica's clock may be ahead.
+            let index = usize::try_from(index).unwrap_or_default().min(count - 1);
+            steps.get_mut(index).into_iter().chain([&mut whole]).for_each(|tally| tally.add(sample));
+        }
+        steps.iter_mut().chain([&mut whole]).for_each(|tally| tally.micros.sort_unstable());
+        Self { start, step, steps, whole }
+    }
+
+    /// The steps that are labelled.
+    fn ticks(&self) -> impl Iterator<Item = usize> {
+        (0..4).map(|quarter| self.steps.len() * quarter / 4)
+    }
+
+    /// When the step begins.
+    fn label(&self, index: usize) -> String {
+        let time = self.start + self.step * i32::try_from(index).unwrap_or_default();
+        let format = if self.step < SignedDuration::from_hours(1) { "%H:%M" } else { "%b %-d, %H:%M" };
+        time.strftime(format).to_string()
+    }
+
+    /// The position of a point that lies `tenths` into a step.
+    fn x(&self, index: usize, tenths: usize) -> String {
+        text::percent(index * 10 + tenths, self.steps.len() * 10)
+    }
+
+    fn calls_top(&self) -> usize {
+        round_up(self.steps.iter().map(Tally::calls).max().unwrap_or_default())
+    }
+
+    fn micros_top(&self) -> usize {
+        round_up(self.steps.iter().filter_map(|tally| tally.quantile(95)).max().unwrap_or(1000).max(20))
+    }
+
+    /// The parts of a step's bar, from the bottom, each with its class.
+    fn bar(&self, tally: &Tally) -> Vec<(&'static str, Span)> {
+        let (top, mut below) = (self.calls_top(), 0);
+        let parts = [("allowed", tally.allowed), ("failed", tally.failed), ("denied", tally.denied)];
+        let stacked = parts.into_iter().filter(|(_, calls)| *calls > 0).map(|(class, calls)| {
+            below += calls;
+            (class, (text::percent(top - below, top), text::percent(calls, top)))
+        });
+        stacked.collect()
+    }
+
+    /// The line from a step's median to its 95th percentile.
+    fn whisker(&self, tally: &Tally) -> Option<Span> {
+        let top = self.micros_top();
+        let y = |rank| Some(text::percent(top - tally.quantile(rank)?, top));
+        y(50).zip(y(95))
+    }
+}
+
+impl Tally {
+    fn add(&mut self, sample: &Sample) {
+        match sample.verdict {
+            Verdict::Denied => return self.denied += 1,
+            Verdict::Allowed => self.allowed += 1,
+            _ => self.failed += 1,
+        }
+        self.micros.push(sample.duration.as_micros().try_into().unwrap_or(usize::MAX));
+    }
+
+    fn calls(&self) -> usize {
+        self.allowed + self.denied + self.failed
+    }
+
+    /// By nearest rank.
+    fn quantile(&self, percent: usize) -> Option<usize> {
+        self.micros.get((self.micros.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+    }
+
+    fn latency(&self, percent: usize) -> String {
+        self.quantile(percent).map_or_else(|| "–".to_owned(), micros)
+    }
+}
+
+fn micros(value: usize) -> String {
+    text::duration(Duration::from_micros(value as u64))
+}
+
+/// The top of an axis that holds `value`: a round number whose half is whole.
+fn round_up(value: usize) -> usize {
+    let unit = 10_usize.pow(value.max(1).ilog10());
+    [2, 3, 4, 6, 8, 10]
+        .map(|times| unit.saturating_mul(times))
+        .into_iter()
+        .find(|top| *top >= value && top % 2 == 0)
+        .unwrap_or(value)
+}
