@@ -167,7 +167,7 @@ impl App {
             let Some((grant, _)) = self.grant(&owner).await? else {
                 return Ok(Err(Lack { per: oauth.per, secret: None }));
             };
-            keys.login = Some((grant.name, Bearer::new(self.clone(), owner)));
+            keys.login = Some((grant.name, Bearer::of(self.clone(), owner)));
         }
         Ok(Ok(keys))
     }

@@ -98,7 +98,7 @@ pub(super) struct Bearer {
 type Current = Result<Option<HeaderValue>, String>;
 
 impl Bearer {
-    pub fn new(app: Arc<App>, owner: Owner) -> Arc<dyn Credentials> {
+    pub fn of(app: Arc<App>, owner: Owner) -> Arc<dyn Credentials> {
         Arc::new(Self { app, owner, latest: Mutex::default() })
     }
 

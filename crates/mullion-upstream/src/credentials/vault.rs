@@ -69,7 +69,7 @@ impl Vault {
         needs.check(&settings.source)?;
         let app = Arc::new(App { vault: self.0.clone(), slug: app, needs, upstream: settings.clone() });
         if app.needs.oauth.as_ref().is_some_and(|oauth| oauth.per == Per::App) {
-            settings.credentials = Some(Bearer::new(app.clone(), Owner::Shared));
+            settings.credentials = Some(Bearer::of(app.clone(), Owner::Shared));
         }
         if app.needs.per() != Per::App {
             settings.keyring = Some(Arc::new(app.clone()));
