@@ -59,6 +59,8 @@ pub struct Received {
     pub headers: HeaderMap,
     /// Numbers the process or session.
     pub connection: usize,
+    /// How many messages came before it.
+    pub order: usize,
     back: UnboundedSender<String>,
 }
 
@@ -241,7 +243,8 @@ impl Mock {
         back: &UnboundedSender<String>,
     ) -> Option<String> {
         let json = serde_json::from_str(&raw).unwrap();
-        let message = Received { json, raw, headers, connection, back: back.clone() };
+        let order = self.received.lock().len();
+        let message = Received { json, raw, headers, connection, order, back: back.clone() };
         let script = self.script.lock().clone();
         let answer = script.and_then(|script| script(&message)).or_else(|| self.routine(&message));
         let answer = answer.filter(|answer| !answer.is_empty());

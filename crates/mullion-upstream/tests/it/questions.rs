@@ -162,19 +162,24 @@ async fn roots_are_relayed_on_request_to_a_callers_own_instance() {
 }
 
 #[tokio::test]
-async fn roots_that_are_wanted_at_the_start_are_fetched_before_a_call_runs() {
-    let mock = Mock::new(OLD_STDIO).await;
-    let gateway = Gateway::of(mock.upstream().isolation(Isolation::Caller).relay_roots(true)).await;
-    let mut user = gateway.user("a", Era::Stateless).await;
-    user.ok("app_echo").await;
-    let own = mock.all("tools/call").remove(0);
-    own.send(json!({ "jsonrpc": "2.0", "id": "roots", "method": ROOTS }));
-    own.send(json!({ "jsonrpc": "2.0", "id": "after", "method": "ping" }));
-    assert_eq!(mock.next("response").await.json["id"], "after");
-    user.work().await;
-    user.answer(ROOTS, json!({ "roots": [] })).await;
-    mock.next("tools/call").await;
-    assert_eq!(mock.all("response")[1].json["result"], json!({ "roots": [] }));
+async fn roots_that_are_wanted_at_the_start_have_been_read_before_the_first_call_is_sent() {
+    for era in ERAS {
+        let mock = Mock::new(OLD_STDIO).await;
+        mock.script(|it| match it.method() {
+            "notifications/initialized" if it.connection == 2 => {
+                Some(json!({ "jsonrpc": "2.0", "id": 0, "method": ROOTS }).to_string())
+            }
+            _ => None,
+        });
+        let gateway = Gateway::of(mock.upstream().isolation(Isolation::Caller).relay_roots(true)).await;
+        let mut user = gateway.user("a", era).await;
+        user.work().await;
+        user.answer(ROOTS, json!({ "roots": [] })).await;
+        let call = mock.next("tools/call").await;
+        let (answer, ping) = (mock.next("response").await, mock.all("ping").pop().unwrap());
+        assert_eq!(answer.json["result"], json!({ "roots": [] }));
+        assert!(answer.order < ping.order && ping.order < call.order);
+    }
 }
 
 #[tokio::test]

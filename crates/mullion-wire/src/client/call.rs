@@ -7,28 +7,28 @@ use std::time::Duration;
 
 use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::draft::{Behalf, Draft};
 use super::exchange::{Exchange, cannot_ask};
 use super::link::Link;
 use super::parking::{Claim, no_such_state};
+use super::roots::ROOTS;
 use super::table::Event;
 use super::tasks::Driven;
 use super::{Client, ClientError, Roots, outcome};
 use crate::members::Members;
 use crate::{
-    Hold, InputRequest, InputRequired, Json, Method, Notice, Object, Peer, Reference, Reply, Request,
-    RpcError, message, meta, to_json,
+    InputRequest, InputRequired, Json, Method, Notice, Object, Peer, Reference, Reply, Request, RpcError,
+    meta, to_json,
 };
 
 /// A state begins with one of these, which says how the request goes on.
 const RELAYED: &str = "relayed:";
 const PARKED: &str = "parked:";
-const ROOTS: &str = "roots";
 
 /// How long a call is held up by a message that only prepares for it.
-const PREPARATION_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const PREPARATION_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a server is doing for a caller.
 pub(super) enum Work {
@@ -219,39 +219,6 @@ impl<'a> Call<'a> {
         Ok(Reply::InputRequired(InputRequired { requests, state, rest: Object::default(), hold: Some(hold) }))
     }
 
-    /// Deals with a request for roots that came between calls, before this call can run without them.
-    async fn settle_roots(self) -> Result<Option<InputRequired>, ClientError> {
-        let has_roots = self.peer.capabilities().has("roots");
-        if !self.may_be_asked() {
-            return Ok(None);
-        }
-        if has_roots && std::mem::take(&mut self.link.table.lock().roots_missed) {
-            let changed = message::notification("notifications/roots/list_changed", &json!({}));
-            let _ = timeout(PREPARATION_PATIENCE, self.link.tell(changed)).await;
-        }
-        let refusal = Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "The caller's client has no roots"));
-        let answer = match self.request.resume.answers.get(ROOTS) {
-            Some(answer) => answer,
-            None if !has_roots => &refusal,
-            None if self.link.table.lock().roots_wanted.is_empty() => return Ok(None),
-            None => {
-                let question = InputRequest { method: InputRequest::LIST_ROOTS.to_owned(), params: None };
-                return Ok(Some(InputRequired {
-                    requests: BTreeMap::from([(ROOTS.to_owned(), question)]),
-                    state: Some(ROOTS.to_owned()),
-                    rest: Object::default(),
-                    hold: Some(Hold::new(|| {})),
-                }));
-            }
-        };
-        let wanted = std::mem::take(&mut self.link.table.lock().roots_wanted);
-        self.link.table.lock().roots_missed |= !has_roots && !wanted.is_empty();
-        for id in wanted {
-            self.link.answer(&id, answer).await?;
-        }
-        Ok(None)
-    }
-
     /// A session has one level, so it is kept at the lowest that any caller has wanted.
     fn lowers_log_level(self) -> bool {
         let Some(wanted) = self.peer.log_level() else { return false };
@@ -281,7 +248,7 @@ impl<'a> Call<'a> {
         Claim { owner: self.owner.to_owned(), method, subject: subject.to_owned() }
     }
 
-    fn may_be_asked(self) -> bool {
+    pub fn may_be_asked(self) -> bool {
         !matches!(self.request.method, Method::Complete { .. } | Method::Task { .. })
     }
 

@@ -15,6 +15,7 @@ mod options;
 mod outcome;
 mod parking;
 mod pipe;
+mod roots;
 mod subscriptions;
 mod table;
 mod target;
@@ -37,6 +38,7 @@ use self::call::Call;
 use self::draft::Draft;
 use self::link::{Link, Opened};
 use self::parking::Parking;
+use self::roots::RootsGate;
 use self::tasks::Tasks;
 use crate::{Json, List, Peer, Reply, Request};
 
@@ -45,6 +47,7 @@ pub struct Client {
     link: Opened,
     description: Description,
     parking: Arc<Parking>,
+    roots_gate: RootsGate,
     tasks: Tasks,
 }
 
@@ -64,7 +67,13 @@ impl Client {
     }
 
     fn new((link, description): (Opened, Description)) -> Self {
-        Self { link, description, parking: Arc::default(), tasks: Tasks::default() }
+        Self {
+            link,
+            description,
+            parking: Arc::default(),
+            roots_gate: RootsGate::default(),
+            tasks: Tasks::default(),
+        }
     }
 
     /// What the server said of itself.
