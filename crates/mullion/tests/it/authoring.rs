@@ -79,10 +79,10 @@ async fn arguments_are_validated_in_every_form() {
 
 #[test]
 fn conflicts_name_both_places() {
-    let (first, second) = (line!() + 1, line!() + 2);
-    let registry = Registry::new().merge(query("billing.get").handle(async || "")).unwrap();
-    let error =
-        registry.merge(router("billing").add(query("get").handle(async || ""))).err().unwrap().to_string();
+    let (first, one) = (line!(), query("billing.get").handle(async || ""));
+    let (second, other) = (line!(), query("get").handle(async || ""));
+    let registry = Registry::new().merge(one).unwrap();
+    let error = registry.merge(router("billing").add(other)).err().unwrap().to_string();
     assert!(
         error.contains(&format!("authoring.rs:{first}:"))
             && error.contains(&format!("authoring.rs:{second}:")),

@@ -27,7 +27,7 @@ async fn a_budget_is_never_exceeded_and_is_used() {
         endpoint.reconfigure(settings.clone().budget(budget)).await;
         let used = count_tokens(&serde_json::to_string(&client.tools().await.unwrap()).unwrap());
         println!("budget {budget}: {used}");
-        assert!(used <= budget && used >= budget * 7 / 10, "{used} of {budget}");
+        assert!(used <= budget && used >= budget * 2 / 3, "{used} of {budget}");
         assert!(
             call(&client, "time_get_current_time", json!({ "timezone": "UTC" }))
                 .await

@@ -198,8 +198,12 @@ pub fn notes_registry() -> Registry {
 }
 
 pub fn notes_manifest(slug: &str, scope: Scope) -> Manifest {
-    Manifest::new(parse::<Slug>(slug))
-        .tree("notes")
+    let manifest = Manifest::new(parse::<Slug>(slug)).tree("notes");
+    let manifest = match &scope.tree {
+        access::TreeRef::Adopted(tree) => manifest.adopt(tree),
+        _ => manifest,
+    };
+    manifest
         .role(Role::new("viewer").can(parse::<Operations>("read,scan")).on(scope.clone()))
         .role(Role::new("editor").can(Operations::DATA).on(scope))
         .tool("get", "viewer")
