@@ -44,6 +44,8 @@ pub(crate) enum Start {
     All,
     Apps,
     One(Slug),
+    /// One app, even if it is switched off.
+    Inspected(Slug),
     None,
 }
 
@@ -133,6 +135,7 @@ impl Prepared {
                 Start::All => with_search_model(builder, loaded.config.search.model.as_deref()),
                 Start::Apps => builder,
                 Start::One(slug) => builder.start_only([slug]),
+                Start::Inspected(slug) => builder.inspect(slug),
                 Start::None => builder.start_only([]),
             };
             let stop = Stop::listen()?;

@@ -11,6 +11,7 @@ mod args;
 mod cli;
 mod commands;
 mod config;
+mod demo;
 mod failure;
 mod gateway;
 mod lists;

@@ -49,6 +49,8 @@ pub(crate) struct Common {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
+    /// Serve three example apps with throw-away keys, and say how to connect
+    Demo(Demo),
     /// Serve over HTTP, at /mcp
     Serve(Serve),
     /// Serve one user over standard input and output
@@ -132,6 +134,13 @@ pub(crate) struct Serve {
     pub listen: Option<Listen>,
     #[command(flatten)]
     pub viewer: Viewer,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Demo {
+    /// The address. The default is 127.0.0.1:7420 or, if that is taken, a free port
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<Listen>,
 }
 
 #[derive(Debug, Args)]

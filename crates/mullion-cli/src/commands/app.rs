@@ -18,7 +18,7 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
     let start = match &command {
         AppCommand::List { no_start: true, .. } => Start::None,
         AppCommand::List { slug, .. } => slug.clone().map_or(Start::Apps, Start::One),
-        AppCommand::Pin { slug } | AppCommand::Diff { slug } => Start::One(slug.clone()),
+        AppCommand::Pin { slug } | AppCommand::Diff { slug } => Start::Inspected(slug.clone()),
         _ => Start::None,
     };
     program.run(start, async |gateway| {

@@ -9,7 +9,7 @@ mod group;
 mod init;
 mod key;
 mod rule;
-mod serve;
+pub(crate) mod serve;
 mod tokens;
 mod tools;
 
@@ -24,6 +24,7 @@ use crate::output;
 pub(crate) fn run(Arguments { command, common }: Arguments, host: Host) -> Outcome {
     let program = Program { common, host };
     match command {
+        Command::Demo(arguments) => crate::demo::run(arguments, program),
         Command::Serve(arguments) => serve::http(&arguments, program),
         Command::Stdio(viewer) => serve::stdio(&viewer, program),
         Command::Init(arguments) => init::run(&arguments, &program.common, &program.host),

@@ -16,6 +16,15 @@ use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program};
 
 pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
+    http_after(arguments, program, async |_, _| Ok(()))
+}
+
+/// Runs `prelude` once the address is bound, and before any request is served.
+pub(crate) fn http_after(
+    arguments: &Serve,
+    program: Program,
+    prelude: impl AsyncFnOnce(&Gateway, SocketAddr) -> Outcome,
+) -> Outcome {
     let viewer = &arguments.viewer;
     let prepared = program.prepare(viewer.shape)?;
     let address = arguments.listen.map_or(prepared.loaded.config.server.address(), |listen| listen.0);
@@ -45,6 +54,7 @@ pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
             tracing::warn!("with no `secret` in [server], a session is valid on this replica only");
         }
 
+        prelude(gateway, address).await?;
         tracing::info!("Serving MCP at http://{address}/mcp");
         let stopping = async {
             gateway.stop.requested().await;

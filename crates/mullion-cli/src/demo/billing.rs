@@ -2,8 +2,8 @@
 
 use mullion::access::Operations;
 use mullion::{
-    App, Context, Elicited, Manifest, Operation, Output, Registry, Role, Scope, Structured, Suggesting, ToolError, action,
-    mutation, query, router,
+    App, Context, Elicited, Manifest, Operation, Output, Registry, Role, Scope, Structured, Suggesting,
+    ToolError, action, mutation, query, router,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -72,7 +72,9 @@ pub(super) fn app() -> Outcome<App> {
         .add(query("get").describe("Fetch one invoice.").handle(get))
         .add(action("create").additive().describe("Bill a customer.").handle(create))
         .add(action("mark_paid").describe("Record that an open invoice was paid.").handle(mark_paid))
-        .add(mutation("refund").tags(["finance"]).describe("Pay a paid invoice back in full.").handle(refund));
+        .add(
+            mutation("refund").tags(["finance"]).describe("Pay a paid invoice back in full.").handle(refund),
+        );
     Ok(App::new(manifest).provider(Registry::new().merge(invoices)?))
 }
 
@@ -104,14 +106,21 @@ async fn mark_paid(context: Context, Which { id }: Which) -> Result<Structured<I
 
 async fn refund(context: Context, Which { id }: Which) -> Result<Structured<Invoice>, ToolError> {
     if context.client_has("elicitation") {
-        let Elicited::Accept(Approval { approve: true }) = context.ask("approval", &format!("Refund {id}?"))? else {
+        let Elicited::Accept(Approval { approve: true }) =
+            context.ask("approval", &format!("Refund {id}?"))?
+        else {
             return Err(ToolError::new("The user did not approve the refund."));
         };
     }
     advance(&context, &id, (Status::Paid, Status::Refunded), "Only a paid invoice can be refunded.").await
 }
 
-async fn advance(context: &Context, id: &str, (from, to): (Status, Status), refusal: &str) -> Result<Structured<Invoice>, ToolError> {
+async fn advance(
+    context: &Context,
+    id: &str,
+    (from, to): (Status, Status),
+    refusal: &str,
+) -> Result<Structured<Invoice>, ToolError> {
     let change = |invoice: Option<Invoice>| match invoice.ok_or_else(|| records::missing(id))? {
         invoice if invoice.status == from => Ok(Invoice { status: to, ..invoice }),
         _ => Err(ToolError::new(refusal)),

@@ -2,8 +2,8 @@
 
 use mullion::access::Operations;
 use mullion::{
-    App, Context, Manifest, Operation, Output, Registry, Role, Scope, ToolError, action, mutation, prompt, query, resource,
-    router,
+    App, Context, Manifest, Operation, Output, Registry, Role, Scope, ToolError, action, mutation, prompt,
+    query, resource, router,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,8 @@ use super::records::{self, PAGE};
 use crate::failure::Outcome;
 
 const TREE: &str = "tickets";
-const POLICY: &str = "Reply within one working day. Refunds are finance's to make: say so, and leave the ticket open.";
+const POLICY: &str =
+    "Reply within one working day. Refunds are finance's to make: say so, and leave the ticket open.";
 
 #[derive(Serialize, Deserialize)]
 struct Ticket {
@@ -75,7 +76,9 @@ pub(super) fn app() -> Outcome<App> {
     let registry = Registry::new()
         .merge(tickets)?
         .merge(prompt("draft_reply").describe("Draft an answer to a ticket.").handle(draft_reply))?
-        .merge(resource("helpdesk://policy", "Support policy").mime_type("text/plain").handle(async || POLICY))?;
+        .merge(
+            resource("helpdesk://policy", "Support policy").mime_type("text/plain").handle(async || POLICY),
+        )?;
     Ok(App::new(manifest).provider(registry))
 }
 

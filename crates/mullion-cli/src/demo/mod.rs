@@ -52,7 +52,8 @@ pub(crate) fn run(arguments: Demo, mut program: Program) -> Outcome {
     std::fs::write(&program.common.config, config)?;
     program.host = Host { apps: vec![billing::app()?, helpdesk::app()?, shipping::app()?] };
 
-    let serving = Serve { listen: Some(arguments.listen.unwrap_or_else(free_address)), viewer: Default::default() };
+    let serving =
+        Serve { listen: Some(arguments.listen.unwrap_or_else(free_address)), viewer: Default::default() };
     serve::http_after(&serving, program, async |gateway, address| {
         fill(&gateway.endpoint).await?;
         for account in &mut users {
@@ -97,12 +98,22 @@ impl Welcome {
         let mut text = format!("The demo serves billing, helpdesk and shipping at {url}\n");
         text += "Each key sees its own tools. Keys and data are thrown away when it stops.\n";
         for Account { user, key, tools, actions } in &self.users {
-            write!(text, "\n{user}\n  key    {key}\n  sees   {} ({actions} app actions)\n", tools.join(", "))?;
+            write!(
+                text,
+                "\n{user}\n  key    {key}\n  sees   {} ({actions} app actions)\n",
+                tools.join(", ")
+            )?;
         }
         if let Some(Account { user, key, .. }) = self.users.first() {
             let server = json!({ "type": "http", "url": url, "headers": { "Authorization": format!("Bearer {key}") } });
-            write!(text, "\nTo connect as {user}, give your MCP client:\n  {}\n", json!({ "mcpServers": { "mullion": server } }))?;
+            write!(
+                text,
+                "\nTo connect as {user}, give your MCP client:\n  {}\n",
+                json!({ "mcpServers": { "mullion": server } })
+            )?;
         }
-        Ok(text + "\nAdd ?form=flat, grouped, brief or search to the URL for another form. Ctrl-C stops the demo.")
+        Ok(
+            text + "\nAdd ?form=flat, grouped, brief or search to the URL for another form. Ctrl-C stops the demo."
+        )
     }
 }

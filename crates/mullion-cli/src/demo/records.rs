@@ -22,7 +22,11 @@ pub(super) async fn all<T: DeserializeOwned>(tree: &Tree) -> Result<Vec<T>, Tool
 }
 
 /// Stores a new record under the first free number, such as `inv-0003`.
-pub(super) async fn add<T: Serialize>(tree: &Tree, prefix: &str, record: impl Fn(String) -> T) -> Result<T, ToolError> {
+pub(super) async fn add<T: Serialize>(
+    tree: &Tree,
+    prefix: &str,
+    record: impl Fn(String) -> T,
+) -> Result<T, ToolError> {
     let mut number = all::<serde::de::IgnoredAny>(tree).await?.len();
     loop {
         number += 1;

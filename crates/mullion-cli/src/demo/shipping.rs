@@ -1,7 +1,9 @@
 //! Parcels: a workflow that says what comes next.
 
 use mullion::access::Operations;
-use mullion::{App, Context, Manifest, Output, Registry, Role, Scope, ToolError, Workflow, action, mutation, router};
+use mullion::{
+    App, Context, Manifest, Output, Registry, Role, Scope, ToolError, Workflow, action, mutation, router,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +42,11 @@ struct Address {
 
 pub(super) fn app() -> Outcome<App> {
     let packer = Role::new("packer").can(Operations::DATA).on(Scope::own(DRAFTS)).on(Scope::own(SENT));
-    let manifest = Manifest::new("shipping".parse()?).describe("Sends replacement parts.").tree(DRAFTS).tree(SENT).role(packer);
+    let manifest = Manifest::new("shipping".parse()?)
+        .describe("Sends replacement parts.")
+        .tree(DRAFTS)
+        .tree(SENT)
+        .role(packer);
     let tools = ["parcel.pack", "parcel.address", "parcel.send", "parcel.discard"];
     let manifest = tools.into_iter().fold(manifest, |manifest, tool| manifest.tool(tool, "packer"));
 
@@ -56,14 +62,35 @@ pub(super) fn app() -> Outcome<App> {
     let parcel = router("parcel")
         .describe("One parcel at a time: pack it, address it, send it.")
         .add(packing.in_states(FLOW, ["empty", "packing"]).fires("packed").handle(pack))
-        .add(action("address").describe("Say where it goes.").in_states(FLOW, ["packing"]).fires("addressed").handle(address))
-        .add(mutation("send").describe("Hand it to the carrier.").in_states(FLOW, ["ready"]).fires("cleared").handle(send))
-        .add(mutation("discard").describe("Unpack it.").in_states(FLOW, ["packing", "ready"]).fires("cleared").handle(discard));
+        .add(
+            action("address")
+                .describe("Say where it goes.")
+                .in_states(FLOW, ["packing"])
+                .fires("addressed")
+                .handle(address),
+        )
+        .add(
+            mutation("send")
+                .describe("Hand it to the carrier.")
+                .in_states(FLOW, ["ready"])
+                .fires("cleared")
+                .handle(send),
+        )
+        .add(
+            mutation("discard")
+                .describe("Unpack it.")
+                .in_states(FLOW, ["packing", "ready"])
+                .fires("cleared")
+                .handle(discard),
+        );
     Ok(App::new(manifest).provider(Registry::new().merge(flow)?.merge(parcel)?))
 }
 
 async fn pack(context: Context, Item { item }: Item) -> Result<Output, ToolError> {
-    Ok(change(&context, |parcel| parcel.items.push(item.clone())).await?.suggest("parcel.pack").suggest("parcel.address"))
+    Ok(change(&context, |parcel| parcel.items.push(item.clone()))
+        .await?
+        .suggest("parcel.pack")
+        .suggest("parcel.address"))
 }
 
 async fn address(context: Context, Address { address }: Address) -> Result<Output, ToolError> {

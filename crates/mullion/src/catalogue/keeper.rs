@@ -26,15 +26,24 @@ pub(crate) struct Keeper {
     news: Arc<News>,
     /// Where providers that are stopping are waited for.
     tasks: TaskTracker,
-    /// If set, the apps whose providers run. Otherwise those run that are on for anyone.
-    only: Option<BTreeSet<Slug>>,
+    wanted: Wanted,
     /// `None` is the registry that is served alone.
     slots: BTreeMap<Option<Slug>, Slot>,
     snapshot: Snapshot,
 }
 
+/// The apps whose providers run.
+pub(crate) enum Wanted {
+    /// Those that are on for anyone.
+    All,
+    /// Likewise, among these.
+    Among(BTreeSet<Slug>),
+    /// This one, even if it is off.
+    Inspected(Slug),
+}
+
 impl Keeper {
-    pub fn new(stored: Stored, news: Arc<News>, tasks: TaskTracker, only: Option<BTreeSet<Slug>>) -> Self {
+    pub fn new(stored: Stored, news: Arc<News>, tasks: TaskTracker, wanted: Wanted) -> Self {
         Self {
             settings: Settings::default(),
             stored,
@@ -42,7 +51,7 @@ impl Keeper {
             unseen: BTreeMap::new(),
             news,
             tasks,
-            only,
+            wanted,
             slots: BTreeMap::new(),
             snapshot: Snapshot::default(),
         }
@@ -212,10 +221,12 @@ impl Keeper {
         let key = Some(slug.clone());
         let Some(app) = self.slots.get(&key).and_then(|slot| slot.app.clone()) else { return };
         let mut entry = Entry::new(app, self.stored.app(&slug));
-        self.switch_providers(
-            &key,
-            self.only.as_ref().map_or_else(|| entry.is_on_for_anyone(), |only| only.contains(&slug)),
-        );
+        let is_wanted = match &self.wanted {
+            Wanted::All => entry.is_on_for_anyone(),
+            Wanted::Among(apps) => entry.is_on_for_anyone() && apps.contains(&slug),
+            Wanted::Inspected(app) => *app == slug,
+        };
+        self.switch_providers(&key, is_wanted);
         let (Some(slot), snapshot) = (self.slots.get_mut(&key), &mut self.snapshot) else { return };
         entry.take_on(slot.compiled(&snapshot.host));
         match entry.for_policy() {

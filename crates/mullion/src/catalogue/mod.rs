@@ -14,7 +14,7 @@ mod snapshot;
 pub(crate) use content::Content;
 pub(crate) use entry::{Condition, Entry, Installed, StoredApp, Switch};
 pub(crate) use feed::News;
-pub(crate) use keeper::Keeper;
+pub(crate) use keeper::{Keeper, Wanted};
 pub(crate) use keys::{KeyHolder, KeyRing};
 pub(crate) use served::{Gate, Served};
 pub(crate) use snapshot::Snapshot;

@@ -131,6 +131,9 @@ fn describe(call: Traced, (now, instant): (Timestamp, Instant)) -> AuditRecord {
             let verdict = standing.verdict(&served, action);
             (served.catalog.flat_name(action).to_owned(), verdict.to_string(), verdict.is_offered())
         }
+        Target::Unknown(name) if ending == Ending::Invalid => {
+            (name, "the call selects no action of the group".to_owned(), false)
+        }
         Target::Unknown(name) => {
             let reason = standing.why_unknown(&name).join("; ");
             (name, reason, false)

@@ -1,6 +1,5 @@
 //! Starting an endpoint.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 #[cfg(feature = "store")]
 use std::time::Duration;
@@ -14,7 +13,7 @@ use tokio_util::task::TaskTracker;
 use super::Endpoint;
 use super::core::{Core, follow_providers};
 use super::lease::Lease;
-use crate::catalogue::{Keeper, News};
+use crate::catalogue::{Keeper, News, Wanted};
 use crate::flow::Flows;
 use crate::stored::{Backing, Stored};
 use crate::{Error, Settings, builtins};
@@ -26,7 +25,7 @@ pub struct EndpointBuilder {
     backing: Backing,
     server: ServerOptions,
     implementation: Implementation,
-    only: Option<BTreeSet<Slug>>,
+    wanted: Wanted,
     #[cfg(feature = "store")]
     lease: Duration,
     #[cfg(feature = "embeddings")]
@@ -44,7 +43,7 @@ impl Endpoint {
                 name: "mullion".into(),
                 version: env!("CARGO_PKG_VERSION").into(),
             },
-            only: None,
+            wanted: Wanted::All,
             #[cfg(feature = "store")]
             lease: Duration::from_secs(5),
             #[cfg(feature = "embeddings")]
@@ -81,9 +80,15 @@ impl EndpointBuilder {
         self
     }
 
-    /// Starts the providers of these apps, even if they are disabled, and of no others.
+    /// Starts the providers of no apps but these, for a command that needs no others.
     pub fn start_only(mut self, apps: impl IntoIterator<Item = Slug>) -> Self {
-        self.only = Some(apps.into_iter().collect());
+        self.wanted = Wanted::Among(apps.into_iter().collect());
+        self
+    }
+
+    /// Starts the providers of this app alone, even if it is switched off, so that its tools can be reviewed.
+    pub fn inspect(mut self, app: Slug) -> Self {
+        self.wanted = Wanted::Inspected(app);
         self
     }
 
@@ -113,7 +118,7 @@ impl EndpointBuilder {
         let core = Arc::new(Core {
             snapshot: Default::default(),
             published: watch::Sender::new(()),
-            keeper: Arc::new(Mutex::new(Keeper::new(stored, news.clone(), tasks.clone(), self.only))),
+            keeper: Arc::new(Mutex::new(Keeper::new(stored, news.clone(), tasks.clone(), self.wanted))),
             own_builtins: builtins::own(&self.backing)?,
             pieces: Default::default(),
             #[cfg(feature = "store")]

@@ -68,7 +68,12 @@ impl Standing {
             Err(error) => {
                 match served.catalog.route(name, arguments.as_deref(), |_| true) {
                     Ok(meant) => trace.aim(&served, meant.action),
-                    Err(_) => trace.miss(name),
+                    Err(_) => {
+                        trace.miss(name);
+                        if matches!(error, RouteError::WrongAction(_)) {
+                            trace.end(Ending::Invalid);
+                        }
+                    }
                 }
                 return match error {
                     RouteError::UnknownTool => road.unknown(name),
