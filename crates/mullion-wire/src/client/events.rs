@@ -142,12 +142,7 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-
-    fn parse_in_pieces(bytes: &[u8], piece_bytes: usize, max_bytes: usize) -> (Vec<ServerEvent>, Bookmark) {
-        let mut parser = EventParser::new(max_bytes, Bookmark::default());
-        bytes.chunks(piece_bytes.max(1)).for_each(|piece| parser.feed(piece));
-        (parser.ready.into(), parser.bookmark)
-    }
+    use crate::client::fuzzing::{events, parse_in_pieces};
 
     fn data(stream: &str, max_bytes: usize) -> Vec<Line> {
         parse_in_pieces(stream.as_bytes(), 3, max_bytes).0.into_iter().map(|event| event.data).collect()
@@ -186,10 +181,8 @@ mod tests {
         #[test]
         fn how_a_stream_is_cut_makes_no_difference(
             stream in "(data|id|event|retry|:| |\r|\n|\n\n|1|\\{|\u{feff}){0,60}",
-            piece in 1..8usize,
         ) {
-            let bytes = stream.as_bytes();
-            prop_assert_eq!(parse_in_pieces(bytes, piece, 6), parse_in_pieces(bytes, bytes.len(), 6));
+            events(stream.as_bytes());
         }
     }
 }

@@ -5,6 +5,8 @@ mod draft;
 mod error;
 mod events;
 mod exchange;
+#[doc(hidden)]
+pub mod fuzzing;
 mod http;
 mod http_sse;
 mod inbound;
