@@ -62,7 +62,7 @@ impl RpcError {
     }
 
     /// The error for a stateless request that can be served only as a task, from a client that takes none.
-    pub fn tasks_required() -> Self {
+    pub(crate) fn tasks_required() -> Self {
         Self::missing_capability(meta::TASKS_EXTENSION, &json!({ "extensions": { meta::TASKS_EXTENSION: {} } }))
     }
 

@@ -2,6 +2,11 @@
 
 use std::time::Duration;
 
+use serde_json::value::RawValue;
+
+use super::receive::too_large;
+use crate::{RpcError, structure};
+
 /// What a server refuses, and how long it waits.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -36,6 +41,17 @@ pub struct Limits {
     pub keep_alive: Duration,
     /// How long calls in flight may go on once the server is stopping.
     pub drain_timeout: Duration,
+}
+
+impl Limits {
+    /// Refuses JSON that did not come over the wire as a message would be: for its size, its nesting or a key twice.
+    pub fn check(&self, json: &RawValue) -> Result<(), RpcError> {
+        let refusal = |why| RpcError::new(RpcError::INVALID_REQUEST, why);
+        if json.get().len() > self.message_bytes {
+            return Err(refusal(too_large(self.message_bytes)));
+        }
+        structure::check(json.get(), self.nesting).map_err(|flaw| refusal(format!("Invalid message: {flaw}")))
+    }
 }
 
 impl Default for Limits {

@@ -1,6 +1,6 @@
 //! What is a message, and what is not.
 
-use mullion_wire::{ServerOptions, fuzzing};
+use mullion_wire::{Limits, ServerOptions, fuzzing};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -10,6 +10,17 @@ use super::stdio::Piped;
 
 fn ping(params: &str) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":1,"method":"ping","params":{params}}}"#)
+}
+
+#[test]
+fn json_from_elsewhere_is_held_to_the_same_limits() {
+    let mut limits = Limits::default();
+    (limits.message_bytes, limits.nesting) = (17, 2);
+    let check = |json| limits.check(serde_json::from_str(json).unwrap()).map_err(|error| error.message);
+    assert_eq!(check(r#"{"a":{"a":"b:c"}}"#), Ok(()));
+    assert!(check(r#"{"a":{"a":"b:cd"}}"#).unwrap_err().contains("17 bytes"));
+    assert!(check("[[[]]]").unwrap_err().contains("2 levels"));
+    assert!(check(r#"{"a":1,"a":2}"#).unwrap_err().contains("twice"));
 }
 
 #[tokio::test]
