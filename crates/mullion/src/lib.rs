@@ -86,3 +86,10 @@ pub use self::settings::{AuditSettings, Authorizer, Settings, User};
 #[cfg(feature = "store")]
 pub use self::tree::{Entry, Page, Tree, TreeError};
 pub use self::verifier::{TokenError, Verified, Verifier};
+
+/// The manual's Rust samples, so that `cargo test` runs them.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/apps.md")]
+#[doc = include_str!("../../../docs/authoring.md")]
+struct Manual;
