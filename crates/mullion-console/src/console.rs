@@ -7,8 +7,8 @@ use axum::Router;
 use axum::http::header::HOST;
 use axum::http::request::Parts;
 use axum::middleware::from_fn_with_state;
-use mullion::Endpoint;
 use mullion::wire::HttpOptions;
+use mullion::{Caller, Endpoint};
 use mullion_oidc::Issuers;
 use secrecy::ExposeSecret;
 use url::Url;
@@ -16,6 +16,7 @@ use url::Url;
 use crate::pages::{self, TokenCounts};
 use crate::problem::Problem;
 use crate::seal::{Sealer, random};
+use crate::viewer::Viewer;
 use crate::{Connections, guard};
 
 /// The console of one endpoint. Clones share it.
@@ -80,6 +81,13 @@ impl Console {
     /// The key cannot be read from it, but for `valid_for` anyone who has the link can sign in.
     pub fn link(&self, key: &str, valid_for: Duration) -> Result<String, Error> {
         pages::link(&self.0.sealer, key, valid_for)
+    }
+
+    /// Who is signed in to the console in the browser that sent `request`, for the host's own pages.
+    ///
+    /// A browser sends its session with any link that it follows, so such a page needs its own CSRF protection.
+    pub async fn caller(&self, request: &Parts) -> Option<Caller> {
+        Some(Viewer::of(self, request).await.ok()??.caller)
     }
 
     /// Whether the browser speaks HTTPS, though a proxy may have ended it.

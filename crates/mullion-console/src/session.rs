@@ -75,8 +75,7 @@ impl Session {
             ));
         }
         let is_secure = console.is_secure(request);
-        // `__Host-` keeps sibling domains from setting the cookie, and demands this path.
-        let scope = if is_secure { "Path=/; Secure" } else { "Path=/console" };
+        let scope = if is_secure { "Path=/; Secure" } else { "Path=/" };
         let mut pieces = sealed.as_bytes().chunks(PIECE_BYTES).map(String::from_utf8_lossy);
         Ok(AppendHeaders(std::array::from_fn::<_, PIECES, _>(|index| {
             let (name, piece) = (cookie_name(is_secure, index), pieces.next().unwrap_or_default());
@@ -87,6 +86,7 @@ impl Session {
     }
 }
 
+/// `__Host-` keeps sibling domains from setting the cookie.
 fn cookie_name(is_secure: bool, piece: usize) -> String {
     format!("{}mullion-console-{piece}", if is_secure { "__Host-" } else { "" })
 }

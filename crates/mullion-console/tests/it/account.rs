@@ -1,0 +1,54 @@
+use crate::world::World;
+
+#[tokio::test]
+async fn a_user_sees_its_own_tools_whomever_the_address_names() {
+    let mut user = World::start().await.signed_in("agency-bot").await;
+    let page = user.get("/console/tools?user=platform-admin&groups=finance").await;
+    page.says("files_write_file").lacks("delete_file").lacks("billing").lacks("Administration");
+}
+
+#[tokio::test]
+async fn a_call_is_made_as_the_viewer_with_every_digit() {
+    let mut admin = World::start().await.signed_in("platform-admin").await;
+    let path = "/console/call?tool=files_read_file&user=support-bot";
+    admin.get(path).await.says(r#"{ "id": "" }"#);
+    let typed = r#"{"limit":12345678901234567890123,"id":"a"}"#;
+    admin.submit(path, &[("arguments", typed)]).await.is(200).says(&format!("platform-admin sent {typed}"));
+    admin.submit(path, &[("arguments", "")]).await.says("Result").has(">error<");
+    admin.submit(path, &[("arguments", "{'id': 1}")]).await.is(400).says("not JSON").says("{'id': 1}");
+    admin.submit(path, &[("arguments", r#"{"id":1,"id":"a"}"#)]).await.lacks("platform-admin sent");
+    let grouped = [("arguments", r#"{"action":"read_file","id":"a"}"#)];
+    admin.submit("/console/call?tool=files&form=grouped", &grouped).await.says(r#"sent {"id":"a"}"#);
+}
+
+#[tokio::test]
+async fn a_withheld_tool_looks_like_one_that_never_existed() {
+    let mut user = World::start().await.signed_in("agency-bot").await;
+    let mut call = async |tool| {
+        let page =
+            user.submit(&format!("/console/call?tool={tool}"), &[("arguments", r#"{"id":"a"}"#)]).await;
+        page.is(400).says("Unknown tool").html.replace(tool, "TOOL")
+    };
+    assert_eq!(call("files_delete_file").await, call("files_invented").await);
+}
+
+#[tokio::test]
+async fn a_user_disconnects_its_own_account_alone() {
+    let world = World::start().await;
+    let (mut user, mut other) = (world.signed_in("support-bot").await, world.signed_in("review-bot").await);
+    user.get("/console/connections")
+        .await
+        .has("href=\"http://localhost/connect/tickets\"")
+        .lacks("javascript:");
+    user.submit("/console/connections", &[("app", "crm")]).await.is(303);
+    user.get("/console/connections").await.says("crm not connected Connect");
+    other.get("/console/connections").await.says("crm connected Disconnect");
+}
+
+#[tokio::test]
+async fn the_snippets_have_a_placeholder_and_no_key() {
+    let world = World::start().await;
+    let page = world.signed_in("support-bot").await.get("/console/client").await;
+    page.says(&format!("mullion {}/mcp --header 'Authorization: Bearer YOUR_KEY'", world.origin));
+    page.says(r#""Authorization": "Bearer YOUR_KEY""#).lacks("support-bot-key");
+}
