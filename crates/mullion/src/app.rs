@@ -67,6 +67,11 @@ impl App {
         self.declared.manifest.as_deref()
     }
 
+    /// Its options, unless it takes the endpoint's.
+    pub fn own_options(&self) -> Option<&Options> {
+        self.declared.options.as_ref()
+    }
+
     /// The roles that can be bound.
     pub fn roles(&self) -> Vec<String> {
         self.declared.roles()

@@ -142,6 +142,11 @@ impl Client {
 
     /// Makes one round of a request, for a `peer` that may want progress, logs or tasks.
     pub async fn send(&self, request: Request, peer: Peer) -> Result<Reply, RpcError> {
+        if let Method::CallTool { arguments: Some(given), .. }
+        | Method::GetPrompt { arguments: Some(given), .. } = &request.method
+        {
+            self.endpoint.core.server.limits.check(given)?;
+        }
         Front::new(&self.endpoint).handle(&self.asker, request, peer).await
     }
 

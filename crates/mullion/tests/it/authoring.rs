@@ -142,6 +142,8 @@ async fn a_typed_result_has_a_schema_and_a_raw_action_keeps_its_digits() {
         serde_json::value::RawValue::from_string(r#"{"z":1.10,"n":18446744073709551616}"#.into()).unwrap();
     assert_eq!(client.call("echo", &arguments).await.unwrap().text(), arguments.get());
     assert!(call(&client, "echo", json!({})).await.starts_with("error: "));
+    let twice = serde_json::value::RawValue::from_string(r#"{"n":"x","n":1}"#.into()).unwrap();
+    assert!(client.call("echo", &twice).await.is_err());
 }
 
 #[tokio::test]
