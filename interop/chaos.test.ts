@@ -22,7 +22,8 @@ const VICTIMS = ["first", "second", "remote"];
 const CALLERS_PER_APP = 4;
 
 /** A number in [0, 1) that depends on the seed and the label alone, so that timing changes no choice. */
-const random = (label: string): number => createHash("sha256").update(`${SEED} ${label}`).digest().readUInt32BE() / 2 ** 32;
+const random = (label: string): number =>
+  createHash("sha256").update(`${SEED} ${label}`).digest().readUInt32BE() / 2 ** 32;
 
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -31,7 +32,11 @@ const unruly = (transport: "stdio" | "http", folder: string): Command => script(
 function serveApps(apps: Record<string, object>): Promise<Server> {
   const bound = Object.entries(apps).map(([slug, app]) => [slug, { ...app, bind: { "*": ["all"] } }]);
   const access = { users: { tester: {} }, groups: { all: ["tester"] } };
-  return serve({ ...access, limits: { upstream_message_bytes: "4MiB" }, apps: Object.fromEntries(bound) }, "--as", "tester");
+  return serve(
+    { ...access, limits: { upstream_message_bytes: "4MiB" }, apps: Object.fromEntries(bound) },
+    "--as",
+    "tester",
+  );
 }
 
 const lines = (folder: string, file: string): string[] => readFileSync(join(folder, file), "utf8").trim().split("\n");
@@ -118,16 +123,28 @@ test(`${SECONDS} seconds of chaos, with seed ${SEED}`, async (t) => {
   await t.test("no call runs twice, and none runs that was said not to", () => {
     const calls = lines(folder, "calls");
     const runs = Map.groupBy(calls, (id) => id);
-    assert.deepEqual(calls.filter((id) => runs.get(id)!.length > 1), []);
-    assert.deepEqual(load.succeeded.filter((id) => !runs.has(id)), []);
-    assert.deepEqual(load.refused.filter((id) => runs.has(id)), []);
+    assert.deepEqual(
+      calls.filter((id) => runs.get(id)!.length > 1),
+      [],
+    );
+    assert.deepEqual(
+      load.succeeded.filter((id) => !runs.has(id)),
+      [],
+    );
+    assert.deepEqual(
+      load.refused.filter((id) => runs.has(id)),
+      [],
+    );
     const faults = calls.filter((id) => !id.includes(" plain "));
     assert.ok(faults.length >= VICTIMS.length);
     t.diagnostic(`${calls.length} calls ran, ${faults.length} of them with a fault`);
   });
 
   await t.test("memory and open files stay flat", () => {
-    for (const [what, samples, slack] of [["MiB", memory, 24], ["open files", files, 32]] as const) {
+    for (const [what, samples, slack] of [
+      ["MiB", memory, 24],
+      ["open files", files, 32],
+    ] as const) {
       const quarter = samples.length >> 2;
       const [early, late] = [median(samples.slice(quarter, 2 * quarter)), median(samples.slice(-quarter))];
       const report = `${early.toFixed()} ${what} in the second quarter, ${late.toFixed()} in the last`;

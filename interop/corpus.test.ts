@@ -11,8 +11,13 @@ import { sample } from "./support/samples.ts";
 import { serve } from "./support/servers.ts";
 import { callFor, FORMS, type Tool } from "./support/surface.ts";
 
-const files = readdirSync(shared("corpus")).map((file) => ({ app: basename(file, ".json"), path: shared(`corpus/${file}`) }));
-const actions = files.flatMap(({ app, path }) => readJson<{ tools: Tool[] }>(path).tools.map((tool) => ({ app, tool })));
+const files = readdirSync(shared("corpus")).map((file) => ({
+  app: basename(file, ".json"),
+  path: shared(`corpus/${file}`),
+}));
+const actions = files.flatMap(({ app, path }) =>
+  readJson<{ tools: Tool[] }>(path).tools.map((tool) => ({ app, tool })),
+);
 
 const ajv = new Ajv2020({ strict: false, validateFormats: false });
 for (const revision of REVISIONS) ajv.addSchema(readJson(shared(`mcp-schema/${revision}.json`)), revision);

@@ -43,15 +43,24 @@ const config = {
 const gateway = await serve(config);
 after(() => gateway.stop());
 
-const overHttp = (user: keyof typeof keys, form: Form): Target => ({ url: `${gateway.url}?form=${form}`, key: keys[user] });
+const overHttp = (user: keyof typeof keys, form: Form): Target => ({
+  url: `${gateway.url}?form=${form}`,
+  key: keys[user],
+});
 const overStdio = (form: Form): Target => mullion(writeConfig(config), "stdio", "--as", "editor", "--form", form);
 
 async function listsEveryApp(session: Pick<Session, "list">, form: Form): Promise<Tool[]> {
   const tools = (await session.list()).filter((tool) => !tool.name.startsWith("mullion_"));
   const slugs = new Set(tools.map((tool) => tool.name.split("_")[0]));
   assert.deepEqual([...slugs], Object.keys(apps), gateway.log());
-  assert.equal(tools.some((tool) => tool.name === "files"), form === "grouped");
-  assert.equal(tools.some((tool) => tool.name === "files_write_file"), form === "flat");
+  assert.equal(
+    tools.some((tool) => tool.name === "files"),
+    form === "grouped",
+  );
+  assert.equal(
+    tools.some((tool) => tool.name === "files_write_file"),
+    form === "flat",
+  );
   return tools;
 }
 
@@ -65,10 +74,16 @@ async function callsEveryApp(session: Pick<Session, "call">, tools: Tool[]): Pro
   await gives(word, "files", "write_file", { path, content: "naïve 🪟" });
   await gives("naïve 🪟", "files", "read_text_file", { path });
   await gives(word, "git", "status", { repo_path: folder });
-  await gives(word, "memory", "create_entities", { entities: [{ name: word, entityType: "id", observations: ["kept"] }] });
+  await gives(word, "memory", "create_entities", {
+    entities: [{ name: word, entityType: "id", observations: ["kept"] }],
+  });
   await gives("kept", "memory", "open_nodes", { names: [word] });
   await gives("42", "everything", "get-sum", { a: 40, b: 2 });
-  await gives("T21:00", "time", "convert_time", { source_timezone: "UTC", time: "12:00", target_timezone: "Asia/Tokyo" });
+  await gives("T21:00", "time", "convert_time", {
+    source_timezone: "UTC",
+    time: "12:00",
+    target_timezone: "Asia/Tokyo",
+  });
   await gives(`Title: ${word}`, "browser", "navigate", { url: `data:text/html,<title>${word}</title>` });
 }
 
@@ -102,7 +117,9 @@ for (const [client, connect] of Object.entries(CLIENTS)) {
       const groups = await listsEveryApp(viewer, "grouped");
       for (const group of groups) assert.equal(group.annotations?.readOnlyHint, true, group.name);
       const files = groups.find((group) => group.name === "files");
-      const writing = (await editor.list()).filter((tool) => tool.name.startsWith("files_") && !tool.annotations?.readOnlyHint);
+      const writing = (await editor.list()).filter(
+        (tool) => tool.name.startsWith("files_") && !tool.annotations?.readOnlyHint,
+      );
       assert.equal(writing.length, 4);
       for (const { name } of writing) assert.ok(!JSON.stringify(files).includes(name.replace("files_", "")), name);
       assert.doesNotMatch(JSON.stringify(files?.inputSchema), /"(content|edits|dryRun|source|destination)"/);

@@ -34,7 +34,8 @@ const FILLER = "x".repeat(200);
 const WORK = { name: "work", inputSchema: { type: "object" } };
 const [transport, folder] = process.argv.slice(2);
 
-const write = (stream: Writable, text: string): Promise<void> => new Promise((done) => stream.write(text, () => done()));
+const write = (stream: Writable, text: string): Promise<void> =>
+  new Promise((done) => stream.write(text, () => done()));
 const message = (members: object): string => JSON.stringify({ jsonrpc: "2.0", ...members });
 
 async function answer({ id, method, params }: Request, channel: Channel): Promise<void> {

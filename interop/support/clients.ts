@@ -107,7 +107,9 @@ export function inspector(target: Target, era: "legacy" | "modern"): Omit<Sessio
 
   async function run<T>(...request: string[]): Promise<T> {
     const args = ["--cli", ...connection, "--protocol-era", era, "--method", ...request];
-    const { stdout } = await promisify(execFile)("mcp-inspector", args, { env: { PATH: process.env.PATH, HOME: home } });
+    const { stdout } = await promisify(execFile)("mcp-inspector", args, {
+      env: { PATH: process.env.PATH, HOME: home },
+    });
     return JSON.parse(stdout);
   }
 

@@ -63,7 +63,10 @@ impl RpcError {
 
     /// The error for a stateless request that can be served only as a task, from a client that takes none.
     pub(crate) fn tasks_required() -> Self {
-        Self::missing_capability(meta::TASKS_EXTENSION, &json!({ "extensions": { meta::TASKS_EXTENSION: {} } }))
+        Self::missing_capability(
+            meta::TASKS_EXTENSION,
+            &json!({ "extensions": { meta::TASKS_EXTENSION: {} } }),
+        )
     }
 
     pub(crate) fn missing_capability(names: &str, required: &impl Serialize) -> Self {

@@ -1,11 +1,13 @@
 //! The accept loop.
 
 use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::ConnectInfo;
 use futures_util::future::Either;
 use http::Request;
 use hyper::body::Incoming;
@@ -26,6 +28,7 @@ const LONGEST_WAIT: Duration = Duration::from_hours(24 * 365);
 ///
 /// Streams then end in good order, and calls get [`Limits::drain_timeout`](crate::Limits::drain_timeout) to finish.
 /// `Host` and `Origin` are not checked for `fallback`: [`HttpOptions::check`](crate::HttpOptions::check) does that.
+/// Its requests carry the client's address as a [`ConnectInfo<SocketAddr>`].
 pub async fn serve<S: Authenticate>(
     listener: TcpListener,
     mcp: HttpService<S>,
@@ -37,7 +40,9 @@ pub async fn serve<S: Authenticate>(
     let mut shutdown = pin!(shutdown);
     loop {
         tokio::select! {
-            stream = accept(&listener) => lifetime.spawn(connection(stream, mcp.clone(), fallback.clone())),
+            (stream, peer) = accept(&listener) => {
+                lifetime.spawn(connection(stream, peer, mcp.clone(), fallback.clone()));
+            }
             () = &mut shutdown => break,
         }
     }
@@ -45,11 +50,11 @@ pub async fn serve<S: Authenticate>(
     mcp.drain().await;
 }
 
-async fn accept(listener: &TcpListener) -> TcpStream {
+async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     let mut reported = false;
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => return stream,
+            Ok(accepted) => return accepted,
             Err(error)
                 if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => {}
             Err(error) => {
@@ -62,11 +67,19 @@ async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn connection<S: Authenticate>(stream: TcpStream, mcp: HttpService<S>, fallback: Router) {
+async fn connection<S: Authenticate>(
+    stream: TcpStream,
+    peer: SocketAddr,
+    mcp: HttpService<S>,
+    fallback: Router,
+) {
     let _ = stream.set_nodelay(true);
-    let route = service_fn(|request: Request<Incoming>| match request.uri().path() {
+    let route = service_fn(|mut request: Request<Incoming>| match request.uri().path() {
         "/mcp" | "/mcp/" => Either::Left(mcp.clone().call(request)),
-        _ => Either::Right(Box::pin(fallback.clone().call(request))),
+        _ => {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            Either::Right(Box::pin(fallback.clone().call(request)))
+        }
     });
     let mut connection = pin!(
         http1::Builder::new()

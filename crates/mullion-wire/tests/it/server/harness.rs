@@ -80,8 +80,9 @@ impl Running {
     pub fn on(listener: TcpListener, options: ServerOptions) -> Self {
         let (fake, address) = (Fake::new(), listener.local_addr().unwrap().to_string());
         let mcp = Server::new(Arc::clone(&fake), options).http(HttpOptions::default());
+        let whoami = async |peer: axum::extract::ConnectInfo<std::net::SocketAddr>| peer.ip().to_string();
         let fallback = axum::Router::new()
-            .route("/healthz", axum::routing::get("ok"))
+            .route("/whoami", axum::routing::get(whoami))
             .route_service("/nested", mcp.clone());
         let (stop, stopped) = oneshot::channel();
         let serving = tokio::spawn(serve(listener, mcp, fallback, async { drop(stopped.await) }));

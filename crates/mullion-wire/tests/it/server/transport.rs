@@ -70,8 +70,8 @@ async fn a_request_is_admitted_before_it_is_read() {
 async fn other_paths_go_to_the_router_where_the_endpoint_can_be_mounted_too() {
     let server = Running::start().await;
     let mut client = server.client("analyst");
-    client.url = format!("http://{}/healthz", server.address);
-    assert_eq!(client.stream().await.raw().await.unwrap(), "ok");
+    client.url = format!("http://{}/whoami", server.address);
+    assert_eq!(client.stream().await.raw().await.unwrap(), "127.0.0.1");
     client.url = format!("http://{}/nested", server.address);
     assert_eq!(text(&client.call("notify", json!({})).await), "notified");
 }
