@@ -1,0 +1,72 @@
+//! Mullion's speed beside its peers, and at scale: `cargo bench -p mullion-bench`. It needs Linux.
+//!
+//! Every server is a process of its own, on loopback. This program starts itself as those written in Rust.
+
+mod client;
+#[path = "../../../mullion/examples/echo.rs"]
+#[expect(dead_code, reason = "the example's own `main`")]
+mod echo;
+mod load;
+mod peers;
+mod process;
+mod report;
+mod scale;
+mod servers;
+mod stdio;
+mod work;
+mod world;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Arguments {
+    /// What to measure.
+    #[arg(default_values = ["calls", "lists", "proxies", "scale", "stdio"])]
+    parts: Vec<Part>,
+    #[command(flatten)]
+    pace: load::Pace,
+    /// A folder in which `npm install @modelcontextprotocol/server @modelcontextprotocol/node` was run.
+    #[arg(long, default_value = ".")]
+    node_project: PathBuf,
+    /// The `mullion` binary. The default is where `cargo build --release` puts it.
+    #[arg(long)]
+    binary: Option<PathBuf>,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+    #[command(subcommand)]
+    server: Option<servers::Kind>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    Calls,
+    Lists,
+    Proxies,
+    Scale,
+    Stdio,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let Arguments { parts, pace, node_project, binary, server, .. } = Arguments::parse();
+    if let Some(server) = server {
+        return server.serve().await;
+    }
+    process::allow_many_files()?;
+    let field = peers::Field::start(node_project).await?;
+    for part in parts {
+        match part {
+            Part::Calls => field.calls(pace).await?,
+            Part::Lists => field.lists(pace).await?,
+            Part::Proxies => field.proxies(pace).await?,
+            Part::Scale => scale::run(pace).await?,
+            Part::Stdio => stdio::run(binary.as_deref(), pace).await?,
+        }
+    }
+    Ok(())
+}

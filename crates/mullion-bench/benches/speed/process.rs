@@ -1,0 +1,90 @@
+//! A server's process, and what the system says that it has used.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+/// It is killed when this is dropped.
+pub struct Server {
+    pub port: u16,
+    /// How long it took to be ready.
+    pub start_up: Duration,
+    child: Child,
+    _folder: TempDir,
+}
+
+impl Server {
+    /// Starts this program as one of the [`Kind`](crate::servers::Kind)s.
+    pub async fn own(arguments: &[&str]) -> Result<Self> {
+        Self::start(Command::new(std::env::current_exe()?).args(arguments)).await
+    }
+
+    /// Starts a program, in a folder of its own, that prints its port when it is ready.
+    pub async fn start(command: &mut Command) -> Result<Self> {
+        let (folder, began) = (tempfile::tempdir()?, Instant::now());
+        let mut child = command.current_dir(&folder).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let mut lines = BufReader::new(child.stdout.as_mut().context("no output")?).lines();
+        let port =
+            lines.next_line().await?.with_context(|| format!("{:?} ended", command.as_std()))?.parse()?;
+        Ok(Self { port, start_up: began.elapsed(), child, _folder: folder })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/mcp", self.port)
+    }
+
+    pub fn cpu(&self) -> Result<Duration> {
+        cpu(&self.child)
+    }
+
+    pub fn megabytes(&self) -> Result<f64> {
+        megabytes(&self.child, "VmRSS:")
+    }
+
+    pub fn peak_megabytes(&self) -> Result<f64> {
+        peak_megabytes(&self.child)
+    }
+}
+
+pub fn peak_megabytes(child: &Child) -> Result<f64> {
+    megabytes(child, "VmHWM:")
+}
+
+fn id(child: &Child) -> Result<u32> {
+    child.id().context("the process has ended")
+}
+
+fn megabytes(child: &Child, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", id(child)?))?;
+    let kibibytes = status.split_whitespace().skip_while(|word| *word != field).nth(1);
+    Ok(kibibytes.context("the process has ended")?.parse::<f64>()? * 1024.0 / 1e6)
+}
+
+std::cfg_select! {
+    target_os = "linux" => {
+        pub fn cpu(child: &Child) -> Result<Duration> {
+            let process = nix::unistd::Pid::from_raw(id(child)?.try_into()?);
+            Ok(nix::time::clock_getcpuclockid(process)?.now()?.into())
+        }
+
+        /// Each stream takes a descriptor at both ends, and servers inherit the limit.
+        pub fn allow_many_files() -> Result<()> {
+            use nix::sys::resource::{Resource, getrlimit, setrlimit};
+            let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+            Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
+        }
+    }
+    _ => {
+        pub fn cpu(_: &Child) -> Result<Duration> {
+            anyhow::bail!("the benchmark needs Linux")
+        }
+
+        pub fn allow_many_files() -> Result<()> {
+            anyhow::bail!("the benchmark needs Linux")
+        }
+    }
+}

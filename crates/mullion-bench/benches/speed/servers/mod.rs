@@ -1,0 +1,76 @@
+//! The servers that this program can be. Each serves requests on one thread, and all have the same allocator.
+
+mod floor;
+pub mod issuer;
+pub mod mullion;
+mod sdk;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use axum::Router;
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+
+#[derive(clap::Subcommand)]
+pub enum Kind {
+    /// Bare axum, with the tools in a file.
+    #[command(hide = true)]
+    Floor { tools: PathBuf },
+    /// Bare axum and reqwest, passing bytes on.
+    #[command(hide = true)]
+    RawProxy { upstream: String },
+    /// The official Rust SDK, with the tools in a file.
+    #[command(hide = true)]
+    Rmcp { tools: PathBuf },
+    /// That SDK's server in front of its client.
+    #[command(hide = true)]
+    RmcpProxy { upstream: String },
+    /// The `echo` example.
+    #[command(hide = true)]
+    Mullion {
+        #[arg(long)]
+        grouped: bool,
+        #[arg(long)]
+        issuer: Option<String>,
+    },
+    /// Mullion in front of an upstream.
+    #[command(hide = true)]
+    MullionProxy { upstream: String },
+    /// Mullion with many apps, users, groups and rules.
+    #[command(hide = true)]
+    World { apps: usize },
+    /// A small app, as an upstream.
+    #[command(hide = true)]
+    Small {
+        #[arg(long)]
+        stdio: bool,
+    },
+}
+
+impl Kind {
+    pub async fn serve(self) -> Result<()> {
+        match self {
+            Self::Floor { tools } => serve(floor::server(&std::fs::read_to_string(tools)?)).await,
+            Self::RawProxy { upstream } => serve(floor::proxy(&upstream)?).await,
+            Self::Rmcp { tools } => serve(sdk::server(&std::fs::read_to_string(tools)?)?).await,
+            Self::RmcpProxy { upstream } => serve(sdk::proxy(upstream).await?).await,
+            Self::Mullion { grouped, issuer } => mullion::echo(grouped, issuer).await,
+            Self::MullionProxy { upstream } => mullion::proxy(upstream).await,
+            Self::World { apps } => crate::world::serve(apps).await,
+            Self::Small { stdio } => mullion::small(stdio).await,
+        }
+    }
+}
+
+/// Listens, and tells the parent where.
+async fn listen() -> Result<TcpListener> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    println!("{}", listener.local_addr()?.port());
+    Ok(listener)
+}
+
+async fn serve(router: Router) -> Result<()> {
+    let listener = listen().await?.tap_io(|stream| drop(stream.set_nodelay(true)));
+    Ok(axum::serve(listener, router.into_make_service()).await?)
+}

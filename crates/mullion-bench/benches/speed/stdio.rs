@@ -1,0 +1,73 @@
+//! How soon `mullion stdio` answers, with one small app.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::Command;
+
+use crate::load::{Pace, median, millis};
+use crate::process::{Server, cpu, peak_megabytes};
+use crate::report::{figure, heading, row};
+use crate::servers::mullion::SMALL;
+use crate::work::{INITIALIZE, INITIALIZED, result};
+
+const LIST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
+
+pub async fn run(binary: Option<&Path>, pace: Pace) -> Result<()> {
+    let own = std::env::current_exe()?;
+    let built = own.parent().context("this program is in no folder")?.with_file_name("mullion");
+    if binary.is_none() && !built.exists() {
+        eprintln!("`mullion stdio` is left out: run `cargo build --release` first.");
+        return Ok(());
+    }
+    let binary = std::path::absolute(binary.unwrap_or(&built))?;
+    let running = Server::own(&["small"]).await?;
+
+    heading("From starting to the first list over stdio", &["", "ms", "CPU ms", "Peak MB"]);
+    report("The upstream alone", Command::new(&own).args(["small", "--stdio"]), pace).await?;
+    let apps = [
+        (
+            "Mullion and the upstream that it starts",
+            format!("command = {}\nargs = [\"small\", \"--stdio\"]", json!(own)),
+        ),
+        ("Mullion, with a running HTTP upstream", format!("url = {}", json!(running.url()))),
+    ];
+    for (name, app) in apps {
+        let folder = tempfile::tempdir()?;
+        let config = format!("[users.local]\n[apps.small]\n{app}\nbind = {{ reader = [\"local\"] }}\n");
+        std::fs::write(folder.path().join("mullion.toml"), config)?;
+        let mut command = Command::new(&binary);
+        report(name, command.args(["stdio", "--as", "local"]).current_dir(&folder), pace).await?;
+    }
+    Ok(())
+}
+
+async fn report(name: &str, command: &mut Command, pace: Pace) -> Result<()> {
+    let mut runs = Vec::new();
+    for _ in 0..pace.turns {
+        runs.push(first_list(command).await.with_context(|| name.to_owned())?);
+    }
+    row(name, (0..3).map(|column| figure(median(runs.iter().map(|run| run[column])))));
+    Ok(())
+}
+
+async fn first_list(command: &mut Command) -> Result<[f64; 3]> {
+    let began = Instant::now();
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let mut input = child.stdin.take().context("no input")?;
+    let mut lines = BufReader::new(child.stdout.take().context("no output")?).lines();
+    input.write_all(format!("{INITIALIZE}\n").as_bytes()).await?;
+    result::<Value>(lines.next_line().await?.context("it ended")?.as_bytes(), 0)?;
+    input.write_all(format!("{INITIALIZED}\n{LIST}\n").as_bytes()).await?;
+    let list = lines.next_line().await?.context("it ended")?;
+    let figures = [millis(began.elapsed()), millis(cpu(&child)?), peak_megabytes(&child)?];
+    let tools = result::<Value>(list.as_bytes(), 1)?["tools"].as_array().map(Vec::len);
+    ensure!(tools == Some(SMALL), "expected {SMALL} tools, and got {tools:?}");
+    drop(input);
+    child.wait().await?;
+    Ok(figures)
+}
