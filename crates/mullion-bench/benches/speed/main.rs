@@ -57,7 +57,8 @@ async fn main() -> Result<()> {
     if let Some(server) = server {
         return server.serve().await;
     }
-    process::allow_many_files()?;
+    // Each stream takes a descriptor at both ends, and the servers inherit the limit.
+    rlimit::increase_nofile_limit(u64::MAX)?;
     let field = peers::Field::start(node_project).await?;
     for part in parts {
         match part {

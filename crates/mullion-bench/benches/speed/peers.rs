@@ -36,7 +36,7 @@ impl Field {
         worker.step().await?;
         let tools = NamedTempFile::new()?;
         std::fs::write(&tools, work::result::<Value>(worker.last_list(), 1)?["tools"].to_string())?;
-        println!("The list has {TOOLS} tools in {} bytes.", worker.last_list().len());
+        println!("The list of {TOOLS} tools has {} bytes.", worker.last_list().len());
         Ok(Self { tools, node_project: std::path::absolute(node_project)? })
     }
 

@@ -1,5 +1,8 @@
 //! A server's process, and what the system says that it has used.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -14,6 +17,7 @@ pub struct Server {
     /// How long it took to be ready.
     pub start_up: Duration,
     child: Child,
+    clock: CpuClock,
     _folder: TempDir,
 }
 
@@ -30,7 +34,7 @@ impl Server {
         let mut lines = BufReader::new(child.stdout.as_mut().context("no output")?).lines();
         let port =
             lines.next_line().await?.with_context(|| format!("{:?} ended", command.as_std()))?.parse()?;
-        Ok(Self { port, start_up: began.elapsed(), child, _folder: folder })
+        Ok(Self { port, start_up: began.elapsed(), child, clock: CpuClock::default(), _folder: folder })
     }
 
     pub fn url(&self) -> String {
@@ -38,7 +42,7 @@ impl Server {
     }
 
     pub fn cpu(&self) -> Result<Duration> {
-        cpu(&self.child)
+        self.clock.read(&self.child)
     }
 
     pub fn megabytes(&self) -> Result<f64> {
@@ -64,27 +68,19 @@ fn megabytes(child: &Child, field: &str) -> Result<f64> {
     Ok(kibibytes.context("the process has ended")?.parse::<f64>()? * 1024.0 / 1e6)
 }
 
-std::cfg_select! {
-    target_os = "linux" => {
-        pub fn cpu(child: &Child) -> Result<Duration> {
-            let process = nix::unistd::Pid::from_raw(id(child)?.try_into()?);
-            Ok(nix::time::clock_getcpuclockid(process)?.now()?.into())
-        }
+/// The processor time of each thread that has been seen. The process's own total counts only in steps of 10 ms.
+#[derive(Default)]
+pub struct CpuClock(RefCell<HashMap<PathBuf, u64>>);
 
-        /// Each stream takes a descriptor at both ends, and servers inherit the limit.
-        pub fn allow_many_files() -> Result<()> {
-            use nix::sys::resource::{Resource, getrlimit, setrlimit};
-            let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-            Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
+impl CpuClock {
+    pub fn read(&self, child: &Child) -> Result<Duration> {
+        let mut threads = self.0.borrow_mut();
+        for thread in std::fs::read_dir(format!("/proc/{}/task", id(child)?)).context("this needs Linux")? {
+            let path = thread?.path().join("schedstat");
+            // It may just have ended.
+            let Ok(counts) = std::fs::read_to_string(&path) else { continue };
+            threads.insert(path, counts.split(' ').next().unwrap_or_default().parse()?);
         }
-    }
-    _ => {
-        pub fn cpu(_: &Child) -> Result<Duration> {
-            anyhow::bail!("the benchmark needs Linux")
-        }
-
-        pub fn allow_many_files() -> Result<()> {
-            anyhow::bail!("the benchmark needs Linux")
-        }
+        Ok(Duration::from_nanos(threads.values().sum()))
     }
 }

@@ -10,10 +10,10 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
 use crate::load::{Pace, median, millis};
-use crate::process::{Server, cpu, peak_megabytes};
+use crate::process::{CpuClock, Server, peak_megabytes};
 use crate::report::{figure, heading, row};
 use crate::servers::mullion::SMALL;
-use crate::work::{INITIALIZE, INITIALIZED, result};
+use crate::work::{BUILT_IN, INITIALIZE, INITIALIZED, result};
 
 const LIST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
 
@@ -28,7 +28,7 @@ pub async fn run(binary: Option<&Path>, pace: Pace) -> Result<()> {
     let running = Server::own(&["small"]).await?;
 
     heading("From starting to the first list over stdio", &["", "ms", "CPU ms", "Peak MB"]);
-    report("The upstream alone", Command::new(&own).args(["small", "--stdio"]), pace).await?;
+    report("The upstream alone", Command::new(&own).args(["small", "--stdio"]), SMALL, pace).await?;
     let apps = [
         (
             "Mullion and the upstream that it starts",
@@ -41,21 +41,21 @@ pub async fn run(binary: Option<&Path>, pace: Pace) -> Result<()> {
         let config = format!("[users.local]\n[apps.small]\n{app}\nbind = {{ reader = [\"local\"] }}\n");
         std::fs::write(folder.path().join("mullion.toml"), config)?;
         let mut command = Command::new(&binary);
-        report(name, command.args(["stdio", "--as", "local"]).current_dir(&folder), pace).await?;
+        report(name, command.args(["stdio", "--as", "local"]).current_dir(&folder), SMALL + BUILT_IN, pace).await?;
     }
     Ok(())
 }
 
-async fn report(name: &str, command: &mut Command, pace: Pace) -> Result<()> {
+async fn report(name: &str, command: &mut Command, count: usize, pace: Pace) -> Result<()> {
     let mut runs = Vec::new();
     for _ in 0..pace.turns {
-        runs.push(first_list(command).await.with_context(|| name.to_owned())?);
+        runs.push(first_list(command, count).await.with_context(|| name.to_owned())?);
     }
     row(name, (0..3).map(|column| figure(median(runs.iter().map(|run| run[column])))));
     Ok(())
 }
 
-async fn first_list(command: &mut Command) -> Result<[f64; 3]> {
+async fn first_list(command: &mut Command, count: usize) -> Result<[f64; 3]> {
     let began = Instant::now();
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
     let mut input = child.stdin.take().context("no input")?;
@@ -64,9 +64,10 @@ async fn first_list(command: &mut Command) -> Result<[f64; 3]> {
     result::<Value>(lines.next_line().await?.context("it ended")?.as_bytes(), 0)?;
     input.write_all(format!("{INITIALIZED}\n{LIST}\n").as_bytes()).await?;
     let list = lines.next_line().await?.context("it ended")?;
-    let figures = [millis(began.elapsed()), millis(cpu(&child)?), peak_megabytes(&child)?];
+    let figures =
+        [millis(began.elapsed()), millis(CpuClock::default().read(&child)?), peak_megabytes(&child)?];
     let tools = result::<Value>(list.as_bytes(), 1)?["tools"].as_array().map(Vec::len);
-    ensure!(tools == Some(SMALL), "expected {SMALL} tools, and got {tools:?}");
+    ensure!(tools == Some(count), "expected {count} tools, and got {tools:?}");
     drop(input);
     child.wait().await?;
     Ok(figures)

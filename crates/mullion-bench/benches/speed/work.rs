@@ -13,6 +13,8 @@ pub const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";
 pub const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}"#;
 pub const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+/// Mullion lists one tool of its own to every caller who has signed in.
+pub const BUILT_IN: usize = 1;
 const META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
 
 #[derive(Clone)]
@@ -21,7 +23,7 @@ pub enum Ask {
     Echo,
     /// The same, as the action `echo` of a grouped tool.
     GroupedEcho,
-    /// A list that must have this many tools.
+    /// A list that must have this many tools, besides the built-in ones.
     List(usize),
     /// A search whose first hit must start so.
     Search { query: &'static str, first_hit: &'static str },
@@ -132,7 +134,7 @@ impl<'a> Worker<'a> {
         let reply = self.request(caller, 1, "tools/list", "").await?;
         if reply.is_empty() || reply != self.checked {
             let Listed { tools } = result(&reply, 1)?;
-            ensure!(tools.len() == count, "expected {count} tools, and got {}", tools.len());
+            ensure!(tools.len() == count + BUILT_IN, "expected {count} tools, and got {}", tools.len());
             self.checked = reply[..].into();
         }
         Ok(())
