@@ -13,14 +13,14 @@ assert.ok(executablePath, "chromium is on PATH");
 const browser = await chromium.launch({ executablePath });
 after(() => browser.close());
 
-const WIDE = { width: 1360, height: 860 };
+const WIDE = { width: 1360, height: 920 };
 const NARROW = { width: 375, height: 740 };
 const PAGES = {
   apps: "apps",
   app: "apps/files",
   diff: "apps/wiki",
   consent: "apps/exports",
-  access: "access?who=group:contractors&cell=files:writer",
+  access: "access?who=group:contractors&cell=files:writer#chosen",
   actions: "access?app=repos",
   "view-as": "view-as?user=support-bot",
   activity: "activity",
@@ -56,7 +56,13 @@ async function inspect(page, name) {
     const isCut = (card) => card.scrollWidth > card.clientWidth;
     return [document.documentElement, ...document.querySelectorAll(".card")].some(isCut);
   });
-  return overflows ? [...flaws, `${name}: wider than the window`] : flaws;
+  if (overflows) flaws.push(`${name}: wider than the window`);
+  const hidesChoice = await page.evaluate(() => {
+    const [cell, panel] = ["#chosen", ".why"].map((it) => document.querySelector(it)?.getBoundingClientRect());
+    return cell?.bottom > panel?.top;
+  });
+  if (hidesChoice) flaws.push(`${name}: the explanation covers its cell`);
+  return flaws;
 }
 
 const focused = (page) => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
