@@ -124,8 +124,10 @@ async fn page(
     let notice = NOTICES.into_iter().find(|(done, _)| *done == here.get("done"));
     let here = here.without("done");
     aside(move || {
-        let (app, diff) = condition(&admin, &slug)?;
+        let (app, mut diff) = condition(&admin, &slug)?;
         let (seen, matches) = (fingerprint(&app, &diff), here.search("q"));
+        // Changed tools first: their few lines would be lost below whole definitions.
+        diff.tools.sort_by_key(|tool| (tool.current.is_none(), tool.pinned.is_none()));
         let mut bindings = admin.bindings(&slug)?;
         bindings.retain(|it| matches(&[it.item.who.as_str(), &it.item.role]));
         render(&AppPage {

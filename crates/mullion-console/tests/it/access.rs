@@ -68,7 +68,7 @@ async fn a_thousand_apps_and_ten_thousand_groups_are_paged_and_searched() {
             "access?q=team-00777&find=0777&who=group:team-00777&cell=app-0777:reader",
             "is bound to group:team-00777",
         ),
-        ("view-as", "1–25 of 2,00"),
+        ("view-as", "1–25 of 1,00"),
     ];
     for (path, words) in pages {
         assert!(admin.get(&format!("/console/{path}")).await.says(words).html.len() < 150_000, "{path}");

@@ -16,6 +16,7 @@ async fn a_call_is_made_as_the_viewer_with_every_digit() {
     admin.submit(path, &[("arguments", typed)]).await.is(200).says(&format!("platform-admin sent {typed}"));
     admin.submit(path, &[("arguments", "")]).await.says("Result").has(">error<");
     admin.submit(path, &[("arguments", "{'id': 1}")]).await.is(400).says("not JSON").says("{'id': 1}");
+    admin.submit(path, &[("arguments", r#"{"id":1,"id":"a"}"#)]).await.is(400).says("appears twice");
     let grouped = [("arguments", r#"{"action":"read_file","id":"a"}"#)];
     admin.submit("/console/call?tool=files&form=grouped", &grouped).await.says(r#"sent {"id":"a"}"#);
 }

@@ -167,8 +167,14 @@ async fn an_issuers_answer_counts_only_in_its_own_browser_and_while_it_lasts() {
     second.get(&callback).await.is(403).says("belongs to another sign-in");
     assert!(!second.is_signed_in().await);
 
-    issuer.claims.lock()["exp"] = json!(jiff::Timestamp::now().as_second() + 2);
-    sign_in_at(&issuer, &mut first).await;
-    tokio::time::sleep(Duration::from_secs(2)).await;
-    assert!(!first.is_signed_in().await);
+    // On a slow machine the shortest tokens expire before they are used.
+    for seconds in [2, 10, 60] {
+        issuer.claims.lock()["exp"] = json!(jiff::Timestamp::now().as_second() + seconds);
+        if sign_in_at(&issuer, &mut first).await.status == 303 {
+            tokio::time::sleep(Duration::from_secs(seconds.unsigned_abs())).await;
+            assert!(!first.is_signed_in().await);
+            return;
+        }
+    }
+    panic!("no token signed in");
 }

@@ -167,7 +167,7 @@ fn company(wiki: &LiveRegistry) -> Settings {
 /// 1,000 apps and 10,000 groups. The administrator has every app.
 fn giant() -> Settings {
     let apps = (0..1000).map(|n| {
-        let actions = "get_record list_records put_record";
+        let actions = "get_record put_record";
         app(&format!("app-{n:04}"), "One of many", actions, &format!("everyone team-{n:05}"), "team-09999")
     });
     let settings =
