@@ -96,17 +96,19 @@ async function refusal(session: Session, call: Call, name: string): Promise<stri
   return JSON.stringify(answer).replaceAll(name, "NAME");
 }
 
-for (const [client, connect] of Object.entries(CLIENTS)) {
+for (const [turn, [client, connect]] of Object.entries(CLIENTS).entries()) {
   describe(client, () => {
-    for (const form of FORMS) {
-      for (const [transport, target] of Object.entries({ HTTP: overHttp("editor", form), stdio: overStdio(form) })) {
-        test(`lists and calls every app, ${form}, over ${transport}`, async (t) => {
-          const session = await connect(target);
-          t.after(session.close);
-          await callsEveryApp(session, await listsEveryApp(session, form));
-        });
-      }
+    function listsAndCalls(form: Form, transport: string, target: Target): void {
+      test(`lists and calls every app, ${form}, over ${transport}`, async (t) => {
+        const session = await connect(target);
+        t.after(session.close);
+        await callsEveryApp(session, await listsEveryApp(session, form));
+      });
     }
+    for (const form of FORMS) listsAndCalls(form, "HTTP", overHttp("editor", form));
+    // A connection over stdio starts every server, so the clients take turns at the forms.
+    const form = FORMS[turn % FORMS.length];
+    listsAndCalls(form, "stdio", overStdio(form));
 
     test("as a reader, finds no trace of writing", async (t) => {
       const editor = await CLIENTS["TypeScript 1.x"](overHttp("editor", "flat"));
