@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use mullion_access::{Policy, Principal, Slug, Subject, Tenant};
+use mullion_access::{Policy, Principal, Slug, Subject, Tenant, WRITER};
+use mullion_surface::ActionId;
 use quick_cache::sync::Cache;
 
 use super::keys::{KeyHolder, KeyRing};
@@ -136,6 +137,16 @@ impl Snapshot {
             self.stored_keys.values().map(|holder| (holder.caller.principal(), holder.caller.tenant_id()));
         let members = self.members.iter().filter(|(user, _)| !self.users.contains_key(*user));
         self.users.iter().chain(holders).chain(members)
+    }
+
+    /// Whether an action declares itself read-only, and a derived manifest has not made it a writer's all the same.
+    pub fn believes_read_only(&self, served: &Served, action: ActionId) -> bool {
+        let derived = served
+            .slug
+            .as_ref()
+            .filter(|slug| self.apps.get(*slug).is_some_and(|entry| entry.app.manifest().is_none()));
+        let tool = derived.and_then(|slug| self.policy.app(slug)?.manifest().tools.get(action.index()));
+        served.catalog.action(action).hints().is_read_only() && tool.is_none_or(|tool| tool.role != WRITER)
     }
 
     /// The app, or the built-ins, that a wire name points to.

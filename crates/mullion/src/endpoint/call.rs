@@ -88,7 +88,7 @@ impl Standing {
         {
             return Ok(Reply::tool_error(&format!("{name} is a tool: call it directly.")));
         }
-        if road == Road::Read && !definition.hints().is_read_only() {
+        if road == Road::Read && !self.snapshot.believes_read_only(&served, action) {
             trace.end(Ending::NotReadOnly);
             return Ok(Reply::tool_error(&format!("{name} is not read-only: use mullion_call.")));
         }

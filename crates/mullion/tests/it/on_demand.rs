@@ -68,3 +68,11 @@ async fn a_budget_too_small_for_any_form_says_what_would_do() {
         endpoint(Settings::new().budget(50)).await.client(caller("writer")).tools().await.unwrap_err();
     assert!(error.message.contains("50"), "{}", error.message);
 }
+
+#[tokio::test]
+async fn a_hint_that_a_role_overrules_does_not_open_the_read_only_road() {
+    let app =
+        Mock::new([tool("wipe", true)]).app("a").assign("writer", parse("wipe")).bind("*", parse("user"));
+    let client = start(Settings::new().app(app)).await.client(caller("user")).form(Form::Search);
+    assert!(call(&client, "mullion_read", json!({ "name": "a_wipe" })).await.contains("not read-only"));
+}
