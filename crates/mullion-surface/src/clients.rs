@@ -24,8 +24,6 @@ pub enum Client {
     VsCode,
     /// Codex.
     Codex,
-    /// Anything built on version 1 of the TypeScript SDK.
-    TypeScriptSdk1,
 }
 
 impl From<Client> for &'static str {
@@ -37,7 +35,6 @@ impl From<Client> for &'static str {
             Client::ClaudeCode => "Claude Code",
             Client::VsCode => "VS Code",
             Client::Codex => "Codex",
-            Client::TypeScriptSdk1 => "TypeScript SDK v1",
         }
     }
 }
@@ -84,6 +81,8 @@ const DIVIDE: &str =
     r#"set parts = true to divide a group, or form = "brief" or "search" for one large action"#;
 
 /// Reviews the definitions of a whole tool list against each known client's limits.
+///
+/// Version 1 of the TypeScript SDK is not among them: what it would reject is never sent to it.
 pub fn review<'a>(tools: impl IntoIterator<Item = &'a RawValue>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut count = 0;
@@ -97,12 +96,6 @@ pub fn review<'a>(tools: impl IntoIterator<Item = &'a RawValue>) -> Vec<Finding>
         review_name(name, &mut report);
         review_description(tool.text("description").unwrap_or_default(), &mut report);
         review_input(tool.get("inputSchema").unwrap_or(&Json::Null), &mut report);
-        for key in ["inputSchema", "outputSchema"] {
-            if tool.get(key).is_some_and(|schema| schema.text("type") != Some("object")) {
-                let problem = format!("rejects the whole list, as this {key} is not of type object");
-                report(Client::TypeScriptSdk1, problem, "give the schema that type");
-            }
-        }
     }
     if count > MAX_TOOLS {
         findings.extend([Client::OpenAi, Client::VsCode].map(|client| Finding {

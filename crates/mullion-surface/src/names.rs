@@ -86,13 +86,20 @@ impl<'a> Namer<'a> {
     pub fn assign(&mut self, wanted: &[Wanted<'_>]) -> Vec<String> {
         let mut queue: Vec<_> =
             wanted.iter().enumerate().map(|(index, one)| (index, one, self.clean(&one.stem))).collect();
-        // Of several that want one name, the one that was written exactly so has it.
-        queue.sort_by_key(|(_, one, clean)| (*clean != one.stem, *clean != one.identity, one.identity));
+        // Of several that want one name, the one that was written exactly so has it. Among equals none does,
+        // and nor does a name in another script, so that a name does not pass to an action that is added later.
+        let claim = |one: &Wanted<'_>, clean: &str| (clean != one.stem, clean != one.identity);
+        queue.sort_by_key(|(_, one, clean)| (claim(one, clean), one.identity));
+        let mut claims = HashMap::<_, usize>::default();
+        for (_, one, clean) in &queue {
+            *claims.entry((clean.clone(), claim(one, clean))).or_default() += 1;
+        }
         let mut named = Vec::with_capacity(queue.len());
-        queue.retain(|(index, _, clean)| {
+        queue.retain(|(index, one, clean)| {
             let name = self.qualify(clean);
             let fits = !name.is_empty() && (clean.is_empty() || name.len() <= self.options.max_name_length);
-            let granted = fits && self.taken.insert(name.clone());
+            let is_alone = claims.get(&(clean.clone(), claim(one, clean))) == Some(&1);
+            let granted = fits && one.stem.is_ascii() && self.taken.insert(name.clone()) && is_alone;
             if granted {
                 named.push((*index, name));
             }

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::keyring::Lookup;
 use crate::launcher::Launcher;
+use crate::pin::OwnList;
 
 /// How long a call waits for an instance that is being restarted.
 const RESTART_PATIENCE: Duration = Duration::from_secs(5);
@@ -37,6 +38,7 @@ pub(crate) struct Instance {
     pub suspected: Notify,
     /// Whether a call has succeeded since the last start.
     pub has_served: AtomicBool,
+    pub own_list: OwnList,
     usage: Mutex<Usage>,
 }
 
@@ -53,6 +55,7 @@ impl Instance {
             stopping,
             suspected: Notify::new(),
             has_served: AtomicBool::new(false),
+            own_list: OwnList::default(),
             usage: Mutex::new(Usage { leases: 0, last_used: Instant::now() }),
         }
     }

@@ -21,6 +21,7 @@ mod journal;
 mod keyring;
 mod launcher;
 mod offers;
+mod pin;
 mod pool;
 mod process;
 mod provider;

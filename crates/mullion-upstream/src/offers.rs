@@ -17,7 +17,7 @@ use crate::settings::Settings;
 /// Changes come in bursts.
 const DEBOUNCE: Duration = Duration::from_millis(50);
 /// Not every server announces its changes.
-const RELIST_EVERY: Duration = Duration::from_secs(5 * 60);
+pub(crate) const RELIST_EVERY: Duration = Duration::from_secs(5 * 60);
 const RELIST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// How long the tools are held back for the other lists.
 const OTHER_LISTS_PATIENCE: Duration = Duration::from_secs(1);

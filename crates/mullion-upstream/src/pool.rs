@@ -73,6 +73,11 @@ impl Pool {
         self.supervisors.wait().await;
     }
 
+    /// Whether the endpoint follows this instance's list.
+    pub fn lists_from(&self, instance: &Instance) -> bool {
+        std::ptr::eq(&*self.lister, instance)
+    }
+
     fn keyring(&self) -> Option<&dyn Keyring> {
         self.launcher.settings.keyring.as_deref()
     }

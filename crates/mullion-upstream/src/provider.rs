@@ -30,6 +30,7 @@ async fn relay(
     request: &Request,
     peer: &Peer,
     owner: &str,
+    pinned: Option<&Permit>,
 ) -> Result<Reply, ClientError> {
     let mut may_repeat = true;
     loop {
@@ -37,6 +38,9 @@ async fn relay(
             Some(client) => client,
             None => Box::pin(instance.connection()).await.map_err(ClientError::Unreachable)?,
         };
+        if let (Some(permit), Method::CallTool { name, .. }) = (pinned, &request.method) {
+            Box::pin(instance.check_pin(&client, permit, name)).await?;
+        }
         let outcome = client.request(request, peer, owner).await;
         match &outcome {
             Ok(_) => instance.note_success(),
@@ -83,7 +87,8 @@ impl Provider for Upstream {
                     return explain(ClientError::Unreachable(why), &request.method, &pool.launcher.journal);
                 }
             };
-            let error = match relay(&instance, &request, &peer, &owner(caller)).await {
+            let pinned = (!pool.lists_from(&instance) && permit.is_pinned()).then_some(&permit);
+            let error = match relay(&instance, &request, &peer, &owner(caller), pinned).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) if error.may_have_run() => error,
                 Err(error) => pool.advice(caller).await.map_or(error, ClientError::Unreachable),

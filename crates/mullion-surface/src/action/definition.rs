@@ -126,7 +126,8 @@ impl Definition {
         // Only an escape can make the rest unreadable or hide a reference, so most need no full parse.
         if ["$ref\"", "Ref\"", "\\u"].iter().any(|mark| definition.raw.get().contains(mark)) {
             let tree = Json::parse(&definition.raw)?;
-            tree.get("inputSchema").map_or(Ok(()), |schema| check_expansion(schema, limits.subschemas))?;
+            tree.get("inputSchema")
+                .map_or(Ok(()), |schema| check_expansion(schema, limits.subschemas).map(drop))?;
         }
         Ok(definition)
     }

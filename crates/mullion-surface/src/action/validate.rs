@@ -2,17 +2,23 @@
 
 use std::fmt;
 
+use indexmap::IndexMap;
 use jsonschema::{PatternOptions, ValidationError, error::ValidationErrorKind as Kind, json::JsonText};
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 
 use super::{Action, DefinitionError};
 use crate::{
     json::{Json, MAX_DEPTH, minify},
     render::clip,
-    schema::{check_expansion, draft_of, for_validation},
+    schema::{Effort, check_expansion, draft_of, for_validation, walk_mut},
 };
 
-pub(super) type Validator = jsonschema::Validator<JsonText>;
+#[derive(Debug)]
+pub(super) struct Validator {
+    compiled: jsonschema::Validator<JsonText>,
+    effort: Effort,
+    unread_patterns: Vec<String>,
+}
 
 const MAX_PROBLEMS: usize = 5;
 /// Longer arguments get their first problem only: listing all would cost memory for each.
@@ -46,9 +52,10 @@ impl std::error::Error for Invalid {}
 impl Action {
     /// Tells whether the input schema can validate anything. If not, every call is refused.
     ///
+    /// It gives the `pattern`s that are in a dialect which cannot be read here. Those are not checked.
     /// This compiles the schema and keeps nothing, so actions that are never called stay small.
-    pub fn check(&self) -> Result<(), DefinitionError> {
-        self.compile().map(drop)
+    pub fn check(&self) -> Result<Vec<String>, DefinitionError> {
+        self.compile().map(|validator| validator.unread_patterns)
     }
 
     /// Checks arguments against the input schema, in the schema's own draft. Formats are not asserted.
@@ -56,8 +63,8 @@ impl Action {
         let validator = self.definition.validator.get_or_init(|| self.compile().map(Box::new));
         let problems = match validator {
             _ if !arguments.get().starts_with('{') => vec!["the arguments must be an object".to_owned()],
-            Ok(validator) => problems(validator, arguments.get())
-                .or_else(|error| problems(validator, &within_range(arguments).ok_or(error)?))
+            Ok(validator) => (validator.problems(arguments))
+                .or_else(|error| validator.problems(&within_range(arguments).ok_or(error)?))
                 .unwrap_or_else(|error| vec![format!("the arguments cannot be read: {error}")]),
             Err(unusable) => vec![unusable.to_string()],
         };
@@ -67,43 +74,94 @@ impl Action {
     fn compile(&self) -> Result<Validator, DefinitionError> {
         let limits = &self.definition.limits;
         let schema = self.schema();
-        check_expansion(&schema, limits.subschemas)?;
-        let draft = draft_of(&schema);
-        jsonschema::options_for::<JsonText>()
+        let (effort, draft) = (check_expansion(&schema, limits.subschemas)?, draft_of(&schema));
+        let options = jsonschema::options_for::<JsonText>()
             .offline()
             .with_draft(draft)
             .should_validate_formats(false)
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(limits.pattern_steps))
-            .build(&for_validation(schema, draft).to_value())
-            .map_err(|error| {
-                let place = error.instance_path();
-                let at = if place.is_empty() { String::new() } else { format!("at {place}: ") };
-                DefinitionError::Schema(clip(&format!("{at}{error}"), MAX_PROBLEM_CHARS))
-            })
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(limits.pattern_steps));
+        let (mut schema, mut unread_patterns) = (for_validation(schema, draft), Vec::new());
+        let compiled = options.build(&schema.to_value()).or_else(|_| {
+            walk_mut(&mut schema, &mut |object| {
+                let pattern = object.get("pattern").and_then(Json::as_str);
+                if let Some(pattern) = pattern.filter(|it| options.build(&json!({ "pattern": it })).is_err())
+                {
+                    unread_patterns.push(pattern.to_owned());
+                    object.shift_remove("pattern");
+                }
+            });
+            options.build(&schema.to_value())
+        });
+        let compiled = compiled.map_err(|error| {
+            let place = error.instance_path();
+            let at = if place.is_empty() { String::new() } else { format!("at {place}: ") };
+            DefinitionError::Schema(clip(&format!("{at}{error}"), MAX_PROBLEM_CHARS))
+        })?;
+        Ok(Validator { compiled, effort, unread_patterns })
     }
 }
 
 /// The arguments with numbers such as `1e999`, which the validator cannot read, brought into range.
-fn within_range(arguments: &RawValue) -> Option<String> {
+fn within_range(arguments: &RawValue) -> Option<Box<RawValue>> {
     let (_, depth) = minify(arguments);
     let tree = (depth <= MAX_DEPTH).then(|| Json::parse(arguments))?.ok()?;
-    Some(tree.to_value().to_string())
+    serde_json::value::to_raw_value(&tree.to_value()).ok()
 }
 
-fn problems(validator: &Validator, arguments: &str) -> serde_json::Result<Vec<String>> {
-    let document = JsonText::parse(arguments.as_bytes())?;
-    if validator.is_valid(document.root()) {
-        return Ok(Vec::new());
+impl Validator {
+    fn problems(&self, arguments: &RawValue) -> serde_json::Result<Vec<String>> {
+        if let Some(most) = self.effort.max_depth().filter(|most| minify(arguments).1 > *most) {
+            return Ok(vec![format!("with this schema the arguments may nest {most} levels deep at most")]);
+        }
+        if self.compiled.is_valid(JsonText::parse(arguments.get().as_bytes())?.root()) {
+            return Ok(Vec::new());
+        }
+        // Fields that are too costly to explain are set aside, and blamed only if the rest is sound.
+        let can_explain =
+            |value: &RawValue, levels| self.effort.can_explain(value.get().len(), minify(value).1 + levels);
+        let fields: IndexMap<String, &RawValue> = serde_json::from_str(arguments.get())?;
+        let (light, heavy): (IndexMap<_, _>, IndexMap<_, _>) =
+            fields.into_iter().partition(|(_, it)| can_explain(it, 1));
+        let light = serde_json::value::to_raw_value(&light)?;
+        let mut problems = if can_explain(&light, 0) {
+            self.explain(&light, |name| heavy.contains_key(name))?
+        } else {
+            Vec::new()
+        };
+        if problems.is_empty() {
+            let names: Vec<_> = heavy.keys().take(MAX_PROBLEMS).map(|name| format!("`{name}`")).collect();
+            let blamed = if names.is_empty() { "the input".to_owned() } else { names.join(" or ") };
+            problems.push(clip(
+                &format!("{blamed} does not match the schema, and is too large or deep to say where"),
+                MAX_PROBLEM_CHARS,
+            ));
+        }
+        Ok(problems)
     }
-    let errors: Vec<_> = if arguments.len() <= MAX_BYTES_FOR_ALL_PROBLEMS {
-        validator.iter_errors(document.root()).take(MAX_PROBLEMS).collect()
-    } else {
-        validator.validate(document.root()).err().into_iter().collect()
-    };
-    if errors.is_empty() {
-        return Ok(vec!["the arguments do not match the schema".to_owned()]);
+
+    fn explain(
+        &self,
+        arguments: &RawValue,
+        is_set_aside: impl Fn(&str) -> bool,
+    ) -> serde_json::Result<Vec<String>> {
+        let document = JsonText::parse(arguments.get().as_bytes())?;
+        let mut errors: Vec<_> = if arguments.get().len() <= MAX_BYTES_FOR_ALL_PROBLEMS {
+            self.compiled.iter_errors(document.root()).collect()
+        } else {
+            self.compiled.validate(document.root()).err().into_iter().collect()
+        };
+        errors.retain(|error| match error.kind() {
+            Kind::Required { property } if error.instance_path().is_empty() => {
+                !property.as_str().is_some_and(&is_set_aside)
+            }
+            _ => true,
+        });
+        Ok(errors
+            .iter()
+            .take(MAX_PROBLEMS)
+            .map(|error| clip(&explain(error, 2), MAX_PROBLEM_CHARS))
+            .collect())
     }
-    Ok(errors.iter().map(|error| clip(&explain(error, 2), MAX_PROBLEM_CHARS)).collect())
 }
 
 /// One problem in words, going `levels` deep into alternatives.

@@ -1,4 +1,4 @@
-//! Refusing schemas whose references loop on the spot or multiply without end.
+//! Refusing schemas whose references loop on the spot or multiply without end, and bounding what the rest cost.
 
 use foldhash::HashMap;
 
@@ -11,20 +11,54 @@ use crate::{DefinitionError, json::Json};
 
 /// The longest chain of subschemas and references that is followed.
 const MAX_CHAIN: usize = 512;
+/// The most bytes of a value that the errors of all its failed subschemas may hold between them.
+const MAX_ERROR_BYTES: usize = 1 << 21;
+
+/// How the work of validating grows with the value.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Effort {
+    whole: Size,
+    /// The most that apply to one value, of subschemas that have none below them there.
+    width: usize,
+    /// The longest chain of subschemas that apply to one value.
+    chain: usize,
+}
+
+impl Effort {
+    /// The deepest value that fits the stack, if the schema follows values as deep as they go.
+    pub fn max_depth(&self) -> Option<usize> {
+        self.whole.recursive.then(|| (MAX_CHAIN / self.chain.max(1)).max(1))
+    }
+
+    /// Whether the errors of a value can be listed. A verdict is memoised, but errors are built anew,
+    /// with a copy of the value, for each way down through the schema's alternatives.
+    pub fn can_explain(&self, bytes: usize, depth: usize) -> bool {
+        let ways = self.width.saturating_pow(depth.saturating_add(1).try_into().unwrap_or(u32::MAX));
+        let ways = if self.whole.recursive { ways } else { ways.min(self.whole.subschemas) };
+        ways <= 1 || ways.saturating_mul(bytes) <= MAX_ERROR_BYTES
+    }
+}
 
 /// Checks that writing out every reference gives at most `limit` subschemas. A recursive type is
 /// counted once, and is sound as long as each turn descends into the value.
-pub(crate) fn check_expansion(root: &Json, limit: usize) -> Result<(), DefinitionError> {
+pub(crate) fn check_expansion(root: &Json, limit: usize) -> Result<Effort, DefinitionError> {
     let resolver = Resolver::new(root);
     let mut whole = Expansion::new(&resolver, limit, false);
-    whole.measure(root, 0)?;
+    let mut effort = Effort { whole: whole.measure(root, 0)?, width: 1, chain: 1 };
     let mut in_place = Expansion::new(&resolver, limit, true);
-    whole.reached.into_iter().try_for_each(|schema| in_place.measure(schema, 0).map(drop))
+    for schema in whole.reached {
+        let size = in_place.measure(schema, 0)?;
+        (effort.width, effort.chain) = (effort.width.max(size.leaves), effort.chain.max(size.height));
+    }
+    Ok(effort)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 struct Size {
     subschemas: usize,
+    /// The subschemas that are followed no further, or that also have children which are not followed.
+    leaves: usize,
+    height: usize,
     recursive: bool,
 }
 
@@ -47,7 +81,7 @@ impl<'a> Expansion<'a> {
         match self.sizes.get(&(schema as Address)) {
             Some(None) if self.in_place => return Err(DefinitionError::ReferenceCycle),
             Some(None | Some(Size { recursive: true, .. })) => {
-                return Ok(Size { subschemas: 1, recursive: true });
+                return Ok(Size { subschemas: 1, leaves: 1, height: 1, recursive: true });
             }
             Some(Some(size)) => return Ok(*size),
             None if chain > MAX_CHAIN => return Err(DefinitionError::TooDeep { limit: MAX_CHAIN }),
@@ -55,12 +89,17 @@ impl<'a> Expansion<'a> {
         }
         self.sizes.insert(schema, None);
         self.reached.push(schema);
-        let applied = children(schema).into_iter().filter(|(keyword, _)| self.follows(keyword));
-        let next: Vec<_> = applied.map(|(_, child)| child).chain(self.resolver.targets(schema)).collect();
-        let mut size = Size { subschemas: 1, recursive: false };
+        let (applied, others): (Vec<_>, Vec<_>) =
+            children(schema).into_iter().partition(|(keyword, _)| self.follows(keyword));
+        let next: Vec<_> =
+            applied.into_iter().map(|(_, child)| child).chain(self.resolver.targets(schema)).collect();
+        let is_leaf = next.is_empty() || others.iter().any(|(keyword, _)| !stores(keyword));
+        let mut size = Size { subschemas: 1, leaves: is_leaf.into(), height: 1, recursive: false };
         for child in next {
             let below = self.measure(child, chain + 1)?;
             size.subschemas = size.subschemas.saturating_add(below.subschemas);
+            size.leaves = size.leaves.saturating_add(below.leaves);
+            size.height = size.height.max(below.height + 1);
             size.recursive |= below.recursive;
         }
         if size.subschemas > self.limit {

@@ -10,7 +10,7 @@ mod signature;
 mod upgrade;
 
 pub(crate) use defs::Defs;
-pub(crate) use expansion::check_expansion;
+pub(crate) use expansion::{Effort, check_expansion};
 pub use headers::HeaderBinding;
 pub(crate) use headers::{HEADER_KEYWORD, take_invalid_headers};
 use jsonschema::Draft;
@@ -147,6 +147,12 @@ pub(crate) fn draft_of(schema: &Json) -> Draft {
 pub(crate) fn for_validation(mut schema: Json, draft: Draft) -> Json {
     walk_mut(&mut schema, &mut |object| {
         upgrade::mend(object, draft);
+        // Python's spelling of the end of the text.
+        if let Some(Json::String(pattern)) = object.get_mut("pattern")
+            && let Some(start) = pattern.strip_suffix(r"\Z").filter(|start| !start.ends_with('\\'))
+        {
+            *pattern = format!("{start}$");
+        }
         const ANNOTATIONS: &[&str] = &[
             "$schema",
             "$comment",

@@ -17,7 +17,6 @@ fn each_limit_is_reported_for_its_client() {
     assert_eq!(with("name", "x".repeat(47).into()), [Client::VsCode]);
     assert_eq!(with("name", "a.b".into()), [Client::OpenAi, Client::Bedrock]);
     assert_eq!(with("description", "x".repeat(2049).into()), [Client::ClaudeCode]);
-    assert_eq!(with("outputSchema", json!({"type": "array"})), [Client::TypeScriptSdk1]);
     assert_eq!(
         with("inputSchema", json!({"type": "object", "properties": {}, "oneOf": []})),
         [Client::Anthropic]

@@ -9,7 +9,7 @@ fn a_flat_tool_keeps_order_unknown_fields_and_digits() {
     let catalog = app(vec![parse(definition.replace(',', ",\r\n  ")).unwrap()]);
     let text = |form| catalog.render(&catalog.all(), &View::new(form))[0].json.to_string();
     assert_eq!(text(Form::Flat), definition.replace(r#""a""#, r#""app_a""#));
-    assert!(text(Form::Grouped).contains(":18446744073709551616,") && text(Form::Grouped).contains("[1.50]"));
+    assert!(text(Form::Grouped).contains(":18446744073709551616}") && text(Form::Grouped).contains("[1.50]"));
 }
 
 #[test]
@@ -45,12 +45,8 @@ fn what_is_not_is_refused_by_name() {
     assert!(matches!(parse("[]"), Err(DefinitionError::Malformed(_))));
     let surrogate = r#"{"name":"a","inputSchema":{"properties":{"x":{"items":{"title":"\ud800"}}}}}"#;
     assert!(matches!(parse(surrogate), Err(DefinitionError::Malformed(_))));
-    for unusable in [
-        json!({"type": "text"}),
-        json!({"$ref": "#/$defs/gone"}),
-        json!({"$ref": "other.json"}),
-        json!({"pattern": "("}),
-    ] {
+    for unusable in [json!({"type": "text"}), json!({"$ref": "#/$defs/gone"}), json!({"$ref": "other.json"})]
+    {
         let action = action("a", json!({"properties": {"x": unusable}}));
         assert!(matches!(action.check(), Err(DefinitionError::Schema(_))), "{unusable}");
         assert!(action.validate(&raw("{}")).is_err());

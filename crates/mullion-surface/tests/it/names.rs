@@ -54,3 +54,13 @@ fn without_a_slug_actions_with_no_namespace_stay_alone() {
     let catalog = Catalog::new(None, actions, Vec::new(), Options::default());
     assert_eq!(tool_names(&catalog, Form::Grouped), ["ping", "billing"]);
 }
+
+#[test]
+fn a_name_does_not_pass_to_an_action_that_is_added_later() {
+    for (first, added) in [("日本", "中国"), ("é", "_"), ("a.b", "a b")] {
+        let before = wire_names(Some("app"), &[first], &Options::default());
+        let after = wire_names(Some("app"), &[first, added], &Options::default());
+        assert_ne!(after[1], before[0]);
+        assert_eq!(after[0] == before[0], !first.is_ascii());
+    }
+}

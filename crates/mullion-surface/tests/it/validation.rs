@@ -59,8 +59,6 @@ fn a_costly_pattern_gives_up() {
 fn unreadable_arguments_are_refused() {
     assert!(named("a").validate(&raw("[]")).is_err());
     assert!(!valid(json!({}), &format!("{}{}", "[".repeat(5000), "]".repeat(5000))));
-    // `serde_json::Value` may read this object as the number inside it.
-    assert!(!valid(json!({"type": "integer"}), r#"{"\u0024serde_json::private::RawValue":"1"}"#));
 }
 
 #[test]
@@ -79,5 +77,60 @@ fn patterns_in_the_dialects_of_other_languages_are_understood() {
     {
         assert!(valid(json!({"pattern": pattern}), r#""a_b""#), "{pattern}");
         assert!(!valid(json!({"pattern": pattern}), r#""a b""#), "{pattern}");
+    }
+}
+
+#[test]
+fn a_pattern_that_cannot_be_read_is_reported_and_the_rest_is_still_checked() {
+    for pattern in [r"^[^]*$", r"^[\uD800-\uDBFF][\uDC00-\uDFFF]|x$", "^{.*}$|x", "("] {
+        assert!(valid(json!({"type": "string", "pattern": pattern}), r#""x""#), "{pattern}");
+        assert!(!valid(json!({"type": "string", "pattern": pattern}), "1"), "{pattern}");
+    }
+    let action = action("a", json!({"properties": {"x": {"pattern": "("}, "y": {"pattern": "^y$"}}}));
+    assert_eq!(action.check().unwrap(), ["("]);
+    assert!(action.validate(&raw(r#"{"y":"n"}"#)).is_err());
+}
+
+#[test]
+fn what_is_too_costly_to_explain_is_only_named() {
+    let arm = |op: &str| json!({"properties": {"op": {"const": op}, "arg": {"$ref": "#/$defs/f"}}, "type": "object"});
+    let filter = json!({"anyOf": [arm("not"), arm("all"), arm("any"), {"type": "string"}]});
+    let properties = json!({"x": {"$ref": "#/$defs/f"}, "limit": {"type": "integer"}});
+    let action = action("a", json!({"properties": properties, "required": ["x"], "$defs": {"f": filter}}));
+    let error = |depth, leaf, limit| {
+        let x = format!("{}{leaf}{}", r#"{"op":"any","arg":"#.repeat(depth), "}".repeat(depth));
+        action.validate(&raw(format!(r#"{{"x":{x},"limit":{limit}}}"#))).err().map(|error| error.to_string())
+    };
+    assert_eq!(error(100, r#""ok""#, "1"), None);
+    assert!(error(1, "1", "1").unwrap().contains("`x` fits none of its alternatives"));
+    assert!(error(100, "1", "1").unwrap().contains("a: `x` does not match the schema"));
+    assert!(error(100, r#""ok""#, "null").unwrap().contains("a: `limit` is not of type \"integer\".\n"));
+
+    let to = |index: usize| json!({"$ref": format!("#/$defs/d{index}")});
+    let mut defs: serde_json::Map<_, _> =
+        (0..14).map(|i| (format!("d{i}"), json!({"anyOf": [to(i + 1), to(i + 1)]}))).collect();
+    defs.insert("d14".into(), json!({"type": "string"}));
+    let wide = crate::support::action("a", json!({"properties": {"x": to(0)}, "$defs": defs}));
+    assert!(
+        wide.validate(&raw(json!({"x": vec![1; 1000]})))
+            .unwrap_err()
+            .to_string()
+            .contains("too large or deep")
+    );
+}
+
+#[test]
+fn a_long_chain_that_recurses_never_overflows_the_stack() {
+    for links in [1, 20, 60, 240] {
+        let to = |index: usize| json!({"$ref": format!("#/$defs/d{index}")});
+        let link = |index| (format!("d{index}"), json!({"allOf": [to(index + 1)]}));
+        let mut defs: serde_json::Map<_, _> = (0..links).map(link).collect();
+        defs.insert(format!("d{links}"), json!({"type": "array", "items": to(0)}));
+        let action = action("a", json!({"properties": {"x": to(0)}, "$defs": defs}));
+        let nested =
+            |depth, leaf| raw(format!(r#"{{"x":{}{leaf}{}}}"#, "[".repeat(depth), "]".repeat(depth)));
+        assert!((1..120).all(|depth| action.validate(&nested(depth, "1")).is_err()));
+        let deepest = (1..120).take_while(|depth| action.validate(&nested(*depth, "")).is_ok()).count();
+        assert_eq!(deepest, (512 / (2 * links + 2) - 1).min(119));
     }
 }

@@ -23,10 +23,12 @@ pub(super) fn app(
     sources: &[Source<'_>],
 ) -> Result<Served, Vec<String>> {
     let manifest = declared.and_then(|declared| declared.manifest.as_deref());
-    let gathered: Vec<_> = sources.iter().map(|source| Gathered::new(*source, &host.schema_limits)).collect();
-    let (mut implemented, warnings) = match manifest {
-        Some(manifest) => (paired(manifest, gathered)?, Vec::new()),
-        None => followed(gathered)?,
+    let mut gathered: Vec<_> =
+        sources.iter().map(|source| Gathered::new(*source, &host.schema_limits)).collect();
+    let mut warnings = gathered.iter_mut().flat_map(|each| each.warnings.drain(..)).collect();
+    let mut implemented = match manifest {
+        Some(manifest) => paired(manifest, gathered)?,
+        None => followed(gathered, &mut warnings)?,
     };
     let tags = declared.map(|declared| declared.tags.clone()).unwrap_or_default();
     if !tags.is_empty() {
@@ -75,6 +77,7 @@ pub(super) fn builtins(slug: &Slug, groups: &[&Builtins]) -> Served {
 struct Gathered {
     usable: Vec<Implemented>,
     unusable: Vec<(String, DefinitionError)>,
+    warnings: Vec<String>,
 }
 
 impl Gathered {
@@ -82,10 +85,19 @@ impl Gathered {
         let implemented = |action, step| Implemented { action, step, provider: provider.clone() };
         let authored =
             offer.authored.actions.iter().map(|(action, step)| implemented(action.clone(), step.clone()));
-        let mut gathered = Self { usable: authored.collect(), unusable: Vec::new() };
+        let mut gathered = Self { usable: authored.collect(), unusable: Vec::new(), warnings: Vec::new() };
         for definition in &offer.tools {
-            match Action::parse(definition, limits).and_then(|action| action.check().map(|()| action)) {
-                Ok(action) => gathered.usable.push(implemented(action, None)),
+            match Action::parse(definition, limits).and_then(|action| Ok((action.check()?, action))) {
+                Ok((unread, action)) => {
+                    let warning = |pattern| {
+                        format!(
+                            "tool {:?}: the pattern {pattern:?} cannot be read, and is not checked",
+                            action.name()
+                        )
+                    };
+                    gathered.warnings.extend(unread.iter().map(warning));
+                    gathered.usable.push(implemented(action, None));
+                }
                 Err(error) => gathered.unusable.push((name_of(definition), error)),
             }
         }
@@ -124,11 +136,11 @@ fn paired(manifest: &Manifest, gathered: Vec<Gathered>) -> Result<Vec<Implemente
     Ok(in_order.collect())
 }
 
-/// The tools of a derived manifest, and a warning for each that is left out.
-fn followed(gathered: Vec<Gathered>) -> Result<(Vec<Implemented>, Vec<String>), Vec<String>> {
-    let (mut implemented, mut warnings, mut causes) = (Vec::new(), Vec::new(), Vec::new());
+/// The tools of a derived manifest, with a warning for each that is left out.
+fn followed(gathered: Vec<Gathered>, warnings: &mut Vec<String>) -> Result<Vec<Implemented>, Vec<String>> {
+    let (mut implemented, mut causes) = (Vec::new(), Vec::new());
     let mut owners = HashMap::new();
-    for (provider, Gathered { usable, unusable }) in gathered.into_iter().enumerate() {
+    for (provider, Gathered { usable, unusable, .. }) in gathered.into_iter().enumerate() {
         warnings.extend(unusable.iter().map(|(name, error)| format!("tool {name:?} is left out: {error}")));
         for each in usable {
             let name = each.action.name();
@@ -143,7 +155,7 @@ fn followed(gathered: Vec<Gathered>) -> Result<(Vec<Implemented>, Vec<String>), 
             }
         }
     }
-    if causes.is_empty() { Ok((implemented, warnings)) } else { Err(causes) }
+    if causes.is_empty() { Ok(implemented) } else { Err(causes) }
 }
 
 fn namespaces(sources: &[Source<'_>]) -> Result<Vec<Namespace>, Vec<String>> {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use mullion_access::PairingFailure;
+use mullion_surface::Action;
 use mullion_wire::{Json, Object, to_json};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::Served;
+use crate::provider::Permit;
 
 /// Each pinned tool, by local name.
 pub(crate) type Pin = BTreeMap<String, PinnedTool>;
@@ -19,17 +21,38 @@ pub(crate) struct PinnedTool {
     pub definition: String,
 }
 
+impl PinnedTool {
+    fn of(action: &Action) -> Self {
+        let definition = sorted(action.definition()).get().to_owned();
+        Self { digest: Sha256::digest(&definition).into(), definition }
+    }
+}
+
+impl Permit {
+    /// Whether the app's tools are pinned.
+    pub fn is_pinned(&self) -> bool {
+        self.pin().is_some()
+    }
+
+    /// Whether the pin, if there is one, has this tool definition.
+    ///
+    /// The endpoint checks what a provider offers. This is for one that serves from other copies of a server too.
+    pub fn passes_pin(&self, definition: &RawValue) -> bool {
+        let action = || Action::parse(definition, &self.standing().snapshot.host.schema_limits);
+        let has = |pin: &Pin, action: Action| {
+            pin.get(action.name()).is_some_and(|it| it.digest == PinnedTool::of(&action).digest)
+        };
+        self.pin().is_none_or(|pin| action().is_ok_and(|action| has(pin, action)))
+    }
+
+    fn pin(&self) -> Option<&Pin> {
+        self.standing().snapshot.apps.get(self.served().slug.as_ref()?)?.stored.pin.as_deref()
+    }
+}
+
 /// The pin that `served` would pass.
 pub(crate) fn pin_of(served: &Served) -> Pin {
-    let pinned = |definition: &RawValue| {
-        let definition = sorted(definition).get().to_owned();
-        PinnedTool { digest: Sha256::digest(&definition).into(), definition }
-    };
-    served
-        .catalog
-        .actions()
-        .map(|(_, action)| (action.name().to_owned(), pinned(action.definition())))
-        .collect()
+    served.catalog.actions().map(|(_, action)| (action.name().to_owned(), PinnedTool::of(action))).collect()
 }
 
 /// The same JSON with each object's keys in order: some servers list them differently at each start.

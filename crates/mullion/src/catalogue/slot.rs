@@ -64,7 +64,7 @@ impl Slot {
                     tracing::warn!(
                         app = served.slug.as_ref().map(Slug::as_str),
                         warning,
-                        "part of the app is not served"
+                        "part of the app is not served as it is defined"
                     );
                 }
                 Condition::Ready(Arc::new(served))

@@ -62,7 +62,9 @@ impl Entry {
             }));
             action = action.with_common_fields(&to_json(common)).map_err(|error| invalid(&error))?;
         }
-        action.check().map_err(|error| invalid(&error))?;
+        if let Some(pattern) = action.check().map_err(|error| invalid(&error))?.first() {
+            return Err(invalid(&format!("the pattern {pattern:?} cannot be read")));
+        }
         if let Some(text) = spec.compact_description.take() {
             action = action.with_compact_description(text);
         }
