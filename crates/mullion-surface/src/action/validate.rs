@@ -82,12 +82,15 @@ impl Action {
             .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(limits.pattern_steps));
         let (mut schema, mut unread_patterns) = (for_validation(schema, draft), Vec::new());
         let compiled = options.build(&schema.to_value()).or_else(|_| {
+            let is_readable = |pattern: &str| options.build(&json!({ "pattern": pattern })).is_ok();
             walk_mut(&mut schema, &mut |object| {
-                let pattern = object.get("pattern").and_then(Json::as_str);
-                if let Some(pattern) = pattern.filter(|it| options.build(&json!({ "pattern": it })).is_err())
-                {
-                    unread_patterns.push(pattern.to_owned());
-                    object.shift_remove("pattern");
+                let Some(Json::String(pattern)) = object.get_mut("pattern") else { return };
+                match [pattern.clone(), respell(pattern)].into_iter().find(|it| is_readable(it)) {
+                    Some(readable) => *pattern = readable,
+                    None => {
+                        unread_patterns.push(std::mem::take(pattern));
+                        object.shift_remove("pattern");
+                    }
                 }
             });
             options.build(&schema.to_value())
@@ -99,6 +102,13 @@ impl Action {
         })?;
         Ok(Validator { compiled, effort, unread_patterns })
     }
+}
+
+/// A pattern without the commonest spellings that only Python, or JavaScript's lax mode, accepts.
+fn respell(pattern: &str) -> String {
+    let spellings =
+        [(r"\Z", "$"), (r"\w-", r"\w\-"), (r"\d-", r"\d\-"), (r"\s-", r"\s\-"), ("[^]", r"[\s\S]")];
+    spellings.iter().fold(pattern.to_owned(), |pattern, (lax, strict)| pattern.replace(lax, strict))
 }
 
 /// The arguments with numbers such as `1e999`, which the validator cannot read, brought into range.

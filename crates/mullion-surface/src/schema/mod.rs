@@ -147,12 +147,6 @@ pub(crate) fn draft_of(schema: &Json) -> Draft {
 pub(crate) fn for_validation(mut schema: Json, draft: Draft) -> Json {
     walk_mut(&mut schema, &mut |object| {
         upgrade::mend(object, draft);
-        // Python's spelling of the end of the text.
-        if let Some(Json::String(pattern)) = object.get_mut("pattern")
-            && let Some(start) = pattern.strip_suffix(r"\Z").filter(|start| !start.ends_with('\\'))
-        {
-            *pattern = format!("{start}$");
-        }
         const ANNOTATIONS: &[&str] = &[
             "$schema",
             "$comment",

@@ -135,8 +135,9 @@ async fn a_pin_lists_the_tools_when_no_operator_is_connected() {
     assert_eq!(user.tools().await, tools);
     let advice = user.fails("app_echo").await;
     visit(submit(link_in(&advice), &[("token", "own"), ("mullion:key", "a")])).await;
+    mock.tools.lock().push(tool("for_this_user_alone"));
     assert_eq!(header_for(&mock, &mut user).await, "Bearer own");
-    assert!(mock.all("tools/list").iter().all(|list| list.header("authorization") == "Bearer listing"));
+    assert_eq!(user.tools().await, tools);
 }
 
 #[tokio::test]
