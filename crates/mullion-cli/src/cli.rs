@@ -43,7 +43,8 @@ impl Cli {
 
 #[cfg(test)]
 mod tests {
-    use mullion::{Manifest, Registry, Role, query};
+    use mullion::access::Principal;
+    use mullion::{Form, Manifest, Options, Registry, Role, query};
 
     use super::*;
 
@@ -62,5 +63,25 @@ mod tests {
             commands::run(Arguments::parse_from(line), cli.host.clone()).map_err(|failure| failure.status())
         };
         assert_eq!((status("in"), status("out")), (Ok(()), Err(1)));
+    }
+
+    #[test]
+    fn the_command_line_and_the_table_go_over_a_built_in_apps_own_options() {
+        let mut own = Options::default();
+        (own.form, own.discriminator) = (Form::Flat, "verb".into());
+        let registry = Registry::new().merge(query("now").handle(async || "noon")).unwrap();
+        let app = App::derived("clock".parse().unwrap()).provider(registry).options(own);
+        let cli = Cli::new().app(app.bind("reader", Principal::user("in").unwrap()));
+
+        let folder = tempfile::tempdir().unwrap();
+        let config = folder.path().join("mullion.toml");
+        let is_grouped = |table: &str, options: &[&str]| {
+            std::fs::write(&config, format!("[users.in]\n{table}")).unwrap();
+            let line = ["mullion", "call", "clock", r#"{"verb": "now"}"#, "-c", config.to_str().unwrap()];
+            commands::run(Arguments::parse_from(line.iter().chain(options)), cli.host.clone()).is_ok()
+        };
+        assert!(!is_grouped("", &[]) && !is_grouped("[apps.clock]", &[]));
+        assert!(is_grouped("", &["--form=grouped"]) && is_grouped("[apps.clock]", &["--form=grouped"]));
+        assert!(is_grouped("[apps.clock]\nform = 'grouped'", &[]));
     }
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use mullion::access::{Principal, Slug, Tenant};
-use mullion::store::Store;
+use mullion::store::{self, Store};
 use mullion::wire::ServerOptions;
 use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
+use mullion_upstream::credentials::Vault;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::args::{Common, Shape, Viewer};
@@ -20,6 +21,8 @@ use crate::reload::Reloader;
 use crate::settings::Assembler;
 use crate::signals::Stop;
 use crate::source::closest;
+use crate::telemetry::Traces;
+use crate::trust::Trust;
 use crate::watch::Watch;
 
 /// How long a command waits for apps before it says so.
@@ -54,6 +57,8 @@ pub(crate) struct Gateway {
     pub endpoint: Endpoint,
     /// The config as it was at the start.
     pub loaded: Loaded,
+    /// `None` on PostgreSQL with no secret.
+    pub vault: Option<Vault>,
     pub json: bool,
     pub stop: Stop,
 }
@@ -80,6 +85,12 @@ impl Prepared {
         self
     }
 
+    /// Has tokens of the issuers accepted, and calls counted.
+    pub fn for_http(mut self, trust: Trust) -> Self {
+        self.reloader.assembler.trust = Some(trust);
+        self
+    }
+
     /// Runs `work`, which reports for itself what went wrong. A signal ends it at once.
     pub fn run(self, start: Start, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
         self.start_log(LevelFilter::OFF);
@@ -93,16 +104,20 @@ impl Prepared {
     }
 
     /// Runs `work` while edits of the config are followed. It heeds the first signal itself; a second ends it.
-    pub fn serve(self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+    pub fn serve(mut self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
         self.start_log(LevelFilter::INFO);
         self.loaded.log_notes();
-        self.live(Start::All, async |gateway, reloader| {
+        let traces = Traces::start(&self.loaded.config.telemetry);
+        self.reloader.assembler.traces.clone_from(&traces);
+        let outcome = self.live(Start::All, async |gateway, reloader| {
             tokio::select! {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
                 never = reloader.follow(&gateway.endpoint, &gateway.loaded.config) => match never {},
             }
-        })
+        });
+        traces.into_iter().for_each(Traces::finish);
+        outcome
     }
 
     fn start_log(&self, level: LevelFilter) {
@@ -127,6 +142,8 @@ impl Prepared {
                 reloader.assembler.check_budget(&loaded).await?;
             }
             let store = open_store(&loaded.config).await?;
+            let vault = open_vault(&store, &loaded.config).await?;
+            reloader.assembler.vault.clone_from(&vault);
             let server = &loaded.config.server;
             let mut builder = Endpoint::builder(reloader.assembler.settings(&loaded)?).store(store.clone());
             builder = builder.server(server_options(&loaded.config));
@@ -139,7 +156,8 @@ impl Prepared {
                 Start::None => builder.start_only([]),
             };
             let stop = Stop::listen()?;
-            let gateway = Gateway { endpoint: builder.start().await?, loaded, json: common.json, stop };
+            let gateway =
+                Gateway { endpoint: builder.start().await?, loaded, vault, json: common.json, stop };
             let outcome = work(&gateway, &mut reloader).await;
             gateway.endpoint.shutdown().await;
             store.close().await;
@@ -155,6 +173,17 @@ async fn open_store(config: &Config) -> Outcome<Store> {
     let location = &config.server.store.0;
     let opened = Store::open_at(location.clone()).await;
     opened.map_err(|error| Failure::failed(format!("cannot open {location}: {error}")))
+}
+
+async fn open_vault(store: &Store, config: &Config) -> Outcome<Option<Vault>> {
+    let secret = match &config.server.secret {
+        Some(secret) => secret.into(),
+        None => match store.server_secret().await {
+            Err(store::Error::SecretRequired) => return Ok(None),
+            own => own?,
+        },
+    };
+    Ok(Some(Vault::new(store, &secret)))
 }
 
 fn server_options(config: &Config) -> ServerOptions {
@@ -200,11 +229,17 @@ impl Gateway {
                 return Err(Failure::usage(format!("name a user with --as USER\nhelp: {}", choices())));
             }
         };
-        let Some(caller) = self.endpoint.user(&user) else {
+        let known = self.endpoint.user(&user);
+        let of_issuer = self.loaded.config.issuer_of(&user).map(|issuer| {
+            let caller = known.clone().unwrap_or_else(|| Caller::new(user.clone()));
+            issuer.tenant.iter().cloned().fold(caller, Caller::in_tenant)
+        });
+        let Some(caller) = of_issuer.or(known) else {
             let help = closest(user.as_str(), users())
                 .map_or_else(choices, |name| format!("did you mean `{name}`?"));
             return Err(Failure::usage(format!("unknown user `{user}`\nhelp: {help}")));
         };
+        let caller = caller.in_groups(viewer.groups.iter().cloned());
         Ok(viewer.tenant.iter().cloned().fold(caller, Caller::in_tenant).via(road, os_user().as_deref()))
     }
 
@@ -235,6 +270,6 @@ impl Gateway {
     }
 }
 
-fn os_user() -> Option<String> {
+pub(crate) fn os_user() -> Option<String> {
     whoami::username().ok()
 }

@@ -22,9 +22,12 @@ mod reload;
 mod secrets;
 mod settings;
 mod signals;
+mod site;
 mod slugs;
 mod source;
+mod telemetry;
 mod template;
+mod trust;
 mod upstreams;
 mod watch;
 

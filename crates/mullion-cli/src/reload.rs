@@ -70,6 +70,7 @@ fn needs_restart(running: &Config, edited: &Config) -> Vec<&'static str> {
         ("server.replica_url", old.replica_url != new.replica_url),
         ("server.log_format", old.log_format != new.log_format),
         ("search.model", running.search != edited.search),
+        ("[telemetry]", running.telemetry != edited.telemetry),
         ("the limits on clients", running.limits.wire() != edited.limits.wire()),
     ];
     keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()

@@ -5,12 +5,15 @@ use std::num::NonZeroUsize;
 use mullion::access::{Binding, Principal, Rule, Slug};
 use mullion::surface::{Filter, Form, NamespacePattern, Options};
 use mullion::{App, AuditSettings, Caller, Endpoint, Settings, User};
+use mullion_upstream::credentials::Vault;
 
 use crate::args::Shape;
 use crate::config::{AppConfig, Config, Host};
 use crate::failure::{Failure, Outcome};
 use crate::origin::Loaded;
 use crate::source::{KeyPath, Problem};
+use crate::telemetry::{Counter, Traces};
+use crate::trust::Trust;
 use crate::upstreams::Upstreams;
 
 /// Makes the settings of each version of the config. It keeps what must outlast a reload.
@@ -20,20 +23,36 @@ pub(crate) struct Assembler {
     shape: Shape,
     /// Someone to give every role of every app.
     pub holder_of_all: Option<Principal>,
+    /// Set where HTTP is served.
+    pub trust: Option<Trust>,
+    pub traces: Option<Traces>,
+    pub vault: Option<Vault>,
     upstreams: Upstreams,
 }
 
 impl Assembler {
     pub fn new(host: Host, shape: Shape) -> Self {
-        Self { host, shape, holder_of_all: None, upstreams: Upstreams::default() }
+        Self {
+            host,
+            shape,
+            holder_of_all: None,
+            trust: None,
+            traces: None,
+            vault: None,
+            upstreams: Upstreams::default(),
+        }
     }
 
     pub fn settings(&mut self, loaded: &Loaded) -> Outcome<Settings> {
         let config = &loaded.config;
         let settings = endpoint(Settings::new(), config);
         let settings = callers(settings, config)?.rules(rules(loaded));
-        let settings = self.surface(settings, config);
-        Ok(self.apps(settings, config))
+        self.upstreams.follow(loaded, self.vault.as_ref())?;
+        let settings = self.apps(self.surface(settings, config), config);
+        let settings = self.traces.iter().fold(settings, |settings, traces| traces.add_to(settings));
+        let Some(trust) = &self.trust else { return Ok(settings) };
+        let (issuers, settings) = (trust.follow(config)?, settings.observer(Counter));
+        Ok(if config.issuers.is_empty() { settings } else { settings.verifier(issuers) })
     }
 
     /// Refuses a budget that not even the cheapest form fits.
@@ -61,23 +80,25 @@ impl Assembler {
             .options(self.shape.over(common_options(config)))
     }
 
-    fn apps(&mut self, settings: Settings, config: &Config) -> Settings {
-        self.upstreams.follow(config);
+    fn apps(&self, settings: Settings, config: &Config) -> Settings {
         let configured = config.apps().map(|(slug, app)| self.app(slug, app, config));
         let others = self.host.apps.iter().filter(|app| !config.apps.contains_key(app.slug().as_str()));
         let give_all = |app: App| {
             self.holder_of_all.iter().fold(app, |app, who| app.bind(Binding::EVERY_ROLE, who.clone()))
         };
-        configured.chain(others.cloned()).map(give_all).fold(settings, Settings::app)
+        configured
+            .chain(others.cloned())
+            .map(|app| self.shape.over_app(app))
+            .map(give_all)
+            .fold(settings, Settings::app)
     }
 
     fn app(&self, slug: Slug, table: &AppConfig, config: &Config) -> App {
         let upstream = self.upstreams.get(&slug);
         let mut app = table.declare(slug, &self.host).tags(&table.tags);
-        // An app that is built in keeps the options that its author gave it, unless its table has some.
-        if upstream.is_some() || table.has_options() {
-            app = app.options(self.shape.over(app_options(table, config)));
-        }
+        // The table goes over the options that a built-in app's author gave it.
+        let beneath = app.own_options().cloned().unwrap_or_else(|| common_options(config));
+        app = app.options(app_options(table, beneath));
         app = upstream.into_iter().fold(app, App::provider);
         app = table.description.iter().fold(app, App::describe);
         app = table.content_role.iter().fold(app, App::content_role);
@@ -92,6 +113,11 @@ impl Assembler {
 }
 
 impl Shape {
+    fn over_app(&self, app: App) -> App {
+        let own = app.own_options().cloned();
+        own.map(|own| self.over(own)).into_iter().fold(app, App::options)
+    }
+
     fn over(&self, mut options: Options) -> Options {
         options.form = self.form.unwrap_or(options.form);
         options.toon |= self.toon;
@@ -103,9 +129,9 @@ fn common_options(config: &Config) -> Options {
     config.surface.surface_keys().over(Options::default())
 }
 
-fn app_options(app: &AppConfig, config: &Config) -> Options {
-    let mut options = app.surface_keys().over(common_options(config));
-    options.strip_prefix.clone_from(&app.strip_prefix);
+fn app_options(app: &AppConfig, beneath: Options) -> Options {
+    let mut options = app.surface_keys().over(beneath);
+    options.strip_prefix = app.strip_prefix.clone().or(options.strip_prefix);
     options.namespaces.extend(app.namespaces.iter().map(|(namespace, patterns)| NamespacePattern {
         namespace: namespace.clone(),
         patterns: patterns.iter().map(ToString::to_string).collect(),

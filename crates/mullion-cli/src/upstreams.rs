@@ -8,9 +8,16 @@ use indexmap::IndexMap;
 use mullion::access::{Pattern, Slug};
 use mullion::provider::Provider;
 use mullion_upstream::Upstream;
+use mullion_upstream::credentials::{Needs, Vault};
 
-use crate::config::{AppConfig, Config, HttpUrl, Isolation, Scalar, Transport, UpstreamLimits};
+use crate::config::{
+    AppConfig, Config, HttpUrl, Isolation, NEEDS_SERVER_SECRET, OAuthConfig, Scalar, SecretConfig, Transport,
+    UpstreamLimits,
+};
+use crate::failure::Outcome;
+use crate::origin::Loaded;
 use crate::secrets;
+use crate::source::{KeyPath, Problem};
 
 /// A shorter secret would also mask ordinary words.
 const SHORTEST_MASKED: usize = 6;
@@ -27,6 +34,8 @@ struct Launch {
     cwd: Option<PathBuf>,
     url: Option<HttpUrl>,
     headers: IndexMap<String, Scalar>,
+    secrets: IndexMap<String, SecretConfig>,
+    login: Option<OAuthConfig>,
     transport: Option<Transport>,
     isolation: Isolation,
     relay_roots: bool,
@@ -36,17 +45,31 @@ struct Launch {
 }
 
 impl Upstreams {
-    /// Nothing runs until an endpoint starts it.
-    pub fn follow(&mut self, config: &Config) {
-        let providers = config.apps().filter_map(|(slug, app)| {
+    /// Nothing runs until an endpoint starts it, and nothing changes if this fails.
+    pub fn follow(&mut self, Loaded { config, source, .. }: &Loaded, vault: Option<&Vault>) -> Outcome {
+        let mut providers = HashMap::new();
+        for (slug, app) in config.apps() {
             let launch = Launch::of(app, config);
-            let provider = match self.0.remove(&slug) {
-                Some((known, provider)) if known == launch => provider,
-                _ => Arc::new(launch.upstream(config)?.name(slug.as_str())),
+            let provider = match self.0.get(&slug) {
+                Some((known, provider)) if *known == launch => provider.clone(),
+                _ => {
+                    let Some(upstream) = launch.upstream(config) else { continue };
+                    let upstream = upstream.name(slug.as_str());
+                    let attached = match (vault, app.credentials_key()) {
+                        (Some(vault), _) => vault
+                            .attach(slug.clone(), upstream, launch.needs())
+                            .map_err(|error| error.to_string()),
+                        (None, Some(_)) => Err(format!("{NEEDS_SERVER_SECRET}, and then a restart")),
+                        (None, None) => Ok(upstream),
+                    };
+                    let at = KeyPath::of("apps").join(&slug).join(app.credentials_key().unwrap_or("url"));
+                    Arc::new(attached.map_err(|why| source.refuse([Problem::at_key(&at, why)]))?)
+                }
             };
-            Some((slug, (launch, provider)))
-        });
-        self.0 = providers.collect();
+            providers.insert(slug, (launch, provider));
+        }
+        self.0 = providers;
+        Ok(())
     }
 
     pub fn get(&self, slug: &Slug) -> Option<Arc<dyn Provider>> {
@@ -67,6 +90,8 @@ impl Launch {
             cwd: app.cwd.clone(),
             url: app.url.clone(),
             headers: app.headers.clone(),
+            secrets: app.secrets.clone(),
+            login: app.login(),
             transport: app.transport,
             isolation: app.isolation.unwrap_or(Isolation::Tenant),
             relay_roots: app.relay_roots,
@@ -74,6 +99,11 @@ impl Launch {
             disabled_tools: app.disabled_tools.clone(),
             limits: config.limits.upstream(app),
         }
+    }
+
+    fn needs(&self) -> Needs {
+        let needs = self.login.iter().cloned().map(Into::into).fold(Needs::default(), Needs::oauth);
+        self.secrets.iter().fold(needs, |needs, (name, secret)| needs.secret(name, secret.clone().into()))
     }
 
     /// `None` for an app that is built into the program.
@@ -98,11 +128,11 @@ impl Launch {
             Isolation::Caller => mullion_upstream::Isolation::Caller,
         };
         let upstream = upstream.deny_tools(names(&self.disabled_tools)).isolation(isolation);
-        Some(self.limits.apply(upstream.relay_roots(self.relay_roots).secrets(self.secrets(config))))
+        Some(self.limits.apply(upstream.relay_roots(self.relay_roots).secrets(self.masked(config))))
     }
 
     /// What to mask if the server repeats it in its output.
-    fn secrets<'a>(&'a self, config: &'a Config) -> Vec<&'a str> {
+    fn masked<'a>(&'a self, config: &'a Config) -> Vec<&'a str> {
         let args = || self.args.iter().map(|arg| arg.0.expose());
         let url = self.url.as_ref().map(|url| url.0.as_str());
         let texts = args().chain(pairs(&self.env).map(|(_, value)| value)).chain(url);

@@ -93,7 +93,7 @@ fn role_and_group(text: &str) -> Result<(String, Principal), String> {
 }
 
 /// A group, with or without `group:` before its name.
-fn group(text: &str) -> Result<Principal, NameError> {
+pub(super) fn group(text: &str) -> Result<Principal, NameError> {
     Principal::group(text.strip_prefix("group:").unwrap_or(text))
 }
 

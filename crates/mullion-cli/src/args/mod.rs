@@ -1,6 +1,7 @@
 //! The command line. The comments here are its `--help`.
 
 mod admin;
+mod credentials;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use mullion::access::{Principal, Tenant};
 use mullion::surface::Form;
 
 pub(crate) use self::admin::*;
+pub(crate) use self::credentials::*;
 use crate::config::{Listen, LogFormat};
 
 /// One MCP endpoint for many apps, where each caller is shown exactly the tools it may use.
@@ -83,6 +85,13 @@ pub(crate) enum Command {
     /// Create and revoke the keys that users sign in with
     #[command(subcommand, alias = "keys")]
     Key(KeyCommand),
+    /// Log in to an app's server with OAuth, in a browser
+    Login(Account),
+    /// Forget a login to an app's server
+    Logout(Account),
+    /// Store and forget a user's or tenant's own secrets for an app
+    #[command(subcommand, alias = "secrets")]
+    Secret(SecretCommand),
     /// Show the log of calls and changes
     Audit(Audit),
     /// Print the config file's JSON Schema, for editors
@@ -104,6 +113,9 @@ pub(crate) struct Viewer {
     /// Act in this tenant, in place of the user's own
     #[arg(long)]
     pub tenant: Option<Tenant>,
+    /// Put the user in these groups too, as a token would
+    #[arg(long, value_name = "GROUPS", value_delimiter = ',', value_parser = admin::group, requires = "user")]
+    pub groups: Vec<Principal>,
     #[command(flatten)]
     pub shape: Shape,
 }

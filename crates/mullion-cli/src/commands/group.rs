@@ -34,7 +34,7 @@ pub(super) async fn note_if_unknown(gateway: &Gateway, who: &Principal) -> Outco
     let admin = gateway.admin(None)?;
     let mut known = admin.groups().await?;
     known.extend(admin.users()?);
-    if !known.contains(who) {
+    if !known.contains(who) && gateway.loaded.config.issuer_of(who).is_none() {
         let as_group = Principal::group(who.as_str()).ok().and_then(|group| known.get(&group));
         let near = as_group
             .map(Principal::as_str)

@@ -86,6 +86,11 @@ fn list(gateway: &Gateway, keys: &[Arc<Key>]) -> Outcome {
 }
 
 async fn create(gateway: &Gateway, NewKey { user, tenant, tenants, label, expires }: NewKey) -> Outcome {
+    if mullion_oidc::issuer_of(user.as_str()).is_some() {
+        return Err(Failure::usage(
+            "an id of this shape is of an issuer's user, who signs in there and has no key",
+        ));
+    }
     group::note_if_unknown(gateway, &user).await?;
     let mut new = mullion::NewKey::new(user);
     new.label = label;

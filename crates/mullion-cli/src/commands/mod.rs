@@ -5,6 +5,7 @@ mod audit;
 mod bind;
 mod call;
 mod check;
+mod credentials;
 mod group;
 mod init;
 mod key;
@@ -39,6 +40,9 @@ pub(crate) fn run(Arguments { command, common }: Arguments, host: Host) -> Outco
         Command::Group(command) => group::run(command, program),
         Command::Rule(command) => rule::run(command, program),
         Command::Key(command) => key::run(command, program),
+        Command::Login(account) => credentials::login(&account, program),
+        Command::Logout(account) => credentials::logout(&account, program),
+        Command::Secret(command) => credentials::secret(&command, program),
         Command::Audit(arguments) => audit::run(arguments, program),
         Command::Schema => output::json(&schemars::schema_for!(Config)),
         Command::Completions { shell } => completions(shell),

@@ -1,19 +1,14 @@
 //! `mullion serve` and `mullion stdio`.
 
-use std::net::SocketAddr;
-
-use axum::Router;
-use axum::extract::State;
-use axum::routing::get;
-use http::StatusCode;
-use mullion::Endpoint;
+use mullion::Http;
 use mullion::store::Location;
 use tokio::net::TcpListener;
 
 use crate::args::{Serve, Viewer};
-use crate::config::{HttpUrl, ServerConfig};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program};
+use crate::site::{Address, Site};
+use crate::trust::Trust;
 
 pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
     http_after(arguments, program, async |_, _| Ok(()))
@@ -23,44 +18,50 @@ pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
 pub(crate) fn http_after(
     arguments: &Serve,
     program: Program,
-    prelude: impl AsyncFnOnce(&Gateway, SocketAddr) -> Outcome,
+    prelude: impl AsyncFnOnce(&Gateway, &Site) -> Outcome,
 ) -> Outcome {
     let viewer = &arguments.viewer;
     let prepared = program.prepare(viewer.shape)?;
-    let address = arguments.listen.map_or(prepared.loaded.config.server.address(), |listen| listen.0);
-    if viewer.user.is_some() && !address.ip().to_canonical().is_loopback() {
+    let bound = arguments.listen.map_or(prepared.loaded.config.server.address(), |listen| listen.0);
+    if viewer.user.is_some() && !bound.ip().to_canonical().is_loopback() {
         return Err(Failure::usage(format!(
-            "--as asks for no key, so it is served on loopback only, not on {address}\nhelp: add `--listen 127.0.0.1:{}`",
-            address.port()
+            "--as asks for no key, so it is served on loopback only, not on {bound}\nhelp: add `--listen 127.0.0.1:{}`",
+            bound.port()
         )));
     }
     if viewer.user.is_none() && viewer.tenant.is_some() {
         return Err(Failure::usage("--tenant goes with --as: otherwise each caller's key says its tenant"));
     }
 
-    prepared.serve(async |gateway| {
-        let server = &gateway.loaded.config.server;
-        let cannot = |error| Failure::failed(format!("cannot listen on {address}: {error}"));
-        let listener = TcpListener::bind(address).await.map_err(cannot)?;
-        let address = listener.local_addr()?;
-        let mut http = gateway.endpoint.http().hosts(hosts(server, address)).origins(origins(server));
-        if viewer.user.is_some() {
-            http = http.as_caller(gateway.caller(viewer, "http")?);
-        } else {
-            warn_if_unreachable(gateway, address).await?;
-        }
+    // Bound first, since the port is part of what tokens and links are for.
+    let listener = std::net::TcpListener::bind(bound);
+    let listener = listener.map_err(|error| Failure::failed(format!("cannot listen on {bound}: {error}")))?;
+    listener.set_nonblocking(true)?;
+    let bound = listener.local_addr()?;
+    let address = Address::new(&prepared.loaded.config.server, bound)?;
+    let trust = Trust::new(address.endpoint()?)?;
 
+    prepared.for_http(trust.clone()).serve(async |gateway| {
+        let fixed = viewer.user.as_ref().map(|_| gateway.caller(viewer, "http")).transpose()?;
+        if fixed.is_none() {
+            warn_if_unreachable(gateway, &address).await?;
+        }
+        let server = &gateway.loaded.config.server;
         if matches!(server.store.0, Location::Postgres(_)) && server.secret.is_none() {
             tracing::warn!("with no `secret` in [server], a session is valid on this replica only");
         }
+        let http = gateway.endpoint.http().hosts(&address.names.hosts).origins(&address.names.origins);
+        let http = fixed.iter().cloned().fold(http, Http::as_caller);
+        let site = Site::new(gateway, address, trust, fixed).await?;
 
-        prelude(gateway, address).await?;
-        tracing::info!("Serving MCP at http://{address}/mcp");
+        prelude(gateway, &site).await?;
+        tracing::info!("Serving MCP at http://{bound}/mcp");
+        tracing::info!("The console is at {}console", site.address.root);
         let stopping = async {
             gateway.stop.requested().await;
             tracing::info!("Stopping once the calls in flight have ended");
         };
-        http.serve(listener, routes(gateway), stopping).await;
+        http.serve(TcpListener::from_std(listener)?, site.routes, stopping).await;
         Ok(())
     })
 }
@@ -75,47 +76,15 @@ pub(crate) fn stdio(viewer: &Viewer, program: Program) -> Outcome {
     })
 }
 
-/// All that is served besides `/mcp`.
-fn routes(gateway: &Gateway) -> Router {
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .with_state(gateway.endpoint.clone())
-}
-
-async fn readiness(State(endpoint): State<Endpoint>) -> (StatusCode, &'static str) {
-    if endpoint.is_ready() {
-        (StatusCode::OK, "ready\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
-    }
-}
-
-/// The names that the endpoint answers to, besides the loopback ones.
-fn hosts(server: &ServerConfig, address: SocketAddr) -> Vec<String> {
-    let public = server
-        .public_url
-        .iter()
-        .chain(&server.replica_url)
-        .filter_map(|url| url.0.host_str())
-        .map(str::to_owned);
-    let own = (!address.ip().is_unspecified()).then(|| address.to_string());
-    server.allowed_hosts.iter().cloned().chain(public).chain(own).collect()
-}
-
-fn origins(server: &ServerConfig) -> Vec<String> {
-    let origin = |url: &HttpUrl| url.0.origin().ascii_serialization();
-    server.allowed_origins.iter().chain(&server.public_url).map(origin).collect()
-}
-
-async fn warn_if_unreachable(gateway: &Gateway, address: SocketAddr) -> Outcome {
+async fn warn_if_unreachable(gateway: &Gateway, address: &Address) -> Outcome {
     let config = &gateway.loaded.config;
-    if hosts(&config.server, address).is_empty() {
+    if address.names.hosts.is_empty() {
         tracing::warn!(
             "only loopback names are accepted in `Host`: set `public_url` or `allowed_hosts` in [server]"
         );
     }
-    if config.users.values().all(|user| user.key_digest().is_none())
+    if config.issuers.is_empty()
+        && config.users.values().all(|user| user.key_digest().is_none())
         && gateway.admin(None)?.keys().await?.is_empty()
     {
         tracing::warn!("no user has a key yet: run `mullion key create USER`, or serve with `--as USER`");

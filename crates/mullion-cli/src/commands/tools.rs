@@ -1,9 +1,11 @@
 //! `mullion tools` and `mullion explain`.
 
-use mullion::ListedTool;
+use mullion::Client;
 use mullion::access::Slug;
 use mullion::surface::{parse_name, prompt_tokens};
+use mullion::wire::{Json, Object, Revision, RpcError};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::args::{Explain, Viewer};
 use crate::failure::{Failure, Outcome};
@@ -14,8 +16,17 @@ const DESCRIPTION_WIDTH: usize = 72;
 
 /// The result of `tools/list`.
 #[derive(Serialize)]
-struct List<'a> {
-    tools: &'a [ListedTool],
+struct List {
+    tools: Vec<Json>,
+    #[serde(flatten)]
+    rest: Object,
+}
+
+#[derive(Deserialize)]
+struct Response {
+    #[serde(default)]
+    result: Object,
+    error: Option<RpcError>,
 }
 
 /// What the table shows of a definition.
@@ -39,11 +50,12 @@ pub(crate) fn list(viewer: &Viewer, program: Program) -> Outcome {
         let caller = gateway.caller(viewer, "cli")?;
         gateway.settle().await;
         gateway.tell_failures();
-        let tools = gateway.endpoint.client(caller.clone()).tools().await?;
+        let client = gateway.endpoint.client(caller.clone());
         if gateway.json {
-            return output::json(&List { tools: &tools });
+            return output::json(&as_sent(&client).await?);
         }
 
+        let tools = client.tools().await?;
         let mut table = Table::new(["TOOL", "HINT", "DESCRIPTION"]);
         for tool in &tools {
             let Summary { name, description, annotations } = serde_json::from_str(tool.definition.get())?;
@@ -57,6 +69,21 @@ pub(crate) fn list(viewer: &Viewer, program: Program) -> Outcome {
         let tokens = count(prompt_tokens(tools.iter().map(|tool| &*tool.definition)), "token");
         say(format!("{table}\n\n{} has {}, which cost {tokens}.", caller.user(), count(tools.len(), "tool")))
     })
+}
+
+/// Asks over the wire, so that the result is what a client of the latest revision gets.
+async fn as_sent(client: &Client) -> Outcome<List> {
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": Revision::LATEST.as_str(),
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": meta } });
+    let mut sent = Vec::new();
+    client.serve_lines(format!("{request}\n").as_bytes(), &mut sent).await?;
+    let Response { mut result, error } = serde_json::from_slice(&sent)?;
+    error.map_or(Ok(()), Err)?;
+    let tools = result.remove("tools").ok_or_else(|| Failure::failed("the result has no tools"))?;
+    Ok(List { tools: serde_json::from_str(tools.get())?, rest: result })
 }
 
 pub(crate) fn explain(Explain { tool, viewer }: &Explain, program: Program) -> Outcome {

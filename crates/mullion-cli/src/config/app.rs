@@ -9,8 +9,9 @@ use mullion::access::{Manifest, Pattern, Principal, READER, Role, Slug, Tool, WR
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::credentials::{OAuthConfig, Per, SecretConfig};
 use super::limits::QuotaConfig;
-use super::surface::{Keys, with_surface_keys};
+use super::surface::with_surface_keys;
 use super::values::{HttpUrl, Scalar, Span};
 use super::{Host, env_file};
 use crate::source::{KeyPath, Problem};
@@ -36,6 +37,11 @@ with_surface_keys! {
         /// Sent with each request to it.
         #[schemars(with = "BTreeMap<String, Scalar>")]
         pub headers: IndexMap<String, Scalar>,
+        /// Secrets that each user or tenant has its own of, by name.
+        #[schemars(with = "BTreeMap<String, SecretConfig>")]
+        pub secrets: IndexMap<String, SecretConfig>,
+        /// Has each user or tenant log in to the server. `mullion login` needs no table.
+        pub oauth: Option<OAuthConfig>,
         /// "sse" for a server that speaks only the old HTTP+SSE.
         pub transport: Option<Transport>,
         /// Who shares one process or session. The default is "tenant".
@@ -127,9 +133,20 @@ impl AppConfig {
         by_name.fold(app, |app, (role, name)| app.assign(role, name.clone()))
     }
 
-    /// Whether the table says anything of how the app's tools are shown.
-    pub fn has_options(&self) -> bool {
-        self.surface_keys() != Keys::default() || self.strip_prefix.is_some() || !self.namespaces.is_empty()
+    /// How to log in to the server. One with no other credential can be given a login for all callers.
+    pub fn login(&self) -> Option<OAuthConfig> {
+        let is_bare =
+            self.url.as_ref().is_some_and(|url| url.0.username().is_empty() && url.0.password().is_none())
+                && self.secrets.is_empty()
+                && !self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        self.oauth
+            .clone()
+            .or_else(|| is_bare.then(|| OAuthConfig { per: Per::App, ..OAuthConfig::default() }))
+    }
+
+    /// The key that asks for stored credentials, if any does.
+    pub fn credentials_key(&self) -> Option<&'static str> {
+        (!self.secrets.is_empty()).then_some("secrets").or(self.oauth.as_ref().map(|_| "oauth"))
     }
 
     fn manifest(&self, slug: Slug, tools: &[ToolConfig]) -> Manifest {
@@ -186,9 +203,11 @@ impl AppConfig {
             ] {
                 refuse(key, is_set && !runs, "is for an app with a `command`");
             }
-            for (key, is_set) in
-                [("headers", !self.headers.is_empty()), ("transport", self.transport.is_some())]
-            {
+            for (key, is_set) in [
+                ("headers", !self.headers.is_empty()),
+                ("transport", self.transport.is_some()),
+                ("oauth", self.oauth.is_some()),
+            ] {
                 refuse(key, is_set && !connects, "is for an app with a `url`");
             }
         }
@@ -198,6 +217,7 @@ impl AppConfig {
         ] {
             refuse(key, is_set && built_in.is_some(), "is for an upstream; use `[authorizer]` or a deny");
         }
+        refuse("secrets", !self.secrets.is_empty() && built_in.is_some(), "is for an upstream");
         let is_per_caller = self.isolation == Some(Isolation::Caller);
         let why = "takes `isolation = \"caller\"`, since one client's roots would change what others reach";
         refuse("relay_roots", self.relay_roots && !is_per_caller, why);

@@ -2,7 +2,9 @@
 
 mod access;
 mod app;
+mod credentials;
 pub(crate) mod env_file;
+mod issuer;
 mod limits;
 mod load;
 mod surface;
@@ -18,11 +20,14 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use mullion::access::{Principal, Slug};
+use mullion_oidc::{IssuerSettings, issuer_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::access::{Allow, AuthorizerConfig, Deny, UserConfig};
 pub(crate) use self::app::{AppConfig, Isolation, Transport, header_fault, is_path};
+pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per, SecretConfig};
+use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
 pub(crate) use self::load::Host;
 pub(crate) use self::surface::SurfaceConfig;
@@ -39,7 +44,9 @@ pub(crate) struct Config {
     pub filter: FilterConfig,
     pub limits: LimitsConfig,
     pub audit: AuditConfig,
+    pub telemetry: TelemetryConfig,
     pub authorizer: AuthorizerConfig,
+    pub issuers: Vec<IssuerConfig>,
     /// Users, by id.
     #[schemars(with = "BTreeMap<String, UserConfig>")]
     pub users: IndexMap<String, UserConfig>,
@@ -137,7 +144,27 @@ pub(crate) struct AuditConfig {
     pub retention: Option<Span>,
 }
 
+/// Metrics and traces.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TelemetryConfig {
+    /// The bearer token that /metrics asks for. With none, it answers this machine alone.
+    pub metrics_key: Option<Secret>,
+    /// The collector that traces are sent to over OTLP/HTTP, such as "http://127.0.0.1:4318".
+    pub otlp_endpoint: Option<HttpUrl>,
+}
+
 impl Config {
+    pub fn issuer_settings(&self) -> Vec<IssuerSettings> {
+        self.issuers.iter().cloned().map(Into::into).collect()
+    }
+
+    /// The issuer that `user` is from, if it is one of these.
+    pub fn issuer_of(&self, user: &Principal) -> Option<&IssuerConfig> {
+        let url = issuer_of(user.as_str())?;
+        self.issuers.iter().find(|issuer| issuer.url == url)
+    }
+
     /// Whom a name in a `bind` table means: the group of that name or, failing that, the user.
     pub fn bound(&self, name: &Principal) -> Principal {
         let group = Principal::group(name.as_str()).ok().filter(|_| self.groups.contains_key(name.as_str()));

@@ -41,8 +41,12 @@ fn the_manuals_example_is_valid() {
 
 #[test]
 fn the_manual_names_every_key() {
-    let manual =
-        [include_str!("../../../../docs/config.md"), include_str!("../../../../docs/limits.md")].concat();
+    let manual = concat!(
+        include_str!("../../../../docs/config.md"),
+        include_str!("../../../../docs/credentials.md"),
+        include_str!("../../../../docs/limits.md"),
+        include_str!("../../../../docs/sign-in.md"),
+    );
     let schema = schemars::schema_for!(Config).to_value();
     let tables = schema["$defs"]
         .as_object()

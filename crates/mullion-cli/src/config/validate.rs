@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 
 use mullion::access::{Binding, Principal, Slug};
+use mullion::store::Location;
+use mullion_oidc::{IssuerSettings, SettingsError, issuer_of};
 
 use super::access::BadRule;
 use super::surface::Keys;
 use super::values::Sha256;
-use super::{AppConfig, Config, Host};
+use super::{AppConfig, Config, Host, NEEDS_SERVER_SECRET};
 use crate::output::listed;
 use crate::slugs;
 use crate::source::{KeyPath, Problem, Source};
@@ -17,6 +19,7 @@ pub(super) fn problems(config: &Config, source: &Source, host: &Host) -> Vec<Pro
     let mut review = Review { config, source, host, problems: Vec::new() };
     review.server();
     review.surface(&KeyPath::of("surface"), &config.surface.surface_keys());
+    review.issuers();
     review.users();
     review.groups();
     for (slug, app) in &config.apps {
@@ -29,6 +32,15 @@ pub(super) fn problems(config: &Config, source: &Source, host: &Host) -> Vec<Pro
         review.rule(&KeyPath::of("allow").join(index), &allow.who, allow.app.as_ref(), allow.rules().err());
     }
     review.problems
+}
+
+fn is_sendable(key: &str) -> bool {
+    !key.is_empty() && key.trim() == key && key.chars().all(|c| matches!(c, ' '..='~'))
+}
+
+fn unsendable(key: &KeyPath) -> Problem {
+    let help = "a key is printable ASCII, with no space or line break at either end";
+    Problem::at_value(key, "no client could send this key in a header").help(help)
 }
 
 struct Review<'a> {
@@ -77,6 +89,9 @@ impl Review<'_> {
         if server.lease.is_some_and(|lease| lease.0.is_zero()) {
             self.report(Problem::at_value(&at.join("lease"), "this time must be above zero"));
         }
+        if self.config.telemetry.metrics_key.as_ref().is_some_and(|key| !is_sendable(key.expose())) {
+            self.report(unsendable(&KeyPath::of("telemetry").join("metrics_key")));
+        }
         if server.region.as_ref().is_some_and(|region| region.trim().is_empty()) {
             self.report(Problem::at_value(&at.join("region"), "the region is empty"));
         }
@@ -93,12 +108,26 @@ impl Review<'_> {
         }
     }
 
+    fn issuers(&mut self) {
+        if let Err(SettingsError { index, key, why, .. }) =
+            IssuerSettings::check_all(&self.config.issuer_settings())
+        {
+            self.report(Problem::at_value(
+                &KeyPath::of("issuers").join(index).join(key),
+                format!("`{key}`: {why}"),
+            ));
+        }
+    }
+
     fn users(&mut self) {
         let mut holders: HashMap<Sha256, &str> = HashMap::new();
         for (id, user) in &self.config.users {
             let at = KeyPath::of("users").join(id);
             if let Err(error) = Principal::user(id) {
                 self.report(Problem::at_key(&at, error));
+            } else if issuer_of(id).is_some() {
+                let help = "an issuer's user needs no table: write the id in a group, binding or deny";
+                self.report(Problem::at_key(&at, "an id of this shape is not a local user's").help(help));
             }
             let key_at = at.join(if user.key.is_some() { "key" } else { "key_sha256" });
             let Some(digest) = user.key_digest() else { continue };
@@ -107,12 +136,8 @@ impl Review<'_> {
                 self.report(Problem::at_key(&at.join("key_sha256"), "give `key` or `key_sha256`, not both"));
             } else if digest == Sha256::of("") {
                 self.report(Problem::at_value(&key_at, format!("the key of `{id}` is empty")));
-            } else if key.is_some_and(|key| key.trim() != key || !key.chars().all(|c| matches!(c, ' '..='~')))
-            {
-                let help = "a key is printable ASCII, with no space or line break at either end";
-                self.report(
-                    Problem::at_value(&key_at, "no client could send this key in a header").help(help),
-                );
+            } else if key.is_some_and(|key| !is_sendable(key)) {
+                self.report(unsendable(&key_at));
             } else if let Some(other) = holders.insert(digest, id) {
                 self.report(Problem::at_value(&key_at, format!("`{id}` has the same key as `{other}`")));
             }
@@ -140,6 +165,7 @@ impl Review<'_> {
         let Config { users, groups, .. } = self.config;
         match who.group_name() {
             Some(name) if !groups.contains_key(name) => self.unknown_group(at),
+            None if issuer_of(who.as_str()).is_some() => self.issuers_user(at, who),
             None if !users.contains_key(who.as_str()) && groups.contains_key(who.as_str()) => {
                 let written = self.source.written(at);
                 let help = format!("for the group, write `group:{written}`");
@@ -154,6 +180,13 @@ impl Review<'_> {
                 );
             }
             _ => {}
+        }
+    }
+
+    fn issuers_user(&mut self, at: &KeyPath, who: &Principal) {
+        if self.config.issuer_of(who).is_none() {
+            let help = "the part before `#` must be the `url` of one of the [[issuers]], letter for letter";
+            self.report(Problem::at_value(at, "this user's issuer is unknown").help(help));
         }
     }
 
@@ -195,6 +228,11 @@ impl Review<'_> {
         };
         self.problems.extend(app.problems(&at, self.host.app(name)));
         self.surface(&at, &app.surface_keys());
+        let server = &self.config.server;
+        let is_unsealed = matches!(server.store.0, Location::Postgres(_)) && server.secret.is_none();
+        if let Some(key) = app.credentials_key().filter(|_| is_unsealed) {
+            self.report(Problem::at_key(&at.join(key), NEEDS_SERVER_SECRET));
+        }
 
         let roles = app.declare(slug, self.host).roles();
         let known = || roles.iter().map(String::as_str);
@@ -210,7 +248,9 @@ impl Review<'_> {
             }
             for (index, holder) in holders.iter().enumerate() {
                 match self.config.bound(holder) {
-                    who if who.is_group() => self.principal(&at.join(index), &who),
+                    who if who.is_group() || issuer_of(who.as_str()).is_some() => {
+                        self.principal(&at.join(index), &who)
+                    }
                     who if self.config.users.contains_key(who.as_str()) => {}
                     _ => self.unknown_group(&at.join(index)),
                 }

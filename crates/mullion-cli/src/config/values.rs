@@ -94,6 +94,12 @@ impl From<String> for Secret {
     }
 }
 
+impl From<&Secret> for secrecy::SecretString {
+    fn from(secret: &Secret) -> Self {
+        secret.expose().into()
+    }
+}
+
 impl FromStr for Secret {
     type Err = std::convert::Infallible;
 

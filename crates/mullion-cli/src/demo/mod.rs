@@ -7,6 +7,7 @@ mod shipping;
 
 use std::fmt::Write as _;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::time::Duration;
 
 use mullion::access::{Principal, Tenant};
 use mullion::store::Key;
@@ -14,6 +15,7 @@ use mullion::{Caller, Endpoint, Form};
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde_json::json;
+use url::Url;
 
 use crate::args::{Demo, Serve};
 use crate::commands::serve;
@@ -22,12 +24,17 @@ use crate::failure::{Failure, Outcome};
 use crate::gateway::Program;
 use crate::output;
 
-const USERS: [&str; 4] = ["support-bot", "accountant", "contractor", "admin"];
+const ADMIN: &str = "admin";
+const USERS: [&str; 4] = ["support-bot", "accountant", "contractor", ADMIN];
+/// The link is printed beside the key that it stands for, so it need not be short-lived.
+const LINK_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// How to connect.
 #[derive(Serialize)]
 struct Welcome {
-    url: String,
+    url: Url,
+    /// Opens the console, signed in as the admin.
+    console: Url,
     users: Vec<Account>,
 }
 
@@ -54,7 +61,7 @@ pub(crate) fn run(arguments: Demo, mut program: Program) -> Outcome {
 
     let serving =
         Serve { listen: Some(arguments.listen.unwrap_or_else(free_address)), viewer: Default::default() };
-    serve::http_after(&serving, program, async |gateway, address| {
+    serve::http_after(&serving, program, async |gateway, site| {
         fill(&gateway.endpoint).await?;
         for account in &mut users {
             let client = gateway.endpoint.client(Caller::new(Principal::user(account.user)?));
@@ -62,7 +69,9 @@ pub(crate) fn run(arguments: Demo, mut program: Program) -> Outcome {
             let flat = client.form(Form::Flat).tools().await?;
             account.actions = flat.iter().filter(|tool| !tool.name.starts_with("mullion_")).count();
         }
-        let welcome = Welcome { url: format!("http://{address}/mcp"), users };
+        let admin = users.iter().find(|account| account.user == ADMIN).map_or("", |account| &account.key);
+        let console = site.address.root.join(&site.console.link(admin, LINK_LIFE)?)?;
+        let welcome = Welcome { url: site.address.endpoint()?, console, users };
         output::report(gateway.json, &welcome, welcome.text()?)
     })
 }
@@ -112,6 +121,7 @@ impl Welcome {
                 json!({ "mcpServers": { "mullion": server } })
             )?;
         }
+        write!(text, "\nTo see the console as {ADMIN}, open:\n  {}\n", self.console)?;
         Ok(
             text + "\nAdd ?form=flat, grouped, brief or search to the URL for another form. Ctrl-C stops the demo."
         )

@@ -15,7 +15,7 @@ use super::{KeyPath, Syntax};
 const PLAIN_SECTIONS: &[&str] =
     &["surface", "search", "filter", "limits", "groups", "deny", "allow", "authorizer", "audit"];
 
-/// Keys of the server, a user or an app whose values are no secret.
+/// Keys of the server, an issuer, a user or an app whose values are no secret.
 #[rustfmt::skip]
 const PLAIN_KEYS: &[&str] = &[
     "listen", "region", "admins", "threads", "allowed_hosts", "allowed_origins", "log_format", "lease", "quota", "caller_quota",
@@ -24,6 +24,7 @@ const PLAIN_KEYS: &[&str] = &[
     "idle_timeout", "description", "form", "toon", "split", "separator", "discriminator", "names", "budget",
     "max_name_length", "parts", "strip_prefix", "namespaces", "tags", "roles", "bind", "tools", "enabled_tools",
     "disabled_tools", "content_role", "enabled", "disabled", "install", "consent",
+    "audience", "groups_claim", "groups_prefix", "tenant_claim", "scopes", "client_scopes", "per",
 ];
 
 /// `text` with asterisks for what may be secret. Every offset stays valid.
@@ -60,6 +61,7 @@ fn is_plain(path: &KeyPath, value: &str) -> bool {
     match steps.as_slice() {
         [section, ..] if PLAIN_SECTIONS.contains(section) => true,
         ["server", key, ..] => PLAIN_KEYS.contains(key),
+        ["apps", _, "oauth", key, ..] | ["apps", _, "secrets", _, key] => PLAIN_KEYS.contains(key),
         [_, _, "command"] => !value.contains([' ', '=']),
         [_, _, key, ..] => PLAIN_KEYS.contains(key),
         _ => false,

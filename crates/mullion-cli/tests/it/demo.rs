@@ -14,6 +14,15 @@ fn the_demo_needs_nothing_and_each_key_sees_its_own_tools() {
         }
     };
     assert_eq!(welcome["url"], format!("{}/mcp", server.origin));
+    let browser =
+        reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+    let entered =
+        RUNTIME.block_on(async { browser.get(welcome["console"].as_str().unwrap()).send().await }).unwrap();
+    let cookie = entered.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let (status, apps) =
+        server.send(browser.get(format!("{}/console/apps", server.origin)).header("cookie", cookie));
+    assert!(status == 200 && apps.contains("helpdesk"), "{apps}");
+
     let client = |user: &str| {
         let account =
             welcome["users"].as_array().unwrap().iter().find(|account| account["user"] == user).unwrap();

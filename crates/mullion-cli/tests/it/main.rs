@@ -2,10 +2,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers fail as tests do")]
 
 mod admin;
+mod credentials;
 mod demo;
+mod issuers;
 mod lists;
 mod reload;
 mod reports;
 mod revoking;
 mod serving;
 mod support;
+mod telemetry;

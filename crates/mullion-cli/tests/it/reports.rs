@@ -117,3 +117,12 @@ fn a_search_model_that_does_not_load_is_reported_and_search_goes_on() {
     project.run("check").exits(0).says("by words alone");
     project.run(r#"call --as reader mullion_search '{"query": "read"}'"#).exits(0).says("files_read_file");
 }
+
+#[test]
+fn tools_as_json_is_what_a_client_gets() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    let sent = project.serve("").client("editor", Era::Stateless).request("tools/list", json!({}));
+    assert_eq!(sent["result"]["cacheScope"], "private");
+    assert_eq!(project.run("tools --as editor --json").exits(0).json(), sent["result"]);
+}

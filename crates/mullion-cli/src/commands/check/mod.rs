@@ -10,13 +10,16 @@ use indexmap::{IndexMap, IndexSet};
 use mullion::access::Principal;
 use mullion::surface::{Finding, review};
 use mullion::{AppState, AppStatus, Caller};
+use mullion_oidc::Issuers;
 use serde::Serialize;
 
 use super::app;
 use crate::args::Check;
+use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
 use crate::output::{self, count, listed, say};
+use crate::site::Address;
 
 /// Of the tools that one client has the same trouble with, how many are described.
 const MAX_EXAMPLES: usize = 5;
@@ -49,6 +52,7 @@ pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome
         ));
         report.warnings.extend(exposure::warnings(&gateway.loaded));
         report.warnings.extend(gateway.search_trouble().await);
+        report.errors.extend(issuer_faults(&gateway.loaded.config).await?);
         review_surfaces(gateway, callers, &mut report).await;
         report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);
 
@@ -59,6 +63,13 @@ pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome
         }
         if report.ok { Ok(()) } else { Err(Failure::Reported) }
     })
+}
+
+async fn issuer_faults(config: &Config) -> Outcome<Vec<String>> {
+    let endpoint = Address::new(&config.server, config.server.address())?.endpoint()?;
+    let issuers = Issuers::new(&endpoint, config.issuer_settings())?;
+    let faults = issuers.check().await.into_iter();
+    Ok(faults.map(|(url, why)| format!("the issuer {url} cannot be used: {why}")).collect())
 }
 
 /// Each user, and a member of each group, since some groups get their members from elsewhere.

@@ -29,7 +29,7 @@ enum Transport {
     Http { url: String, key: String, session: Option<String> },
 }
 
-pub(super) fn http() -> &'static reqwest::Client {
+pub fn http() -> &'static reqwest::Client {
     static CLIENT: std::sync::OnceLock<reqwest::Client> = std::sync::OnceLock::new();
     CLIENT.get_or_init(|| reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap())
 }

@@ -56,12 +56,13 @@ impl Mock {
 
     /// The headers of each request for `method` so far.
     pub fn received(&self, method: &str) -> Vec<HeaderMap> {
+        self.requests(method).into_iter().map(|(headers, _)| headers).collect()
+    }
+
+    /// Each request for `method` so far.
+    pub fn requests(&self, method: &str) -> Vec<(HeaderMap, Value)> {
         let seen = self.state.lock().unwrap();
-        seen.requests
-            .iter()
-            .filter(|(_, body)| body["method"] == method)
-            .map(|(headers, _)| headers.clone())
-            .collect()
+        seen.requests.iter().filter(|(_, body)| body["method"] == method).cloned().collect()
     }
 }
 

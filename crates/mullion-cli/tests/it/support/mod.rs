@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub use self::client::{Client, Era};
+pub use self::client::{Client, Era, http};
 pub use self::mock::{Mock, tool};
 pub use self::running::{Running, Server};
 
@@ -100,7 +100,9 @@ impl Project {
         command
             .env("HOME", self.0.path())
             .env("MULLION_DATA_DIR", self.path("data"))
-            .env_remove("MULLION_LOG");
+            .env_remove("MULLION_LOG")
+            .env_remove("OTEL_EXPORTER_OTLP_ENDPOINT")
+            .env_remove("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
         command
     }
 

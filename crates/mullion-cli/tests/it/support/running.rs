@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 
-use super::{Client, Era, PATIENCE, RUNTIME, eventually};
+use super::{Client, Era, PATIENCE, RUNTIME, eventually, http};
 
 /// A process that is killed when dropped.
 pub struct Running {
@@ -98,8 +98,20 @@ impl Server {
 
     /// The status of a GET.
     pub fn get(&self, path: &str) -> u16 {
-        let request = super::client::http().get(format!("{}{path}", self.origin));
-        RUNTIME.block_on(async { request.send().await }).unwrap().status().as_u16()
+        self.send(http().get(format!("{}{path}", self.origin))).0
+    }
+
+    /// The body of a GET.
+    pub fn text(&self, path: &str) -> String {
+        self.send(http().get(format!("{}{path}", self.origin))).1
+    }
+
+    /// The status and the body.
+    pub fn send(&self, request: reqwest::RequestBuilder) -> (u16, String) {
+        RUNTIME.block_on(async {
+            let response = request.send().await.unwrap();
+            (response.status().as_u16(), response.text().await.unwrap())
+        })
     }
 
     /// Connects with a key or, if that is empty, with none.

@@ -1,0 +1,88 @@
+//! An app's `secrets` and `oauth` tables: the credentials that are kept in the store.
+
+use mullion_upstream::credentials;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::Secret;
+
+/// Only a SQLite store has a secret of its own.
+pub(crate) const NEEDS_SERVER_SECRET: &str = "on PostgreSQL, stored credentials take a `secret` in [server]";
+
+/// Whose a credential is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Per {
+    /// Each user has its own.
+    #[default]
+    User,
+    /// Each tenant has its own.
+    Tenant,
+    /// One login serves all callers.
+    App,
+}
+
+/// A secret that each user or tenant has its own of. `mullion secret set` or the user's link sets it.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SecretConfig {
+    /// "user", the default, or "tenant".
+    pub per: Per,
+    /// The header that carries it, for an app with a `url`.
+    pub header: Option<String>,
+    /// The variable that carries it, for an app with a `command`.
+    pub env: Option<String>,
+    /// Put before it, such as "Bearer ".
+    pub prefix: String,
+}
+
+/// How to log in to the app's server. What is left out is discovered.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct OAuthConfig {
+    /// The default is "user".
+    pub per: Per,
+    /// A client that is registered already. Without one, a client is registered for each login.
+    pub client_id: Option<String>,
+    /// That client's secret.
+    pub client_secret: Option<Secret>,
+    /// Replaces the scopes that the server names.
+    pub scopes: Vec<String>,
+    /// The only authorization server that is accepted.
+    pub issuer: Option<String>,
+    /// The loopback port that `mullion login` is redirected to. The default is any that is free.
+    pub redirect_port: u16,
+    /// Allows an authorization server at a private address.
+    pub private_network: bool,
+}
+
+impl From<Per> for credentials::Per {
+    fn from(per: Per) -> Self {
+        match per {
+            Per::User => Self::User,
+            Per::Tenant => Self::Tenant,
+            Per::App => Self::App,
+        }
+    }
+}
+
+impl From<SecretConfig> for credentials::Secret {
+    fn from(SecretConfig { per, header, env, prefix }: SecretConfig) -> Self {
+        let mut secret = Self::default();
+        (secret.per, secret.header, secret.env, secret.prefix) = (per.into(), header, env, prefix);
+        secret
+    }
+}
+
+impl From<OAuthConfig> for credentials::OAuth {
+    fn from(table: OAuthConfig) -> Self {
+        let mut oauth = Self::new(table.per.into());
+        oauth.client_id = table.client_id;
+        oauth.client_secret = table.client_secret.as_ref().map(Into::into);
+        oauth.scopes = table.scopes;
+        oauth.issuer = table.issuer;
+        oauth.redirect_port = table.redirect_port;
+        oauth.private_network = table.private_network;
+        oauth
+    }
+}

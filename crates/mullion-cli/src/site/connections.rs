@@ -1,0 +1,80 @@
+//! Users' own accounts at upstreams: who is behind a link's page, and what the console lists.
+
+use http::request::Parts;
+use mullion::access::Slug;
+use mullion::provider::BoxFuture;
+use mullion::store::Actor;
+use mullion::surface::View;
+use mullion::wire::HttpOptions;
+use mullion::{Caller, Endpoint, Form};
+use mullion_console::{Connection, ConnectionState, Connections, Console};
+use mullion_upstream::credentials::{self, Vault};
+
+/// Tells who has opened a link.
+#[derive(Clone)]
+pub(super) struct Visitors {
+    pub endpoint: Endpoint,
+    pub console: Console,
+    pub names: HttpOptions,
+    pub fixed: Option<Caller>,
+}
+
+impl Visitors {
+    pub async fn identify(self, request: Parts) -> Option<Caller> {
+        self.names.check(&request).ok()?;
+        match (self.fixed, super::bearer(&request)) {
+            (Some(caller), _) => Some(caller),
+            (None, Some(token)) => {
+                let tenant = request.headers.get("mullion-tenant");
+                let tenant = tenant.map(|name| String::from_utf8_lossy(name.as_bytes()).parse());
+                self.endpoint.sign_in(token, tenant.transpose().ok()?.as_ref()).await.ok()
+            }
+            (None, None) => self.console.caller(&request).await,
+        }
+    }
+}
+
+/// The vault, as far as a user may see it.
+pub(super) struct Accounts {
+    pub endpoint: Endpoint,
+    pub vault: Vault,
+}
+
+impl Accounts {
+    async fn of(&self, caller: &Caller) -> Result<Vec<Connection>, credentials::Error> {
+        // An app has no tools until someone's account lists them, and that is for an admin of the cluster to give.
+        let is_operator = self.endpoint.admin(caller).is_ok_and(|admin| admin.reach().tenant().is_none());
+        let mut shown = Vec::new();
+        for credentials::Connection { app, connected, link, .. } in self.vault.connections(caller).await? {
+            if is_operator {
+                self.vault.nominate(&app, caller).await?;
+            } else if !self.has_tools(caller, &app) {
+                continue;
+            }
+            let state = if connected { ConnectionState::Connected } else { ConnectionState::NotConnected };
+            shown.push(link.into_iter().fold(Connection::new(app, state), Connection::link));
+        }
+        Ok(shown)
+    }
+
+    fn has_tools(&self, caller: &Caller, app: &Slug) -> bool {
+        let tools = self.endpoint.client(caller.clone()).render(app, &View::new(Form::Brief));
+        tools.is_ok_and(|tools| !tools.is_empty())
+    }
+}
+
+impl Connections for Accounts {
+    fn list<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<Vec<Connection>, String>> {
+        Box::pin(async { self.of(caller).await.map_err(|error| error.to_string()) })
+    }
+
+    fn disconnect<'a>(&'a self, caller: &'a Caller, app: &'a Slug) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async {
+            match self.vault.disconnect(app, caller, &Actor::new(caller.user(), "console")).await {
+                // An app that does not exist must answer as one that is withheld.
+                Ok(_) | Err(credentials::Error::UnknownApp(_)) => Ok(()),
+                Err(error) => Err(error.to_string()),
+            }
+        })
+    }
+}

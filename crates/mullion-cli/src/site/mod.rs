@@ -1,0 +1,69 @@
+//! All that `serve` serves besides `/mcp`.
+
+mod address;
+mod connections;
+mod probes;
+
+use axum::Router;
+use http::request::Parts;
+use mullion::Caller;
+use mullion_console::Console;
+
+pub(crate) use self::address::Address;
+use self::connections::Accounts;
+use crate::failure::Outcome;
+use crate::gateway::Gateway;
+use crate::trust::Trust;
+
+pub(crate) struct Site {
+    pub address: Address,
+    pub console: Console,
+    pub routes: Router,
+}
+
+impl Site {
+    /// `fixed` is the caller of `serve --as`.
+    pub async fn new(
+        gateway: &Gateway,
+        address: Address,
+        trust: Trust,
+        fixed: Option<Caller>,
+    ) -> Outcome<Self> {
+        let console = console(gateway, &address, trust.clone()).await?;
+        let mut routes = probes::routes(gateway)
+            .merge(mullion_oidc::metadata_router(move || trust.current()))
+            .merge(console.router());
+        if let Some(vault) = &gateway.vault {
+            vault.set_public_url(address.root.clone());
+            let visitors = connections::Visitors {
+                endpoint: gateway.endpoint.clone(),
+                console: console.clone(),
+                names: address.names.clone(),
+                fixed,
+            };
+            routes = routes.merge(vault.router(move |request| visitors.clone().identify(request)));
+        }
+        Ok(Self { address, console, routes })
+    }
+}
+
+async fn console(gateway: &Gateway, address: &Address, trust: Trust) -> Outcome<Console> {
+    let (endpoint, server) = (&gateway.endpoint, &gateway.loaded.config.server);
+    let mut console =
+        Console::builder(endpoint.clone()).http(address.names.clone()).issuers(move || Some(trust.current()));
+    if server.public_url.is_some() {
+        console = console.public_url(address.root.clone());
+    }
+    if let Some(secret) = &server.secret {
+        console = console.secret(secret.expose());
+    }
+    if let Some(vault) = gateway.vault.clone() {
+        console = console.connections(Accounts { endpoint: endpoint.clone(), vault });
+    }
+    Ok(console.build().await?)
+}
+
+fn bearer(request: &Parts) -> Option<&str> {
+    let (scheme, token) = request.headers.get(http::header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}

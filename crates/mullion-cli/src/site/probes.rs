@@ -1,0 +1,91 @@
+//! What monitors ask: `/healthz`, `/readyz` and `/metrics`.
+
+use std::net::SocketAddr;
+
+use axum::Router;
+use axum::extract::{ConnectInfo, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use http::StatusCode;
+use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::request::Parts;
+use mullion::Endpoint;
+use mullion::wire::HttpOptions;
+
+use crate::config::Sha256;
+use crate::gateway::Gateway;
+use crate::telemetry::metrics;
+
+const PROXY_HEADERS: [&str; 4] = ["forwarded", "via", "x-forwarded-for", "x-real-ip"];
+
+#[derive(Clone)]
+struct Probed {
+    endpoint: Endpoint,
+    metrics_key: Option<Sha256>,
+}
+
+pub(super) fn routes(gateway: &Gateway) -> Router {
+    let metrics_key =
+        gateway.loaded.config.telemetry.metrics_key.as_ref().map(|key| Sha256::of(key.expose()));
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(scrape))
+        .with_state(Probed { endpoint: gateway.endpoint.clone(), metrics_key })
+}
+
+async fn readiness(State(Probed { endpoint, .. }): State<Probed>) -> (StatusCode, &'static str) {
+    if endpoint.is_ready() {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
+    }
+}
+
+/// Metrics name every app, which callers must not learn. The key is not a user's, so it works while the store is down.
+async fn scrape(State(Probed { endpoint, metrics_key }): State<Probed>, request: Parts) -> Response {
+    match metrics_key {
+        Some(key) if super::bearer(&request).map(Sha256::of) != Some(key) => {
+            let challenge = [(WWW_AUTHENTICATE, r#"Bearer realm="mullion-metrics""#)];
+            (StatusCode::UNAUTHORIZED, challenge, "Send the `metrics_key` as a bearer token.\n")
+                .into_response()
+        }
+        None if !is_local(&request) => {
+            let advice = "Metrics are for this machine alone, unless [telemetry] has a `metrics_key`.\n";
+            (StatusCode::FORBIDDEN, advice).into_response()
+        }
+        _ => {
+            let text = metrics::text(endpoint).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+            ([(CONTENT_TYPE, metrics::MEDIA_TYPE)], text).into_response()
+        }
+    }
+}
+
+/// Whether a program on this machine asks, and not for someone else as a proxy or a browser does.
+fn is_local(request: &Parts) -> bool {
+    let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
+    peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback())
+        && HttpOptions::default().check(request).is_ok()
+        && !PROXY_HEADERS.iter().any(|name| request.headers.contains_key(*name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_direct_request_from_loopback_is_local() {
+        for (peer, header, expected) in [
+            ("127.0.0.1:1", ("accept", "*/*"), true),
+            ("[::ffff:127.0.0.1]:1", ("accept", "*/*"), true),
+            ("192.0.2.1:1", ("accept", "*/*"), false),
+            ("127.0.0.1:1", ("host", "mcp.example.com"), false),
+            ("127.0.0.1:1", ("x-forwarded-for", "192.0.2.1"), false),
+        ] {
+            let peer = ConnectInfo(peer.parse::<SocketAddr>().unwrap());
+            let request =
+                http::Request::get("http://localhost/metrics").header(header.0, header.1).extension(peer);
+            assert_eq!(is_local(&request.body(()).unwrap().into_parts().0), expected, "{peer:?} {header:?}");
+        }
+    }
+}
