@@ -21,6 +21,8 @@ use crate::source::{KeyPath, Problem};
 
 /// A shorter secret would also mask ordinary words.
 const SHORTEST_MASKED: usize = 6;
+/// From this length, a value made of plain words is as likely a passphrase as a setting.
+const SHORTEST_PASSPHRASE: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Upstreams(HashMap<Slug, (Launch, Arc<dyn Provider>)>);
@@ -139,7 +141,10 @@ impl Launch {
         let within =
             texts.flat_map(|text| secrets::find(text).into_iter().filter_map(|found| text.get(found.range)));
         let after_flags = args().zip(args().skip(1)).filter(|(flag, _)| secrets::is_secret_flag(flag));
-        let variables = pairs(&self.env).filter(|(name, value)| secrets::is_secret_variable(name, value));
+        let variables = pairs(&self.env).filter(|(name, value)| {
+            secrets::is_secret_variable(name, value)
+                || (value.len() >= SHORTEST_PASSPHRASE && !secrets::is_location(value))
+        });
         let filled_in = config.filled_in.iter().map(|secret| secret.expose());
         let all = within.chain(after_flags.map(|(_, value)| value)).chain(variables.map(|(_, value)| value));
         all.chain(filled_in).filter(|secret| secret.len() >= SHORTEST_MASKED).collect()
