@@ -68,6 +68,9 @@ impl<'a> Fields<'a> {
         let is_remote = reach.get(&["command"]).is_none() || matches!(kind, Some(Kind::Http | Kind::Sse));
         let launch = match kind {
             Some(Kind::Other) => return Ok(Entry::Skipped("its transport is not stdio, HTTP or SSE")),
+            _ if reach.get(&["command", "httpurl", "url", "serverurl", "baseurl"]).is_none() => {
+                return Ok(Entry::Skipped("it has neither `command` nor `url`"));
+            }
             _ if is_remote => reach.remote(kind)?,
             _ => reach.local()?,
         };
@@ -126,10 +129,16 @@ impl<'a> Fields<'a> {
         let mut env = Vec::new();
         for (at, value) in self.items(&["envvars"])? {
             let name = value.get("name").unwrap_or(value);
-            env.push((name.as_str().unwrap_or_default().to_owned(), variable(at, name, "")?));
+            let passed = (name.as_str().unwrap_or_default().to_owned(), variable(at, name, "")?);
+            // These are passed on if they are set.
+            env.extend(
+                Some(passed).filter(|(name, _)| (self.variables.surroundings.environment)(name).is_some()),
+            );
         }
         env.extend(self.table(&["env", "environment"])?);
         let (cwd, env_file) = (self.optional(&["cwd", "workingdirectory"])?, self.optional(&["envfile"])?);
+        let path = |Text { template, at }| Text { template: self.variables.at_home(template), at };
+        let (command, cwd, env_file) = (path(command), cwd.map(path), env_file.map(path));
         Ok(Launch::Command { command, args, env: last_of_each(env), cwd, env_file })
     }
 
@@ -137,7 +146,9 @@ impl<'a> Fields<'a> {
     fn is_command_line(&self, command: &str) -> bool {
         command.trim().split_once(' ').is_some_and(|(first, _)| {
             let workspace = &self.variables.layout.workspace;
-            !first.contains(['/', '\\', '$']) || workspace.join(first).is_file()
+            let program = self.variables.at_home(Template::text(first));
+            !first.contains(['/', '\\', '$'])
+                || program.as_text().is_some_and(|it| workspace.join(it).is_file())
         })
     }
 
@@ -147,10 +158,7 @@ impl<'a> Fields<'a> {
             match (self.optional(&["httpurl"])?, self.optional(&["url", "serverurl", "baseurl"])?) {
                 (Some(url), _) => (url, false),
                 (None, Some(url)) => (url, kind.map_or(is_gemini, |kind| kind == Kind::Sse)),
-                (None, None) if self.get(&["command"]).is_some() => return self.local(),
-                (None, None) => {
-                    return Err(Problem::at_key(&self.at, "this server has neither `command` nor `url`"));
-                }
+                (None, None) => return self.local(),
             };
         let mut headers = self.table(&["headers", "httpheaders"])?;
         for (header, at, name) in self.members(&["envhttpheaders"])? {

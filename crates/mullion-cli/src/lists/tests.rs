@@ -155,7 +155,7 @@ fn errors_point_at_the_line_and_hide_values() {
     let errors = [
         "{\"mcpServers\": {\n  \"a\": {\"command\": \"x\", \"env\": {\"K\": \"hunter2\", \"B\": \"${T}\"}},\n}}",
         "{\"mcpServers\": {\"a\": {\"env\": {\"K\": \"hunter2}}}}",
-        r#"{"mcpServers": {"a": {"args": ["hunter2"]}}}"#,
+        r#"{"mcpServers": {"a": {"command": [], "args": ["hunter2"]}}}"#,
         r#"{"mcpServers": {"a": {"command": "x", "args": "hunter2"}}}"#,
         r#"{"mcpServers": {"a": {"url": "example.com/hunter2"}}}"#,
         r#"{"servers": {"a": {"command": "${command:pick}"}}}"#,
@@ -193,4 +193,19 @@ fn a_written_config_has_no_secret_and_runs_the_same_servers() {
     let source = Source::new(Path::new("/etc/mullion/mullion.toml"), written.text.clone(), Syntax::Toml);
     let config = Config::parse(&source, &with_secrets, &Host::default()).unwrap();
     assert_eq!(summary(&config), summary(&list.to_config(&environment).unwrap()));
+}
+
+#[test]
+fn what_a_client_would_pass_over_stops_no_other_server() {
+    let text = r#"
+        mcp_servers.a = { command = "~/bin/a", args = ["~"], cwd = "~", env_vars = ["UNSET", "SET"] }
+        mcp_servers.b = { command = "~b" }
+        mcp_servers.unfinished = { args = ["x"] }"#;
+    let list = read("/projects/shop/.codex/config.toml", text).unwrap();
+    assert_eq!(
+        summary(&list.to_config(&environment).unwrap()).trim(),
+        "a: /home/analyst/bin/a [\"~\"] in /home/analyst SET=<SET>\nb: ~b [] in /projects/shop"
+    );
+    assert_eq!(list.notes, [r#""unfinished" is skipped: it has neither `command` nor `url`"#]);
+    assert!(!list.to_toml(Path::new("/projects/shop")).text.contains("UNSET"));
 }

@@ -33,6 +33,16 @@ impl Variables<'_> {
         Ok(template)
     }
 
+    /// `path` with the home folder for a `~` at its start, as a shell would have it.
+    pub fn at_home(&self, path: Template) -> Template {
+        let (Some(home), [Piece::Text(first), rest @ ..]) = (&self.surroundings.home, path.pieces()) else {
+            return path;
+        };
+        let is_below = |below: &&str| below.starts_with(['/', '\\']) || (below.is_empty() && rest.is_empty());
+        let Some(below) = first.strip_prefix('~').filter(is_below) else { return path };
+        [Piece::Text(format!("{}{below}", home.display()))].into_iter().chain(rest.iter().cloned()).collect()
+    }
+
     fn braced(&self, reference: &str) -> Result<Option<Piece>, String> {
         let workspace = &self.layout.workspace;
         let text = match reference.split_once(':').unwrap_or((reference, "")) {
