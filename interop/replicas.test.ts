@@ -35,6 +35,12 @@ const bothEras = (key: string): Promise<Client[]> => Promise.all([connectV1({ ur
 const echo = (client: Client): Promise<string> => call(client, "every_echo", { message: "hello" });
 const isReady = async ({ server }: Replica): Promise<boolean> => (await fetch(new URL("/readyz", server.url))).ok;
 
+/** A statement that was under way when its connection died is given up only after 30 seconds. */
+async function recovered(what: string, probe: () => boolean | Promise<boolean>): Promise<void> {
+  const wait = (): Promise<boolean> => until(what, probe);
+  await wait().catch(wait).catch(wait);
+}
+
 /** Writes and a guest's calls, in both eras, through the proxy. A refusal or failure is no fault here. */
 class Load {
   readonly prefix = `${randomUUID()}/`;
@@ -80,7 +86,7 @@ class Load {
 
   async progress(): Promise<void> {
     const goal = this.acknowledged.length + 30;
-    await until("more writes are acknowledged", () => this.acknowledged.length >= goal);
+    await recovered("more writes are acknowledged", () => this.acknowledged.length >= goal);
   }
 
   /** Takes the guest's role away, and gives the time by which that was acknowledged. */
@@ -91,8 +97,8 @@ class Load {
 
   /** Waits until every replica serves again, stops, and checks what was promised. */
   async verify(revoked: number): Promise<void> {
-    for (const replica of replicas) await until("a replica is ready again", () => isReady(replica));
-    await until("the guest has tried past the lease", () => this.lastTried > revoked + LEASE_MS + 1000);
+    for (const replica of replicas) await recovered("a replica is ready again", () => isReady(replica));
+    await recovered("the guest has tried past the lease", () => this.lastTried > revoked + LEASE_MS + 1000);
     await this.progress();
     this.#isOver = true;
     await Promise.all(this.#clients.map((client) => client.close()));
