@@ -105,6 +105,10 @@ impl Verifier for Issuers {
         self.identify(token).map(move |identified| identified.map(verified)).boxed()
     }
 
+    fn owns(&self, user: &mullion::access::Principal) -> bool {
+        crate::issuer_of(user.as_str()).is_some()
+    }
+
     fn challenge(&self) -> Vec<(&'static str, String)> {
         self.resource.challenge()
     }

@@ -87,7 +87,8 @@ impl Key {
             other_tenants: BTreeSet::new(),
             label: String::new(),
             created: Timestamp::now(),
-            expires: None, confined: false,
+            expires: None,
+            confined: false,
         };
         Ok((key, secret.into()))
     }

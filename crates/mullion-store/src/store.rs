@@ -50,9 +50,10 @@ impl Store {
         &self.0.location
     }
 
-    /// Waits for work in flight and disconnects, for all clones. Nothing is lost if this is never called.
+    /// Waits up to five seconds for work in flight, and disconnects, for all clones. Nothing is lost if this is never called.
     pub async fn close(&self) {
-        self.db().close().await;
+        // A connection to a database that is cut off never closes.
+        _ = tokio::time::timeout(std::time::Duration::from_secs(5), self.db().close()).await;
     }
 
     pub(crate) fn db(&self) -> &Db {

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
-use mullion_access::Tenant;
+use mullion_access::{Principal, Tenant};
 
 use crate::Caller;
 
@@ -13,6 +13,11 @@ use crate::Caller;
 pub trait Verifier: Send + Sync + 'static {
     /// Whom `token` stands for.
     fn verify<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Verified, TokenError>>;
+
+    /// Whether `user` is an id that only its tokens may stand for. No key is made for such a user.
+    fn owns(&self, _user: &Principal) -> bool {
+        false
+    }
 
     /// The parameters that a 401's `WWW-Authenticate` header gets, such as `resource_metadata`.
     fn challenge(&self) -> Vec<(&'static str, String)> {

@@ -8,7 +8,7 @@ use mullion_access::{Principal, Reach, Tenant};
 use mullion_store::{Change, Key};
 use secrecy::SecretString;
 
-use super::{Admin, Result};
+use super::{Admin, AdminError, Result};
 
 /// What a new key is for.
 #[derive(Debug, Clone)]
@@ -51,6 +51,12 @@ impl Admin {
     /// A key that a tenant's admin makes never administers more than that tenant, whoever its user is.
     pub async fn create_key(&self, new: NewKey) -> Result<(Key, SecretString)> {
         self.require_all(&new.other_tenants)?;
+        if self.snapshot()?.host.verifier.as_ref().is_some_and(|verifier| verifier.owns(&new.user)) {
+            return Err(AdminError::Invalid(format!(
+                "{} signs in with a token, and can have no key",
+                new.user
+            )));
+        }
         let tenant = self.caller(&new.user)?.tenant_id().clone();
         let (mut key, secret) = Key::mint(new.user, tenant)?;
         (key.other_tenants, key.label, key.expires) = (new.other_tenants, new.label, new.expires);

@@ -26,6 +26,7 @@ mod trace;
 mod watch;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mullion_access::Principal;
 use mullion_wire::{RpcError, Server};
@@ -36,6 +37,9 @@ use self::core::Core;
 use self::front::Front;
 use self::standing::Standing;
 use crate::{AppStatus, Caller, Error, Explanation, Settings};
+
+/// Well within the half minute after which orchestrators kill a process.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
 
 /// Serves [`Settings`] to callers. Clones share it.
 ///
@@ -69,15 +73,20 @@ impl Endpoint {
             && !self.core.stopping().is_cancelled()
     }
 
-    /// Ends the notification streams, stops the providers and writes out the audit log.
+    /// Ends the notification streams, stops the providers and writes out the audit log, within ten seconds.
     pub async fn shutdown(&self) {
         self.core.stopping().cancel();
         self.core.keeper.lock().await.stop_all();
         self.core.tasks.close();
-        self.core.tasks.wait().await;
-        #[cfg(feature = "store")]
-        if let Some(recorder) = &self.core.recorder {
-            recorder.flush().await;
+        let finishing = async {
+            self.core.tasks.wait().await;
+            #[cfg(feature = "store")]
+            if let Some(recorder) = &self.core.recorder {
+                recorder.flush().await;
+            }
+        };
+        if tokio::time::timeout(SHUTDOWN_WAIT, finishing).await.is_err() {
+            tracing::warn!("a provider has not stopped, or the last calls have not reached the audit log");
         }
     }
 

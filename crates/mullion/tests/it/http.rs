@@ -119,6 +119,10 @@ async fn a_nested_endpoint_takes_the_hosts_caller_and_a_lone_registry_needs_none
 struct Issuer(Arc<AtomicUsize>);
 
 impl Verifier for Issuer {
+    fn owns(&self, user: &access::Principal) -> bool {
+        user.as_str().starts_with("issuer#")
+    }
+
     fn verify<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Verified, TokenError>> {
         self.0.fetch_add(1, Ordering::SeqCst);
         Box::pin(std::future::ready(match token {
@@ -139,4 +143,11 @@ async fn a_verifier_is_asked_once_for_a_good_token_and_never_for_a_key() {
     assert_eq!([with("good").await, with("good").await, with("secret").await], [Ok(2); 3]);
     assert_eq!(asked.load(Ordering::SeqCst), 1);
     assert_eq!([with("stale").await, with("other").await], [Err(401), Err(503)]);
+}
+
+#[tokio::test]
+async fn no_key_passes_for_a_verifiers_user() {
+    let admin = operator(&start(settings().verifier(Issuer(Arc::default()))).await);
+    assert!(matches!(admin.create_key(NewKey::new(parse("issuer#7"))).await, Err(AdminError::Invalid(_))));
+    assert!(admin.create_key(NewKey::new(parse("local#7"))).await.is_ok());
 }
