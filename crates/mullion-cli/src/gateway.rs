@@ -28,9 +28,6 @@ use crate::watch::Watch;
 /// How long a command waits for apps before it says so.
 const QUIET_WAIT: Duration = Duration::from_secs(3);
 
-/// A connection to a database that is cut off never closes. All that was acknowledged is stored by then.
-const CLOSE_WAIT: Duration = Duration::from_secs(5);
-
 /// What every command is given.
 pub(crate) struct Program {
     pub common: Common,
@@ -163,7 +160,7 @@ impl Prepared {
                 Gateway { endpoint: builder.start().await?, loaded, vault, json: common.json, stop };
             let outcome = work(&gateway, &mut reloader).await;
             gateway.endpoint.shutdown().await;
-            _ = tokio::time::timeout(CLOSE_WAIT, store.close()).await;
+            store.close().await;
             outcome
         });
         // A read of standard input cannot be cancelled, and must not be waited for.

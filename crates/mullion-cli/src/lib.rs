@@ -16,6 +16,8 @@ mod failure;
 mod gateway;
 mod lists;
 mod logging;
+#[cfg(test)]
+mod manual;
 mod origin;
 mod output;
 mod reload;

@@ -6,6 +6,7 @@ mod credentials;
 mod demo;
 mod issuers;
 mod lists;
+mod manual;
 mod reload;
 mod reports;
 mod revoking;
