@@ -42,8 +42,9 @@ async fn a_cancelled_call_gives_its_place_back() {
 
 #[tokio::test]
 async fn an_observer_hears_how_each_call_ended_but_no_name_that_a_caller_made_up() {
+    type Heard = (Option<String>, Ending);
     #[derive(Clone, Default)]
-    struct Log(Arc<Mutex<Vec<(Option<String>, Ending)>>>);
+    struct Log(Arc<Mutex<Vec<Heard>>>);
     impl Observer for Log {
         fn observe(&self, _: CallStart<'_>) -> OnEnd {
             let log = self.0.clone();
