@@ -42,8 +42,7 @@ impl Service for Front {
     }
 
     async fn list(&self, asker: &Asker, list: List, revision: Revision) -> Result<Listing, RpcError> {
-        let pieces = Standing::new(&self.core, asker)?.settled().await?.list(list, revision).await?;
-        Ok(pieces.into_iter().map(|piece| piece.bytes).collect())
+        Standing::new(&self.core, asker)?.settled().await?.list(list, revision).await
     }
 
     async fn handle(&self, asker: &Asker, request: Request, peer: Peer) -> Result<Reply, RpcError> {

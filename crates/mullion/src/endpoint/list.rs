@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mullion_surface::{ActionSet, Dialect, View};
 use mullion_wire::{Introduction, List, Revision, RpcError};
 
-use super::pieces::Piece;
+use super::pieces::{Piece, join};
 use super::standing::{Standing, is_on_demand};
 use crate::builtins::Need;
 use crate::catalogue::{Condition, Gate, Served};
@@ -43,10 +43,21 @@ impl Standing {
             let mut seen = HashSet::new();
             let items = self.content_apps().filter_map(|served| served.content.items(list)).flatten();
             let entries = items.filter(|(key, _)| seen.insert(*key)).map(|(_, item)| item.listed.as_str());
-            pieces.push(self.core.pieces.join(entries));
+            pieces.push(join(entries));
         }
-        pieces.retain(|piece| !piece.bytes.is_empty());
+        pieces.retain(|piece| !piece.is_empty());
         Ok(pieces)
+    }
+
+    /// A number that changes when the list does.
+    pub async fn digest(&self, list: List, revision: Revision) -> Result<u64, RpcError> {
+        let pieces = &self.core.pieces;
+        if list != List::Tools {
+            return Ok(pieces.hash(self.list(list, revision).await?));
+        }
+        let shown = self.shown(revision).await?.into_iter();
+        let digests = shown.filter_map(|Shown { served, actions, view }| pieces.digest(&served, actions, view));
+        Ok(pieces.hash(digests.collect::<Vec<_>>()))
     }
 
     pub fn content_apps(&self) -> impl Iterator<Item = &Arc<Served>> {

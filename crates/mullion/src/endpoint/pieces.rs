@@ -1,6 +1,6 @@
 //! The cache of rendered tool lists. Callers who have the same actions of an app share its piece.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, RandomState};
 #[cfg(feature = "tokens")]
 use std::sync::Arc;
 
@@ -15,6 +15,8 @@ use crate::catalogue::Served;
 const CAPACITY: u64 = 96 << 20;
 /// What an entry weighs besides its bytes.
 const ENTRY_WEIGHT: usize = 256;
+/// How many pieces' digests are kept.
+const DIGESTS: usize = 100_000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
@@ -24,23 +26,21 @@ struct Key {
 }
 
 /// One app's tools, joined by commas.
-#[derive(Clone)]
-pub(crate) struct Piece {
-    pub bytes: Bytes,
-    pub digest: u64,
-}
+pub(crate) type Piece = Bytes;
 
 #[derive(Clone)]
 struct ByBytes;
 
 impl Weighter<Key, Piece> for ByBytes {
     fn weight(&self, _: &Key, piece: &Piece) -> u64 {
-        (piece.bytes.len() + ENTRY_WEIGHT) as u64
+        (piece.len() + ENTRY_WEIGHT) as u64
     }
 }
 
 pub(crate) struct Pieces {
     rendered: Cache<Key, Piece, ByBytes>,
+    /// Apart from the pieces, so that streams neither fill that cache nor depend on it.
+    digests: Cache<Key, Option<u64>>,
     #[cfg(feature = "tokens")]
     costs: Cache<Key, Arc<[mullion_surface::Choice]>>,
     hasher: RandomState,
@@ -51,6 +51,7 @@ impl Default for Pieces {
         Self {
             // Few estimated items means few shards, so that one large list still fits in a shard.
             rendered: Cache::with_weighter(128, CAPACITY, ByBytes),
+            digests: Cache::new(DIGESTS),
             #[cfg(feature = "tokens")]
             costs: Cache::new(20_000),
             hasher: RandomState::new(),
@@ -62,16 +63,25 @@ impl Pieces {
     pub fn get(&self, served: &Served, actions: ActionSet, view: View) -> Piece {
         let key = Key { served: served.id, actions, view };
         self.rendered.get(&key).unwrap_or_else(|| {
-            let tools = served.catalog.render(&key.actions, &key.view);
-            let piece = self.join(tools.iter().map(|tool| tool.json.get()));
+            let piece = render(served, &key);
             self.rendered.insert(key, piece.clone());
             piece
         })
     }
 
-    pub fn join<'a>(&self, entries: impl Iterator<Item = &'a str>) -> Piece {
-        let joined = entries.collect::<Vec<_>>().join(",");
-        Piece { digest: self.hasher.hash_one(&joined), bytes: joined.into() }
+    /// The digest of what [`get`](Self::get) gives, unless that is empty.
+    pub fn digest(&self, served: &Served, actions: ActionSet, view: View) -> Option<u64> {
+        let key = Key { served: served.id, actions, view };
+        self.digests.get(&key).unwrap_or_else(|| {
+            let piece = self.rendered.peek(&key).unwrap_or_else(|| render(served, &key));
+            let digest = (!piece.is_empty()).then(|| self.hash(piece));
+            self.digests.insert(key, digest);
+            digest
+        })
+    }
+
+    pub fn hash(&self, value: impl Hash) -> u64 {
+        self.hasher.hash_one(value)
     }
 
     /// What the actions cost in `view` and in each leaner form.
@@ -84,4 +94,12 @@ impl Pieces {
             choices
         })
     }
+}
+
+fn render(served: &Served, key: &Key) -> Piece {
+    join(served.catalog.render(&key.actions, &key.view).iter().map(|tool| tool.json.get()))
+}
+
+pub(super) fn join<'a>(entries: impl Iterator<Item = &'a str>) -> Piece {
+    entries.collect::<Vec<_>>().join(",").into()
 }
