@@ -41,7 +41,7 @@ impl Store {
 
         commit.extend_feed().await?;
         let Commit { mut session, revision } = commit;
-        audit::insert(self.db(), &mut session, &records).await?;
+        audit::insert(&mut session, &records).await?;
         if let Some(notify) = self.db().dialect.notify {
             session.run(notify, &[]).await?;
         }

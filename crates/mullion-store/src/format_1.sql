@@ -38,19 +38,12 @@ CREATE TABLE mullion_cells (
     PRIMARY KEY (space, tenant, app, collection, key)
 );
 
--- Times and durations are in microseconds.
+-- Blocks of records: each is a JSON array, with the span of their times in microseconds and their number.
 CREATE TABLE mullion_audit (
     id {serial_key},
-    time BIGINT NOT NULL,
-    kind TEXT NOT NULL,
-    who TEXT NOT NULL,
-    via TEXT NOT NULL,
-    os_user TEXT,
-    tenant TEXT,
-    action TEXT NOT NULL,
-    verdict TEXT NOT NULL,
-    reason TEXT NOT NULL,
-    duration BIGINT NOT NULL,
-    arguments TEXT
+    oldest BIGINT NOT NULL,
+    newest BIGINT NOT NULL,
+    size BIGINT NOT NULL,
+    records TEXT NOT NULL
 );
-CREATE INDEX mullion_audit_by_time ON mullion_audit (time);
+CREATE INDEX mullion_audit_by_time ON mullion_audit (oldest);

@@ -31,8 +31,8 @@ pub(crate) struct Dialect {
     pub notify: Option<&'static str>,
     /// How often to look for a change that nothing announced.
     pub poll: Duration,
-    /// A parameter of a statement that has thousands.
-    pub bulk_parameter: fn(usize) -> String,
+    /// The function that gives the place of one text in another, or 0.
+    pub find: &'static str,
 }
 
 #[derive(Clone, Debug)]

@@ -24,7 +24,7 @@ static DIALECT: Dialect = Dialect {
         WHERE tablename = 'mullion_meta' AND schemaname = ANY (current_schemas(false))",
     notify: Some("NOTIFY mullion"),
     poll: Duration::from_millis(500),
-    bulk_parameter: |number| format!("${number}"),
+    find: "strpos",
 };
 
 /// A connection is pinged on its way in and out of the pool, so that one whose server restarted or was

@@ -26,7 +26,7 @@ where
     Option<String>: for<'a> Encode<'a, DB> + Type<DB>,
     for<'a> &'a [u8]: Encode<'a, DB> + Type<DB>,
 {
-    // PostgreSQL refuses a NUL in text, and one caller's odd tool name must not cost a batch of audit records.
+    // PostgreSQL refuses a NUL in text.
     let storable = |text: &str| text.replace('\0', "\u{fffd}");
     args.iter().fold(sqlx::query(sql), |query, arg| match *arg {
         Arg::Int(number) => query.bind(number),
@@ -57,7 +57,6 @@ macro_rules! getter {
 impl Row {
     getter!(int -> i64);
     getter!(text -> &str);
-    getter!(maybe_text -> Option<&str>);
     getter!(bytes -> Vec<u8>);
 }
 

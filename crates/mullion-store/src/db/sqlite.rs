@@ -21,8 +21,7 @@ static DIALECT: Dialect = Dialect {
     count_tables: "SELECT count(*) FILTER (WHERE name = 'mullion_meta'), count(*) FROM sqlite_schema",
     notify: None,
     poll: Duration::from_millis(100),
-    // Numbered parameters are looked up in a list, which takes quadratic time.
-    bulk_parameter: |_| "?".into(),
+    find: "instr",
 };
 
 fn options() -> SqliteConnectOptions {

@@ -11,6 +11,7 @@ on_both!(
     a_change_fails_if_its_record_does,
     a_batch_is_read_back_whole_page_by_page,
     each_filter_narrows,
+    a_rare_record_is_found_behind_many_that_resemble_it,
     pruning_deletes_only_older_records,
 );
 
@@ -70,8 +71,9 @@ async fn a_batch_is_read_back_whole_page_by_page(place: &Place) {
     records[5].action = "odd\0name".into();
     store.append_audit(&records).await.unwrap();
     store.append_audit(&[]).await.unwrap();
-    records[5].action = "odd\u{fffd}name".into();
-    records.iter_mut().zip(1..).for_each(|(record, id)| record.id = id);
+    let ids: Vec<_> = all(&store).await.iter().rev().map(|record| record.id).collect();
+    assert!(ids.is_sorted_by(|earlier, later| earlier < later));
+    records.iter_mut().zip(ids).for_each(|(record, id)| record.id = id);
 
     let mut filter = AuditFilter::default();
     for expected in records.rchunks(100) {
@@ -85,9 +87,11 @@ async fn a_batch_is_read_back_whole_page_by_page(place: &Place) {
 
 async fn each_filter_narrows(place: &Place) {
     let store = place.open().await;
-    store.append_audit(&(1..=12).map(call).collect::<Vec<_>>()).await.unwrap();
+    for batch in [1..=2, 3..=3, 4..=12] {
+        store.append_audit(&batch.map(call).collect::<Vec<_>>()).await.unwrap();
+    }
     commit(&store, [bind("notes", "cluster")]).await;
-    type Case = (fn(&mut AuditFilter), &'static [i64]);
+    type Case = (fn(&mut AuditFilter), &'static [usize]);
     let cases: [Case; 8] = [
         (|f| (f.since, f.until) = (Some(at(3)), Some(at(5))), &[4, 3]),
         (|f| f.kind = Some(AuditKind::Change), &[13]),
@@ -98,17 +102,35 @@ async fn each_filter_narrows(place: &Place) {
         (|f| f.action = Some(p("%*")), &[]),
         (|f| f.who = Some("' OR ''='".into()), &[]),
     ];
+    let every = all(&store).await;
     for (narrow, expected) in cases {
         let mut filter = AuditFilter::default();
         narrow(&mut filter);
-        let ids: Vec<_> = store.audit(&filter, 99).await.unwrap().iter().map(|record| record.id).collect();
-        assert_eq!(ids, expected, "{filter:?}");
+        let expected: Vec<_> = expected.iter().map(|place| every[every.len() - place].clone()).collect();
+        assert_eq!(store.audit(&filter, 99).await.unwrap(), expected, "{filter:?}");
     }
+}
+
+async fn a_rare_record_is_found_behind_many_that_resemble_it(place: &Place) {
+    let store = place.open().await;
+    let mut rare = call(1);
+    rare.actor.who = r#"o"\dd"#.into();
+    store.append_audit(std::slice::from_ref(&rare)).await.unwrap();
+    let mut common = call(2);
+    common.reason = rare.actor.who.clone();
+    store.append_audit(&vec![common; 10_000]).await.unwrap();
+
+    let mut filter = AuditFilter::default();
+    filter.who = Some(rare.actor.who.clone());
+    let found = store.audit(&filter, 5).await.unwrap();
+    assert_eq!(found.iter().map(|record| &record.actor).collect::<Vec<_>>(), [&rare.actor]);
 }
 
 async fn pruning_deletes_only_older_records(place: &Place) {
     let store = place.open().await;
     store.append_audit(&(1..=5010).map(call).collect::<Vec<_>>()).await.unwrap();
+    let newest = store.audit(&AuditFilter::default(), 2).await.unwrap();
     assert_eq!(store.prune_audit(at(5009)).await.unwrap(), 5008);
-    assert_eq!(all(&store).await.iter().map(|record| record.time).collect::<Vec<_>>(), [at(5010), at(5009)]);
+    assert_eq!(all(&store).await, newest);
+    assert_eq!(store.prune_audit(at(6000)).await.unwrap(), 2);
 }
