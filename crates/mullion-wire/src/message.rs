@@ -185,6 +185,15 @@ impl Writer {
         self
     }
 
+    /// Begins a member with all the members of `object`, which must have some. What follows goes into it.
+    pub fn reopen(mut self, key: &str, object: &RawValue) -> Self {
+        self.key(key);
+        self.bytes.extend_from_slice(object.get().as_bytes());
+        self.bytes.pop();
+        self.depth += 1;
+        self
+    }
+
     /// Ends the innermost object.
     pub fn close(mut self) -> Self {
         self.bytes.push(b'}');

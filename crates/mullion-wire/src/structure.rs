@@ -29,12 +29,18 @@ pub(crate) fn check(json: &str, max_depth: usize) -> Result<(), Flaw> {
     let mut open = Vec::with_capacity(8);
     let mut last_string = 0..0;
     let mut at = 0;
+    // Most messages have no escape, and then a key is what stands between its quotes.
+    let has_escapes = memchr::memchr(b'\\', bytes).is_some();
     while let Some(byte) = bytes.get(at) {
         at += 1;
         match byte {
             b'"' => {
                 last_string = at - 1..string_end(bytes, at);
                 at = last_string.end;
+            }
+            b':' if !has_escapes => {
+                let key = json.get(last_string.start + 1..last_string.end.saturating_sub(1));
+                keys.push(key.ok_or(Flaw::BrokenKey)?.into());
             }
             b':' => keys.push(json.get(last_string.clone()).and_then(unquote).ok_or(Flaw::BrokenKey)?),
             b'{' | b'[' if open.len() >= max_depth => return Err(Flaw::TooDeep(max_depth)),

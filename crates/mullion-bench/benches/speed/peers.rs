@@ -16,6 +16,8 @@ use crate::servers::mullion::check_audit;
 use crate::work::{self, Ask, Caller, Work, Worker};
 
 const TOOLS: usize = 500;
+/// Fails unless Node can run TypeScript and find the SDK.
+const HAS_SDK: &str = "assert(process.features.typescript); require.resolve('@modelcontextprotocol/node')";
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
 
 pub struct Field {
@@ -94,7 +96,7 @@ impl Field {
     /// The peers in other languages that are installed.
     async fn scripted(&self) -> Result<Vec<(&'static str, Server)>> {
         let peers = [
-            ("TypeScript SDK", "node", "sdk.mts", ["-e", "require.resolve('@modelcontextprotocol/node')"]),
+            ("TypeScript SDK", "node", "sdk.mts", ["-e", HAS_SDK]),
             ("FastMCP", "python3", "fast.py", ["-c", "import fastmcp"]),
         ];
         let mut started = Vec::new();

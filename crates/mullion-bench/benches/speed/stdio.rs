@@ -41,7 +41,8 @@ pub async fn run(binary: Option<&Path>, pace: Pace) -> Result<()> {
         let config = format!("[users.local]\n[apps.small]\n{app}\nbind = {{ reader = [\"local\"] }}\n");
         std::fs::write(folder.path().join("mullion.toml"), config)?;
         let mut command = Command::new(&binary);
-        report(name, command.args(["stdio", "--as", "local"]).current_dir(&folder), SMALL + BUILT_IN, pace).await?;
+        report(name, command.args(["stdio", "--as", "local"]).current_dir(&folder), SMALL + BUILT_IN, pace)
+            .await?;
     }
     Ok(())
 }

@@ -20,16 +20,20 @@ const SHARED_PIECE_BYTES: usize = 8 * 1024;
 impl<S: Service> Call<S> {
     /// The service's result for `method`.
     pub(super) fn complete(&self, method: &Method, result: &RawValue) -> Result<Response, RpcError> {
+        let writer = self.begin(result.get().len());
+        let is_cacheable = matches!(method, Method::ReadResource { .. });
+        if self.is_stateless() && !is_cacheable && is_plain(result) {
+            return Ok(self.stamp(writer.reopen("result", result), None, "complete").finish().into());
+        }
         let mut members =
             Members::of(result).ok_or_else(|| RpcError::internal("The result is not an object"))?;
-        let writer = self.begin(result.get().len());
         if !self.is_stateless() {
             let downgraded = downgrade::result(&members, self.peer.revision);
             return Ok(writer.member("result", downgraded.as_deref().unwrap_or(result)).finish().into());
         }
         let mut writer = writer.open("result");
         let had_scope = members.take("cacheScope").is_some();
-        if had_scope || matches!(method, Method::ReadResource { .. }) {
+        if had_scope || is_cacheable {
             let ttl = members.take("ttlMs").and_then(|ttl| ttl.get().parse().ok());
             writer = private(writer, ttl.unwrap_or(0));
         }
@@ -115,6 +119,13 @@ impl<S: Service> Call<S> {
             .member(meta::SERVER_INFO, &self.shared().server_info)
             .close()
     }
+}
+
+/// Whether `result` is an object that surely has no member to be replaced, and so need not be parsed.
+fn is_plain(result: &RawValue) -> bool {
+    let text = result.get();
+    text.starts_with("{\"")
+        && !["_meta", "resultType", "cacheScope", "\\u00"].iter().any(|mark| text.contains(mark))
 }
 
 /// Every result depends on who asked, so none may be cached for another caller.

@@ -56,7 +56,8 @@ impl Standing {
             return Ok(pieces.hash(self.list(list, revision).await?));
         }
         let shown = self.shown(revision).await?.into_iter();
-        let digests = shown.filter_map(|Shown { served, actions, view }| pieces.digest(&served, actions, view));
+        let digests =
+            shown.filter_map(|Shown { served, actions, view }| pieces.digest(&served, actions, view));
         Ok(pieces.hash(digests.collect::<Vec<_>>()))
     }
 

@@ -129,7 +129,12 @@ impl Standing {
                 let granted =
                     self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().map(ActionId::new);
                 // Backwards, so that the set is sized once.
-                granted.rev().filter(|action| self.host_objection(served, *action).is_none()).collect()
+                let granted = granted.rev();
+                if self.host_may_object() {
+                    granted.filter(|action| self.host_objection(served, *action).is_none()).collect()
+                } else {
+                    granted.collect()
+                }
             }
             _ => served.catalog.all().iter().filter(|action| self.offers(served, *action)).collect(),
         }
@@ -217,6 +222,12 @@ impl Standing {
     fn by_roles(&self, served: &Served, slug: &Slug, action: ActionId) -> Decision<'_> {
         // By name: a call that has run for a while may hold an app from before its list changed.
         self.snapshot.policy.decide(&self.subject, slug, served.catalog.action(action).name())
+    }
+
+    /// If not, a long list is spared a visit to each of its actions.
+    fn host_may_object(&self) -> bool {
+        let host = &self.snapshot.host;
+        host.authorizer.is_some() || !host.filter.is_empty() || self.asker.narrowing.is_some()
     }
 
     fn host_objection(&self, served: &Served, action: ActionId) -> Option<Verdict<'static>> {

@@ -85,7 +85,8 @@ impl Watcher {
         for ((wanted, change, lists), seen) in lists.into_iter().zip(&mut self.seen) {
             let mut digest = 0u64;
             for list in lists.iter().filter(|_| wanted) {
-                digest = digest.rotate_left(1) ^ standing.digest(*list, self.revision).await.unwrap_or_default();
+                digest =
+                    digest.rotate_left(1) ^ standing.digest(*list, self.revision).await.unwrap_or_default();
             }
             if std::mem::replace(seen, digest) != digest {
                 self.queue.push_back(change);
