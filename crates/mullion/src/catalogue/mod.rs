@@ -12,9 +12,11 @@ mod slot;
 mod snapshot;
 
 pub(crate) use content::Content;
-pub(crate) use entry::{Condition, Entry, Installed, StoredApp, Switch};
+pub(crate) use entry::{Condition, Entry, StoredApp, Switch};
 pub(crate) use feed::News;
 pub(crate) use keeper::{Keeper, Wanted};
-pub(crate) use keys::{KeyHolder, KeyRing};
+pub(crate) use keys::KeyRing;
 pub(crate) use served::{Gate, Served};
 pub(crate) use snapshot::Snapshot;
+#[cfg(feature = "store")]
+pub(crate) use {entry::Installed, keys::KeyHolder};
