@@ -64,7 +64,12 @@ async fn first_list(command: &mut Command, count: usize) -> Result<[f64; 3]> {
     input.write_all(format!("{INITIALIZE}\n").as_bytes()).await?;
     result::<Value>(lines.next_line().await?.context("it ended")?.as_bytes(), 0)?;
     input.write_all(format!("{INITIALIZED}\n{LIST}\n").as_bytes()).await?;
-    let list = lines.next_line().await?.context("it ended")?;
+    let list = loop {
+        let line = lines.next_line().await?.context("it ended")?;
+        if !line.contains("notifications/") {
+            break line;
+        }
+    };
     let figures =
         [millis(began.elapsed()), millis(CpuClock::default().read(&child)?), peak_megabytes(&child)?];
     let tools = result::<Value>(list.as_bytes(), 1)?["tools"].as_array().map(Vec::len);
