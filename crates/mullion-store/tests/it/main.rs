@@ -30,5 +30,6 @@ mod crash;
 mod feed;
 mod opening;
 mod place;
+mod released;
 mod secrets;
 mod trees;

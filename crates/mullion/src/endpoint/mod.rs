@@ -73,8 +73,10 @@ impl Endpoint {
             && !self.core.stopping().is_cancelled()
     }
 
-    /// Ends the notification streams, stops the providers and writes out the audit log, within ten seconds.
+    /// Ends the notification streams, stops the providers and writes out the audit log, in bounded time.
     pub async fn shutdown(&self) {
+        // What a list first showed may still be on its way to the store, and must not be forgotten.
+        drop(tokio::time::timeout(SHUTDOWN_WAIT / 4, self.core.keeper.lock()).await);
         self.core.stopping().cancel();
         self.core.keeper.lock().await.stop_all();
         self.core.tasks.close();

@@ -187,3 +187,14 @@ async fn a_provider_runs_while_its_app_is_on_for_anyone() {
     endpoint.shutdown().await;
     assert_eq!(*events.lock().unwrap(), ["start", "stop", "start", "stop"]);
 }
+
+#[tokio::test]
+async fn the_store_remembers_a_first_list_however_soon_the_endpoint_stops() {
+    let (store, mock) = (Store::open("sqlite::memory:").await.unwrap(), Mock::starting());
+    let endpoint =
+        Endpoint::builder(Settings::new().app(mock.app("files"))).store(store.clone()).start().await.unwrap();
+    mock.offer([tool("read", true)]);
+    endpoint.ready().await;
+    endpoint.shutdown().await;
+    assert!(store.load().await.unwrap().apps["files"].first_seen_read_only.is_some());
+}
