@@ -1,5 +1,6 @@
 //! Replies, in one shape for every revision.
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{InputRequired, Json, Object, to_json};
@@ -37,5 +38,22 @@ impl Task {
     /// A task in the given state.
     pub fn new(id: String, state: Object) -> Self {
         Self { id, state }
+    }
+}
+
+/// A task's `status`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Status {
+    Working,
+    InputRequired,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl Status {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Working | Self::InputRequired)
     }
 }

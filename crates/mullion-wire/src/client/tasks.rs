@@ -7,7 +7,6 @@ use std::time::Duration;
 use foldhash::HashMap;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -19,6 +18,7 @@ use super::list::{self, Support};
 use super::table::Event;
 use super::{ClientError, outcome};
 use crate::members::Members;
+use crate::reply::Status;
 use crate::{Capabilities, Json, Method, Object, Peer, Reply, RpcError, Task, TaskOperation, to_json};
 
 const MAX_TASKS: usize = 1024;
@@ -29,24 +29,8 @@ const AFTERLIFE: Duration = Duration::from_secs(10 * 60);
 const POLL_MILLIS: std::ops::RangeInclusive<u64> = 20..=5_000;
 const DEFAULT_POLL_MILLIS: u64 = 500;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Working,
-    InputRequired,
-    Completed,
-    Failed,
-    Cancelled,
-}
-
-impl Status {
-    fn of(task: &Task) -> Result<Self, ClientError> {
-        task.state.read("status").ok_or_else(|| ClientError::Malformed("the task has no status".to_owned()))
-    }
-
-    fn is_final(self) -> bool {
-        !matches!(self, Self::Working | Self::InputRequired)
-    }
+fn status_of(task: &Task) -> Result<Self, ClientError> {
+    task.state.read("status").ok_or_else(|| ClientError::Malformed("the task has no status".to_owned()))
 }
 
 /// The tasks that callers have been told of.
@@ -105,7 +89,7 @@ impl Tasks {
     /// Notes that a caller has been told of its task's state or, with none, has cancelled it.
     fn observe(&self, id: &str, task: Option<&Task>) {
         if let Some(record) = self.0.lock().get_mut(id) {
-            let running = task.filter(|task| !Status::of(task).is_ok_and(Status::is_final));
+            let running = task.filter(|task| !status_of(task).is_ok_and(Status::is_final));
             record.collected = running.is_none();
             record.expires = running.map_or_else(|| Instant::now() + AFTERLIFE, expiry);
         }
@@ -235,7 +219,7 @@ impl Call<'_> {
     async fn poll(self, driven: Driven) -> Result<Reply, ClientError> {
         loop {
             let mut task = self.get_task(&driven.id).await?;
-            let status = Status::of(&task)?;
+            let status = status_of(&task)?;
             if status.is_final() {
                 driven.finish();
                 return match (task.state.remove("result"), task.state.read("error")) {
@@ -274,7 +258,7 @@ impl Call<'_> {
             return None;
         }
         let result = outcome::open(Members::of(result)?);
-        let mut task = outcome::task(result.read("task")?).ok().filter(|task| Status::of(task).is_ok())?;
+        let mut task = outcome::task(result.read("task")?).ok().filter(|task| status_of(task).is_ok())?;
         if let Some(meta) = result.get("_meta") {
             task.state.set("_meta", meta.to_owned());
         }
@@ -292,7 +276,7 @@ impl Call<'_> {
         let Some(driven) = driven else { return false };
         self.get_task(&driven.id)
             .await
-            .and_then(|task| Status::of(&task))
+            .and_then(|task| status_of(&task))
             .is_ok_and(|status| !status.is_final())
     }
 
@@ -305,7 +289,7 @@ impl Call<'_> {
             (follower.exchange, follower.outcome) = (self.follower(&task.id, 0), None);
             follower.exchange.park();
         }
-        let status = match Status::of(task)? {
+        let status = match status_of(task)? {
             Status::Cancelled => Status::Cancelled,
             Status::Completed | Status::Failed => match self.outcome_of(follower).await {
                 Ok(result) => {

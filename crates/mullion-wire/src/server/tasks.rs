@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::json;
 
 use super::dispatch::Call;
 use super::exchange::Response;
 use super::seal::{Opened, Purpose, Sealer};
+use crate::reply::Status;
 use crate::{
     InputRequest, Json, Method, Object, Reply, Request, RpcError, Service, Task, TaskOperation, meta, to_json,
 };
@@ -26,24 +26,8 @@ pub(super) struct TaskRequest {
     pub waits: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Working,
-    InputRequired,
-    Completed,
-    Failed,
-    Cancelled,
-}
-
-impl Status {
-    fn of(task: &Task) -> Result<Self, RpcError> {
-        task.state.read("status").ok_or_else(|| RpcError::internal("The task has no known status"))
-    }
-
-    fn is_final(self) -> bool {
-        !matches!(self, Self::Working | Self::InputRequired)
-    }
+fn status_of(task: &Task) -> Result<Self, RpcError> {
+    task.state.read("status").ok_or_else(|| RpcError::internal("The task has no known status"))
 }
 
 impl<S: Service> Call<S> {
@@ -110,13 +94,13 @@ impl<S: Service> Call<S> {
     /// The handshake era refuses to cancel a finished task, and responds with the cancelled one.
     async fn cancel(&self, request: &Request) -> Result<Task, RpcError> {
         let before = self.get(request).await?;
-        if Status::of(&before)?.is_final() {
+        if status_of(&before)?.is_final() {
             return Err(RpcError::invalid_params("The task has already ended"));
         }
         self.handle(request.clone()).await?;
         // A cancelled task may be deleted at once, or may take a moment to stop.
         let mut after = self.get(request).await.unwrap_or(before);
-        if !Status::of(&after)?.is_final() {
+        if !status_of(&after)?.is_final() {
             after.state.set("status", to_json("cancelled"));
         }
         Ok(after)
@@ -128,7 +112,7 @@ impl<S: Service> Call<S> {
         let mut pause = FIRST_POLL;
         loop {
             let mut task = self.get(request).await?;
-            let mut questions: BTreeMap<String, InputRequest> = match Status::of(&task)? {
+            let mut questions: BTreeMap<String, InputRequest> = match status_of(&task)? {
                 Status::Working => BTreeMap::new(),
                 Status::InputRequired => task.state.read("inputRequests").unwrap_or_default(),
                 Status::Cancelled => return Err(RpcError::internal("The task was cancelled")),
@@ -163,7 +147,7 @@ impl<S: Service> Call<S> {
     async fn until_final(&self, request: &Request, interval: Duration) -> Result<(), RpcError> {
         loop {
             tokio::time::sleep(interval).await;
-            if Status::of(&self.get(request).await?)?.is_final() {
+            if status_of(&self.get(request).await?)?.is_final() {
                 return Ok(());
             }
         }
