@@ -118,6 +118,7 @@ impl EndpointBuilder {
         let core = Arc::new(Core {
             snapshot: Default::default(),
             published: watch::Sender::new(()),
+            woken: Default::default(),
             keeper: Arc::new(Mutex::new(Keeper::new(stored, news.clone(), tasks.clone(), self.wanted))),
             own_builtins: builtins::own(&self.backing)?,
             pieces: Default::default(),

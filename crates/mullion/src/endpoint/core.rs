@@ -1,5 +1,6 @@
 //! The state that an endpoint's requests and background tasks share.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ pub(crate) struct Core {
     pub snapshot: ArcSwap<Snapshot>,
     /// Ticks after each new snapshot.
     pub published: watch::Sender<()>,
+    /// How many streams have woken for the latest snapshot.
+    pub woken: AtomicU32,
     pub keeper: Arc<Mutex<Keeper>>,
     pub own_builtins: Vec<Builtins>,
     pub pieces: Pieces,
@@ -93,6 +96,7 @@ impl Core {
         let core = self.clone();
         let rebuilding = tokio::task::spawn_blocking(move || {
             core.snapshot.store(Arc::new(keeper.rebuild()));
+            core.woken.store(0, Ordering::Relaxed);
             core.published.send_replace(());
             keeper
         });

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, SelectAll};
@@ -13,6 +15,10 @@ use super::core::Core;
 use super::standing::{Asker, Standing};
 use crate::Caller;
 use crate::provider::Provider;
+
+/// How many streams look at a change without waiting, and the time that each further one is given.
+const STREAMS_AT_ONCE: u32 = 256;
+const TURN: Duration = Duration::from_micros(80);
 
 /// It holds no snapshot between changes, so an idle stream keeps no old state alive.
 struct Watcher {
@@ -65,11 +71,26 @@ impl Watcher {
                 biased;
                 () = self.core.stopping().cancelled() => return None,
                 () = expired(self.expiry) => return None,
-                changed = self.published.changed() => changed.ok()?,
+                changed = self.published.changed() => {
+                    changed.ok()?;
+                    Box::pin(self.wait_for_turn()).await;
+                }
                 () = moved(&mut self.moved, &self.asker.caller) => {}
                 Some(uri) = self.updates.next() => return Some(Change::Updated(uri)),
             }
             Box::pin(self.look()).await.ok()?;
+        }
+    }
+
+    /// Spreads a crowd of streams over time, so that requests do not queue behind them all.
+    async fn wait_for_turn(&mut self) {
+        // A session's watch is replaced when it subscribes, and one that was waiting would lose its change.
+        if self.revision < Revision::V2026_07_28 {
+            return;
+        }
+        if let Some(ahead) = self.core.woken.fetch_add(1, Ordering::Relaxed).checked_sub(STREAMS_AT_ONCE) {
+            tokio::time::sleep(TURN * ahead).await;
+            self.published.mark_unchanged();
         }
     }
 
