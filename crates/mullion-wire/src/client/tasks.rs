@@ -29,7 +29,7 @@ const AFTERLIFE: Duration = Duration::from_secs(10 * 60);
 const POLL_MILLIS: std::ops::RangeInclusive<u64> = 20..=5_000;
 const DEFAULT_POLL_MILLIS: u64 = 500;
 
-fn status_of(task: &Task) -> Result<Self, ClientError> {
+fn status_of(task: &Task) -> Result<Status, ClientError> {
     task.state.read("status").ok_or_else(|| ClientError::Malformed("the task has no status".to_owned()))
 }
 

@@ -26,7 +26,7 @@ pub(super) struct TaskRequest {
     pub waits: bool,
 }
 
-fn status_of(task: &Task) -> Result<Self, RpcError> {
+fn status_of(task: &Task) -> Result<Status, RpcError> {
     task.state.read("status").ok_or_else(|| RpcError::internal("The task has no known status"))
 }
 
