@@ -12,6 +12,7 @@ use crate::{Keys, Manifest, Operations, PairingError, Principal, Reach, Slug, Su
 
 /// Gives one of an app's roles to a group, or directly to a user.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Binding {
     /// The role, or [`Binding::EVERY_ROLE`]. A role that the manifest lacks gives nothing.
     pub role: String,
@@ -158,26 +159,14 @@ impl App {
     }
 
     /// The tenants for which it is enabled.
-    pub fn tenants(&self) -> &Tenants {
+    pub(crate) fn tenants(&self) -> &Tenants {
         &self.tenants
-    }
-
-    /// Its bindings, in order.
-    pub fn bindings(&self) -> Vec<&Binding> {
-        let mut bindings: Vec<_> = self.bindings.values().collect();
-        bindings.sort();
-        bindings
-    }
-
-    /// The position in the manifest of the tool with this local name.
-    pub fn tool_index(&self, name: &str) -> Option<usize> {
-        self.tool_positions.get(name).copied()
     }
 
     pub(crate) fn tool(&self, tool: ToolKey<'_>) -> Option<(&str, &CompiledRole)> {
         let index = match tool {
             ToolKey::Index(index) => index,
-            ToolKey::Name(name) => self.tool_index(name)?,
+            ToolKey::Name(name) => *self.tool_positions.get(name)?,
         };
         Some((&self.manifest.tools.get(index)?.name, self.roles.get(*self.tool_roles.get(index)?)?))
     }

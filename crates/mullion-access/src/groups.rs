@@ -8,6 +8,7 @@ use crate::{Principal, Reach, Tenant};
 
 /// Puts a user or a group into a group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Membership {
     /// The group. A membership that names a user here is ignored.
     pub group: Principal,

@@ -1,5 +1,7 @@
 //! Mullion's access decision: groups, rules, manifests and roles.
 //!
+//! This crate is a part of `mullion`, whose stable API is what it re-exports. The rest can change in any release.
+//!
 //! A decision is a pure function of a [`Policy`] and a [`Subject`], and returns its reasons.
 //!
 //! ```

@@ -87,6 +87,7 @@ impl Role {
 
 /// Access outside an app's own trees, which its installer must agree to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Consent {
     /// Where.
     pub scope: Scope,

@@ -95,17 +95,6 @@ impl Slug {
     pub fn mullion() -> Self {
         Self("mullion".into())
     }
-
-    /// The name under which this app's `tool` is advertised. The inverse of [`Slug::parse`].
-    pub fn compose(&self, tool: &str) -> String {
-        format!("{self}_{tool}")
-    }
-
-    /// Splits an advertised name into its app and its tool. The inverse of [`Slug::compose`].
-    pub fn parse(name: &str) -> Option<(Slug, &str)> {
-        let (slug, tool) = name.split_once('_')?;
-        Some((slug.parse().ok()?, tool))
-    }
 }
 
 impl FromStr for Slug {
@@ -170,6 +159,11 @@ impl Principal {
     /// The group with this name, which is given without `group:`.
     pub fn group(name: &str) -> Result<Self, NameError> {
         check_label("group name", name).map(|()| Self(format!("{GROUP}{name}").into()))
+    }
+
+    /// The group that a person means by `text`, with or without `group:`.
+    pub fn typed_group(text: &str) -> Result<Self, NameError> {
+        Self::group(text.strip_prefix(GROUP).unwrap_or(text))
     }
 
     /// The group's name without `group:`, or `None` for a user.

@@ -8,6 +8,7 @@ use crate::names::{NameError, serde_as_text};
 
 /// One thing that a rule allows or denies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Operation {
     /// Get a key's value.
     Read,

@@ -81,10 +81,6 @@ impl<T> PrincipalMap<T> {
             .filter(|list| !list.is_empty())
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &T> {
-        self.entries.values().flat_map(|entry| entry.cluster.iter().chain(entry.tenants.values().flatten()))
-    }
-
     pub fn principals(&self) -> impl Iterator<Item = &Principal> {
         self.entries.keys()
     }

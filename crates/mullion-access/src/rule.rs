@@ -20,6 +20,7 @@ pub enum Effect {
 /// What a rule is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Target {
     /// Everything.
     Cluster,
@@ -82,9 +83,9 @@ impl Rule {
         Self { who, operations, target, effect: Effect::Deny, reach: Reach::Cluster, origin: Arc::default() }
     }
 
-    /// The rules of one `[[deny]]` table: on the `tools` if given, else on all of the `app`, else on everything.
-    pub fn denies(who: &Principal, app: Option<&Slug>, tools: Option<&[Pattern]>, origin: &str) -> Vec<Self> {
-        let deny = |operations, target| Self::deny(who.clone(), operations, target).origin(origin);
+    /// The denies on the `tools` if given, else on all of the `app`, else on everything.
+    pub fn denies(who: &Principal, app: Option<&Slug>, tools: Option<&[Pattern]>) -> Vec<Self> {
+        let deny = |operations, target| Self::deny(who.clone(), operations, target);
         let Some(tools) = tools else {
             return vec![deny(Operations::ALL, app.cloned().map_or(Target::Cluster, Target::App))];
         };

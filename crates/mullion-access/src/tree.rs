@@ -15,6 +15,7 @@ pub const TOOLS_TREE: &str = "tools";
 /// A tree as a manifest names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum TreeRef {
     /// One of the app's own.
     Own(String),

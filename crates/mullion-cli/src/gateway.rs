@@ -160,6 +160,9 @@ impl Prepared {
                 Gateway { endpoint: builder.start().await?, loaded, vault, json: common.json, stop };
             let outcome = work(&gateway, &mut reloader).await;
             gateway.endpoint.shutdown().await;
+            if let Some(vault) = &gateway.vault {
+                vault.close().await;
+            }
             store.close().await;
             outcome
         });

@@ -14,6 +14,8 @@ use crate::secrets;
 use crate::source::{Source, Syntax};
 use crate::template::process_environment;
 
+const STRONG_SECRET_BYTES: usize = 32;
+
 #[derive(Debug, Clone)]
 pub(crate) enum Origin {
     File(PathBuf),
@@ -23,7 +25,7 @@ pub(crate) enum Origin {
 pub(crate) struct Loaded {
     pub config: Config,
     pub source: Source,
-    /// What was renamed or left out of a list.
+    /// What was renamed or left out of a list, or is unwise in a config.
     pub notes: Vec<String>,
 }
 
@@ -55,7 +57,8 @@ impl Origin {
         let mut loaded = match self {
             Self::File(path) => {
                 let source = read_config(path)?;
-                Loaded { config: Config::parse(&source, &environment, host)?, source, notes: Vec::new() }
+                let config = Config::parse(&source, &environment, host)?;
+                Loaded { notes: weak_secret(&config).into_iter().collect(), config, source }
             }
             Self::List(path) => {
                 let list = read_list(path, host)?;
@@ -67,6 +70,14 @@ impl Origin {
         loaded.config.filled_in = filled_in.into_inner();
         Ok(loaded)
     }
+}
+
+fn weak_secret(config: &Config) -> Option<String> {
+    config.server.secret.as_ref().filter(|secret| secret.expose().len() < STRONG_SECRET_BYTES)?;
+    Some(format!(
+        "[server] secret has fewer than {STRONG_SECRET_BYTES} characters. Whoever guesses it can read stored credentials \
+         and forge console sessions: use the output of `openssl rand -hex 32`"
+    ))
 }
 
 fn read_config(path: &Path) -> Outcome<Source> {

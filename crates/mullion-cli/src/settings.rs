@@ -132,9 +132,8 @@ fn common_options(config: &Config) -> Options {
 fn app_options(app: &AppConfig, beneath: Options) -> Options {
     let mut options = app.surface_keys().over(beneath);
     options.strip_prefix = app.strip_prefix.clone().or(options.strip_prefix);
-    options.namespaces.extend(app.namespaces.iter().map(|(namespace, patterns)| NamespacePattern {
-        namespace: namespace.clone(),
-        patterns: patterns.iter().map(ToString::to_string).collect(),
+    options.namespaces.extend(app.namespaces.iter().map(|(namespace, patterns)| {
+        NamespacePattern::new(namespace, patterns.iter().map(ToString::to_string))
     }));
     options
 }
@@ -147,7 +146,7 @@ fn endpoint(settings: Settings, config: &Config) -> Settings {
         audit.retention = Some(retention.0).filter(|time| !time.is_zero());
     }
     let filter = config.filter.clone();
-    let filter = Filter { tags: filter.tags, any_tag: filter.any_tag, exclude: filter.exclude };
+    let filter = Filter::default().tags(filter.tags).any_tag(filter.any_tag).exclude(filter.exclude);
 
     let mut settings = settings.audit(audit).filter(filter).schema_limits(config.limits.schemas());
     settings = settings.caller_quota(config.limits.caller_quota.into());

@@ -122,14 +122,13 @@ impl Launch {
                 pairs(&self.headers).fold(upstream, |upstream, (name, value)| upstream.header(name, value))
             }
         };
-        let names = |patterns: &Vec<Pattern>| patterns.iter().map(Pattern::to_string).collect::<Vec<_>>();
-        let upstream = self.enabled_tools.iter().map(names).fold(upstream, Upstream::allow_tools);
+        let upstream = self.enabled_tools.iter().cloned().fold(upstream, Upstream::allow_tools);
         let isolation = match self.isolation {
             Isolation::Shared => mullion_upstream::Isolation::Shared,
             Isolation::Tenant => mullion_upstream::Isolation::Tenant,
             Isolation::Caller => mullion_upstream::Isolation::Caller,
         };
-        let upstream = upstream.deny_tools(names(&self.disabled_tools)).isolation(isolation);
+        let upstream = upstream.deny_tools(self.disabled_tools.clone()).isolation(isolation);
         Some(self.limits.apply(upstream.relay_roots(self.relay_roots).secrets(self.masked(config))))
     }
 

@@ -9,7 +9,8 @@ use url::Url;
 ///
 /// An error's text is shown to that user, so it must hold no secret.
 pub trait Connections: Send + Sync + 'static {
-    /// The apps that `caller` may use with an account of its own. It must name no app that is withheld from it.
+    /// The apps that `caller` may use with an account of its own. It must name no app that is withheld from it,
+    /// unless it has connected one there.
     fn list<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<Vec<Connection>, String>>;
 
     /// Forgets `caller`'s credential for `app`.
@@ -33,8 +34,8 @@ pub enum ConnectionState {
     Connected,
     /// The user has no credential for the app.
     NotConnected,
-    /// The credential no longer works, and the user must connect again.
-    Expired,
+    /// What is stored has expired or is not all that the app needs, and the user must connect again.
+    Incomplete,
 }
 
 impl Connection {

@@ -7,6 +7,7 @@ use axum::Router;
 use axum::http::header::HOST;
 use axum::http::request::Parts;
 use axum::middleware::from_fn_with_state;
+use mullion::access::Tenant;
 use mullion::wire::HttpOptions;
 use mullion::{Caller, Endpoint};
 use mullion_oidc::Issuers;
@@ -15,7 +16,7 @@ use url::Url;
 
 use crate::pages::{self, TokenCounts};
 use crate::problem::Problem;
-use crate::seal::{Sealer, random};
+use crate::seal::Sealer;
 use crate::viewer::Viewer;
 use crate::{Connections, guard};
 
@@ -53,9 +54,9 @@ pub enum Error {
     /// The store's own secret could not be read.
     #[error(transparent)]
     Store(#[from] mullion::store::Error),
-    /// The system gave no random numbers, or a value was too large to seal.
-    #[error("could not seal a value for the console: {0}")]
-    Seal(String),
+    /// A value could not be sealed.
+    #[error("could not seal a value for the console")]
+    Seal,
 }
 
 impl Console {
@@ -85,9 +86,10 @@ impl Console {
 
     /// Who is signed in to the console in the browser that sent `request`, for the host's own pages.
     ///
+    /// With a `tenant`, it is the user acting there, if its credential permits that.
     /// A browser sends its session with any link that it follows, so such a page needs its own CSRF protection.
-    pub async fn caller(&self, request: &Parts) -> Option<Caller> {
-        Some(Viewer::of(self, request).await.ok()??.caller)
+    pub async fn caller(&self, request: &Parts, tenant: Option<Tenant>) -> Option<Caller> {
+        Some(Viewer::in_tenant(self, request, tenant).await.ok()??.caller)
     }
 
     /// Whether the browser speaks HTTPS, though a proxy may have ended it.
@@ -120,7 +122,8 @@ impl ConsoleBuilder {
         Self { public_url: Some(url), ..self }
     }
 
-    /// Lets people sign in at each issuer that has a client id. Its redirect URI is `/console/callback`.
+    /// Lets people sign in at each issuer that has a client id. Its redirect URI is `/console/callback`. With
+    /// several, `https://id.example.com/staff` has `/console/callback/id-example-com-staff`.
     ///
     /// `current` is asked on each request, so the sessions from an issuer end when it is taken away.
     pub fn issuers(self, current: impl Fn() -> Option<Issuers> + Send + Sync + 'static) -> Self {
@@ -132,7 +135,7 @@ impl ConsoleBuilder {
         Self { connections: Some(Box::new(connections)), ..self }
     }
 
-    /// Sets what sessions and links are sealed with. Replicas share it.
+    /// Sets what sessions and links are sealed with. Replicas share it. It must be long and random.
     ///
     /// With none, a SQLite store's own secret is used. Failing that, sessions are valid in this process only.
     pub fn secret(self, secret: impl Into<Vec<u8>>) -> Self {
@@ -142,10 +145,11 @@ impl ConsoleBuilder {
     /// Makes the console.
     pub async fn build(self) -> Result<Console, Error> {
         let Self { endpoint, mut http, public_url, issuers, connections, secret } = self;
-        let sealer = match secret {
-            Some(secret) => Sealer::new(&secret),
-            None => Sealer::new(&own_secret(&endpoint).await?),
+        let secret = match secret {
+            None => stores_secret(&endpoint).await?,
+            given => given,
         };
+        let sealer = Sealer::new(secret.as_deref());
         if let Some(url) = &public_url {
             http.hosts.extend(url.host_str().map(str::to_owned));
             http.origins.push(url.origin().ascii_serialization());
@@ -163,12 +167,12 @@ impl ConsoleBuilder {
     }
 }
 
-async fn own_secret(endpoint: &Endpoint) -> Result<Vec<u8>, Error> {
+async fn stores_secret(endpoint: &Endpoint) -> Result<Option<Vec<u8>>, Error> {
     if let Some(store) = endpoint.store() {
         match store.server_secret().await {
             Err(mullion::store::Error::SecretRequired) => {}
-            stored => return Ok(stored?.expose_secret().into()),
+            stored => return Ok(Some(stored?.expose_secret().into())),
         }
     }
-    Ok(random::<32>()?.into())
+    Ok(None)
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Console;
 use crate::problem::Problem;
-use crate::seal::{Sealed, random};
+use crate::seal::Sealed;
 
 const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 /// A browser keeps 4,096 bytes a cookie, which a user with many groups outgrows.
@@ -32,6 +32,8 @@ pub(crate) enum Stage {
     SignedOut,
     AtIssuer {
         pending: PendingSignIn,
+        /// The path that the browser must come back to.
+        callback: String,
         next: String,
     },
     /// The endpoint is asked about the token on each request.
@@ -39,7 +41,10 @@ pub(crate) enum Stage {
         token: String,
         tenant: Option<Tenant>,
     },
-    Vouched(Identity),
+    Vouched {
+        identity: Identity,
+        tenant: Option<Tenant>,
+    },
 }
 
 impl Sealed for Session {
@@ -48,7 +53,9 @@ impl Sealed for Session {
 
 impl Session {
     pub fn new(stage: Stage) -> Result<Self, Problem> {
-        Ok(Self { csrf: URL_SAFE_NO_PAD.encode(random::<18>()?), stage })
+        let mut random = [0; 18];
+        getrandom::fill(&mut random).map_err(Problem::internal)?;
+        Ok(Self { csrf: URL_SAFE_NO_PAD.encode(random), stage })
     }
 
     pub fn read(console: &Console, request: &Parts) -> Option<Self> {

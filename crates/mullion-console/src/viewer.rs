@@ -18,23 +18,42 @@ pub(crate) struct Viewer {
     pub name: String,
     pub csrf: String,
     pub is_from_issuer: bool,
-    /// The tenant, if the user named one to sign in.
+    /// The tenant, if the user named one.
     pub chosen_tenant: Option<Tenant>,
+    /// Those that an issuer's user can switch to.
+    pub other_tenants: Vec<Tenant>,
     right: Option<Admin>,
 }
 
 impl Viewer {
     pub async fn of(console: &Console, request: &Parts) -> Result<Option<Self>, Problem> {
+        Self::in_tenant(console, request, None).await
+    }
+
+    /// The viewer in `asked`, if it may choose that, or else in the tenant of its session.
+    pub async fn in_tenant(
+        console: &Console,
+        request: &Parts,
+        asked: Option<Tenant>,
+    ) -> Result<Option<Self>, Problem> {
         let Some(Session { csrf, stage }) = Session::read(console, request) else { return Ok(None) };
         let endpoint = &console.0.endpoint;
-        let (caller, name, chosen_tenant) = match stage {
-            Stage::Bearer { token, tenant } => match endpoint.sign_in(&token, tenant.as_ref()).await {
-                Ok(caller) => (caller, None, tenant),
-                Err(error @ TokenError::Unavailable(_)) => return Err(error.into()),
-                Err(_) => return Ok(None),
-            },
-            Stage::Vouched(identity) if still_counts(console, &identity) => {
-                (identity.caller().via("console", None).until(identity.expires), identity.name, None)
+        let (caller, name, chosen_tenant, other_tenants) = match stage {
+            Stage::Bearer { token, tenant } => {
+                let tenant = asked.or(tenant);
+                match endpoint.sign_in(&token, tenant.as_ref()).await {
+                    Ok(caller) => (caller, None, tenant, Vec::new()),
+                    Err(error @ TokenError::Unavailable(_)) => return Err(error.into()),
+                    Err(_) => return Ok(None),
+                }
+            }
+            Stage::Vouched { identity, tenant } => {
+                let tenant = asked.or(tenant);
+                let counts = (console.0.issuers)().is_some_and(|issuers| issuers.still_vouch_for(&identity));
+                let identity = tenant.iter().try_fold(identity, Identity::in_tenant).filter(|_| counts);
+                let Some(identity) = identity else { return Ok(None) };
+                let caller = identity.caller().via("console", None).until(identity.expires);
+                (caller, identity.name, tenant, identity.other_tenants)
             }
             _ => return Ok(None),
         };
@@ -45,6 +64,7 @@ impl Viewer {
             caller,
             csrf,
             chosen_tenant,
+            other_tenants,
         }))
     }
 
@@ -62,13 +82,6 @@ impl Viewer {
             self.right.clone().ok_or_else(|| Problem::forbidden("this page takes the admin right"))?;
         Ok(tenant.into_iter().try_fold(admin, Admin::within)?)
     }
-}
-
-fn still_counts(console: &Console, identity: &Identity) -> bool {
-    let issuer = issuer_of(identity.user.as_str());
-    identity.expires > std::time::SystemTime::now()
-        && (console.0.issuers)()
-            .is_some_and(|issuers| issuers.sign_in_choices().any(|url| Some(url) == issuer))
 }
 
 impl FromRequestParts<Console> for Viewer {

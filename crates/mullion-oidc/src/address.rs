@@ -1,6 +1,7 @@
 //! Which URLs an issuer may have.
 
-use url::{Host, Url};
+use mullion_wire::client::is_loopback;
+use url::Url;
 
 /// Parses an issuer identifier: a URL that can be trusted in transit, and compared as text.
 pub(crate) fn parse_issuer(text: &str) -> Result<Url, &'static str> {
@@ -23,15 +24,6 @@ pub(crate) fn parse_issuer(text: &str) -> Result<Url, &'static str> {
 /// Whether `issuer` may send Mullion, or a browser, to `url`.
 pub(crate) fn may_refer(issuer: &Url, url: &Url) -> bool {
     is_protected(url) && (is_loopback(issuer) || !is_loopback(url))
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 fn is_protected(url: &Url) -> bool {

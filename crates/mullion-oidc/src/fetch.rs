@@ -9,8 +9,6 @@ use reqwest::{Client, RequestBuilder, StatusCode, header};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::address;
-
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
@@ -64,7 +62,7 @@ pub(crate) async fn client_for(url: &Url) -> Result<Client, String> {
         // Reading the system's certificates fails where there are none.
         builder = builder.tls_certs_only([]);
     }
-    if address::is_loopback(url) {
+    if mullion_wire::client::is_loopback(url) {
         builder = builder.no_proxy();
     }
     // Building reads those certificates from disk.

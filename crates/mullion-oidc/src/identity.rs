@@ -44,12 +44,22 @@ pub struct Identity {
     pub other_tenants: Vec<Tenant>,
     /// When the issuer's word runs out.
     pub expires: SystemTime,
+    /// [`IssuerSettings::reading`], when the token was read.
+    pub(crate) reading: String,
 }
 
 impl Identity {
     /// The user as a caller, in its first tenant.
     pub fn caller(&self) -> Caller {
         Caller::new(self.user.clone()).in_tenant(self.tenant.clone()).in_groups(self.groups.iter().cloned())
+    }
+
+    /// The same user with `tenant` first, if it may act there.
+    pub fn in_tenant(mut self, tenant: &Tenant) -> Option<Self> {
+        if let Some(other) = self.other_tenants.iter_mut().find(|other| *other == tenant) {
+            std::mem::swap(other, &mut self.tenant);
+        }
+        (self.tenant == *tenant).then_some(self)
     }
 
     pub(crate) fn read(
@@ -68,7 +78,15 @@ impl Identity {
             None => (issuer.tenant.clone().unwrap_or_default(), Vec::new()),
         };
         let groups = groups(claims, issuer)?;
-        Ok(Self { user, name: name.map(str::to_owned), groups, tenant, other_tenants, expires })
+        Ok(Self {
+            user,
+            name: name.map(str::to_owned),
+            groups,
+            tenant,
+            other_tenants,
+            expires,
+            reading: issuer.reading(),
+        })
     }
 }
 

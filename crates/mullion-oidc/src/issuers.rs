@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
+use mullion::access::{Principal, Tenant};
 use mullion::{TokenError, Verified, Verifier};
 use url::Url;
 
@@ -12,7 +14,7 @@ use crate::issuer::Issuer;
 use crate::key_cache::KeyCache;
 use crate::resource::Resource;
 use crate::token::{Purpose, Token, invalid};
-use crate::{Identity, IssuerSettings, SettingsError};
+use crate::{Identity, IssuerSettings, SettingsError, issuer_of};
 
 /// The issuers that an endpoint trusts. Clones share their keys.
 ///
@@ -73,6 +75,16 @@ impl Issuers {
         issuer.identify(&token, audience).await
     }
 
+    /// Whether an identity that was kept has not expired, and its issuer is still trusted with the same settings.
+    pub fn still_vouch_for(&self, identity: &Identity) -> bool {
+        identity.expires > SystemTime::now()
+            && self.of(&identity.user).is_some_and(|issuer| issuer.settings.reading() == identity.reading)
+    }
+
+    fn of(&self, user: &Principal) -> Option<&Issuer> {
+        self.find(issuer_of(user.as_str())?)
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Issuer> {
         self.all.iter()
     }
@@ -105,8 +117,12 @@ impl Verifier for Issuers {
         self.identify(token).map(move |identified| identified.map(verified)).boxed()
     }
 
-    fn owns(&self, user: &mullion::access::Principal) -> bool {
-        crate::issuer_of(user.as_str()).is_some()
+    fn owns(&self, user: &Principal) -> bool {
+        issuer_of(user.as_str()).is_some()
+    }
+
+    fn tenant_of(&self, user: &Principal) -> Option<Tenant> {
+        self.of(user)?.settings.tenant.clone()
     }
 
     fn challenge(&self) -> Vec<(&'static str, String)> {

@@ -105,6 +105,12 @@ impl IssuerSettings {
         checked.collect()
     }
 
+    /// Stands for every setting by which a token's claims are read.
+    pub(crate) fn reading(&self) -> String {
+        let Self { groups_claim, groups_prefix, tenant_claim, tenant, client_id, .. } = self;
+        serde_json::json!([groups_claim, groups_prefix, tenant_claim, tenant, client_id]).to_string()
+    }
+
     pub(crate) fn prefix(&self) -> &str {
         self.groups_prefix.as_deref().unwrap_or_default()
     }

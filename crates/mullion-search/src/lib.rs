@@ -1,5 +1,7 @@
 //! Finds the action that a request in everyday words asks for.
 //!
+//! This crate is a part of `mullion`, whose stable API is what it re-exports. The rest can change in any release.
+//!
 //! Each app has one immutable [`Index`]. A [`search`] runs over any number of them, each with the set of
 //! documents that the caller may see, and gives the result it would give if no other document existed.
 //!

@@ -1,7 +1,7 @@
-//! Keyed values: what trees, workflow states and secrets are made of. Each operation is one statement.
+//! Keyed values: what trees, workflow states and secrets are made of. Each operation is atomic.
 
 use crate::db::{Arg, Db};
-use crate::{Error, Result};
+use crate::{AuditRecord, Error, Result, audit};
 
 /// The longest key, in bytes of UTF-8.
 pub const MAX_KEY_BYTES: usize = 1024;
@@ -14,6 +14,10 @@ macro_rules! at_cell {
         concat!($start, " WHERE space = $1 AND tenant = $2 AND app = $3 AND collection = $4 AND key = $5" $(, $end)?)
     };
 }
+
+const PUT: &str = "INSERT INTO mullion_cells VALUES ($1, $2, $3, $4, $5, $6)
+    ON CONFLICT (space, tenant, app, collection, key) DO UPDATE SET value = excluded.value";
+const DELETE: &str = at_cell!("DELETE FROM mullion_cells");
 
 /// The place of one value. A part that does not apply is empty, as no name can be.
 pub(crate) struct Cell<'a> {
@@ -49,13 +53,22 @@ impl Cell<'_> {
     }
 
     pub async fn put(&self, value: &[u8]) -> Result<()> {
-        let sql = "INSERT INTO mullion_cells VALUES ($1, $2, $3, $4, $5, $6)
-            ON CONFLICT (space, tenant, app, collection, key) DO UPDATE SET value = excluded.value";
-        self.write(sql, &[value]).await.map(drop)
+        self.write(PUT, &[value]).await.map(drop)
     }
 
     pub async fn delete(&self) -> Result<bool> {
-        self.write(at_cell!("DELETE FROM mullion_cells"), &[]).await
+        self.write(DELETE, &[]).await
+    }
+
+    /// Puts or deletes. If that changes anything, `record` commits with it.
+    pub async fn set_recorded(&self, value: Option<&[u8]>, record: AuditRecord) -> Result<bool> {
+        let mut transaction = self.db.begin_write().await?;
+        let sql = if value.is_some() { PUT } else { DELETE };
+        let has_changed = transaction.run(sql, &self.args(value.as_slice())?).await? > 0;
+        if has_changed {
+            audit::insert(&mut transaction, &[record]).await?;
+        }
+        transaction.commit().await.map(|()| has_changed)
     }
 
     pub async fn compare_and_swap(&self, expected: Option<&[u8]>, new: Option<&[u8]>) -> Result<bool> {

@@ -92,9 +92,4 @@ impl Key {
         };
         Ok((key, secret.into()))
     }
-
-    /// Whether the key has stopped working by `now`.
-    pub fn is_expired(&self, now: Timestamp) -> bool {
-        self.expires.is_some_and(|expires| expires <= now)
-    }
 }

@@ -1,5 +1,7 @@
 //! Mullion's state and data trees, on SQLite or PostgreSQL.
 //!
+//! This crate is a part of `mullion`, whose stable API is what it re-exports. The rest can change in any release.
+//!
 //! The store decides nothing about access: whoever calls it has asked the gate already.
 //!
 //! ```

@@ -11,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::cell::Cell;
 use crate::key::random;
-use crate::{Error, Location, Result, Store, private_file};
+use crate::{AuditRecord, Error, Location, Result, Store, private_file};
 
 const NONCE_BYTES: usize = 24;
 
@@ -106,6 +106,12 @@ impl Secrets {
         cell.put(&self.seal(&cell, value)?).await
     }
 
+    /// Sets a secret, and appends `record` to the audit log in the same transaction.
+    pub async fn put_recorded(&self, id: &SecretId, value: &SecretString, record: AuditRecord) -> Result<()> {
+        let cell = self.cell(id);
+        cell.set_recorded(Some(&self.seal(&cell, value)?), record).await.map(drop)
+    }
+
     /// Sets a secret only if nobody has written it since `seen` was read, and says whether it did.
     /// `None` expects no secret.
     pub async fn compare_and_swap(
@@ -121,6 +127,11 @@ impl Secrets {
     /// Removes a secret, and says whether it was there.
     pub async fn delete(&self, id: &SecretId) -> Result<bool> {
         self.cell(id).delete().await
+    }
+
+    /// Removes a secret, and says whether it was there. If it was, `record` commits with the removal.
+    pub async fn delete_recorded(&self, id: &SecretId, record: AuditRecord) -> Result<bool> {
+        self.cell(id).set_recorded(None, record).await
     }
 
     fn cell<'a>(&'a self, id: &'a SecretId) -> Cell<'a> {

@@ -74,8 +74,6 @@ pub enum InstallState {
 pub struct PinnedTool {
     /// The local name.
     pub name: String,
-    /// The role that it had.
-    pub role: String,
     /// What a later definition is compared by.
     pub digest: Digest,
     /// The definition's JSON text, for showing what changed.

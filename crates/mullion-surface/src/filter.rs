@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// To narrow one filter by another, require both to admit the action.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Filter {
     /// The action must carry all of these.
     pub tags: Vec<String>,
@@ -17,6 +18,27 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Also requires all of `tags`.
+    #[must_use]
+    pub fn tags(mut self, tags: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.tags.extend(tags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds to the tags of which one is required.
+    #[must_use]
+    pub fn any_tag(mut self, tags: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.any_tag.extend(tags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Also rules out each of `tags`.
+    #[must_use]
+    pub fn exclude(mut self, tags: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.exclude.extend(tags.into_iter().map(Into::into));
+        self
+    }
+
     /// Whether an action with these tags passes.
     pub fn admits(&self, tags: &[impl AsRef<str>]) -> bool {
         let carried = |wanted: &String| tags.iter().any(|tag| tag.as_ref() == wanted);

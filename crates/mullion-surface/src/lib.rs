@@ -1,5 +1,7 @@
 //! The exposition compiler: actions in, MCP tools and routes out.
 //!
+//! This crate is a part of `mullion`, whose stable API is what it re-exports. The rest can change in any release.
+//!
 //! An [`Action`] is one operation with a schema. A [`Catalog`] holds one app's actions and fixes
 //! their wire names. [`Catalog::render`] lists any subset of them in any [`Form`], and
 //! [`Catalog::route`] leads a call back to its action. The crate knows no callers and does no I/O.

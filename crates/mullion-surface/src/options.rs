@@ -77,6 +77,13 @@ choices! {
     }
 }
 
+impl Form {
+    /// Whether full definitions are left out of the list, to be fetched when they are needed.
+    pub const fn is_on_demand(self) -> bool {
+        matches!(self, Self::Brief | Self::Search)
+    }
+}
+
 choices! {
     /// Whether a group is divided by what its actions may do.
     Split {
@@ -121,6 +128,7 @@ impl Namespace {
 
 /// Gathers actions that have no namespace into one, by name. Their flat names do not change.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct NamespacePattern {
     /// The namespace to gather them in.
     pub namespace: String,
@@ -129,6 +137,11 @@ pub struct NamespacePattern {
 }
 
 impl NamespacePattern {
+    /// Gathers the actions that match `patterns` in `namespace`.
+    pub fn new(namespace: impl Into<String>, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { namespace: namespace.into(), patterns: patterns.into_iter().map(Into::into).collect() }
+    }
+
     pub(crate) fn matches(&self, name: &str) -> bool {
         self.patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
             Some(prefix) => name.starts_with(prefix),
@@ -140,11 +153,19 @@ impl NamespacePattern {
 /// The size past which a group is divided into parts. The default suits every known client.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct PartLimits {
     /// Characters in a part's description.
     pub description: usize,
     /// Bytes in a part's input schema.
     pub schema: usize,
+}
+
+impl PartLimits {
+    /// At most so many characters of description, and bytes of schema.
+    pub const fn new(description: usize, schema: usize) -> Self {
+        Self { description, schema }
+    }
 }
 
 impl Default for PartLimits {

@@ -6,10 +6,11 @@
 //! let files = Upstream::command("npx")
 //!     .args(["-y", "@modelcontextprotocol/server-filesystem", "./data"])
 //!     .name("files")
-//!     .deny_tools(["move_*"]);
+//!     .deny_tools(["move_*".parse()?]);
 //! let tracker = Upstream::url("https://tracker.example.com/mcp")
 //!     .header("Authorization", "Bearer a-token")
 //!     .isolation(Isolation::Shared);
+//! # Ok::<(), mullion::access::NameError>(())
 //! ```
 
 #[cfg(feature = "credentials")]

@@ -7,6 +7,7 @@ use futures_util::stream::{self, StreamExt};
 use mullion::provider::{BoxStream, Json, Offer};
 use mullion_wire::List;
 use mullion_wire::client::{Client, ClientError};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -24,11 +25,15 @@ const OTHER_LISTS_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The latest offer or, until there has been one, the latest failure.
 #[derive(Default)]
-pub(crate) struct Offers(watch::Sender<Option<Result<Offer, String>>>);
+pub(crate) struct Offers {
+    latest: watch::Sender<Option<Result<Offer, String>>>,
+    /// The tools to offer in place of a failure.
+    pub stand_in: Mutex<Option<Vec<Json>>>,
+}
 
 impl Offers {
     pub fn stream(&self) -> BoxStream<'static, Result<Offer, String>> {
-        let mut latest = self.0.subscribe();
+        let mut latest = self.latest.subscribe();
         latest.mark_changed();
         let items = stream::unfold(latest, async |mut latest| {
             latest.changed().await.ok()?;
@@ -39,7 +44,12 @@ impl Offers {
     }
 
     pub fn fail(&self, reason: &str) {
-        self.0.send_if_modified(|latest| {
+        if let Some(tools) = self.stand_in.lock().take() {
+            let mut offer = Offer::default();
+            offer.tools = tools;
+            return self.publish(&offer);
+        }
+        self.latest.send_if_modified(|latest| {
             let is_news =
                 latest.as_ref().is_none_or(|latest| latest.as_ref().is_err_and(|last| last != reason));
             if is_news {
@@ -49,17 +59,14 @@ impl Offers {
         });
     }
 
-    /// Offers `tools` in place of a list that cannot be had.
-    pub fn stand_in(&self, tools: Vec<Json>) {
-        let mut offer = Offer::default();
-        offer.tools = tools;
-        self.publish(&offer);
-    }
-
     fn publish(&self, offer: &Offer) {
-        if !self.0.borrow().as_ref().is_some_and(|latest| latest.as_ref().is_ok_and(|last| same(last, offer)))
+        if !self
+            .latest
+            .borrow()
+            .as_ref()
+            .is_some_and(|latest| latest.as_ref().is_ok_and(|last| same(last, offer)))
         {
-            self.0.send_replace(Some(Ok(offer.clone())));
+            self.latest.send_replace(Some(Ok(offer.clone())));
         }
     }
 
@@ -75,7 +82,7 @@ impl Offers {
             // A server that announces a change on every list must not be listed without end.
             sleep(DEBOUNCE + rest).await;
             let _ = timeout(Duration::ZERO, client.lists_changed()).await;
-            let (began, watcher) = (Instant::now(), self.0.subscribe());
+            let (began, watcher) = (Instant::now(), self.latest.subscribe());
             let listed = self.list(launcher, client, began + launcher.settings.client.start_timeout).await;
             let has_changed = watcher.has_changed().unwrap_or(false);
             rest =
@@ -91,8 +98,9 @@ impl Offers {
     }
 
     async fn list(&self, launcher: &Launcher, client: &Client, deadline: Instant) -> Result<(), ClientError> {
-        let mut offer = self.0.borrow().clone().and_then(Result::ok).unwrap_or_default();
+        let mut offer = self.latest.borrow().clone().and_then(Result::ok).unwrap_or_default();
         offer.tools = client.list(List::Tools, deadline).await?;
+        self.stand_in.lock().take();
         offer.tools.retain(|tool| is_offered(tool, &launcher.settings));
         let description = client.description();
         offer.instructions.clone_from(&description.instructions);

@@ -5,6 +5,7 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use mullion::Caller;
+use mullion::access::Tenant;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
@@ -19,8 +20,6 @@ use crate::offers::Offers;
 use crate::settings::Settings;
 use crate::supervisor::Supervisor;
 
-/// The tenant of callers who were given none.
-const DEFAULT_TENANT: &str = "default";
 /// How often the credentials that list are looked up. They may be set by another process.
 const LISTING_KEYS_EVERY: Duration = Duration::from_secs(1);
 /// The same for a caller's instance between calls, which bounds how long a subscription outlasts them.
@@ -85,6 +84,7 @@ impl Pool {
     /// Lists with whichever credentials are meant for that, for as long as there are any.
     async fn list_with(&self, keyring: &dyn Keyring) {
         while let Some(lookup) = self.stopping.run_until_cancelled(keyring.for_listing()).await {
+            *self.offers.stand_in.lock() = keyring.pinned_tools().await;
             match lookup {
                 Ok(Lookup::Found(keys)) => {
                     let instance = self.instance(Some(keys));
@@ -98,10 +98,7 @@ impl Pool {
                     tokio::join!(supervisor.run(), instance.stopping.run_until_cancelled(outdated));
                 }
                 Ok(Lookup::Missing(reason)) | Err(reason) => {
-                    match keyring.pinned_tools().await {
-                        Some(tools) => self.offers.stand_in(tools),
-                        None => self.offers.fail(&self.launcher.journal.failure(&reason)),
-                    }
+                    self.offers.fail(&self.launcher.journal.failure(&reason));
                     self.stopping.run_until_cancelled(sleep(LISTING_KEYS_EVERY)).await;
                 }
             }
@@ -118,7 +115,7 @@ impl Pool {
         let Settings { isolation, max_instances, .. } = self.launcher.settings;
         let key = match isolation {
             Isolation::Caller => owner(caller),
-            Isolation::Tenant if caller.tenant() != DEFAULT_TENANT || self.keyring().is_some() => {
+            Isolation::Tenant if *caller.tenant_id() != Tenant::default() || self.keyring().is_some() => {
                 caller.tenant().to_owned()
             }
             Isolation::Shared | Isolation::Tenant => {

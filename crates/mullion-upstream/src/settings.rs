@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mullion::access::Pattern;
 use mullion_wire::client::{ClientOptions, Credentials};
-use serde::{Deserialize, Serialize};
 
 use crate::keyring::Keyring;
 
 /// Who shares one process or session of an upstream. The stricter compares greater.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Isolation {
     /// Everyone.
     Shared,
@@ -44,8 +44,8 @@ pub(crate) struct Settings {
     pub sse_only: bool,
     pub isolation: Isolation,
     pub relay_roots: bool,
-    pub allowed_tools: Option<Vec<String>>,
-    pub denied_tools: Vec<String>,
+    pub allowed_tools: Option<Vec<Pattern>>,
+    pub denied_tools: Vec<Pattern>,
     pub idle_timeout: Duration,
     pub max_instances: usize,
     pub secrets: Vec<String>,
@@ -77,10 +77,7 @@ impl Settings {
     }
 
     pub fn offers_tool(&self, name: &str) -> bool {
-        let matches = |pattern: &String| match pattern.strip_suffix('*') {
-            Some(prefix) => name.starts_with(prefix),
-            None => name == pattern,
-        };
+        let matches = |pattern: &Pattern| pattern.matches(name);
         self.allowed_tools.as_ref().is_none_or(|allowed| allowed.iter().any(matches))
             && !self.denied_tools.iter().any(matches)
     }

@@ -62,16 +62,16 @@ impl<'a> Supervisor<'a> {
 
             let explained = self.launcher.journal.failure(&remains.explain(reason.clone()).await);
             let failed_to_start = remains.client.is_none();
+            // Every tenant's admin is told why an app has no tools, and one owner's process is not theirs to read.
+            let for_admins = if self.launcher.keys.is_some() { &reason } else { &explained };
+            self.offers.iter().for_each(|offers| offers.fail(&self.launcher.journal.tidy(for_admins)));
             // The last words of a process that has served may be about any of its callers.
-            let reason = if failed_to_start { explained.clone() } else { reason };
+            let reason = if failed_to_start { explained } else { reason };
             self.instance.state.send_replace(State::Down {
                 reason: reason.clone(),
                 failed_to_start,
                 retry_at,
             });
-            if let Some(offers) = self.offers {
-                offers.fail(&explained);
-            }
             remains.clear(&reason).await;
             stopping.run_until_cancelled(sleep_until(retry_at)).await;
         }

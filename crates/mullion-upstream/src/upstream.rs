@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mullion::access::Pattern;
 use parking_lot::RwLock;
 
 use crate::pool::Pool;
@@ -102,15 +103,14 @@ impl Upstream {
         self.with(|settings| settings.relay_roots = relay)
     }
 
-    /// Offers only these tools. Each is the server's own name, whole or with a final `*`.
-    pub fn allow_tools(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let patterns = patterns.into_iter().map(Into::into);
+    /// Offers only these tools. The patterns match the server's own names.
+    pub fn allow_tools(self, patterns: impl IntoIterator<Item = Pattern>) -> Self {
         self.with(|settings| settings.allowed_tools.get_or_insert_default().extend(patterns))
     }
 
     /// Never offers these tools, even if [`Self::allow_tools`] names them.
-    pub fn deny_tools(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.with(|settings| settings.denied_tools.extend(patterns.into_iter().map(Into::into)))
+    pub fn deny_tools(self, patterns: impl IntoIterator<Item = Pattern>) -> Self {
+        self.with(|settings| settings.denied_tools.extend(patterns))
     }
 
     /// Masks these strings in logs, errors and the tail of standard error.

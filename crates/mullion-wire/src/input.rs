@@ -23,6 +23,7 @@ pub struct InputRequired {
 
 /// One question: an elicitation, a sampling request or a request for roots.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct InputRequest {
     /// `elicitation/create`, `sampling/createMessage` or `roots/list`.
     pub method: String,
@@ -38,6 +39,11 @@ impl InputRequest {
     pub const SAMPLE: &str = "sampling/createMessage";
     /// The method that asks for the client's roots.
     pub const LIST_ROOTS: &str = "roots/list";
+
+    /// A question by one of those methods.
+    pub fn new(method: impl Into<String>, params: Option<Json>) -> Self {
+        Self { method: method.into(), params }
+    }
 }
 
 /// The client's result for one question. Only a handshake-era client can answer with an error.

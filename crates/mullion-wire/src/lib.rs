@@ -1,5 +1,7 @@
 //! MCP over raw JSON: every revision, both transports, both ends.
 //!
+//! This crate is a part of `mullion`, whose stable API is what it re-exports. The rest can change in any release.
+//!
 //! This crate alone knows that the protocol has two eras. Code above it sees one model, that of
 //! revision 2026-07-28: a [`Request`] gets a [`Reply`], and a reply may ask for input and be
 //! resumed. For a handshake-era peer, the server and the client translate.
@@ -23,6 +25,7 @@ mod peer;
 mod reply;
 mod request;
 mod revision;
+mod seal;
 mod server;
 mod service;
 mod structure;
@@ -34,6 +37,8 @@ pub use peer::{Capabilities, LogLevel, Notice, Peer};
 pub use reply::{Reply, Task};
 pub use request::{Method, Mirror, Reference, Request, TaskOperation};
 pub use revision::Revision;
+pub use seal::Seal;
+#[cfg(feature = "__fuzzing")]
 #[doc(hidden)]
 pub use server::fuzzing;
 #[cfg(feature = "http")]

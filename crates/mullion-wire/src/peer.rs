@@ -1,5 +1,7 @@
 //! The client behind one request: what it can do, and the way back to it.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -21,6 +23,18 @@ pub struct Peer {
     pub(crate) notices: Option<Notices>,
     /// The request's `Mcp-Param-*` headers, where its transport and revision have them.
     pub(crate) mirrored: Option<Mirrored>,
+    pub(crate) roots: RootsVersion,
+}
+
+/// Differs between two requests if their clients' roots may. Requests outside any session have the default.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct RootsVersion(u64);
+
+impl RootsVersion {
+    pub fn fresh() -> Self {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        Self(LAST.fetch_add(1, Ordering::Relaxed) + 1)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +54,7 @@ impl Peer {
             accepts_tasks: false,
             notices: None,
             mirrored: None,
+            roots: RootsVersion::default(),
         }
     }
 
@@ -47,11 +62,6 @@ impl Peer {
     pub fn listening(self, level: LogLevel, notices: mpsc::Sender<Notice>) -> Self {
         let notices = Some(Notices::InProcess(notices));
         Self { wants_progress: true, log_level: Some(level), notices, ..self }
-    }
-
-    /// The same client, with its roots kept to itself.
-    pub fn without_roots(self) -> Self {
-        Self { capabilities: self.capabilities.without("roots"), ..self }
     }
 
     /// The revision that it speaks.
@@ -147,7 +157,7 @@ impl Capabilities {
     }
 
     /// What the client would have to declare before it may be sent `request`, if it has not.
-    pub fn missing_for(&self, request: &InputRequest) -> Option<(&'static str, Json)> {
+    pub(crate) fn missing_for(&self, request: &InputRequest) -> Option<(&'static str, Json)> {
         let params = request.params.as_deref().and_then(Members::of).unwrap_or_default();
         let uses = |key| params.get(key).is_some_and(|value| value.get() != "null");
         let (name, feature) = match request.method.as_str() {
@@ -174,10 +184,5 @@ impl Capabilities {
 
     pub(crate) fn has_tasks_extension(&self) -> bool {
         self.has_feature("extensions", meta::TASKS_EXTENSION)
-    }
-
-    fn without(mut self, name: &str) -> Self {
-        self.0.remove(name);
-        self
     }
 }

@@ -86,9 +86,17 @@ pub enum TaskOperation {
 
 /// An argument marked `x-mcp-header`.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Mirror {
     /// The property names that lead from the arguments to the value.
     pub path: Vec<String>,
     /// The header's name, after `Mcp-Param-`.
     pub header: String,
+}
+
+impl Mirror {
+    /// The argument at `path`, repeated in `Mcp-Param-{header}`.
+    pub fn new(path: Vec<String>, header: impl Into<String>) -> Self {
+        Self { path, header: header.into() }
+    }
 }

@@ -47,7 +47,8 @@ impl Revision {
         self.has_handshake()
     }
 
-    pub(crate) fn has_handshake(self) -> bool {
+    /// Whether a client of this revision begins with `initialize`.
+    pub fn has_handshake(self) -> bool {
         self < Self::V2026_07_28
     }
 }

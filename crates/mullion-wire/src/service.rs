@@ -68,6 +68,7 @@ pub struct Introduction {
 
 /// One of the four lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum List {
     /// `tools/list`.
     Tools,
@@ -106,6 +107,7 @@ pub type Listing = Vec<Bytes>;
 
 /// The changes that a client wants to hear of.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Interest {
     /// Changes to its tool list.
     pub tools: bool,

@@ -20,7 +20,6 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-#[cfg(not(feature = "store"))]
 impl From<std::convert::Infallible> for Error {
     fn from(never: std::convert::Infallible) -> Self {
         match never {}

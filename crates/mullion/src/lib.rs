@@ -45,17 +45,51 @@ mod tree;
 mod uri_template;
 mod verifier;
 
-pub use mullion_access as access;
 pub use mullion_access::{Manifest, Operation, Role, Scope};
-#[cfg(feature = "store")]
-pub use mullion_store as store;
-pub use mullion_surface as surface;
 pub use mullion_surface::{Filter, Form, Options};
-pub use mullion_wire as wire;
 pub use mullion_wire::LogLevel;
 
+/// Names, manifests, bindings and rules.
+pub mod access {
+    pub use mullion_access::{
+        Binding, Consent, Effect, Keys, Manifest, Membership, NameError, Operation, Operations, Pattern,
+        Principal, READER, Reach, Role, Rule, Scope, Slug, Target, Tenant, Tool, TreeName, TreeRef, WRITER,
+    };
+}
+
+/// Where an endpoint keeps its state, and the audit log.
 #[cfg(feature = "store")]
-pub use self::admin::{Admin, AdminError, Listed, NewKey};
+pub mod store {
+    pub use jiff::Timestamp;
+    pub use mullion_store::{
+        Actor, AuditFilter, AuditKind, AuditRecord, Digest, Error, Location, RuleId, Store, Verdict,
+    };
+    pub use secrecy::{ExposeSecret, SecretString};
+}
+
+/// How actions appear as tools.
+pub mod surface {
+    pub use mullion_surface::{
+        Filter, Form, Limits, Names, NamespacePattern, Options, PartLimits, Split, Tool, UnknownChoice, View,
+        compose_name, parse_name,
+    };
+    #[cfg(feature = "tokens")]
+    pub use mullion_surface::{count_tokens, prompt_tokens};
+}
+
+/// Requests and replies, as providers and the in-process client see them, and the transports' options.
+pub mod wire {
+    pub use mullion_wire::{
+        Answer, Capabilities, Change, Changes, Hold, InputRequest, InputRequired, Interest, Json, Limits,
+        List, LogLevel, Method, Mirror, Notice, Object, Peer, Reference, Reply, Request, Resume, Revision,
+        RpcError, ServerOptions, Task, TaskOperation, to_json,
+    };
+    #[cfg(feature = "http")]
+    pub use mullion_wire::{HttpOptions, Refusal};
+}
+
+#[cfg(feature = "store")]
+pub use self::admin::{Admin, AdminError, KeyInfo, Listed, NewKey};
 pub use self::app::App;
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
 pub use self::author::ask::Elicited;

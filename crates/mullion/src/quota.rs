@@ -15,6 +15,8 @@ use serde_json::json;
 
 use crate::Caller;
 
+const MINUTES_IN_A_YEAR: NonZeroU32 = NonZeroU32::MIN.saturating_add(365 * 24 * 60);
+
 /// How many calls pass between two sweeps of the callers who have gone quiet.
 const SWEEP_EVERY: usize = 10_000;
 
@@ -85,7 +87,9 @@ impl Throttles {
 impl Throttle {
     fn new(quota: Quota) -> Self {
         let rate = quota.per_minute.map(|calls| {
-            RateLimiter::keyed(governor::Quota::per_minute(calls).allow_burst(quota.burst.unwrap_or(calls)))
+            // A burst that takes centuries to refill would overflow the limiter's clock.
+            let burst = quota.burst.unwrap_or(calls).min(calls.saturating_mul(MINUTES_IN_A_YEAR));
+            RateLimiter::keyed(governor::Quota::per_minute(calls).allow_burst(burst))
         });
         Self { quota, rate, calls: AtomicUsize::new(0), running: Mutex::default() }
     }

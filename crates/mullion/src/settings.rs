@@ -97,7 +97,7 @@ pub struct Settings {
     pub(crate) users: Vec<User>,
     pub(crate) declared_groups: BTreeSet<Principal>,
     pub(crate) memberships: Vec<Membership>,
-    pub(crate) rules: Vec<Rule>,
+    pub(crate) rules: Vec<Arc<Rule>>,
     pub(crate) host: Host,
 }
 
@@ -193,7 +193,7 @@ impl Settings {
 
     /// Adds rules to the gate.
     pub fn rules(mut self, rules: impl IntoIterator<Item = Rule>) -> Self {
-        self.rules.extend(rules);
+        self.rules.extend(rules.into_iter().map(Arc::new));
         self
     }
 

@@ -19,6 +19,11 @@ pub trait Verifier: Send + Sync + 'static {
         false
     }
 
+    /// The tenant that `user`'s tokens put it in, if that is known without one. Views of that user start there.
+    fn tenant_of(&self, _user: &Principal) -> Option<Tenant> {
+        None
+    }
+
     /// The parameters that a 401's `WWW-Authenticate` header gets, such as `resource_metadata`.
     fn challenge(&self) -> Vec<(&'static str, String)> {
         Vec::new()

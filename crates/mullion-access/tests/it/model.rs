@@ -41,6 +41,7 @@ fn resolve(manifest: &Manifest, tree: &TreeRef) -> String {
         TreeRef::Own(name) => format!("a/{}/{name}", manifest.slug),
         TreeRef::Adopted(name) => name.clone(),
         TreeRef::App(other, name) => format!("a/{other}/{name}"),
+        other => panic!("the model does not know {other:?}"),
     }
 }
 
@@ -69,6 +70,7 @@ pub fn ruled(
         }
         Target::Tree(name, keys) => name.to_string() == tree && has(keys, key),
         Target::Tools(keys) => tree.ends_with("/tools") && has(keys, key),
+        other => panic!("the model does not know {other:?}"),
     };
     world.rules.iter().any(|rule| {
         rule.effect == effect

@@ -3,23 +3,6 @@ use mullion_access::*;
 use crate::{for_all, p};
 
 #[test]
-fn parsing_undoes_composing() {
-    for_all(("[a-z][a-z0-9-]{0,31}", "[a_.é -]{0,6}"), |(slug, tool)| {
-        let slug: Slug = p(&slug);
-        assert_eq!(Slug::parse(&slug.compose(&tool)), Some((slug, tool.as_str())));
-    });
-}
-
-#[test]
-fn composing_undoes_parsing() {
-    for_all("[aaB1é_-]{0,6}", |name| {
-        if let Some((slug, tool)) = Slug::parse(&name) {
-            assert_eq!(slug.compose(tool), name);
-        }
-    });
-}
-
-#[test]
 fn no_tree_name_reads_back_as_another_tree() {
     for_all("(a/)?(x/)?[at/]{0,3}", |name| {
         for tree in [TreeRef::Own(name.clone()), TreeRef::Adopted(name.clone())] {

@@ -127,7 +127,7 @@ fn config_denies_work_alike_on_every_kind_of_role() {
     let (some, every): ([Pattern; 1], [Pattern; 1]) = ([p("invoice.*")], [p("*")]);
     for role in [Role::tools_only("clerk"), clerk(invoices()), clerk(Scope::adopted("crm"))] {
         let left =
-            |app, names: Option<&[Pattern]>| tools(role.clone(), Rule::denies(&p("analyst"), app, names, ""));
+            |app, names: Option<&[Pattern]>| tools(role.clone(), Rule::denies(&p("analyst"), app, names));
         assert_eq!(left(None, None), NONE);
         assert_eq!(left(Some(&billing), None), NONE);
         assert_eq!(left(Some(&billing), Some(&every)), NONE);
@@ -200,8 +200,10 @@ fn the_admin_right_is_on_everything_and_can_be_denied() {
 
 #[test]
 fn an_explanation_gives_the_rule_the_binding_and_the_paths() {
-    let rules =
-        Rule::denies(&p("group:finance"), Some(&p("billing")), Some(&[p("refund")]), "mullion.toml:12");
+    let rules: Vec<_> = Rule::denies(&p("group:finance"), Some(&p("billing")), Some(&[p("refund")]))
+        .into_iter()
+        .map(|rule| rule.origin("mullion.toml:12"))
+        .collect();
     let (policy, subject) = billing(clerk(invoices()), rules).build();
     let explain = |subject, tool: &str| policy.decide(subject, &p("billing"), tool).explain(subject);
     let binding = "binding of role clerk (cluster): analyst > group:finance > group:staff";

@@ -114,7 +114,7 @@ pub fn app(slug: &'static str) -> impl Strategy<Value = Installed> {
 
 pub fn world() -> impl Strategy<Value = World> {
     let membership = (one_of(GROUPS), one_of(PRINCIPALS), reach())
-        .prop_map(|(group, member, reach)| Membership { group, member, reach });
+        .prop_map(|(group, member, reach)| Membership::new(group, member).within(reach));
     (vec(one_of(GROUPS), 0..2), vec(membership, 0..9), vec(rule(), 0..25), app("x"), app("y")).prop_map(
         |(claimed, memberships, rules, x, y)| World {
             user: p("caller"),

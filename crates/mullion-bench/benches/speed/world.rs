@@ -85,8 +85,7 @@ fn with_app(mut settings: Settings, number: usize, registry: LiveRegistry) -> Re
     for (each, denied) in (0..USERS).zip(fillers(number).cycle()) {
         let name = user(number, each);
         let who = Principal::user(&name)?;
-        let rules =
-            Rule::denies(&who, Some(&slug), Some(&[echo::filler_name(denied).parse()?]), "the benchmark");
+        let rules = Rule::denies(&who, Some(&slug), Some(&[echo::filler_name(denied).parse()?]));
         settings = with_user(settings, &name)?.group(group(number, 0)?, [who]).rules(rules);
     }
     let mut app = App::derived(slug).provider(registry).bind(READER, group(number, DEPTH - 1)?);
@@ -137,9 +136,7 @@ impl World {
         match change {
             Change::Binding => _ = admin.bind(&app, READER, who).await?,
             Change::Membership => _ = admin.add_member(group(0, 0)?, who).await?,
-            Change::Rule => {
-                _ = admin.add_rules(Rule::denies(&who, Some(&app), None, "the benchmark")).await?
-            }
+            Change::Rule => _ = admin.add_rules(Rule::denies(&who, Some(&app), None)).await?,
             Change::App => {
                 let added = echo::echo(&format!("added_{number}"));
                 self.first.replace(echo::registry(fillers(0))?.merge(added)?);

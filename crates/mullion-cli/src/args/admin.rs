@@ -94,7 +94,7 @@ fn role_and_group(text: &str) -> Result<(String, Principal), String> {
 
 /// A group, with or without `group:` before its name.
 pub(super) fn group(text: &str) -> Result<Principal, NameError> {
-    Principal::group(text.strip_prefix("group:").unwrap_or(text))
+    Principal::typed_group(text)
 }
 
 #[derive(Debug, Args)]

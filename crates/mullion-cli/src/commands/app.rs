@@ -174,7 +174,7 @@ fn print_stderr(app: &AppStatus) -> Outcome {
 
 fn bindings(app: &AppStatus) -> String {
     let mut holders: IndexMap<&str, Vec<String>> = IndexMap::new();
-    for Binding { role, who, reach } in &app.bindings {
+    for Binding { role, who, reach, .. } in &app.bindings {
         holders.entry(role).or_default().push(format!("{who}{}", within(reach)));
     }
     holders

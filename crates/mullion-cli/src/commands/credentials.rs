@@ -26,6 +26,12 @@ struct Holder<'a> {
     tenant: Option<&'a Tenant>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Intent {
+    Set,
+    Remove,
+}
+
 /// One credential that is about to be changed.
 struct Target<'a> {
     vault: &'a Vault,
@@ -38,7 +44,7 @@ struct Target<'a> {
 pub(crate) fn login(account: &Account, program: Program) -> Outcome {
     let prepared = program.prepare(Shape::default())?;
     let (app, per) = (&account.app, login_per(&prepared.loaded.config, &account.app)?);
-    change(prepared, account, per, async |target| {
+    change(prepared, account, per, Intent::Set, async |target| {
         let show = |page: &url::Url| {
             tell(format!("To log in to {app}, open this in a browser on this machine:"));
             // Standard output is for the one document that `--json` promises.
@@ -54,7 +60,7 @@ pub(crate) fn login(account: &Account, program: Program) -> Outcome {
 pub(crate) fn logout(account: &Account, program: Program) -> Outcome {
     let prepared = program.prepare(Shape::default())?;
     let (app, per) = (&account.app, login_per(&prepared.loaded.config, &account.app)?);
-    change(prepared, account, per, async |target| {
+    change(prepared, account, per, Intent::Remove, async |target| {
         if !target.vault.logout(app, target.whose, &target.by).await? {
             return Err(Failure::failed(format!("there is no login to {app} {}", target.holder)));
         }
@@ -68,7 +74,8 @@ pub(crate) fn secret(command: &SecretCommand, program: Program) -> Outcome {
     let prepared = program.prepare(Shape::default())?;
     let per = secret_per(&prepared.loaded.config, app, name)?;
     let value = matches!(command, SecretCommand::Set(_)).then(|| read_value(app, name)).transpose()?;
-    change(prepared, account, per, async |target| {
+    let intent = if value.is_some() { Intent::Set } else { Intent::Remove };
+    change(prepared, account, per, intent, async |target| {
         let Target { vault, whose, by, holder, .. } = &target;
         if let Some(value) = value {
             vault.set_secret(app, name, whose, &value, by).await?;
@@ -85,10 +92,17 @@ fn change(
     prepared: Prepared,
     account: &Account,
     per: Per,
+    intent: Intent,
     work: impl AsyncFnOnce(Target<'_>) -> Outcome,
 ) -> Outcome {
     prepared.run(Start::None, async |gateway| {
-        let whose = &whose(gateway, account, per)?;
+        let whose = &match (whose(gateway, account, per), &account.user) {
+            // What a user has stored outlives the user.
+            (Err(_), Some(gone)) if intent == Intent::Remove => {
+                Caller::new(gone.clone()).in_tenant(account.tenant.clone().unwrap_or_default())
+            }
+            (known, _) => known?,
+        };
         let holder = Holder {
             app: &account.app,
             user: (per == Per::User).then(|| whose.user()),

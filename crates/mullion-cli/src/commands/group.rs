@@ -50,7 +50,7 @@ async fn list(gateway: &Gateway, only: Option<Principal>, place: &InTenant) -> O
     let name = |group: &Principal| group.group_name().unwrap_or_default().to_owned();
     let mut groups: BTreeMap<_, _> =
         admin.groups().await?.iter().map(|group| (name(group), Vec::new())).collect();
-    for Listed { item: Membership { group, member, reach }, stored, .. } in admin.memberships().await? {
+    for Listed { item: Membership { group, member, reach, .. }, stored, .. } in admin.memberships().await? {
         groups.entry(name(&group)).or_default().push(Entry { member, reach, stored });
     }
     if let Some(only) = only {

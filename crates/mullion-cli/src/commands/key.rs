@@ -1,11 +1,7 @@
 //! `mullion key`.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
 use jiff::Timestamp;
-use mullion::access::{Principal, Tenant};
-use mullion::store::{Digest, Key};
+use mullion::KeyInfo;
 use secrecy::ExposeSecret;
 use serde::Serialize;
 
@@ -16,33 +12,11 @@ use crate::gateway::{Gateway, Program, Start};
 use crate::output::{self, Table, listed, tell};
 use crate::source::KeyPath;
 
-/// A key as it is reported: with no digest, and with its secret only when it is new.
 #[derive(Serialize)]
-struct Shown<'a> {
-    id: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<&'a str>,
-    user: &'a Principal,
-    tenant: &'a Tenant,
-    tenants: &'a BTreeSet<Tenant>,
-    label: &'a str,
-    created: Timestamp,
-    expires: Option<Timestamp>,
-}
-
-impl<'a> From<&'a Key> for Shown<'a> {
-    fn from(Key { id, user, tenant, other_tenants, label, created, expires, .. }: &'a Key) -> Self {
-        Self {
-            id,
-            key: None,
-            user,
-            tenant,
-            tenants: other_tenants,
-            label,
-            created: *created,
-            expires: *expires,
-        }
-    }
+struct Minted<'a> {
+    key: &'a str,
+    #[serde(flatten)]
+    info: &'a KeyInfo,
 }
 
 pub(crate) fn run(command: KeyCommand, program: Program) -> Outcome {
@@ -58,17 +32,13 @@ pub(crate) fn run(command: KeyCommand, program: Program) -> Outcome {
     })
 }
 
-fn shown(keys: &[Arc<Key>]) -> Vec<Shown<'_>> {
-    keys.iter().map(|key| Shown::from(&**key)).collect()
-}
-
-fn list(gateway: &Gateway, keys: &[Arc<Key>]) -> Outcome {
+fn list(gateway: &Gateway, keys: &[KeyInfo]) -> Outcome {
     if gateway.json {
-        return output::json(&shown(keys));
+        return output::json(&keys);
     }
     let mut table = Table::new(["ID", "USER", "TENANTS", "CREATED (UTC)", "EXPIRES", "LABEL"]);
     for key in keys {
-        let expires = if key.is_expired(Timestamp::now()) {
+        let expires = if key.expires.is_some_and(|expires| expires <= Timestamp::now()) {
             Some("expired".to_owned())
         } else {
             key.expires.map(output::time)
@@ -76,7 +46,7 @@ fn list(gateway: &Gateway, keys: &[Arc<Key>]) -> Outcome {
         table.row([
             key.id.clone(),
             key.user.to_string(),
-            listed([&key.tenant].into_iter().chain(&key.other_tenants)),
+            listed([&key.tenant].into_iter().chain(&key.tenants)),
             output::time(key.created),
             expires.unwrap_or_else(|| "never".to_owned()),
             key.label.clone(),
@@ -106,20 +76,20 @@ async fn create(gateway: &Gateway, NewKey { user, tenant, tenants, label, expire
             key.id, key.user, key.tenant
         ));
     }
-    output::report(gateway.json, &Shown { key: Some(secret), ..Shown::from(&key) }, secret)
+    output::report(gateway.json, &Minted { key: secret, info: &key }, secret)
 }
 
 async fn revoke(gateway: &Gateway, name: &str) -> Outcome {
-    let (admin, digest) = (gateway.admin(None)?, Digest::of(name));
+    let admin = gateway.admin(None)?;
     let mut keys = admin.keys().await?;
-    keys.retain(|key| key.id == name || key.user.as_str() == name || key.sha256 == digest);
+    keys.retain(|key| key.id == name || key.user.as_str() == name || key.has_secret(name));
     for key in &keys {
         admin.revoke_key(&key.id).await?;
     }
     if !keys.is_empty() {
         let lines: Vec<_> =
             keys.iter().map(|key| format!("Revoked the key {} of {}.", key.id, key.user)).collect();
-        output::report(gateway.json, &shown(&keys), lines.join("\n"))?;
+        output::report(gateway.json, &keys, lines.join("\n"))?;
     }
     if gateway.loaded.config.users.get(name).is_some_and(|user| user.key_digest().is_some()) {
         return Err(Failure::failed(format!(

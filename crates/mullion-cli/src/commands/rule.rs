@@ -52,7 +52,7 @@ async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
 }
 
 fn note_if_flat(app: &Slug, pattern: &Pattern) {
-    if let Some(local) = pattern.to_string().strip_prefix(&app.compose("")) {
+    if let Some(local) = pattern.to_string().strip_prefix(&format!("{app}_")) {
         tell(format!(
             "note: rules match an app's own names, so `{pattern}` may have to be `{local}`; `mullion check` tells"
         ));

@@ -100,9 +100,7 @@ async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {
 
     let (mut builtins, mut total) = (Costs::new(), Costs::new());
     for (name, form, _) in FORMS {
-        let is_listed = |tool: &&ListedTool| {
-            matches!(form, Form::Brief | Form::Search) || !ON_DEMAND.contains(&&*tool.name)
-        };
+        let is_listed = |tool: &&ListedTool| form.is_on_demand() || !ON_DEMAND.contains(&&*tool.name);
         let cost = prompt_tokens(searching.iter().filter(is_listed).map(|tool| &*tool.definition));
         builtins.insert(name, cost);
         total.insert(name, apps.iter().map(|app| of(&app.tokens, name)).sum::<usize>() + cost);

@@ -120,7 +120,7 @@ impl Deny {
             Some(_) if self.tree.is_some() || self.keys.is_some() || self.operations.is_some() => {
                 return bad("tools", "a rule is about tools, or about a tree, keys and operations, not both");
             }
-            Some(tools) => Rule::denies(&self.who, self.app.as_ref(), Some(tools), ""),
+            Some(tools) => Rule::denies(&self.who, self.app.as_ref(), Some(tools)),
             None => {
                 let operations = self.operations.as_deref().map_or(Ok(Operations::ALL), operations)?;
                 let targets = targets(self.app.as_ref(), self.tree.as_deref(), self.keys.as_deref())?;

@@ -50,7 +50,7 @@ with_surface_keys! {
         pub relay_roots: bool,
         /// How long the server may take to start.
         pub start_timeout: Option<Span>,
-        /// How long a call may take.
+        /// How long a call may go with no result and no progress.
         pub call_timeout: Option<Span>,
         /// How long a tenant's or caller's own process or session may stand idle.
         pub idle_timeout: Option<Span>,

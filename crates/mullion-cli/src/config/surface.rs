@@ -95,9 +95,11 @@ impl Keys<'_> {
 
         let has_limit = self.max_description_length.is_some() || self.max_schema_bytes.is_some();
         let inherited = options.parts.unwrap_or_default();
-        options.parts = self.parts.unwrap_or(has_limit || options.parts.is_some()).then(|| PartLimits {
-            description: self.max_description_length.map_or(inherited.description, NonZeroUsize::get),
-            schema: self.max_schema_bytes.map_or(inherited.schema, NonZeroUsize::get),
+        options.parts = self.parts.unwrap_or(has_limit || options.parts.is_some()).then(|| {
+            PartLimits::new(
+                self.max_description_length.map_or(inherited.description, NonZeroUsize::get),
+                self.max_schema_bytes.map_or(inherited.schema, NonZeroUsize::get),
+            )
         });
         options
     }

@@ -9,7 +9,6 @@ use std::time::Duration;
 use mullion::store::Location;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
-use sha2::Digest;
 use url::Url;
 
 /// Reads a type through its `FromStr`, from a string or a number, and describes it as one of `$types`.
@@ -133,7 +132,7 @@ from_text!(Sha256, "a string", ["string"]);
 
 impl Sha256 {
     pub fn of(text: &str) -> Self {
-        Self(sha2::Sha256::digest(text).into())
+        Self(mullion::store::Digest::of(text).0)
     }
 }
 

@@ -10,8 +10,8 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
 use mullion::access::{Principal, Tenant};
-use mullion::store::Key;
 use mullion::{Caller, Endpoint, Form};
+use mullion_store::Key;
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde_json::json;

@@ -22,14 +22,12 @@ pub(super) struct Visitors {
 impl Visitors {
     pub async fn identify(self, request: Parts) -> Option<Caller> {
         self.names.check(&request).ok()?;
+        let tenant = request.headers.get("mullion-tenant");
+        let tenant = tenant.map(|name| String::from_utf8_lossy(name.as_bytes()).parse()).transpose().ok()?;
         match (self.fixed, super::bearer(&request)) {
             (Some(caller), _) => Some(caller),
-            (None, Some(token)) => {
-                let tenant = request.headers.get("mullion-tenant");
-                let tenant = tenant.map(|name| String::from_utf8_lossy(name.as_bytes()).parse());
-                self.endpoint.sign_in(token, tenant.transpose().ok()?.as_ref()).await.ok()
-            }
-            (None, None) => self.console.caller(&request).await,
+            (None, Some(token)) => self.endpoint.sign_in(token, tenant.as_ref()).await.ok(),
+            (None, None) => self.console.caller(&request, tenant).await,
         }
     }
 }
@@ -44,15 +42,23 @@ impl Accounts {
     async fn of(&self, caller: &Caller) -> Result<Vec<Connection>, credentials::Error> {
         // An app has no tools until someone's account lists them, and that is for an admin of the cluster to give.
         let is_operator = self.endpoint.admin(caller).is_ok_and(|admin| admin.reach().tenant().is_none());
+        let all = match is_operator {
+            true => self.vault.operators_connections(caller).await?,
+            false => self.vault.connections(caller).await?,
+        };
         let mut shown = Vec::new();
-        for credentials::Connection { app, connected, link, .. } in self.vault.connections(caller).await? {
-            if is_operator {
-                self.vault.nominate(&app, caller).await?;
-            } else if !self.has_tools(caller, &app) {
-                continue;
+        for credentials::Connection { app, connected, has_any, link, .. } in all {
+            let may_connect = is_operator || self.has_tools(caller, &app);
+            let state = match (connected, has_any) {
+                (true, _) => ConnectionState::Connected,
+                (false, true) => ConnectionState::Incomplete,
+                (false, false) => ConnectionState::NotConnected,
+            };
+            // One who has lost an app can still take its credentials back.
+            if may_connect || has_any {
+                let link = link.filter(|_| may_connect);
+                shown.push(link.into_iter().fold(Connection::new(app, state), Connection::link));
             }
-            let state = if connected { ConnectionState::Connected } else { ConnectionState::NotConnected };
-            shown.push(link.into_iter().fold(Connection::new(app, state), Connection::link));
         }
         Ok(shown)
     }

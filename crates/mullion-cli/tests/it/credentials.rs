@@ -46,6 +46,22 @@ fn each_user_calls_with_its_own_secret_and_none_is_stored_in_the_clear() {
 }
 
 #[test]
+fn a_secret_can_be_removed_after_its_user() {
+    let files = Mock::files();
+    let project = with_secret(&files, "user");
+    project.run("key create leaver").exits(0);
+    set(&project, "--as leaver", "of-leaver").exits(0);
+    project.run("key revoke leaver").exits(0);
+    set(&project, "--as leaver", "again").exits(2).says("unknown user");
+    project.run("secret remove files token --as leaver").exits(0).says("Removed");
+}
+
+#[test]
+fn a_short_server_secret_is_warned_of() {
+    Project::new("server.secret = 'changeme'").run("check").exits(0).says("fewer than 32 characters");
+}
+
+#[test]
 fn a_tenants_secret_needs_no_user() {
     let files = Mock::files();
     let project = with_secret(&files, "tenant");

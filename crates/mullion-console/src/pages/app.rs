@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use mullion::access::{Binding, Principal, Slug, Tenant};
 use mullion::store::Digest;
 use mullion::wire::to_json;
-use mullion::{ActionStatus, Admin, AppState, AppStatus, Listed, PinDiff};
+use mullion::{ActionStatus, AppState, AppStatus, Listed};
 use serde::Deserialize;
 
 use super::{Page, SUGGESTIONS, aside, render, tone};
@@ -124,8 +124,11 @@ async fn page(
     let notice = NOTICES.into_iter().find(|(done, _)| *done == here.get("done"));
     let here = here.without("done");
     aside(move || {
-        let (app, mut diff) = condition(&admin, &slug)?;
-        let (seen, matches) = (fingerprint(&app, &diff), here.search("q"));
+        // Taken first, so that it is never newer than what is shown.
+        let tools = admin.offer_digest(&slug).ok();
+        // An app that is not pinned, or whose tools are not known, has no diff.
+        let (app, mut diff) = (admin.app(&slug)?, admin.diff(&slug).unwrap_or_default());
+        let (seen, matches) = (fingerprint(&app, tools), here.search("q"));
         // Changed tools first: their few lines would be lost below whole definitions.
         diff.tools.sort_by_key(|tool| (tool.current.is_none(), tool.pinned.is_none()));
         let mut bindings = admin.bindings(&slug)?;
@@ -147,14 +150,9 @@ async fn page(
     .await
 }
 
-/// An app that is not pinned, or whose tools are not known, has no diff.
-fn condition(admin: &Admin, slug: &Slug) -> Result<(AppStatus, PinDiff), Problem> {
-    Ok((admin.app(slug)?, admin.diff(slug).unwrap_or_default()))
-}
-
 /// Stands for all that a page asks an administrator to approve.
-fn fingerprint(app: &AppStatus, diff: &PinDiff) -> Digest {
-    Digest::of(to_json(&(&app.needs_consent, diff)).get())
+fn fingerprint(app: &AppStatus, tools: Option<Digest>) -> Digest {
+    Digest::of(to_json(&(&app.needs_consent, tools)).get())
 }
 
 impl Change {
@@ -162,20 +160,18 @@ impl Change {
     async fn make(&self, viewer: &Viewer, app: &Slug) -> Result<&'static str, Problem> {
         let tenant = Some(self.fields.tenant.trim()).filter(|name| !name.is_empty());
         let admin = viewer.admin(tenant.map(str::parse::<Tenant>).transpose()?)?;
-        if matches!(self.operation, Operation::Install | Operation::Consent | Operation::Pin) {
-            let (status, diff) = condition(&admin, app)?;
-            if self.seen != Some(fingerprint(&status, &diff)) {
-                let message =
-                    "the app changed while you were looking, so nothing was approved: review it again";
-                return Err(Problem::new(StatusCode::CONFLICT, message));
-            }
+        let tools = admin.offer_digest(app);
+        let approves = matches!(self.operation, Operation::Install | Operation::Consent | Operation::Pin);
+        if approves && self.seen != Some(fingerprint(&admin.app(app)?, tools.as_ref().ok().copied())) {
+            let message = "the app changed while you were looking, so nothing was approved: review it again";
+            return Err(Problem::new(StatusCode::CONFLICT, message));
         }
         let (_changed, done) = match self.operation {
             Operation::Install => (admin.install(app, true, []).await?, "installed"),
             Operation::Consent => (admin.upgrade(app, true).await?, "consented"),
             Operation::Enable => (admin.enable(app).await?, "enabled"),
             Operation::Disable => (admin.disable(app).await?, "disabled"),
-            Operation::Pin => (admin.pin(app).await?, "pinned"),
+            Operation::Pin => (admin.pin_reviewed(app, tools?).await?, "pinned"),
             Operation::Unpin => (admin.unpin(app).await?, "unpinned"),
             Operation::Unbind => (admin.unbind(app, &self.fields.role, self.principal()?).await?, "unbound"),
             Operation::Bind => {

@@ -37,6 +37,8 @@ pub(crate) fn routes() -> Router<Console> {
         .route("/console/sign-in", get(sign_in::show).post(sign_in::by_key))
         .route("/console/sign-in/issuer", get(sign_in::go_to_issuer))
         .route("/console/callback", get(sign_in::back_from_issuer))
+        .route("/console/callback/{issuer}", get(sign_in::back_from_issuer))
+        .route("/console/tenant", post(sign_in::switch_tenant))
         .route("/console/link", get(sign_in::by_link))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/apps", get(apps::show))

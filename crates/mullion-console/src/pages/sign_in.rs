@@ -1,4 +1,4 @@
-//! Signing in by key, by link and at an issuer, and signing out.
+//! Signing in by key, by link and at an issuer, switching tenant, and signing out.
 
 use std::time::Duration;
 
@@ -7,7 +7,9 @@ use axum::Form;
 use axum::extract::State;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
-use mullion_oidc::SignInError;
+use mullion::TokenError;
+use mullion::access::Tenant;
+use mullion_oidc::{Issuers, SignInError};
 use serde::{Deserialize, Serialize};
 
 use super::render;
@@ -36,6 +38,11 @@ pub(super) struct KeyForm {
     key: String,
     tenant: String,
     next: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TenantForm {
+    tenant: Tenant,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,24 +103,54 @@ pub(super) async fn go_to_issuer(
         return Ok(onward(here.get("next")).into_response());
     }
     let issuers = (console.0.issuers)().ok_or(SignInError::UnknownIssuer)?;
+    let callback = callback_path(&issuers, here.get("url"));
     let (url, pending) =
-        issuers.begin_sign_in(here.get("url"), &console.url_of("/console/callback", &request)?).await?;
-    let session = Session::new(Stage::AtIssuer { pending, next: here.get("next").to_owned() })?;
+        issuers.begin_sign_in(here.get("url"), &console.url_of(&callback, &request)?).await?;
+    let session = Session::new(Stage::AtIssuer { pending, callback, next: here.get("next").to_owned() })?;
     Ok((session.cookies(&console, &request)?, Redirect::to(url.as_str())).into_response())
+}
+
+/// Each of several issuers has its own, so that one cannot be handed a code of another's.
+fn callback_path(issuers: &Issuers, url: &str) -> String {
+    if issuers.sign_in_choices().count() < 2 {
+        return "/console/callback".to_owned();
+    }
+    let words = url.split(|it: char| !it.is_ascii_alphanumeric()).skip(1).filter(|word| !word.is_empty());
+    format!("/console/callback/{}", words.collect::<Vec<_>>().join("-"))
 }
 
 pub(super) async fn back_from_issuer(
     State(console): State<Console>,
     request: Parts,
 ) -> Result<Response, Problem> {
-    let Some(Session { stage: Stage::AtIssuer { pending, next }, .. }) = Session::read(&console, &request)
-    else {
-        return Err(Problem::forbidden("no sign-in was begun in this browser, at this address: start again"));
+    let (pending, next) = match Session::read(&console, &request).map(|session| session.stage) {
+        Some(Stage::AtIssuer { pending, callback, next }) if callback == request.uri.path() => {
+            (pending, next)
+        }
+        _ => {
+            return Err(Problem::forbidden(
+                "no sign-in was begun in this browser, at this address: start again",
+            ));
+        }
     };
     let issuers = (console.0.issuers)().ok_or(SignInError::UnknownIssuer)?;
     match issuers.finish_sign_in(&pending, request.uri.query().unwrap_or_default()).await {
-        Ok(identity) => enter(&console, &request, Stage::Vouched(identity), &next),
+        Ok(identity) => enter(&console, &request, Stage::Vouched { identity, tenant: None }, &next),
         Err(error) => ask(&console, &request, &KeyForm { next, ..KeyForm::default() }, Some(&error.into())),
+    }
+}
+
+pub(super) async fn switch_tenant(
+    State(console): State<Console>,
+    viewer: Viewer,
+    request: Parts,
+    Form(TenantForm { tenant }): Form<TenantForm>,
+) -> Result<Response, Problem> {
+    match Session::read(&console, &request).map(|session| session.stage) {
+        Some(Stage::Vouched { identity, .. }) if viewer.other_tenants.contains(&tenant) => {
+            enter(&console, &request, Stage::Vouched { identity, tenant: Some(tenant) }, HOME)
+        }
+        _ => Err(TokenError::OtherTenant.into()),
     }
 }
 

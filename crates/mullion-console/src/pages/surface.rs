@@ -90,7 +90,7 @@ fn chosen_caller(viewer: &Viewer, here: &Address) -> Result<Caller, Problem> {
         viewer.admin(tenant)?.caller(&user)?
     };
     let names = here.get("groups").split(',').map(str::trim).filter(|name| !name.is_empty());
-    let groups = names.map(|name| Principal::group(name.strip_prefix("group:").unwrap_or(name)));
+    let groups = names.map(Principal::typed_group);
     Ok(caller.in_groups(groups.collect::<Result<Vec<_>, _>>()?))
 }
 

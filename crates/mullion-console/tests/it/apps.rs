@@ -77,6 +77,18 @@ async fn a_pin_approves_only_the_changes_that_were_shown() {
 }
 
 #[tokio::test]
+async fn a_first_pin_approves_only_the_tools_that_were_there() {
+    let world = World::start().await;
+    let mut admin = world.signed_in("platform-admin").await;
+    let (shown, reviewed) =
+        (admin.get("/console/apps/wiki").await, world.operator().offer_digest(&slug("wiki")));
+    world.change_wiki("Something else").await;
+    admin.submit_from(&shown, "/console/apps/wiki", &[("operation", "pin")]).await.is(409);
+    assert!(world.operator().pin_reviewed(&slug("wiki"), reviewed.unwrap()).await.is_err());
+    assert!(!world.operator().app(&slug("wiki")).unwrap().pinned);
+}
+
+#[tokio::test]
 async fn a_tenants_admin_sees_and_changes_only_its_tenant() {
     let world = World::start().await;
     let other = world.operator().within("globex".parse().unwrap()).unwrap();

@@ -60,12 +60,20 @@ impl Issuer {
             .route("/token", post(token));
         tokio::spawn(async { axum::serve(listener, site).await });
 
-        let mut settings = IssuerSettings::new(&url, "mullion");
-        settings.client_id = Some("console".into());
-        Self {
-            url,
-            claims,
-            trusted: Issuers::new(&"http://localhost/mcp".parse().unwrap(), [settings]).unwrap(),
-        }
+        Self { trusted: trusting([settings(&url)]), url, claims }
     }
+
+    pub fn settings(&self) -> IssuerSettings {
+        settings(&self.url)
+    }
+}
+
+fn settings(url: &str) -> IssuerSettings {
+    let mut settings = IssuerSettings::new(url, "mullion");
+    settings.client_id = Some("console".into());
+    settings
+}
+
+pub fn trusting(settings: impl IntoIterator<Item = IssuerSettings>) -> Issuers {
+    Issuers::new(&"http://localhost/mcp".parse().unwrap(), settings).unwrap()
 }

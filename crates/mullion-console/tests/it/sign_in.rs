@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use crate::issuer::Issuer;
+use crate::issuer::{Issuer, trusting};
 use crate::visitor::{Seen, Visitor};
 use crate::world::{World, who};
 
@@ -73,10 +73,10 @@ async fn a_session_and_a_link_end_when_their_key_is_revoked() {
     let cookie = visitor.request(reqwest::Method::GET, "/").build().unwrap().headers()["cookie"].clone();
     let (request, ()) =
         axum::http::Request::get("/own").header("cookie", cookie).body(()).unwrap().into_parts();
-    assert_eq!(world.console.caller(&request).await.unwrap().user(), "support-bot");
+    assert_eq!(world.console.caller(&request, None).await.unwrap().user(), "support-bot");
 
     world.operator().revoke_key(&key.id).await.unwrap();
-    assert!(world.console.caller(&request).await.is_none());
+    assert!(world.console.caller(&request, None).await.is_none());
     assert!(!visitor.is_signed_in().await);
     visitor.get(&link).await.is(403).says("revoked");
 }
@@ -153,6 +153,47 @@ async fn an_issuer_signs_in_with_its_groups_for_as_long_as_it_is_trusted() {
 
     *trusted.lock() = None;
     assert!(!visitor.is_signed_in().await);
+}
+
+#[tokio::test]
+async fn an_issuers_user_switches_among_its_tenants_until_the_settings_change() {
+    let issuer = Issuer::start().await;
+    issuer.claims.lock()["org"] = json!(["acme", "globex"]);
+    let mut settings = issuer.settings();
+    settings.tenant_claim = Some("org".into());
+    let trusted = Arc::new(Mutex::new(trusting([settings.clone()])));
+    let current = trusted.clone();
+    let world = World::with(|console| console.issuers(move || Some(current.lock().clone()))).await;
+    let mut visitor = Visitor::new(&world.origin);
+    sign_in_at(&issuer, &mut visitor).await.is(303);
+    let page = visitor.get("/console/client").await;
+    page.says("Tenant acme");
+    visitor.submit_from(&page, "/console/tenant", &[("tenant", "initech")]).await.is(403);
+    visitor.submit_from(&page, "/console/tenant", &[("tenant", "globex")]).await.is(303);
+    visitor.get("/console/client").await.says("Tenant globex").says("Mullion-Tenant: globex");
+
+    settings.groups_prefix = Some("partner-".into());
+    *trusted.lock() = trusting([settings]);
+    assert!(!visitor.is_signed_in().await);
+}
+
+#[tokio::test]
+async fn each_of_several_issuers_has_its_own_callback() {
+    let issuers = [Issuer::start().await, Issuer::start().await];
+    let trusted = trusting(issuers.iter().zip(["a-", "b-"]).map(|(issuer, prefix)| {
+        let mut settings = issuer.settings();
+        settings.groups_prefix = Some(prefix.into());
+        settings
+    }));
+    let world = World::with(|console| console.issuers(move || Some(trusted.clone()))).await;
+    let [own, other] = issuers.each_ref().map(|it| format!("/callback/{}", it.url[7..].replace(':', "-")));
+    let mut visitor = Visitor::new(&world.origin);
+    let callback = visit(&issuers[0], &mut visitor).await;
+    for wrong in [&other, "/callback"] {
+        visitor.get(&callback.replace(&own, wrong)).await.is(403).says("No sign-in was begun");
+    }
+    visitor.get(&callback).await.is(303);
+    assert!(visitor.is_signed_in().await);
 }
 
 #[tokio::test]

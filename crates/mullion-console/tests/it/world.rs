@@ -73,7 +73,9 @@ fn company(wiki: &LiveRegistry) -> Settings {
     let acme = || "acme".parse().unwrap();
     let deny = |group, app, tools: &[&str]| {
         let tools: Vec<_> = tools.iter().map(|tool| tool.parse().unwrap()).collect();
-        Rule::denies(&who(group), Some(&slug(app)), (!tools.is_empty()).then_some(&tools), "mullion.toml:48")
+        Rule::denies(&who(group), Some(&slug(app)), (!tools.is_empty()).then_some(&tools))
+            .into_iter()
+            .map(|rule| rule.origin("mullion.toml:48"))
     };
     let exports = Manifest::new(slug("exports"))
         .describe("Reports on the shared ledger")
@@ -242,7 +244,7 @@ impl Connections for Accounts {
         let all = [
             ("crm", ConnectionState::Connected, "http://localhost/connect/crm"),
             ("files", ConnectionState::NotConnected, "javascript:alert(1)"),
-            ("tickets", ConnectionState::Expired, "http://localhost/connect/tickets"),
+            ("tickets", ConnectionState::Incomplete, "http://localhost/connect/tickets"),
         ];
         let all = all.map(|(app, state, link)| {
             let state = if disconnected == Some(slug(app)) { ConnectionState::NotConnected } else { state };

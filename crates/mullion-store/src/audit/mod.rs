@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mullion_access::{Keys, Pattern, Tenant};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 use sqlx::AssertSqlSafe;
 
 use self::block::Block;
@@ -109,9 +110,22 @@ pub struct AuditRecord {
     /// The decision's reason, or what was changed.
     pub reason: String,
     /// How long a call took.
+    #[serde(rename = "duration_us", serialize_with = "as_micros")]
     pub duration: Duration,
     /// A call's arguments, if they were asked for.
+    #[serde(serialize_with = "as_json")]
     pub arguments: Option<String>,
+}
+
+fn as_micros<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(duration.as_micros().try_into().unwrap_or(u64::MAX))
+}
+
+fn as_json<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    match text.as_deref().map(serde_json::from_str::<&RawValue>) {
+        Some(Ok(json)) => json.serialize(serializer),
+        _ => text.serialize(serializer),
+    }
 }
 
 impl AuditRecord {

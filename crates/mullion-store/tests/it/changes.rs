@@ -40,8 +40,7 @@ async fn every_kind_of_entry_survives_reopening(place: &Place) {
     key.other_tenants.insert(p("globex"));
     key.expires = Some(p("2030-01-01T00:00:00Z"));
     let definition = r#"{"b":18446744073709551616,"a":1}"#.to_owned();
-    let tools =
-        vec![PinnedTool { name: "find".into(), role: "reader".into(), digest: Digest::of("x"), definition }];
+    let tools = vec![PinnedTool { name: "find".into(), digest: Digest::of("x"), definition }];
     let store = place.open().await;
     let changes = [
         install("cluster"),
@@ -67,7 +66,7 @@ async fn every_kind_of_entry_survives_reopening(place: &Place) {
     assert_eq!(*state.rules[&1], rule().origin("rule 1"));
     assert_eq!(*state.keys[&key.id], key);
     assert_eq!(key.sha256, Digest::of(secret.expose_secret()));
-    assert!(key.is_expired(p("2030-01-01T00:00:00Z")) && !key.is_expired(p("2029-12-31T23:59:59Z")));
+    assert_eq!(key.expires, Some(p("2030-01-01T00:00:00Z")));
 }
 
 async fn a_failed_change_undoes_its_whole_commit(place: &Place) {

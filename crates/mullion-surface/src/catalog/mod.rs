@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 pub use route::{RouteError, Routed, WrongAction};
 
 use crate::{
-    Action, ActionId, ActionSet, Form, HeaderBinding, Namespace, Options, Split, View,
+    Action, ActionId, ActionSet, Form, Namespace, Options, Split, View,
     names::{Namer, Wanted, strip_prefix},
 };
 
@@ -151,12 +151,6 @@ impl Catalog {
     /// Every name that a tool of this catalog can have in any form, in no particular order.
     pub fn tool_names(&self) -> impl Iterator<Item = &str> {
         self.targets.keys().map(AsRef::as_ref)
-    }
-
-    /// The header bindings of the tool with this name. An action that has any is never grouped, so
-    /// a group has none.
-    pub fn header_bindings(&self, tool: &str) -> &[HeaderBinding] {
-        self.find_flat(tool).map_or(&[], |id| self.action(id).header_bindings())
     }
 
     /// How a caller who has the `allowed` actions calls one of them in `form`.

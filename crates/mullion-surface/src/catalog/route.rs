@@ -40,14 +40,6 @@ pub struct WrongAction {
     discriminator: String,
     given: bool,
     choices: Vec<String>,
-    withheld: Option<ActionId>,
-}
-
-impl WrongAction {
-    /// The action that the call named, if it exists. This is for the audit log, never for the caller.
-    pub fn withheld(&self) -> Option<ActionId> {
-        self.withheld
-    }
 }
 
 impl Catalog {
@@ -81,19 +73,16 @@ impl Catalog {
         let parted = part(arguments, discriminator);
         let given = parted.is_some();
         let named = parted.and_then(|(selector, rest)| Some((group.find(self, &decode(selector)?)?, rest)));
-        let withheld = match named {
-            Some((action, rest)) if allowed(action) => {
-                return Ok(Routed { action, arguments: Cow::Owned(rest) });
-            }
-            named => named.map(|(action, _)| action),
-        };
+        if let Some((action, rest)) = named.filter(|(action, _)| allowed(*action)) {
+            return Ok(Routed { action, arguments: Cow::Owned(rest) });
+        }
         let members = group.members.iter().filter(|&&id| allowed(id));
         let choices: Vec<_> = members.map(|&id| self.entry(id).selector.clone()).collect();
         if choices.is_empty() {
             return Err(RouteError::UnknownTool);
         }
         let discriminator = discriminator.to_owned();
-        Err(RouteError::WrongAction(WrongAction { discriminator, given, choices, withheld }))
+        Err(RouteError::WrongAction(WrongAction { discriminator, given, choices }))
     }
 }
 

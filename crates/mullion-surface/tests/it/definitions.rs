@@ -132,7 +132,7 @@ fn each_dialect_is_given_what_it_accepts() {
         (&json!("array"), &json!(true))
     );
     assert_eq!(new.to_string().matches("x-mcp-header").count(), 1);
-    let [binding] = catalog.header_bindings("app_a") else { panic!() };
+    let [binding] = catalog.action(catalog.find_flat("app_a").unwrap()).header_bindings() else { panic!() };
     assert_eq!((binding.path.join("."), &*binding.name), ("region".to_owned(), "Region"));
 }
 

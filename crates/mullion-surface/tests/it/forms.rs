@@ -190,7 +190,7 @@ fn a_safety_split_never_routes_a_write_through_the_read_tool() {
 fn patterns_gather_actions_without_renaming_them() {
     let catalog = app_with(["jira_get", "jira_put", "wiki", "other"].map(named).into(), |options| {
         let patterns = vec!["jira_*".to_owned(), "wiki".to_owned()];
-        options.namespaces = vec![NamespacePattern { namespace: "work".to_owned(), patterns }];
+        options.namespaces = vec![NamespacePattern::new("work", patterns)];
     });
     assert_eq!(tool_names(&catalog, Form::Authored), ["app_work", "app_other"]);
     assert_eq!(tool_names(&catalog, Form::Flat), ["app_jira_get", "app_jira_put", "app_wiki", "app_other"]);
@@ -201,7 +201,7 @@ fn parts_are_named_by_their_members_and_stay_within_limits() {
     let names = ["get_a", "get_b", "get_c", "put_a", "put_b", "put_c", "u", "v", "w", "x", "y", "z"];
     let divided = |names: &[&str]| {
         let actions = names.iter().map(|name| named(name).with_description("word ".repeat(20))).collect();
-        app_with(actions, |options| options.parts = Some(PartLimits { description: 400, schema: 5000 }))
+        app_with(actions, |options| options.parts = Some(PartLimits::new(400, 5000)))
     };
     let catalog = divided(&names);
     assert_eq!(tool_names(&catalog, Form::Grouped)[..2], ["app_get", "app_put"]);

@@ -83,7 +83,7 @@ fn catalog(samples: &[Sample], split: bool, parts: bool) -> (Catalog, ActionSet)
         samples.iter().map(|sample| parse(&sample.definition).unwrap().namespaced().unwrap()).collect();
     let catalog = app_with(actions, |options| {
         options.split = if split { Split::Safety } else { Split::None };
-        options.parts = parts.then_some(PartLimits { description: 150, schema: 600 });
+        options.parts = parts.then_some(PartLimits::new(150, 600));
     });
     let allowed = (0..samples.len()).filter(|&index| samples[index].allowed).map(ActionId::new).collect();
     (catalog, allowed)

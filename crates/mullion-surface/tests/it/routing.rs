@@ -36,8 +36,6 @@ fn a_withheld_action_answers_like_an_invented_one() {
     for missing in ["{}", "[]", r#"{"action":"a","action":"b"}"#] {
         assert_eq!(call(missing).to_string(), "Missing `action`: it must be one of a, b.");
     }
-    let RouteError::WrongAction(wrong) = call(r#"{"action":"secret"}"#) else { panic!() };
-    assert_eq!(wrong.withheld(), Some(ActionId::new(2)));
     for name in ["app", "app_a", "app_nothing"] {
         assert_eq!(catalog.route(name, None, |_| false).unwrap_err(), RouteError::UnknownTool);
     }

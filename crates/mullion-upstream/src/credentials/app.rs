@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use mullion::Caller;
-use mullion::access::{Principal, Slug, Tenant};
+use mullion::access::Slug;
 use mullion::provider::{BoxFuture, Json};
-use mullion::store::{self, Actor, AuditKind, AuditRecord, Owner, SecretId, Verdict};
+use mullion_store::{self as store, Actor, AuditKind, AuditRecord, Owner, SecretId, Verdict};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use url::Url;
 
 use super::error::{Error, Result};
 use super::grant::{Bearer, Grant};
 use super::oauth::{Attempt, Authority, Callback, Failure};
+use super::ticket::Ticket;
 use super::vault::Shared;
 use super::{Needs, Per};
 use crate::Isolation;
@@ -38,6 +40,13 @@ pub(super) enum Slot<'a> {
     Attempt,
     /// Whose credentials list the tools.
     Lister,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredSecret {
+    value: String,
+    /// Where it was meant to be sent. `None` for a child process.
+    origin: Option<String>,
 }
 
 /// The first credential that a caller lacks.
@@ -82,27 +91,47 @@ impl App {
 
     pub async fn put(&self, owner: &Owner, slot: Slot<'_>, value: &SecretString, by: &Actor) -> Result<()> {
         let id = self.id(owner, slot);
-        self.vault.secrets.put(&id, value).await?;
-        self.audit("credential.set", id, by).await
+        let record = self.record("credential.set", owner, &id.name, by);
+        Ok(self.vault.secrets.put_recorded(&id, value, record).await?)
     }
 
     pub async fn remove(&self, owner: &Owner, slot: Slot<'_>, by: &Actor) -> Result<bool> {
         let id = self.id(owner, slot);
-        let was_there = self.vault.secrets.delete(&id).await?;
-        if was_there {
-            self.audit("credential.remove", id, by).await?;
-        }
-        Ok(was_there)
+        let record = self.record("credential.remove", owner, &id.name, by);
+        Ok(self.vault.secrets.delete_recorded(&id, record).await?)
     }
 
-    async fn audit(&self, action: &str, SecretId { app, owner, name }: SecretId, by: &Actor) -> Result<()> {
-        let mut record = AuditRecord::new(AuditKind::Change, by.clone(), action, Verdict::Allowed);
-        (record.tenant, record.reason) = match owner {
-            Owner::Shared => (None, format!("{name} of {app}")),
-            Owner::Tenant(tenant) => (Some(tenant), format!("{name} of {app}")),
-            Owner::User(tenant, user) => (Some(tenant), format!("{name} of {app}, for {user}")),
+    pub fn record(&self, action: &str, owner: &Owner, what: &str, by: &Actor) -> AuditRecord {
+        let (app, mut record) =
+            (&self.slug, AuditRecord::new(AuditKind::Change, by.clone(), action, Verdict::Allowed));
+        (record.tenant, record.reason) = match owner.clone() {
+            Owner::Shared => (None, format!("{what} of {app}")),
+            Owner::Tenant(tenant) => (Some(tenant), format!("{what} of {app}")),
+            Owner::User(tenant, user) => (Some(tenant), format!("{what} of {app}, for {user}")),
         };
-        Ok(self.vault.store.append_audit(&[record]).await?)
+        record
+    }
+
+    /// A secret counts as missing once the app has moved to another origin.
+    pub async fn secret(&self, owner: &Owner, name: &str) -> Result<Option<String>> {
+        let stored = self.read::<StoredSecret>(owner, Slot::Secret(name)).await?;
+        Ok(stored.filter(|(it, _)| it.origin == self.origin()).map(|(it, _)| it.value))
+    }
+
+    pub async fn set_secret(
+        &self,
+        owner: &Owner,
+        name: &str,
+        value: &SecretString,
+        by: &Actor,
+    ) -> Result<()> {
+        let stored = StoredSecret { value: value.expose_secret().to_owned(), origin: self.origin() };
+        self.put(owner, Slot::Secret(name), &encode(&stored), by).await
+    }
+
+    fn origin(&self) -> Option<String> {
+        let Source::Url(url) = &self.upstream.source else { return None };
+        Some(Url::parse(url).ok()?.origin().ascii_serialization())
     }
 
     pub fn authority(&self) -> Result<Authority<'_>> {
@@ -153,14 +182,13 @@ impl App {
     pub async fn keys(self: &Arc<Self>, caller: &Caller) -> Result<Result<Keys, Lack<'_>>> {
         let mut keys = Keys::default();
         for (name, need) in &self.needs.secrets {
-            let Some(secret) = self.get(&need.per.owner(caller), Slot::Secret(name)).await? else {
+            let Some(secret) = self.secret(&need.per.owner(caller), name).await? else {
                 return Ok(Err(Lack { per: need.per, secret: Some(name) }));
             };
-            let secret = secret.value.expose_secret();
             let placed = |place: &String| (place.clone(), format!("{}{secret}", need.prefix));
             keys.headers.extend(need.header.as_ref().map(placed));
             keys.env.extend(need.env.as_ref().map(placed));
-            keys.secrets.push(secret.to_owned());
+            keys.secrets.push(secret);
         }
         if let Some(oauth) = self.needs.oauth.as_ref().filter(|oauth| oauth.per != Per::App) {
             let owner = oauth.per.owner(caller);
@@ -172,18 +200,9 @@ impl App {
         Ok(Ok(keys))
     }
 
-    pub async fn listing_keys(self: &Arc<Self>) -> Result<Option<Keys>> {
-        let Some(((tenant, user), _)) =
-            self.read::<(Tenant, Principal)>(&Owner::Shared, Slot::Lister).await?
-        else {
-            return Ok(None);
-        };
-        Ok(self.keys(&Caller::new(user).in_tenant(tenant)).await?.ok())
-    }
-
     fn advice(&self, lack: &Lack<'_>, caller: &Caller) -> String {
         let command = self.command(lack.secret);
-        match (lack.per, self.vault.link(&self.slug, caller)) {
+        match (lack.per, self.vault.link(&Ticket::new(&self.slug, caller))) {
             (Per::User, Some(link)) => {
                 format!(
                     "the user has not connected an account. Ask them to open {link} in a browser, and then call again"

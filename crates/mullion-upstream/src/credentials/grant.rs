@@ -7,7 +7,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
 use mullion::provider::BoxFuture;
-use mullion::store::{Owner, Secret};
+use mullion_store::{Owner, Secret};
 use oauth2::TokenResponse;
 use rmcp::transport::auth::StoredCredentials;
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,9 @@ const MARGIN_SECONDS: u64 = 60;
 /// Outlasts a refresh and the saving of it, on a clock that is somewhat off.
 const CLAIM_SECONDS: u64 = oauth::PATIENCE.as_secs() + 20;
 const CLAIM_POLL: Duration = Duration::from_millis(50);
-const SAVE_TRIES: usize = 5;
+/// How long new tokens are held on to while the store is down. The old ones may be spent.
+const SAVE_PATIENCE: Duration = Duration::from_mins(10);
+const SAVE_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Grant {
@@ -113,7 +115,8 @@ impl Bearer {
         }
         // In a task of its own: a refresh that is dropped halfway would lose the new refresh token.
         let renewal = renewed(self.app.clone(), self.owner.clone(), refused.flatten().cloned());
-        let current = tokio::spawn(renewal).await.unwrap_or_else(|error| Err(error.to_string()));
+        let current =
+            self.app.vault.refreshes.spawn(renewal).await.unwrap_or_else(|error| Err(error.to_string()));
         *latest = Some((Instant::now(), current.clone()));
         current
     }
@@ -189,13 +192,13 @@ async fn refresh(app: &App, owner: &Owner, grant: Grant, seen: &Secret) -> Resul
         }
         Err((error, Failure::Other(_))) => verdict = Err(error),
     }
-    for _ in 1..SAVE_TRIES {
-        if save(app, owner, &next).await.is_ok() {
-            return verdict;
+    let began = Instant::now();
+    loop {
+        match save(app, owner, &next).await {
+            Err(_) if began.elapsed() < SAVE_PATIENCE => sleep(SAVE_PAUSE).await,
+            saved => return saved.and(verdict),
         }
-        sleep(Duration::from_secs(1)).await;
     }
-    save(app, owner, &next).await.and(verdict)
 }
 
 /// Saves a refreshed grant, unless its owner has disconnected or logged in anew meanwhile.
@@ -206,4 +209,28 @@ async fn save(app: &App, owner: &Owner, next: &Grant) -> Result<()> {
         app.vault.secrets.compare_and_swap(&app.id(owner, Slot::Grant), Some(&seen), &encode(next)).await?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Part of its shape is `rmcp`'s. If that changes, stored logins need a migration.
+    #[test]
+    fn a_grant_of_the_first_release_is_read() {
+        let stored = r#"{"name":"n","upstream":"https://a.example/mcp","claimed_until":0,
+            "registration":{"issuer":"https://id.example","client_id":"c","client_secret":null,"redirect":"https://b.example/"},
+            "tokens":{"client_id":"c","granted_scopes":["read"],"token_received_at":1,"issuer":"https://id.example",
+            "token_response":{"access_token":"a","token_type":"bearer","expires_in":60,"refresh_token":"r"}}}"#;
+        let grant: Grant = serde_json::from_str(stored).unwrap();
+        assert!(grant.is_usable_at("https://a.example/mcp") && grant.is_due());
+        assert_eq!(
+            (grant.header().unwrap(), grant.refresh_token().unwrap().as_str()),
+            ("Bearer a".parse().unwrap(), "r")
+        );
+        assert_eq!(
+            serde_json::to_value(grant).unwrap(),
+            serde_json::from_str::<serde_json::Value>(stored).unwrap()
+        );
+    }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::Query;
-use axum::routing::get;
+use axum::routing::{MethodRouter, get};
 use mullion::Caller;
 use mullion::access::Slug;
-use mullion::store::Actor;
+use mullion_store::Actor;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
@@ -25,7 +25,7 @@ use super::ticket::LIFE_SECONDS;
 const FAREWELL: Duration = Duration::from_secs(1);
 
 impl Vault {
-    /// Logs in to an app's upstream, and stores the tokens. It is an operator's act: see [`Self::nominate`].
+    /// Logs in to an app's upstream, and stores the tokens. It is an operator's act, so they may come to list the tools.
     ///
     /// `show` is given the address to open, in a browser on this machine. That has 15 minutes to come back.
     pub async fn login(&self, app: &Slug, whose: &Caller, by: &Actor, show: impl FnOnce(&Url)) -> Result<()> {
@@ -37,15 +37,16 @@ impl Vault {
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| cannot_listen(&error))?;
         let address = listener.local_addr().map_err(|error| cannot_listen(&error))?;
+        let path = format!("/connect/{}/callback", app.slug);
         let redirect =
-            Url::parse(&format!("http://{address}/callback")).map_err(|error| cannot_listen(&error))?;
+            Url::parse(&format!("http://{address}{path}")).map_err(|error| cannot_listen(&error))?;
         let (page, attempt) =
             authority.begin(&redirect).await.map_err(|failure| app.failure(&failure, []))?;
 
         let (arrivals, mut arrived) = mpsc::channel(1);
         let done = CancellationToken::new();
         let _stop = done.drop_guard_ref();
-        let router = receiver(attempt.proof.csrf_token.clone(), arrivals);
+        let router = Router::new().route(&path, receiver(attempt.proof.csrf_token.clone(), arrivals));
         let server = axum::serve(listener, router).with_graceful_shutdown(done.clone().cancelled_owned());
         let server = tokio::spawn(server.into_future());
         show(&page);
@@ -55,7 +56,7 @@ impl Vault {
             arrival.ok_or_else(|| Error::Login("the browser did not come back in time".to_owned()))?;
         drop(arrived);
         let outcome = match app.finish_login(whose, attempt, &callback, by).await {
-            Ok(()) => self.nominate(&app.slug, whose).await,
+            Ok(()) => app.nominate(whose, authority.settings.per, by).await,
             failed => failed,
         };
         let _ = browser.send(outcome.as_ref().map_or_else(Page::from, |()| Page::connected(&app.slug)));
@@ -66,7 +67,7 @@ impl Vault {
 }
 
 /// Any page can send a browser here, so a visit with another state does not end the wait.
-fn receiver(state: String, arrivals: mpsc::Sender<(Callback, oneshot::Sender<Page>)>) -> Router {
+fn receiver(state: String, arrivals: mpsc::Sender<(Callback, oneshot::Sender<Page>)>) -> MethodRouter {
     let receive = move |Query(callback): Query<Callback>| async move {
         let (browser, page) = oneshot::channel();
         if callback.state != state || arrivals.send((callback, browser)).await.is_err() {
@@ -74,5 +75,5 @@ fn receiver(state: String, arrivals: mpsc::Sender<(Callback, oneshot::Sender<Pag
         }
         page.await.unwrap_or_else(|_| Page::stale())
     };
-    Router::new().route("/callback", get(receive))
+    get(receive)
 }

@@ -18,6 +18,7 @@
 mod app;
 mod error;
 mod grant;
+mod lister;
 mod login;
 mod needs;
 mod oauth;

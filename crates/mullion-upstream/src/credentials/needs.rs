@@ -1,12 +1,11 @@
-//! Which credentials an upstream needs. These types can be read from a config file as they are.
+//! Which credentials an upstream needs.
 
 use std::collections::BTreeMap;
 
 use http::{HeaderName, HeaderValue};
 use mullion::Caller;
-use mullion::store::Owner;
+use mullion_store::Owner;
 use secrecy::SecretString;
-use serde::Deserialize;
 
 use super::error::{Error, Result};
 use crate::settings::Source;
@@ -14,8 +13,8 @@ use crate::settings::Source;
 const MAX_SECRET_BYTES: usize = 16 * 1024;
 
 /// Whose a credential is.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Per {
     /// One for all callers. Only a login can be that.
     App,
@@ -85,6 +84,10 @@ impl Needs {
             Some(OAuth { client_id: None, client_secret: Some(_), .. }) => {
                 "a `client_secret` needs a `client_id`"
             }
+            // Else the upstream could name a server of its own, and be sent the secret.
+            Some(OAuth { client_secret: Some(_), issuer: None, .. }) => {
+                "a `client_secret` needs an `issuer`: the one authorization server that it may be sent to"
+            }
             _ => return Ok(()),
         };
         Err(Error::Invalid(flaw.to_owned()))
@@ -92,8 +95,7 @@ impl Needs {
 }
 
 /// A secret that each tenant or user has its own of, and where it goes.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Secret {
     /// Whose it is.
@@ -154,15 +156,14 @@ impl Secret {
 }
 
 /// How to log in to an upstream. All that is not set here is discovered.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct OAuth {
     /// Whose the login is. With [`Per::App`] the upstream is tried without one until there is one.
     pub per: Per,
     /// A client that is registered already. Without it, one is registered for each login.
     pub client_id: Option<String>,
-    /// That client's secret.
+    /// That client's secret. It needs [`Self::issuer`].
     pub client_secret: Option<SecretString>,
     /// The scopes to ask for, in place of those that the upstream names.
     pub scopes: Vec<String>,

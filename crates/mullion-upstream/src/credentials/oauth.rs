@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use mullion_wire::client::is_loopback;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, CredentialStore, InMemoryCredentialStore, InMemoryStateStore,
     OAuthClientConfig, StateStore, StoredAuthorizationState, StoredCredentials,
@@ -11,7 +12,7 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
-use url::{Host, Url};
+use url::Url;
 
 use super::OAuth;
 
@@ -152,10 +153,11 @@ impl Authority<'_> {
             match manager.refresh_token().await {
                 // The server has forgotten a client that it registered. A configured one is the operator's to mend.
                 Err(AuthError::TokenRefreshFailed(why))
-                    if why.contains("invalid_client") && self.settings.client_id.is_none() =>
+                    if why.contains("invalid_client") && !self.is_configured(registration) =>
                 {
                     Err(Failure::Final(why))
                 }
+                Err(error @ AuthError::AuthorizationRequired) => Err(Failure::Final(error.to_string())),
                 Err(error) => Err(error.into()),
                 Ok(_) => issued(&tokens).await,
             }
@@ -198,9 +200,12 @@ impl Authority<'_> {
         Ok((manager, tokens))
     }
 
+    fn is_configured(self, registration: &Registration) -> bool {
+        self.settings.client_id.as_ref() == Some(&registration.client_id)
+    }
+
     fn client(self, registration: &Registration) -> OAuthClientConfig {
-        let is_configured = self.settings.client_id.as_ref() == Some(&registration.client_id);
-        let configured = self.settings.client_secret.as_ref().filter(|_| is_configured);
+        let configured = self.settings.client_secret.as_ref().filter(|_| self.is_configured(registration));
         let mut client = OAuthClientConfig::new(&registration.client_id, &registration.redirect);
         client.client_secret =
             configured.map(|it| it.expose_secret().to_owned()).or(registration.client_secret.clone());
@@ -228,13 +233,4 @@ fn require_tls(url: &str) -> Result<(), Failure> {
         url.scheme(),
         url.host_str().unwrap_or_default()
     )))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

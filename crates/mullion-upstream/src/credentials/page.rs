@@ -5,6 +5,7 @@ use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY};
 use mullion::access::Slug;
 
+use super::ticket::Ticket;
 use super::{Error, Needs};
 
 const STYLE: &str = "html{color-scheme:light dark}body{font:16px/1.5 system-ui;max-width:30rem;margin:4rem auto;padding:0 1rem}\
@@ -38,7 +39,8 @@ impl Page {
         Self::text(StatusCode::FORBIDDEN, "This link is not for you", text)
     }
 
-    pub fn form(app: &Slug, needs: &Needs, is_signed_in: bool) -> Self {
+    pub fn form(ticket: &Ticket, needs: &Needs, is_signed_in: bool) -> Self {
+        let app = &ticket.app;
         let field = |label: &str, name: &str| {
             let (label, name) = (escape(label), escape(name));
             format!(r#"<label>{label}<input type="password" name="{name}" autocomplete="off"></label>"#)
@@ -50,9 +52,11 @@ impl Page {
         }
         html.extend(needs.users_secrets().map(|name| field(&format!("Your {name} for {app}"), name)));
         let button = if needs.has_users_login() { "Continue to log in" } else { "Save" };
-        html += &format!(
-            "<p>Mullion will use this account for your calls alone.</p><button>{button}</button></form>"
-        );
+        html += "<p>Mullion will use this account for your calls alone.</p>";
+        if ticket.is_operators {
+            html += "<p>You are an admin, so it will also list this app's tools for everyone, unless another account does.</p>";
+        }
+        html += &format!("<button>{button}</button></form>");
         Self { status: StatusCode::OK, title: format!("Connect {app}"), html }
     }
 }

@@ -15,7 +15,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use mullion::Caller;
 use mullion::provider::BoxFuture;
-use mullion::store::Actor;
+use mullion_store::Actor;
 use url::Url;
 
 use super::app::{App, Slot, encode};
@@ -25,7 +25,6 @@ use super::ticket::{LIFE_SECONDS, Purpose, Ticket};
 use super::vault::need;
 use super::{Error, Per, Vault};
 
-const CALLBACK: &str = "callback";
 const TENANT: HeaderName = HeaderName::from_static("mullion-tenant");
 const MAX_FORM_BYTES: usize = 256 * 1024;
 
@@ -41,15 +40,15 @@ impl Vault {
     /// The pages behind users' links, under `/connect`. Any replica can serve any of them.
     ///
     /// `identify` says who sent a request, such as by a console's cookie. A key that is typed into the page reaches it
-    /// as a bearer token in `Authorization`, with the link's tenant in `Mullion-Tenant`.
+    /// as a bearer token in `Authorization`. The link's tenant is in `Mullion-Tenant`.
     ///
-    /// A pre-registered client must allow a redirect to `/connect/callback`.
+    /// A pre-registered client must allow a redirect to `/connect/APP/callback`.
     pub fn router<S, F>(&self, identify: impl Fn(Parts) -> F + Send + Sync + 'static) -> Router<S>
     where
         F: Future<Output = Option<Caller>> + Send + 'static,
     {
         Router::new()
-            .route(&format!("/connect/{CALLBACK}"), get(finish))
+            .route("/connect/{app}/callback", get(finish))
             .route("/connect/{link}", get(show).post(submit))
             .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
             .with_state(Site {
@@ -60,16 +59,18 @@ impl Vault {
 }
 
 impl Site {
-    fn open(&self, sealed: &str, purpose: Purpose<'_>) -> Result<(Arc<App>, Caller), Page> {
+    fn open(&self, sealed: &str, purpose: Purpose<'_>) -> Result<(Arc<App>, Ticket), Page> {
         let ticket = self.vault.0.sealer.open(sealed, purpose).ok_or_else(Page::stale)?;
-        Ok((self.vault.app(&ticket.app)?, ticket.holder()))
+        Ok((self.vault.app(&ticket.app)?, ticket))
     }
 
-    fn callback(&self) -> Result<Url, Page> {
-        self.vault.0.page(CALLBACK).ok_or_else(Page::stale)
+    /// Each app has its own, so that one app's authorization server cannot be handed a code of another's.
+    fn callback(&self, app: &str) -> Result<Url, Page> {
+        self.vault.0.page(&[app, "callback"]).ok_or_else(Page::stale)
     }
 
-    async fn is_from(&self, holder: &Caller, request: Parts) -> bool {
+    async fn is_from(&self, holder: &Caller, mut request: Parts) -> bool {
+        request.headers.extend(HeaderValue::try_from(holder.tenant()).map(|tenant| (TENANT, tenant)));
         let visitor = (self.identify)(request).await;
         visitor.is_some_and(|visitor| Per::User.owner(&visitor) == Per::User.owner(holder))
     }
@@ -77,8 +78,8 @@ impl Site {
 
 /// It changes nothing, because chat programs fetch the links that they show.
 async fn show(State(site): State<Site>, Path(link): Path<String>, request: Parts) -> Result<Page, Page> {
-    let (app, holder) = site.open(&link, Purpose::Link)?;
-    Ok(Page::form(&app.slug, &app.needs, site.is_from(&holder, request).await))
+    let (app, ticket) = site.open(&link, Purpose::Link)?;
+    Ok(Page::form(&ticket, &app.needs, site.is_from(&ticket.holder(), request).await))
 }
 
 async fn submit(
@@ -87,15 +88,14 @@ async fn submit(
     mut request: Parts,
     Form(fields): Form<HashMap<String, String>>,
 ) -> Result<Response, Page> {
-    let (app, holder) = site.open(&link, Purpose::Link)?;
-    let callback = site.callback()?;
+    let (app, ticket) = site.open(&link, Purpose::Link)?;
+    let (holder, callback) = (ticket.holder(), site.callback(app.slug.as_str())?);
     let field = |name: &str| fields.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
     if let Some(key) = field(KEY_FIELD) {
         let mut bearer = HeaderValue::try_from(format!("Bearer {key}")).map_err(|_| Page::stranger())?;
         bearer.set_sensitive(true);
         request.headers.remove(COOKIE);
         request.headers.insert(AUTHORIZATION, bearer);
-        request.headers.extend(HeaderValue::try_from(holder.tenant()).map(|tenant| (TENANT, tenant)));
     }
     let is_foreign =
         request.headers.get(ORIGIN).is_some_and(|origin| *origin != callback.origin().ascii_serialization());
@@ -106,22 +106,22 @@ async fn submit(
     let (owner, mut secrets) = (Per::User.owner(&holder), Vec::new());
     for name in app.needs.users_secrets().collect::<Vec<_>>() {
         // A field that is left empty keeps what is stored.
-        if field(name).is_some() || app.get(&owner, Slot::Secret(name)).await?.is_none() {
+        if field(name).is_some() || app.secret(&owner, name).await?.is_none() {
             secrets.push((name, need(&app, name)?.clean(name, field(name).unwrap_or_default())?));
         }
     }
     for (name, value) in secrets {
-        app.put(&owner, Slot::Secret(name), &value, &actor(&holder)).await?;
+        app.set_secret(&owner, name, &value, &actor(&holder)).await?;
     }
     if !app.needs.has_users_login() {
-        return Ok(Page::connected(&app.slug).into_response());
+        return Ok(connected(&app, &ticket).await?.into_response());
     }
 
     let (page, attempt) =
         app.authority()?.begin(&callback).await.map_err(|failure| app.failure(&failure, []))?;
     site.vault.0.secrets.put(&app.id(&owner, Slot::Attempt), &encode(&attempt)).await.map_err(Error::from)?;
     let state = &attempt.proof.csrf_token;
-    let ticket = site.vault.0.sealer.seal(&Ticket::new(&app.slug, &holder), Purpose::Callback(state));
+    let ticket = site.vault.0.sealer.seal(&ticket.renewed(), Purpose::Callback(state));
     let (name, ticket) = (cookie_name(&callback, state), ticket.ok_or_else(Page::stale)?);
     let secure = if callback.scheme() == "https" { "; Secure" } else { "" };
     let cookie = format!("{name}={ticket}; Max-Age={LIFE_SECONDS}; Path=/; HttpOnly; SameSite=Lax{secure}");
@@ -130,14 +130,19 @@ async fn submit(
 
 async fn finish(
     State(site): State<Site>,
+    Path(named): Path<String>,
     Query(callback): Query<Callback>,
     headers: HeaderMap,
 ) -> Result<Page, Page> {
-    let name = cookie_name(&site.callback()?, &callback.state);
+    let name = cookie_name(&site.callback(&named)?, &callback.state);
     let lines = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
     let ticket =
         lines.filter_map(|it| str::from_utf8(it).ok()?.trim().strip_prefix(&name)?.strip_prefix('=')).next();
-    let (app, holder) = site.open(ticket.unwrap_or_default(), Purpose::Callback(&callback.state))?;
+    let (app, ticket) = site.open(ticket.unwrap_or_default(), Purpose::Callback(&callback.state))?;
+    if named != app.slug.as_str() {
+        return Err(Page::stale());
+    }
+    let holder = ticket.holder();
     let owner = Per::User.owner(&holder);
     let attempt = app.read::<Attempt>(&owner, Slot::Attempt).await?;
     let (attempt, _) =
@@ -147,6 +152,14 @@ async fn finish(
         return Err(Page::stale());
     }
     app.finish_login(&holder, attempt, &callback, &actor(&holder)).await?;
+    connected(&app, &ticket).await
+}
+
+async fn connected(app: &Arc<App>, ticket: &Ticket) -> Result<Page, Page> {
+    if ticket.is_operators {
+        let operator = ticket.holder();
+        app.nominate(&operator, Per::User, &actor(&operator)).await?;
+    }
     Ok(Page::connected(&app.slug))
 }
 

@@ -1,32 +1,33 @@
 //! What a browser carries for us: whose connection this is, and until when.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use chacha20poly1305::aead::{Aead, OsRng, Payload};
-use chacha20poly1305::{AeadCore, KeyInit, XChaCha20Poly1305};
 use mullion::Caller;
 use mullion::access::{Principal, Slug, Tenant};
+use mullion_wire::Seal;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::grant::now;
 
 pub(super) const LIFE_SECONDS: u64 = 15 * 60;
-const NONCE_BYTES: usize = 24;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Ticket {
     pub app: Slug,
     tenant: Tenant,
     user: Principal,
+    /// Whether the account that is connected may list the tools for everyone.
+    pub is_operators: bool,
     expires: u64,
 }
 
 impl Ticket {
     pub fn new(app: &Slug, caller: &Caller) -> Self {
         let (tenant, user) = (caller.tenant_id().clone(), caller.principal().clone());
-        Self { app: app.clone(), tenant, user, expires: now() + LIFE_SECONDS }
+        Self { app: app.clone(), tenant, user, is_operators: false, expires: now() + LIFE_SECONDS }
+    }
+
+    pub fn renewed(self) -> Self {
+        Self { expires: now() + LIFE_SECONDS, ..self }
     }
 
     pub fn holder(&self) -> Caller {
@@ -51,27 +52,19 @@ impl Purpose<'_> {
     }
 }
 
-pub(super) struct Sealer(XChaCha20Poly1305);
+pub(super) struct Sealer(Seal);
 
 impl Sealer {
     pub fn new(secret: &SecretString) -> Self {
-        let key =
-            Sha256::new_with_prefix("mullion connection tickets\0").chain_update(secret.expose_secret());
-        Self(XChaCha20Poly1305::new(&key.finalize()))
+        Self(Seal::new("mullion connection tickets", Some(secret.expose_secret().as_bytes())))
     }
 
     pub fn seal(&self, ticket: &Ticket, purpose: Purpose<'_>) -> Option<String> {
-        let (nonce, plain) = (XChaCha20Poly1305::generate_nonce(OsRng), serde_json::to_vec(ticket).ok()?);
-        let sealed =
-            self.0.encrypt(&nonce, Payload { msg: &plain, aad: purpose.binding().as_bytes() }).ok()?;
-        Some(URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat()))
+        self.0.close(purpose.binding().as_bytes(), ticket)
     }
 
     pub fn open(&self, sealed: &str, purpose: Purpose<'_>) -> Option<Ticket> {
-        let bytes = URL_SAFE_NO_PAD.decode(sealed).ok()?;
-        let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        let plain = self.0.decrypt(nonce.into(), Payload { msg, aad: purpose.binding().as_bytes() }).ok()?;
-        serde_json::from_slice(&plain).ok().filter(|ticket: &Ticket| ticket.expires > now())
+        self.0.open(purpose.binding().as_bytes(), sealed).filter(|ticket: &Ticket| ticket.expires > now())
     }
 }
 

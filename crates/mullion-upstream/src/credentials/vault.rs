@@ -2,21 +2,26 @@
 
 use std::fmt;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use mullion::Caller;
 use mullion::access::Slug;
-use mullion::store::{Actor, Owner, Secrets, State, Store};
+use mullion_store::{Actor, Owner, Secrets, State, Store};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
+use tokio_util::task::TaskTracker;
 use url::Url;
 
-use super::app::{App, Slot, encode};
+use super::app::{App, Slot};
 use super::error::{Error, Result};
 use super::grant::Bearer;
 use super::ticket::{Purpose, Sealer, Ticket};
 use super::{Needs, Per, Secret};
 use crate::Upstream;
+
+/// How long closing waits for refreshes.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Keeps upstreams' credentials in a store. Clones share it.
 ///
@@ -31,6 +36,7 @@ pub(super) struct Shared {
     pub sealer: Sealer,
     /// For the pins.
     pub state: tokio::sync::Mutex<State>,
+    pub refreshes: TaskTracker,
     public_url: Mutex<Option<Url>>,
     /// Each lives as long as its upstream. The latest comes last.
     apps: Mutex<Vec<Weak<App>>>,
@@ -44,6 +50,8 @@ pub struct Connection {
     pub app: Slug,
     /// Whether the user has given all that it needs from a user.
     pub connected: bool,
+    /// Whether anything of the user's is stored, though it may be incomplete or no longer work.
+    pub has_any: bool,
     /// Where the user connects, or connects anew, if there is a public URL. It lasts 15 minutes.
     pub link: Option<Url>,
 }
@@ -51,9 +59,15 @@ pub struct Connection {
 impl Vault {
     /// A vault in `store`. Replicas must be given the same `secret`, which must be long and random.
     pub fn new(store: &Store, secret: &SecretString) -> Self {
-        let (state, public_url, apps) = Default::default();
+        let (state, refreshes, public_url, apps) = Default::default();
         let (secrets, sealer) = (store.secrets(secret), Sealer::new(secret));
-        Self(Arc::new(Shared { store: store.clone(), secrets, sealer, state, public_url, apps }))
+        Self(Arc::new(Shared { store: store.clone(), secrets, sealer, state, refreshes, public_url, apps }))
+    }
+
+    /// Waits briefly for the tokens that are being refreshed, which are lost if the store closes first.
+    pub async fn close(&self) {
+        self.0.refreshes.close();
+        let _ = tokio::time::timeout(CLOSE_PATIENCE, self.0.refreshes.wait()).await;
     }
 
     /// Says where browsers reach [`Self::router`]. Until then users are told of a command, and given no link.
@@ -80,7 +94,7 @@ impl Vault {
         Ok(upstream)
     }
 
-    /// Sets a secret, less the white space around it. It is an operator's act: see [`Self::nominate`].
+    /// Sets a secret, less the white space around it. It is an operator's act, so it may come to list the tools.
     pub async fn set_secret(
         &self,
         app: &Slug,
@@ -92,9 +106,9 @@ impl Vault {
         let attached = self.app(app)?;
         let need = need(&attached, name)?;
         attached
-            .put(&need.per.owner(whose), Slot::Secret(name), &need.clean(name, value.expose_secret())?, by)
+            .set_secret(&need.per.owner(whose), name, &need.clean(name, value.expose_secret())?, by)
             .await?;
-        self.nominate(app, whose).await
+        attached.nominate(whose, need.per, by).await
     }
 
     /// Removes a secret, and says whether it was there.
@@ -109,31 +123,33 @@ impl Vault {
         app.remove(&app.authority()?.settings.per.owner(whose), Slot::Grant, by).await
     }
 
-    /// Has the app's tools listed with `operator`'s credentials, unless another's list them already.
-    ///
-    /// They need not be there yet. Call it when an operator is about to connect by a link.
-    pub async fn nominate(&self, app: &Slug, operator: &Caller) -> Result<()> {
-        let app = self.app(app)?;
-        if app.needs.per() != Per::App && app.listing_keys().await?.is_none() {
-            let lister = encode(&(operator.tenant_id(), operator.principal()));
-            self.0.secrets.put(&app.id(&Owner::Shared, Slot::Lister), &lister).await?;
-        }
-        Ok(())
-    }
-
     /// `user`'s standing with each app that has per-user credentials, in slug order.
     ///
     /// That includes apps in which the user holds no role, which it should not be shown.
     pub async fn connections(&self, user: &Caller) -> Result<Vec<Connection>> {
+        self.standings(user, false).await
+    }
+
+    /// Like [`Self::connections`], but an account that is connected by one of these links lists the app's tools for
+    /// everyone, unless another does already.
+    pub async fn operators_connections(&self, operator: &Caller) -> Result<Vec<Connection>> {
+        self.standings(operator, true).await
+    }
+
+    async fn standings(&self, user: &Caller, is_operators: bool) -> Result<Vec<Connection>> {
         let apps: std::collections::BTreeMap<_, _> =
             self.apps().into_iter().map(|app| (app.slug.clone(), app)).collect();
         let (owner, mut connections) = (Per::User.owner(user), Vec::new());
         for (slug, app) in apps.into_iter().filter(|(_, app)| app.needs.per() == Per::User) {
             let mut connected = !app.needs.has_users_login() || app.grant(&owner).await?.is_some();
+            let mut has_any = app.get(&owner, Slot::Grant).await?.is_some();
             for name in app.needs.users_secrets().collect::<Vec<_>>() {
-                connected &= app.get(&owner, Slot::Secret(name)).await?.is_some();
+                connected &= app.secret(&owner, name).await?.is_some();
+                has_any |= app.get(&owner, Slot::Secret(name)).await?.is_some();
             }
-            connections.push(Connection { link: self.0.link(&slug, user), app: slug, connected });
+            let mut ticket = Ticket::new(&slug, user);
+            ticket.is_operators = is_operators;
+            connections.push(Connection { link: self.0.link(&ticket), app: slug, connected, has_any });
         }
         Ok(connections)
     }
@@ -168,14 +184,14 @@ pub(super) fn need<'a>(app: &'a App, name: &str) -> Result<&'a Secret> {
 
 impl Shared {
     /// The public address of a page of the router.
-    pub fn page(&self, name: &str) -> Option<Url> {
+    pub fn page(&self, path: &[&str]) -> Option<Url> {
         let mut url = self.public_url.lock().clone()?;
-        url.path_segments_mut().ok()?.pop_if_empty().extend(["connect", name]);
+        url.path_segments_mut().ok()?.pop_if_empty().push("connect").extend(path);
         Some(url)
     }
 
-    pub fn link(&self, app: &Slug, user: &Caller) -> Option<Url> {
-        self.page(&self.sealer.seal(&Ticket::new(app, user), Purpose::Link)?)
+    pub fn link(&self, ticket: &Ticket) -> Option<Url> {
+        self.page(&[&self.sealer.seal(ticket, Purpose::Link)?])
     }
 }
 

@@ -237,7 +237,10 @@ async fn odd_but_plain_definitions_are_served_and_unusable_ones_are_left_out() {
 #[tokio::test]
 async fn allow_and_deny_lists_hide_tools() {
     let mock = offering(["read_a", "read_b", "write"].map(tool)).await;
-    let gateway = Gateway::of(mock.upstream().allow_tools(["read_*"]).deny_tools(["read_b"])).await;
+    let gateway = Gateway::of(
+        mock.upstream().allow_tools(["read_*".parse().unwrap()]).deny_tools(["read_b".parse().unwrap()]),
+    )
+    .await;
     let mut user = gateway.user("a", Era::Stateless).await;
     assert_eq!(user.tools().await, ["app_read_a"]);
     assert_eq!(user.call("app_write", json!({})).await["error"]["code"], -32602);

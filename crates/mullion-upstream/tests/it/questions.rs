@@ -183,6 +183,36 @@ async fn roots_that_are_wanted_at_the_start_have_been_read_before_the_first_call
 }
 
 #[tokio::test]
+async fn roots_are_read_again_when_the_client_changes_them_or_another_session_calls() {
+    const CHANGED: &str = "notifications/roots/list_changed";
+    let mock = Mock::new(OLD_STDIO).await;
+    mock.script(|it| match it.method() {
+        CHANGED => Some(json!({ "jsonrpc": "2.0", "id": it.order, "method": ROOTS }).to_string()),
+        "tools/call" => Some(it.result(said("done"))),
+        _ => None,
+    });
+    let gateway = Gateway::of(mock.upstream().isolation(Isolation::Caller).relay_roots(true)).await;
+    let (mut user, other) =
+        (gateway.user("a", Era::Handshake).await, gateway.user("a", Era::Handshake).await);
+    for _ in 0..2 {
+        user.work().await;
+        assert_eq!(text(&user.response().await), "done");
+    }
+    assert!(mock.all(CHANGED).is_empty());
+
+    user.write(json!({ "jsonrpc": "2.0", "method": CHANGED })).await;
+    for (mut user, uri) in [(user, "file:///narrower"), (other, "file:///elsewhere")] {
+        let roots = json!({ "roots": [{ "uri": uri }] });
+        user.work().await;
+        user.answer(ROOTS, roots.clone()).await;
+        assert_eq!(text(&user.response().await), "done");
+        let (answer, call) = (mock.next("response").await, mock.all("tools/call").pop().unwrap());
+        assert_eq!(answer.json["result"], roots);
+        assert!(answer.order < call.order);
+    }
+}
+
+#[tokio::test]
 async fn roots_are_withheld_unless_both_settings_allow_them() {
     for (isolation, relay) in [(Isolation::Caller, false), (Isolation::Tenant, true)] {
         for kind in [OLD_STDIO, NEW_HTTP] {

@@ -5,6 +5,7 @@ mod draft;
 mod error;
 mod events;
 mod exchange;
+#[cfg(feature = "__fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 mod http;
@@ -34,7 +35,7 @@ use tokio::time::{Instant, timeout};
 pub use error::ClientError;
 pub use opening::Description;
 pub use options::{ClientOptions, Dialect, Remark, Roots};
-pub use target::{Credentials, HttpTarget};
+pub use target::{Credentials, HttpTarget, is_loopback};
 
 use self::call::Call;
 use self::draft::Draft;

@@ -9,6 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::ClientError;
 use super::call::{Call, PREPARATION_PATIENCE};
 use super::draft::Draft;
+use crate::peer::RootsVersion;
 use crate::{Hold, InputRequest, InputRequired, Object, RpcError, message};
 
 /// The key of the question, and the state of a call that waits for its answer.
@@ -16,8 +17,8 @@ pub(super) const ROOTS: &str = "roots";
 /// The protocol has no sign that a server is about to ask for roots, or has applied them. Either gets this long.
 const GRACE: Duration = Duration::from_millis(100);
 
-/// Held while roots are being settled, so that no call overtakes them. Says whether a call has come before.
-pub(super) type RootsGate = tokio::sync::Mutex<bool>;
+/// Held while roots are being settled, so that no call overtakes them. It holds the version of the last call's.
+pub(super) type RootsGate = tokio::sync::Mutex<Option<RootsVersion>>;
 
 impl Call<'_> {
     /// Deals with a request for roots that came between calls, or is about to come.
@@ -26,16 +27,19 @@ impl Call<'_> {
             return Ok(None);
         }
         let has_roots = self.peer.capabilities().has(ROOTS);
-        let mut has_begun = self.client.roots_gate.lock().await;
-        if has_roots && std::mem::take(&mut self.link.table.lock().roots_missed) {
-            let changed = message::notification("notifications/roots/list_changed", &json!({}));
-            let _ = timeout(PREPARATION_PATIENCE, self.link.tell(changed)).await;
-            *has_begun = false;
+        let mut settled = self.client.roots_gate.lock().await;
+        if has_roots {
+            let are_missed = std::mem::take(&mut self.link.table.lock().roots_missed);
+            let are_stale = are_missed || settled.is_some_and(|version| version != self.peer.roots);
+            if are_stale {
+                let changed = message::notification("notifications/roots/list_changed", &json!({}));
+                let _ = timeout(PREPARATION_PATIENCE, self.link.tell(changed)).await;
+            }
+            if (are_stale || settled.is_none()) && self.link.table.lock().roots_wanted.is_empty() {
+                self.let_server_catch_up().await;
+            }
+            *settled = Some(self.peer.roots);
         }
-        if has_roots && !*has_begun && self.link.table.lock().roots_wanted.is_empty() {
-            self.let_server_catch_up().await;
-        }
-        *has_begun = true;
 
         let refusal = Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "The caller's client has no roots"));
         let answer = match self.request.resume.answers.get(ROOTS) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -35,14 +35,16 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    /// A session hears of every list.
-    fn of_session(resource_subscriptions: BTreeSet<String>) -> Self {
-        Self {
-            tools_list_changed: true,
-            prompts_list_changed: true,
-            resources_list_changed: true,
-            resource_subscriptions,
-        }
+    /// What a session always hears of.
+    const LISTS: Self = Self {
+        tools_list_changed: true,
+        prompts_list_changed: true,
+        resources_list_changed: true,
+        resource_subscriptions: BTreeSet::new(),
+    };
+
+    fn updates(resource_subscriptions: BTreeSet<String>) -> Self {
+        Self { resource_subscriptions, ..Self::default() }
     }
 
     fn interest(&self) -> Interest {
@@ -141,8 +143,10 @@ impl<S: Service> Visit<S> {
         let revision = session.terms.revision;
         let (sender, mut refilters) = mpsc::unbounded_channel();
         let uris = session.subscriptions.uris.lock().await;
-        let mut filter = Filter::of_session(uris.clone());
-        let mut changes = self.watch(&filter, revision).await?;
+        // Apart from the subscriptions' watch, which each new subscription replaces.
+        let mut lists = self.watch(&Filter::LISTS, revision).await?;
+        let mut filter = Filter::updates(uris.clone());
+        let mut changes = self.watch_updates(&filter, revision).await?;
         *session.subscriptions.stream.lock() = Some(sender);
         drop(uris);
 
@@ -154,6 +158,10 @@ impl<S: Service> Visit<S> {
                 }
             }
             tokio::select! {
+                change = lists.next() => {
+                    let Some(change) = change else { break };
+                    due.extend(Filter::LISTS.notification(&change, None));
+                }
                 change = changes.next() => {
                     let Some(change) = change else { break };
                     due.extend(filter.notification(&change, None));
@@ -161,7 +169,7 @@ impl<S: Service> Visit<S> {
                 refilter = refilters.recv() => {
                     let Some(Refilter { filter: wanted, done }) = refilter else { break };
                     // The new watch opens before the old one closes, so that no change falls between them.
-                    let _ = done.send(self.watch(&wanted, revision).await.map(|fresh| {
+                    let _ = done.send(self.watch_updates(&wanted, revision).await.map(|fresh| {
                         let mut old = std::mem::replace(&mut changes, fresh);
                         let left = std::iter::from_fn(|| unconstrained(old.next()).now_or_never().flatten());
                         filter = wanted;
@@ -188,20 +196,25 @@ impl<S: Service> Visit<S> {
         }
         let (done, outcome) = oneshot::channel();
         let stream = session.subscriptions.stream.lock().clone();
-        drop(
-            stream.map(|stream| stream.send(Refilter { filter: Filter::of_session(changed.clone()), done })),
-        );
+        drop(stream.map(|stream| stream.send(Refilter { filter: Filter::updates(changed.clone()), done })));
         match outcome.await {
             Ok(outcome) => outcome?,
             // With no stream open, the service still gets to refuse.
             Err(_) if wanted => {
-                drop(self.watch(&Filter::of_session(changed.clone()), session.terms.revision).await?)
+                drop(self.watch(&Filter::updates(changed.clone()), session.terms.revision).await?)
             }
             Err(_) => {}
         }
         self.shared().sessions.reweigh(session, byte_length(&changed));
         *uris = changed;
         Ok(())
+    }
+
+    async fn watch_updates(&self, filter: &Filter, revision: Revision) -> Result<Changes, RpcError> {
+        if filter.resource_subscriptions.is_empty() {
+            return Ok(stream::pending().boxed());
+        }
+        self.watch(filter, revision).await
     }
 
     async fn watch(&self, filter: &Filter, revision: Revision) -> Result<Changes, RpcError> {

@@ -8,8 +8,7 @@ use crate::{Json, Object, Revision, to_json};
 
 /// A tool's or prompt's result as `revision` can hold it; `None` if it already can.
 pub(super) fn result(members: &Members<'_>, revision: Revision) -> Option<Json> {
-    let structured = members.get("structuredContent");
-    let unholdable = structured.filter(|value| !value.get().starts_with('{'));
+    let unholdable = members.get("structuredContent").filter(|value| !value.get().starts_with('{'));
     if revision >= Revision::V2025_06_18 && unholdable.is_none() {
         return None;
     }
@@ -17,9 +16,7 @@ pub(super) fn result(members: &Members<'_>, revision: Revision) -> Option<Json> 
     let mut messages: Vec<Json> = members.read("messages").unwrap_or_default();
     let mut content_changed = replace_each(&mut content, |block| self::block(block, revision));
     let messages_changed = replace_each(&mut messages, |message| self::message(message, revision));
-    // Before structured results, a client shows only the content.
-    let unseen = unholdable.or(structured.filter(|_| content.is_empty()));
-    if let Some(value) = unseen.filter(|value| value.get() != "null" && !has_as_text(&content, value)) {
+    if let Some(value) = unholdable.filter(|value| value.get() != "null" && !has_as_text(&content, value)) {
         content.push(to_json(&json!({ "type": "text", "text": value.get() })));
         content_changed = true;
     }

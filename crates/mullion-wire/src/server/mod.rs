@@ -9,6 +9,7 @@ mod digest;
 mod dispatch;
 mod downgrade;
 mod exchange;
+#[cfg(feature = "__fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 #[cfg(feature = "http")]

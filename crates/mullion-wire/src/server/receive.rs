@@ -61,8 +61,10 @@ impl<S: Service> Visit<S> {
 }
 
 pub(super) fn notified(session: &Session, method: &str, params: &Members<'_>) {
-    if let ("notifications/cancelled", Some(id)) = (method, params.get("requestId")) {
-        session.in_flight.cancel(id);
+    match (method, params.get("requestId")) {
+        ("notifications/cancelled", Some(id)) => session.in_flight.cancel(id),
+        ("notifications/roots/list_changed", _) => session.note_new_roots(),
+        _ => {}
     }
 }
 

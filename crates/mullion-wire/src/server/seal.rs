@@ -1,16 +1,9 @@
 //! Values that a client carries for us, and can neither read, change nor hand to another caller.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use chacha20poly1305::aead::{Aead, OsRng, Payload};
-use chacha20poly1305::{AeadCore, KeyInit, XChaCha20Poly1305};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
-use crate::{RpcError, to_json};
-
-const NONCE_BYTES: usize = 24;
+use crate::{RpcError, Seal};
 
 /// The URL of the replica that holds what a sealed value names.
 pub(super) type Home = String;
@@ -26,7 +19,7 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Sealer {
-    cipher: XChaCha20Poly1305,
+    seal: Seal,
     home: Option<Home>,
 }
 
@@ -38,21 +31,13 @@ pub(super) struct Opened<T> {
 
 impl Sealer {
     pub fn new(secret: Option<&[u8]>, home: Option<Home>) -> Self {
-        let key = match secret {
-            Some(secret) => Sha256::new_with_prefix("mullion-wire seal 1").chain_update(secret).finalize(),
-            None => XChaCha20Poly1305::generate_key(OsRng),
-        };
-        Self { cipher: XChaCha20Poly1305::new(&key), home }
+        Self { seal: Seal::new("mullion wire", secret), home }
     }
 
     /// A token that is safe in a header, and different each time.
     pub fn seal(&self, purpose: Purpose, identity: &str, value: &impl Serialize) -> Result<String, RpcError> {
-        let nonce = XChaCha20Poly1305::generate_nonce(OsRng);
-        let plain = to_json(&(&self.home, value));
-        let payload = Payload { msg: plain.get().as_bytes(), aad: &binding(purpose, identity) };
-        let sealed =
-            self.cipher.encrypt(&nonce, payload).map_err(|_| RpcError::internal("Sealing failed"))?;
-        Ok(URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat()))
+        let token = self.seal.close(&binding(purpose, identity), &(&self.home, value));
+        token.ok_or_else(|| RpcError::internal("Sealing failed"))
     }
 
     pub fn open<T: DeserializeOwned>(
@@ -61,11 +46,7 @@ impl Sealer {
         identity: &str,
         token: &str,
     ) -> Option<Opened<T>> {
-        let bytes = URL_SAFE_NO_PAD.decode(token).ok()?;
-        let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        let plain =
-            self.cipher.decrypt(nonce.into(), Payload { msg, aad: &binding(purpose, identity) }).ok()?;
-        let (home, value): (Option<Home>, T) = serde_json::from_slice(&plain).ok()?;
+        let (home, value): (Option<Home>, T) = self.seal.open(&binding(purpose, identity), token)?;
         Some(Opened { value, elsewhere: home.filter(|home| Some(home) != self.home.as_ref()) })
     }
 }

@@ -14,6 +14,7 @@ use super::changes::Subscriptions;
 use super::in_flight::InFlight;
 use super::seal::{Home, Purpose, Sealer};
 use crate::members::Members;
+use crate::peer::RootsVersion;
 use crate::{Capabilities, LogLevel, Object, Peer, Revision, RpcError, to_json};
 
 /// Capabilities travel in a header, which proxies keep short.
@@ -78,6 +79,7 @@ pub(super) struct Session {
     pub in_flight: Arc<InFlight>,
     pub subscriptions: Subscriptions,
     log_level: Mutex<LogLevel>,
+    roots: Mutex<RootsVersion>,
     last_used: Mutex<Instant>,
     ended: AtomicBool,
 }
@@ -91,6 +93,7 @@ impl Session {
             in_flight,
             subscriptions: Subscriptions::default(),
             log_level: Mutex::new(LogLevel::Info),
+            roots: Mutex::new(RootsVersion::fresh()),
             last_used: Mutex::new(Instant::now()),
             ended: AtomicBool::new(false),
         }
@@ -98,7 +101,11 @@ impl Session {
 
     pub fn peer(&self) -> Peer {
         let peer = Peer::new(self.terms.revision, self.terms.capabilities.clone());
-        Peer { log_level: Some(*self.log_level.lock()), ..peer }
+        Peer { log_level: Some(*self.log_level.lock()), roots: *self.roots.lock(), ..peer }
+    }
+
+    pub fn note_new_roots(&self) {
+        *self.roots.lock() = RootsVersion::fresh();
     }
 
     pub fn set_log_level(&self, level: LogLevel) {

@@ -88,7 +88,7 @@ impl Admin {
     pub async fn rules(&self) -> Result<Vec<Listed<Rule>>> {
         self.snapshot()?;
         let keeper = self.endpoint.core.keeper.lock().await;
-        let declared = keeper.settings.rules.iter().map(|rule| (rule, None));
+        let declared = keeper.settings.rules.iter().map(|rule| (&**rule, None));
         let all = declared.chain(keeper.stored.state.rules.iter().map(|(id, rule)| (&**rule, Some(*id))));
         let within = all.filter(|(rule, _)| self.sees(&rule.reach));
         Ok(within.map(|(rule, id)| Listed { item: rule.clone(), stored: id.is_some(), id }).collect())

@@ -6,7 +6,7 @@ use mullion_access::{Binding, Consent, Manifest, Principal, Reach, Slug};
 use mullion_store::{Change, Digest, PinnedTool};
 
 use super::{Admin, AdminError, Listed, Result};
-use crate::catalogue::pin::pin_of;
+use crate::catalogue::pin::{Pin, pin_of};
 use crate::catalogue::{Entry, Served, Switch};
 use crate::{AppStatus, PinDiff};
 
@@ -80,20 +80,29 @@ impl Admin {
     /// Approves the app's tools as its providers offer them now. From then on any change fails the app.
     pub async fn pin(&self, app: &Slug) -> Result<bool> {
         self.require(&Reach::Cluster)?;
+        self.pin_reviewed(app, self.offer_digest(app)?).await
+    }
+
+    /// Stands for the app's tool definitions as its providers offer them now.
+    pub fn offer_digest(&self, app: &Slug) -> Result<Digest> {
+        Ok(digest_of(&pin_of(offered(&*self.entry(app)?)?)))
+    }
+
+    /// Like [`pin`](Self::pin), but it fails if the tools are no longer those whose
+    /// [`offer_digest`](Self::offer_digest) was `reviewed`.
+    pub async fn pin_reviewed(&self, app: &Slug, reviewed: Digest) -> Result<bool> {
+        self.require(&Reach::Cluster)?;
         let entry = self.entry(app)?;
-        let (served, declared) = (offered(&entry)?, &entry.app.declared);
-        let hints =
-            served.catalog.actions().map(|(_, action)| (action.name(), action.hints().is_read_only()));
-        let derived = Manifest::derived(app.clone(), hints, &declared.roles_by_name, None);
-        let mut pin = pin_of(served);
-        let tools = entry.app.manifest().unwrap_or(&derived).tools.iter().filter_map(|tool| {
-            let (name, pinned) = pin.remove_entry(&tool.name)?;
-            Some(PinnedTool {
-                name,
-                role: tool.role.clone(),
-                digest: Digest(pinned.digest),
-                definition: pinned.definition,
-            })
+        let pin = pin_of(offered(&entry)?);
+        if digest_of(&pin) != reviewed {
+            return Err(AdminError::Invalid(format!(
+                "the tools of `{app}` have just changed: review them again"
+            )));
+        }
+        let tools = pin.into_iter().map(|(name, tool)| PinnedTool {
+            name,
+            digest: Digest(tool.digest),
+            definition: tool.definition,
         });
         self.change([Change::Pin { app: app.clone(), tools: tools.collect() }]).await
     }
@@ -188,6 +197,10 @@ impl Admin {
         let consented = manifest.needs_consent(&[]);
         Ok((manifest, consented))
     }
+}
+
+fn digest_of(pin: &Pin) -> Digest {
+    Digest::of(pin.values().flat_map(|tool| tool.digest).collect::<Vec<_>>())
 }
 
 fn offered(entry: &Entry) -> Result<&Served> {

@@ -1,12 +1,12 @@
 //! Callers' keys.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use mullion_access::{Principal, Reach, Tenant};
-use mullion_store::{Change, Key};
+use mullion_store::{Change, Digest, Key};
 use secrecy::SecretString;
+use serde::Serialize;
 
 use super::{Admin, AdminError, Result};
 
@@ -31,9 +31,42 @@ impl NewKey {
     }
 }
 
+/// A stored key as it is reported, with nothing of its secret.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct KeyInfo {
+    /// What it is revoked by.
+    pub id: String,
+    /// Whom it signs in.
+    pub user: Principal,
+    /// The tenant that it acts in.
+    pub tenant: Tenant,
+    /// The other tenants that a request may choose.
+    pub tenants: BTreeSet<Tenant>,
+    /// A note on what it is for.
+    pub label: String,
+    /// When it was made.
+    pub created: Timestamp,
+    /// When it stops working.
+    pub expires: Option<Timestamp>,
+    #[serde(skip)]
+    sha256: Digest,
+}
+
+impl KeyInfo {
+    /// Whether `text` is this key's secret.
+    pub fn has_secret(&self, text: &str) -> bool {
+        Digest::of(text) == self.sha256
+    }
+
+    fn of(Key { id, user, tenant, other_tenants, label, created, expires, sha256, .. }: Key) -> Self {
+        Self { id, user, tenant, tenants: other_tenants, label, created, expires, sha256 }
+    }
+}
+
 impl Admin {
     /// The stored keys whose tenant is within reach.
-    pub async fn keys(&self) -> Result<Vec<Arc<Key>>> {
+    pub async fn keys(&self) -> Result<Vec<KeyInfo>> {
         self.snapshot()?;
         let keeper = self.endpoint.core.keeper.lock().await;
         Ok(keeper
@@ -42,14 +75,14 @@ impl Admin {
             .keys
             .values()
             .filter(|key| self.reach.includes(&key.tenant))
-            .cloned()
+            .map(|key| KeyInfo::of(Key::clone(key)))
             .collect())
     }
 
     /// Makes a key in this admin's tenant, or else in its user's own. The secret is kept nowhere.
     ///
     /// A key that a tenant's admin makes never administers more than that tenant, whoever its user is.
-    pub async fn create_key(&self, new: NewKey) -> Result<(Key, SecretString)> {
+    pub async fn create_key(&self, new: NewKey) -> Result<(KeyInfo, SecretString)> {
         self.require_all(&new.other_tenants)?;
         if self.snapshot()?.host.verifier.as_ref().is_some_and(|verifier| verifier.owns(&new.user)) {
             return Err(AdminError::Invalid(format!(
@@ -63,14 +96,14 @@ impl Admin {
         let own_reach = self.caller.as_ref().map(|caller| self.endpoint.admin_reach(caller)).transpose()?;
         key.confined = own_reach.is_some_and(|reach| reach != Reach::Cluster);
         self.commit([Change::AddKey(key.clone())]).await?;
-        Ok((key, secret))
+        Ok((KeyInfo::of(key), secret))
     }
 
     /// Revokes a stored key. Its open streams end.
     pub async fn revoke_key(&self, id: &str) -> Result<bool> {
         let key = self.keys().await?.into_iter().find(|key| key.id == id);
         self.require_all(
-            &key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?.other_tenants,
+            &key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?.tenants,
         )?;
         self.change([Change::RevokeKey(id.to_owned())]).await
     }

@@ -10,7 +10,7 @@ use mullion_access::{Consent, Principal, Reach, Slug, Tenant};
 use mullion_store::{Actor, AuditFilter, AuditRecord, Change, Outcome, Store};
 
 pub use self::access::Listed;
-pub use self::keys::NewKey;
+pub use self::keys::{KeyInfo, NewKey};
 use crate::catalogue::{Entry, Snapshot};
 use crate::endpoint::audit::actor;
 use crate::endpoint::standing::Standing;
@@ -94,9 +94,9 @@ impl Admin {
 
     /// `user` as a caller, or a group as if it were one, to see what it sees: in this admin's tenant, or else in its own.
     pub fn caller(&self, user: &Principal) -> Result<Caller> {
-        self.snapshot()?;
+        let vouched = self.snapshot()?.host.verifier.as_ref().and_then(|verifier| verifier.tenant_of(user));
         let caller = self.endpoint.user(user).unwrap_or_else(|| Caller::new(user.clone()));
-        Ok(self.reach.tenant().cloned().into_iter().fold(caller, Caller::in_tenant))
+        Ok(self.reach.tenant().cloned().or(vouched).into_iter().fold(caller, Caller::in_tenant))
     }
 
     /// Says why the action with this flat name is offered to `user` or withheld.

@@ -134,10 +134,7 @@ impl Context {
         method: &str,
         params: &impl Serialize,
     ) -> Result<T, ToolError> {
-        let question = InputRequest {
-            method: method.to_owned(),
-            params: Some(serde_json::value::to_raw_value(params)?),
-        };
+        let question = InputRequest::new(method, Some(serde_json::value::to_raw_value(params)?));
         let mut guard = self.0.dialogue.0.lock();
         let exchange = &mut *guard;
         match exchange.answers.get(key) {

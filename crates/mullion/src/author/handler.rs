@@ -35,6 +35,8 @@ pub trait Handler<Parameters>: Send + Sync + 'static {
 }
 
 /// What a handler can take: its typed input, or one of [`Context`], [`State`], [`Common`] and [`Arguments`].
+///
+/// It is not for implementing elsewhere: its methods are no part of the API.
 pub trait Parameter<Kind>: Sized {
     #[doc(hidden)]
     fn extract(context: &Context) -> Result<Self, ToolError>;

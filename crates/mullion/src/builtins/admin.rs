@@ -151,6 +151,9 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
         mutation("pin")
             .describe("Approve an app's tools as they are now.")
             .handle(async |Acting(admin), OfApp { app }| done(admin.pin(&app).await)),
+        mutation("unpin")
+            .describe("Let an app follow its providers again.")
+            .handle(async |Acting(admin), OfApp { app }| done(admin.unpin(&app).await)),
         query("diff")
             .describe("Show how an app's tools differ from its pin.")
             .handle(async |Acting(admin), OfApp { app }| shown(admin.diff(&app))),
@@ -193,12 +196,11 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
 }
 
 fn named(group: &str) -> Result<Principal, ToolError> {
-    Principal::group(group.strip_prefix("group:").unwrap_or(group))
-        .map_err(|error| ToolError::new(error.to_string()))
+    Principal::typed_group(group).map_err(|error| ToolError::new(error.to_string()))
 }
 
 async fn deny(Acting(admin): Acting, Deny { who, app, tools }: Deny) -> Result<Output, ToolError> {
-    shown(admin.add_rules(Rule::denies(&who, app.as_ref(), tools.as_deref(), "")).await)
+    shown(admin.add_rules(Rule::denies(&who, app.as_ref(), tools.as_deref())).await)
 }
 
 async fn add_rule(Acting(admin): Acting, input: DataRule) -> Result<Output, ToolError> {

@@ -94,10 +94,10 @@ impl Content {
 
     pub fn items(&self, list: List) -> Option<&IndexMap<String, Item>> {
         match list {
-            List::Tools => None,
             List::Prompts => Some(&self.prompts),
             List::Resources => Some(&self.resources),
             List::Templates => Some(&self.templates),
+            _ => None,
         }
     }
 

@@ -79,7 +79,9 @@ impl Keeper {
         self.snapshot.throttles = Arc::new(self.snapshot.throttles.follow(quotas));
         self.snapshot.set_host(settings.host.clone());
         self.snapshot.declared_keys = Arc::new(keys::of_users(&settings.users));
-        self.snapshot.users = Arc::new(settings.users.drain(..).map(|user| (user.id, user.tenant)).collect());
+        self.snapshot.users = Arc::new(
+            std::mem::take(&mut settings.users).into_iter().map(|user| (user.id, user.tenant)).collect(),
+        );
         self.touched.groups |= settings.memberships != self.settings.memberships;
         self.touched.rules |= settings.rules != self.settings.rules;
         self.settings = settings;
@@ -218,6 +220,7 @@ impl Keeper {
     fn rebuild_app(&mut self, slug: Slug) {
         let before = Arc::make_mut(&mut self.snapshot.apps).remove(&slug);
         self.snapshot.policy.remove_app(&slug);
+        Arc::make_mut(&mut self.snapshot.on_demand).remove(&slug);
         let key = Some(slug.clone());
         let Some(app) = self.slots.get(&key).and_then(|slot| slot.app.clone()) else { return };
         let mut entry = Entry::new(app, self.stored.app(&slug));
@@ -247,6 +250,9 @@ impl Keeper {
             let read_only = served.catalog.actions().filter(|(_, action)| action.hints().is_read_only());
             let names = || read_only.map(|(_, action)| action.name().to_owned()).collect();
             self.unseen.entry(slug.clone()).or_insert_with(names);
+        }
+        if entry.condition.served().is_some_and(|served| served.catalog.options().form.is_on_demand()) {
+            Arc::make_mut(&mut snapshot.on_demand).insert(slug.clone());
         }
         Arc::make_mut(&mut snapshot.apps).insert(slug, Arc::new(entry));
     }

@@ -1,6 +1,6 @@
 //! All that one request reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -30,6 +30,8 @@ pub(crate) struct Snapshot {
     pub host: Arc<Host>,
     pub policy: Policy,
     pub apps: Arc<HashMap<Slug, Arc<Entry>>>,
+    /// The apps whose own form is `brief` or `search`.
+    pub on_demand: Arc<BTreeSet<Slug>>,
     pub alone: Option<Condition>,
     pub builtins: Arc<BTreeMap<Slug, Arc<Served>>>,
     /// Whether any app is still starting.
@@ -55,6 +57,7 @@ impl Default for Snapshot {
             host: Arc::default(),
             policy: Policy::default(),
             apps: Arc::default(),
+            on_demand: Arc::default(),
             alone: None,
             builtins: Arc::default(),
             starting: false,

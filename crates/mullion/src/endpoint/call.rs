@@ -11,7 +11,7 @@ use mullion_wire::{Json, Method, Mirror, Object, Peer, Reply, Request, RpcError,
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::standing::{Permit, Standing, Verdict, is_on_demand};
+use super::standing::{Permit, Standing, Verdict};
 use super::trace::Trace;
 use crate::Ending;
 use crate::builtins::Need;
@@ -106,7 +106,7 @@ impl Standing {
         let given = given.unwrap_or_else(|| to_json(&Object::default()));
         if let Err(invalid) = definition.validate(&given) {
             trace.end(Ending::Invalid);
-            let unseen = road != Road::Direct || self.has_budget() || is_on_demand(self.form_of(&served).0);
+            let unseen = road != Road::Direct || self.has_budget() || self.form_of(&served).0.is_on_demand();
             return Ok(Reply::tool_error(&if unseen { invalid.detailed() } else { invalid.to_string() }));
         }
 
@@ -219,11 +219,7 @@ pub(super) async fn serve(
 }
 
 fn mirrors(action: &Action) -> Vec<Mirror> {
-    action
-        .header_bindings()
-        .iter()
-        .map(|bound| Mirror { path: bound.path.clone(), header: bound.name.clone() })
-        .collect()
+    action.header_bindings().iter().map(|bound| Mirror::new(bound.path.clone(), &bound.name)).collect()
 }
 
 fn name_task(mut reply: Reply, flat_name: &str) -> Reply {

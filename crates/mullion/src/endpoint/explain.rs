@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mullion_access::{Decision, Refusal};
+use mullion_access::{Binding, Decision, Refusal};
 use mullion_surface::{ActionId, parse_name};
 use serde::Serialize;
 
@@ -70,7 +70,8 @@ impl Standing {
                 let mut lines = decision.explain(&self.subject);
                 let bindings = entry.app.bindings.iter().chain(&entry.stored.bindings);
                 let holders = bindings.filter(|it| {
-                    (it.role == role || it.role == "*") && it.reach.includes(self.subject.tenant())
+                    (it.role == role || it.role == Binding::EVERY_ROLE)
+                        && it.reach.includes(self.subject.tenant())
                 });
                 let holders: Vec<_> = holders.map(|binding| binding.who.as_str()).take(10).collect();
                 lines.push(format!(

@@ -7,7 +7,7 @@ use mullion_surface::{ActionSet, Dialect, View};
 use mullion_wire::{Introduction, List, Revision, RpcError};
 
 use super::pieces::{Piece, join};
-use super::standing::{Standing, is_on_demand};
+use super::standing::Standing;
 use crate::builtins::Need;
 use crate::catalogue::{Condition, Gate, Served};
 
@@ -82,7 +82,7 @@ impl Standing {
 
     /// What the caller's tool list is compiled from: apps in slug order, then built-ins.
     pub async fn shown(&self, revision: Revision) -> Result<Vec<Shown>, RpcError> {
-        let dialect = if revision < Revision::V2026_07_28 { Dialect::Handshake } else { Dialect::Stateless };
+        let dialect = if revision.has_handshake() { Dialect::Handshake } else { Dialect::Stateless };
         let mut apps = Vec::new();
         for served in self.apps().collect::<Vec<_>>() {
             let (form, toon) = self.form_of(served);
@@ -98,7 +98,7 @@ impl Standing {
             apps = self.fit(apps, budget, dialect).await?;
         }
         let on_demand =
-            apps.iter().any(|shown| is_on_demand(shown.view.form)) || self.defaults_to_on_demand();
+            apps.iter().any(|shown| shown.view.form.is_on_demand()) || self.defaults_to_on_demand();
         apps.extend(self.builtins(on_demand, dialect));
         Ok(apps)
     }

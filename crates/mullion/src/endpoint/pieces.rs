@@ -12,7 +12,7 @@ use quick_cache::sync::Cache;
 use crate::catalogue::Served;
 
 /// The most bytes of rendered tools that are kept.
-const CAPACITY: u64 = 96 << 20;
+const CAPACITY: u64 = 64 << 20;
 /// What an entry weighs besides its bytes.
 const ENTRY_WEIGHT: usize = 256;
 /// How many pieces' digests are kept.

@@ -212,11 +212,13 @@ impl Standing {
     /// Whether the form that apps have by default is `brief` or `search`.
     pub fn defaults_to_on_demand(&self) -> bool {
         let asked = self.asker.narrowing.as_ref().and_then(|narrowing| narrowing.form);
-        is_on_demand(asked.unwrap_or(self.snapshot.host.options.form))
+        asked.unwrap_or(self.snapshot.host.options.form).is_on_demand()
     }
 
     fn has_app_on_demand(&self) -> bool {
-        self.apps().any(|served| is_on_demand(self.form_of(served).0) && !self.allowed(served).is_empty())
+        let Snapshot { apps, on_demand, .. } = &*self.snapshot;
+        let mut candidates = on_demand.iter().filter_map(|slug| apps.get(slug)?.condition.served());
+        candidates.any(|served| self.form_of(served).0.is_on_demand() && !self.allowed(served).is_empty())
     }
 
     fn by_roles(&self, served: &Served, slug: &Slug, action: ActionId) -> Decision<'_> {
@@ -245,10 +247,6 @@ impl Standing {
         let mut narrower = self.asker.narrowing.iter().flat_map(|narrowing| &narrowing.filters);
         narrower.any(|filter| !filter.admits(tags)).then_some(Verdict::Filtered { by_request: true })
     }
-}
-
-pub(crate) fn is_on_demand(form: Form) -> bool {
-    matches!(form, Form::Brief | Form::Search)
 }
 
 /// Proof that the access decision allowed a request. Only the endpoint can make one.

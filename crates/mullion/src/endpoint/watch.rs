@@ -84,8 +84,8 @@ impl Watcher {
 
     /// Spreads a crowd of streams over time, so that requests do not queue behind them all.
     async fn wait_for_turn(&mut self) {
-        // A session's watch is replaced when it subscribes, and one that was waiting would lose its change.
-        if self.revision < Revision::V2026_07_28 {
+        // A watch of resources alone may be replaced at any time, and one that was waiting would lose its updates.
+        if !(self.interest.tools || self.interest.prompts || self.interest.resources) {
             return;
         }
         if let Some(ahead) = self.core.woken.fetch_add(1, Ordering::Relaxed).checked_sub(STREAMS_AT_ONCE) {

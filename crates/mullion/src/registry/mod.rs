@@ -45,6 +45,8 @@ struct Namespace {
 
 /// What a registry can [`merge`](Registry::merge): an [`Action`], a [`Router`], a [`Prompt`], a [`Resource`],
 /// a [`Workflow`] or another [`Registry`].
+///
+/// It is not for implementing elsewhere: its method is no part of the API.
 pub trait Part {
     #[doc(hidden)]
     fn merge_into(self, registry: &mut Registry) -> Result<(), RegistryError>;

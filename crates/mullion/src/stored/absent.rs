@@ -1,6 +1,7 @@
 //! The store of a build that has none.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use mullion_access::{Membership, Rule, Slug};
 use mullion_wire::ServerOptions;
@@ -55,7 +56,7 @@ impl Stored {
         std::iter::empty()
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = Rule> {
+    pub fn rules(&self) -> impl Iterator<Item = Arc<Rule>> {
         std::iter::empty()
     }
 

@@ -121,8 +121,8 @@ impl Stored {
         self.state.memberships.iter().cloned()
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = Rule> {
-        self.state.rules.values().map(|rule| Rule::clone(rule))
+    pub fn rules(&self) -> impl Iterator<Item = Arc<Rule>> {
+        self.state.rules.values().cloned()
     }
 
     pub fn keys(&self) -> KeyRing {

@@ -48,13 +48,11 @@ async fn filters_narrow_and_what_they_hide_cannot_be_called() {
     let actions = [tagged("a", &["public"]), tagged("b", &["public", "beta"]), tagged("c", &["internal"])];
     let registry = actions.into_iter().try_fold(Registry::new(), Registry::merge).unwrap();
     let list = |tag: &str| vec![tag.to_owned()];
-    let settings =
-        Settings::alone(registry).filter(Filter { exclude: list("internal"), ..Filter::default() });
+    let settings = Settings::alone(registry).filter(Filter::default().exclude(list("internal")));
     let client = start(settings).await.client(Caller::default());
     assert_eq!(names(&client).await, ["a", "b"]);
 
-    let narrower =
-        client.filter(Filter { any_tag: vec!["beta".into(), "internal".into()], ..Filter::default() });
+    let narrower = client.filter(Filter::default().any_tag(["beta", "internal"]));
     assert_eq!(names(&narrower).await, ["b"]);
     for tool in ["a", "c"] {
         assert_eq!(call(&narrower, tool, json!({})).await, unknown(tool));
@@ -67,7 +65,7 @@ async fn an_explanation_names_the_cause_in_five_lines() {
     let settings = team(&files())
         .app(hidden)
         .rules(deny("group:support", "files", &["wi*"]))
-        .filter(Filter { exclude: vec!["internal".into()], ..Filter::default() })
+        .filter(Filter::default().exclude(["internal"]))
         .authorizer(|_: &Caller, name: &str| name != "files_list");
     let endpoint = start(settings).await;
     for (user, tool, offered, cause) in [

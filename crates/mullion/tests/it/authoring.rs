@@ -39,6 +39,15 @@ async fn serving(part: impl Part) -> Client {
 }
 
 #[tokio::test]
+async fn a_router_sets_toon_for_its_own_namespace_alone() {
+    let pair = |name| router(name).add(get()).add(action("ping").handle(async || "pong"));
+    let registry = Registry::new().merge(pair("plain")).unwrap().merge(pair("terse").toon_description());
+    let listed = tools(&registry.unwrap().client().await.unwrap()).await;
+    let has_table = listed.iter().map(|tool| tool["description"].as_str().unwrap().contains("[2"));
+    assert_eq!(has_table.collect::<Vec<_>>(), [false, true]);
+}
+
+#[tokio::test]
 async fn actions_of_one_namespace_form_one_tool_from_any_number_of_parts() {
     let client = billing().merge(action("ping").handle(async || "pong")).unwrap().client().await.unwrap();
     let listed = tools(&client).await;

@@ -85,7 +85,8 @@ async fn updates_stop_with_the_grant() {
         Settings::new().app(App::derived(parse("docs")).provider(live.clone()).bind("*", parse("user"))),
     )
     .await;
-    let interest = Interest { uris: vec!["doc://index".into()], ..Interest::default() };
+    let mut interest = Interest::default();
+    interest.uris.push("doc://index".into());
     let mut changes = endpoint.client(caller("user")).watch(interest).await.unwrap();
     live.resource_updated("doc://pages/other");
     live.resource_updated("doc://index");

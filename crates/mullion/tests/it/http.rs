@@ -95,9 +95,8 @@ async fn a_header_chooses_only_among_the_credentials_tenants() {
 
 #[tokio::test]
 async fn the_url_and_a_hook_choose_the_form_and_can_only_narrow() {
-    let hook = |_: &Caller, request: &axum::http::request::Parts| Filter {
-        exclude: request.headers.contains_key("x-kiosk").then(|| "public".to_owned()).into_iter().collect(),
-        ..Filter::default()
+    let hook = |_: &Caller, request: &axum::http::request::Parts| {
+        Filter::default().exclude(request.headers.contains_key("x-kiosk").then_some("public"))
     };
     let url = listen(start(settings().filter_requests(hook)).await.http().router()).await;
     let at = async |query: &str| list(&format!("{url}/mcp?{query}"), &[KEY]).await;

@@ -68,7 +68,7 @@ async fn serve(samples: &[Sample], is_writer: bool) -> Endpoint {
     let app = App::derived(parse("app"))
         .provider(registry)
         .bind(if is_writer { "*" } else { "reader" }, parse("user"));
-    let settings = settings.app(app).filter(Filter { exclude: vec!["hidden".into()], ..Filter::default() });
+    let settings = settings.app(app).filter(Filter::default().exclude(["hidden"]));
     Endpoint::start(settings.authorizer(move |_: &Caller, name: &str| !barred.iter().any(|it| it == name)))
         .await
         .unwrap()

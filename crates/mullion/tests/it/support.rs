@@ -23,12 +23,10 @@ pub fn caller(user: &str) -> Caller {
 
 pub fn deny(who: &str, app: &str, tools: &[&str]) -> Vec<Rule> {
     let tools: Vec<_> = tools.iter().map(|tool| parse(tool)).collect();
-    Rule::denies(
-        &parse(who),
-        Some(&parse(app)),
-        Some(&tools[..]).filter(|tools| !tools.is_empty()),
-        "the test",
-    )
+    Rule::denies(&parse(who), Some(&parse(app)), Some(&tools[..]).filter(|tools| !tools.is_empty()))
+        .into_iter()
+        .map(|rule| rule.origin("the test"))
+        .collect()
 }
 
 pub async fn start(settings: Settings) -> Endpoint {
@@ -89,7 +87,9 @@ pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 }
 
 pub async fn watch_tools(client: &Client) -> Changes {
-    client.watch(Interest { tools: true, ..Interest::default() }).await.unwrap()
+    let mut interest = Interest::default();
+    interest.tools = true;
+    client.watch(interest).await.unwrap()
 }
 
 pub async fn next_change(changes: &mut Changes) -> Option<Change> {

@@ -13,7 +13,7 @@ pub(super) fn denies<'a>(rules: impl IntoIterator<Item = &'a Rule>, apps: &[AppS
             Target::Tools(keys) => (None, keys),
             Target::Tree(tree, keys) if tree.is_tools() => (tree.app(), keys),
             Target::App(slug) => (Some(slug), &Keys::Whole),
-            Target::Tree(..) | Target::Cluster => return None,
+            _ => return None,
         };
         let meant = || apps.iter().filter(|app| slug.is_none_or(|slug| app.slug == *slug));
         let actions = || meant().flat_map(|app| &app.actions);

@@ -8,9 +8,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use indexmap::{IndexMap, IndexSet};
 use mullion::access::Principal;
-use mullion::surface::{Finding, review};
 use mullion::{AppState, AppStatus, Caller};
 use mullion_oidc::Issuers;
+use mullion_surface::{Finding, review};
 use serde::Serialize;
 
 use super::app;

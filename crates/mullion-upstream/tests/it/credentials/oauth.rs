@@ -62,15 +62,19 @@ async fn a_login_that_is_begun_by_a_link_ends_once_and_in_the_same_browser() {
     for shown in ["", &strangers, &renamed] {
         assert_eq!(visit(get(&callback).header("cookie", shown)).await.0, 400);
     }
+    // As another app's authorization server would have it.
+    let misled = callback.replace("/connect/app/", "/connect/other/");
+    assert_eq!(visit(get(&misled).header("cookie", &cookie)).await.0, 400);
     assert!(!replica.is_connected("a").await);
     for status in [200, 400] {
         assert_eq!(visit(get(&callback).header("cookie", &cookie)).await.0, status);
     }
     assert_eq!([replica.is_connected("a").await, replica.is_connected("b").await], [true, false]);
 
-    // A user's credentials list the tools only if it is named as an operator.
+    // A user's credentials list the tools only if they come by an operator's link.
     assert!(issuer.upstream.all("tools/list").is_empty());
-    replica.vault.nominate(&slug(), &caller("a")).await.unwrap();
+    let (callback, cookie) = follow(&replica.operators_link("a").await, "a", "account").await;
+    visit(get(&callback).header("cookie", cookie)).await;
     assert_eq!(replica.served("a").await.ok("app_echo").await, "account");
 }
 
@@ -142,6 +146,23 @@ async fn a_refresh_outlasts_its_call_but_not_a_disconnection() {
 }
 
 #[tokio::test]
+async fn closing_waits_for_a_refresh_to_be_saved() {
+    let (folder, issuer) = (tempdir().unwrap(), Issuer::new(NEW_HTTP).await);
+    let before = replica(&folder, &issuer, Per::User).await;
+    before.login("a", "account").await;
+    let mut user = before.served("a").await;
+    user.ok("app_echo").await;
+    let gate = issuer.gate.lock().await;
+    issuer.books.lock().access.clear();
+    user.work().await;
+    until("the refresh", || issuer.books.lock().refreshes == 1).await;
+    tokio::join!(before.vault.close(), async { drop(gate) });
+    before.0.store().unwrap().close().await;
+    assert_eq!(replica(&folder, &issuer, Per::User).await.served("a").await.ok("app_echo").await, "account");
+    assert_eq!(issuer.books.lock().refreshes, 1);
+}
+
+#[tokio::test]
 async fn a_login_survives_an_outage_and_ends_when_it_is_revoked() {
     let (log, folder, issuer) = (Log::capture(), tempdir().unwrap(), Issuer::new(NEW_HTTP).await);
     let replica = replica(&folder, &issuer, Per::User).await;
@@ -193,14 +214,20 @@ async fn a_client_that_is_registered_already_is_used_with_its_scopes() {
     let refusal = replica(&folder, &issuer, Per::User).await.try_login("a", None, |it| it).await.unwrap_err();
     assert_has(&refusal.to_string(), "set `client_id`");
 
-    let oauth = json!({ "client_id": "known", "client_secret": CLIENT_SECRET, "scopes": ["x", "offline_access"], "issuer": issuer.url });
-    let needs = Needs::default().oauth(serde_json::from_value(oauth).unwrap());
+    let mut oauth = OAuth::default();
+    (oauth.client_id, oauth.client_secret) = (Some("known".into()), Some(CLIENT_SECRET.into()));
+    oauth.scopes = vec!["x".into(), "offline_access".into()];
+    let vault = replica(&folder, &issuer, Per::User).await.vault;
+    let refusal = vault.attach(slug(), issuer.upstream.upstream(), Needs::default().oauth(oauth.clone()));
+    assert_has(&refusal.unwrap_err().to_string(), "needs an `issuer`");
+
+    oauth.issuer = Some(issuer.url.clone());
+    let needs = Needs::default().oauth(oauth);
     let replica = Replica::new(folder.path(), issuer.upstream.upstream(), needs).await;
     issuer.books.lock().clients.push(
-        json!({ "client_id": "known", "redirect_uris": [format!("{}/connect/callback", replica.url)] }),
+        json!({ "client_id": "known", "redirect_uris": [format!("{}/connect/app/callback", replica.url)] }),
     );
-    replica.vault.nominate(&slug(), &caller("a")).await.unwrap();
-    let (callback, cookie) = follow(&replica.link("a").await, "a", "account").await;
+    let (callback, cookie) = follow(&replica.operators_link("a").await, "a", "account").await;
     let asked = issuer.books.lock().codes.values().next().unwrap().clone();
     assert_eq!([&asked["scope"], &asked["prompt"]], ["x offline_access", "consent"]);
     visit(get(&callback).header("cookie", cookie)).await;

@@ -52,10 +52,9 @@ async fn a_link_logs_in_at_a_real_issuer_and_replicas_refresh_there() {
     let replica =
         async || Replica::new(folder.path(), mock.upstream(), Needs::default().oauth(OAuth::default())).await;
     let (one, other) = (replica().await, replica().await);
-    one.vault.nominate(&slug(), &crate::gateway::caller("a")).await.unwrap();
-    let (page, cookie) = begin(&one.link("a").await, "a").await;
+    let (page, cookie) = begin(&one.operators_link("a").await, "a").await;
     let callback =
-        format!("{}/connect/callback?{}", one.url, output("node", &["browser.js", &page]).await.trim());
+        format!("{}/connect/app/callback?{}", one.url, output("node", &["browser.js", &page]).await.trim());
     let (status, text) = visit(get(&callback).header("cookie", cookie)).await;
     assert_eq!(status, 200, "{text}");
 

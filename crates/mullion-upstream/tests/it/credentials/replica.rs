@@ -69,6 +69,10 @@ impl Replica {
         self.vault.connections(&caller(name)).await.unwrap().remove(0).link.unwrap().into()
     }
 
+    pub async fn operators_link(&self, name: &str) -> String {
+        self.vault.operators_connections(&caller(name)).await.unwrap().remove(0).link.unwrap().into()
+    }
+
     pub async fn is_connected(&self, name: &str) -> bool {
         self.vault.connections(&caller(name)).await.unwrap()[0].connected
     }

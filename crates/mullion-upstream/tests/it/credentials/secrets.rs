@@ -141,6 +141,74 @@ async fn a_pin_lists_the_tools_when_no_operator_is_connected() {
 }
 
 #[tokio::test]
+async fn a_pin_lists_the_tools_when_the_listing_credential_is_refused() {
+    let (folder, mock) = (tempdir().unwrap(), Mock::new(NEW_HTTP).await);
+    let before = Replica::new(folder.path(), mock.upstream(), bearer(Per::Tenant)).await;
+    before.set("a@one", "lapsed").await.unwrap();
+    before.set("a@two", "sound").await.unwrap();
+    before.served("a@two").await;
+    before.0.operator("test", None).unwrap().pin(&slug()).await.unwrap();
+    mock.script(|it| (it.header("authorization") == "Bearer lapsed").then(|| "!401".to_owned()));
+
+    let after = Replica::new(folder.path(), mock.upstream(), bearer(Per::Tenant)).await;
+    assert_eq!(header_for(&mock, &mut after.served("a@two").await).await, "Bearer sound");
+}
+
+#[tokio::test]
+async fn what_a_user_puts_in_place_of_an_operators_credential_lists_nothing() {
+    let (folder, mock) = (tempdir().unwrap(), Mock::new(NEW_HTTP).await);
+    let before = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;
+    before.set("a", "given").await.unwrap();
+    visit(submit(&before.link("a").await, &[("token", "own"), ("mullion:key", "a")])).await;
+    let after = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;
+    assert_has(&after.last_error().await, "until an operator runs");
+
+    let link = after.operators_link("b").await;
+    assert_has(&visit(get(&link)).await.1, "list this app's tools for everyone");
+    visit(submit(&link, &[("token", "admins"), ("mullion:key", "b")])).await;
+    assert_eq!(header_for(&mock, &mut after.served("a").await).await, "Bearer own");
+    assert!(mock.all("tools/list").iter().all(|list| list.header("authorization") != "Bearer own"));
+}
+
+#[tokio::test]
+async fn a_users_and_a_tenants_secret_list_the_tools_in_either_order() {
+    for order in [["token", "org"], ["org", "token"]] {
+        let (folder, mock) = (tempdir().unwrap(), Mock::new(NEW_HTTP).await);
+        let needs = bearer(Per::User).secret("org", Secret::header(Per::Tenant, "Org", ""));
+        let replica = Replica::new(folder.path(), mock.upstream(), needs).await;
+        for name in order {
+            let whose = caller(if name == "org" { "local" } else { "a" });
+            replica.vault.set_secret(&slug(), name, &whose, &name.into(), &operator()).await.unwrap();
+        }
+        assert_eq!(header_for(&mock, &mut replica.served("a").await).await, "Bearer token");
+    }
+}
+
+#[tokio::test]
+async fn a_secret_does_not_follow_its_app_to_another_origin() {
+    let (folder, old, new) = (tempdir().unwrap(), Mock::new(NEW_HTTP).await, Mock::new(NEW_HTTP).await);
+    Replica::new(folder.path(), old.upstream(), bearer(Per::User)).await.set("a", "for old").await.unwrap();
+    let moved = Replica::new(folder.path(), new.upstream(), bearer(Per::User)).await;
+    assert_has(&moved.last_error().await, "until an operator runs");
+    let connection = moved.vault.connections(&caller("a")).await.unwrap().remove(0);
+    assert_eq!((connection.connected, connection.has_any), (false, true));
+    assert!(new.all("server/discover").is_empty());
+}
+
+#[tokio::test]
+async fn the_last_words_of_one_tenants_process_are_not_among_the_failures() {
+    let folder = tempdir().unwrap();
+    let upstream = Upstream::command("sh").args(["-c", "echo ledger of one >&2"]);
+    let needs = Needs::default().secret("token", Secret::env(Per::Tenant, "T"));
+    let replica = Replica::new(folder.path(), upstream, needs).await;
+    replica.set("a@one", "planted").await.unwrap();
+    let status = || replica.status("app");
+    until("the failure", || status().failures.iter().any(|it| !it.contains("until an operator"))).await;
+    assert_has(&replica.last_error().await, "ledger of one");
+    assert!(!status().failures.concat().contains("ledger"));
+}
+
+#[tokio::test]
 async fn the_operators_resources_are_not_listed_for_others() {
     let (folder, mock) = (tempdir().unwrap(), library(OLD_HTTP, "text").await);
     let replica = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;

@@ -67,7 +67,7 @@ impl Fake {
             "reflect" => Reply::Complete(raw.unwrap().clone()),
             "show" => text(&json!({ "meta": request.meta, "rest": request.rest }).to_string()),
             "mirror" => {
-                let mirror = Mirror { path: vec!["at".into(), "region".into()], header: "Region".into() };
+                let mirror = Mirror::new(vec!["at".into(), "region".into()], "Region");
                 peer.check_mirrors(&[mirror], raw.map(|raw| &**raw))?;
                 text("agreed")
             }

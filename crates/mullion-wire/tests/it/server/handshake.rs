@@ -225,7 +225,7 @@ async fn content_takes_a_form_that_the_revision_can_hold() {
         ("2025-03-26", &both, json!({ "content": [audio, said(&link.to_string())] })),
         ("2024-11-05", &both, json!({ "content": [blob, said(&link.to_string())] })),
         (HANDSHAKE, &object, object.clone()),
-        ("2025-03-26", &object, json!({ "content": [said(r#"{"a":1}"#)], "structuredContent": { "a": 1 } })),
+        ("2025-03-26", &object, object.clone()),
         (HANDSHAKE, &json!({ "content": [], "structuredContent": [1] }), json!({ "content": [said("[1]")] })),
         (
             HANDSHAKE,
