@@ -28,10 +28,11 @@ impl Policy {
         let denied =
             |name| by_name.iter().any(|rules| covering(rules, name, Operation::Call.into()).is_some());
         let tools = app.manifest().tools.iter().zip(&app.tool_roles).enumerate();
-        tools
-            .filter(|(_, (tool, role))| held.get(**role) == Some(&true) && !denied(&tool.name))
-            .map(|(index, _)| index)
-            .collect()
+        let offered =
+            tools.filter(|(_, (tool, role))| held.get(**role) == Some(&true) && !denied(&tool.name));
+        let mut positions = Vec::with_capacity(app.tool_roles.len());
+        positions.extend(offered.map(|(index, _)| index));
+        positions
     }
 
     /// Whether the subject holds a role: what an app's prompts and resources are served under.

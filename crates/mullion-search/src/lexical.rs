@@ -1,8 +1,7 @@
 //! Scores documents by the words that they share with a query.
 
-use crate::index::Posting;
 use crate::query::Concept;
-use crate::scopes::Scopes;
+use crate::scopes::{Found, Scopes};
 
 /// The bonus, as a share of its score, of an action whose whole name the query mentions. It puts
 /// `create_issue` ahead of `create_issue_link` for "create an issue".
@@ -18,13 +17,13 @@ struct Credit {
 #[derive(Clone, Copy, Default)]
 struct Tally {
     total: Credit,
-    concept: usize,
+    concept: u32,
     from_concept: Credit,
 }
 
 impl Tally {
     /// Keeps the best that any wording of the concept offers.
-    fn offer(&mut self, concept: usize, offer: Credit) {
+    fn offer(&mut self, concept: u32, offer: Credit) {
         let before = if self.concept == concept { self.from_concept } else { Credit::default() };
         let best = Credit {
             score: before.score.max(offer.score),
@@ -42,30 +41,29 @@ impl Tally {
 
 /// Each slot's score: roughly the share of the query that the document accounts for, rare words counting most.
 /// It is zero if the document is hidden or has nothing in common with the query.
-pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Vec<f32> {
+pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes, found: &Found) -> Vec<f32> {
     let documents = scopes.allowed_count() as f32;
     let rarity = |found: usize| ((documents + 1.0) / (found as f32 + 0.5)).ln();
     let mut tallies = vec![Tally::default(); scopes.slot_count()];
     let mut attainable = 0.0;
 
-    for (number, concept) in concepts.iter().enumerate() {
-        let mut credit = |found: &[(usize, Posting)], weight: f32, rarity: f32| {
-            for (slot, posting) in found {
-                if let Some(tally) = tallies.get_mut(*slot) {
+    for (number, concept) in (0..u32::MAX).zip(concepts) {
+        let mut credit = |term, weight: f32, rarity: f32| {
+            found.postings(term).for_each(|(slot, posting)| {
+                if let Some(tally) = tallies.get_mut(slot) {
                     let score = weight * rarity * posting.strength.get();
                     tally.offer(number, Credit { score, name_share: weight * posting.name_share.get() });
                 }
-            }
+            });
         };
-        let said = concept.said.map(|term| scopes.find(term)).unwrap_or_default();
-        credit(&said, 1.0, rarity(said.len()));
-        if concept.said.is_some() && !concept.is_stop_word {
-            attainable += rarity(said.len());
+        let said = concept.said.map_or(0, |term| found.postings(term).count());
+        if let Some(term) = concept.said {
+            credit(term, 1.0, rarity(said));
+            attainable += if concept.is_stop_word { 0.0 } else { rarity(said) };
         }
         for &(term, weight) in &concept.alternatives {
-            let found = scopes.find(term);
             // A rare synonym of a common word says no more than the word did.
-            credit(&found, weight, rarity(found.len().max(said.len())));
+            credit(term, weight, rarity(found.postings(term).count().max(said)));
         }
     }
     let scale = if attainable > 0.0 { 1.0 / attainable } else { 1.0 };

@@ -60,6 +60,13 @@ impl Query {
             meaning: crate::embeddings::Meaning::new(text),
         })
     }
+
+    pub(crate) fn terms(&self) -> impl Iterator<Item = Term> {
+        let wordings = self.concepts.iter().flat_map(|concept| {
+            concept.said.into_iter().chain(concept.alternatives.iter().map(|&(term, _)| term))
+        });
+        wordings.chain(self.squeezed_name).chain([self.name])
+    }
 }
 
 fn concepts(text: &str) -> Vec<Concept> {

@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use crate::index::Index;
 use crate::lexical;
 use crate::query::Query;
-use crate::scopes::Scopes;
+use crate::scopes::{Found, Scopes};
 
 /// A document that was found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,18 +23,19 @@ pub struct Hit {
 /// first, ties keep the order of the scopes and their documents, and what is unrelated to the query is left out.
 pub fn search(query: &Query, scopes: &[(&Index, &FixedBitSet)], limit: usize) -> Vec<Hit> {
     let scopes = Scopes::new(scopes);
-    let scores = lexical::scores(&query.concepts, &scopes);
+    let found = scopes.look_up(query.terms());
+    let scores = lexical::scores(&query.concepts, &scopes, &found);
     #[cfg(feature = "embeddings")]
     let scores = query.meaning.fuse(scores, &scopes);
-    let scores = raise_names(scores, query, &scopes);
+    let scores = raise_names(scores, query, &found);
     best(scores, limit).filter_map(|slot| scopes.hit(slot)).collect()
 }
 
 /// Lifts the actions that the query names above the rest, and those it names to the letter above them.
-fn raise_names(mut scores: Vec<f32>, query: &Query, scopes: &Scopes) -> Vec<f32> {
+fn raise_names(mut scores: Vec<f32>, query: &Query, found: &Found) -> Vec<f32> {
     for name in query.squeezed_name.into_iter().chain([query.name]) {
-        let named = scopes.find(name);
-        if named.is_empty() {
+        let mut named = found.postings(name).peekable();
+        if named.peek().is_none() {
             continue;
         }
         let lift = scores.iter().copied().fold(0.0, f32::max) + 1.0;

@@ -1,6 +1,7 @@
 //! The documents that one search may see. Every ranking reads the indexes through here.
 
 use fixedbitset::FixedBitSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::index::{Index, Posting};
 use crate::rank::Hit;
@@ -47,20 +48,34 @@ impl<'a> Scopes<'a> {
         self.iter().map(|scope| scope.allowed.count_ones(..scope.index.len().min(scope.allowed.len()))).sum()
     }
 
-    /// The slot and the posting of each allowed document that has `term`.
-    pub(crate) fn find(&self, term: Term) -> Vec<(usize, Posting)> {
-        // Looking up first and reading afterwards lets the processor wait for many indexes' memory at once.
-        let lists: Vec<&[Posting]> = self.iter().map(|scope| scope.index.postings(term)).collect();
-        let mut found = Vec::with_capacity(lists.iter().map(|list| list.len()).sum());
-        for (scope, list) in self.iter().zip(lists) {
-            let allowed = list.iter().filter(|posting| scope.allowed.contains(posting.document as usize));
-            found.extend(allowed.map(|&posting| (scope.first_slot + posting.document as usize, posting)));
+    /// Looks up all of `terms`, one index at a time: with many indexes, the time goes in reaching each one's memory.
+    pub(crate) fn look_up(&self, terms: impl IntoIterator<Item = Term>) -> Found<'_> {
+        let terms: HashSet<Term> = terms.into_iter().collect();
+        let mut lists: Vec<_> = terms.into_iter().map(|term| (term, Vec::new())).collect();
+        for scope in self.iter() {
+            for (term, list) in &mut lists {
+                let postings = scope.index.postings(*term);
+                list.extend((!postings.is_empty()).then_some((scope, postings)));
+            }
         }
-        found
+        Found(lists.into_iter().collect())
     }
 
     pub(crate) fn hit(&self, slot: usize) -> Option<Hit> {
         let scope = self.0.partition_point(|scope| scope.first_slot <= slot).checked_sub(1)?;
         Some(Hit { scope, document: slot - self.0.get(scope)?.first_slot })
+    }
+}
+
+/// Where some terms are.
+pub(crate) struct Found<'a>(HashMap<Term, Vec<(&'a Scope<'a>, &'a [Posting])>>);
+
+impl Found<'_> {
+    /// The slot and the posting of each allowed document that has `term`.
+    pub(crate) fn postings(&self, term: Term) -> impl Iterator<Item = (usize, &Posting)> {
+        self.0.get(&term).into_iter().flatten().flat_map(|(scope, postings)| {
+            let allowed = postings.iter().filter(|posting| scope.allowed.contains(posting.document as usize));
+            allowed.map(|posting| (scope.first_slot + posting.document as usize, posting))
+        })
     }
 }

@@ -4,6 +4,8 @@ mod group;
 mod parts;
 mod route;
 
+use std::sync::OnceLock;
+
 use foldhash::{HashMap, HashSet};
 pub(crate) use group::Group;
 use indexmap::IndexMap;
@@ -33,6 +35,15 @@ pub(crate) struct Entry {
     /// The discriminator's value that selects the action in its group.
     pub selector: String,
     pub group: Option<usize>,
+    /// Each grouped call asks, and working it out takes the whole schema apart.
+    pub joins: OnceLock<Joins>,
+}
+
+/// Whether an action can be a member of each kind of group.
+#[derive(Debug)]
+pub(crate) struct Joins {
+    pub brief_group: bool,
+    pub full_group: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -193,5 +204,13 @@ fn entries(actions: Vec<Action>, namer: &mut Namer<'_>, options: &Options) -> Ve
         .unzip();
     let flat_names = namer.assign(&wanted);
     let named = actions.into_iter().zip(flat_names).zip(selectors);
-    named.map(|((action, flat_name), selector)| Entry { action, flat_name, selector, group: None }).collect()
+    named
+        .map(|((action, flat_name), selector)| Entry {
+            action,
+            flat_name,
+            selector,
+            group: None,
+            joins: OnceLock::new(),
+        })
+        .collect()
 }

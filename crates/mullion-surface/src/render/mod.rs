@@ -14,7 +14,7 @@ pub(crate) use text::clip;
 
 use crate::{
     ActionId, ActionSet, Catalog, Form,
-    catalog::Group,
+    catalog::{Group, Joins},
     json::{Json, Object},
 };
 
@@ -141,11 +141,11 @@ impl Catalog {
     /// The group that carries the action in `form`, unless it is listed alone.
     pub(crate) fn listed_group(&self, id: ActionId, form: Form) -> Option<&Group> {
         let group = self.groups.get(self.entry(id).group?).filter(|group| group.is_listed_in(form))?;
-        let joins = match form {
-            Form::Brief => !needs_own_tool(self.action(id)),
-            _ => Member::new(self, id, &View::default()).is_some(),
-        };
-        joins.then_some(group)
+        let joins = self.entry(id).joins.get_or_init(|| Joins {
+            brief_group: !needs_own_tool(self.action(id)),
+            full_group: Member::new(self, id, &View::default()).is_some(),
+        });
+        (if form == Form::Brief { joins.brief_group } else { joins.full_group }).then_some(group)
     }
 
     /// The characters of a whole group's description and the bytes of its input schema.
