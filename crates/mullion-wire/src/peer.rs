@@ -1,6 +1,7 @@
 //! The client behind one request: what it can do, and the way back to it.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -24,7 +25,12 @@ pub struct Peer {
     /// The request's `Mcp-Param-*` headers, where its transport and revision have them.
     pub(crate) mirrored: Option<Mirrored>,
     pub(crate) roots: RootsVersion,
+    /// There is one where a notification can cancel the request.
+    pub(crate) cancel_reason: Option<CancelReason>,
 }
+
+/// Set just before a request is dropped, if its client said why.
+pub(crate) type CancelReason = Arc<OnceLock<Json>>;
 
 /// Differs between two requests if their clients' roots may. Requests outside any session have the default.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -55,6 +61,7 @@ impl Peer {
             notices: None,
             mirrored: None,
             roots: RootsVersion::default(),
+            cancel_reason: None,
         }
     }
 

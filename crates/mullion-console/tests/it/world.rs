@@ -226,9 +226,10 @@ impl World {
 
     /// Changes the wiki's tools, and waits until the endpoint has seen `description`.
     pub async fn change_wiki(&self, description: &str) {
+        let offered = || self.operator().offer_digest(&slug("wiki")).unwrap();
+        let before = offered();
         self.wiki.replace(registry([echo("get_page", description), echo("export_all", "Export every page")]));
-        let quoted = json!(description).to_string();
-        while !self.operator().diff(&slug("wiki")).unwrap().to_string().contains(&quoted) {
+        while offered() == before {
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
     }

@@ -160,7 +160,8 @@ async fn a_cancellation_reaches_only_the_owning_upstream_under_its_own_id() {
         if kind == NEW_HTTP {
             until("the stream to close", || dropped.is_abandoned()).await;
         } else {
-            assert_eq!(mock.next("notifications/cancelled").await.params()["requestId"], dropped.json["id"]);
+            let expected = json!({ "requestId": dropped.json["id"], "reason": "no longer needed" });
+            assert_eq!(*mock.next("notifications/cancelled").await.params(), expected);
         }
         dropped.reply(said("late"));
         kept.reply(said("kept"));

@@ -135,7 +135,7 @@ impl User {
     }
 
     pub async fn cancel(&mut self) {
-        let params = json!({ "requestId": self.last_id });
+        let params = json!({ "requestId": self.last_id, "reason": "no longer needed" });
         self.write(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params })).await;
     }
 

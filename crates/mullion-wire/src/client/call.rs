@@ -283,6 +283,7 @@ impl<'a> Call<'a> {
             progress: self.peer.wants_progress(),
             log_level: self.peer.log_level(),
             capabilities: self.link.is_stateless().then(|| self.capabilities(with_tasks)).flatten(),
+            cancel_reason: self.peer.cancel_reason.clone(),
             task: None,
         }
     }

@@ -10,6 +10,7 @@ use super::exchange::Exchange;
 use super::link::{Context, Link, Outgoing};
 use super::table::Entry;
 use crate::message::Writer;
+use crate::peer::CancelReason;
 use crate::{Json, LogLevel, Mirror, Object, Revision, headers, meta};
 
 /// A request whose parameters are being written.
@@ -31,6 +32,7 @@ pub(super) struct Behalf<'a> {
     pub progress: bool,
     pub log_level: Option<LogLevel>,
     pub capabilities: Option<Json>,
+    pub cancel_reason: Option<CancelReason>,
     /// See [`Entry::task`].
     pub task: Option<(String, u64)>,
 }
@@ -121,7 +123,7 @@ impl<'a> Draft<'a> {
             None => Context::Session,
         };
         let mut entry = Entry::new(behalf.owner);
-        entry.task = behalf.task;
+        (entry.task, entry.cancel_reason) = (behalf.task, behalf.cancel_reason);
         let outgoing = Outgoing { id: Some(id), body: writer.finish().into(), context };
         Exchange::new(link.clone(), id, entry, outgoing, cancels_by_message)
     }

@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde_json::json;
+use serde::Serialize;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -151,6 +151,14 @@ impl Link {
     }
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Cancelled<'a> {
+    request_id: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a Json>,
+}
+
 impl Drop for Exchange {
     fn drop(&mut self) {
         let Some(entry) = self.link.table.lock().remove(self.id) else { return };
@@ -158,8 +166,11 @@ impl Drop for Exchange {
         let mut refused: Vec<_> = std::mem::take(&mut self.asked).into_values().collect();
         if entry.is_running() {
             if self.cancels_by_message {
-                messages
-                    .push(message::notification("notifications/cancelled", &json!({ "requestId": self.id })));
+                let reason = entry.cancel_reason.as_ref().and_then(|reason| reason.get());
+                messages.push(message::notification(
+                    "notifications/cancelled",
+                    &Cancelled { request_id: self.id, reason },
+                ));
             }
             refused.extend(entry.questions);
         } else {

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::ClientError;
+use crate::peer::CancelReason;
 use crate::{InputRequest, Json, Notice, message};
 
 /// What one request keeps unread. Past either limit its oldest notices go.
@@ -51,6 +52,7 @@ pub(super) struct Entry {
     pub owner: Option<Arc<str>>,
     /// The task whose result this waits for, and the id of the request that made the task.
     pub task: Option<(String, u64)>,
+    pub cancel_reason: Option<CancelReason>,
     pub sent: bool,
     /// Whether nobody is reading its events just now.
     pub parked: bool,
@@ -70,6 +72,7 @@ impl Entry {
         Self {
             owner: owner.map(Arc::from),
             task: None,
+            cancel_reason: None,
             sent: false,
             parked: false,
             since: Instant::now(),

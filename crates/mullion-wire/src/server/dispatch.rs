@@ -77,7 +77,9 @@ impl<S: Service> Visit<S> {
         // In those revisions a lost connection does not cancel a call.
         let heir =
             (has_handshake && matches!(operation, Operation::Call(_))).then(|| Arc::clone(&self.lifetime));
-        let ticket = session.map(|session| (session.in_flight.enter(&id), session));
+        let ticket = session.map(|session| {
+            (session.in_flight.enter(&id, Arc::clone(peer.cancel_reason.insert(Arc::default()))), session)
+        });
         let call = Call { visit: self, id, peer };
         // A stream lasts, so it does not share a future with the much larger calls.
         let exchange = match operation {

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use crate::Json;
 use crate::message::same_id;
+use crate::peer::CancelReason;
 
 #[derive(Default)]
 pub(super) struct InFlight(Mutex<Table>);
@@ -18,7 +19,13 @@ pub(super) struct InFlight(Mutex<Table>);
 #[derive(Default)]
 struct Table {
     last_number: u64,
-    requests: HashMap<u64, (Json, AbortHandle)>,
+    requests: HashMap<u64, Running>,
+}
+
+struct Running {
+    id: Json,
+    handle: AbortHandle,
+    reason: CancelReason,
 }
 
 /// A request's entry, removed on drop.
@@ -31,9 +38,9 @@ struct Entry {
 pub(super) struct Ticket(Entry, AbortRegistration);
 
 impl InFlight {
-    pub fn enter(self: &Arc<Self>, id: &RawValue) -> Ticket {
+    pub fn enter(self: &Arc<Self>, id: &RawValue, reason: CancelReason) -> Ticket {
         let (handle, registration) = AbortHandle::new_pair();
-        let request = (id.to_owned(), handle);
+        let request = Running { id: id.to_owned(), handle, reason };
         let mut table = self.0.lock();
         table.last_number += 1;
         let number = table.last_number;
@@ -41,17 +48,17 @@ impl InFlight {
         Ticket(Entry { owner: Arc::clone(self), number }, registration)
     }
 
-    pub fn cancel(&self, id: &RawValue) {
-        let table = self.0.lock();
-        table
-            .requests
-            .values()
-            .filter(|(other, _)| same_id(id, other))
-            .for_each(|(_, handle)| handle.abort());
+    pub fn cancel(&self, id: &RawValue, reason: Option<&RawValue>) {
+        for request in self.0.lock().requests.values().filter(|request| same_id(id, &request.id)) {
+            if let Some(reason) = reason {
+                request.reason.get_or_init(|| reason.to_owned());
+            }
+            request.handle.abort();
+        }
     }
 
     pub fn cancel_all(&self) {
-        self.0.lock().requests.values().for_each(|(_, handle)| handle.abort());
+        self.0.lock().requests.values().for_each(|request| request.handle.abort());
     }
 }
 

@@ -62,7 +62,7 @@ impl<S: Service> Visit<S> {
 
 pub(super) fn notified(session: &Session, method: &str, params: &Members<'_>) {
     match (method, params.get("requestId")) {
-        ("notifications/cancelled", Some(id)) => session.in_flight.cancel(id),
+        ("notifications/cancelled", Some(id)) => session.in_flight.cancel(id, params.get("reason")),
         ("notifications/roots/list_changed", _) => session.note_new_roots(),
         _ => {}
     }
