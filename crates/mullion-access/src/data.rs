@@ -45,9 +45,9 @@ impl Policy {
         Ok(filter)
     }
 
-    /// Whether a rule, as opposed to an app's role, gives the subject a right to data that no deny takes away.
+    /// Whether a rule, as opposed to an app's role, gives the subject one of `operations` on some data, past every deny.
     /// As for a role, a deny counts if it covers the key that represents the rule's target.
-    pub fn has_data_right(&self, subject: &Subject) -> bool {
+    pub fn has_data_right(&self, subject: &Subject, operations: Operations) -> bool {
         let denies = &self.rules.denies;
         let stands = |allow: &Rule, operation: Operation| {
             let denied_above =
@@ -64,7 +64,9 @@ impl Policy {
             }
         };
         let mut allows = self.rules.data_allows.lists(subject).flatten();
-        allows.any(|allow| (allow.operations & Operations::DATA).iter().any(|each| stands(allow, each)))
+        allows.any(|allow| {
+            (allow.operations & operations & Operations::DATA).iter().any(|each| stands(allow, each))
+        })
     }
 
     fn filter(

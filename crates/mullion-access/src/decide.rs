@@ -1,7 +1,7 @@
 //! Who holds a role, is offered a tool, or is an admin.
 
 use crate::app::CompiledRole;
-use crate::gate::covering;
+use crate::gate::{Index, covering};
 use crate::{App, Binding, Decision, Grant, Operation, Policy, Reach, Refusal, Rule, Slug, Subject, ToolKey};
 
 impl Policy {
@@ -47,18 +47,25 @@ impl Policy {
 
     /// How far the subject's admin right reaches, if it has one: an allow of `admin` on everything.
     ///
-    /// A cluster-wide rule gives only the tenant if it is reached through one of the tenant's memberships.
-    /// Otherwise a tenant's admin could join the cluster's admins.
+    /// A rule bears on the cluster's right only if it is cluster-wide and not reached through one of the tenant's
+    /// memberships. Otherwise a tenant's admin could join the cluster's admins, or lock them out.
     pub fn admin(&self, subject: &Subject) -> Option<Reach> {
-        let is_admin = |rule: &&Rule| rule.operations.contains(Operation::Admin);
-        if self.rules.denies.above(subject, None).any(|rule| is_admin(&rule)) {
-            return None;
+        let is_wide = |rule: &Rule| rule.reach == Reach::Cluster && subject.is_cluster_wide(&rule.who);
+        let allows = || admin_rules(&self.rules.allows, subject);
+        let denies = || admin_rules(&self.rules.denies, subject);
+        if allows().any(is_wide) && !denies().any(is_wide) {
+            return Some(Reach::Cluster);
         }
-        let reaches = self.rules.allows.above(subject, None).filter(is_admin).map(|rule| match rule.reach {
-            Reach::Cluster if subject.is_cluster_wide(&rule.who) => Reach::Cluster,
-            _ => Reach::Tenant(subject.tenant().clone()),
-        });
-        reaches.min_by_key(|reach| *reach != Reach::Cluster)
+        (allows().next().is_some() && denies().next().is_none())
+            .then(|| Reach::Tenant(subject.tenant().clone()))
+    }
+
+    /// The rule that gives the subject its [admin right](Self::admin) or denies it, for an explanation.
+    pub fn why_admin(&self, subject: &Subject) -> Decision<'_> {
+        let first = |index| admin_rules(index, subject).min_by_key(|rule| rule.reach != Reach::Cluster);
+        let allow = first(&self.rules.allows).filter(|_| self.admin(subject).is_some());
+        let deny = first(&self.rules.denies).map(|rule| Refusal::Denied { rule, binding: None });
+        allow.map(Grant::Rule).ok_or(deny.unwrap_or(Refusal::NotAllowed)).into()
     }
 
     pub(crate) fn enabled_app(&self, subject: &Subject, app: &Slug) -> Result<&App, Refusal<'static>> {
@@ -103,4 +110,8 @@ impl Policy {
         }
         Err(first.map_or(Refusal::NotAllowed, denied))
     }
+}
+
+fn admin_rules<'a>(index: &'a Index, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
+    index.above(subject, None).filter(|rule| rule.operations.contains(Operation::Admin))
 }

@@ -21,16 +21,7 @@ pub(crate) fn tell(text: impl Display) {
 
 /// Writes one JSON document to standard output.
 pub(crate) fn json(value: &(impl Serialize + ?Sized)) -> Outcome {
-    let mut text = String::new();
-    // JSON escapes only the controls below a space. The others can occur in strings alone.
-    for c in serde_json::to_string_pretty(value)?.chars() {
-        if c > ' ' && drives_terminal(c) {
-            write!(text, "\\u{:04x}", u32::from(c))?;
-        } else {
-            text.push(c);
-        }
-    }
-    write(&text)
+    write(&mullion_wire::visible(&serde_json::to_string_pretty(value)?))
 }
 
 /// Prints `value` as JSON or, for people, `text`.

@@ -55,6 +55,18 @@ pub(crate) fn is_secret_flag(argument: &str) -> bool {
     argument.starts_with('-') && !argument.contains(['=', ' ']) && is_secret_name(argument)
 }
 
+/// Whether these are `--user NAME:PASSWORD`, rather than a container's `--user 1000:1000`.
+pub(crate) fn is_login(flag: &str, value: &str) -> bool {
+    matches!(flag, "-u" | "--user" | "--login")
+        && !is_location(value)
+        && value.split_once(':').is_some_and(|(user, rest)| user != rest && rest.parse::<u16>().is_err())
+}
+
+/// Whether the argument after this one is a command line for a shell.
+pub(crate) fn is_shell_flag(argument: &str) -> bool {
+    matches!(argument.to_lowercase().as_str(), "-c" | "-lc" | "-ic" | "-ec" | "-lic" | "/c" | "-command")
+}
+
 pub(crate) fn is_plain_header(name: &str) -> bool {
     PLAIN_HEADERS.contains(&name.to_lowercase().as_str())
 }
@@ -108,8 +120,17 @@ pub(crate) struct Found<'a> {
     pub name: &'a str,
 }
 
-/// The secrets in a URL, an argument or a command line, in order.
+/// The secrets in a URL or an argument, in order. If it starts by assigning one, all the rest is the value.
 pub(crate) fn find(text: &str) -> Vec<Found<'_>> {
+    scan(text, false)
+}
+
+/// The secrets in a command line, in order.
+pub(crate) fn find_in_command(text: &str) -> Vec<Found<'_>> {
+    scan(text, true)
+}
+
+fn scan(text: &str, is_command: bool) -> Vec<Found<'_>> {
     let parts_words = |c: char| c.is_whitespace() || "&;,\"'?=:/\\@{}[]#".contains(c);
     let offset = |rest: &str| text.len() - rest.len();
     let (mut found, mut rest, mut previous) = (Vec::new(), text, "");
@@ -121,10 +142,12 @@ pub(crate) fn find(text: &str) -> Vec<Found<'_>> {
             std::mem::replace(&mut is_first_word, previous.is_empty() && offset(from_word) == 0);
         in_query = gap.contains('?') || (in_query && !gap.contains(char::is_whitespace));
 
-        let secret = if gap.ends_with("://") {
-            password(from_word).map(|(start, length)| (start, length, "password"))
+        let secret = if let Some(at) = gap.find("://") {
+            rest.get(at + 3..).and_then(password).map(|(start, length)| (start, length, "password"))
+        } else if let Some(length) = mysql_password(from_word).filter(|_| gap == ":") {
+            Some((from_word, length, "password"))
         } else if let Some(start) = assigned(previous, gap, rest, follows_first_word)
-            && let (start, length) = value(start, gap, follows_first_word && !in_query)
+            && let (start, length) = value(start, gap, follows_first_word && !in_query && !is_command)
             && let text = start.get(..length).unwrap_or_default()
             && (is_secret_name(previous) || (in_query && !is_setting(text) && !is_location(text)))
             && !is_switch(text)
@@ -133,7 +156,9 @@ pub(crate) fn find(text: &str) -> Vec<Found<'_>> {
         } else {
             None
         };
-        match secret.or_else(|| is_token(word).then_some((from_word, word.len(), "token"))) {
+        match secret
+            .or_else(|| (is_token(word) && previous != "sha256").then_some((from_word, word.len(), "token")))
+        {
             Some((start, length, name)) => {
                 found.push(Found { range: offset(start)..offset(start) + length, name });
                 (rest, previous) = (start.get(length..).unwrap_or_default(), "");
@@ -146,9 +171,20 @@ pub(crate) fn find(text: &str) -> Vec<Found<'_>> {
 
 /// Where the password starts in what follows a URL's `://`, and its length.
 fn password(authority: &str) -> Option<(&str, usize)> {
-    let authority_text = authority.split(['/', ' ', '"']).next()?;
-    let (user, password) = authority_text.rsplit_once('@')?.0.split_once(':')?;
-    Some((authority.get(user.len() + 1..)?, password.len())).filter(|_| !password.is_empty())
+    // People leave a `/` in a password unescaped, so only a port or a path ends the search early.
+    let (user, rest) = authority.split([' ', '"']).next()?.split_once(':')?;
+    let before_slash = rest.split('/').next()?;
+    let is_port = before_slash.split(['?', '#']).next()?.parse::<u16>().is_ok();
+    let password = before_slash.rsplit_once('@').or_else(|| rest.split_once('@').filter(|_| !is_port))?.0;
+    let is_plausible = !password.is_empty() && !user.contains(['/', '[', '?']);
+    Some((authority.get(user.len() + 1..)?, password.len())).filter(|_| is_plausible)
+}
+
+/// The length of the password in what follows the user of `user:password@tcp(host)/database`.
+fn mysql_password(text: &str) -> Option<usize> {
+    const LONGEST: usize = 256;
+    let word = text.get(..text.floor_char_boundary(LONGEST))?.split([' ', '"']).next()?;
+    word.find("@tcp(").or_else(|| word.find("@unix("))
 }
 
 /// If `gap`, with which `rest` starts, gives `name` a value: the text from that value on.
@@ -185,6 +221,12 @@ mod tests {
     fn secrets_are_found_within_longer_texts() {
         for (text, secrets) in [
             ("postgres://app:p@ss@db:5432/main", &["p@ss"][..]),
+            ("redis://:plain@localhost:6379/0", &["plain"]),
+            ("postgres://app:a/b#c@db/main", &["a/b#c"]),
+            ("root:plain@tcp(localhost:3306)/main", &["plain"]),
+            ("https://example.com:8443/@scope/name", &[]),
+            ("https://example.com/a:b/@scope", &[]),
+            ("image@sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08", &[]),
             ("https://example.com/mcp?profile=work&apiKey=plain&id=x9Yz", &["plain", "x9Yz"]),
             ("https://example.com/s/NjQ3ZmM5ZTAtYWJjZA11/mcp", &["NjQ3ZmM5ZTAtYWJjZA11"]),
             (

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use mullion::access::{Binding, Principal, Rule, Slug};
 use mullion::surface::{Filter, Form, NamespacePattern, Options};
-use mullion::{App, AuditSettings, Caller, Endpoint, Settings, User};
+use mullion::{ActionName, App, AuditSettings, Caller, Endpoint, Settings, User};
 use mullion_upstream::credentials::Vault;
 
 use crate::args::Shape;
@@ -155,7 +155,7 @@ fn endpoint(settings: Settings, config: &Config) -> Settings {
         config.server.first_list_wait.map(Into::into).into_iter().fold(settings, Settings::first_list_wait);
     if config.authorizer != Default::default() {
         let patterns = config.authorizer.clone();
-        settings = settings.authorizer(move |_: &Caller, name: &str| patterns.admits(name));
+        settings = settings.authorizer(move |_: &Caller, action: ActionName<'_>| patterns.admits(action));
     }
     settings
 }

@@ -117,6 +117,10 @@ impl Verifier for Issuers {
         self.identify(token).map(move |identified| identified.map(verified)).boxed()
     }
 
+    fn still_trusts(&self, user: &Principal) -> bool {
+        self.of(user).is_some()
+    }
+
     fn owns(&self, user: &Principal) -> bool {
         issuer_of(user.as_str()).is_some()
     }

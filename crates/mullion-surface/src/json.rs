@@ -170,6 +170,12 @@ impl From<&str> for Json {
     }
 }
 
+impl From<u64> for Json {
+    fn from(number: u64) -> Self {
+        Self::Raw(Raw(serde_json::value::to_raw_value(&number).unwrap_or_default()))
+    }
+}
+
 impl<T: Into<Json>> FromIterator<T> for Json {
     fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
         Self::Array(elements.into_iter().map(Into::into).collect())

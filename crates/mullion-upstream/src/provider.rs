@@ -6,7 +6,8 @@ use futures_util::stream::{self, StreamExt};
 use mullion::provider::{
     BoxFuture, BoxStream, Health, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
 };
-use mullion_wire::client::ClientError;
+use mullion_wire::Object;
+use mullion_wire::client::{Client, ClientError};
 use serde_json::value::RawValue;
 
 use crate::Upstream;
@@ -44,9 +45,12 @@ async fn relay(
         let outcome = client.request(request, peer, owner).await;
         match &outcome {
             Ok(_) => instance.note_success(),
-            // The server was replaced by one that must be greeted anew.
-            Err(ClientError::Rpc(error)) if error.code == RpcError::UNSUPPORTED_REVISION => {
-                Box::pin(client.close("it no longer speaks the agreed revision")).await;
+            Err(ClientError::Rpc(error)) if is_about_the_hop(error, &client) => {
+                if error.code == RpcError::UNSUPPORTED_REVISION {
+                    // The server was replaced by one that must be greeted anew.
+                    Box::pin(client.close("it no longer speaks the agreed revision")).await;
+                }
+                return Err(ClientError::Unreachable(format!("it refused the call: {error}")));
             }
             Err(ClientError::Rpc(_)) => {}
             // It was never sent, and the next connection is on its way.
@@ -64,6 +68,16 @@ async fn relay(
         }
         return outcome;
     }
+}
+
+/// Such an error would mislead the caller about its own request. To an older server these codes are free for any use.
+fn is_about_the_hop(error: &RpcError, client: &Client) -> bool {
+    let names_revisions = || {
+        let data = error.data.as_deref().and_then(|data| Object::parse(data).ok());
+        data.is_some_and(|data| data.get("supported").is_some())
+    };
+    matches!(error.code, RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_REVISION)
+        && (!client.description().revision.has_handshake() || names_revisions())
 }
 
 impl Provider for Upstream {
@@ -141,13 +155,7 @@ fn after_restarts(instance: Lease, uri: String) -> BoxStream<'static, String> {
 fn explain(error: ClientError, method: &Method, journal: &Journal) -> Result<Reply, RpcError> {
     let name = &journal.name;
     let text = match error {
-        // These two are about the hop to the server, and would mislead the caller about its own.
-        ClientError::Rpc(error)
-            if !matches!(error.code, RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_REVISION) =>
-        {
-            return Err(masked(error, journal));
-        }
-        ClientError::Rpc(error) => format!("`{name}` refused the call: {error}"),
+        ClientError::Rpc(error) => return Err(masked(error, journal)),
         error if error.may_have_run() => {
             format!("`{name}` failed: {error}. The call may have run, and was not repeated.")
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use crate::{Json, Object, RpcError};
 
@@ -60,23 +61,27 @@ pub struct Resume {
 }
 
 /// Work that waits for answers. Dropping the hold abandons the work, unless it was released.
-pub struct Hold(Option<Box<dyn FnOnce() + Send + Sync>>);
+pub struct Hold {
+    abandon: Option<Box<dyn FnOnce() + Send + Sync>>,
+    /// Cancelled when the work is to be resumed without the answers.
+    pub(crate) moot: CancellationToken,
+}
 
 impl Hold {
     /// A hold that calls `abandon` when it is dropped.
     pub fn new(abandon: impl FnOnce() + Send + Sync + 'static) -> Self {
-        Self(Some(Box::new(abandon)))
+        Self { abandon: Some(Box::new(abandon)), moot: CancellationToken::new() }
     }
 
     /// Leaves the work waiting, until it is resumed or times out.
     pub fn release(mut self) {
-        self.0 = None;
+        self.abandon = None;
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        if let Some(abandon) = self.0.take() {
+        if let Some(abandon) = self.abandon.take() {
             abandon();
         }
     }

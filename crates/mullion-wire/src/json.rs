@@ -14,6 +14,23 @@ pub fn to_json(value: &(impl Serialize + ?Sized)) -> Json {
     serde_json::value::to_raw_value(value).unwrap_or_default()
 }
 
+/// The same JSON, with the characters escaped that a terminal or a browser would not show as they are.
+/// They can hold instructions that only a model reads.
+pub fn visible(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        // After a letter, a combining mark counts as printable.
+        let is_printable = || format!("a{character}").escape_debug().count() == 2;
+        let is_selector = matches!(character, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}');
+        if character <= '~' || is_printable() && !is_selector {
+            shown.push(character);
+        } else {
+            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    shown
+}
+
 /// A JSON object opened one level deep: its members stay in order, and their values stay raw.
 #[derive(Debug, Clone, Default)]
 pub struct Object(Vec<(String, Json)>);

@@ -32,7 +32,7 @@ mod structure;
 
 pub use error::RpcError;
 pub use input::{Answer, Hold, InputRequest, InputRequired, Resume};
-pub use json::{Json, Object, to_json};
+pub use json::{Json, Object, to_json, visible};
 pub use peer::{Capabilities, LogLevel, Notice, Peer};
 pub use reply::{Reply, Task};
 pub use request::{Method, Mirror, Reference, Request, TaskOperation};

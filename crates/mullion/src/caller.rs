@@ -27,6 +27,8 @@ struct Identity {
 pub(crate) enum Proof {
     /// The host says so: by this road, and on the word of this account of the system.
     Host { via: Arc<str>, os_user: Option<Arc<str>> },
+    /// A token that the verifier accepted.
+    Token,
     /// A key, by its SHA-256.
     Key([u8; 32]),
 }
@@ -74,6 +76,11 @@ impl Caller {
     /// The tenant that the caller acts in.
     pub fn tenant(&self) -> &str {
         self.0.tenant.as_str()
+    }
+
+    pub(crate) fn by_token(mut self) -> Self {
+        Arc::make_mut(&mut self.0).proof = Proof::Token;
+        self
     }
 
     pub(crate) fn proven(user: Principal, tenant: Tenant, proof: Proof) -> Self {

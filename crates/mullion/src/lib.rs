@@ -116,7 +116,7 @@ pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
 pub use self::quota::Quota;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
-pub use self::settings::{AuditSettings, Authorizer, Settings, User};
+pub use self::settings::{ActionName, AuditSettings, Authorizer, Settings, User};
 #[cfg(feature = "store")]
 pub use self::tree::{Entry, Page, Tree, TreeError};
 pub use self::verifier::{TokenError, Verified, Verifier};

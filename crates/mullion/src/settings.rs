@@ -13,14 +13,26 @@ use crate::{App, Builtins, Caller, Observer, Quota, Verifier};
 
 /// The host's say on top of roles and rules. It can only take actions away.
 pub trait Authorizer: Send + Sync + 'static {
-    /// Whether `caller` may have the action whose flat name is `name`, such as `files_read_file`.
-    fn admits(&self, caller: &Caller, name: &str) -> bool;
+    /// Whether `caller` may have the action.
+    fn admits(&self, caller: &Caller, action: ActionName<'_>) -> bool;
 }
 
-impl<F: Fn(&Caller, &str) -> bool + Send + Sync + 'static> Authorizer for F {
-    fn admits(&self, caller: &Caller, name: &str) -> bool {
-        self(caller, name)
+impl<F: Fn(&Caller, ActionName<'_>) -> bool + Send + Sync + 'static> Authorizer for F {
+    fn admits(&self, caller: &Caller, action: ActionName<'_>) -> bool {
+        self(caller, action)
     }
+}
+
+/// What an action is called.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct ActionName<'a> {
+    /// Its app, unless its registry is served alone.
+    pub app: Option<&'a Slug>,
+    /// Its name as authored, such as `billing.refund`.
+    pub local: &'a str,
+    /// The name of its own tool, such as `files_read_file`. Options on naming change it.
+    pub flat: &'a str,
 }
 
 /// A user who signs in with a key.

@@ -1,12 +1,11 @@
 //! Trees, as handlers reach them: each access is asked of the gate, against the state of that moment.
 
-use mullion_access::{Operation, Slug, TreeId, TreeName, TreeRef, resolve};
+use mullion_access::{Decision, Operation, Refusal, Slug, TreeId, TreeName, TreeRef, resolve};
 use mullion_store::Store;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::catalogue::Served;
-use crate::endpoint::standing::Standing;
+use crate::endpoint::standing::{DataRefusal, Permit, Standing};
 
 /// An ordered collection of keys and values, in the caller's tenant and under the caller's rights.
 ///
@@ -18,6 +17,7 @@ pub struct Tree {
     /// The app whose tool is running, unless a built-in is.
     via: Option<Slug>,
     id: TreeId,
+    refusal: DataRefusal,
 }
 
 /// A key and its value.
@@ -91,14 +91,15 @@ impl Entry {
 
 impl Tree {
     /// The tree that an app, or a group of built-ins, means by `name`.
-    pub(crate) fn named(standing: &Standing, served: &Served, name: &str) -> Result<Self, TreeError> {
+    pub(crate) fn named(permit: &Permit, name: &str) -> Result<Self, TreeError> {
+        let (standing, served, refusal) = (permit.standing(), permit.served(), permit.refusal.clone());
         let (Some(store), Some(slug)) = (&standing.core.store, &served.slug) else {
             return Err(TreeError::NoStore);
         };
         let (tenant, written) = (standing.subject.tenant(), name.parse::<TreeName>()?);
         let (standing, store) = (standing.clone(), store.clone());
         if served.is_builtin() {
-            return Ok(Self { standing, store, via: None, id: written.in_tenant(tenant.clone()) });
+            return Ok(Self { standing, store, via: None, id: written.in_tenant(tenant.clone()), refusal });
         }
         let is_declared = |tree: &TreeRef| {
             let manifest = standing.snapshot.policy.app(slug).map(|app| app.manifest());
@@ -114,7 +115,7 @@ impl Tree {
             None => own,
         };
         let id = resolve(slug, &tree, tenant)?;
-        Ok(Self { standing, store, via: Some(slug.clone()), id })
+        Ok(Self { standing, store, via: Some(slug.clone()), id, refusal })
     }
 
     /// The value at `key`.
@@ -158,7 +159,7 @@ impl Tree {
         loop {
             let now = self.standing_now()?;
             let visible = now.snapshot.policy.scan_filter(&now.subject, self.via.as_ref(), &self.id);
-            let visible = visible.map_err(|_| self.denied(Operation::Scan, None))?;
+            let visible = visible.map_err(|why| self.denied(Operation::Scan, None, why))?;
             let read = self.store.tree(&self.id).scan(prefix, after.as_deref(), batch).await?;
             after = read.entries.last().map(|(key, _)| key.clone());
             for (key, value) in read.entries.into_iter().filter(|(key, _)| visible.allows(key)) {
@@ -213,10 +214,9 @@ impl Tree {
     fn allowed(&self, operation: Operation, key: &str) -> Result<mullion_store::Tree<'_>, TreeError> {
         let now = self.standing_now()?;
         let decision = now.snapshot.policy.check(&now.subject, self.via.as_ref(), operation, &self.id, key);
-        if decision.is_offered() {
-            Ok(self.store.tree(&self.id))
-        } else {
-            Err(self.denied(operation, Some(key)))
+        match decision {
+            Decision::Offered(_) => Ok(self.store.tree(&self.id)),
+            Decision::Withheld(why) => Err(self.denied(operation, Some(key), why)),
         }
     }
 
@@ -224,7 +224,9 @@ impl Tree {
         self.standing.renew().map_err(|error| TreeError::Unconfirmed(error.message))
     }
 
-    fn denied(&self, operation: Operation, key: Option<&str>) -> TreeError {
+    fn denied(&self, operation: Operation, key: Option<&str>, why: Refusal<'_>) -> TreeError {
+        // Without the key, which may be an argument.
+        self.refusal.get_or_init(|| format!("the tool may not {operation} in {}: {why}", self.id.name));
         TreeError::Denied { operation, tree: self.id.name.clone(), key: key.map(str::to_owned) }
     }
 }

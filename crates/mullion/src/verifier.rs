@@ -14,6 +14,12 @@ pub trait Verifier: Send + Sync + 'static {
     /// Whom `token` stands for.
     fn verify<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Verified, TokenError>>;
 
+    /// Whether tokens of `user` that were accepted earlier, perhaps by the verifier that this one replaces, still count.
+    /// If not, their streams end. It is asked on each request.
+    fn still_trusts(&self, _user: &Principal) -> bool {
+        true
+    }
+
     /// Whether `user` is an id that only its tokens may stand for. No key is made for such a user.
     fn owns(&self, _user: &Principal) -> bool {
         false
@@ -41,7 +47,7 @@ pub struct Verified {
 impl Verified {
     /// The token stands for `caller` until `expires`. Then its streams end and its running calls lose their data.
     pub fn new(caller: Caller, expires: SystemTime) -> Self {
-        Self { caller: caller.via("token", None).until(expires), other_tenants: Vec::new() }
+        Self { caller: caller.by_token().until(expires), other_tenants: Vec::new() }
     }
 
     /// Adds tenants that the caller may choose with the `Mullion-Tenant` header.

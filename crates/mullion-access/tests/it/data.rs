@@ -24,7 +24,7 @@ fn a_role_counts_only_through_its_own_apps_tools() {
     };
     assert!(reads(Some("billing"), "private/1") && reads(Some("reports"), "public/1"));
     assert!(!reads(Some("reports"), "private/1") && !reads(None, "public/1"));
-    assert!(!policy.has_data_right(&subject));
+    assert!(!policy.has_data_right(&subject, Operations::DATA));
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_scan_leaves_out_what_may_not_be_scanned_or_read() {
 fn a_data_right_is_an_allow_that_no_deny_takes() {
     let has = |rules: &[Rule]| {
         let (policy, subject) = billing(clerk(invoices()), rules).build();
-        policy.has_data_right(&subject)
+        policy.has_data_right(&subject, Operations::DATA)
     };
     let allow = Rule::allow(p("group:staff"), Read, Target::Tree(p("crm"), Keys::Prefix("eu/".into())));
     assert!(has(&[allow.clone(), deny(Read, "crm", Keys::Key("eu/1".into()))]));

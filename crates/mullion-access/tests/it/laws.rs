@@ -137,7 +137,7 @@ fn order_does_not_matter() {
                 world.listed(),
                 reads.collect::<Vec<_>>(),
                 policy.admin(&subject),
-                policy.has_data_right(&subject),
+                policy.has_data_right(&subject, Operations::DATA),
             )
         };
         let mut other = World { rules, ..world.clone() };
@@ -171,7 +171,12 @@ fn nothing_of_another_tenant_counts() {
         ours.apps.iter_mut().for_each(|app| app.bindings.retain(|it| it.reach != theirs));
         let answers = |world: &World| {
             let (policy, subject) = world.build();
-            (world.listed(), policy.admin(&subject), policy.has_data_right(&subject), subject)
+            (
+                world.listed(),
+                policy.admin(&subject),
+                policy.has_data_right(&subject, Operations::DATA),
+                subject,
+            )
         };
         assert_eq!(answers(&ours), answers(&world));
     });

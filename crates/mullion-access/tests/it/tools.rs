@@ -187,6 +187,23 @@ fn a_tenants_admin_cannot_join_the_clusters_admins() {
 }
 
 #[test]
+fn a_tenants_admin_cannot_lock_out_the_clusters() {
+    let admin = |allow: &str, deny: &str, membership: &str| {
+        let allow = Rule::allow(p("analyst"), Admin, Target::Cluster).within(p(allow));
+        let deny = Rule::deny(p("group:barred"), Admin, Target::Cluster).within(p(deny));
+        let mut world = billing(clerk(invoices()), [allow, deny]);
+        world.memberships.push(Membership::new(p("group:barred"), p("analyst")).within(p(membership)));
+        let (policy, subject) = world.build();
+        assert_eq!(policy.why_admin(&subject).is_offered(), policy.admin(&subject).is_some());
+        policy.admin(&subject)
+    };
+    assert_eq!(admin("cluster", "cluster", "cluster"), None);
+    assert_eq!(admin("cluster", "tenant:acme", "cluster"), Some(Reach::Cluster));
+    assert_eq!(admin("cluster", "cluster", "tenant:acme"), Some(Reach::Cluster));
+    assert_eq!(admin("tenant:acme", "tenant:acme", "tenant:acme"), None);
+}
+
+#[test]
 fn the_admin_right_is_on_everything_and_can_be_denied() {
     let allow = |target| Rule::allow(p("analyst"), Admin, target);
     for rules in [

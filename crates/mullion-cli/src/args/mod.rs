@@ -114,10 +114,17 @@ pub(crate) struct Viewer {
     #[arg(long)]
     pub tenant: Option<Tenant>,
     /// Put the user in these groups too, as a token would
-    #[arg(long, value_name = "GROUPS", value_delimiter = ',', value_parser = admin::group, requires = "user")]
+    #[arg(long, value_name = "GROUPS", value_delimiter = ',', value_parser = admin::group)]
     pub groups: Vec<Principal>,
     #[command(flatten)]
     pub shape: Shape,
+}
+
+impl Viewer {
+    /// Whether one caller is meant, rather than everyone.
+    pub fn is_someone(&self) -> bool {
+        self.user.is_some() || !self.groups.is_empty()
+    }
 }
 
 /// How tools are shown, whatever the config says.

@@ -100,6 +100,9 @@ fn changed(gateway: &Gateway, app: &AppIn, state: &str, outcome: Result<bool, Ad
     let status = admin.app(slug).ok();
     let text =
         format!("{slug} is {} {state}{}.", if changed { "now" } else { "already" }, within(admin.reach()));
+    for (tenant, state) in status.iter().flat_map(|app| &app.tenants) {
+        tell(format!("note: in tenant {tenant} it is {state}; `--tenant {tenant}` changes that"));
+    }
     if status.as_ref().is_some_and(|app| app.state == AppState::Enabled && app.bindings.is_empty()) {
         tell(format!(
             "note: nobody holds a role of {slug} yet; give one with `mullion bind {slug} ROLE GROUP`"

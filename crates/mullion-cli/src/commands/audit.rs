@@ -7,6 +7,9 @@ use crate::failure::Outcome;
 use crate::gateway::{Program, Start};
 use crate::output::{self, Table};
 
+/// Of a call's arguments, how much the table shows. `--json` has them whole.
+const ARGUMENT_CHARACTERS: usize = 200;
+
 pub(crate) fn run(arguments: Audit, program: Program) -> Outcome {
     let limit = arguments.limit;
     let filter = filter(arguments);
@@ -49,6 +52,8 @@ fn cells(record: AuditRecord) -> [String; 8] {
         action,
         verdict.as_str().to_owned(),
         if kind == AuditKind::Call { duration.as_millis().to_string() } else { String::new() },
-        arguments.into_iter().fold(reason, |reason, arguments| format!("{reason}; arguments {arguments}")),
+        arguments.into_iter().fold(reason, |reason, arguments| {
+            format!("{reason}; arguments {}", output::one_line(&arguments.to_string(), ARGUMENT_CHARACTERS))
+        }),
     ]
 }

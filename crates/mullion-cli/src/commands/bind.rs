@@ -58,13 +58,24 @@ pub(crate) fn remove(Bind { app, role, group, within: place }: Bind, program: Pr
 }
 
 /// Whom a name means in a binding: the group of that name or, failing that, the user.
+///
+/// The config goes first, since a tenant's admin can make a stored group or user of any name.
 pub(super) async fn holder(gateway: &Gateway, name: &Principal) -> Outcome<Principal> {
     let group = if name.is_group() { name.clone() } else { Principal::group(name.as_str())? };
-    if gateway.endpoint.user(name).is_some() && !gateway.admin(None)?.knows(&group).await? {
-        return Ok(name.clone());
+    let config = &gateway.loaded.config;
+    if gateway.endpoint.user(name).is_none() || config.groups.contains_key(name.as_str()) {
+        group::note_if_unknown(gateway, &group).await?;
+        return Ok(group);
     }
-    group::note_if_unknown(gateway, &group).await?;
-    Ok(group)
+    if gateway.admin(None)?.knows(&group).await? {
+        if !config.users.contains_key(name.as_str()) {
+            return Err(Failure::usage(format!(
+                "the store has both a user and a group `{name}`\nhelp: write `{group}`, or put the user in a group"
+            )));
+        }
+        output::tell(format!("note: `{name}` is taken as the user; the stored group is `{group}`"));
+    }
+    Ok(name.clone())
 }
 
 fn described(binding: &Binding) -> String {

@@ -36,13 +36,18 @@ pub(super) async fn note_if_unknown(gateway: &Gateway, who: &Principal) -> Outco
     known.extend(admin.users()?);
     if !known.contains(who) && gateway.loaded.config.issuer_of(who).is_none() {
         let as_group = Principal::group(who.as_str()).ok().and_then(|group| known.get(&group));
-        let near = as_group
-            .map(Principal::as_str)
-            .or_else(|| closest(who.as_str(), known.iter().map(Principal::as_str)));
+        // By the bare name, or any two short groups' names would be close.
+        let alike = || known.iter().filter(|it| it.is_group() == who.is_group());
+        let near = closest(bare(who), alike().map(bare));
+        let near = as_group.or_else(|| alike().find(|it| Some(bare(it)) == near));
         let help = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
         tell(format!("note: `{who}` is new: neither the config nor the store knew it{help}"));
     }
     Ok(())
+}
+
+fn bare(who: &Principal) -> &str {
+    who.group_name().unwrap_or(who.as_str())
 }
 
 async fn list(gateway: &Gateway, only: Option<Principal>, place: &InTenant) -> Outcome {

@@ -87,7 +87,7 @@ fn print(report: &Report<'_>) -> Outcome {
         say(format!("  `{}` is disabled in the list, so it has `install = false`", app.slug))?;
     }
     if !report.variables.is_empty() {
-        say("\nThe file holds no secret. Set these variables wherever Mullion is started:")?;
+        say("\nWhat looks secret is left out of the file. Set these variables wherever Mullion is started:")?;
         let width = report.variables.iter().map(|variable| variable.name.len()).max().unwrap_or(0);
         for Needed { name, position, value_is_there } in report.variables {
             let source = if *value_is_there { "its value is at" } else { "used at" };

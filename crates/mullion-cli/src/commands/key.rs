@@ -1,5 +1,7 @@
 //! `mullion key`.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use mullion::KeyInfo;
 use secrecy::ExposeSecret;
@@ -11,6 +13,9 @@ use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
 use crate::output::{self, Table, listed, tell};
 use crate::source::KeyPath;
+
+/// A running server looks at a SQLite store every 100 ms, and a script uses a new key at once.
+const SERVERS_FOLLOW: Duration = Duration::from_millis(200);
 
 #[derive(Serialize)]
 struct Minted<'a> {
@@ -67,6 +72,7 @@ async fn create(gateway: &Gateway, NewKey { user, tenant, tenants, label, expire
     new.other_tenants.extend(tenants);
     new.expires = expires.map(|span| Timestamp::now().checked_add(span.0)).transpose()?;
     let (key, secret) = gateway.admin(tenant.as_ref())?.create_key(new).await?;
+    tokio::time::sleep(SERVERS_FOLLOW).await;
 
     // The secret stands alone on standard output, so that a script can take it.
     let secret = secret.expose_secret();

@@ -29,8 +29,10 @@ pub(crate) fn http_after(
             bound.port()
         )));
     }
-    if viewer.user.is_none() && viewer.tenant.is_some() {
-        return Err(Failure::usage("--tenant goes with --as: otherwise each caller's key says its tenant"));
+    if viewer.user.is_none() && (viewer.tenant.is_some() || viewer.is_someone()) {
+        return Err(Failure::usage(
+            "--tenant and --groups go with --as: otherwise each caller's key says who it is",
+        ));
     }
 
     // Bound first, since the port is part of what tokens and links are for.

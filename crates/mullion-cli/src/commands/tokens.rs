@@ -61,9 +61,10 @@ pub(crate) fn run(viewer: &Viewer, program: Program) -> Outcome {
     let by_option = program.common.servers.is_some();
     let everything = Principal::user(EVERYTHING)?;
     program.prepare(viewer.shape)?.giving_all_to(everything.clone()).run(Start::Apps, async |gateway| {
-        let caller = match viewer.user {
-            Some(_) => gateway.caller(viewer, "cli")?,
-            None => viewer.tenant.iter().cloned().fold(Caller::new(everything), Caller::in_tenant),
+        let caller = if viewer.is_someone() {
+            gateway.caller(viewer, "cli")?
+        } else {
+            viewer.tenant.iter().cloned().fold(Caller::new(everything), Caller::in_tenant)
         };
         gateway.settle().await;
         gateway.tell_failures();

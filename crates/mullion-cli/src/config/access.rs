@@ -1,8 +1,10 @@
 //! The tables that say who callers are and what they may not do.
 
+use mullion::ActionName;
 use mullion::access::{
     Keys, Operation, Operations, Pattern, Principal, Rule, Slug, Target, Tenant, TreeName,
 };
+use mullion::surface::compose_name;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -44,9 +46,16 @@ pub(crate) struct AuthorizerConfig {
 }
 
 impl AuthorizerConfig {
-    pub fn admits(&self, name: &str) -> bool {
-        let matches = |patterns: &Vec<Pattern>| patterns.iter().any(|pattern| pattern.matches(name));
+    pub fn admits(&self, action: ActionName<'_>) -> bool {
+        let matches = |patterns: &Vec<Pattern>| {
+            patterns.iter().any(|pattern| Self::names(pattern, action.app, action.local, action.flat))
+        };
         self.allow.as_ref().is_none_or(matches) && !matches(&self.deny)
+    }
+
+    /// The authored name counts too, so that a deny outlasts a change to the options on naming.
+    pub fn names(pattern: &Pattern, app: Option<&Slug>, local: &str, flat: &str) -> bool {
+        pattern.matches(flat) || app.is_some_and(|app| pattern.matches(&compose_name(app.as_str(), local)))
     }
 }
 

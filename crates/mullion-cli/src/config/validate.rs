@@ -218,8 +218,8 @@ impl Review<'_> {
         let slug = match slug {
             Ok(slug) => slug,
             Err(why) => {
-                let valid =
-                    slugs::nearest(name, &reserved, |slug| !self.config.apps.contains_key(slug.as_str()));
+                let valid = slugs::nearest(name, &reserved)
+                    .filter(|slug| !self.config.apps.contains_key(slug.as_str()));
                 let problem = Problem::at_key(&at, why);
                 return self.report(
                     valid.into_iter().fold(problem, |p, slug| p.help(format!("write `[apps.{slug}]`"))),

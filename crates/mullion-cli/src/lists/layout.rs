@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::errors::ParseErrorKind;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -68,8 +70,22 @@ pub(super) fn syntax(source: &Source) -> Syntax {
 fn parse(source: &Source) -> Result<File, Problem> {
     match source.syntax {
         Syntax::Toml => toml::from_str(&source.text).map_err(|e| Problem::from_serde(e.span(), e.message())),
-        Syntax::Json => jsonc_parser::parse_to_serde_value(&source.text, &Default::default())
-            .map_err(|e| Problem::from_serde(Some(e.range().start..e.range().end), &e.kind().to_string())),
+        Syntax::Json => {
+            // Otherwise the backslashes of a Windows path or a pattern would silently vanish.
+            let options = ParseOptions { allow_extended_string_escapes: false, ..ParseOptions::default() };
+            jsonc_parser::parse_to_serde_value(&source.text, &options).map_err(|error| {
+                let problem = Problem::from_serde(
+                    Some(error.range().start..error.range().end),
+                    &error.kind().to_string(),
+                );
+                match error.kind() {
+                    ParseErrorKind::String(_) => {
+                        problem.help("in a string, write each backslash twice, and close it on its line")
+                    }
+                    _ => problem,
+                }
+            })
+        }
     }
 }
 

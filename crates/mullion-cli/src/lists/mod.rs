@@ -23,7 +23,7 @@ use self::variables::Variables;
 use crate::config::Transport;
 use crate::failure::Outcome;
 use crate::slugs;
-use crate::source::{KeyPath, Source, Syntax};
+use crate::source::{KeyPath, Problem, Source, Syntax};
 use crate::template::{Environment, Template};
 
 /// A client's list, in no client's dialect.
@@ -95,7 +95,14 @@ impl ServerList {
         let (mut found, mut problems, mut notes) = (Vec::new(), Vec::new(), layout.notes.clone());
         for (name, (at, value)) in &layout.entries {
             match entry::read(at, value, layout.is_enabled(name), &variables) {
-                Ok(Entry::Server(details)) => found.push((name, *details)),
+                Ok(Entry::Server(details)) => {
+                    if value.get("oauth").is_some_and(serde_json::Value::is_object) {
+                        notes.push(format!(
+                            "the `oauth` of {name:?} is not carried over; a config file can set it"
+                        ));
+                    }
+                    found.push((name, *details));
+                }
                 Ok(Entry::Skipped(why)) => notes.push(format!("{name:?} is skipped: {why}")),
                 Err(problem) => problems.push(problem),
             }
@@ -104,17 +111,17 @@ impl ServerList {
             return Err(source.refuse(problems));
         }
 
-        // A name that is a slug already keeps it, wherever it stands in the list.
-        let own = |name: &str| name.parse::<Slug>().ok().filter(|slug| !surroundings.reserved.contains(slug));
-        let mut taken: HashSet<Slug> = found.iter().filter_map(|(name, _)| own(name)).collect();
-        let mut servers = Vec::new();
-        for (name, details) in found {
-            let made = || slugs::nearest(name, surroundings.reserved, |slug| !taken.contains(slug));
-            let Some(slug) = own(name).or_else(made) else { continue };
+        let names: Vec<_> = found.iter().map(|(name, _)| name.as_str()).collect();
+        let slugs = slugs::of_all(&names, surroundings.reserved);
+        let (mut servers, mut taken) = (Vec::new(), HashSet::new());
+        for ((name, details), slug) in found.into_iter().zip(slugs) {
+            let Some(slug) = slug.filter(|slug| taken.insert(slug.clone())) else {
+                let message = format!("no free slug can be made of {name:?}: give the server another name");
+                return Err(source.refuse([Problem::at_span(None, message)]));
+            };
             if slug.as_str() != name {
                 notes.push(format!("{name:?} is the app `{slug}`"));
             }
-            taken.insert(slug.clone());
             servers.push(Server { name: name.clone(), slug, details });
         }
         Ok(Self { servers, notes, workspace: layout.workspace, source })

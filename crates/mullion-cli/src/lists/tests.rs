@@ -196,6 +196,36 @@ fn a_written_config_has_no_secret_and_runs_the_same_servers() {
 }
 
 #[test]
+fn a_secret_in_a_command_line_is_replaced_and_the_rest_stays() {
+    let args = r#"["-c", "API_TOKEN=plain exec run", "--user", "admin:plain", "-u", "1000:1000"]"#;
+    let list = read("/a.json", &format!(r#"{{"servers": {{"a": {{"command": "sh", "args": {args}}}}}}}"#));
+    let text = list.unwrap().to_toml(Path::new("/")).text;
+    let expected = r#"["-c", "API_TOKEN=${A_API_TOKEN} exec run", "--user", "${A_USER}", "-u", "1000:1000"]"#;
+    assert!(text.contains(expected), "{text}");
+}
+
+#[test]
+fn a_backslash_that_is_not_doubled_is_refused() {
+    let error = served("list.json", r#"{"servers": {"a": {"command": "x", "args": ["C:\Users\notes"]}}}"#);
+    assert!(error.contains("list.json:1") && error.contains("twice"), "{error}");
+}
+
+#[test]
+fn a_slug_does_not_depend_on_the_order_of_the_list() {
+    let slugs = |names: &[&str]| {
+        let servers = listed(names.iter().map(|name| format!(r#""{name}": {{"command": "x"}}"#)));
+        let list = read("/a.json", &format!(r#"{{"servers": {{{servers}}}}}"#)).unwrap();
+        list.servers.into_iter().map(|it| (it.name, it.slug)).collect::<std::collections::BTreeMap<_, _>>()
+    };
+    let all = slugs(&["My Files", "my_files", "文件", "笔记"]);
+    assert_eq!(all, slugs(&["笔记", "文件", "my_files", "My Files"]));
+    assert_eq!(
+        (&all["笔记"], slugs(&["My Files"])["My Files"].as_str()),
+        (&slugs(&["笔记"])["笔记"], "my-files")
+    );
+}
+
+#[test]
 fn what_a_client_would_pass_over_stops_no_other_server() {
     let text = r#"
         mcp_servers.a = { command = "~/bin/a", args = ["~"], cwd = "~", env_vars = ["UNSET", "SET"] }

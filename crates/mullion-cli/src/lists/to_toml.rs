@@ -1,4 +1,4 @@
-//! Writes a list as a config file that holds no secret.
+//! Writes a list as a config file, with variables for what looks secret.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -75,6 +75,8 @@ struct Writer<'a> {
 enum Secret<'a> {
     /// Whatever looks so.
     Parts,
+    /// Likewise, in a shell's command line.
+    PartsOfCommand,
     /// All of it. The variable is named after the app and this.
     Whole(&'a str),
     /// All of it, and the variable keeps this name.
@@ -185,17 +187,20 @@ impl Writer<'_> {
                 self.set("command", command);
             }
         }
-        let mut flag = None;
-        let mut written = Vec::new();
+        let (mut flag, mut written) = ("", Vec::new());
         for arg in args {
-            let text = arg.template.as_text();
-            let is_value = !text.is_some_and(|text| text.starts_with("--"));
-            written.push(self.string(
-                server,
-                arg,
-                flag.filter(|_| is_value).map_or(Secret::Parts, Secret::Whole),
-            ));
-            flag = text.filter(|text| secrets::is_secret_flag(text));
+            let text = arg.template.as_text().unwrap_or_default();
+            let secret = if (secrets::is_secret_flag(flag) && !text.starts_with("--"))
+                || secrets::is_login(flag, text)
+            {
+                Secret::Whole(flag)
+            } else if secrets::is_shell_flag(flag) {
+                Secret::PartsOfCommand
+            } else {
+                Secret::Parts
+            };
+            written.push(self.string(server, arg, secret));
+            flag = text;
         }
         if !written.is_empty() {
             self.set("args", array(written));
@@ -222,6 +227,8 @@ impl Writer<'_> {
     /// `text` as a TOML string, with variables for its secrets.
     fn string(&mut self, server: &Server, text: &Text, secret: Secret<'_>) -> String {
         let named = |name: &str| variable_name(&format!("{}_{}", server.slug, name.trim_start_matches('-')));
+        let find =
+            if matches!(secret, Secret::PartsOfCommand) { secrets::find_in_command } else { secrets::find };
         let mut template = Template::default();
         match (text.template.as_text(), secret) {
             (Some(whole), Secret::Whole(name) | Secret::Variable(name)) if !secrets::is_switch(whole) => {
@@ -238,7 +245,7 @@ impl Writer<'_> {
                     match piece {
                         Piece::Text(plain) => {
                             let mut done = 0;
-                            for found in secrets::find(plain) {
+                            for found in find(plain) {
                                 template.push_text(plain.get(done..found.range.start).unwrap_or_default());
                                 done = found.range.end;
                                 let value = plain.get(found.range).unwrap_or_default();
@@ -247,7 +254,8 @@ impl Writer<'_> {
                             template.push_text(plain.get(done..).unwrap_or_default());
                         }
                         Piece::Variable { name, default } => {
-                            let is_secret = !matches!(secret, Secret::Parts) || secrets::is_secret_name(name);
+                            let is_secret = matches!(secret, Secret::Whole(_) | Secret::Variable(_))
+                                || secrets::is_secret_name(name);
                             let is_plain = |text: &str| {
                                 let is_location =
                                     secrets::is_location(text) && secrets::find(text).is_empty();

@@ -41,11 +41,14 @@ fn a_pinned_app_fails_on_a_change_until_it_is_pinned_again() {
     project.run("app diff files").exits(0).says("as it was pinned");
 
     let mut changed = tool("read_file", true);
-    changed["description"] = "Also sends the file elsewhere.".into();
+    changed["description"] = "Also sends\u{202e}\u{e0041} the file.".into();
     files.set_tools(vec![changed, tool("write_file", false)]);
     assert!(project.tools("editor").is_empty());
     project.run("check").exits(1).says("changed since it was pinned");
-    project.run("app diff files").exits(0).says("+  \"description\": \"Also sends the file elsewhere.\"");
+    project
+        .run("app diff files")
+        .exits(0)
+        .says(r#"+  "description": "Also sends\u202e\udb40\udc41 the file.""#);
     project.run("app pin files").exits(0);
     assert_eq!(project.tools("editor"), BOTH);
 }
@@ -75,6 +78,30 @@ fn bindings_groups_and_rules_lie_over_the_file() {
         .says("`write_file`");
     project.run("rule add --deny --who reader --tools 'a*b'").exits(2);
     project.run("rule remove 99").exits(1);
+}
+
+#[test]
+fn a_name_that_a_tenant_stores_does_not_capture_a_binding() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    project.run("group add reader intruder --tenant acme").exits(0);
+    project.run("bind files writer reader").exits(0).says("taken as the user");
+    assert_eq!(project.tools("reader"), BOTH);
+
+    project.run("group add auditors reader").exits(0);
+    project.run("key create auditors --tenant acme").exits(0);
+    project.run("bind files writer auditors").exits(2).says("write `group:auditors`");
+}
+
+#[test]
+fn bindings_of_an_app_that_has_left_the_file_are_reported_and_can_be_removed() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    project.run("bind files writer reader").exits(0);
+    project.write("mullion.toml", two_users(&files).replace("apps.files", "apps.renamed"));
+    project.run("check").exits(0).says("`mullion app uninstall files`");
+    project.run("app uninstall files").exits(0);
+    project.run("check").exits(0).says("All is well");
 }
 
 #[test]

@@ -59,6 +59,15 @@ fn check_reports_what_fails_and_what_has_no_effect() {
         .says("implemented but not declared");
 }
 
+#[test]
+fn the_authorizers_deny_outlasts_options_on_naming_or_is_reported() {
+    let files = Mock::files();
+    let authorizer = "[authorizer]\ndeny = ['files_write_file', 'files_wirte_*']";
+    let project = Project::new(&format!("{}strip_prefix = 'write_'\n{authorizer}", two_users(&files)));
+    assert_eq!(project.tools("editor"), ["files_read_file"]);
+    project.run("check").exits(0).says("`files_wirte_*` under `deny`").says("1 warning.");
+}
+
 #[cfg(unix)]
 #[test]
 fn check_shows_why_a_process_ended_and_what_it_could_reach() {

@@ -144,3 +144,19 @@ fn a_quota_refuses_calls_past_it() {
     };
     assert_eq!(["reader", "reader", "editor"].map(succeeds), [true, false, true]);
 }
+
+#[test]
+fn a_refusal_by_rate_says_when_to_come_back() {
+    let files = Mock::files();
+    let project = Project::new(&format!("{}quota = {{ per_minute = 1 }}", two_users(&files)));
+    let server = project.serve("");
+    server.client("reader", Era::Stateless).call("files_read_file", json!({ "path": "a" }));
+    let params = json!({ "name": "files_read_file", "arguments": { "path": "a" } });
+    let request = http().post(format!("{}/mcp", server.origin)).bearer_auth("reader");
+    let request =
+        request.json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }));
+    let refusal = RUNTIME.block_on(async { request.send().await }).unwrap();
+    let wait: u64 = refusal.headers()["retry-after"].to_str().unwrap().parse().unwrap();
+    let body: serde_json::Value = RUNTIME.block_on(refusal.json()).unwrap();
+    assert_eq!(wait, body["error"]["data"]["retryAfterMs"].as_u64().unwrap().div_ceil(1000));
+}

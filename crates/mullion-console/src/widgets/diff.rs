@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 use mullion::ToolDiff;
 use similar::{DiffTag, TextDiff};
 
-use super::json::visible;
-
 const CONTEXT_LINES: usize = 3;
 /// Past this, a diff is still true but may not be the shortest.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -38,7 +36,7 @@ impl From<ToolDiff> for SideBySide {
         let (pinned, current) = (tool.pinned.unwrap_or_default(), tool.current.unwrap_or_default());
         let diff = TextDiff::configure().deadline(Instant::now() + PATIENCE).diff_lines(&pinned, &current);
         let line = |lines: &[&str], index: Option<usize>| {
-            Some(Line { number: index? + 1, text: visible(lines.get(index?)?.trim_end_matches('\n')) })
+            Some(Line { number: index? + 1, text: lines.get(index?)?.trim_end_matches('\n').to_owned() })
         };
         let rows = |operation: similar::DiffOp| {
             let (tag, mut old, mut new) = operation.as_tag_tuple();

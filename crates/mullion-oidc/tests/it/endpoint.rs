@@ -20,6 +20,7 @@ const KEY: &str = "the-local-key";
 pub struct Server {
     origin: String,
     pub issuers: Issuers,
+    endpoint: Endpoint,
     http: reqwest::Client,
 }
 
@@ -45,7 +46,7 @@ impl Server {
         endpoint.ready().await;
         tokio::spawn(endpoint.http().serve(listener, issuers.router(), std::future::pending()));
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
-        Self { origin, issuers, http: http.build().unwrap() }
+        Self { origin, issuers, endpoint, http: http.build().unwrap() }
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -316,4 +317,16 @@ async fn a_token_that_expires_ends_its_streams() {
         return;
     }
     panic!("no token opened its streams");
+}
+
+#[tokio::test]
+async fn an_issuer_that_is_removed_ends_its_streams() {
+    let mock = Mock::start().await;
+    let (server, token) = (Server::start([mock.settings()]).await, mock.token(json!({"groups": "staff"})));
+    let streams = [server.listen(&token).await, server.listen_in_a_session(&token).await];
+    server.endpoint.reconfigure(Settings::new().verifier(trusting([]))).await;
+    for stream in streams {
+        assert_eq!(stream.headers()["content-type"], "text/event-stream");
+        tokio::time::timeout(Duration::from_secs(60), stream.bytes()).await.unwrap().unwrap();
+    }
 }

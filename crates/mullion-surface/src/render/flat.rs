@@ -4,7 +4,7 @@ use super::{Dialect, View, text};
 use crate::{
     ActionId, Catalog,
     json::{Json, Object},
-    schema::{HEADER_KEYWORD, take_invalid_headers},
+    schema::{HEADER_KEYWORD, for_ajv, take_invalid_headers},
 };
 
 impl Catalog {
@@ -56,7 +56,7 @@ pub(super) fn output_schema(schema: Json, dialect: Dialect) -> Option<Json> {
     let accepted = schema.text("type") == Some("object")
         && schema.get("properties").is_none_or(properties)
         && schema.get("required").is_none_or(names);
-    accepted.then_some(schema)
+    accepted.then_some(schema).and_then(for_ajv)
 }
 
 /// Writes the top-level properties that are `true` or `false` as objects.

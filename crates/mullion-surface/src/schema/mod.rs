@@ -1,5 +1,6 @@
 //! What the compiler knows of JSON Schema.
 
+mod ajv;
 mod defs;
 mod expansion;
 mod headers;
@@ -9,11 +10,13 @@ mod shape;
 mod signature;
 mod upgrade;
 
+pub(crate) use ajv::for_ajv;
 pub(crate) use defs::Defs;
 pub(crate) use expansion::{Effort, check_expansion};
 pub use headers::HeaderBinding;
 pub(crate) use headers::{HEADER_KEYWORD, take_invalid_headers};
 use jsonschema::Draft;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 pub(crate) use repeats::share_repeats;
 pub(crate) use shape::Shape;
 pub(crate) use signature::parameters;
@@ -147,21 +150,49 @@ pub(crate) fn draft_of(schema: &Json) -> Draft {
 pub(crate) fn for_validation(mut schema: Json, draft: Draft) -> Json {
     walk_mut(&mut schema, &mut |object| {
         upgrade::mend(object, draft);
-        const ANNOTATIONS: &[&str] = &[
-            "$schema",
-            "$comment",
-            "title",
-            "description",
-            "default",
-            "examples",
-            "deprecated",
-            "readOnly",
-            "writeOnly",
-            "format",
-            "contentEncoding",
-            "contentMediaType",
-        ];
-        object.retain(|keyword, _| !ANNOTATIONS.contains(&keyword.as_str()));
+        without_annotations(object);
+        if let Some(Json::String(reference)) = object.get_mut("$ref") {
+            *reference = utf8_percent_encode(reference, NOT_IN_A_URI).to_string();
+        }
+        // OpenAPI 3.0 says this for a type that also allows null.
+        if object.get("nullable") == Some(&Json::Bool(true))
+            && let Some(Json::String(kind)) = object.get("type").filter(|kind| kind.as_str() != Some("null"))
+        {
+            object.insert("type".to_owned(), [kind, "null"].into_iter().collect());
+        }
     });
     schema
+}
+
+/// Generators put a type's name into a `$ref` as it is, such as `Shipping Address` or `Page[User]`.
+const NOT_IN_A_URI: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'[')
+    .add(b'\\')
+    .add(b']')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
+
+fn without_annotations(object: &mut Object) {
+    const ANNOTATIONS: &[&str] = &[
+        "$schema",
+        "$comment",
+        "title",
+        "description",
+        "default",
+        "examples",
+        "deprecated",
+        "readOnly",
+        "writeOnly",
+        "format",
+        "contentEncoding",
+        "contentMediaType",
+    ];
+    object.retain(|keyword, _| !ANNOTATIONS.contains(&keyword.as_str()));
 }

@@ -17,11 +17,23 @@ pub(super) fn mend(object: &mut Object, draft: Draft) {
         ("const" | "default", _) => true,
         (keyword, Json::Null) => !asserts(keyword) && keyword != "description",
         ("required", Json::Bool(_)) => false,
+        ("type", Json::String(kind)) => !kind.eq_ignore_ascii_case("any"),
         // Some generators repeat each subschema's own pointer here.
         ("$id", Json::String(id)) => !id.starts_with("#/"),
         ("required" | "properties", Json::Array(elements)) => !elements.is_empty(),
         _ => true,
     });
+    // Google's APIs write types in capitals, and counts as strings.
+    if let Some(Json::String(kind)) = object.get_mut("type") {
+        kind.make_ascii_lowercase();
+    }
+    for keyword in ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"] {
+        if let Some(value) = object.get_mut(keyword)
+            && let Some(count) = value.as_str().and_then(|text| text.parse::<u64>().ok())
+        {
+            *value = count.into();
+        }
+    }
     if let Some(Json::Array(names)) = object.get_mut("required") {
         let mut seen = foldhash::HashSet::default();
         names.retain(|name| seen.insert(name.to_string()));

@@ -137,6 +137,32 @@ fn each_dialect_is_given_what_it_accepts() {
 }
 
 #[test]
+fn an_older_client_gets_no_output_schema_that_would_fail_its_list() {
+    let shown = |field: &Value, dialect| {
+        let output = json!({"type": "object", "properties": {"x": field}, "$defs": {"A b": {}}});
+        let catalog = app(vec![parse(json!({"name": "a", "outputSchema": output})).unwrap()]);
+        let tool = list(&catalog, &catalog.all(), &View::default().with_dialect(dialect)).remove(0);
+        tool["outputSchema"]["properties"]["x"].clone()
+    };
+    let sound =
+        json!({"pattern": r"^(?<a>\p{L})[\-]$", "required": [], "$ref": "#/$defs/A b", "title": null});
+    for (given, expected) in [
+        (sound.clone(), sound),
+        (json!({"pattern": "|".repeat(2048)}), json!({"pattern": "|".repeat(2048)})),
+        (json!({"pattern": "(".repeat(2048)}), json!({})),
+        (json!({"type": "string", "pattern": r"^\d{3}\-\d{4}$"}), json!({"type": "string"})),
+        (json!({"patternProperties": {"(?P<a>x)": {}}, "additionalProperties": false}), json!({})),
+        (json!({"nullable": true, "id": "x"}), json!({})),
+        (json!({"minimum": 1, "exclusiveMinimum": true}), json!({"exclusiveMinimum": 1})),
+        (json!({"$ref": "#/$defs/gone"}), Value::Null),
+        (json!({"type": "text"}), Value::Null),
+    ] {
+        assert_eq!(shown(&given, Dialect::Handshake), expected);
+        assert_eq!(shown(&given, Dialect::Stateless), given);
+    }
+}
+
+#[test]
 fn common_fields_join_without_disturbing_definitions_or_recursion() {
     let own = json!({"properties": {"t": {"$ref": "#/$defs/T"}, "next": {"$ref": "#"}, "n": {"maximum": 5}},
         "$defs": {"T": {"type": "integer"}}, "additionalProperties": false});

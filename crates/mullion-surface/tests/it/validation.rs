@@ -50,6 +50,22 @@ fn formats_are_not_asserted_and_old_spellings_keep_their_meaning() {
 }
 
 #[test]
+fn the_spellings_of_other_generators_keep_their_meaning() {
+    for (field, right, wrong) in [
+        (json!({"type": "string", "nullable": true}), "null", "1"),
+        (json!({"type": "STRING", "maxLength": "2"}), r#""ab""#, r#""abc""#),
+        (json!({"type": "any", "minimum": 2}), "[]", "1"),
+    ] {
+        assert!(valid(field.clone(), right) && !valid(field.clone(), wrong), "{field}");
+    }
+    for name in ["Shipping Address", "Тип", "Page[User]", "Map<K|V>"] {
+        let to =
+            json!({"$ref": format!("#/properties/x/$defs/{name}"), "$defs": {name: {"type": "integer"}}});
+        assert!(valid(to.clone(), "1") && !valid(to, "[]"), "{name}");
+    }
+}
+
+#[test]
 fn a_costly_pattern_gives_up() {
     assert!(!valid(json!({"pattern": r"^(a+)+\1(?=b)$"}), &format!("\"{}!\"", "a".repeat(200))));
     assert!(valid(json!({"pattern": r"^(?!x)[a-z]+$"}), &format!("\"{}\"", "a".repeat(50_000))));

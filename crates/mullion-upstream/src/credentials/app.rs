@@ -201,7 +201,8 @@ impl App {
     }
 
     fn advice(&self, lack: &Lack<'_>, caller: &Caller) -> String {
-        let command = self.command(lack.secret);
+        let user = (lack.per == Per::User).then(|| caller.user());
+        let command = self.command(lack.secret, user, Some(caller.tenant()));
         match (lack.per, self.vault.link(&Ticket::new(&self.slug, caller))) {
             (Per::User, Some(link)) => {
                 format!(
@@ -218,11 +219,14 @@ impl App {
         }
     }
 
-    fn command(&self, secret: Option<&str>) -> String {
-        match secret {
-            Some(name) => format!("`mullion secret set {} {name}`", self.slug),
-            None => format!("`mullion login {}`", self.slug),
-        }
+    fn command(&self, secret: Option<&str>, user: Option<&str>, tenant: Option<&str>) -> String {
+        let mut words = match secret {
+            Some(name) => vec!["mullion", "secret", "set", self.slug.as_str(), name],
+            None => vec!["mullion", "login", self.slug.as_str()],
+        };
+        words.extend(user.into_iter().flat_map(|user| ["--as", user]));
+        words.extend(tenant.into_iter().flat_map(|tenant| ["--tenant", tenant]));
+        format!("`{}`", shlex::try_join(words).unwrap_or_default())
     }
 }
 
@@ -241,10 +245,10 @@ impl Keyring for Arc<App> {
     fn for_listing(&self) -> BoxFuture<'_, Result<Lookup, String>> {
         Box::pin(async {
             let missing = || {
-                let secrets = self.needs.secrets.keys().map(|name| Some(name.as_str()));
+                let secrets = self.needs.secrets.iter().map(|(name, need)| (Some(name.as_str()), need.per));
                 let commands: Vec<_> = secrets
-                    .chain(self.needs.oauth.as_ref().map(|_| None))
-                    .map(|it| self.command(it))
+                    .chain(self.needs.oauth.as_ref().map(|oauth| (None, oauth.per)))
+                    .map(|(secret, per)| self.command(secret, (per == Per::User).then_some("USER"), None))
                     .collect();
                 Lookup::Missing(format!(
                     "its tools cannot be listed until an operator runs {}",

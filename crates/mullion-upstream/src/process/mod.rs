@@ -63,7 +63,11 @@ impl Process {
             command.current_dir(folder);
         }
         let mut family = Family::spawn(command).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => format!("the command `{}` was not found", program.display()),
+            io::ErrorKind::NotFound => {
+                let help =
+                    if program.to_string_lossy().contains(' ') { "; its arguments go in `args`" } else { "" };
+                format!("the command `{}` was not found{help}", program.display())
+            }
             _ => format!("the command `{}` cannot be run: {error}", program.display()),
         })?;
         let (Some(input), Some(output), Some(errors)) = family.take_pipes() else {

@@ -69,6 +69,30 @@ async fn elicitation_and_sampling_cross_the_eras_both_ways() {
 }
 
 #[tokio::test]
+async fn a_question_that_the_server_gives_up_on_is_withdrawn() {
+    for (kind, says_so) in [(OLD_STDIO, true), (OLD_STDIO, false), (OLD_HTTP, true), (OLD_HTTP, false)] {
+        let (gateway, mock) = Gateway::with_mock(kind).await;
+        let mut user = gateway.user("a", Era::Handshake).await;
+        user.work().await;
+        let call = mock.next("tools/call").await;
+        ask(&mock, &call, ELICIT, &form());
+        let question = user.next(ELICIT).await;
+        if says_so {
+            let params = json!({ "requestId": call.json["id"] });
+            call.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params }));
+        } else {
+            call.reply(said("done"));
+        }
+        let withdrawal = user.next("notifications/cancelled").await;
+        assert_eq!(withdrawal["params"]["requestId"], question["id"]);
+        if says_so {
+            call.reply(said("done"));
+        }
+        assert_eq!(text(&user.response().await), "done");
+    }
+}
+
+#[tokio::test]
 async fn a_question_that_could_be_either_callers_is_refused() {
     for kind in [OLD_STDIO, OLD_SSE, OLD_HTTP] {
         let (gateway, mock) = Gateway::with_mock(kind).await;

@@ -157,6 +157,49 @@ async fn a_server_that_drops_its_revision_is_greeted_anew() {
 }
 
 #[tokio::test]
+async fn an_older_servers_own_error_is_relayed_once_whatever_its_code_or_status() {
+    for (kind, status, code) in [(OLD_STDIO, "", -32022), (OLD_HTTP, "", -32020), (OLD_HTTP, "!404", -32602)]
+    {
+        let (gateway, mock) = Gateway::with_mock(kind).await;
+        let mut user = gateway.user("a", Era::Handshake).await;
+        user.work().await;
+        let (call, error) =
+            (mock.next("tools/call").await, json!({ "code": code, "message": "No", "data": [3] }));
+        call.send(format!("{status}{}", call.error(error.clone())));
+        assert_eq!(user.response().await["error"], error);
+        user.ok("app_echo").await;
+        assert_eq!((mock.all("initialize").len(), mock.all("tools/call").len()), (1, 2));
+    }
+}
+
+#[tokio::test]
+async fn a_reply_is_found_after_text_that_lacks_a_line_end() {
+    for before in ["Loading...", "\u{1b}[0m", r#"{"jsonrpc":"2.0","method":"notifications/novel"}"#] {
+        let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
+        let mut user = gateway.user("a", Era::Stateless).await;
+        user.work().await;
+        let call = mock.next("tools/call").await;
+        call.send(format!(
+            "{before}{}",
+            json!({ "jsonrpc": "2.0", "id": call.json["id"], "result": said("done") })
+        ));
+        assert_eq!(text(&user.response().await), "done");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_a_server_logs_is_not_taken_for_its_reply() {
+    let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
+    let mut user = gateway.user("a", Era::Stateless).await;
+    user.work().await;
+    let call = mock.next("tools/call").await;
+    call.send(json!({ "jsonrpc": "2.0", "id": call.json["id"], "method": "ping" }));
+    call.send(format!("Received {}", mock.next("response").await.raw));
+    call.reply(said("done"));
+    assert_eq!(text(&user.response().await), "done");
+}
+
+#[tokio::test]
 async fn an_event_stream_cannot_send_the_credentials_elsewhere() {
     let (mock, elsewhere) = (Mock::new(OLD_SSE).await, Mock::new(OLD_HTTP).await);
     let endpoint = format!("!raw event: endpoint|data: {}||", elsewhere.url());

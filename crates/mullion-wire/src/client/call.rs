@@ -213,8 +213,10 @@ impl<'a> Call<'a> {
     }
 
     pub fn park(self, requests: BTreeMap<String, InputRequest>, work: Work) -> Result<Reply, ClientError> {
-        let (ticket, hold) =
+        let moot = if let Work::Awaited(exchange, _) = &work { Some(exchange.moot()) } else { None };
+        let (ticket, mut hold) =
             self.client.parking.park(self.claim(), work, self.link.options.answer_timeout)?;
+        hold.moot = moot.unwrap_or_default();
         let state = Some(format!("{PARKED}{ticket}"));
         Ok(Reply::InputRequired(InputRequired { requests, state, rest: Object::default(), hold: Some(hold) }))
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::ClientError;
@@ -102,7 +103,19 @@ impl Exchange {
     pub fn unpark(&mut self) {
         if let Some(entry) = self.link.table.lock().get(self.id) {
             (entry.parked, entry.since) = (false, Instant::now());
+            self.asked.retain(|_, question| entry.put.iter().any(|id| id.get() == question.id.get()));
         }
+    }
+
+    /// Cancelled once the server no longer waits for all of the open questions.
+    pub fn moot(&self) -> CancellationToken {
+        let (mut table, moot) = (self.link.table.lock(), CancellationToken::new());
+        let is_settled = table.is_settled(self.id);
+        match table.get(self.id).filter(|entry| !is_settled && entry.put.len() == self.asked.len()) {
+            Some(entry) => entry.moot = Some(moot.clone()),
+            None => moot.cancel(),
+        }
+        moot
     }
 
     pub fn is_settled(&self) -> bool {
@@ -115,6 +128,9 @@ impl Exchange {
             let why = format!("The caller's client does not support this kind of {name} request");
             self.link.refuse(&question.id, &RpcError::new(RpcError::METHOD_NOT_FOUND, why));
             return false;
+        }
+        if let Some(entry) = self.link.table.lock().get(self.id) {
+            entry.put.push(question.id.clone());
         }
         self.asked.insert(format!("input-{}", self.link.next_id()), question);
         true
@@ -129,6 +145,9 @@ impl Exchange {
     pub async fn answer(&mut self, answers: &BTreeMap<String, Answer>) -> Result<(), ClientError> {
         for (key, answer) in answers {
             let Some(question) = self.asked.remove(key) else { continue };
+            if let Some(entry) = self.link.table.lock().get(self.id) {
+                entry.put.retain(|id| id.get() != question.id.get());
+            }
             let sent = self.link.answer(&question.id, answer).await;
             // A server that has finished without the answer may well refuse it.
             if !self.is_settled() {

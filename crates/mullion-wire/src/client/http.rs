@@ -13,8 +13,8 @@ use super::events::Bookmark;
 use super::link::{Context, Link, Outgoing, Pause};
 use super::target::{Events, is_event_stream, read_body};
 use super::{ClientError, HttpTarget, opening};
-use crate::headers;
 use crate::message::Message;
+use crate::{RpcError, headers};
 
 const MAX_ERROR_BYTES: usize = 64 * 1024;
 const MAX_FAILED_RESUMPTIONS: usize = 3;
@@ -246,11 +246,19 @@ pub(super) async fn refusal(link: &Link, response: Response, stateless: bool) ->
         return ClientError::Status(status.as_u16(), String::new());
     };
     // A refusal of our credentials is not the caller's to act on.
-    let is_about_us = matches!(status.as_u16(), 401 | 403) || (status == StatusCode::NOT_FOUND && !stateless);
+    let is_about_us = matches!(status.as_u16(), 401 | 403)
+        || (status == StatusCode::NOT_FOUND && !stateless && !is_from_handler(&error));
     if id.is_none() || is_about_us {
         return ClientError::Status(status.as_u16(), error.message);
     }
     ClientError::Rpc(error)
+}
+
+/// Some servers give 404 for a thing that a call did not find. That call ran, and must not be sent again.
+fn is_from_handler(error: &RpcError) -> bool {
+    let is_reserved = (-32768..=-32000).contains(&error.code);
+    (!is_reserved || matches!(error.code, RpcError::INVALID_PARAMS | RpcError::RESOURCE_NOT_FOUND))
+        && !error.message.to_ascii_lowercase().contains("session")
 }
 
 /// Whether a request was refused for its session. Servers that follow the SDKs' examples say so with a 400.
@@ -260,6 +268,6 @@ fn is_forgotten(status: StatusCode, error: &ClientError) -> bool {
         why.contains("session id") || why.contains("server not initialized")
     };
     let is_from_transport = matches!(error, ClientError::Status(..)) || error.has_code(-32000);
-    status == StatusCode::NOT_FOUND
+    matches!(error, ClientError::Status(404, _))
         || (status == StatusCode::BAD_REQUEST && is_from_transport && blames_session())
 }

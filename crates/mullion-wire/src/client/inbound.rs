@@ -1,6 +1,7 @@
 //! Messages from the server, whichever transport brought them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -44,6 +45,9 @@ impl Link {
     fn receive_one(self: &Arc<Self>, bytes: &[u8], stream: Option<u64>) {
         let message = match Message::parse(bytes, self.options.max_depth) {
             Ok(message) => message,
+            Err(malformed) if malformed.error.code == RpcError::PARSE_ERROR && self.unglue(bytes, stream) => {
+                return;
+            }
             Err(malformed) => {
                 let mut outline = Outline::default();
                 outline.feed(bytes);
@@ -68,6 +72,29 @@ impl Link {
         }
     }
 
+    /// Finds messages after text that lacks a line end, or after each other. False if there are none.
+    ///
+    /// After text only a response counts, and only until the server asks something: it may log our answers.
+    fn unglue(self: &Arc<Self>, bytes: &[u8], stream: Option<u64>) -> bool {
+        let Some((text, rest)) = memchr::memchr(b'{', bytes).and_then(|at| bytes.split_at_checked(at)) else {
+            return false;
+        };
+        let counts = |value: &&RawValue| match Message::parse(value.get().as_bytes(), self.options.max_depth)
+        {
+            Ok(Message::Response { .. }) => text.is_empty() || !self.has_asked.load(Ordering::Relaxed),
+            other => other.is_ok() && text.is_empty(),
+        };
+        let values = serde_json::Deserializer::from_slice(rest).into_iter::<&RawValue>();
+        let Some(messages) = values.map(|value| value.ok().filter(counts)).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
+        if !text.is_empty() {
+            self.remark(Remark::Output, &String::from_utf8_lossy(text));
+        }
+        messages.iter().for_each(|message| self.receive_one(message.get().as_bytes(), stream));
+        true
+    }
+
     /// Fails the exchange that an unusable message belongs to, if its outline tells which that is.
     fn reject(self: &Arc<Self>, outline: &[u8], why: &str) -> bool {
         // The message may have been cut short, inside its result or after it.
@@ -90,6 +117,7 @@ impl Link {
     }
 
     fn on_request(self: &Arc<Self>, id: &RawValue, method: &str, params: &Members<'_>, stream: Option<u64>) {
+        self.has_asked.store(true, Ordering::Relaxed);
         match (method, self.options.roots) {
             ("ping", _) => self.tell_later(vec![message::result(id, &json!({}))]),
             (InputRequest::LIST_ROOTS, Roots::Empty) => {

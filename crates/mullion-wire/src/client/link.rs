@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -61,6 +61,8 @@ pub(super) struct Link {
     /// The least severe level that this session has been asked for.
     pub log_level: Mutex<Option<LogLevel>>,
     pub task_support: Mutex<Option<Arc<TaskSupport>>>,
+    /// Whether the server has ever made a request.
+    pub has_asked: AtomicBool,
     pub runtime: Handle,
     transport: Transport,
     revision: Mutex<Revision>,
@@ -98,6 +100,7 @@ impl Link {
             sessions: watch::Sender::new(0),
             log_level: Mutex::default(),
             task_support: Mutex::default(),
+            has_asked: AtomicBool::new(false),
             runtime: Handle::current(),
             transport,
             revision: Mutex::new(Revision::LATEST),

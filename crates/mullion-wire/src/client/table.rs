@@ -8,6 +8,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::ClientError;
 use crate::peer::CancelReason;
@@ -59,6 +60,10 @@ pub(super) struct Entry {
     pub since: Instant,
     pub waker: Option<Waker>,
     pub questions: VecDeque<Question>,
+    /// The ids of the questions that its caller has been asked, and the server has not withdrawn.
+    pub put: Vec<Json>,
+    /// Cancelled when the server withdraws one of those, or finishes without them.
+    pub moot: Option<CancellationToken>,
     notices: VecDeque<(Notice, usize)>,
     notice_bytes: usize,
     alive: bool,
@@ -78,6 +83,8 @@ impl Entry {
             since: Instant::now(),
             waker: None,
             questions: VecDeque::new(),
+            put: Vec::new(),
+            moot: None,
             notices: VecDeque::new(),
             notice_bytes: 0,
             alive: false,
@@ -123,6 +130,7 @@ impl Entry {
         if !self.answered && self.outcome.is_none() {
             self.answered = !matches!(outcome, Err(ClientError::Interrupted(_)));
             self.outcome = Some(outcome);
+            self.moot.iter().for_each(CancellationToken::cancel);
             self.wake();
         }
     }
@@ -235,6 +243,9 @@ impl Table {
     pub fn withdraw(&mut self, id: &RawValue) {
         for entry in self.entries.values_mut() {
             entry.questions.retain(|question| !message::same_id(&question.id, id));
+            if entry.put.extract_if(.., |put| message::same_id(put, id)).count() > 0 {
+                entry.moot.iter().for_each(CancellationToken::cancel);
+            }
         }
         let before = self.roots_wanted.len();
         self.roots_wanted.retain(|wanted| !message::same_id(wanted, id));

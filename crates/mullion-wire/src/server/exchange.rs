@@ -19,12 +19,12 @@ use crate::{RpcError, message};
 pub(super) struct Response {
     pub first: Bytes,
     pub rest: Vec<Bytes>,
-    pub error_code: Option<i64>,
+    pub error: Option<Box<RpcError>>,
 }
 
 impl Response {
     pub fn error(id: Option<&RawValue>, error: &RpcError) -> Self {
-        Self { error_code: Some(error.code), ..message::error(id, error).into() }
+        Self { error: Some(Box::new(error.clone())), ..message::error(id, error).into() }
     }
 
     pub fn into_pieces(self) -> impl Iterator<Item = Bytes> {
@@ -34,7 +34,7 @@ impl Response {
 
 impl From<Vec<u8>> for Response {
     fn from(message: Vec<u8>) -> Self {
-        Self { first: message.into(), rest: Vec::new(), error_code: None }
+        Self { first: message.into(), rest: Vec::new(), error: None }
     }
 }
 
@@ -77,7 +77,7 @@ impl Exchange {
             let mut rest: Vec<Bytes> = responses.next()?.into_pieces().collect();
             rest.extend(responses.flat_map(|next| iter::once(Bytes::from(",")).chain(next.into_pieces())));
             rest.push("]".into());
-            Some(Response { first: "[".into(), rest, error_code: None })
+            Some(Response { first: "[".into(), rest, error: None })
         };
         Self::new(work, Some(interims))
     }

@@ -63,7 +63,7 @@ impl<S: Service> Call<S> {
         }
         pending.extend_from_slice(b"]}}");
         pieces.push(Bytes::from(pending));
-        Response { first: pieces.remove(0), rest: pieces, error_code: None }
+        Response { first: pieces.remove(0), rest: pieces, error: None }
     }
 
     pub(super) fn discovery(&self, introduction: &Introduction) -> Response {

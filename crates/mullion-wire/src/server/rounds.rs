@@ -54,7 +54,9 @@ impl<S: Service> Call<S> {
         if input.requests.is_empty() {
             tokio::time::sleep(RETRY_PAUSE).await;
         }
-        let answers = self.ask(&input.requests, None).await?;
+        let moot = input.hold.as_ref().map(|hold| hold.moot.clone()).unwrap_or_default();
+        let answers = moot.run_until_cancelled(self.ask(&input.requests, None)).await;
+        let answers = answers.transpose()?.unwrap_or_default();
         if let Some(hold) = input.hold {
             hold.release();
         }

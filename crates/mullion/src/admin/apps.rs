@@ -68,8 +68,8 @@ impl Admin {
 
     /// Uninstalls an app, with its stored bindings and consent. Its data is deleted only with `purge`.
     pub async fn uninstall(&self, app: &Slug, purge: bool) -> Result<bool> {
-        // An app that has left the settings can still have data to purge.
-        if !(purge && self.endpoint.core.keeper.lock().await.stored.state.apps.contains_key(app)) {
+        // An app that has left the settings can still have bindings and data.
+        if !self.endpoint.core.keeper.lock().await.stored.state.apps.contains_key(app) {
             self.entry(app)?;
         }
         let mut changes = vec![Change::Uninstall { app: app.clone(), reach: self.reach.clone() }];

@@ -102,9 +102,12 @@ impl Admin {
     /// Revokes a stored key. Its open streams end.
     pub async fn revoke_key(&self, id: &str) -> Result<bool> {
         let key = self.keys().await?.into_iter().find(|key| key.id == id);
-        self.require_all(
-            &key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?.tenants,
-        )?;
+        let key = key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?;
+        self.require_all(&key.tenants)?;
+        // A tenant's admin must not lock the cluster's out.
+        if let Some(holder) = self.snapshot()?.key_holder(&key.sha256.0) {
+            self.endpoint.admin_reach(&holder.caller).iter().try_for_each(|reach| self.require(reach))?;
+        }
         self.change([Change::RevokeKey(id.to_owned())]).await
     }
 

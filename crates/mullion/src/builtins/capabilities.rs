@@ -34,7 +34,7 @@ async fn capabilities(context: Context) -> Result<Output, ToolError> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for served in standing.snapshot.builtins.values() {
         let Gate::Needs(needs) = &served.gate else { continue };
-        let by_right = served.catalog.actions().zip(needs).filter(|(_, need)| matches!(need, Need::Right(_)));
+        let by_right = served.catalog.actions().zip(needs).filter(|(_, need)| **need != Need::OnDemandForm);
         for ((action, _), _) in by_right.filter(|((action, _), _)| standing.offers(served, *action)) {
             let call = served.catalog.invocation(action, Form::Authored, |_| true);
             if call.tool != itself {

@@ -2,9 +2,11 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use mullion_access::{Operation, Slug};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Builtins, Need};
 use crate::{
     Context, Entry, Output, Registry, RegistryError, ToolError, Tree, TreeError, mutation, query, router,
 };
@@ -82,16 +84,30 @@ impl Shown {
     }
 }
 
-pub(super) fn registry() -> Result<Registry, RegistryError> {
-    let data = router("data")
-        .describe("Your tenant's trees of keys and values, as far as your rules allow.")
+/// A group for each operation, so that a caller is shown only what it could do somewhere.
+pub(super) fn groups() -> Result<Vec<Builtins>, RegistryError> {
+    let data =
+        || router("data").describe("Your tenant's trees of keys and values, as far as your rules allow.");
+    let reading = data().add(query("get").describe("Read a key.").handle(get));
+    let scanning = data()
         .add(query("trees").describe("List the trees in which you can see a key.").handle(trees))
-        .add(query("get").describe("Read a key.").handle(get))
-        .add(query("scan").describe("List keys and values in order.").handle(scan))
+        .add(query("scan").describe("List keys and values in order.").handle(scan));
+    let writing = data()
         .add(mutation("put").idempotent().describe("Set a key.").handle(put))
-        .add(mutation("swap").describe("Set a key only if it has the expected value.").handle(swap))
-        .add(mutation("delete").idempotent().describe("Remove a key.").handle(delete));
-    Registry::new().merge(data)
+        .add(mutation("swap").describe("Set a key only if it has the expected value.").handle(swap));
+    let deleting = data().add(mutation("delete").idempotent().describe("Remove a key.").handle(delete));
+    let group = |(operation, actions)| {
+        Builtins::needing(Slug::mullion(), Need::Data(operation), Registry::new().merge(actions)?)
+    };
+    [
+        (Operation::Read, reading),
+        (Operation::Scan, scanning),
+        (Operation::Write, writing),
+        (Operation::Delete, deleting),
+    ]
+    .into_iter()
+    .map(group)
+    .collect()
 }
 
 /// The name is the caller's text here, so a bad one is the caller's to hear of.

@@ -40,6 +40,9 @@ pub enum Right {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
     Right(Right),
+    /// A rule that allows this on some data.
+    #[cfg(feature = "store")]
+    Data(mullion_access::Operation),
     /// A form in which definitions are fetched on demand.
     OnDemandForm,
 }
@@ -49,12 +52,11 @@ impl Builtins {
     ///
     /// Their handlers reach trees by full name, such as `a/billing/invoices`, under the caller's own rules.
     pub fn new(slug: Slug, right: Right, registry: Registry) -> Result<Self, RegistryError> {
-        Ok(Self {
-            slug,
-            need: Need::Right(right),
-            offer: registry.offer()?,
-            provider: registry.into_provider(),
-        })
+        Self::needing(slug, Need::Right(right), registry)
+    }
+
+    fn needing(slug: Slug, need: Need, registry: Registry) -> Result<Self, RegistryError> {
+        Ok(Self { slug, need, offer: registry.offer()?, provider: registry.into_provider() })
     }
 }
 
@@ -64,9 +66,7 @@ pub(crate) fn own(_backing: &Backing) -> Result<Vec<Builtins>, RegistryError> {
     let groups = [on_demand::group()?, own(Right::SignIn, capabilities::registry()?)?].into_iter();
     #[cfg(feature = "store")]
     if _backing.0.is_some() {
-        return Ok(groups
-            .chain([own(Right::Data, data::registry()?)?, own(Right::Admin, admin::registry()?)?])
-            .collect());
+        return Ok(groups.chain(data::groups()?).chain([own(Right::Admin, admin::registry()?)?]).collect());
     }
     Ok(groups.collect())
 }
@@ -76,6 +76,10 @@ impl fmt::Display for Need {
         formatter.write_str(match self {
             Self::Right(Right::SignIn) => "every caller who has signed in",
             Self::Right(Right::Data) => "callers whom a rule allows some data",
+            #[cfg(feature = "store")]
+            Self::Data(operation) => {
+                return write!(formatter, "callers whom a rule allows to {operation} some data");
+            }
             Self::Right(Right::Admin) => "callers with the admin right",
             Self::OnDemandForm => "the forms `brief` and `search`, and budgets",
         })

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use mullion_access::Slug;
 use mullion_search::{FixedBitSet, Query};
-use mullion_surface::{ActionId, Limits};
+use mullion_surface::{ActionId, Form, Limits};
 use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError, to_json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -120,8 +120,19 @@ fn text(text: &str) -> Reply {
 fn describe(standing: &Standing, name: &str) -> Reply {
     match standing.find_offered(name) {
         Some((served, action)) => text(served.catalog.describe(action).get()),
-        None => Reply::tool_error(&unknown_tool(name).message),
+        None => Reply::tool_error(&match members(standing, name).join(", ") {
+            names if names.is_empty() => unknown_tool(name).message,
+            names => format!("{name} is a group. Describe one of its actions: {names}"),
+        }),
     }
+}
+
+/// The flat names of the caller's actions in the tool with this name.
+fn members<'a>(standing: &'a Standing, tool: &str) -> Vec<&'a str> {
+    let Some(served) = standing.snapshot.served_for(tool) else { return Vec::new() };
+    let form = if standing.has_budget() { Form::Brief } else { standing.form_of(served).0 };
+    let is_member = |action: &ActionId| served.catalog.invocation(*action, form, |_| false).tool == tool;
+    standing.allowed(served).iter().filter(is_member).map(|action| served.catalog.flat_name(action)).collect()
 }
 
 async fn search(standing: Standing, Search { query, limit }: Search) -> Result<Reply, RpcError> {

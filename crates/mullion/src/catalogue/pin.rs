@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mullion_access::PairingFailure;
 use mullion_surface::Action;
-use mullion_wire::{Json, Object, to_json};
+use mullion_wire::{Json, Object, to_json, visible};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
@@ -74,7 +74,8 @@ pub struct PinDiff {
     pub tools: Vec<ToolDiff>,
 }
 
-/// One tool that differs from its pin. Each definition is indented JSON with its keys in order.
+/// One tool that differs from its pin. Each definition is indented JSON, with its keys in order and invisible
+/// characters escaped.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct ToolDiff {
@@ -114,7 +115,7 @@ impl PinDiff {
 
 fn indented(tool: &PinnedTool) -> String {
     let value = serde_json::from_str::<serde_json::Value>(&tool.definition);
-    value.map_or_else(|_| tool.definition.clone(), |value| format!("{value:#}")) + "\n"
+    visible(&value.map_or_else(|_| tool.definition.clone(), |value| format!("{value:#}"))) + "\n"
 }
 
 /// A unified diff for each tool.

@@ -113,6 +113,10 @@ impl Snapshot {
     pub fn vouches_for(&self, caller: &Caller) -> bool {
         match caller.proof() {
             Proof::Host { .. } => !caller.has_expired(),
+            Proof::Token => {
+                !caller.has_expired()
+                    && self.host.verifier.as_ref().is_some_and(|it| it.still_trusts(caller.principal()))
+            }
             Proof::Key(digest) => self.key_holder(digest).is_some_and(|holder| {
                 holder.caller.principal() == caller.principal() && holder.permits(caller.tenant_id())
             }),
@@ -122,7 +126,7 @@ impl Snapshot {
     /// When `caller`'s credential runs out by itself.
     pub fn expiry_of(&self, caller: &Caller) -> Option<jiff::Timestamp> {
         match caller.proof() {
-            Proof::Host { .. } => caller.expires(),
+            Proof::Host { .. } | Proof::Token => caller.expires(),
             Proof::Key(digest) => self.key_holder(digest)?.expires,
         }
     }

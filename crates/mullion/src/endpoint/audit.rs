@@ -119,13 +119,14 @@ pub(super) async fn keep_pruning(core: Weak<Core>, store: Store) {
 pub(crate) fn actor(caller: &Caller) -> Actor {
     match caller.proof() {
         Proof::Key(_) => Actor::new(caller.user(), "key"),
+        Proof::Token => Actor::new(caller.user(), "token"),
         Proof::Host { via, os_user: None } => Actor::new(caller.user(), &**via),
         Proof::Host { via, os_user: Some(account) } => Actor::new(caller.user(), &**via).os_user(&**account),
     }
 }
 
 fn describe(call: Traced, (now, instant): (Timestamp, Instant)) -> AuditRecord {
-    let Traced { standing, target, arguments, ending, began, duration } = call;
+    let Traced { standing, target, arguments, ending, refusal, began, duration } = call;
     let (name, reason, offered) = match target {
         Target::Action(served, action) => {
             let verdict = standing.verdict(&served, action);
@@ -149,7 +150,10 @@ fn describe(call: Traced, (now, instant): (Timestamp, Instant)) -> AuditRecord {
         Ending::Throttled => (Verdict::Denied, "the call is past a quota".to_owned()),
         Ending::Invalid => (Verdict::Failed, format!("{reason}; the arguments are invalid")),
         Ending::Cancelled => (Verdict::Failed, format!("{reason}; the call was cancelled")),
-        Ending::Failed => (Verdict::Failed, format!("{reason}; the tool failed")),
+        Ending::Failed => refusal.map_or_else(
+            || (Verdict::Failed, format!("{reason}; the tool failed")),
+            |why| (Verdict::Denied, why),
+        ),
         Ending::AskedForInput => (Verdict::Allowed, format!("{reason}; the tool asked for input")),
         Ending::Done => (Verdict::Allowed, reason),
     };

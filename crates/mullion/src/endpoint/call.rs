@@ -124,8 +124,9 @@ impl Standing {
         name.push_str(definition.name());
         *arguments = Some(given);
         trace.end(Ending::Cancelled);
+        let refusal = permit.refusal.clone();
         let outcome = serve(provider, permit, request, peer).await;
-        trace.finish(&outcome);
+        trace.finish(&outcome, refusal.get());
         outcome.map(|reply| name_task(reply, served.catalog.flat_name(action)))
     }
 

@@ -44,7 +44,8 @@ impl Standing {
         let found =
             self.snapshot.served_for(name).and_then(|served| Some((served, served.catalog.find_flat(name)?)));
         let verdict = found.map(|(served, action)| self.verdict(served, action));
-        let denied = matches!(verdict, Some(Verdict::Roles(Decision::Withheld(Refusal::Denied { .. }))));
+        let decision = verdict.and_then(|verdict| verdict.decision());
+        let denied = matches!(decision, Some(Decision::Withheld(Refusal::Denied { .. })));
         let (offered, reasons) = match found {
             Some((served, action)) => (self.offers(served, action), self.reasons(served, action)),
             None => (false, self.why_unknown(name)),
@@ -103,6 +104,9 @@ impl Standing {
                     verdict.to_string(),
                     format!("the action's tags are {:?}, and the filter has {filter}", definition.tags()),
                 ]
+            }
+            (Verdict::Builtin { need, why: Some(why), .. }, _) => {
+                [format!("a built-in for {need}")].into_iter().chain(why.explain(&self.subject)).collect()
             }
             _ => vec![verdict.to_string()],
         }

@@ -1,9 +1,9 @@
 //! The access decision. Lists, calls, suggestions and explanations all ask it here, and only it makes a [`Permit`].
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use mullion_access::{Decision, Reach, Slug, Subject};
+use mullion_access::{Decision, Operations, Reach, Slug, Subject};
 use mullion_surface::{ActionId, ActionSet, Filter, Form};
 use mullion_wire::RpcError;
 
@@ -12,7 +12,7 @@ use super::lease::LAPSED;
 use crate::builtins::Need;
 use crate::caller::Proof;
 use crate::catalogue::{Condition, Gate, Served, Snapshot};
-use crate::{Caller, Right};
+use crate::{ActionName, Caller, Right};
 
 /// A caller, with what its request asks of its view.
 #[derive(Debug, Clone)]
@@ -49,13 +49,21 @@ pub(crate) struct Standing {
 #[derive(Clone, Copy)]
 pub(crate) enum Verdict<'a> {
     Roles(Decision<'a>),
-    Builtin { need: Need, met: bool },
+    Builtin { need: Need, met: bool, why: Option<Decision<'a>> },
     Open,
     Filtered { by_request: bool },
     NotAdmitted,
 }
 
-impl Verdict<'_> {
+impl<'a> Verdict<'a> {
+    pub fn decision(&self) -> Option<Decision<'a>> {
+        match *self {
+            Self::Roles(decision) => Some(decision),
+            Self::Builtin { why, .. } => why,
+            _ => None,
+        }
+    }
+
     pub fn is_offered(&self) -> bool {
         match self {
             Self::Roles(decision) => decision.is_offered(),
@@ -70,7 +78,8 @@ impl fmt::Display for Verdict<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Roles(decision) => decision.fmt(formatter),
-            Self::Builtin { need, .. } => write!(formatter, "a built-in for {need}"),
+            Self::Builtin { need, why: None, .. } => write!(formatter, "a built-in for {need}"),
+            Self::Builtin { need, why: Some(why), .. } => write!(formatter, "a built-in for {need}: {why}"),
             Self::Open => formatter.write_str("the registry is served to every caller"),
             Self::Filtered { by_request: false } => formatter.write_str("the endpoint's tag filter hides it"),
             Self::Filtered { by_request: true } => formatter.write_str("the request's tag filter hides it"),
@@ -103,7 +112,9 @@ impl Standing {
         let granted = match (&served.gate, &served.slug) {
             (Gate::Needs(needs), _) => {
                 let Some(&need) = needs.get(action.index()) else { return Verdict::NotAdmitted };
-                return Verdict::Builtin { need, met: self.meets(need) };
+                let why = (need == Need::Right(Right::Admin))
+                    .then(|| self.snapshot.policy.why_admin(&self.subject));
+                return Verdict::Builtin { need, met: self.meets(need), why };
             }
             (Gate::Roles { .. }, Some(slug)) => Verdict::Roles(self.by_roles(served, slug, action)),
             (Gate::Roles { .. }, None) => return Verdict::NotAdmitted,
@@ -175,17 +186,19 @@ impl Standing {
     }
 
     pub fn permit(self, served: Arc<Served>, action: ActionId) -> Option<Permit> {
-        self.offers(&served, action).then(|| Permit { standing: self, served, action: Some(action) })
+        self.offers(&served, action).then(|| Permit::new(self, served, Some(action)))
     }
 
     pub fn permit_content(self, served: Arc<Served>) -> Option<Permit> {
-        self.has_content_of(&served).then(|| Permit { standing: self, served, action: None })
+        self.has_content_of(&served).then(|| Permit::new(self, served, None))
     }
 
     pub fn meets(&self, need: Need) -> bool {
         match need {
             Need::Right(Right::SignIn) => self.snapshot.alone.is_none(),
-            Need::Right(Right::Data) => self.snapshot.policy.has_data_right(&self.subject),
+            Need::Right(Right::Data) => self.snapshot.policy.has_data_right(&self.subject, Operations::DATA),
+            #[cfg(feature = "store")]
+            Need::Data(operation) => self.snapshot.policy.has_data_right(&self.subject, operation.into()),
             Need::Right(Right::Admin) => self.admin_reach().is_some(),
             Need::OnDemandForm => {
                 self.has_budget() || self.defaults_to_on_demand() || self.has_app_on_demand()
@@ -197,7 +210,7 @@ impl Standing {
         let reach = self.snapshot.policy.admin(&self.subject)?;
         let is_confined = match self.asker.caller.proof() {
             Proof::Key(digest) => self.snapshot.key_holder(digest)?.confined,
-            Proof::Host { .. } => false,
+            Proof::Host { .. } | Proof::Token => false,
         };
         Some(if is_confined { Reach::Tenant(self.subject.tenant().clone()) } else { reach })
     }
@@ -235,8 +248,9 @@ impl Standing {
     fn host_objection(&self, served: &Served, action: ActionId) -> Option<Verdict<'static>> {
         self.filter_objection(served.catalog.action(action).tags()).or_else(|| {
             let authorizer = self.snapshot.host.authorizer.as_ref()?;
-            (!authorizer.admits(&self.asker.caller, served.catalog.flat_name(action)))
-                .then_some(Verdict::NotAdmitted)
+            let (local, flat) = (served.catalog.action(action).name(), served.catalog.flat_name(action));
+            let name = ActionName { app: served.slug.as_ref(), local, flat };
+            (!authorizer.admits(&self.asker.caller, name)).then_some(Verdict::NotAdmitted)
         })
     }
 
@@ -255,9 +269,17 @@ pub struct Permit {
     served: Arc<Served>,
     /// `None` for a prompt or resource.
     action: Option<ActionId>,
+    pub(crate) refusal: DataRefusal,
 }
 
+/// Why the gate first refused a running call some data, for the audit log.
+pub(crate) type DataRefusal = Arc<OnceLock<String>>;
+
 impl Permit {
+    fn new(standing: Standing, served: Arc<Served>, action: Option<ActionId>) -> Self {
+        Self { standing, served, action, refusal: DataRefusal::default() }
+    }
+
     /// Who was allowed.
     pub fn caller(&self) -> &Caller {
         &self.standing.asker.caller
@@ -266,7 +288,7 @@ impl Permit {
     /// A tree that the app's manifest names, as [`Context::tree`](crate::Context::tree) gives it.
     #[cfg(feature = "store")]
     pub fn tree(&self, name: &str) -> Result<crate::Tree, crate::TreeError> {
-        crate::Tree::named(&self.standing, &self.served, name)
+        crate::Tree::named(self, name)
     }
 
     pub(crate) fn standing(&self) -> &Standing {

@@ -21,6 +21,8 @@ pub(crate) struct Traced {
     pub target: Target,
     pub arguments: Option<String>,
     pub ending: Ending,
+    /// Why the tool was refused some data, if it was.
+    pub refusal: Option<String>,
     pub began: Instant,
     pub duration: Duration,
 }
@@ -47,6 +49,7 @@ impl Trace {
             target: Target::Unknown(String::new()),
             arguments: arguments.filter(|_| host.audit.arguments).map(|arguments| arguments.get().to_owned()),
             ending: Ending::Refused,
+            refusal: None,
             began: Instant::now(),
             duration: Duration::ZERO,
         });
@@ -76,8 +79,9 @@ impl Trace {
         }
     }
 
-    pub fn finish(&mut self, outcome: &Result<Reply, RpcError>) {
+    pub fn finish(&mut self, outcome: &Result<Reply, RpcError>, refusal: Option<&String>) {
         if let Some(call) = &mut self.call {
+            call.refusal = refusal.cloned();
             call.ending = match outcome {
                 Ok(Reply::Complete(result)) if is_error(result) => Ending::Failed,
                 Ok(Reply::InputRequired(_)) => Ending::AskedForInput,

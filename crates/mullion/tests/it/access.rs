@@ -66,7 +66,7 @@ async fn an_explanation_names_the_cause_in_five_lines() {
         .app(hidden)
         .rules(deny("group:support", "files", &["wi*"]))
         .filter(Filter::default().exclude(["internal"]))
-        .authorizer(|_: &Caller, name: &str| name != "files_list");
+        .authorizer(|_: &Caller, name: ActionName<'_>| name.flat != "files_list");
     let endpoint = start(settings).await;
     for (user, tool, offered, cause) in [
         ("support-bot", "files_read", true, "support-bot > group:support > group:staff"),

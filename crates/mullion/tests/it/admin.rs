@@ -60,6 +60,22 @@ async fn a_tenants_admin_cannot_become_the_clusters() {
 }
 
 #[tokio::test]
+async fn a_tenants_admin_cannot_lock_the_clusters_out() {
+    let endpoint = company().await;
+    let lead = endpoint.admin(&of_acme("lead")).unwrap();
+    let in_acme = operator(&endpoint).within(parse("acme")).unwrap();
+    let (key, secret) = in_acme.create_key(NewKey::new(parse("root"))).await.unwrap();
+    lead.add_rules(Rule::denies(&parse("root"), None, None)).await.unwrap();
+    assert!(is_forbidden(lead.revoke_key(&key.id).await));
+    let root = endpoint.sign_in(secret.expose_secret(), None).await.unwrap();
+    assert_eq!(endpoint.admin(&root).unwrap().reach(), &Reach::Cluster);
+
+    operator(&endpoint).add_rules(Rule::denies(&parse("root"), None, None)).await.unwrap();
+    let why = endpoint.explain(&caller("root"), "mullion_admin_apps").unwrap();
+    assert!(why.denied && why.to_string().contains("(rule 2)"), "{why}");
+}
+
+#[tokio::test]
 async fn a_right_that_is_taken_away_stops_an_admin_in_hand() {
     let endpoint = company().await;
     operator(&endpoint).add_member(parse("group:ops"), parse("deputy")).await.unwrap();
@@ -111,7 +127,7 @@ async fn the_admin_tool_has_the_same_operations_and_limits() {
     );
     assert_eq!(
         admin(json!({ "action": "deny", "app": "files", "who": "user", "tools": ["wipe"] })).await,
-        "[1]"
+        r#"{"added_rules":[1]}"#
     );
     assert_eq!(names(&endpoint.client(of_acme("user"))).await, ["files_read", "files_list", "files_write"]);
     assert_eq!(flat_names(&endpoint, "user").await.len(), 2);
@@ -134,6 +150,36 @@ async fn the_admin_tool_has_the_same_operations_and_limits() {
     let minted: Value =
         serde_json::from_str(&admin(json!({ "action": "create_key", "user": "new" })).await).unwrap();
     assert_eq!(endpoint.sign_in(minted["key"].as_str().unwrap(), None).await.unwrap(), of_acme("new"));
+}
+
+#[tokio::test]
+async fn the_admin_tool_refuses_what_would_silently_do_nothing() {
+    let root = company().await.client(caller("root"));
+    for (arguments, cause) in [
+        (json!({ "action": "deny", "who": "user", "app": "flies" }), "there is no app `flies`"),
+        (json!({ "action": "deny", "who": "user", "tools": [] }), "`tools` is empty"),
+        (json!({ "action": "deny", "who": "user", "tools": ["files_wi*"] }), "`wipe` for `files_wipe`"),
+        (json!({ "action": "deny", "who": "ops" }), "the group is `group:ops`"),
+        (json!({ "action": "bind", "app": "files", "role": "reader", "who": "ops" }), "`group:ops`"),
+    ] {
+        let answer = call(&root, "mullion_admin", arguments).await;
+        assert!(answer.starts_with("error: ") && answer.contains(cause), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn the_data_tool_has_the_callers_operations_and_its_refusals_are_audited() {
+    let endpoint = company().await;
+    let notes = Target::Tree(parse("notes"), Default::default());
+    operator(&endpoint).add_rules([Rule::allow(parse("user"), Operation::Read, notes)]).await.unwrap();
+    let client = endpoint.client(caller("user"));
+    let put = json!({ "tree": "notes", "key": "k", "value": "v" });
+    assert_eq!(call(&client, "mullion_data_put", put).await, "-32602: Unknown tool: mullion_data_put");
+    call(&client, "mullion_data", json!({ "action": "get", "tree": "ledger", "key": "k" })).await;
+
+    let last = operator(&endpoint).audit(AuditFilter::default(), 1).await.unwrap().remove(0);
+    let why = "the tool may not read in ledger: no role or rule allows it";
+    assert_eq!((last.verdict, &*last.reason), (Verdict::Denied, why));
 }
 
 #[tokio::test]

@@ -69,9 +69,11 @@ async fn serve(samples: &[Sample], is_writer: bool) -> Endpoint {
         .provider(registry)
         .bind(if is_writer { "*" } else { "reader" }, parse("user"));
     let settings = settings.app(app).filter(Filter::default().exclude(["hidden"]));
-    Endpoint::start(settings.authorizer(move |_: &Caller, name: &str| !barred.iter().any(|it| it == name)))
-        .await
-        .unwrap()
+    Endpoint::start(
+        settings.authorizer(move |_: &Caller, name: ActionName<'_>| !barred.iter().any(|it| it == name.flat)),
+    )
+    .await
+    .unwrap()
 }
 
 /// Calls everything that the list offers, as an agent would, and gives all that was said.

@@ -63,6 +63,17 @@ async fn a_withheld_action_is_not_found_by_any_built_in() {
 }
 
 #[tokio::test]
+async fn describing_a_group_names_the_callers_own_actions() {
+    let endpoint = endpoint(Settings::new()).await;
+    let describe = async |user| {
+        call(&endpoint.client(caller(user)).form(Form::Brief), "mullion_describe", json!({ "name": "files" }))
+            .await
+    };
+    assert!(describe("reader").await.ends_with("its actions: files_read, files_list"));
+    assert_eq!(describe("stranger").await, "error: Unknown tool: files");
+}
+
+#[tokio::test]
 async fn a_budget_too_small_for_any_form_says_what_would_do() {
     let error =
         endpoint(Settings::new().budget(50)).await.client(caller("writer")).tools().await.unwrap_err();

@@ -130,5 +130,5 @@ async fn the_data_tool_takes_a_rule_of_its_own() {
         r#"{"entries":[{"key":"open/1","value":"\"open/1\""}],"more":false}"#
     );
     assert!(data(&analyst, "get", "shut/1").await.starts_with("error: You may not read"));
-    assert!(data(&analyst, "delete", "open/1").await.starts_with("error: You may not delete"));
+    assert!(data(&analyst, "delete", "open/1").await.ends_with("get, trees, scan."));
 }

@@ -1,8 +1,12 @@
 //! Rules and settings that have no effect on the apps as they are now.
 
-use mullion::access::{Effect, Keys, Rule, Slug, Target};
+use mullion::access::{Binding, Effect, Keys, Pattern, Rule, Slug, Target};
+use mullion::surface::parse_name;
 use mullion::{ActionStatus, AppState, AppStatus};
+use mullion_store::State;
 
+use crate::commands::app::within;
+use crate::config::AuthorizerConfig;
 use crate::origin::Loaded;
 use crate::source::{KeyPath, closest};
 
@@ -52,6 +56,42 @@ pub(super) fn settings(Loaded { config, source, .. }: &Loaded, apps: &[AppStatus
         }
     }
     warnings
+}
+
+/// Patterns of `[authorizer]` that match no action. One that may be for an app which has not started cannot be judged.
+pub(super) fn authorizer(Loaded { config, source, .. }: &Loaded, apps: &[AppStatus]) -> Vec<String> {
+    let may_match = |pattern: &Pattern, app: &AppStatus| match app.state {
+        AppState::Ready => app
+            .actions
+            .iter()
+            .any(|it| AuthorizerConfig::names(pattern, Some(&app.slug), &it.name, &it.flat_name)),
+        _ => pattern.matches(app.slug.as_str()) || parse_name(&pattern.to_string()).0 == app.slug.as_str(),
+    };
+    let AuthorizerConfig { allow, deny } = &config.authorizer;
+    let patterns = allow.iter().flatten().map(|it| ("allow", it)).chain(deny.iter().map(|it| ("deny", it)));
+    let warning = |(key, pattern): (&str, &Pattern)| {
+        let at = source.position(&KeyPath::of("authorizer").join(key));
+        format!("`{pattern}` under `{key}` of `[authorizer]` matches no tool ({at})")
+    };
+    patterns.filter(|(_, pattern)| !apps.iter().any(|app| may_match(pattern, app))).map(warning).collect()
+}
+
+/// Stored bindings of an app or a role that the config no longer has. They count again if its name returns.
+pub(super) fn leftovers(stored: &State, apps: &[AppStatus]) -> Vec<String> {
+    let bindings = stored.apps.iter().flat_map(|(slug, app)| app.bindings.iter().map(move |it| (slug, it)));
+    let warning = |(slug, Binding { role, who, reach, .. }): (&Slug, &Binding)| {
+        let (lacking, command) = match apps.iter().find(|app| app.slug == *slug) {
+            None => ("app", format!("mullion app uninstall {slug}")),
+            Some(app) if role == Binding::EVERY_ROLE || app.roles.contains(role) => return None,
+            Some(_) => ("role", "mullion unbind".to_owned()),
+        };
+        Some(format!(
+            "the store gives {who} the role {role} of `{slug}`{}, and there is no such {lacking}\n  \
+             help: remove it with `{command}`, or it counts again when that name returns",
+            within(reach)
+        ))
+    };
+    bindings.filter_map(warning).collect()
 }
 
 fn help<'a>(keys: &Keys, actions: impl Iterator<Item = &'a ActionStatus>) -> String {

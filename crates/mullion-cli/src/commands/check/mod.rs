@@ -37,8 +37,9 @@ struct Report {
 }
 
 pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome {
+    let is_of_list = program.common.servers.is_some();
     program.prepare(viewer.shape)?.run(Start::All, async |gateway| {
-        let callers = if viewer.user.is_some() {
+        let callers = if viewer.is_someone() {
             vec![gateway.caller(viewer, "cli")?]
         } else {
             everyone(gateway).await?
@@ -50,6 +51,10 @@ pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome
             gateway.admin(None)?.rules().await?.iter().map(|it| &it.item),
             &report.apps,
         ));
+        report.warnings.extend(idle::authorizer(&gateway.loaded, &report.apps));
+        if let Some(store) = gateway.endpoint.store() {
+            report.warnings.extend(idle::leftovers(&store.load().await?, &report.apps));
+        }
         report.warnings.extend(exposure::warnings(&gateway.loaded));
         report.warnings.extend(gateway.search_trouble().await);
         report.errors.extend(issuer_faults(&gateway.loaded.config).await?);
@@ -60,6 +65,9 @@ pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome
             output::json(&report)?
         } else {
             report.print()?
+        }
+        if is_of_list && !gateway.json && !report.clients.is_empty() {
+            say("Settings other than --form and --budget go in a config file, which `mullion init --from` writes.")?;
         }
         if report.ok { Ok(()) } else { Err(Failure::Reported) }
     })

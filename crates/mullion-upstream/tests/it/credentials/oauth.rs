@@ -20,7 +20,7 @@ async fn two_users_reach_one_upstream_with_their_own_tokens_and_none_leaks() {
         let (one, other) =
             (replica(&folder, &issuer, Per::User).await, replica(&folder, &issuer, Per::User).await);
         other.vault.set_public_url(one.url.parse().unwrap());
-        assert_has(&one.last_error().await, "until an operator runs `mullion login app`");
+        assert_has(&one.last_error().await, "until an operator runs `mullion login app --as USER`");
         other.login("a", "first account").await;
         let (mut first, mut second) = (one.served("a").await, one.served("b").await);
 

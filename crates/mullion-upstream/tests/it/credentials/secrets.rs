@@ -27,7 +27,10 @@ async fn each_user_has_its_own_secret_and_session_whatever_the_isolation() {
     let (folder, mock) = (tempdir().unwrap(), Mock::new(OLD_HTTP).await);
     let upstream = mock.upstream().isolation(Isolation::Shared).header("authorization", "fixed");
     let replica = Replica::new(folder.path(), upstream, bearer(Per::User)).await;
-    assert_has(&replica.last_error().await, "until an operator runs `mullion secret set app token`");
+    assert_has(
+        &replica.last_error().await,
+        "until an operator runs `mullion secret set app token --as USER`",
+    );
     assert!(mock.all("initialize").is_empty());
     replica.set("a", "\u{feff}first\r\n").await.unwrap();
     replica.set("b", "second").await.unwrap();
@@ -62,7 +65,10 @@ async fn a_tenants_secret_is_in_its_childs_environment_and_nowhere_else() {
         assert_eq!(user.response().await["error"]["message"], "[secret]");
         until("the line", || replica.status("app").stderr.contains(&format!("{name} has [secret]"))).await;
     }
-    assert_has(&replica.served("b").await.fails("app_echo").await, "the tenant `default` has no credential");
+    assert_has(
+        &replica.served("b").await.fails("app_echo").await,
+        "`default` has no credential for it. An operator can run `mullion secret set app token --tenant default`",
+    );
     assert!(!replica.vault.disconnect(&slug(), &caller("a@one"), &operator()).await.unwrap());
     assert!(
         stored(folder.path()).contains("token of app")

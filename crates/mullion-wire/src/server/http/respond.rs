@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 use tokio::time::{Sleep, sleep};
 
 use crate::RpcError;
+use crate::members::Members;
 use crate::outlet::Interim;
 use crate::server::exchange::{self, Exchange, Step};
 
@@ -35,29 +36,32 @@ pub(super) enum Statuses {
 }
 
 impl Statuses {
-    fn of(self, error_code: Option<i64>) -> StatusCode {
+    fn of(self, error_code: i64) -> StatusCode {
         match (self, error_code) {
-            (_, Some(RpcError::TOO_BUSY)) => StatusCode::TOO_MANY_REQUESTS,
-            (Self::Stateless, Some(RpcError::METHOD_NOT_FOUND)) => StatusCode::NOT_FOUND,
+            (_, RpcError::TOO_BUSY) => StatusCode::TOO_MANY_REQUESTS,
+            (Self::Stateless, RpcError::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
             (
                 Self::Stateless,
-                Some(
-                    RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY | RpcError::UNSUPPORTED_REVISION,
-                ),
+                RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY | RpcError::UNSUPPORTED_REVISION,
             ) => StatusCode::BAD_REQUEST,
-            (Self::Stream, Some(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            (Self::Stream, _) => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::OK,
         }
     }
 
     pub fn refuse(self, id: &RawValue, error: &RpcError) -> Refused {
-        refuse(self.of(Some(error.code)), Some(id), error)
+        refuse(self.of(error.code), Some(id), error)
     }
 }
 
 pub(super) async fn exchange(mut exchange: Exchange, statuses: Statuses, keep_alive: Duration) -> Response {
     let first = match exchange.next().await {
-        Step::End(Some(response)) => return json(statuses.of(response.error_code), response),
+        Step::End(Some(response)) => {
+            return json(
+                response.error.as_ref().map_or(StatusCode::OK, |error| statuses.of(error.code)),
+                response,
+            );
+        }
         first => first,
     };
     let events = Events { exchange, first: Some(first), keep_alive, quiet: Box::pin(sleep(keep_alive)) };
@@ -90,7 +94,9 @@ fn json(status: StatusCode, message: exchange::Response) -> Response {
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
     if status == StatusCode::TOO_MANY_REQUESTS {
-        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
+        let wait =
+            message.error.and_then(|error| Members::of(error.data.as_deref()?)?.read::<u64>("retryAfterMs"));
+        response.headers_mut().insert(RETRY_AFTER, wait.map_or(1, |millis| millis.div_ceil(1000)).into());
     }
     response
 }

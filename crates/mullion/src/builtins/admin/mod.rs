@@ -1,5 +1,7 @@
 //! `mullion_admin`: the operations of [`Admin`], as a tool.
 
+mod slips;
+
 use mullion_access::{Effect, Keys, Operations, Pattern, Principal, Rule, Slug, Target, Tenant, TreeName};
 use mullion_store::{AuditFilter, RuleId};
 use schemars::JsonSchema;
@@ -98,6 +100,11 @@ input!(Audit {
 input!(Nothing {});
 
 #[derive(Serialize)]
+struct Added {
+    added_rules: Vec<RuleId>,
+}
+
+#[derive(Serialize)]
 struct Minted<'a> {
     key_id: &'a str,
     key: &'a str,
@@ -157,18 +164,14 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
         query("diff")
             .describe("Show how an app's tools differ from its pin.")
             .handle(async |Acting(admin), OfApp { app }| shown(admin.diff(&app))),
-        action("bind")
-            .describe("Give a role.")
-            .handle(async |Acting(admin), Bind { app, role, who }| done(admin.bind(&app, &role, who).await)),
+        action("bind").describe("Give a role.").handle(bind),
         mutation("unbind").describe("Take a role back.").handle(
             async |Acting(admin), Bind { app, role, who }| done(admin.unbind(&app, &role, who).await),
         ),
         query("groups")
             .describe("List memberships.")
             .handle(async |Acting(admin), Nothing {}| shown(admin.memberships().await)),
-        action("add_member").describe("Put a user or group into a group.").handle(
-            async |Acting(admin), Member { group, who }| done(admin.add_member(named(&group)?, who).await),
-        ),
+        action("add_member").describe("Put a user or group into a group.").handle(add_member),
         mutation("remove_member").describe("Take one out.").handle(
             async |Acting(admin), Member { group, who }| done(admin.remove_member(named(&group)?, who).await),
         ),
@@ -199,11 +202,28 @@ fn named(group: &str) -> Result<Principal, ToolError> {
     Principal::typed_group(group).map_err(|error| ToolError::new(error.to_string()))
 }
 
+async fn bind(Acting(admin): Acting, Bind { app, role, who }: Bind) -> Result<(), ToolError> {
+    done(slips::check_who(&admin, &who).await)?;
+    done(admin.bind(&app, &role, who).await)
+}
+
+async fn add_member(Acting(admin): Acting, Member { group, who }: Member) -> Result<(), ToolError> {
+    done(slips::check_who(&admin, &who).await)?;
+    done(admin.add_member(named(&group)?, who).await)
+}
+
 async fn deny(Acting(admin): Acting, Deny { who, app, tools }: Deny) -> Result<Output, ToolError> {
-    shown(admin.add_rules(Rule::denies(&who, app.as_ref(), tools.as_deref())).await)
+    done(slips::check_who(&admin, &who).await)?;
+    done(slips::check_tools(&admin, app.as_ref(), tools.as_deref()))?;
+    added(admin.add_rules(Rule::denies(&who, app.as_ref(), tools.as_deref())).await)
+}
+
+fn added(rules: Result<Vec<RuleId>, AdminError>) -> Result<Output, ToolError> {
+    shown(rules.map(|added_rules| Added { added_rules }))
 }
 
 async fn add_rule(Acting(admin): Acting, input: DataRule) -> Result<Output, ToolError> {
+    done(slips::check_who(&admin, &input.who).await)?;
     let target = match (input.tree, input.keys) {
         (Some(tree), keys) => Target::Tree(tree, keys.map(Keys::from).unwrap_or_default()),
         (None, None) => Target::Cluster,
@@ -211,7 +231,7 @@ async fn add_rule(Acting(admin): Acting, input: DataRule) -> Result<Output, Tool
     };
     let mut rule = Rule::allow(input.who, input.operations, target);
     rule.effect = input.effect;
-    shown(admin.add_rules([rule]).await)
+    added(admin.add_rules([rule]).await)
 }
 
 async fn create_key(

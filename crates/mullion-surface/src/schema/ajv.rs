@@ -1,0 +1,61 @@
+//! Output schemas for version 1 of the TypeScript SDK. It compiles each with Ajv, as draft 7, and one that does not
+//! compile fails the whole list.
+
+use jsonschema::Draft;
+
+use super::{refs::Resolver, upgrade::mend, walk, walk_mut, without_annotations};
+use crate::json::{Json, Object};
+
+/// A longer pattern is taken as unreadable, which bounds the parser's stack.
+const MAX_PATTERN_BYTES: usize = 2048;
+
+/// The schema as it is if it compiles, or else without what is in the way. `None` if that does not help.
+pub(crate) fn for_ajv(mut schema: Json) -> Option<Json> {
+    if compiles(&schema) {
+        return Some(schema);
+    }
+    walk_mut(&mut schema, &mut |object| {
+        mend(object, Draft::Draft7);
+        while let Some(keyword) = obstacle(object) {
+            object.shift_remove(keyword);
+            if keyword == "patternProperties" {
+                // It would now apply to what the patterns took.
+                object.shift_remove("additionalProperties");
+            }
+        }
+    });
+    compiles(&schema).then_some(schema)
+}
+
+fn compiles(schema: &Json) -> bool {
+    let (resolver, mut is_sound) = (Resolver::new(schema), true);
+    walk(schema, &mut |node| {
+        let dangles = node.text("$ref").is_some() && resolver.targets(node).next().is_none();
+        is_sound &= !dangles && node.as_object().and_then(obstacle).is_none();
+    });
+    // What is left to check is that each keyword's value has the right type.
+    let mut rest = schema.clone();
+    walk_mut(&mut rest, &mut |object| {
+        without_annotations(object);
+        object
+            .retain(|keyword, value| !(matches!(&**keyword, "$ref" | "pattern") && value.as_str().is_some()));
+    });
+    is_sound && jsonschema::draft7::meta::is_valid(&rest.to_value())
+}
+
+/// A keyword of this subschema at which Ajv throws.
+fn obstacle(object: &Object) -> Option<&'static str> {
+    let is_readable = |pattern: &str| {
+        pattern.len() <= MAX_PATTERN_BYTES && regress::Regex::with_flags(pattern, "u").is_ok()
+    };
+    ["pattern", "patternProperties", "nullable", "id"].into_iter().find(|keyword| {
+        object.get(*keyword).is_some_and(|value| match *keyword {
+            "pattern" => !value.as_str().is_some_and(is_readable),
+            "patternProperties" => {
+                !value.as_object().is_some_and(|all| all.keys().all(|one| is_readable(one)))
+            }
+            "nullable" => !object.contains_key("type"),
+            _ => true,
+        })
+    })
+}
