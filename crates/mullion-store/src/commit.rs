@@ -18,6 +18,7 @@ const FEED_LENGTH: Revision = 1000;
 
 impl Store {
     /// Makes all of `changes`, in order, or none. When this returns they are durable, and in the audit log.
+    #[doc(hidden)]
     pub async fn commit(&self, actor: &Actor, changes: impl Into<Vec<Change>>) -> Result<Committed> {
         let changes = changes.into();
         let mut session = self.db().begin_write().await?;

@@ -12,6 +12,7 @@ const POLL_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Store {
     /// Reads the whole state, as it stood at one revision.
+    #[doc(hidden)]
     pub async fn load(&self) -> Result<State> {
         load(&mut self.db().begin_read().await?).await
     }
@@ -20,6 +21,7 @@ impl Store {
     ///
     /// If it is too far behind, or the store was restored from a backup, all is read again. On an error, or
     /// if the future is dropped, `state` is as it was.
+    #[doc(hidden)]
     pub async fn refresh(&self, state: &mut State) -> Result<Touched> {
         let mut session = self.db().begin_read().await?;
         let since = [Arg::Int(state.revision)];
@@ -49,6 +51,7 @@ impl Store {
     }
 
     /// The current revision, or [`Error::Timeout`] after `timeout`. It reads one row.
+    #[doc(hidden)]
     pub async fn revision(&self, timeout: Duration) -> Result<Revision> {
         let mut session = Session::on(&self.db().watchers);
         let meta = session.one("SELECT format, revision FROM mullion_meta", &[]);
@@ -58,6 +61,7 @@ impl Store {
     }
 
     /// Waits until the revision is other than `revision`, and returns it. It waits through outages too.
+    #[doc(hidden)]
     pub async fn changed(&self, revision: Revision) -> Revision {
         let mut wake = self.0.wake.subscribe();
         #[cfg(feature = "postgres")]

@@ -55,6 +55,7 @@ pub struct Secrets {
 
 impl Store {
     /// The secrets that `key` opens. It is not stretched, so it must be long and random.
+    #[doc(hidden)]
     pub fn secrets(&self, key: &SecretString) -> Secrets {
         let key = Sha256::new_with_prefix("mullion stored secrets\0").chain_update(key.expose_secret());
         Secrets { store: self.clone(), cipher: XChaCha20Poly1305::new(&key.finalize()) }

@@ -10,6 +10,7 @@ use crate::db::Db;
 use crate::{Error, Location, Result};
 
 /// A connection to the store. Clones share it. It needs a Tokio runtime with time and I/O enabled.
+// The methods that are hidden from the docs go round the access decision, and are for Mullion's own crates.
 #[derive(Clone)]
 pub struct Store(pub(crate) Arc<Shared>);
 

@@ -32,11 +32,13 @@ pub struct Page {
 
 impl Store {
     /// The tree with this id.
+    #[doc(hidden)]
     pub fn tree<'a>(&'a self, id: &'a TreeId) -> Tree<'a> {
         Tree { store: self, id }
     }
 
     /// The trees in which `tenant` has a key, in order.
+    #[doc(hidden)]
     pub async fn trees(&self, tenant: &Tenant) -> Result<Vec<TreeName>> {
         let sql = "SELECT DISTINCT app, collection FROM mullion_cells WHERE space = $1 AND tenant = $2";
         let mut names = Vec::new();

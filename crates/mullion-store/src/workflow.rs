@@ -10,6 +10,7 @@ pub struct Workflow<'a>(Cell<'a>);
 
 impl Store {
     /// The state of `caller` in the workflow `name` of `app`.
+    #[doc(hidden)]
     pub fn workflow<'a>(
         &'a self,
         tenant: &'a Tenant,

@@ -62,7 +62,7 @@ pub mod access {
 pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
-        Actor, AuditFilter, AuditKind, AuditRecord, Digest, Error, Location, RuleId, Store, Verdict,
+        Actor, AuditFilter, AuditKind, AuditRecord, Cause, Digest, Error, Location, RuleId, Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }

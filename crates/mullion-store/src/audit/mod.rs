@@ -196,6 +196,7 @@ impl AuditFilter {
 
 impl Store {
     /// Appends `records` in one transaction.
+    #[doc(hidden)]
     pub async fn append_audit(&self, records: &[AuditRecord]) -> Result<()> {
         let mut transaction = self.db().begin_write().await?;
         insert(&mut transaction, records).await?;
@@ -235,6 +236,7 @@ impl Store {
     }
 
     /// Deletes the records from before `time`, and counts them. It works in steps, so that writes go on.
+    #[doc(hidden)]
     pub async fn prune_audit(&self, time: Timestamp) -> Result<u64> {
         let (time, mut session, mut total) = (time.as_microsecond(), self.db().writer(), 0);
         let whole = "DELETE FROM mullion_audit

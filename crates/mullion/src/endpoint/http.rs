@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use axum::Router;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 use mullion_access::Tenant;
 use mullion_surface::Filter;
 use mullion_wire::{Authenticate, HttpOptions, HttpService, Refusal};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use super::Endpoint;
 use super::front::Front;
@@ -64,7 +67,19 @@ impl Http {
 
     /// Serves `/mcp`, and `fallback` at every other path, until `shutdown` resolves and calls have drained.
     pub async fn serve(self, listener: TcpListener, fallback: Router, shutdown: impl Future<Output = ()>) {
-        mullion_wire::serve(listener, self.service(), fallback, shutdown).await;
+        let stop = CancellationToken::new();
+        tokio::join!(self.serving(listener, fallback, stop.clone()), shutdown.map(|()| stop.cancel()));
+    }
+
+    /// Boxed, so that the server is compiled once, here, rather than in each program that serves.
+    #[inline(never)]
+    fn serving(
+        self,
+        listener: TcpListener,
+        fallback: Router,
+        stop: CancellationToken,
+    ) -> BoxFuture<'static, ()> {
+        mullion_wire::serve(listener, self.service(), fallback, stop.cancelled_owned()).boxed()
     }
 
     fn service(self) -> HttpService<Front> {

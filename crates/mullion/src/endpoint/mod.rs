@@ -28,6 +28,7 @@ mod watch;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use mullion_access::Principal;
 use mullion_wire::{RpcError, Server};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -134,7 +135,13 @@ impl Endpoint {
 impl crate::Client {
     /// Serves this client's view on standard input and output, until the input ends.
     pub async fn serve_stdio(&self) -> Result<(), Error> {
-        self.serve_lines(tokio::io::stdin(), tokio::io::stdout()).await
+        self.serving_stdio().await
+    }
+
+    /// Boxed, so that the server is compiled once, here, rather than in each program that serves.
+    #[inline(never)]
+    fn serving_stdio(&self) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(self.serve_lines(tokio::io::stdin(), tokio::io::stdout()))
     }
 
     /// Serves this client's view as over stdio, on any pair of streams, until `reader` ends.
