@@ -56,14 +56,14 @@ pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes, found: &Found) -> Ve
                 }
             });
         };
-        let said = concept.said.map_or(0, |term| found.postings(term).count());
+        let said = concept.said.map_or(0, |term| found.count(term));
         if let Some(term) = concept.said {
             credit(term, 1.0, rarity(said));
             attainable += if concept.is_stop_word { 0.0 } else { rarity(said) };
         }
         for &(term, weight) in &concept.alternatives {
             // A rare synonym of a common word says no more than the word did.
-            credit(term, weight, rarity(found.postings(term).count().max(said)));
+            credit(term, weight, rarity(found.count(term).max(said)));
         }
     }
     let scale = if attainable > 0.0 { 1.0 / attainable } else { 1.0 };

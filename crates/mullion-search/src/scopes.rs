@@ -13,10 +13,19 @@ pub(crate) struct Scopes<'a>(Vec<Scope<'a>>);
 pub(crate) struct Scope<'a> {
     pub(crate) index: &'a Index,
     allowed: &'a FixedBitSet,
+    allowed_count: usize,
     first_slot: usize,
 }
 
 impl Scope<'_> {
+    fn hides_nothing(&self) -> bool {
+        self.allowed_count == self.index.len()
+    }
+
+    fn allows(&self, posting: &Posting) -> bool {
+        self.hides_nothing() || self.allowed.contains(posting.document as usize)
+    }
+
     /// The number and the slot of each allowed document.
     #[cfg(feature = "embeddings")]
     pub(crate) fn allowed(&self) -> impl Iterator<Item = (usize, usize)> {
@@ -31,7 +40,8 @@ impl<'a> Scopes<'a> {
         let scopes = scopes.iter().map(|&(index, allowed)| {
             let first_slot = next_slot;
             next_slot += index.len();
-            Scope { index, allowed, first_slot }
+            let allowed_count = allowed.count_ones(..index.len().min(allowed.len()));
+            Scope { index, allowed, allowed_count, first_slot }
         });
         Self(scopes.collect())
     }
@@ -45,7 +55,7 @@ impl<'a> Scopes<'a> {
     }
 
     pub(crate) fn allowed_count(&self) -> usize {
-        self.iter().map(|scope| scope.allowed.count_ones(..scope.index.len().min(scope.allowed.len()))).sum()
+        self.iter().map(|scope| scope.allowed_count).sum()
     }
 
     /// Looks up all of `terms`, one index at a time: with many indexes, the time goes in reaching each one's memory.
@@ -71,10 +81,19 @@ impl<'a> Scopes<'a> {
 pub(crate) struct Found<'a>(HashMap<Term, Vec<(&'a Scope<'a>, &'a [Posting])>>);
 
 impl Found<'_> {
+    /// How many allowed documents have `term`.
+    pub(crate) fn count(&self, term: Term) -> usize {
+        let count = |(scope, postings): &(&Scope, &[Posting])| match scope.hides_nothing() {
+            true => postings.len(),
+            false => postings.iter().filter(|posting| scope.allows(posting)).count(),
+        };
+        self.0.get(&term).into_iter().flatten().map(count).sum()
+    }
+
     /// The slot and the posting of each allowed document that has `term`.
     pub(crate) fn postings(&self, term: Term) -> impl Iterator<Item = (usize, &Posting)> {
         self.0.get(&term).into_iter().flatten().flat_map(|(scope, postings)| {
-            let allowed = postings.iter().filter(|posting| scope.allowed.contains(posting.document as usize));
+            let allowed = postings.iter().filter(|posting| scope.allows(posting));
             allowed.map(|posting| (scope.first_slot + posting.document as usize, posting))
         })
     }

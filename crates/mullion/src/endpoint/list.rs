@@ -106,7 +106,14 @@ impl Standing {
     pub(super) fn builtins(&self, on_demand: bool, dialect: Dialect) -> impl Iterator<Item = Shown> {
         self.snapshot.builtins.values().filter_map(move |served| {
             let Gate::Needs(needs) = &served.gate else { return None };
-            let shown = |need: Need| if need == Need::OnDemandForm { on_demand } else { self.meets(need) };
+            // A group's actions stand together, and share a need.
+            let mut last = (Need::OnDemandForm, on_demand);
+            let mut shown = |need: Need| {
+                if need != last.0 {
+                    last = (need, if need == Need::OnDemandForm { on_demand } else { self.meets(need) });
+                }
+                last.1
+            };
             let ids = served.catalog.actions().map(|(id, _)| id);
             let actions = ids.zip(needs).filter(|(_, need)| shown(**need)).map(|(id, _)| id).collect();
             Some(Shown { served: served.clone(), actions, view: served.catalog.view().with_dialect(dialect) })

@@ -16,9 +16,10 @@ use super::standing::{Asker, Standing};
 use crate::Caller;
 use crate::provider::Provider;
 
-/// How many streams look at a change without waiting, and the time that each further one is given.
+/// How many streams look at a change without waiting, and the time that each further one is given:
+/// twice what a look takes at scale, so that half of a thread is left for requests.
 const STREAMS_AT_ONCE: u32 = 256;
-const TURN: Duration = Duration::from_micros(80);
+const TURN: Duration = Duration::from_micros(160);
 
 /// It holds no snapshot between changes, so an idle stream keeps no old state alive.
 struct Watcher {
