@@ -39,33 +39,62 @@ impl Tally {
     }
 }
 
+/// One way to say a concept, and what it is worth among the allowed documents.
+struct Wording {
+    concept: u32,
+    weight: f32,
+    rarity: f32,
+}
+
 /// Each slot's score: roughly the share of the query that the document accounts for, rare words counting most.
 /// It is zero if the document is hidden or has nothing in common with the query.
-pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes, found: &Found) -> Vec<f32> {
-    let documents = scopes.allowed_count() as f32;
-    let rarity = |found: usize| ((documents + 1.0) / (found as f32 + 0.5)).ln();
-    let mut tallies = vec![Tally::default(); scopes.slot_count()];
-    let mut attainable = 0.0;
-
-    for (number, concept) in (0..u32::MAX).zip(concepts) {
-        let mut credit = |term, weight: f32, rarity: f32| {
-            found.postings(term).for_each(|(slot, posting)| {
-                if let Some(tally) = tallies.get_mut(slot) {
-                    let score = weight * rarity * posting.strength.get();
-                    tally.offer(number, Credit { score, name_share: weight * posting.name_share.get() });
-                }
-            });
-        };
-        let said = concept.said.map_or(0, |term| found.count(term));
-        if let Some(term) = concept.said {
-            credit(term, 1.0, rarity(said));
-            attainable += if concept.is_stop_word { 0.0 } else { rarity(said) };
-        }
-        for &(term, weight) in &concept.alternatives {
-            // A rare synonym of a common word says no more than the word did.
-            credit(term, weight, rarity(found.count(term).max(said)));
+pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Vec<f32> {
+    let terms: Vec<_> = concepts.iter().flat_map(Concept::wordings).map(|(term, _)| term).collect();
+    let found = scopes.look_up(&terms);
+    let mut counts = vec![0; terms.len()];
+    for found in &found {
+        if let Some(count) = counts.get_mut(found.term) {
+            *count += found.count();
         }
     }
+    let (wordings, attainable) = weigh(concepts, counts, scopes.allowed_count());
     let scale = if attainable > 0.0 { 1.0 / attainable } else { 1.0 };
-    tallies.iter().map(|tally| tally.score() * scale).collect()
+
+    // One scope at a time, so that the tallies stay in the processor's cache.
+    let (mut scores, mut tallies) = (vec![0.0; scopes.slot_count()], Vec::new());
+    for found in found.chunk_by(|a, b| std::ptr::eq(a.scope, b.scope)) {
+        let Some(Found { scope, .. }) = found.first() else { continue };
+        tallies.resize(scope.index.len(), Tally::default());
+        for (found, wording) in found.iter().filter_map(|found| Some((found, wordings.get(found.term)?))) {
+            credit(&mut tallies, found, wording);
+        }
+        for (score, tally) in scores.iter_mut().skip(scope.first_slot).zip(tallies.drain(..)) {
+            *score = tally.score() * scale;
+        }
+    }
+    scores
+}
+
+/// The concepts' wordings, given how many documents have each, and the score of a document that is about them all.
+fn weigh(concepts: &[Concept], counts: Vec<usize>, documents: usize) -> (Vec<Wording>, f32) {
+    let rarity = |count: usize| ((documents as f32 + 1.0) / (count as f32 + 0.5)).ln();
+    let (mut wordings, mut attainable, mut counts) = (Vec::new(), 0.0, counts.into_iter().peekable());
+    for (number, concept) in (0..u32::MAX).zip(concepts) {
+        let said = concept.said.and(counts.peek().copied());
+        attainable += said.filter(|_| !concept.is_stop_word).map_or(0.0, rarity);
+        wordings.extend(concept.wordings().zip(&mut counts).map(|((_, weight), count)| {
+            // A rare synonym of a common word says no more than the word did.
+            Wording { concept: number, weight, rarity: rarity(count.max(said.unwrap_or(0))) }
+        }));
+    }
+    (wordings, attainable)
+}
+
+fn credit(tallies: &mut [Tally], found: &Found, &Wording { concept, weight, rarity }: &Wording) {
+    for posting in found.postings() {
+        if let Some(tally) = tallies.get_mut(posting.document as usize) {
+            let score = weight * rarity * posting.strength.get();
+            tally.offer(concept, Credit { score, name_share: weight * posting.name_share.get() });
+        }
+    }
 }

@@ -37,7 +37,14 @@ pub(crate) struct Concept {
     /// A stop word only chooses between names that match otherwise.
     pub(crate) is_stop_word: bool,
     /// Other wordings, each with its weight.
-    pub(crate) alternatives: Vec<(Term, f32)>,
+    alternatives: Vec<(Term, f32)>,
+}
+
+impl Concept {
+    /// Each way to say it, with its weight. The word as it was said is the first.
+    pub(crate) fn wordings(&self) -> impl Iterator<Item = (Term, f32)> {
+        self.said.map(|term| (term, 1.0)).into_iter().chain(self.alternatives.iter().copied())
+    }
 }
 
 impl Query {
@@ -59,13 +66,6 @@ impl Query {
             #[cfg(feature = "embeddings")]
             meaning: crate::embeddings::Meaning::new(text),
         })
-    }
-
-    pub(crate) fn terms(&self) -> impl Iterator<Item = Term> {
-        let wordings = self.concepts.iter().flat_map(|concept| {
-            concept.said.into_iter().chain(concept.alternatives.iter().map(|&(term, _)| term))
-        });
-        wordings.chain(self.squeezed_name).chain([self.name])
     }
 }
 

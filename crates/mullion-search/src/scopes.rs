@@ -1,7 +1,6 @@
 //! The documents that one search may see. Every ranking reads the indexes through here.
 
 use fixedbitset::FixedBitSet;
-use foldhash::{HashMap, HashSet};
 
 use crate::index::{Index, Posting};
 use crate::rank::Hit;
@@ -14,7 +13,7 @@ pub(crate) struct Scope<'a> {
     pub(crate) index: &'a Index,
     allowed: &'a FixedBitSet,
     allowed_count: usize,
-    first_slot: usize,
+    pub(crate) first_slot: usize,
 }
 
 impl Scope<'_> {
@@ -58,17 +57,17 @@ impl<'a> Scopes<'a> {
         self.iter().map(|scope| scope.allowed_count).sum()
     }
 
-    /// Looks up all of `terms`, one index at a time: with many indexes, the time goes in reaching each one's memory.
-    pub(crate) fn look_up(&self, terms: impl IntoIterator<Item = Term>) -> Found<'_> {
-        let terms: HashSet<Term> = terms.into_iter().collect();
-        let mut lists: Vec<_> = terms.into_iter().map(|term| (term, Vec::new())).collect();
+    /// Where `terms` are, by scope and then in their own order.
+    ///
+    /// With many indexes the time goes in reaching each one's memory, so each is visited once.
+    pub(crate) fn look_up(&self, terms: &[Term]) -> Vec<Found<'_>> {
+        let mut found = Vec::new();
         for scope in self.iter() {
-            for (term, list) in &mut lists {
-                let postings = scope.index.postings(*term);
-                list.extend((!postings.is_empty()).then_some((scope, postings)));
-            }
+            let lists = terms.iter().map(|&term| scope.index.postings(term)).enumerate();
+            let present = lists.filter(|(_, postings)| !postings.is_empty());
+            found.extend(present.map(|(term, postings)| Found { scope, term, postings }));
         }
-        Found(lists.into_iter().collect())
+        found
     }
 
     pub(crate) fn hit(&self, slot: usize) -> Option<Hit> {
@@ -77,24 +76,24 @@ impl<'a> Scopes<'a> {
     }
 }
 
-/// Where some terms are.
-pub(crate) struct Found<'a>(HashMap<Term, Vec<(&'a Scope<'a>, &'a [Posting])>>);
+/// The allowed documents of one scope that have one term.
+pub(crate) struct Found<'a> {
+    pub(crate) scope: &'a Scope<'a>,
+    /// The term's position among those looked up.
+    pub(crate) term: usize,
+    postings: &'a [Posting],
+}
 
 impl Found<'_> {
-    /// How many allowed documents have `term`.
-    pub(crate) fn count(&self, term: Term) -> usize {
-        let count = |(scope, postings): &(&Scope, &[Posting])| match scope.hides_nothing() {
-            true => postings.len(),
-            false => postings.iter().filter(|posting| scope.allows(posting)).count(),
-        };
-        self.0.get(&term).into_iter().flatten().map(count).sum()
+    pub(crate) fn count(&self) -> usize {
+        if self.scope.hides_nothing() { self.postings.len() } else { self.postings().count() }
     }
 
-    /// The slot and the posting of each allowed document that has `term`.
-    pub(crate) fn postings(&self, term: Term) -> impl Iterator<Item = (usize, &Posting)> {
-        self.0.get(&term).into_iter().flatten().flat_map(|(scope, postings)| {
-            let allowed = postings.iter().filter(|posting| scope.allows(posting));
-            allowed.map(|posting| (scope.first_slot + posting.document as usize, posting))
-        })
+    pub(crate) fn postings(&self) -> impl Iterator<Item = &Posting> {
+        self.postings.iter().filter(|posting| self.scope.allows(posting))
+    }
+
+    pub(crate) fn slots(&self) -> impl Iterator<Item = usize> {
+        self.postings().map(|posting| self.scope.first_slot + posting.document as usize)
     }
 }

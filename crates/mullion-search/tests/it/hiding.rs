@@ -62,6 +62,19 @@ fn a_hidden_document_has_no_effect() {
 }
 
 #[test]
+fn a_limit_only_cuts_the_ranking_short() {
+    let law = |(actions, query, limit): (Vec<(String, String)>, String, usize)| {
+        let index = index(&actions.iter().map(|(name, about)| (&**name, &**about)).collect::<Vec<_>>());
+        let (query, allowed) = (Query::new(&query).unwrap(), (0..actions.len()).collect());
+        let mut all = search(&query, &[(&index, &allowed)], usize::MAX);
+        all.truncate(limit);
+        prop_assert_eq!(search(&query, &[(&index, &allowed)], limit), all);
+        Ok(())
+    };
+    runner(128).run(&(vec((text(2), text(4)), 0..40), text(3), 0..6_usize), law).unwrap();
+}
+
+#[test]
 fn any_name_finds_its_action_first() {
     let any_text = || prop_oneof![".{0,20}", "[a-zA-Zа-яёßİ_ .\u{300}文ก]{0,20}"];
     let law = |(name, description): (String, String)| {

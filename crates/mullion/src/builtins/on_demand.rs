@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use mullion_access::Slug;
-use mullion_search::{FixedBitSet, Query};
+use mullion_search::Query;
 use mullion_surface::{ActionId, Form, Limits};
 use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError, to_json};
 use serde::Deserialize;
@@ -154,8 +154,7 @@ async fn search(standing: Standing, Search { query, limit }: Search) -> Result<R
 fn hits(standing: &Standing, query: Query, limit: usize) -> Vec<String> {
     #[cfg(feature = "embeddings")]
     let query = standing.core.meaning.embed(query);
-    let apps: Vec<_> =
-        standing.apps().map(|served| (served, FixedBitSet::from(standing.allowed(served)))).collect();
+    let apps = standing.all_allowed();
     let scopes: Vec<_> = apps.iter().map(|(served, allowed)| (served.index(), allowed)).collect();
     let hits = mullion_search::search(&query, &scopes, limit).into_iter();
     hits.filter_map(|hit| Some(apps.get(hit.scope)?.0.catalog.hit(ActionId::new(hit.document)))).collect()

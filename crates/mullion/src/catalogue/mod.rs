@@ -7,6 +7,7 @@ mod feed;
 mod keeper;
 mod keys;
 pub(crate) mod pin;
+mod searchable;
 mod served;
 mod slot;
 mod snapshot;
@@ -16,6 +17,7 @@ pub(crate) use entry::{Condition, Entry, StoredApp, Switch};
 pub(crate) use feed::News;
 pub(crate) use keeper::{Keeper, Wanted};
 pub(crate) use keys::KeyRing;
+pub(crate) use searchable::Allowed;
 pub(crate) use served::{Gate, Served};
 pub(crate) use snapshot::Snapshot;
 #[cfg(feature = "store")]

@@ -10,6 +10,7 @@ use mullion_surface::ActionId;
 use quick_cache::sync::Cache;
 
 use super::keys::{KeyHolder, KeyRing};
+use super::searchable::Searchable;
 use super::{Condition, Entry, Served};
 use crate::caller::Proof;
 use crate::quota::Throttles;
@@ -42,6 +43,7 @@ pub(crate) struct Snapshot {
     pub revision: i64,
     pub throttles: Arc<Throttles>,
     pub tokens: Arc<Tokens>,
+    pub searchable: Searchable,
     /// The tenant in which each user with a stored membership has its first.
     pub members: Arc<HashMap<Principal, Tenant>>,
     /// Each declared user's tenant.
@@ -65,6 +67,7 @@ impl Default for Snapshot {
             revision: 0,
             throttles: Arc::default(),
             tokens: Arc::new(Cache::new(TOKENS)),
+            searchable: Searchable::default(),
             members: Arc::default(),
             users: Arc::default(),
             declared_keys: Arc::default(),

@@ -11,7 +11,7 @@ use super::core::Core;
 use super::lease::LAPSED;
 use crate::builtins::Need;
 use crate::caller::Proof;
-use crate::catalogue::{Condition, Gate, Served, Snapshot};
+use crate::catalogue::{Allowed, Condition, Gate, Served, Snapshot};
 use crate::{ActionName, Caller, Right};
 
 /// A caller, with what its request asks of its view.
@@ -151,6 +151,16 @@ impl Standing {
         }
     }
 
+    /// What is [allowed](Self::allowed) in each of the caller's apps.
+    pub fn all_allowed(&self) -> Allowed {
+        let decide = || self.apps().map(|served| (served.clone(), self.allowed(served).into())).collect();
+        // An authorizer may change its mind within a snapshot, and a filter may be this request's alone.
+        if self.host_may_object() {
+            return decide();
+        }
+        self.snapshot.searchable.get_or_decide(&self.asker.caller, decide)
+    }
+
     /// Whether the caller has an app's prompts, resources and instructions.
     pub fn has_content_of(&self, served: &Served) -> bool {
         match (&served.gate, &served.slug) {
@@ -242,7 +252,8 @@ impl Standing {
     /// If not, a long list is spared a visit to each of its actions.
     fn host_may_object(&self) -> bool {
         let host = &self.snapshot.host;
-        host.authorizer.is_some() || !host.filter.is_empty() || self.asker.narrowing.is_some()
+        let is_narrowed = self.asker.narrowing.as_ref().is_some_and(|it| !it.filters.is_empty());
+        host.authorizer.is_some() || !host.filter.is_empty() || is_narrowed
     }
 
     fn host_objection(&self, served: &Served, action: ActionId) -> Option<Verdict<'static>> {

@@ -1,3 +1,6 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use mullion::*;
 
 use crate::support::*;
@@ -60,6 +63,35 @@ async fn a_withheld_action_is_not_found_by_any_built_in() {
             );
         }
     }
+}
+
+async fn finds_shred(client: &Client) -> bool {
+    call(&client.clone().form(Form::Search), "mullion_search", json!({ "query": "shred" }))
+        .await
+        .contains("files_shred")
+}
+
+#[tokio::test]
+async fn an_earlier_search_does_not_outlive_a_change_or_pass_to_another_view() {
+    let endpoint = endpoint(Settings::new()).await;
+    let writer = endpoint.client(caller("writer"));
+    assert!(!finds_shred(&writer.clone().filter(Filter::default().tags(["absent"]))).await);
+    assert!(finds_shred(&writer).await);
+    assert!(!finds_shred(&writer.clone().filter(Filter::default().tags(["absent"]))).await);
+    assert!(!finds_shred(&endpoint.client(caller("reader"))).await);
+    operator(&endpoint).add_rules(deny("writer", "files", &["shred"])).await.unwrap();
+    assert!(!finds_shred(&writer).await);
+}
+
+#[tokio::test]
+async fn each_search_asks_the_authorizer_again() {
+    let admits = Arc::new(AtomicBool::new(true));
+    let asked = admits.clone();
+    let authorizer = move |_: &Caller, _: ActionName<'_>| asked.load(Ordering::Relaxed);
+    let client = endpoint(Settings::new().authorizer(authorizer)).await.client(caller("writer"));
+    assert!(finds_shred(&client).await);
+    admits.store(false, Ordering::Relaxed);
+    assert!(!finds_shred(&client).await);
 }
 
 #[tokio::test]
