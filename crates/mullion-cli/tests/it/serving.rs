@@ -33,6 +33,20 @@ fn a_fixed_user_is_served_on_loopback_only() {
 }
 
 #[test]
+fn the_log_names_an_app_that_a_list_went_without() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let project = Project::new(&format!(
+        "server.first_list_wait = '10ms'
+         users.me = {{}}
+         apps.sleepy = {{ url = 'http://{}/mcp', bind.reader = ['me'] }}",
+        silent.local_addr().unwrap()
+    ));
+    let mut client = project.stdio("--as me", Era::Stateless);
+    assert!(client.tools().is_empty());
+    assert!(client.process().logs("raise `first_list_wait`").contains("sleepy"));
+}
+
+#[test]
 fn a_port_in_use_is_a_failure_that_names_it() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();

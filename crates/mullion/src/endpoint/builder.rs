@@ -136,6 +136,7 @@ impl EndpointBuilder {
             server: self.backing.with_secret(self.server).await?,
             flows: Flows::new(self.backing),
             started,
+            slow_start_warning: std::sync::Once::new(),
             stopping: CancellationToken::new().drop_guard(),
             tasks,
         });

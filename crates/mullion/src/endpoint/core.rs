@@ -1,7 +1,7 @@
 //! The state that an endpoint's requests and background tasks share.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -37,6 +37,8 @@ pub(crate) struct Core {
     pub implementation: Implementation,
     pub server: mullion_wire::ServerOptions,
     pub started: Instant,
+    /// Says, once, that an answer has gone without an app that is still starting.
+    pub slow_start_warning: Once,
     /// Ends the background tasks, at shutdown or when the last handle is dropped.
     pub stopping: DropGuard,
     /// What shutdown waits for.

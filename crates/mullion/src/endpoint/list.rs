@@ -29,7 +29,20 @@ impl Standing {
         }
         let deadline = self.core.started.checked_add(self.snapshot.host.first_list_wait);
         self.core.wait_until(deadline, |_| !self.renew().is_ok_and(|now| is_waiting(&now))).await;
-        self.renew()
+        self.renew().inspect(|now| {
+            if is_waiting(now) {
+                now.core.slow_start_warning.call_once(|| now.warn_of_slow_start());
+            }
+        })
+    }
+
+    fn warn_of_slow_start(&self) {
+        let starting = self.snapshot.apps.iter().filter(|(_, entry)| entry.condition.is_starting());
+        let apps: Vec<_> = starting.map(|(slug, _)| slug.as_str()).collect();
+        tracing::warn!(
+            ?apps,
+            "answered without apps that are still starting; for a client that lists only once, raise `first_list_wait`"
+        );
     }
 
     pub async fn list(&self, list: List, revision: Revision) -> Result<Vec<Piece>, RpcError> {
