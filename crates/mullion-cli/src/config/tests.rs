@@ -105,6 +105,7 @@ fn slips_get_a_suggestion() {
         "[sever]",
         "[surface]\nform = “flat”",
         "[surface]\nform\u{a0}= 'flat'",
+        "```toml\n[surface]\n```",
         "[surface]\nform = 'groupd'",
         "[apps.a]\ncommand = 'a'\nbudget = 100",
         "[apps.My_Files]\ncommand = 'a'\n[apps.mullion]\ncommand = 'a'",

@@ -108,7 +108,7 @@ impl Source {
     fn render(&self, masked: &str, span: Option<Range<usize>>, problem: &Problem) -> String {
         let path = self.path.display().to_string();
         let title = Group::with_title(Level::ERROR.primary_title(&problem.message));
-        let help = problem.help.as_deref().or_else(|| look_alike(self.text.get(span.as_ref()?.start..)?));
+        let help = problem.help.as_deref().or_else(|| paste_slip(&self.text, span.as_ref()?.start));
         let report = match span {
             Some(span) => {
                 let (number, start) = self.outline().line(span.start);
@@ -123,9 +123,12 @@ impl Source {
     }
 }
 
-/// Names a character at the start of `rest` that passes for another, as text pasted from a page has them.
-fn look_alike(rest: &str) -> Option<&'static str> {
+/// Names what text pasted from a page has at the offset `at`: a code fence, or a character that passes for another.
+fn paste_slip(text: &str, at: usize) -> Option<&'static str> {
+    let (before, rest) = text.split_at_checked(at)?;
+    let line = text.get(before.rfind('\n').map_or(0, |end| end + 1)..)?;
     match rest.chars().next()? {
+        _ if line.trim_start().starts_with("```") => Some("this is a Markdown code fence; remove the line"),
         '“' | '”' | '‘' | '’' => Some("this is a typographic quote; write a straight one"),
         c if c.is_whitespace() && !c.is_ascii() => {
             Some("this is a no-break or other special space; write a plain one")
