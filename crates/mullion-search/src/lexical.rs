@@ -64,6 +64,7 @@ pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Vec<f32> {
     let (mut scores, mut tallies) = (vec![0.0; scopes.slot_count()], Vec::new());
     for found in found.chunk_by(|a, b| std::ptr::eq(a.scope, b.scope)) {
         let Some(Found { scope, .. }) = found.first() else { continue };
+        found.iter().for_each(Found::prefetch);
         tallies.resize(scope.index.len(), Tally::default());
         for (found, wording) in found.iter().filter_map(|found| Some((found, wordings.get(found.term)?))) {
             credit(&mut tallies, found, wording);

@@ -93,6 +93,13 @@ impl Found<'_> {
         self.postings.iter().filter(|posting| self.scope.allows(posting))
     }
 
+    /// Reads a posting in each cache line. Unlike scoring, this lets the processor fetch many lines at once.
+    pub(crate) fn prefetch(&self) {
+        const CACHE_LINE: usize = 64;
+        let spread = self.postings.iter().step_by(CACHE_LINE / size_of::<Posting>());
+        std::hint::black_box(spread.fold(0, |mixed, posting| mixed ^ posting.document));
+    }
+
     pub(crate) fn slots(&self) -> impl Iterator<Item = usize> {
         self.postings().map(|posting| self.scope.first_slot + posting.document as usize)
     }
