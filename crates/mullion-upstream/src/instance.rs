@@ -11,12 +11,12 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::keyring::Lookup;
 use crate::launcher::Launcher;
-use crate::pin::OwnList;
+use crate::owner_credentials::CredentialLookup;
+use crate::pin_check::PinCheck;
 
 /// How long a call waits for an instance that is being restarted.
-const RESTART_PATIENCE: Duration = Duration::from_secs(5);
+const RESTART_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) enum State {
@@ -35,10 +35,10 @@ pub(crate) struct Instance {
     pub state: watch::Sender<State>,
     pub stopping: CancellationToken,
     /// Asks the supervisor to check that the server is still there.
-    pub suspected: Notify,
+    pub probe_requested: Notify,
     /// Whether a call has succeeded since the last start.
     pub has_served: AtomicBool,
-    pub own_list: OwnList,
+    pub pin_check: PinCheck,
     usage: Mutex<Usage>,
 }
 
@@ -53,9 +53,9 @@ impl Instance {
             launcher,
             state: watch::Sender::new(State::Starting),
             stopping,
-            suspected: Notify::new(),
+            probe_requested: Notify::new(),
             has_served: AtomicBool::new(false),
-            own_list: OwnList::default(),
+            pin_check: PinCheck::default(),
             usage: Mutex::new(Usage { leases: 0, last_used: Instant::now() }),
         }
     }
@@ -73,8 +73,7 @@ impl Instance {
         let start_timeout = self.launcher.settings.client.start_timeout;
         let mut states = self.state.subscribe();
         let is_first = matches!(*states.borrow(), State::Starting);
-        let deadline =
-            Instant::now() + RESTART_PATIENCE + if is_first { start_timeout } else { Duration::ZERO };
+        let deadline = Instant::now() + RESTART_WAIT + if is_first { start_timeout } else { Duration::ZERO };
         let mut has_waited = false;
         loop {
             let state = states.borrow_and_update().clone();
@@ -108,10 +107,10 @@ impl Instance {
     }
 
     /// Whether its credentials are known to have been replaced or removed.
-    pub fn is_outdated_by(&self, lookup: &Result<Lookup, String>) -> bool {
+    pub fn is_outdated_by(&self, lookup: &Result<CredentialLookup, String>) -> bool {
         match lookup {
-            Ok(Lookup::Found(keys)) => self.launcher.keys.as_ref() != Some(keys),
-            Ok(Lookup::Missing(_)) => true,
+            Ok(CredentialLookup::Found(owned)) => self.launcher.owner_credentials.as_ref() != Some(owned),
+            Ok(CredentialLookup::Missing(_)) => true,
             Err(_) => false,
         }
     }

@@ -8,72 +8,72 @@ use mullion::provider::BoxFuture;
 use mullion_wire::client::{Client, ClientError, Credentials, HttpTarget, Roots};
 use tokio::time::Instant;
 
-use crate::Isolation;
-use crate::journal::Journal;
-use crate::keyring::Keys;
+use crate::diagnostics::Diagnostics;
+use crate::isolation::Isolation;
+use crate::owner_credentials::OwnerCredentials;
 use crate::process::Process;
-use crate::secrets::Secrets;
 use crate::settings::{Settings, Source};
 
 pub(crate) struct Launcher {
     pub settings: Settings,
-    pub journal: Arc<Journal>,
+    pub diagnostics: Arc<Diagnostics>,
     /// One owner's credentials, which `settings` include.
-    pub keys: Option<Keys>,
+    pub owner_credentials: Option<OwnerCredentials>,
     /// Shared by every instance, for its pool of connections.
     target: Arc<OnceLock<Result<HttpTarget, String>>>,
 }
 
 impl Launcher {
     pub fn new(mut settings: Settings) -> Self {
-        let journal = Arc::new(Journal::new(&settings.name, Secrets::of(&settings)));
-        if let Some(keyring) = &settings.keyring {
-            settings.isolation = settings.isolation.max(keyring.isolation());
+        let diagnostics = Arc::new(Diagnostics::new(&settings.name, settings.masker()));
+        if let Some(resolver) = &settings.keyring {
+            settings.isolation = settings.isolation.max(resolver.isolation());
         }
         if settings.relay_roots && settings.isolation != Isolation::Caller {
-            tracing::warn!(app = %journal.name, "roots are not relayed, since isolation is not `caller`");
+            tracing::warn!(app = %diagnostics.name, "roots are not relayed, since isolation is not `caller`");
             settings.relay_roots = false;
         }
-        Self { settings, journal, keys: None, target: Arc::default() }
+        Self { settings, diagnostics, owner_credentials: None, target: Arc::default() }
     }
 
-    /// A launcher for the owner of `keys`. They replace variables and headers of the same names.
-    pub fn with(&self, keys: Keys) -> Self {
+    /// A launcher for one owner, whose credentials replace variables and headers of the same names.
+    pub fn for_owner(&self, owned: OwnerCredentials) -> Self {
         let mut settings = self.settings.clone();
-        settings.env.extend(keys.env.iter().map(|(name, value)| (name.into(), value.into())));
+        settings.env.extend(owned.env.iter().map(|(name, value)| (name.into(), value.into())));
         let is_replaced =
-            |name: &str| keys.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name.trim()));
+            |name: &str| owned.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name.trim()));
         settings.headers.retain(|(name, _)| !is_replaced(name));
-        settings.headers.extend_from_slice(&keys.headers);
-        settings.secrets.extend_from_slice(&keys.secrets);
-        if let Some((_, credentials)) = &keys.login {
+        settings.headers.extend_from_slice(&owned.headers);
+        settings.secrets.extend_from_slice(&owned.secrets);
+        if let Some((_, credentials)) = &owned.login {
             settings.credentials = Some(credentials.clone());
         }
-        let journal = Arc::new(self.journal.masking(Secrets::of(&settings)));
-        Self { settings, journal, keys: Some(keys), target: self.target.clone() }
+        let diagnostics = Arc::new(self.diagnostics.with_masker(settings.masker()));
+        Self { settings, diagnostics, owner_credentials: Some(owned), target: self.target.clone() }
     }
 
-    /// Connects within `patience`. A process is left in `process` whatever the outcome, for the caller to stop.
+    /// Connects within `start_timeout`. A process is left in `process` whatever the outcome, for the caller to stop.
     pub async fn launch(
         &self,
         lists: bool,
-        patience: Duration,
+        start_timeout: Duration,
         process: &mut Option<Process>,
     ) -> Result<Client, String> {
         let began = Instant::now();
         let mut options = self.settings.client.clone();
         options.follow_lists = lists;
-        let journal = self.journal.clone();
-        options.on_remark = Arc::new(move |kind, text| journal.remark(kind, text));
+        let diagnostics = self.diagnostics.clone();
+        options.on_remark = Arc::new(move |kind, text| diagnostics.remark(kind, text));
         if self.settings.relay_roots {
             options.roots = if lists { Roots::Empty } else { Roots::Relayed };
         }
         let mut may_try_again = true;
         loop {
-            options.start_timeout = patience.saturating_sub(began.elapsed());
+            options.start_timeout = start_timeout.saturating_sub(began.elapsed());
             let connected = match &self.settings.source {
                 Source::Command(program) => {
-                    let (spawned, output, input) = Process::spawn(program, &self.settings, &self.journal)?;
+                    let (spawned, output, input) =
+                        Process::spawn(program, &self.settings, &self.diagnostics)?;
                     tokio::select! {
                         connected = Client::over_pipe(output, input, options.clone()) => connected,
                         () = process.insert(spawned).ended() => Err(ClientError::Unreachable("it ended".to_owned())),
@@ -82,7 +82,7 @@ impl Launcher {
                 Source::Url(url) => Client::over_http(self.target(url)?, options.clone()).await,
                 #[cfg(feature = "rmcp")]
                 Source::Embedded(server) => {
-                    let (output, input) = tokio::io::split(server.spawn(&self.journal));
+                    let (output, input) = tokio::io::split(server.spawn(&self.diagnostics));
                     Client::over_pipe(output, input, options.clone()).await
                 }
             };
@@ -93,7 +93,7 @@ impl Launcher {
                         process.stop().await;
                     }
                 }
-                Err(ClientError::TimedOut(_)) => return Err(ClientError::TimedOut(patience).to_string()),
+                Err(ClientError::TimedOut(_)) => return Err(ClientError::TimedOut(start_timeout).to_string()),
                 Err(ClientError::Rpc(error)) => return Err(format!("it refused to start: {error}")),
                 Err(error) => return Err(error.to_string()),
             }
@@ -113,27 +113,30 @@ impl Launcher {
             self.target.get_or_init(|| HttpTarget::new(url).map_err(|error| error.to_string())).clone()?;
         let target = if self.settings.sse_only { target.sse_only() } else { target };
         Ok(match self.settings.credentials.clone() {
-            Some(changing) => {
-                target.with_credentials(Arc::new(Layered { fixed, changing, journal: self.journal.clone() }))
-            }
+            Some(changing) => target.with_credentials(Arc::new(MergedHeaders {
+                fixed,
+                changing,
+                diagnostics: self.diagnostics.clone(),
+            })),
             None if fixed.is_empty() => target,
             None => target.with_credentials(Arc::new(fixed)),
         })
     }
 }
 
-struct Layered {
+/// The configured headers, with those that change on top.
+struct MergedHeaders {
     fixed: HeaderMap,
     changing: Arc<dyn Credentials>,
-    journal: Arc<Journal>,
+    diagnostics: Arc<Diagnostics>,
 }
 
-impl Credentials for Layered {
+impl Credentials for MergedHeaders {
     fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>> {
         Box::pin(async {
             let changing = self.changing.headers().await?;
             for value in changing.values().filter_map(|value| value.to_str().ok()) {
-                self.journal.secrets.learn(value);
+                self.diagnostics.masker.learn(value);
             }
             let mut headers = self.fixed.clone();
             headers.extend(changing);

@@ -15,22 +15,45 @@
 
 #[cfg(feature = "credentials")]
 pub mod credentials;
+mod diagnostics;
 #[cfg(feature = "rmcp")]
 mod embedded;
 mod instance;
-mod journal;
-mod keyring;
+mod isolation;
 mod launcher;
+mod masker;
 mod offers;
-mod pin;
+mod owner_credentials;
+mod pin_check;
 mod pool;
 mod process;
 mod provider;
-mod secrets;
 mod settings;
 mod supervisor;
 mod upstream;
 
+pub use isolation::Isolation;
 pub use mullion_wire::client::Credentials;
-pub use settings::Isolation;
 pub use upstream::Upstream;
+
+// Earlier names, until `credentials` and `process` use the new ones.
+#[allow(unused_imports)]
+mod journal {
+    pub(crate) use crate::diagnostics::{Diagnostics as Journal, MAX_READ_BYTES};
+}
+#[allow(unused_imports)]
+mod keyring {
+    pub(crate) use crate::owner_credentials::{
+        CredentialLookup as Lookup, CredentialResolver as Keyring, OwnerCredentials as Keys,
+    };
+}
+#[allow(dead_code)]
+mod secrets {
+    pub(crate) struct Secrets;
+
+    impl Secrets {
+        pub fn of(settings: &crate::settings::Settings) -> crate::masker::Masker {
+            settings.masker()
+        }
+    }
+}

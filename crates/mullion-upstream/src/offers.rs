@@ -18,17 +18,17 @@ use crate::settings::Settings;
 /// Changes come in bursts.
 const DEBOUNCE: Duration = Duration::from_millis(50);
 /// Not every server announces its changes.
-pub(crate) const RELIST_EVERY: Duration = Duration::from_secs(5 * 60);
+pub(crate) const RELIST_INTERVAL: Duration = Duration::from_secs(5 * 60);
 const RELIST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// How long the tools are held back for the other lists.
-const OTHER_LISTS_PATIENCE: Duration = Duration::from_secs(1);
+const OTHER_LISTS_WAIT: Duration = Duration::from_secs(1);
 
 /// The latest offer or, until there has been one, the latest failure.
 #[derive(Default)]
 pub(crate) struct Offers {
     latest: watch::Sender<Option<Result<Offer, String>>>,
     /// The tools to offer in place of a failure.
-    pub stand_in: Mutex<Option<Vec<Json>>>,
+    pub fallback_tools: Mutex<Option<Vec<Json>>>,
 }
 
 impl Offers {
@@ -44,18 +44,18 @@ impl Offers {
     }
 
     pub fn fail(&self, reason: &str) {
-        if let Some(tools) = self.stand_in.lock().take() {
+        if let Some(tools) = self.fallback_tools.lock().take() {
             let mut offer = Offer::default();
             offer.tools = tools;
             return self.publish(&offer);
         }
         self.latest.send_if_modified(|latest| {
-            let is_news =
+            let is_new =
                 latest.as_ref().is_none_or(|latest| latest.as_ref().is_err_and(|last| last != reason));
-            if is_news {
+            if is_new {
                 *latest = Some(Err(reason.to_owned()));
             }
-            is_news
+            is_new
         });
     }
 
@@ -76,21 +76,21 @@ impl Offers {
         if let Err(error) = self.list(launcher, client, deadline).await {
             return failed(error);
         }
-        let (mut unprompted, mut rest) = (RELIST_EVERY, Duration::ZERO);
+        let (mut interval, mut pause) = (RELIST_INTERVAL, Duration::ZERO);
         loop {
-            let _ = timeout(unprompted, client.lists_changed()).await;
+            let _ = timeout(interval, client.lists_changed()).await;
             // A server that announces a change on every list must not be listed without end.
-            sleep(DEBOUNCE + rest).await;
+            sleep(DEBOUNCE + pause).await;
             let _ = timeout(Duration::ZERO, client.lists_changed()).await;
             let (began, watcher) = (Instant::now(), self.latest.subscribe());
             let listed = self.list(launcher, client, began + launcher.settings.client.start_timeout).await;
             let has_changed = watcher.has_changed().unwrap_or(false);
-            rest =
-                if has_changed { began.elapsed() } else { rest * 2 + DEBOUNCE }.min(Duration::from_secs(1));
-            unprompted = match listed {
-                Ok(()) => RELIST_EVERY,
+            pause =
+                if has_changed { began.elapsed() } else { pause * 2 + DEBOUNCE }.min(Duration::from_secs(1));
+            interval = match listed {
+                Ok(()) => RELIST_INTERVAL,
                 Err(error) => {
-                    launcher.journal.failure(&failed(error));
+                    launcher.diagnostics.failure(&failed(error));
                     RELIST_AFTER_FAILURE
                 }
             };
@@ -100,7 +100,7 @@ impl Offers {
     async fn list(&self, launcher: &Launcher, client: &Client, deadline: Instant) -> Result<(), ClientError> {
         let mut offer = self.latest.borrow().clone().and_then(Result::ok).unwrap_or_default();
         offer.tools = client.list(List::Tools, deadline).await?;
-        self.stand_in.lock().take();
+        self.fallback_tools.lock().take();
         offer.tools.retain(|tool| is_offered(tool, &launcher.settings));
         let description = client.description();
         offer.instructions.clone_from(&description.instructions);
@@ -109,14 +109,15 @@ impl Offers {
 
         let deadline = Instant::now() + launcher.settings.client.start_timeout;
         let other = async |list: List| {
-            let report = |error| launcher.journal.failure(&format!("{} failed: {error}", list.method()));
+            let report = |error| launcher.diagnostics.failure(&format!("{} failed: {error}", list.method()));
             client.list(list, deadline).await.map_err(report).ok()
         };
         // What one owner's credentials list, such as its files, is not for every caller to see.
-        let resources = async { if launcher.keys.is_some() { None } else { other(List::Resources).await } };
+        let resources =
+            async { if launcher.owner_credentials.is_some() { None } else { other(List::Resources).await } };
         let mut others =
             pin!(async { tokio::join!(other(List::Prompts), resources, other(List::Templates)) });
-        let (prompts, resources, templates) = match timeout(OTHER_LISTS_PATIENCE, &mut others).await {
+        let (prompts, resources, templates) = match timeout(OTHER_LISTS_WAIT, &mut others).await {
             Ok(others) => others,
             Err(_) => {
                 self.publish(&offer);

@@ -10,11 +10,10 @@ use mullion_wire::Object;
 use mullion_wire::client::{Client, ClientError};
 use serde_json::value::RawValue;
 
-use crate::Upstream;
+use crate::diagnostics::Diagnostics;
 use crate::instance::{Instance, Lease};
-use crate::journal::Journal;
-use crate::pool::{Pool, owner};
-use crate::upstream::Running;
+use crate::pool::{Pool, caller_key};
+use crate::upstream::{Running, Upstream};
 
 impl Upstream {
     fn pool(&self) -> Arc<Pool> {
@@ -40,12 +39,12 @@ async fn relay(
             None => Box::pin(instance.connection()).await.map_err(ClientError::Unreachable)?,
         };
         if let (Some(permit), Method::CallTool { name, .. }) = (pinned, &request.method) {
-            Box::pin(instance.check_pin(&client, permit, name)).await?;
+            Box::pin(instance.pin_check.verify(&instance.launcher, &client, permit, name)).await?;
         }
         let outcome = client.request(request, peer, owner).await;
         match &outcome {
             Ok(_) => instance.note_success(),
-            Err(ClientError::Rpc(error)) if is_about_the_hop(error, &client) => {
+            Err(ClientError::Rpc(error)) if is_protocol_error(error, &client) => {
                 if error.code == RpcError::UNSUPPORTED_REVISION {
                     // The server was replaced by one that must be greeted anew.
                     Box::pin(client.close("it no longer speaks the agreed revision")).await;
@@ -59,10 +58,10 @@ async fn relay(
             }
             Err(error) => {
                 if !client.is_closed() {
-                    instance.launcher.journal.failure(&format!("a call failed: {error}"));
+                    instance.launcher.diagnostics.failure(&format!("a call failed: {error}"));
                 }
                 if matches!(error, ClientError::TimedOut(_) | ClientError::Unreachable(_)) {
-                    instance.suspected.notify_one();
+                    instance.probe_requested.notify_one();
                 }
             }
         }
@@ -71,7 +70,7 @@ async fn relay(
 }
 
 /// Such an error would mislead the caller about its own request. To an older server these codes are free for any use.
-fn is_about_the_hop(error: &RpcError, client: &Client) -> bool {
+fn is_protocol_error(error: &RpcError, client: &Client) -> bool {
     let names_revisions = || {
         let data = error.data.as_deref().and_then(|data| Object::parse(data).ok());
         data.is_some_and(|data| data.get("supported").is_some())
@@ -98,16 +97,20 @@ impl Provider for Upstream {
             let instance = match pool.lease(caller).await {
                 Ok(instance) => instance,
                 Err(why) => {
-                    return explain(ClientError::Unreachable(why), &request.method, &pool.launcher.journal);
+                    return failure_reply(
+                        ClientError::Unreachable(why),
+                        &request.method,
+                        &pool.launcher.diagnostics,
+                    );
                 }
             };
-            let pinned = (!pool.lists_from(&instance) && permit.is_pinned()).then_some(&permit);
-            let error = match relay(&instance, &request, &peer, &owner(caller), pinned).await {
+            let pinned = (!pool.is_primary(&instance) && permit.is_pinned()).then_some(&permit);
+            let error = match relay(&instance, &request, &peer, &caller_key(caller), pinned).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) if error.may_have_run() => error,
                 Err(error) => pool.advice(caller).await.map_or(error, ClientError::Unreachable),
             };
-            explain(error, &request.method, &instance.launcher.journal)
+            failure_reply(error, &request.method, &instance.launcher.diagnostics)
         })
     }
 
@@ -117,9 +120,9 @@ impl Provider for Upstream {
             let instance = match pool.lease(permit.caller()).await {
                 Ok(instance) => instance,
                 Err(reason) => {
-                    // With a keyring the reason is advice for one caller, and may hold its link.
+                    // With stored credentials the reason is advice for one caller, and may hold its link.
                     if self.settings.keyring.is_none() {
-                        pool.launcher.journal.failure(&format!("a subscription failed: {reason}"));
+                        pool.launcher.diagnostics.failure(&format!("a subscription failed: {reason}"));
                     }
                     return stream::empty().boxed();
                 }
@@ -133,7 +136,7 @@ impl Provider for Upstream {
     }
 
     fn health(&self) -> Health {
-        self.pool().launcher.journal.health()
+        self.pool().launcher.diagnostics.health()
     }
 
     fn stop(&self) -> BoxFuture<'_, ()> {
@@ -152,26 +155,26 @@ fn after_restarts(instance: Lease, uri: String) -> BoxStream<'static, String> {
 }
 
 /// The server's own error passes on. Any other failure of a tool is put so that an agent can act on it.
-fn explain(error: ClientError, method: &Method, journal: &Journal) -> Result<Reply, RpcError> {
-    let name = &journal.name;
+fn failure_reply(error: ClientError, method: &Method, diagnostics: &Diagnostics) -> Result<Reply, RpcError> {
+    let name = &diagnostics.name;
     let text = match error {
-        ClientError::Rpc(error) => return Err(masked(error, journal)),
+        ClientError::Rpc(error) => return Err(masked(error, diagnostics)),
         error if error.may_have_run() => {
             format!("`{name}` failed: {error}. The call may have run, and was not repeated.")
         }
         error => format!("`{name}` is not available: {error}. The call did not run."),
     };
-    let text = journal.tidy(&text);
+    let text = diagnostics.tidy(&text);
     match method {
         Method::CallTool { .. } => Ok(Reply::tool_error(&text)),
         _ => Err(RpcError::internal(text)),
     }
 }
 
-fn masked(mut error: RpcError, journal: &Journal) -> RpcError {
-    error.message = journal.secrets.mask(&error.message);
-    if let Some(data) = error.data.take_if(|data| journal.secrets.are_in(data.get())) {
-        error.data = RawValue::from_string(journal.secrets.mask(data.get())).ok();
+fn masked(mut error: RpcError, diagnostics: &Diagnostics) -> RpcError {
+    error.message = diagnostics.masker.mask(&error.message);
+    if let Some(data) = error.data.take_if(|data| diagnostics.masker.are_in(data.get())) {
+        error.data = RawValue::from_string(diagnostics.masker.mask(data.get())).ok();
     }
     error
 }

@@ -7,21 +7,14 @@ use std::time::Duration;
 
 use mullion::access::Pattern;
 use mullion_wire::client::{ClientOptions, Credentials};
+use url::Url;
 
-use crate::keyring::Keyring;
+use crate::isolation::Isolation;
+use crate::masker::{MIN_SECRET_BYTES, Masker};
+use crate::owner_credentials::CredentialResolver;
 
-/// Who shares one process or session of an upstream. The stricter compares greater.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Isolation {
-    /// Everyone.
-    Shared,
-    /// The callers of one tenant.
-    #[default]
-    Tenant,
-    /// Nobody: each caller has its own.
-    Caller,
-}
+/// A variable is suspected if its name has one of these.
+const SECRET_NAME_PARTS: &[&str] = &["AUTH", "COOKIE", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"];
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -38,9 +31,15 @@ pub(crate) struct Settings {
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     pub cwd: Option<PathBuf>,
+    /// Holds the data folder of every instance of every app.
+    #[allow(dead_code)]
+    pub data_root: Option<PathBuf>,
+    /// This instance's own folder in `data_root`.
+    #[allow(dead_code)]
+    pub data_dir: Option<PathBuf>,
     pub headers: Vec<(String, String)>,
     pub credentials: Option<Arc<dyn Credentials>>,
-    pub keyring: Option<Arc<dyn Keyring>>,
+    pub keyring: Option<Arc<dyn CredentialResolver>>,
     pub sse_only: bool,
     pub isolation: Isolation,
     pub relay_roots: bool,
@@ -62,6 +61,8 @@ impl Settings {
             args: Vec::new(),
             env: Vec::new(),
             cwd: None,
+            data_root: None,
+            data_dir: None,
             headers: Vec::new(),
             credentials: None,
             keyring: None,
@@ -74,6 +75,38 @@ impl Settings {
             secrets: Vec::new(),
             client: ClientOptions::default(),
         }
+    }
+
+    /// Masks the secrets that were named, and what the headers, the URL and the variables seem to carry.
+    pub fn masker(&self) -> Masker {
+        let mut candidates: Vec<String> = Vec::new();
+        for (_, value) in &self.headers {
+            candidates.extend(value.split_whitespace().last().map(str::to_owned));
+        }
+        if let Source::Url(url) = &self.source
+            && let Ok(url) = Url::parse(url)
+        {
+            candidates.extend([url.username(), url.password().unwrap_or_default()].map(str::to_owned));
+            candidates.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
+            let pairs = url.query().unwrap_or_default().split('&');
+            candidates.extend(pairs.filter_map(|pair| pair.rsplit('=').next().map(str::to_owned)));
+        }
+        for (name, value) in &self.env {
+            let name = name.to_string_lossy().to_ascii_uppercase();
+            if SECRET_NAME_PARTS.iter().any(|part| name.contains(part)) {
+                candidates.extend(value.to_string_lossy().lines().map(|line| line.trim().to_owned()));
+            }
+        }
+        // Such as a database's address.
+        let given = self.args.iter().chain(self.env.iter().map(|(_, value)| value));
+        candidates.extend(
+            given.filter_map(|value| Url::parse(value.to_str()?).ok()?.password().map(str::to_owned)),
+        );
+        // Output is read line by line, so each line of a key must be known alone.
+        candidates
+            .extend(self.secrets.iter().flat_map(|secret| secret.lines()).map(|line| line.trim().to_owned()));
+        candidates.retain(|candidate| candidate.len() >= MIN_SECRET_BYTES);
+        Masker::new(candidates.iter().chain(&self.secrets))
     }
 
     pub fn offers_tool(&self, name: &str) -> bool {

@@ -14,14 +14,14 @@ use crate::offers::Offers;
 use crate::process::Process;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
-/// After this long, or a call that succeeds, earlier failures are forgiven.
+const MAX_BACKOFF: Duration = Duration::from_secs(15);
+/// After this long, or a call that succeeds, the back-off starts afresh.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
-const CHECK_EVERY: Duration = Duration::from_secs(30);
-/// How long a server that has just let a call time out has to show that it lives.
-const SUSPECT_PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_INTERVAL: Duration = Duration::from_secs(30);
+/// How long a server that has just let a call time out has to answer a ping.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A first start may be slow for good reason, such as a download, so later tries get up to this many time-outs.
-const MOST_START_TIMEOUTS: u32 = 4;
+const MAX_START_TIMEOUTS: u32 = 4;
 
 pub(crate) struct Supervisor<'a> {
     launcher: &'a Launcher,
@@ -30,9 +30,9 @@ pub(crate) struct Supervisor<'a> {
     offers: Option<&'a Offers>,
 }
 
-/// What one try leaves to be cleared away.
+/// What one attempt to run the instance has started, and must be cleaned up.
 #[derive(Default)]
-struct Remains {
+struct Attempt {
     process: Option<Process>,
     client: Option<(Arc<Client>, Instant)>,
 }
@@ -47,47 +47,49 @@ impl<'a> Supervisor<'a> {
         let stopping = &self.instance.stopping;
         let mut failures: u32 = 0;
         while !stopping.is_cancelled() {
-            let mut remains = Remains::default();
-            let patience =
-                self.launcher.settings.client.start_timeout * (failures + 1).min(MOST_START_TIMEOUTS);
-            let Some(reason) = stopping.run_until_cancelled(self.live(patience, &mut remains)).await else {
-                return remains.clear("it has been stopped").await;
+            let mut attempt = Attempt::default();
+            let start_timeout =
+                self.launcher.settings.client.start_timeout * (failures + 1).min(MAX_START_TIMEOUTS);
+            let Some(reason) = stopping.run_until_cancelled(self.run_once(start_timeout, &mut attempt)).await
+            else {
+                return attempt.clean_up("it has been stopped").await;
             };
-            let was_stable = remains.client.as_ref().is_some_and(|(_, since)| since.elapsed() > STABLE_AFTER);
+            let was_stable = attempt.client.as_ref().is_some_and(|(_, since)| since.elapsed() > STABLE_AFTER);
             if self.instance.has_served.swap(false, Ordering::Relaxed) || was_stable {
                 failures = 0;
             }
-            let retry_at = Instant::now() + (FIRST_BACKOFF * (1 << failures)).min(LONGEST_BACKOFF);
+            let retry_at = Instant::now() + (FIRST_BACKOFF * (1 << failures)).min(MAX_BACKOFF);
             failures = (failures + 1).min(16);
 
-            let explained = self.launcher.journal.failure(&remains.explain(reason.clone()).await);
-            let failed_to_start = remains.client.is_none();
+            let explained = self.launcher.diagnostics.failure(&attempt.explain(reason.clone()).await);
+            let failed_to_start = attempt.client.is_none();
             // Every tenant's admin is told why an app has no tools, and one owner's process is not theirs to read.
-            let for_admins = if self.launcher.keys.is_some() { &reason } else { &explained };
-            self.offers.iter().for_each(|offers| offers.fail(&self.launcher.journal.tidy(for_admins)));
-            // The last words of a process that has served may be about any of its callers.
+            let for_admins = if self.launcher.owner_credentials.is_some() { &reason } else { &explained };
+            self.offers.iter().for_each(|offers| offers.fail(&self.launcher.diagnostics.tidy(for_admins)));
+            // The last output of a process that has served may be about any of its callers.
             let reason = if failed_to_start { explained } else { reason };
             self.instance.state.send_replace(State::Down {
                 reason: reason.clone(),
                 failed_to_start,
                 retry_at,
             });
-            remains.clear(&reason).await;
+            attempt.clean_up(&reason).await;
             stopping.run_until_cancelled(sleep_until(retry_at)).await;
         }
     }
 
-    /// One life of the instance. Gives the reason that it ended.
-    async fn live(&self, patience: Duration, remains: &mut Remains) -> String {
-        let deadline = Instant::now() + patience;
-        let client = match self.launcher.launch(self.offers.is_some(), patience, &mut remains.process).await {
-            Ok(client) => Arc::new(client),
-            Err(reason) => return reason,
-        };
-        remains.client = Some((client.clone(), Instant::now()));
+    /// Runs the instance until it fails, and gives the reason.
+    async fn run_once(&self, start_timeout: Duration, attempt: &mut Attempt) -> String {
+        let deadline = Instant::now() + start_timeout;
+        let client =
+            match self.launcher.launch(self.offers.is_some(), start_timeout, &mut attempt.process).await {
+                Ok(client) => Arc::new(client),
+                Err(reason) => return reason,
+            };
+        attempt.client = Some((client.clone(), Instant::now()));
         self.instance.state.send_replace(State::Up(client.clone()));
         let ended = async {
-            match &mut remains.process {
+            match &mut attempt.process {
                 Some(process) => process.ended().await,
                 None => pending().await,
             }
@@ -111,33 +113,34 @@ impl<'a> Supervisor<'a> {
     async fn hung(&self, client: &Client) {
         let call_timeout = self.launcher.settings.client.call_timeout;
         loop {
-            let is_suspected = timeout(CHECK_EVERY, self.instance.suspected.notified()).await.is_ok();
-            // A server that does one thing at a time is deaf while it waits for an answer, and while it works.
+            let is_requested =
+                timeout(PROBE_INTERVAL, self.instance.probe_requested.notified()).await.is_ok();
+            // A server that does one thing at a time ignores a ping while it works or waits for an answer.
             // So unless a call has timed out, it gets as long as a call would.
-            if client.is_waiting() && !is_suspected {
+            if client.is_waiting() && !is_requested {
                 continue;
             }
             let routine = async {
                 tokio::select! {
                     responsive = client.is_responsive(call_timeout) => Some(responsive || client.is_waiting()),
-                    () = self.instance.suspected.notified() => None,
+                    () = self.instance.probe_requested.notified() => None,
                 }
             };
-            let verdict = if is_suspected { None } else { routine.await };
-            let is_alive = match verdict {
-                Some(is_alive) => is_alive,
+            let answered = if is_requested { None } else { routine.await };
+            let is_responsive = match answered {
+                Some(is_responsive) => is_responsive,
                 None => {
-                    client.is_responsive(SUSPECT_PATIENCE.min(call_timeout.max(Duration::from_secs(1)))).await
+                    client.is_responsive(PROBE_TIMEOUT.min(call_timeout.max(Duration::from_secs(1)))).await
                 }
             };
-            if !is_alive {
+            if !is_responsive {
                 return;
             }
         }
     }
 }
 
-impl Remains {
+impl Attempt {
     /// A process that has ended explains more than the pipe that closed with it.
     async fn explain(&mut self, reason: String) -> String {
         match &mut self.process {
@@ -146,7 +149,7 @@ impl Remains {
         }
     }
 
-    async fn clear(mut self, reason: &str) {
+    async fn clean_up(mut self, reason: &str) {
         self.process.iter_mut().for_each(Process::note_descendants);
         if let Some((client, _)) = self.client {
             client.close(reason).await;

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion::access::Pattern;
+use mullion_wire::client::Credentials;
 use parking_lot::RwLock;
 
+use crate::isolation::Isolation;
 use crate::pool::Pool;
 use crate::settings::{Settings, Source};
-use crate::{Credentials, Isolation};
 
 /// Longer than anyone waits, and short enough to add to any instant.
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
@@ -49,7 +50,13 @@ impl Upstream {
         Self::new(Source::Url(url), host.unwrap_or_default())
     }
 
-    pub(crate) fn new(source: Source, name: String) -> Self {
+    /// A server written with `rmcp`. `make` is called for each instance, and for each restart.
+    #[cfg(feature = "rmcp")]
+    pub fn rmcp<S: rmcp::Service<rmcp::RoleServer>>(make: impl Fn() -> S + Send + Sync + 'static) -> Self {
+        Self::new(Source::Embedded(crate::embedded::Embedded::new(make)), "rmcp".to_owned())
+    }
+
+    fn new(source: Source, name: String) -> Self {
         Self { settings: Settings::new(source, name), running: RwLock::default() }
     }
 

@@ -14,7 +14,7 @@ use tracing::subscriber::DefaultGuard;
 
 use crate::mock::{Era, Kind, Mock};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 pub const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 pub async fn eventually<T>(what: &str, mut found: impl AsyncFnMut() -> Option<T>) -> T {
@@ -26,7 +26,7 @@ pub async fn eventually<T>(what: &str, mut found: impl AsyncFnMut() -> Option<T>
             }
         }
     };
-    tokio::time::timeout(PATIENCE, search).await.unwrap_or_else(|_| panic!("waited in vain for {what}"))
+    tokio::time::timeout(TIMEOUT, search).await.unwrap_or_else(|_| panic!("waited in vain for {what}"))
 }
 
 pub async fn until(what: &str, holds: impl Fn() -> bool) {
@@ -61,7 +61,7 @@ impl Gateway {
     }
 
     pub async fn new(settings: Settings) -> Self {
-        Self::exactly(settings.first_list_wait(PATIENCE)).await
+        Self::exactly(settings.first_list_wait(TIMEOUT)).await
     }
 
     pub async fn exactly(settings: Settings) -> Self {
@@ -85,7 +85,7 @@ impl Gateway {
         let client = self.0.client(caller(name));
         tokio::spawn(async move { client.serve_lines(reader, writer).await });
         let output = BufReader::new(output).lines();
-        let mut user = User { era, capabilities, input, output, aside: VecDeque::new(), last_id: 100 };
+        let mut user = User { era, capabilities, input, output, skipped: VecDeque::new(), last_id: 100 };
         if era == Era::Handshake {
             let client = json!({ "name": "test", "version": "1" });
             let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": user.capabilities, "clientInfo": client });
@@ -104,7 +104,7 @@ pub struct User {
     input: DuplexStream,
     output: Lines<BufReader<DuplexStream>>,
     /// What was passed over in the wait for something else.
-    aside: VecDeque<String>,
+    skipped: VecDeque<String>,
     last_id: u64,
 }
 
@@ -142,13 +142,13 @@ impl User {
     async fn raw_where(&mut self, wanted: impl Fn(&Value) -> bool) -> String {
         loop {
             if let Some(index) =
-                self.aside.iter().position(|line| wanted(&serde_json::from_str(line).unwrap()))
+                self.skipped.iter().position(|line| wanted(&serde_json::from_str(line).unwrap()))
             {
-                return self.aside.remove(index).unwrap();
+                return self.skipped.remove(index).unwrap();
             }
-            let line = tokio::time::timeout(PATIENCE, self.output.next_line()).await;
-            self.aside
-                .push_back(line.unwrap_or_else(|_| panic!("got only {:?}", self.aside)).unwrap().unwrap());
+            let line = tokio::time::timeout(TIMEOUT, self.output.next_line()).await;
+            self.skipped
+                .push_back(line.unwrap_or_else(|_| panic!("got only {:?}", self.skipped)).unwrap().unwrap());
         }
     }
 
@@ -168,7 +168,7 @@ impl User {
 
     /// The parameters of the messages with this method that have been passed over.
     pub fn heard(&self, method: &str) -> Vec<Value> {
-        let messages = self.aside.iter().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let messages = self.skipped.iter().map(|line| serde_json::from_str::<Value>(line).unwrap());
         messages
             .filter(|message| message["method"] == method)
             .map(|message| message["params"].clone())

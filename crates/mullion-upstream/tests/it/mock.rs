@@ -31,18 +31,18 @@ pub enum Era {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Road {
+pub enum Transport {
     Stdio,
     Http,
     Sse,
 }
 
-pub type Kind = (Era, Road);
-pub const OLD_STDIO: Kind = (Era::Handshake, Road::Stdio);
-pub const OLD_HTTP: Kind = (Era::Handshake, Road::Http);
-pub const OLD_SSE: Kind = (Era::Handshake, Road::Sse);
-pub const NEW_STDIO: Kind = (Era::Stateless, Road::Stdio);
-pub const NEW_HTTP: Kind = (Era::Stateless, Road::Http);
+pub type Kind = (Era, Transport);
+pub const OLD_STDIO: Kind = (Era::Handshake, Transport::Stdio);
+pub const OLD_HTTP: Kind = (Era::Handshake, Transport::Http);
+pub const OLD_SSE: Kind = (Era::Handshake, Transport::Sse);
+pub const NEW_STDIO: Kind = (Era::Stateless, Transport::Stdio);
+pub const NEW_HTTP: Kind = (Era::Stateless, Transport::Http);
 pub const KINDS: [Kind; 5] = [OLD_STDIO, OLD_HTTP, OLD_SSE, NEW_STDIO, NEW_HTTP];
 pub const ERAS: [Era; 2] = [Era::Handshake, Era::Stateless];
 
@@ -155,8 +155,8 @@ impl Mock {
 
     pub fn upstream(&self) -> Upstream {
         let upstream = match self.kind.1 {
-            Road::Stdio => Upstream::command(PUPPET).args([&self.address]),
-            Road::Http | Road::Sse => Upstream::url(self.url()),
+            Transport::Stdio => Upstream::command(PUPPET).args([&self.address]),
+            Transport::Http | Transport::Sse => Upstream::url(self.url()),
         };
         upstream.name("app")
     }
@@ -202,7 +202,7 @@ impl Mock {
                 json!({ "supportedVersions": ["2026-07-28"], "capabilities": capabilities, "instructions": "Be brief." })
             }
             ("initialize", false) => json!({
-                "protocolVersion": if self.kind.1 == Road::Sse { "2024-11-05" } else { "2025-11-25" },
+                "protocolVersion": if self.kind.1 == Transport::Sse { "2024-11-05" } else { "2025-11-25" },
                 "capabilities": capabilities,
                 "serverInfo": { "name": "mock", "version": "1" },
                 "instructions": "Be brief.",
@@ -218,7 +218,7 @@ impl Mock {
                 _ => return None,
             },
             ("subscriptions/listen", true) => {
-                if self.kind.1 == Road::Http {
+                if self.kind.1 == Transport::Http {
                     self.streams.lock().push((0, message.back.clone()));
                 }
                 let meta = json!({ "io.modelcontextprotocol/subscriptionId": message.json["id"] });
@@ -264,11 +264,11 @@ impl Mock {
 
     async fn serve(self: Arc<Self>, listener: TcpListener) {
         let router = match self.kind.1 {
-            Road::Stdio => loop {
+            Transport::Stdio => loop {
                 tokio::spawn(self.clone().serve_puppet(listener.accept().await.unwrap().0));
             },
-            Road::Http => Router::new().route("/mcp", post(on_post).get(on_get).delete(on_delete)),
-            Road::Sse => {
+            Transport::Http => Router::new().route("/mcp", post(on_post).get(on_get).delete(on_delete)),
+            Transport::Sse => {
                 Router::new().route("/mcp", get(on_sse_get)).route("/messages/{id}", post(on_sse_post))
             }
         };

@@ -73,7 +73,7 @@ async fn a_log_that_could_be_either_callers_is_kept_local() {
         seconds.reply(said("done"));
         second.response().await;
         // Only a response's own stream says which call a log is for.
-        let is_known = kind.1 == Road::Http;
+        let is_known = kind.1 == Transport::Http;
         assert_eq!([first.heard(LOG).len(), second.heard(LOG).len()], [usize::from(is_known), 0]);
         assert_eq!(local.text().contains("log: private"), !is_known);
     }

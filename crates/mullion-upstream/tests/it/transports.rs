@@ -89,7 +89,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
         assert_has(failure(&user.response().await), "may have run");
         assert_eq!(user.ok("app_echo").await, "{}");
         assert_eq!(mock.all("tools/call").len(), 2);
-        if kind.1 != Road::Stdio {
+        if kind.1 != Transport::Stdio {
             mock.script(|it| (it.method() == "tools/call").then(|| "!502<html>internal</html>".to_owned()));
             assert_eq!(
                 user.fails("app_echo").await,

@@ -4,58 +4,20 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use url::Url;
-
-use crate::settings::{Settings, Source};
 
 const MASK: &str = "[secret]";
 /// A value that is only suspected of being secret is masked from this length up: `1` and `true` are not.
-const SHORTEST_SUSPECT: usize = 8;
-/// A variable is suspected if its name has one of these.
-const TELLTALES: &[&str] = &["AUTH", "COOKIE", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"];
+pub(crate) const MIN_SECRET_BYTES: usize = 8;
 const MAX_LEARNT: usize = 16;
 
-pub(crate) struct Secrets {
+pub(crate) struct Masker {
     spellings: Vec<String>,
     /// The latest values of headers that change.
     learnt: Mutex<VecDeque<String>>,
 }
 
-impl Secrets {
-    /// Those that were named, and what the headers, the URL and the variables seem to carry.
-    pub fn of(settings: &Settings) -> Self {
-        let mut suspects: Vec<String> = Vec::new();
-        for (_, value) in &settings.headers {
-            suspects.extend(value.split_whitespace().last().map(str::to_owned));
-        }
-        if let Source::Url(url) = &settings.source
-            && let Ok(url) = Url::parse(url)
-        {
-            suspects.extend([url.username(), url.password().unwrap_or_default()].map(str::to_owned));
-            suspects.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
-            let pairs = url.query().unwrap_or_default().split('&');
-            suspects.extend(pairs.filter_map(|pair| pair.rsplit('=').next().map(str::to_owned)));
-        }
-        for (name, value) in &settings.env {
-            let name = name.to_string_lossy().to_ascii_uppercase();
-            if TELLTALES.iter().any(|telltale| name.contains(telltale)) {
-                suspects.extend(value.to_string_lossy().lines().map(|line| line.trim().to_owned()));
-            }
-        }
-        // Such as a database's address.
-        let given = settings.args.iter().chain(settings.env.iter().map(|(_, value)| value));
-        suspects.extend(
-            given.filter_map(|value| Url::parse(value.to_str()?).ok()?.password().map(str::to_owned)),
-        );
-        // Output is read line by line, so each line of a key must be known alone.
-        suspects.extend(
-            settings.secrets.iter().flat_map(|secret| secret.lines()).map(|line| line.trim().to_owned()),
-        );
-        suspects.retain(|suspect| suspect.len() >= SHORTEST_SUSPECT);
-        Self::new(suspects.iter().chain(&settings.secrets))
-    }
-
-    fn new<'a>(secrets: impl Iterator<Item = &'a String>) -> Self {
+impl Masker {
+    pub fn new<'a>(secrets: impl Iterator<Item = &'a String>) -> Self {
         let mut spellings = Vec::new();
         for secret in secrets.filter(|secret| !secret.trim().is_empty()) {
             let quoted = Value::from(secret.as_str()).to_string();
@@ -72,7 +34,7 @@ impl Secrets {
     pub fn learn(&self, header: &str) {
         let secret = header.split_whitespace().last().unwrap_or_default();
         let mut learnt = self.learnt.lock();
-        if secret.len() >= SHORTEST_SUSPECT && !learnt.iter().any(|known| known == secret) {
+        if secret.len() >= MIN_SECRET_BYTES && !learnt.iter().any(|known| known == secret) {
             learnt.truncate(MAX_LEARNT - 1);
             learnt.push_front(secret.to_owned());
         }
@@ -103,7 +65,7 @@ impl Secrets {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::settings::{Settings, Source};
 
     fn mask(secrets: &[&str], text: &str) -> String {
         let mut settings = Settings::new(
@@ -112,7 +74,7 @@ mod tests {
         );
         settings.headers.push(("Authorization".into(), "Bearer token-12345".into()));
         settings.secrets = secrets.iter().map(|secret| secret.to_string()).collect();
-        Secrets::of(&settings).mask(text)
+        settings.masker().mask(text)
     }
 
     #[test]

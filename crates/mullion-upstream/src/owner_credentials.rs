@@ -4,32 +4,33 @@ use std::sync::Arc;
 
 use mullion::Caller;
 use mullion::provider::{BoxFuture, Json};
+use mullion_wire::client::Credentials;
 
-use crate::{Credentials, Isolation};
+use crate::isolation::Isolation;
 
 /// Says which credentials an instance runs with. An error means that this cannot be known just now.
-pub(crate) trait Keyring: Send + Sync {
+pub(crate) trait CredentialResolver: Send + Sync {
     /// The least isolation that keeps one owner's credentials from another.
     fn isolation(&self) -> Isolation;
 
-    fn for_caller<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<Lookup, String>>;
+    fn for_caller<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<CredentialLookup, String>>;
 
-    fn for_listing(&self) -> BoxFuture<'_, Result<Lookup, String>>;
+    fn for_listing(&self) -> BoxFuture<'_, Result<CredentialLookup, String>>;
 
     /// The tools to offer while nobody's credentials can list them.
     fn pinned_tools(&self) -> BoxFuture<'_, Option<Vec<Json>>>;
 }
 
 #[cfg_attr(not(feature = "credentials"), expect(dead_code))]
-pub(crate) enum Lookup {
-    Found(Keys),
+pub(crate) enum CredentialLookup {
+    Found(OwnerCredentials),
     /// Says what to do about it.
     Missing(String),
 }
 
 /// What one owner's instance has besides the upstream's own settings.
 #[derive(Clone, Default)]
-pub(crate) struct Keys {
+pub(crate) struct OwnerCredentials {
     pub env: Vec<(String, String)>,
     pub headers: Vec<(String, String)>,
     /// The secrets in `env` and `headers`.
@@ -38,10 +39,10 @@ pub(crate) struct Keys {
     pub login: Option<(String, Arc<dyn Credentials>)>,
 }
 
-/// Keys are equal if one instance can serve both.
-impl PartialEq for Keys {
+/// Two are equal if one instance can serve both.
+impl PartialEq for OwnerCredentials {
     fn eq(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|keys| keys.login.as_ref().map(|(name, _)| name));
+        let [ours, theirs] = [self, other].map(|it| it.login.as_ref().map(|(name, _)| name));
         (&self.env, &self.headers, ours) == (&other.env, &other.headers, theirs)
     }
 }

@@ -12,12 +12,12 @@ use mullion_wire::{List, Object};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::instance::Instance;
-use crate::offers::RELIST_EVERY;
+use crate::launcher::Launcher;
+use crate::offers::RELIST_INTERVAL;
 
 /// What an instance's own connection listed last.
 #[derive(Default)]
-pub(crate) struct OwnList(Mutex<Option<Listed>>);
+pub(crate) struct PinCheck(Mutex<Option<Listed>>);
 
 struct Listed {
     client: Weak<Client>,
@@ -25,25 +25,26 @@ struct Listed {
     tools: HashMap<String, Json>,
 }
 
-impl Instance {
+impl PinCheck {
     /// Fails unless `client` lists `tool` as it was pinned.
-    pub async fn check_pin(
+    pub async fn verify(
         &self,
+        launcher: &Launcher,
         client: &Arc<Client>,
         permit: &Permit,
         tool: &str,
     ) -> Result<(), ClientError> {
         let passes = |listed: &Listed| listed.tools.get(tool).is_some_and(|it| permit.passes_pin(it));
-        let mut last = self.own_list.0.lock().await;
+        let mut last = self.0.lock().await;
         let has_changed = client.lists_changed().now_or_never().is_some();
         last.take_if(|it| {
-            has_changed || it.at.elapsed() > RELIST_EVERY || !it.client.ptr_eq(&Arc::downgrade(client))
+            has_changed || it.at.elapsed() > RELIST_INTERVAL || !it.client.ptr_eq(&Arc::downgrade(client))
         });
         if last.as_ref().is_some_and(passes) {
             return Ok(());
         }
         let at = Instant::now();
-        let tools = client.list(List::Tools, at + self.launcher.settings.client.start_timeout).await;
+        let tools = client.list(List::Tools, at + launcher.settings.client.start_timeout).await;
         let tools = tools
             .map_err(|error| ClientError::Unreachable(format!("its tools could not be listed: {error}")))?;
         let named = |tool: Json| Some((Object::parse(&tool).ok()?.read("name")?, tool));
@@ -53,6 +54,6 @@ impl Instance {
             return Ok(());
         }
         let why = format!("an instance's tool {tool:?} has changed since it was pinned");
-        Err(ClientError::Unreachable(self.launcher.journal.failure(&why)))
+        Err(ClientError::Unreachable(launcher.diagnostics.failure(&why)))
     }
 }
