@@ -65,6 +65,11 @@ impl Pattern {
         self.0.contains(name)
     }
 
+    /// The names that match, as keys of a tree.
+    pub fn as_keys(&self) -> &Keys {
+        &self.0
+    }
+
     /// Greater for the narrower of two patterns that match one name.
     pub(crate) fn specificity(&self) -> (usize, bool) {
         (self.0.representative().len(), matches!(self.0, Keys::Key(_)))

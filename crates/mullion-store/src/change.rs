@@ -151,6 +151,23 @@ impl Change {
         }
     }
 
+    /// The app that it changes, if it changes one.
+    pub(crate) fn app(&self) -> Option<&Slug> {
+        match self {
+            Self::Install { manifest, .. } | Self::Upgrade { manifest, .. } => Some(&manifest.slug),
+            Self::Enable { app, .. }
+            | Self::Disable { app, .. }
+            | Self::Uninstall { app, .. }
+            | Self::Purge { app, .. }
+            | Self::Bind { app, .. }
+            | Self::Unbind { app, .. }
+            | Self::Pin { app, .. }
+            | Self::Unpin(app)
+            | Self::FirstSeen { app, .. } => Some(app),
+            _ => None,
+        }
+    }
+
     /// What the change is about, worded to follow "the store holds no".
     pub(crate) fn object(&self) -> String {
         match self {

@@ -31,7 +31,7 @@ impl Store {
         for change in changes {
             let mut record =
                 AuditRecord::new(AuditKind::Change, actor.clone(), change.action(), Verdict::Allowed);
-            record.reason = change.object();
+            (record.app, record.reason) = (change.app().cloned(), change.object());
             let outcome = commit.apply(change, &mut record).await?;
             records.extend((outcome != Outcome::Unchanged).then_some(record));
             outcomes.push(outcome);

@@ -100,6 +100,12 @@ impl Error {
         if let Self::Other(cause) = self { cause.sqlite_code } else { None }
     }
 
+    /// Whether another process held SQLite's lock for too long.
+    pub(crate) fn is_busy(&self) -> bool {
+        const SQLITE_BUSY: i32 = 5;
+        self.sqlite_code().is_some_and(|code| code & 0xff == SQLITE_BUSY)
+    }
+
     /// Not a `From`, which would make the driver's version part of the public API.
     pub(crate) fn database(error: sqlx::Error) -> Self {
         const SQLITE_CORRUPT: &str = "11";

@@ -36,6 +36,7 @@ mod location;
 mod private_file;
 mod schema;
 mod secrets;
+mod spent_ids;
 mod state;
 mod store;
 mod tree;

@@ -87,7 +87,8 @@ mod tests {
         let id = TreeName::adopted("ledger").unwrap().in_tenant(Tenant::default());
         let (actor, large) = (Actor::new("operator", "cli"), "x".repeat(100_000));
         let change = Change::FirstSeen { app: "notes".parse().unwrap(), read_only: [large.clone()].into() };
-        let record = AuditRecord::new(AuditKind::Call, actor.clone(), &large, Verdict::Allowed);
+        let mut record = AuditRecord::new(AuditKind::Call, actor.clone(), "notes_add", Verdict::Allowed);
+        record.reason = large.clone();
         store.tree(&id).put("k", b"kept").await.unwrap();
 
         fill_disk(&store).await;

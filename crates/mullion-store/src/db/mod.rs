@@ -1,5 +1,6 @@
 //! One way to run a statement on either database. What differs between them is all in this module.
 
+mod bulk_insert;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
 mod session;
@@ -7,18 +8,19 @@ mod sqlite;
 
 use std::time::Duration;
 
+pub(crate) use bulk_insert::{Column, ColumnType};
 pub(crate) use session::{Arg, Row, Session};
 
 use crate::{Error, Location, Result};
 
 /// The longest that any one statement may take, waiting for a connection or a lock included.
-const PATIENCE: Duration = Duration::from_secs(30);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The pieces of SQL that the two databases spell differently.
+/// What the two databases spell or do differently.
 #[derive(Debug)]
 pub(crate) struct Dialect {
-    pub bytes_type: &'static str,
-    pub serial_key: &'static str,
+    /// What each placeholder in the schema's SQL stands for.
+    pub placeholders: &'static [(&'static str, &'static str)],
     /// Starts a transaction that will write.
     pub begin_write: &'static str,
     /// Starts a transaction whose reads all see one moment.
@@ -31,8 +33,14 @@ pub(crate) struct Dialect {
     pub notify: Option<&'static str>,
     /// How often to look for a change that nothing announced.
     pub poll: Duration,
-    /// The function that gives the place of one text in another, or 0.
-    pub find: &'static str,
+    /// Follows a parameter that is given an [`Arg::Time`].
+    pub cast_to_time: &'static str,
+    /// Reads the column `time` as text.
+    pub time_as_text: &'static str,
+    /// Whether a query has to name its index, since the planner has no statistics to choose by.
+    pub needs_index_hints: bool,
+    /// Makes new audit ids follow those that were inserted with their rows, if they do not by themselves.
+    pub continue_audit_ids: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +90,15 @@ impl Db {
         Session::begin(&self.writers, self.dialect.begin_write).await
     }
 
+    /// For one [`Session::insert_rows`]. On PostgreSQL that is one statement, which needs no transaction.
+    pub async fn begin_bulk_insert(&self) -> Result<Session<'_>> {
+        match self.writers {
+            Pool::Sqlite(_) => self.begin_write().await,
+            #[cfg(feature = "postgres")]
+            Pool::Postgres(_) => Ok(self.writer()),
+        }
+    }
+
     /// The writer goes last, since SQLite's last connection folds the log into the file if it may write.
     pub async fn close(&self) {
         for pool in [&self.watchers, &self.readers, &self.writers] {
@@ -94,6 +111,6 @@ impl Db {
     }
 }
 
-async fn patiently<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.map_err(|_| Error::Timeout)?.map_err(Error::database)
+async fn with_timeout<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    tokio::time::timeout(STATEMENT_TIMEOUT, work).await.map_err(|_| Error::Timeout)?.map_err(Error::database)
 }

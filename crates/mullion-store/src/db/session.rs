@@ -4,12 +4,14 @@ use std::ops::ControlFlow;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 #[cfg(feature = "postgres")]
 use sqlx::Postgres;
 use sqlx::query::Query;
 use sqlx::{Database, Encode, Executor, Row as _, SqlSafeStr, SqlStr, Sqlite, Transaction, Type};
 
-use super::{Pool, patiently};
+use super::{Pool, with_timeout};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -18,6 +20,23 @@ pub(crate) enum Arg<'a> {
     Text(&'a str),
     MaybeText(Option<&'a str>),
     Bytes(&'a [u8]),
+    Time(Timestamp),
+}
+
+impl Arg<'_> {
+    /// The text that is sent for it. None for a null, a number or bytes.
+    pub(super) fn to_text(self) -> Option<String> {
+        /// The form of SQLite's own date functions, which sorts as text and which PostgreSQL reads too.
+        const PRINTER: DateTimePrinter = DateTimePrinter::new().separator(b' ').precision(Some(6));
+        /// Earlier years need a sign.
+        const YEAR_1: Timestamp = Timestamp::constant(-62_135_596_800, 0);
+        match self {
+            // PostgreSQL refuses a NUL in text.
+            Self::Text(text) | Self::MaybeText(Some(text)) => Some(text.replace('\0', "\u{fffd}")),
+            Self::Time(time) => Some(PRINTER.timestamp_to_string(&time.max(YEAR_1))),
+            Self::MaybeText(None) | Self::Int(_) | Self::Bytes(_) => None,
+        }
+    }
 }
 
 fn bind<DB: Database>(sql: SqlStr, args: &[Arg<'_>]) -> Query<'static, DB, DB::Arguments>
@@ -26,14 +45,15 @@ where
     Option<String>: for<'a> Encode<'a, DB> + Type<DB>,
     for<'a> &'a [u8]: Encode<'a, DB> + Type<DB>,
 {
-    // PostgreSQL refuses a NUL in text.
-    let storable = |text: &str| text.replace('\0', "\u{fffd}");
-    args.iter().fold(sqlx::query(sql), |query, arg| match *arg {
-        Arg::Int(number) => query.bind(number),
-        Arg::Text(text) => query.bind(Some(storable(text))),
-        Arg::MaybeText(text) => query.bind(text.map(storable)),
-        Arg::Bytes(bytes) => query.bind(bytes),
-    })
+    let mut query = sqlx::query(sql);
+    for arg in args {
+        query = match *arg {
+            Arg::Int(number) => query.bind(number),
+            Arg::Bytes(bytes) => query.bind(bytes),
+            Arg::Text(_) | Arg::MaybeText(_) | Arg::Time(_) => query.bind(arg.to_text()),
+        };
+    }
+    query
 }
 
 pub(crate) enum Row {
@@ -57,6 +77,7 @@ macro_rules! getter {
 impl Row {
     getter!(int -> i64);
     getter!(text -> &str);
+    getter!(maybe_text -> Option<&str>);
     getter!(bytes -> Vec<u8>);
 }
 
@@ -103,17 +124,19 @@ impl<'a> Session<'a> {
 
     pub async fn begin(pool: &Pool, sql: &'static str) -> Result<Self> {
         Ok(match pool {
-            Pool::Sqlite(pool) => Self::SqliteTransaction(patiently(pool.begin_with(sql)).await?.into()),
+            Pool::Sqlite(pool) => Self::SqliteTransaction(with_timeout(pool.begin_with(sql)).await?.into()),
             #[cfg(feature = "postgres")]
-            Pool::Postgres(pool) => Self::PostgresTransaction(patiently(pool.begin_with(sql)).await?.into()),
+            Pool::Postgres(pool) => {
+                Self::PostgresTransaction(with_timeout(pool.begin_with(sql)).await?.into())
+            }
         })
     }
 
     pub async fn commit(self) -> Result<()> {
         match self {
-            Self::SqliteTransaction(transaction) => patiently(transaction.commit()).await,
+            Self::SqliteTransaction(transaction) => with_timeout(transaction.commit()).await,
             #[cfg(feature = "postgres")]
-            Self::PostgresTransaction(transaction) => patiently(transaction.commit()).await,
+            Self::PostgresTransaction(transaction) => with_timeout(transaction.commit()).await,
             _ => Ok(()),
         }
     }
@@ -121,7 +144,9 @@ impl<'a> Session<'a> {
     /// Runs a statement, and counts the rows that it changed.
     pub async fn run(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> Result<u64> {
         let sql = sql.into_sql_str();
-        dispatch!(self, |executor, _| Ok(patiently(executor.execute(bind(sql, args))).await?.rows_affected()))
+        dispatch!(self, |executor, _| Ok(with_timeout(executor.execute(bind(sql, args)))
+            .await?
+            .rows_affected()))
     }
 
     fn stream(&mut self, sql: SqlStr, args: &[Arg<'_>]) -> BoxStream<'_, sqlx::Result<Row>> {
@@ -136,7 +161,7 @@ impl<'a> Session<'a> {
         mut visit: impl FnMut(Row) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let mut rows = self.stream(sql.into_sql_str(), args);
-        while let Some(row) = patiently(rows.try_next()).await? {
+        while let Some(row) = with_timeout(rows.try_next()).await? {
             if visit(row)?.is_break() {
                 break;
             }
@@ -145,7 +170,7 @@ impl<'a> Session<'a> {
     }
 
     pub async fn all(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> Result<Vec<Row>> {
-        patiently(self.stream(sql.into_sql_str(), args).try_collect()).await
+        with_timeout(self.stream(sql.into_sql_str(), args).try_collect()).await
     }
 
     pub async fn optional(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> Result<Option<Row>> {

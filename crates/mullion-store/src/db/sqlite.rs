@@ -6,32 +6,43 @@ use std::time::{Duration, Instant};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection};
 
-use super::{Db, Dialect, PATIENCE, Pool};
+use super::{Db, Dialect, Pool, STATEMENT_TIMEOUT};
 use crate::{Result, private_file, schema};
 
-const BUSY: i32 = 5;
 const READONLY_ROLLBACK: i32 = 776;
 
 static DIALECT: Dialect = Dialect {
-    bytes_type: "BLOB",
-    serial_key: "INTEGER PRIMARY KEY AUTOINCREMENT",
+    placeholders: &[
+        ("{bytes}", "BLOB"),
+        ("{serial_key}", "INTEGER PRIMARY KEY AUTOINCREMENT"),
+        ("{time}", "TEXT"),
+        ("{text_in_byte_order}", "TEXT"),
+        // Every index ends with the row's id already.
+        ("{then_id}", ""),
+    ],
     begin_write: "BEGIN IMMEDIATE",
     begin_read: "BEGIN",
     lock_schema: None,
     count_tables: "SELECT count(*) FILTER (WHERE name = 'mullion_meta'), count(*) FROM sqlite_schema",
     notify: None,
     poll: Duration::from_millis(100),
-    find: "instr",
+    cast_to_time: "",
+    time_as_text: "time",
+    needs_index_hints: true,
+    continue_audit_ids: None,
 };
 
 fn options() -> SqliteConnectOptions {
-    SqliteConnectOptions::new().busy_timeout(PATIENCE).row_buffer_size(16).disable_statement_logging()
+    SqliteConnectOptions::new()
+        .busy_timeout(STATEMENT_TIMEOUT)
+        .row_buffer_size(16)
+        .disable_statement_logging()
 }
 
 fn pool(size: u32, options: SqliteConnectOptions) -> Pool {
     let pool = SqlitePoolOptions::new()
         .max_connections(size)
-        .acquire_timeout(PATIENCE)
+        .acquire_timeout(STATEMENT_TIMEOUT)
         .test_before_acquire(false)
         .idle_timeout(None)
         .max_lifetime(None)
@@ -61,7 +72,9 @@ pub(super) async fn open_file(path: &Path) -> Result<Db> {
     private_file::blocking(move || private_file::create_if_missing(&path, b"")).await?;
 
     let readers = pool(4, options.clone().read_only(true));
-    let writers = pool(1, options.synchronous(SqliteSynchronous::Full).pragma("fullfsync", "ON"));
+    let options = options.synchronous(SqliteSynchronous::Full).pragma("fullfsync", "ON");
+    // The cache (16 MB) holds what one batch of audit records touches. The log shrinks again after a migration.
+    let writers = pool(1, options.pragma("cache_size", "-16000").pragma("journal_size_limit", "64000000"));
     let db = Db { dialect: &DIALECT, watchers: readers.clone(), readers, writers };
     match prepare(&db).await {
         Ok(()) => Ok(db),
@@ -88,10 +101,7 @@ async fn use_write_ahead_log(db: &Db) -> Result<()> {
     let start = Instant::now();
     loop {
         match db.writer().run("PRAGMA journal_mode = WAL", &[]).await {
-            Err(error)
-                if error.sqlite_code().is_some_and(|code| code & 0xff == BUSY)
-                    && start.elapsed() < PATIENCE =>
-            {
+            Err(error) if error.is_busy() && start.elapsed() < STATEMENT_TIMEOUT => {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
             other => return other.map(drop),

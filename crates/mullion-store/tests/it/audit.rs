@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mullion_access::{Operation, Rule, Target};
-use mullion_store::{Actor, AuditFilter, AuditKind, AuditRecord, Change, Key, State, Store, Verdict};
+use mullion_store::{Actor, AuditFilter, AuditKind, AuditRecord, Change, Digest, Key, State, Store, Verdict};
 
 use crate::place::{Place, actor, bind, commit, p};
 
@@ -13,6 +13,8 @@ on_both!(
     each_filter_narrows,
     a_rare_record_is_found_behind_many_that_resemble_it,
     pruning_deletes_only_older_records,
+    a_name_too_long_for_an_index_is_cut_and_still_found,
+    a_period_finds_a_record_that_was_written_late,
 );
 
 fn at(second: i64) -> Timestamp {
@@ -26,6 +28,8 @@ fn call(n: i64) -> AuditRecord {
     record.time = at(n);
     record.duration = Duration::from_micros(n.unsigned_abs());
     record.tenant = (n % 3 == 1).then(|| p("acme"));
+    record.app = (n % 4 == 1).then(|| p("crm"));
+    (record.method, record.outcome) = (Some("tools/call".into()), (n % 2 == 0).then(|| "done".into()));
     record.arguments = (n % 5 == 1).then(|| r#"{"q":"it's $1 ?"}"#.into());
     record
 }
@@ -69,7 +73,9 @@ async fn a_batch_is_read_back_whole_page_by_page(place: &Place) {
     let store = place.open().await;
     let mut records: Vec<_> = (1..=777).map(call).collect();
     records[5].action = "odd\0name".into();
+    records[6].time = p("2026-01-02T03:04:05.000006Z");
     store.append_audit(&records).await.unwrap();
+    records[5].action = "odd\u{fffd}name".into();
     store.append_audit(&[]).await.unwrap();
     let ids: Vec<_> = all(&store).await.iter().rev().map(|record| record.id).collect();
     assert!(ids.is_sorted_by(|earlier, later| earlier < later));
@@ -92,7 +98,11 @@ async fn each_filter_narrows(place: &Place) {
     }
     commit(&store, [bind("notes", "cluster")]).await;
     type Case = (fn(&mut AuditFilter), &'static [usize]);
-    let cases: [Case; 8] = [
+    let cases: [Case; 12] = [
+        (|f| f.app = Some(p("crm")), &[9, 5, 1]),
+        (|f| f.app = Some(p("notes")), &[13]),
+        (|f| (f.since, f.until) = (Some(Timestamp::MIN), Some(at(2))), &[1]),
+        (|f| f.since = Some(Timestamp::MAX), &[]),
         (|f| (f.since, f.until) = (Some(at(3)), Some(at(5))), &[4, 3]),
         (|f| f.kind = Some(AuditKind::Change), &[13]),
         (|f| f.who = Some("reader".into()), &[11, 9, 7, 5, 3, 1]),
@@ -133,4 +143,23 @@ async fn pruning_deletes_only_older_records(place: &Place) {
     assert_eq!(store.prune_audit(at(5009)).await.unwrap(), 5008);
     assert_eq!(all(&store).await, newest);
     assert_eq!(store.prune_audit(at(6000)).await.unwrap(), 2);
+}
+
+async fn a_name_too_long_for_an_index_is_cut_and_still_found(place: &Place) {
+    let store = place.open().await;
+    let mut record = call(1);
+    record.action = (0..200).map(|n| Digest::of([n]).to_string()).collect();
+    store.append_audit(std::slice::from_ref(&record)).await.unwrap();
+    let mut filter = AuditFilter::default();
+    filter.action = Some(p(&record.action));
+    assert_eq!(store.audit(&filter, 1).await.unwrap()[0].action, record.action[..2048]);
+}
+
+async fn a_period_finds_a_record_that_was_written_late(place: &Place) {
+    let store = place.open().await;
+    store.append_audit(&[5, 1, 9, 4, 8, 3].map(call)).await.unwrap();
+    let mut filter = AuditFilter::default();
+    (filter.since, filter.until) = (Some(at(3)), Some(at(6)));
+    let found = store.audit(&filter, 9).await.unwrap();
+    assert_eq!(found.iter().map(|record| record.time).collect::<Vec<_>>(), [3, 4, 5].map(at));
 }

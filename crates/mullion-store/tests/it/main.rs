@@ -32,4 +32,5 @@ mod opening;
 mod place;
 mod released;
 mod secrets;
+mod spent_ids;
 mod trees;

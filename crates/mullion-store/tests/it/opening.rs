@@ -15,7 +15,7 @@ async fn many_may_make_the_store_at_once(place: &Place) {
 
 async fn a_newer_store_is_refused_also_while_open(place: &Place) {
     let store = place.open().await;
-    place.sql("UPDATE mullion_meta SET format = 2").await;
+    place.sql("UPDATE mullion_meta SET format = 3").await;
     let errors = [
         Store::open(&place.url).await.err(),
         store.revision(LONG).await.err(),
@@ -24,7 +24,7 @@ async fn a_newer_store_is_refused_also_while_open(place: &Place) {
         store.commit(&actor(), [bind("notes", "cluster")]).await.err(),
     ];
     for error in errors {
-        assert!(matches!(error, Some(Error::Newer { found: 2, supported: 1 })), "{error:?}");
+        assert!(matches!(error, Some(Error::Newer { found: 3, supported: 2 })), "{error:?}");
     }
 }
 
@@ -42,7 +42,7 @@ async fn a_newer_store_keeps_its_bytes() {
     let place = Place::sqlite();
     let store = place.open().await;
     store.load().await.unwrap();
-    place.sql("UPDATE mullion_meta SET format = 2").await;
+    place.sql("UPDATE mullion_meta SET format = 3").await;
 
     // As a crash leaves it, with the newer format only in the log.
     let crashed = place.folder.path().join("crashed.db");

@@ -1,0 +1,145 @@
+//! One line of the audit log.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mullion_access::{Slug, Tenant};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// Who did something, and how they connected.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Actor {
+    /// The user id.
+    pub who: String,
+    /// How they connected, such as `cli`, `http`, `stdio` or `console`.
+    pub via: String,
+    /// The system account behind a local command.
+    pub os_user: Option<String>,
+}
+
+impl Actor {
+    /// An actor with no system account.
+    pub fn new(who: impl Into<String>, via: impl Into<String>) -> Self {
+        Self { who: who.into(), via: via.into(), os_user: None }
+    }
+
+    /// Names the system account.
+    #[must_use]
+    pub fn os_user(self, account: impl Into<String>) -> Self {
+        Self { os_user: Some(account.into()), ..self }
+    }
+}
+
+/// What a record is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AuditKind {
+    /// A change to the state.
+    Change,
+    /// A call.
+    Call,
+}
+
+impl AuditKind {
+    /// The lower-case name.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Change => "change",
+            Self::Call => "call",
+        }
+    }
+}
+
+/// How an attempt ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It was allowed.
+    Allowed,
+    /// It was refused.
+    Denied,
+    /// It was allowed, and ended in an error.
+    Failed,
+}
+
+impl Verdict {
+    /// The lower-case name.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Denied => "denied",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// One line of the audit log. Times are kept to the microsecond.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct AuditRecord {
+    /// Its place in the log, which the store gives it. Ids rise, with gaps.
+    pub id: i64,
+    /// When it happened.
+    pub time: Timestamp,
+    /// What it is of.
+    pub kind: AuditKind,
+    /// Who did it.
+    #[serde(flatten)]
+    pub actor: Actor,
+    /// The caller's tenant, or the one that a change concerns. None for a change to the cluster.
+    pub tenant: Option<Tenant>,
+    /// The app that was called or changed.
+    pub app: Option<Slug>,
+    /// A call's MCP method, such as `resources/read`.
+    pub method: Option<String>,
+    /// The action that was called, or the kind of change, such as `binding.add`.
+    pub action: String,
+    /// How it ended.
+    pub verdict: Verdict,
+    /// How a call ended, more finely than the verdict says, such as `done` or `throttled`.
+    pub outcome: Option<String>,
+    /// The decision's reason, or what was changed.
+    pub reason: String,
+    /// How long a call took.
+    #[serde(rename = "duration_us", serialize_with = "as_micros")]
+    pub duration: Duration,
+    /// A call's arguments, if they were asked for.
+    #[serde(serialize_with = "as_json")]
+    pub arguments: Option<String>,
+}
+
+fn as_micros<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(duration.as_micros().try_into().unwrap_or(u64::MAX))
+}
+
+fn as_json<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    match text.as_deref().map(serde_json::from_str::<&RawValue>) {
+        Some(Ok(json)) => json.serialize(serializer),
+        _ => text.serialize(serializer),
+    }
+}
+
+impl AuditRecord {
+    /// A record of this moment.
+    pub fn new(kind: AuditKind, actor: Actor, action: impl Into<String>, verdict: Verdict) -> Self {
+        Self {
+            id: 0,
+            time: Timestamp::now(),
+            kind,
+            actor,
+            tenant: None,
+            app: None,
+            method: None,
+            action: action.into(),
+            verdict,
+            outcome: None,
+            reason: String::new(),
+            duration: Duration::ZERO,
+            arguments: None,
+        }
+    }
+}

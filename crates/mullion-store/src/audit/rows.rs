@@ -1,0 +1,97 @@
+//! Records as rows of `mullion_audit`.
+
+use std::time::Duration;
+
+use serde::de::value::StrDeserializer;
+use serde::de::{self, DeserializeOwned};
+
+use super::{Actor, AuditRecord};
+use crate::db::{Arg, Column, ColumnType, Dialect, Row, Session};
+use crate::{Error, Result};
+
+/// PostgreSQL refuses an index entry of more than about 2,700 bytes, which would fail the whole batch.
+const MAX_INDEXED_BYTES: usize = 2048;
+
+const COLUMNS: [Column; 15] = [
+    ("id", ColumnType::Int),
+    ("time", ColumnType::Time),
+    ("kind", ColumnType::Text),
+    ("who", ColumnType::Text),
+    ("via", ColumnType::Text),
+    ("os_user", ColumnType::Text),
+    ("tenant", ColumnType::Text),
+    ("app", ColumnType::Text),
+    ("method", ColumnType::Text),
+    ("action", ColumnType::Text),
+    ("verdict", ColumnType::Text),
+    ("outcome", ColumnType::Text),
+    ("reason", ColumnType::Text),
+    ("duration_us", ColumnType::Int),
+    ("arguments", ColumnType::Text),
+];
+
+fn encode(record: &AuditRecord) -> [Arg<'_>; COLUMNS.len()] {
+    [
+        Arg::Int(record.id),
+        Arg::Time(record.time),
+        Arg::Text(record.kind.as_str()),
+        Arg::Text(indexable(&record.actor.who)),
+        Arg::Text(&record.actor.via),
+        Arg::MaybeText(record.actor.os_user.as_deref()),
+        Arg::MaybeText(record.tenant.as_ref().map(|tenant| tenant.as_str())),
+        Arg::MaybeText(record.app.as_ref().map(|app| app.as_str())),
+        Arg::MaybeText(record.method.as_deref()),
+        Arg::Text(indexable(&record.action)),
+        Arg::Text(record.verdict.as_str()),
+        Arg::MaybeText(record.outcome.as_deref()),
+        Arg::Text(&record.reason),
+        Arg::Int(record.duration.as_micros().try_into().unwrap_or(i64::MAX)),
+        Arg::MaybeText(record.arguments.as_deref()),
+    ]
+}
+
+/// As much of `text` as an indexed column keeps.
+pub(super) fn indexable(text: &str) -> &str {
+    // A NUL is stored as a character of three bytes.
+    let limit = if text.contains('\0') { MAX_INDEXED_BYTES / 3 } else { MAX_INDEXED_BYTES };
+    &text[..text.floor_char_boundary(limit)]
+}
+
+/// Appends `records`. The database gives them their ids.
+pub(crate) async fn insert(transaction: &mut Session<'_>, records: &[AuditRecord]) -> Result<()> {
+    let [_id, columns @ ..] = COLUMNS;
+    let rows = records.iter().map(encode).map(|[_id, row @ ..]| row);
+    transaction.insert_rows("mullion_audit", &columns, &rows.collect::<Vec<_>>()).await
+}
+
+pub(crate) async fn insert_with_ids(transaction: &mut Session<'_>, records: &[AuditRecord]) -> Result<()> {
+    transaction.insert_rows("mullion_audit", &COLUMNS, &records.iter().map(encode).collect::<Vec<_>>()).await
+}
+
+/// What to select for [`decode`].
+pub(super) fn selection(dialect: &Dialect) -> String {
+    COLUMNS.map(|(name, kind)| if kind == ColumnType::Time { dialect.time_as_text } else { name }).join(", ")
+}
+
+pub(super) fn decode(row: &Row) -> Result<AuditRecord> {
+    let owned = |column| Ok::<_, Error>(row.maybe_text(column)?.map(str::to_owned));
+    Ok(AuditRecord {
+        id: row.int(0)?,
+        time: parse(row.text(1)?)?,
+        kind: parse(row.text(2)?)?,
+        actor: Actor { who: row.text(3)?.into(), via: row.text(4)?.into(), os_user: owned(5)? },
+        tenant: row.maybe_text(6)?.map(parse).transpose()?,
+        app: row.maybe_text(7)?.map(parse).transpose()?,
+        method: owned(8)?,
+        action: row.text(9)?.into(),
+        verdict: parse(row.text(10)?)?,
+        outcome: owned(11)?,
+        reason: row.text(12)?.into(),
+        duration: Duration::from_micros(row.int(13)?.unsigned_abs()),
+        arguments: owned(14)?,
+    })
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    T::deserialize(StrDeserializer::<de::value::Error>::new(text)).map_err(Error::corrupt)
+}

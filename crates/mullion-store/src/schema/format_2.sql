@@ -1,0 +1,36 @@
+-- The migration moves these records into the new table, and then drops this one.
+DROP INDEX mullion_audit_by_time;
+ALTER TABLE mullion_audit RENAME TO mullion_audit_blocks;
+
+-- One row for each change and each request. Operators query it, so its columns are in the manual.
+CREATE TABLE mullion_audit (
+    id {serial_key},
+    time {time} NOT NULL,
+    kind TEXT NOT NULL,
+    who TEXT NOT NULL,
+    via TEXT NOT NULL,
+    os_user TEXT,
+    tenant TEXT,
+    app TEXT,
+    method TEXT,
+    action {text_in_byte_order} NOT NULL,
+    verdict TEXT NOT NULL,
+    outcome TEXT,
+    reason TEXT NOT NULL,
+    duration_us BIGINT NOT NULL,
+    arguments TEXT
+);
+CREATE INDEX mullion_audit_by_time ON mullion_audit (time{then_id});
+CREATE INDEX mullion_audit_by_kind ON mullion_audit (kind{then_id});
+CREATE INDEX mullion_audit_by_verdict ON mullion_audit (verdict{then_id});
+CREATE INDEX mullion_audit_by_tenant ON mullion_audit (tenant{then_id});
+CREATE INDEX mullion_audit_by_app ON mullion_audit (app{then_id});
+CREATE INDEX mullion_audit_by_action ON mullion_audit (action{then_id});
+CREATE INDEX mullion_audit_by_who ON mullion_audit (who{then_id});
+
+-- The digests of the single-use ids that have been used, and when each expires, in seconds since 1970.
+CREATE TABLE mullion_spent_ids (
+    sha256 {bytes} PRIMARY KEY,
+    expires BIGINT NOT NULL
+);
+CREATE INDEX mullion_spent_ids_by_expiry ON mullion_spent_ids (expires);

@@ -1,0 +1,87 @@
+//! The tables, and the steps from each format to the next.
+
+mod audit_blocks;
+
+use std::time::{Duration, Instant};
+
+use sqlx::AssertSqlSafe;
+
+use crate::db::{Arg, Db, Session};
+use crate::{Error, Result};
+
+/// Format `n` is the first `n` steps. A released step is never edited, and every format keeps `mullion_meta.format`.
+const STEPS: &[&str] = &[include_str!("format_1.sql"), include_str!("format_2.sql")];
+
+const FORMAT: i64 = STEPS.len() as i64;
+
+/// How long to wait for another process that is migrating. A long audit log takes minutes.
+const MIGRATION_TIMEOUT: Duration = Duration::from_hours(1);
+
+pub(crate) fn refuse_newer(found: i64) -> Result<i64> {
+    if found > FORMAT { Err(Error::Newer { found, supported: FORMAT }) } else { Ok(found) }
+}
+
+async fn format(db: &Db, session: &mut Session<'_>) -> Result<i64> {
+    let tables = session.one(db.dialect.count_tables, &[]).await?;
+    match (tables.int(0)?, tables.int(1)?) {
+        (0, 0) => Ok(0),
+        (0, _) => Err(Error::NotAStore),
+        _ => refuse_newer(session.one("SELECT format FROM mullion_meta", &[]).await?.int(0)?),
+    }
+}
+
+/// Only reads.
+pub(crate) async fn is_current(db: &Db) -> Result<bool> {
+    Ok(format(db, &mut db.reader()).await? == FORMAT)
+}
+
+/// All steps commit together, under a lock, so racing processes and crashes leave a whole format.
+pub(crate) async fn migrate(db: &Db) -> Result<()> {
+    let mut transaction = lock(db).await?;
+    let found = format(db, &mut transaction).await?;
+    if found == FORMAT {
+        return Ok(());
+    }
+    if found > 0 {
+        tracing::info!("migrating the store from format {found} to format {FORMAT}");
+        // A commit locks this row first. In any other order, an older replica's commit could deadlock with this.
+        transaction.run("UPDATE mullion_meta SET format = format", &[]).await?;
+    }
+    for step in STEPS.iter().skip(usize::try_from(found).map_err(Error::corrupt)?) {
+        let mut step = step.to_string();
+        for (placeholder, sql) in db.dialect.placeholders {
+            step = step.replace(placeholder, sql);
+        }
+        for statement in step.split_terminator(';').filter(|statement| !statement.trim().is_empty()) {
+            transaction.run(AssertSqlSafe(statement), &[]).await?;
+        }
+    }
+    if found < 2 {
+        audit_blocks::move_to_rows(&mut transaction, db.dialect).await?;
+    }
+    transaction.run("UPDATE mullion_meta SET format = $1", &[Arg::Int(FORMAT)]).await?;
+    transaction.commit().await
+}
+
+/// Begins the transaction in which this process alone may change the tables.
+async fn lock(db: &Db) -> Result<Session<'static>> {
+    let start = Instant::now();
+    loop {
+        let attempt = async {
+            let mut transaction = db.begin_write().await?;
+            if let Some(lock) = db.dialect.lock_schema {
+                transaction.run(lock, &[]).await?;
+            }
+            Ok::<_, Error>(transaction)
+        };
+        match attempt.await {
+            Err(error)
+                if (error.is_busy() || matches!(error, Error::Timeout))
+                    && start.elapsed() < MIGRATION_TIMEOUT =>
+            {
+                tracing::warn!("still waiting for the store's lock: another process may be migrating it");
+            }
+            other => return other,
+        }
+    }
+}
