@@ -7,14 +7,14 @@ use mullion::App;
 
 use crate::args::Arguments;
 use crate::commands;
-use crate::config::Host;
+use crate::config::BuiltInApps;
 use crate::output::tell;
 
 /// The `mullion` program, with every command.
 #[derive(Clone, Default)]
 #[must_use = "nothing happens until `run` is called"]
 pub struct Cli {
-    host: Host,
+    built_in: BuiltInApps,
 }
 
 impl Cli {
@@ -25,16 +25,18 @@ impl Cli {
 
     /// Builds an app in. An `[apps.SLUG]` table with no `command` or `url` binds its roles and sets its form.
     pub fn app(mut self, app: App) -> Self {
-        self.host.apps.push(app);
+        self.built_in.apps.push(app);
         self
     }
 
     /// Does what the process's arguments ask. It makes its own Tokio runtime, so call it from a plain `main`.
     pub fn run(self) -> ExitCode {
-        match commands::run(Arguments::parse(), self.host) {
+        match commands::run(Arguments::parse(), self.built_in) {
             Ok(()) => ExitCode::SUCCESS,
             Err(failure) => {
-                failure.text().into_iter().for_each(tell);
+                if let Some(text) = failure.text() {
+                    tell(text);
+                }
                 failure.status().into()
             }
         }
@@ -60,7 +62,8 @@ mod tests {
 
         let status = |user| {
             let line = ["mullion", "call", "clock_now", "--as", user, "-c", config.to_str().unwrap()];
-            commands::run(Arguments::parse_from(line), cli.host.clone()).map_err(|failure| failure.status())
+            commands::run(Arguments::parse_from(line), cli.built_in.clone())
+                .map_err(|failure| failure.status())
         };
         assert_eq!((status("in"), status("out")), (Ok(()), Err(1)));
     }
@@ -78,7 +81,7 @@ mod tests {
         let is_grouped = |table: &str, options: &[&str]| {
             std::fs::write(&config, format!("[users.in]\n{table}")).unwrap();
             let line = ["mullion", "call", "clock", r#"{"verb": "now"}"#, "-c", config.to_str().unwrap()];
-            commands::run(Arguments::parse_from(line.iter().chain(options)), cli.host.clone()).is_ok()
+            commands::run(Arguments::parse_from(line.iter().chain(options)), cli.built_in.clone()).is_ok()
         };
         assert!(!is_grouped("", &[]) && !is_grouped("[apps.clock]", &[]));
         assert!(is_grouped("", &["--form=grouped"]) && is_grouped("[apps.clock]", &["--form=grouped"]));

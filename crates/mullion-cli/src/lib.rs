@@ -11,26 +11,15 @@ mod args;
 mod cli;
 mod commands;
 mod config;
-mod demo;
 mod failure;
 mod gateway;
 mod lists;
-mod logging;
+mod loader;
 #[cfg(test)]
 mod manual;
-mod origin;
 mod output;
-mod reload;
-mod secrets;
-mod settings;
-mod signals;
 mod site;
-mod slugs;
 mod source;
 mod telemetry;
-mod template;
-mod trust;
-mod upstreams;
-mod watch;
 
 pub use cli::Cli;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 
 use crate::args::Arguments;
-use crate::config::{Config, Host};
+use crate::config::{BuiltInApps, Config};
 use crate::source::{Source, Syntax};
 
 /// The fenced blocks in `language`, of the README and every page.
@@ -29,7 +29,7 @@ fn every_config_is_valid() {
     assert!(!configs.is_empty());
     for (page, sample) in configs {
         let source = Source::new(&page, sample, Syntax::Toml);
-        let parsed = Config::parse(&source, &|name| Some(name.to_owned()), &Host::default());
+        let parsed = Config::parse(&source, &|name| Some(name.to_owned()), &BuiltInApps::default());
         assert_eq!(parsed.err().and_then(|failure| failure.text()), None);
     }
 }

@@ -3,7 +3,7 @@
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use mullion::access::{NameError, Operation, Pattern, Principal, Slug, Tenant};
 
-use crate::config::Span;
+use crate::config::TimeSpan;
 
 #[derive(Debug, Args)]
 pub(crate) struct InTenant {
@@ -229,7 +229,7 @@ pub(crate) struct NewKey {
     pub label: String,
     /// How long it works, such as 30d
     #[arg(long, value_name = "TIME")]
-    pub expires: Option<Span>,
+    pub expires: Option<TimeSpan>,
 }
 
 #[derive(Debug, Args)]
@@ -242,10 +242,10 @@ pub(crate) struct Audit {
     pub action: Option<Pattern>,
     /// Calls or changes alone
     #[arg(long)]
-    pub kind: Option<Kind>,
+    pub kind: Option<KindArg>,
     /// That ended so
     #[arg(long, alias = "decision")]
-    pub verdict: Option<Ending>,
+    pub verdict: Option<VerdictArg>,
     /// From this time on: 2h or 7d ago, a date, or 2026-01-31T09:00:00Z
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub since: Option<jiff::Timestamp>,
@@ -260,13 +260,13 @@ pub(crate) struct Audit {
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-pub(crate) enum Kind {
+pub(crate) enum KindArg {
     Call,
     Change,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-pub(crate) enum Ending {
+pub(crate) enum VerdictArg {
     Allowed,
     Denied,
     Failed,
@@ -275,6 +275,6 @@ pub(crate) enum Ending {
 /// A time with no zone is in UTC, as the log is shown.
 fn moment(text: &str) -> Result<jiff::Timestamp, &'static str> {
     let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    let ago = || jiff::Timestamp::now().checked_sub(text.parse::<Span>().ok()?.0).ok();
+    let ago = || jiff::Timestamp::now().checked_sub(text.parse::<TimeSpan>().ok()?.0).ok();
     text.parse().ok().or_else(in_utc).or_else(ago).ok_or("expected a time such as 2h, 7d or 2026-01-31")
 }

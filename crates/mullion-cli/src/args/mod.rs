@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
     #[command(flatten)]
-    pub common: Common,
+    pub global: GlobalArgs,
 }
 
 const AFTER_HELP: &str = "\
@@ -34,7 +34,7 @@ Exit status: 0 for success, 1 if refused or failed, 2 for bad usage or a bad fil
 
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Options of every command")]
-pub(crate) struct Common {
+pub(crate) struct GlobalArgs {
     /// The config file
     #[arg(short, long, global = true, value_name = "FILE", default_value = "mullion.toml")]
     pub config: PathBuf,
@@ -56,19 +56,19 @@ pub(crate) enum Command {
     /// Serve over HTTP, at /mcp
     Serve(Serve),
     /// Serve one user over standard input and output
-    Stdio(Viewer),
+    Stdio(CallerArgs),
     /// Write a config file from an MCP client's server list
     Init(Init),
     /// Validate the config, start each app, and report what is wrong
     Check(Check),
     /// Show the tools that a user is offered
-    Tools(Viewer),
+    Tools(CallerArgs),
     /// Call a tool as a user
     Call(Call),
     /// Say why a user is offered an action (exit 0) or not (exit 1)
     Explain(Explain),
     /// Show what each app costs in tokens, in each form
-    Tokens(Viewer),
+    Tokens(CallerArgs),
     /// Install, switch and pin apps
     #[command(subcommand, alias = "apps")]
     App(AppCommand),
@@ -106,7 +106,7 @@ pub(crate) enum Command {
 
 /// Whose tools are meant, and how they are shown.
 #[derive(Debug, Clone, Default, Args)]
-pub(crate) struct Viewer {
+pub(crate) struct CallerArgs {
     /// Act as this user
     #[arg(long = "as", value_name = "USER", value_parser = Principal::user)]
     pub user: Option<Principal>,
@@ -117,19 +117,19 @@ pub(crate) struct Viewer {
     #[arg(long, value_name = "GROUPS", value_delimiter = ',', value_parser = admin::group)]
     pub groups: Vec<Principal>,
     #[command(flatten)]
-    pub shape: Shape,
+    pub surface: SurfaceArgs,
 }
 
-impl Viewer {
+impl CallerArgs {
     /// Whether one caller is meant, rather than everyone.
-    pub fn is_someone(&self) -> bool {
+    pub fn names_a_caller(&self) -> bool {
         self.user.is_some() || !self.groups.is_empty()
     }
 }
 
 /// How tools are shown, whatever the config says.
-#[derive(Debug, Clone, Copy, Default, Args)]
-pub(crate) struct Shape {
+#[derive(Debug, Clone, Default, Args)]
+pub(crate) struct SurfaceArgs {
     /// Show every app in this form, whatever the config says
     #[arg(long, ignore_case = true, value_parser = forms())]
     pub form: Option<Form>,
@@ -152,7 +152,7 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<Listen>,
     #[command(flatten)]
-    pub viewer: Viewer,
+    pub caller_args: CallerArgs,
 }
 
 #[derive(Debug, Args)]
@@ -168,7 +168,7 @@ pub(crate) struct Check {
     #[arg(long)]
     pub strict: bool,
     #[command(flatten)]
-    pub viewer: Viewer,
+    pub caller_args: CallerArgs,
 }
 
 #[derive(Debug, Args)]
@@ -189,7 +189,7 @@ pub(crate) struct Call {
     #[arg(value_name = "JSON", default_value = "{}")]
     pub arguments: String,
     #[command(flatten)]
-    pub viewer: Viewer,
+    pub caller_args: CallerArgs,
 }
 
 #[derive(Debug, Args)]
@@ -197,7 +197,7 @@ pub(crate) struct Explain {
     /// The action's flat name, such as files_read_file
     pub tool: String,
     #[command(flatten)]
-    pub viewer: Viewer,
+    pub caller_args: CallerArgs,
 }
 
 #[cfg(test)]

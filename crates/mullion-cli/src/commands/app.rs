@@ -1,11 +1,11 @@
 //! `mullion app`.
 
 use indexmap::IndexMap;
-use mullion::access::{Binding, Reach, Slug};
+use mullion::access::{Binding, Slug};
 use mullion::{AdminError, AppState, AppStatus};
 use serde::Serialize;
 
-use super::bind::holder;
+use super::principals::{holder, within};
 use crate::args::{AppCommand, AppIn};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
@@ -22,7 +22,7 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
         _ => Start::None,
     };
     program.run(start, async |gateway| {
-        gateway.settle().await;
+        gateway.wait_for_apps().await;
         let admin = |app: &AppIn| gateway.admin(app.within.tenant.as_ref());
         match command {
             AppCommand::List { slug: None, within, .. } => {
@@ -75,11 +75,6 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
             }
         }
     })
-}
-
-/// ` in tenant acme`, or nothing for the whole cluster.
-pub(super) fn within(reach: &Reach) -> String {
-    reach.tenant().map(|tenant| format!(" in tenant {tenant}")).unwrap_or_default()
 }
 
 #[derive(Serialize)]

@@ -2,7 +2,7 @@
 
 use mullion::store::{AuditFilter, AuditKind, AuditRecord, Verdict};
 
-use crate::args::{Audit, Ending, Kind};
+use crate::args::{Audit, KindArg, VerdictArg};
 use crate::failure::Outcome;
 use crate::gateway::{Program, Start};
 use crate::output::{self, Table};
@@ -31,13 +31,13 @@ fn filter(Audit { who, action, kind, verdict, since, until, within, .. }: Audit)
     (filter.who, filter.action, filter.tenant) = (who, action, within.tenant);
     (filter.since, filter.until) = (since, until);
     filter.kind = kind.map(|kind| match kind {
-        Kind::Call => AuditKind::Call,
-        Kind::Change => AuditKind::Change,
+        KindArg::Call => AuditKind::Call,
+        KindArg::Change => AuditKind::Change,
     });
-    filter.verdict = verdict.map(|ending| match ending {
-        Ending::Allowed => Verdict::Allowed,
-        Ending::Denied => Verdict::Denied,
-        Ending::Failed => Verdict::Failed,
+    filter.verdict = verdict.map(|verdict| match verdict {
+        VerdictArg::Allowed => Verdict::Allowed,
+        VerdictArg::Denied => Verdict::Denied,
+        VerdictArg::Failed => Verdict::Failed,
     });
     filter
 }
@@ -52,8 +52,12 @@ fn cells(record: AuditRecord) -> [String; 8] {
         action,
         verdict.as_str().to_owned(),
         if kind == AuditKind::Call { duration.as_millis().to_string() } else { String::new() },
-        arguments.into_iter().fold(reason, |reason, arguments| {
-            format!("{reason}; arguments {}", output::one_line(&arguments.to_string(), ARGUMENT_CHARACTERS))
-        }),
+        match arguments {
+            Some(arguments) => format!(
+                "{reason}; arguments {}",
+                output::one_line(&arguments.to_string(), ARGUMENT_CHARACTERS)
+            ),
+            None => reason,
+        },
     ]
 }

@@ -3,8 +3,7 @@
 use mullion::access::{Binding, Principal, Slug};
 use serde::Serialize;
 
-use super::app::within;
-use super::group;
+use super::principals::{holder, within};
 use crate::args::Bind;
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
@@ -55,27 +54,6 @@ pub(crate) fn remove(Bind { app, role, group, within: place }: Bind, program: Pr
             format!("Took {} of {app} from {}{}.", described(&binding), binding.who, within(&binding.reach));
         output::report(gateway.json, &Report { app: &app, binding: &binding }, text)
     })
-}
-
-/// Whom a name means in a binding: the group of that name or, failing that, the user.
-///
-/// The config goes first, since a tenant's admin can make a stored group or user of any name.
-pub(super) async fn holder(gateway: &Gateway, name: &Principal) -> Outcome<Principal> {
-    let group = if name.is_group() { name.clone() } else { Principal::group(name.as_str())? };
-    let config = &gateway.loaded.config;
-    if gateway.endpoint.user(name).is_none() || config.groups.contains_key(name.as_str()) {
-        group::note_if_unknown(gateway, &group).await?;
-        return Ok(group);
-    }
-    if gateway.admin(None)?.knows(&group).await? {
-        if !config.users.contains_key(name.as_str()) {
-            return Err(Failure::usage(format!(
-                "the store has both a user and a group `{name}`\nhelp: write `{group}`, or put the user in a group"
-            )));
-        }
-        output::tell(format!("note: `{name}` is taken as the user; the stored group is `{group}`"));
-    }
-    Ok(name.clone())
 }
 
 fn described(binding: &Binding) -> String {

@@ -23,11 +23,11 @@ struct Refused<E> {
     error: E,
 }
 
-pub(crate) fn run(Call { tool, arguments, viewer }: &Call, program: Program) -> Outcome {
+pub(crate) fn run(Call { tool, arguments, caller_args }: &Call, program: Program) -> Outcome {
     let arguments = parse(arguments)?;
-    let prepared = program.prepare(viewer.shape)?;
+    let prepared = program.prepare(&caller_args.surface)?;
     // Under a budget, which tools an app has depends on the other apps.
-    let has_budget = viewer.shape.budget.or(prepared.loaded.config.surface.budget).is_some();
+    let has_budget = caller_args.surface.budget.or(prepared.loaded.config.surface.budget).is_some();
     let searches = tool == "mullion_search";
     let start = match (searches, has_budget) {
         (true, _) => Start::All,
@@ -35,10 +35,10 @@ pub(crate) fn run(Call { tool, arguments, viewer }: &Call, program: Program) -> 
         (false, false) => apps_behind(tool),
     };
     prepared.run(start, async |gateway| {
-        let caller = gateway.caller(viewer, "cli")?;
-        gateway.settle().await;
-        if searches && let Some(trouble) = gateway.search_trouble().await {
-            output::tell(format!("warning: {trouble}"));
+        let caller = gateway.caller(caller_args, "cli")?;
+        gateway.wait_for_apps().await;
+        if searches && let Some(warning) = gateway.search_warning().await {
+            output::tell(format!("warning: {warning}"));
         }
         match gateway.endpoint.client(caller).call(tool, &arguments).await {
             Ok(result) => {

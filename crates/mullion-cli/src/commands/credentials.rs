@@ -9,7 +9,7 @@ use mullion_upstream::credentials::Vault;
 use secrecy::SecretString;
 use serde::Serialize;
 
-use crate::args::{Account, NamedSecret, SecretCommand, Shape, Viewer};
+use crate::args::{Account, CallerArgs, NamedSecret, SecretCommand, SurfaceArgs};
 use crate::config::{AppConfig, Config, NEEDS_SERVER_SECRET, Per};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Prepared, Program, Start, os_user};
@@ -42,7 +42,7 @@ struct Target<'a> {
 }
 
 pub(crate) fn login(account: &Account, program: Program) -> Outcome {
-    let prepared = program.prepare(Shape::default())?;
+    let prepared = program.prepare(&SurfaceArgs::default())?;
     let (app, per) = (&account.app, login_per(&prepared.loaded.config, &account.app)?);
     change(prepared, account, per, Intent::Set, async |target| {
         let show = |page: &url::Url| {
@@ -58,7 +58,7 @@ pub(crate) fn login(account: &Account, program: Program) -> Outcome {
 }
 
 pub(crate) fn logout(account: &Account, program: Program) -> Outcome {
-    let prepared = program.prepare(Shape::default())?;
+    let prepared = program.prepare(&SurfaceArgs::default())?;
     let (app, per) = (&account.app, login_per(&prepared.loaded.config, &account.app)?);
     change(prepared, account, per, Intent::Remove, async |target| {
         if !target.vault.logout(app, target.whose, &target.by).await? {
@@ -71,7 +71,7 @@ pub(crate) fn logout(account: &Account, program: Program) -> Outcome {
 pub(crate) fn secret(command: &SecretCommand, program: Program) -> Outcome {
     let (SecretCommand::Set(named) | SecretCommand::Remove(named)) = command;
     let NamedSecret { account: account @ Account { app, .. }, name } = named;
-    let prepared = program.prepare(Shape::default())?;
+    let prepared = program.prepare(&SurfaceArgs::default())?;
     let per = secret_per(&prepared.loaded.config, app, name)?;
     let value = matches!(command, SecretCommand::Set(_)).then(|| read_value(app, name)).transpose()?;
     let intent = if value.is_some() { Intent::Set } else { Intent::Remove };
@@ -116,7 +116,10 @@ fn change(
 
 fn whose(gateway: &Gateway, Account { user, tenant, .. }: &Account, per: Per) -> Outcome<Caller> {
     if per == Per::User || user.is_some() {
-        gateway.caller(&Viewer { user: user.clone(), tenant: tenant.clone(), ..Viewer::default() }, "cli")
+        gateway.caller(
+            &CallerArgs { user: user.clone(), tenant: tenant.clone(), ..CallerArgs::default() },
+            "cli",
+        )
     } else {
         Ok(Caller::default().in_tenant(tenant.clone().unwrap_or_default()))
     }
@@ -134,7 +137,7 @@ fn table<'a>(config: &'a Config, app: &Slug) -> Outcome<&'a AppConfig> {
 
 fn login_per(config: &Config, app: &Slug) -> Outcome<Per> {
     let table = table(config, app)?;
-    table.login().map(|oauth| oauth.per).ok_or_else(|| match table.url {
+    table.login().map(|oauth| oauth.per).ok_or_else(|| match table.remote() {
         Some(_) => Failure::failed(format!(
             "`{app}` has another credential\nhelp: to log in, add [apps.{app}.oauth]"
         )),
@@ -144,9 +147,9 @@ fn login_per(config: &Config, app: &Slug) -> Outcome<Per> {
 
 /// The name that was given is not repeated, since it may be the value.
 fn secret_per(config: &Config, app: &Slug, name: &str) -> Outcome<Per> {
-    let secrets = &table(config, app)?.secrets;
-    secrets.get(name).map(|secret| secret.per).ok_or_else(|| {
-        let help = match listed(secrets.keys()) {
+    let secrets = table(config, app)?.upstream().map(|upstream| &upstream.secrets);
+    secrets.and_then(|secrets| secrets.get(name)).map(|secret| secret.per).ok_or_else(|| {
+        let help = match listed(secrets.into_iter().flat_map(|secrets| secrets.keys())) {
             names if names.is_empty() => format!("declare it with [apps.{app}.secrets.NAME]"),
             names => format!("it has {names}"),
         };

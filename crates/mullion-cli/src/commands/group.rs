@@ -6,15 +6,15 @@ use mullion::Listed;
 use mullion::access::{Membership, Principal, Reach};
 use serde::Serialize;
 
-use super::app::within;
+use super::principals::{note_if_unknown, within};
 use crate::args::{GroupCommand, InTenant, Member};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
-use crate::output::{self, Table, tell};
-use crate::source::{KeyPath, closest};
+use crate::output::{self, Table};
+use crate::source::KeyPath;
 
 #[derive(Serialize)]
-struct Entry {
+struct MemberRow {
     member: Principal,
     reach: Reach,
     /// Otherwise the config declares it.
@@ -29,34 +29,13 @@ pub(crate) fn run(command: GroupCommand, program: Program) -> Outcome {
     })
 }
 
-/// A name that nothing knows may be of someone yet to come, or a slip.
-pub(super) async fn note_if_unknown(gateway: &Gateway, who: &Principal) -> Outcome {
-    let admin = gateway.admin(None)?;
-    let mut known = admin.groups().await?;
-    known.extend(admin.users()?);
-    if !known.contains(who) && gateway.loaded.config.issuer_of(who).is_none() {
-        let as_group = Principal::group(who.as_str()).ok().and_then(|group| known.get(&group));
-        // By the bare name, or any two short groups' names would be close.
-        let alike = || known.iter().filter(|it| it.is_group() == who.is_group());
-        let near = closest(bare(who), alike().map(bare));
-        let near = as_group.or_else(|| alike().find(|it| Some(bare(it)) == near));
-        let help = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-        tell(format!("note: `{who}` is new: neither the config nor the store knew it{help}"));
-    }
-    Ok(())
-}
-
-fn bare(who: &Principal) -> &str {
-    who.group_name().unwrap_or(who.as_str())
-}
-
 async fn list(gateway: &Gateway, only: Option<Principal>, place: &InTenant) -> Outcome {
     let admin = gateway.admin(place.tenant.as_ref())?;
     let name = |group: &Principal| group.group_name().unwrap_or_default().to_owned();
     let mut groups: BTreeMap<_, _> =
         admin.groups().await?.iter().map(|group| (name(group), Vec::new())).collect();
     for Listed { item: Membership { group, member, reach, .. }, stored, .. } in admin.memberships().await? {
-        groups.entry(name(&group)).or_default().push(Entry { member, reach, stored });
+        groups.entry(name(&group)).or_default().push(MemberRow { member, reach, stored });
     }
     if let Some(only) = only {
         let found = groups.remove_entry(&name(&only));
@@ -66,11 +45,11 @@ async fn list(gateway: &Gateway, only: Option<Principal>, place: &InTenant) -> O
         return output::json(&groups);
     }
     let mut table = Table::new(["GROUP", "MEMBER", "FROM"]);
-    for (group, entries) in groups {
-        if entries.is_empty() {
+    for (group, members) in groups {
+        if members.is_empty() {
             table.row([group.clone(), "(nobody)".to_owned()]);
         }
-        for Entry { member, reach, stored } in entries {
+        for MemberRow { member, reach, stored } in members {
             let origin = if stored { "store" } else { "config" };
             table.row([group.clone(), format!("{member}{}", within(&reach)), origin.to_owned()]);
         }

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::args::{Common, Init};
-use crate::config::Host;
+use crate::args::{GlobalArgs, Init};
+use crate::config::BuiltInApps;
+use crate::config::template::process_environment;
 use crate::failure::{Failure, Outcome};
 use crate::lists::{LOCAL_USER, Needed};
-use crate::origin::read_list;
+use crate::loader::read_list;
 use crate::output::{self, count, listed, say};
-use crate::template::process_environment;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -30,9 +30,9 @@ struct App<'a> {
     enabled: bool,
 }
 
-pub(crate) fn run(init: &Init, common: &Common, host: &Host) -> Outcome {
-    let list = read_list(&init.from, host)?;
-    let path = common.config.as_path();
+pub(crate) fn run(init: &Init, global: &GlobalArgs, built_in: &BuiltInApps) -> Outcome {
+    let list = read_list(&init.from, built_in)?;
+    let path = global.config.as_path();
     if path.canonicalize().is_ok_and(|path| init.from.canonicalize().is_ok_and(|list| list == path)) {
         return Err(Failure::usage("the config would replace the list itself; name another file with -c"));
     }
@@ -42,7 +42,7 @@ pub(crate) fn run(init: &Init, common: &Common, host: &Host) -> Outcome {
     let apps = list.servers.iter().map(|server| App {
         name: &server.name,
         slug: server.slug.as_str(),
-        enabled: server.details.enabled,
+        enabled: server.settings.enabled,
     });
     let report = Report {
         config: path,
@@ -51,7 +51,7 @@ pub(crate) fn run(init: &Init, common: &Common, host: &Host) -> Outcome {
         notes: &list.notes,
         variables: &written.needed,
     };
-    if common.json { output::json(&report) } else { print(&report) }
+    if global.json { output::json(&report) } else { print(&report) }
 }
 
 fn create(path: &Path, text: &str, replace: bool) -> Outcome {

@@ -7,18 +7,18 @@ use mullion::KeyInfo;
 use secrecy::ExposeSecret;
 use serde::Serialize;
 
-use super::group;
+use super::principals::note_if_unknown;
 use crate::args::{KeyCommand, NewKey};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
 use crate::output::{self, Table, listed, tell};
 use crate::source::KeyPath;
 
-/// A running server looks at a SQLite store every 100 ms, and a script uses a new key at once.
-const SERVERS_FOLLOW: Duration = Duration::from_millis(200);
+/// A running server polls a SQLite store every 100 ms. Waiting for that lets a script use a new key at once.
+const SERVER_POLL_WAIT: Duration = Duration::from_millis(200);
 
 #[derive(Serialize)]
-struct Minted<'a> {
+struct CreatedKey<'a> {
     key: &'a str,
     #[serde(flatten)]
     info: &'a KeyInfo,
@@ -66,13 +66,13 @@ async fn create(gateway: &Gateway, NewKey { user, tenant, tenants, label, expire
             "an id of this shape is of an issuer's user, who signs in there and has no key",
         ));
     }
-    group::note_if_unknown(gateway, &user).await?;
+    note_if_unknown(gateway, &user).await?;
     let mut new = mullion::NewKey::new(user);
     new.label = label;
     new.other_tenants.extend(tenants);
     new.expires = expires.map(|span| Timestamp::now().checked_add(span.0)).transpose()?;
     let (key, secret) = gateway.admin(tenant.as_ref())?.create_key(new).await?;
-    tokio::time::sleep(SERVERS_FOLLOW).await;
+    tokio::time::sleep(SERVER_POLL_WAIT).await;
 
     // The secret stands alone on standard output, so that a script can take it.
     let secret = secret.expose_secret();
@@ -82,7 +82,7 @@ async fn create(gateway: &Gateway, NewKey { user, tenant, tenants, label, expire
             key.id, key.user, key.tenant
         ));
     }
-    output::report(gateway.json, &Minted { key: secret, info: &key }, secret)
+    output::report(gateway.json, &CreatedKey { key: secret, info: &key }, secret)
 }
 
 async fn revoke(gateway: &Gateway, name: &str) -> Outcome {

@@ -6,34 +6,36 @@ mod bind;
 mod call;
 mod check;
 mod credentials;
+mod demo;
 mod group;
 mod init;
 mod key;
+mod principals;
 mod rule;
-pub(crate) mod serve;
+mod serve;
 mod tokens;
 mod tools;
 
 use clap::CommandFactory;
 
 use crate::args::{Arguments, Command};
-use crate::config::{Config, Host};
+use crate::config::{BuiltInApps, Config};
 use crate::failure::Outcome;
 use crate::gateway::Program;
 use crate::output;
 
-pub(crate) fn run(Arguments { command, common }: Arguments, host: Host) -> Outcome {
-    let program = Program { common, host };
+pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApps) -> Outcome {
+    let program = Program { global, built_in };
     match command {
-        Command::Demo(arguments) => crate::demo::run(arguments, program),
+        Command::Demo(arguments) => demo::run(arguments, program),
         Command::Serve(arguments) => serve::http(&arguments, program),
-        Command::Stdio(viewer) => serve::stdio(&viewer, program),
-        Command::Init(arguments) => init::run(&arguments, &program.common, &program.host),
+        Command::Stdio(caller_args) => serve::stdio(&caller_args, program),
+        Command::Init(arguments) => init::run(&arguments, &program.global, &program.built_in),
         Command::Check(arguments) => check::run(&arguments, program),
-        Command::Tools(viewer) => tools::list(&viewer, program),
+        Command::Tools(caller_args) => tools::list(&caller_args, program),
         Command::Call(arguments) => call::run(&arguments, program),
         Command::Explain(arguments) => tools::explain(&arguments, program),
-        Command::Tokens(viewer) => tokens::run(&viewer, program),
+        Command::Tokens(caller_args) => tokens::run(&caller_args, program),
         Command::App(command) => app::run(command, program),
         Command::Bind(binding) => bind::add(binding, program),
         Command::Unbind(binding) => bind::remove(binding, program),

@@ -3,7 +3,7 @@
 use mullion::Listed;
 use mullion::access::{Effect, Pattern, Rule, Slug};
 
-use super::{app, group};
+use super::principals::{note_if_unknown, within};
 use crate::args::{NewRule, RuleCommand};
 use crate::config::{Allow, Deny};
 use crate::failure::{Failure, Outcome};
@@ -29,14 +29,14 @@ pub(crate) fn run(command: RuleCommand, program: Program) -> Outcome {
 }
 
 async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
-    let NewRule { deny, who, app, tools, tree, keys, operations, within, .. } = new;
+    let NewRule { deny, who, app, tools, tree, keys, operations, within: place, .. } = new;
     let admin = gateway.admin(None)?;
     app.iter().try_for_each(|slug| admin.app(slug).map(drop))?;
-    group::note_if_unknown(gateway, &who).await?;
+    note_if_unknown(gateway, &who).await?;
     if let Some(slug) = &app {
         tools.iter().flatten().for_each(|pattern| note_if_flat(slug, pattern));
     }
-    let tenant = within.tenant;
+    let tenant = place.tenant;
     let rules = if deny {
         Deny { who, app, tools, tree, keys, operations, tenant }.rules()
     } else {
@@ -70,7 +70,7 @@ fn table(rules: &[Listed<Rule>]) -> Table {
             if rule.effect == Effect::Deny { "deny" } else { "allow" }.to_owned(),
             rule.who.to_string(),
             rule.operations.to_string(),
-            format!("{}{}", rule.target, app::within(&rule.reach)),
+            format!("{}{}", rule.target, within(&rule.reach)),
         ]);
     }
     table

@@ -1,14 +1,12 @@
 //! `mullion serve` and `mullion stdio`.
 
-use mullion::Http;
 use mullion::store::Location;
 use tokio::net::TcpListener;
 
-use crate::args::{Serve, Viewer};
+use crate::args::{CallerArgs, Serve};
 use crate::failure::{Failure, Outcome};
-use crate::gateway::{Gateway, Program};
+use crate::gateway::{Gateway, Program, TrustedIssuers};
 use crate::site::{Address, Site};
-use crate::trust::Trust;
 
 pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
     http_after(arguments, program, async |_, _| Ok(()))
@@ -20,16 +18,16 @@ pub(crate) fn http_after(
     program: Program,
     prelude: impl AsyncFnOnce(&Gateway, &Site) -> Outcome,
 ) -> Outcome {
-    let viewer = &arguments.viewer;
-    let prepared = program.prepare(viewer.shape)?;
+    let caller_args = &arguments.caller_args;
+    let prepared = program.prepare(&caller_args.surface)?;
     let bound = arguments.listen.map_or(prepared.loaded.config.server.address(), |listen| listen.0);
-    if viewer.user.is_some() && !bound.ip().to_canonical().is_loopback() {
+    if caller_args.user.is_some() && !bound.ip().to_canonical().is_loopback() {
         return Err(Failure::usage(format!(
             "--as asks for no key, so it is served on loopback only, not on {bound}\nhelp: add `--listen 127.0.0.1:{}`",
             bound.port()
         )));
     }
-    if viewer.user.is_none() && (viewer.tenant.is_some() || viewer.is_someone()) {
+    if caller_args.user.is_none() && (caller_args.tenant.is_some() || caller_args.names_a_caller()) {
         return Err(Failure::usage(
             "--tenant and --groups go with --as: otherwise each caller's key says who it is",
         ));
@@ -41,10 +39,10 @@ pub(crate) fn http_after(
     listener.set_nonblocking(true)?;
     let bound = listener.local_addr()?;
     let address = Address::new(&prepared.loaded.config.server, bound)?;
-    let trust = Trust::new(address.endpoint()?)?;
+    let trusted = TrustedIssuers::new(address.endpoint()?)?;
 
-    prepared.for_http(trust.clone()).serve(async |gateway| {
-        let fixed = viewer.user.as_ref().map(|_| gateway.caller(viewer, "http")).transpose()?;
+    prepared.for_http(trusted.clone()).serve(async |gateway| {
+        let fixed = caller_args.user.as_ref().map(|_| gateway.caller(caller_args, "http")).transpose()?;
         if fixed.is_none() {
             warn_if_unreachable(gateway, &address).await?;
         }
@@ -52,9 +50,11 @@ pub(crate) fn http_after(
         if matches!(server.store.0, Location::Postgres(_)) && server.secret.is_none() {
             tracing::warn!("with no `secret` in [server], a session is valid on this replica only");
         }
-        let http = gateway.endpoint.http().hosts(&address.names.hosts).origins(&address.names.origins);
-        let http = fixed.iter().cloned().fold(http, Http::as_caller);
-        let site = Site::new(gateway, address, trust, fixed).await?;
+        let mut http = gateway.endpoint.http().hosts(&address.names.hosts).origins(&address.names.origins);
+        if let Some(caller) = &fixed {
+            http = http.as_caller(caller.clone());
+        }
+        let site = Site::new(gateway, address, trusted, fixed).await?;
 
         prelude(gateway, &site).await?;
         tracing::info!("Serving MCP at http://{bound}/mcp");
@@ -68,9 +68,9 @@ pub(crate) fn http_after(
     })
 }
 
-pub(crate) fn stdio(viewer: &Viewer, program: Program) -> Outcome {
-    program.prepare(viewer.shape)?.serve(async |gateway| {
-        let caller = gateway.caller(viewer, "stdio")?;
+pub(crate) fn stdio(caller_args: &CallerArgs, program: Program) -> Outcome {
+    program.prepare(&caller_args.surface)?.serve(async |gateway| {
+        let caller = gateway.caller(caller_args, "stdio")?;
         tokio::select! {
             served = gateway.endpoint.serve_stdio(caller) => Ok(served?),
             () = gateway.stop.requested() => Ok(()),

@@ -10,7 +10,7 @@ use mullion::{AppState, AppStatus, Caller, ListedTool};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::args::Viewer;
+use crate::args::CallerArgs;
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
 use crate::output::{self, Table, count, say, thousands};
@@ -57,24 +57,29 @@ struct AppCosts {
     now: usize,
 }
 
-pub(crate) fn run(viewer: &Viewer, program: Program) -> Outcome {
-    let by_option = program.common.servers.is_some();
+pub(crate) fn run(caller_args: &CallerArgs, program: Program) -> Outcome {
+    let by_option = program.global.servers.is_some();
     let everything = Principal::user(EVERYTHING)?;
-    program.prepare(viewer.shape)?.giving_all_to(everything.clone()).run(Start::Apps, async |gateway| {
-        let caller = if viewer.is_someone() {
-            gateway.caller(viewer, "cli")?
-        } else {
-            viewer.tenant.iter().cloned().fold(Caller::new(everything), Caller::in_tenant)
-        };
-        gateway.settle().await;
-        gateway.tell_failures();
-        let mut report = measure(gateway, caller).await?;
-        if report.apps.is_empty() && gateway.endpoint.apps().iter().any(|app| app.state == AppState::Failed) {
-            return Err(Failure::failed("no app has started\nhelp: `mullion check` says more"));
-        }
-        report.advice = advice(&report, by_option);
-        if gateway.json { output::json(&report) } else { say(text(&report)?) }
-    })
+    program.prepare(&caller_args.surface)?.granting_all_roles_to(everything.clone()).run(
+        Start::Apps,
+        async |gateway| {
+            let caller = if caller_args.names_a_caller() {
+                gateway.caller(caller_args, "cli")?
+            } else {
+                Caller::new(everything).in_tenant(caller_args.tenant.clone().unwrap_or_default())
+            };
+            gateway.wait_for_apps().await;
+            gateway.tell_failures();
+            let mut report = measure(gateway, caller).await?;
+            if report.apps.is_empty()
+                && gateway.endpoint.apps().iter().any(|app| app.state == AppState::Failed)
+            {
+                return Err(Failure::failed("no app has started\nhelp: `mullion check` says more"));
+            }
+            report.advice = advice(&report, by_option);
+            if gateway.json { output::json(&report) } else { say(text(&report)?) }
+        },
+    )
 }
 
 async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {

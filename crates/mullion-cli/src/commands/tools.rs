@@ -7,7 +7,7 @@ use mullion::wire::{Json, Object, Revision, RpcError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::args::{Explain, Viewer};
+use crate::args::{CallerArgs, Explain};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Program, Start};
 use crate::output::{self, Table, count, one_line, say};
@@ -45,10 +45,10 @@ struct Hints {
     destructive_hint: Option<bool>,
 }
 
-pub(crate) fn list(viewer: &Viewer, program: Program) -> Outcome {
-    program.prepare(viewer.shape)?.run(Start::Apps, async |gateway| {
-        let caller = gateway.caller(viewer, "cli")?;
-        gateway.settle().await;
+pub(crate) fn list(caller_args: &CallerArgs, program: Program) -> Outcome {
+    program.prepare(&caller_args.surface)?.run(Start::Apps, async |gateway| {
+        let caller = gateway.caller(caller_args, "cli")?;
+        gateway.wait_for_apps().await;
         gateway.tell_failures();
         let client = gateway.endpoint.client(caller.clone());
         if gateway.json {
@@ -86,10 +86,10 @@ async fn as_sent(client: &Client) -> Outcome<List> {
     Ok(List { tools: serde_json::from_str(tools.get())?, rest: result })
 }
 
-pub(crate) fn explain(Explain { tool, viewer }: &Explain, program: Program) -> Outcome {
-    program.prepare(viewer.shape)?.run(apps_behind(tool), async |gateway| {
-        let caller = gateway.caller(viewer, "cli")?;
-        gateway.settle().await;
+pub(crate) fn explain(Explain { tool, caller_args }: &Explain, program: Program) -> Outcome {
+    program.prepare(&caller_args.surface)?.run(apps_behind(tool), async |gateway| {
+        let caller = gateway.caller(caller_args, "cli")?;
+        gateway.wait_for_apps().await;
         let explanation = gateway.endpoint.explain(&caller, tool)?;
         output::report(gateway.json, &explanation, &explanation)?;
         if explanation.offered { Ok(()) } else { Err(Failure::Reported) }

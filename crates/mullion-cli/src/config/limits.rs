@@ -1,15 +1,16 @@
 //! The `[limits]` table. A key that is left out keeps the default of the crate that enforces it.
 
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use mullion::{Quota, surface, wire};
+use mullion::{surface, wire};
 use mullion_upstream::Upstream;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::{Size, Span};
-use crate::source::{KeyPath, Problem};
+use super::app::UpstreamConfig;
+use super::quota::QuotaConfig;
+use super::values::{Size, TimeSpan};
 
 /// What is refused, and how long is waited.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -34,19 +35,19 @@ pub(crate) struct LimitsConfig {
     /// How often one call may ask a handshake-era client for input.
     pub input_rounds: Option<NonZeroUsize>,
     /// How long a client has to answer a question.
-    pub input_timeout: Option<Span>,
+    pub input_timeout: Option<TimeSpan>,
     /// Idle sessions whose log level and subscriptions are remembered.
     pub sessions: Option<NonZeroUsize>,
     /// How long those are remembered.
-    pub session_idle: Option<Span>,
+    pub session_idle: Option<TimeSpan>,
     /// How long a connection may take to send a request's headers.
-    pub header_timeout: Option<Span>,
+    pub header_timeout: Option<TimeSpan>,
     /// How long a request's body may take to arrive.
-    pub body_timeout: Option<Span>,
+    pub body_timeout: Option<TimeSpan>,
     /// How often a quiet event stream carries a comment.
-    pub keep_alive: Option<Span>,
+    pub keep_alive: Option<TimeSpan>,
     /// How long calls may go on once the server is stopping.
-    pub drain_timeout: Option<Span>,
+    pub drain_timeout: Option<TimeSpan>,
 
     /// The size of one tool's definition.
     pub schema_bytes: Option<Size>,
@@ -68,41 +69,13 @@ pub(crate) struct LimitsConfig {
     /// One app's processes or sessions for single tenants or callers.
     pub upstream_instances: Option<NonZeroUsize>,
     /// How long an upstream may take to start.
-    pub start_timeout: Option<Span>,
+    pub start_timeout: Option<TimeSpan>,
     /// How long a call may go with no result and no progress.
-    pub call_timeout: Option<Span>,
+    pub call_timeout: Option<TimeSpan>,
     /// How long an upstream's question waits for the caller's answer.
-    pub answer_timeout: Option<Span>,
+    pub answer_timeout: Option<TimeSpan>,
     /// How long a tenant's or caller's own process or session may stand idle.
-    pub idle_timeout: Option<Span>,
-}
-
-/// A limit on calls. Each replica counts for itself.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct QuotaConfig {
-    /// Calls a minute.
-    per_minute: Option<NonZeroU32>,
-    /// How many of those may come at once after a pause. The default is a minute's worth.
-    burst: Option<NonZeroU32>,
-    /// Calls in flight.
-    concurrent: Option<NonZeroU32>,
-}
-
-impl QuotaConfig {
-    /// What is wrong with the table at `at`.
-    pub fn problem(&self, at: &KeyPath) -> Option<Problem> {
-        let is_idle = self.burst.is_some() && self.per_minute.is_none();
-        is_idle.then(|| Problem::at_key(&at.join("burst"), "`burst` limits nothing without `per_minute`"))
-    }
-}
-
-impl From<QuotaConfig> for Quota {
-    fn from(QuotaConfig { per_minute, burst, concurrent }: QuotaConfig) -> Self {
-        let mut quota = Self::default();
-        (quota.per_minute, quota.burst, quota.concurrent) = (per_minute, burst, concurrent);
-        quota
-    }
+    pub idle_timeout: Option<TimeSpan>,
 }
 
 /// The limits that one upstream runs under.
@@ -113,10 +86,10 @@ pub(crate) struct UpstreamLimits {
     tools: Option<NonZeroUsize>,
     pages: Option<NonZeroUsize>,
     instances: Option<NonZeroUsize>,
-    start_timeout: Option<Span>,
-    call_timeout: Option<Span>,
-    answer_timeout: Option<Span>,
-    idle_timeout: Option<Span>,
+    start_timeout: Option<TimeSpan>,
+    call_timeout: Option<TimeSpan>,
+    answer_timeout: Option<TimeSpan>,
+    idle_timeout: Option<TimeSpan>,
 }
 
 impl From<Size> for usize {
@@ -125,8 +98,8 @@ impl From<Size> for usize {
     }
 }
 
-impl From<Span> for Duration {
-    fn from(span: Span) -> Self {
+impl From<TimeSpan> for Duration {
+    fn from(span: TimeSpan) -> Self {
         span.0
     }
 }
@@ -167,7 +140,7 @@ impl LimitsConfig {
         limits
     }
 
-    pub fn upstream(&self, app: &super::AppConfig) -> UpstreamLimits {
+    pub fn upstream(&self, app: &UpstreamConfig) -> UpstreamLimits {
         UpstreamLimits {
             message_bytes: self.upstream_message_bytes,
             nesting: self.upstream_nesting,
@@ -203,7 +176,10 @@ impl UpstreamLimits {
             given: Option<impl Into<T>>,
             set: fn(Upstream, T) -> Upstream,
         ) -> Upstream {
-            given.into_iter().map(Into::into).fold(upstream, set)
+            match given {
+                Some(given) => set(upstream, given.into()),
+                None => upstream,
+            }
         }
         let upstream = with(upstream, self.message_bytes, Upstream::max_message_bytes);
         let upstream = with(upstream, self.nesting, Upstream::max_depth);

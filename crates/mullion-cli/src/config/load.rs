@@ -1,42 +1,19 @@
-//! From the file's text to a config that is known to be sound.
+//! From the file's text to a config that is known to be valid.
 
 use std::path::{Path, PathBuf};
 
-use mullion::access::Slug;
-use mullion::{App, Settings};
-use serde_path_to_error::Segment;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Config, validate};
+use super::table::TableReader;
+use super::template::{Environment, Template};
+use super::{AppConfig, AppKind, BuiltInApps, Config, SurfaceConfig, validate};
 use crate::failure::Outcome;
 use crate::source::{KeyPath, Problem, Source};
-use crate::template::{Environment, Template};
-
-/// What the program brings to the config file.
-#[derive(Clone, Default)]
-pub(crate) struct Host {
-    pub apps: Vec<App>,
-}
-
-impl Host {
-    pub fn app(&self, slug: &str) -> Option<&App> {
-        self.apps.iter().find(|app| app.slug().as_str() == slug)
-    }
-
-    /// The slugs that lead built-in tools.
-    pub fn reserved(&self) -> Vec<Slug> {
-        Settings::RESERVED_BY_DEFAULT
-            .iter()
-            .chain(&["mullion"])
-            .filter_map(|slug| slug.parse().ok())
-            .collect()
-    }
-}
 
 impl Config {
     /// Variables are filled in, and every path is absolute.
-    pub fn parse(source: &Source, environment: Environment<'_>, host: &Host) -> Outcome<Self> {
+    pub fn parse(source: &Source, environment: Environment<'_>, built_in: &BuiltInApps) -> Outcome<Self> {
         let refuse =
             |error: toml::de::Error| source.refuse([Problem::from_serde(error.span(), error.message())]);
         let mut document = DeTable::parse(&source.text).map_err(refuse)?;
@@ -47,43 +24,52 @@ impl Config {
             return Err(source.refuse(problems));
         }
 
-        let read = serde_path_to_error::deserialize(toml::de::Deserializer::from(document));
-        let mut config: Self = read.map_err(|error| source.refuse([misread(&error)]))?;
-        let mut problems = validate::problems(&config, source, host);
-        problems.extend(config.anchor(&source.folder()?));
+        let read = Self::read(TableReader::root(document), built_in, &mut problems);
+        let mut config = read.map_err(|problem| source.refuse([problem]))?;
+        problems.extend(validate::problems(&config, source, built_in));
+        problems.extend(config.resolve_paths(&source.folder()?));
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }
+    }
+
+    /// Fails on a key or value that cannot be read. What leaves the rest meaningful goes to `problems`.
+    fn read(
+        mut root: TableReader<'_>,
+        built_in: &BuiltInApps,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Self, Problem> {
+        let (surface, apps) = (root.table("surface")?, root.table("apps")?);
+        let mut config: Self = root.take()?;
+        root.finish()?;
+        config.surface = SurfaceConfig::read(surface)?;
+        for (slug, table) in apps.into_tables()? {
+            let app = AppConfig::read(table, built_in.app(&slug).is_some(), problems)?;
+            config.apps.insert(slug, app);
+        }
+        Ok(config)
     }
 
     /// The other files that the config was read from.
     pub fn env_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.apps.values().filter_map(|app| app.env_file.clone())
+        self.apps.values().filter_map(|app| app.process()?.env_file.clone())
     }
 
     /// Makes paths absolute, and reads the files of variables.
-    fn anchor(&mut self, folder: &Path) -> Vec<Problem> {
+    fn resolve_paths(&mut self, folder: &Path) -> Vec<Problem> {
         self.server.store.0 = self.server.store.0.clone().relative_to(folder);
         if let Some(model) = &mut self.search.model
             && (model.starts_with(".") || model.starts_with("..") || folder.join(&model).is_dir())
         {
             *model = folder.join(&model);
         }
-        let at = |slug: &str| KeyPath::of("apps").join(slug).join("env_file");
-        let failures = self.apps.iter_mut().filter_map(|(slug, app)| Some((slug, app.anchor(folder).err()?)));
-        failures.map(|(slug, why)| Problem::at_value(&at(slug), why)).collect()
-    }
-}
-
-fn misread(error: &serde_path_to_error::Error<toml::de::Error>) -> Problem {
-    let problem = Problem::from_serde(error.inner().span(), error.inner().message());
-    let path = error.path().iter().fold(KeyPath::ROOT, |path, step| match step {
-        Segment::Seq { index } => path.join(index),
-        step => path.join(step),
-    });
-    // For a bad item, the parser gives the place of the whole list.
-    if matches!(error.path().iter().next_back(), Some(Segment::Seq { .. })) {
-        problem.moved_to(&path)
-    } else {
-        problem
+        let mut problems = Vec::new();
+        for (slug, app) in &mut self.apps {
+            if let AppKind::Process(process, _) = &mut app.kind
+                && let Err(why) = process.resolve_paths(folder)
+            {
+                problems.push(Problem::at_value(&KeyPath::of("apps").join(slug).join("env_file"), why));
+            }
+        }
+        problems
     }
 }
 

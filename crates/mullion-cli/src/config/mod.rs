@@ -2,12 +2,18 @@
 
 mod access;
 mod app;
+mod built_in;
 mod credentials;
 pub(crate) mod env_file;
 mod issuer;
 mod limits;
 mod load;
+mod quota;
+pub(crate) mod secret_detection;
+pub(crate) mod slugs;
 mod surface;
+mod table;
+pub(crate) mod template;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -25,13 +31,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::access::{Allow, AuthorizerConfig, Deny, UserConfig};
-pub(crate) use self::app::{AppConfig, Isolation, Transport, header_fault, is_path};
-pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per, SecretConfig};
+pub(crate) use self::app::{
+    AppConfig, AppKind, Isolation, ProcessConfig, RemoteConfig, Transport, UpstreamConfig, header_error,
+    is_path,
+};
+pub(crate) use self::built_in::BuiltInApps;
+pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, Per};
 use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
-pub(crate) use self::load::Host;
 pub(crate) use self::surface::SurfaceConfig;
-pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, Span, StoreAddress};
+pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, StoreAddress, TimeSpan};
 
 /// Mullion's config file.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -39,6 +48,8 @@ pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, Span, Sto
 #[schemars(title = "mullion.toml")]
 pub(crate) struct Config {
     pub server: ServerConfig,
+    #[serde(skip)]
+    #[schemars(!skip)]
     pub surface: SurfaceConfig,
     pub search: SearchConfig,
     pub filter: FilterConfig,
@@ -54,7 +65,8 @@ pub(crate) struct Config {
     #[schemars(with = "BTreeMap<String, Vec<String>>")]
     pub groups: IndexMap<String, Vec<Principal>>,
     /// Apps, by slug.
-    #[schemars(with = "BTreeMap<String, AppConfig>")]
+    #[serde(skip)]
+    #[schemars(!skip, with = "BTreeMap<String, AppConfig>")]
     pub apps: IndexMap<String, AppConfig>,
     pub deny: Vec<Deny>,
     pub allow: Vec<Allow>,
@@ -86,14 +98,14 @@ pub(crate) struct ServerConfig {
     pub admins: Vec<Principal>,
     /// Threads that serve requests. The default is one for each core.
     pub threads: Option<NonZeroUsize>,
-    /// Seals session ids, cursors and stored tokens. Replicas share it.
+    /// Seals session ids, request state, links and stored credentials. Replicas share it.
     pub secret: Option<Secret>,
     /// On PostgreSQL, how long a replica serves without confirming that its state is current. The default is "5s".
-    pub lease: Option<Span>,
+    pub lease: Option<TimeSpan>,
     /// Where the other replicas reach this one, such as "http://10.0.0.5:7420".
     pub replica_url: Option<values::HttpUrl>,
     /// How long after the start a list waits for apps that are still starting.
-    pub first_list_wait: Option<Span>,
+    pub first_list_wait: Option<TimeSpan>,
     /// How the log on standard error is written. The default is "text".
     pub log_format: LogFormat,
 }
@@ -141,7 +153,7 @@ pub(crate) struct AuditConfig {
     /// Whether a call's record holds its arguments. The default is false.
     pub arguments: Option<bool>,
     /// How long records are kept. The default is "90d"; 0 keeps them for ever.
-    pub retention: Option<Span>,
+    pub retention: Option<TimeSpan>,
 }
 
 /// Metrics and traces.

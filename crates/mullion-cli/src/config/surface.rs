@@ -9,88 +9,75 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 
-/// Declares a table with the surface's keys after its own. Serde's `flatten` would lose each key's line.
-macro_rules! with_surface_keys {
-    ($(#[$meta:meta])* struct $name:ident { $($own:tt)* }) => {
-        $(#[$meta])*
-        #[derive(Debug, Clone, Default, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(default, deny_unknown_fields)]
-        pub(crate) struct $name {
-            $($own)*
-            /// How actions are laid out as tools. The default is "authored".
-            pub form: Option<$crate::config::surface::Word<mullion::surface::Form>>,
-            /// Whether a group's table of actions is written in TOON.
-            pub toon: Option<bool>,
-            /// "safety" makes a reading and a writing tool of each group.
-            pub split: Option<$crate::config::surface::Word<mullion::surface::Split>>,
-            /// Joins a namespace and an action in a flat name. The default is "_".
-            pub separator: Option<String>,
-            /// The field of a grouped tool that selects the action. The default is "action".
-            pub discriminator: Option<String>,
-            /// "exact" keeps the dots in names.
-            pub names: Option<$crate::config::surface::Word<mullion::surface::Names>>,
-            /// Longer names are shortened. The default is 64.
-            pub max_name_length: Option<std::num::NonZeroUsize>,
-            /// Whether a large group is divided into parts that known clients take whole.
-            pub parts: Option<bool>,
-            /// Divides a group whose description has more characters than this.
-            pub max_description_length: Option<std::num::NonZeroUsize>,
-            /// Divides a group whose schema has more bytes than this.
-            pub max_schema_bytes: Option<std::num::NonZeroUsize>,
-        }
+use super::table::TableReader;
+use crate::source::{KeyPath, Problem};
 
-        impl $name {
-            pub fn surface_keys(&self) -> $crate::config::surface::Keys<'_> {
-                $crate::config::surface::Keys {
-                    form: self.form.map(|word| word.0),
-                    toon: self.toon,
-                    split: self.split.map(|word| word.0),
-                    separator: self.separator.as_deref(),
-                    discriminator: self.discriminator.as_deref(),
-                    names: self.names.map(|word| word.0),
-                    max_name_length: self.max_name_length,
-                    parts: self.parts,
-                    max_description_length: self.max_description_length,
-                    max_schema_bytes: self.max_schema_bytes,
-                }
-            }
-        }
-    };
+/// How tools are shown. Each key but `budget` can be set on an app too.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SurfaceConfig {
+    /// Tokens that a caller's tool list may take. Apps are shown in cheaper forms to fit.
+    pub budget: Option<NonZeroUsize>,
+    #[serde(skip)]
+    #[schemars(!skip, flatten)]
+    pub keys: SurfaceKeys,
 }
-pub(super) use with_surface_keys;
 
-with_surface_keys! {
-    /// How tools are shown. Each key but `budget` can be set on an app too.
-    struct SurfaceConfig {
-        /// Tokens that a caller's tool list may take. Apps are shown in cheaper forms to fit.
-        pub budget: Option<NonZeroUsize>,
+impl SurfaceConfig {
+    pub(super) fn read(mut table: TableReader<'_>) -> Result<Self, Problem> {
+        let surface = Self { keys: table.take()?, ..table.take()? };
+        table.finish()?;
+        Ok(surface)
     }
 }
 
-/// What one table, or the command line, sets.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Keys<'a> {
-    pub form: Option<Form>,
+/// The keys that both `[surface]` and an app have.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct SurfaceKeys {
+    /// How actions are laid out as tools. The default is "authored".
+    pub form: Option<Keyword<Form>>,
+    /// Whether a group's table of actions is written in TOON.
     pub toon: Option<bool>,
-    pub split: Option<Split>,
-    pub separator: Option<&'a str>,
-    pub discriminator: Option<&'a str>,
-    pub names: Option<Names>,
+    /// "safety" makes a reading and a writing tool of each group.
+    pub split: Option<Keyword<Split>>,
+    /// Joins a namespace and an action in a flat name. The default is "_".
+    pub separator: Option<String>,
+    /// The field of a grouped tool that selects the action. The default is "action".
+    pub discriminator: Option<String>,
+    /// "exact" keeps the dots in names.
+    pub names: Option<Keyword<Names>>,
+    /// Longer names are shortened. The default is 64.
     pub max_name_length: Option<NonZeroUsize>,
+    /// Whether a large group is divided into parts that known clients take whole.
     pub parts: Option<bool>,
+    /// Divides a group whose description has more characters than this.
     pub max_description_length: Option<NonZeroUsize>,
+    /// Divides a group whose schema has more bytes than this.
     pub max_schema_bytes: Option<NonZeroUsize>,
 }
 
-impl Keys<'_> {
+impl SurfaceKeys {
+    /// What is wrong with these keys of the table at `at`.
+    pub fn problems(&self, at: &KeyPath) -> Vec<Problem> {
+        let is_name = |text: &str| {
+            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+        };
+        [("separator", &self.separator), ("discriminator", &self.discriminator)]
+            .into_iter()
+            .filter(|(_, value)| value.as_deref().is_some_and(|value| !is_name(value)))
+            .map(|(key, _)| Problem::at_value(&at.join(key), "expected letters, digits, `_`, `-` or `.`"))
+            .collect()
+    }
+
     /// `options` with these keys in place of its own.
     pub fn over(&self, mut options: Options) -> Options {
-        options.form = self.form.unwrap_or(options.form);
+        options.form = self.form.map_or(options.form, |form| form.0);
         options.toon = self.toon.unwrap_or(options.toon);
-        options.split = self.split.unwrap_or(options.split);
-        options.names = self.names.unwrap_or(options.names);
-        options.separator = self.separator.map_or(options.separator, str::to_owned);
-        options.discriminator = self.discriminator.map_or(options.discriminator, str::to_owned);
+        options.split = self.split.map_or(options.split, |split| split.0);
+        options.names = self.names.map_or(options.names, |names| names.0);
+        options.separator = self.separator.clone().unwrap_or(options.separator);
+        options.discriminator = self.discriminator.clone().unwrap_or(options.discriminator);
         options.max_name_length = self.max_name_length.map_or(options.max_name_length, NonZeroUsize::get);
 
         let has_limit = self.max_description_length.is_some() || self.max_schema_bytes.is_some();
@@ -106,27 +93,27 @@ impl Keys<'_> {
 }
 
 /// A type whose values are written as words.
-pub(crate) trait Words: Copy + Display + 'static {
+pub(crate) trait Keywords: Copy + Display + 'static {
     const ALL: &'static [Self];
 }
 
-impl Words for Form {
+impl Keywords for Form {
     const ALL: &'static [Self] = Self::ALL;
 }
 
-impl Words for Split {
+impl Keywords for Split {
     const ALL: &'static [Self] = Self::ALL;
 }
 
-impl Words for Names {
+impl Keywords for Names {
     const ALL: &'static [Self] = Self::ALL;
 }
 
 /// One of the words of `T`, in any letter case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Word<T>(pub T);
+pub(crate) struct Keyword<T>(pub T);
 
-impl<'de, T: Words> Deserialize<'de> for Word<T> {
+impl<'de, T: Keywords> Deserialize<'de> for Keyword<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let given = String::deserialize(deserializer)?;
         T::ALL
@@ -141,7 +128,7 @@ impl<'de, T: Words> Deserialize<'de> for Word<T> {
     }
 }
 
-impl<T: Words> JsonSchema for Word<T> {
+impl<T: Keywords> JsonSchema for Keyword<T> {
     fn schema_name() -> Cow<'static, str> {
         std::any::type_name::<T>().into()
     }

@@ -15,8 +15,8 @@ const SECRET: &str = "hunter2";
 fn parse(text: &str) -> Outcome<Config> {
     let environment = |name: &str| (name == "HIDDEN").then(|| SECRET.to_owned());
     let notes = Manifest::new("notes".parse().unwrap()).role(Role::tools_only("editor"));
-    let host = Host { apps: vec![App::new(notes)] };
-    Config::parse(&Source::new(Path::new("mullion.toml"), text, Syntax::Toml), &environment, &host)
+    let built_in = BuiltInApps { apps: vec![App::new(notes)] };
+    Config::parse(&Source::new(Path::new("mullion.toml"), text, Syntax::Toml), &environment, &built_in)
 }
 
 /// The errors of several files, none of which may show the secret.
@@ -62,8 +62,10 @@ fn the_manual_names_every_key() {
 fn paths_start_from_the_files_folder() {
     let config = parse("apps.a = { command = './bin/a' }\napps.b = { command = 'b', cwd = 'work' }").unwrap();
     let folder = std::env::current_dir().unwrap();
-    let launch =
-        |slug: &str| (config.apps[slug].command.clone().unwrap(), config.apps[slug].cwd.clone().unwrap());
+    let launch = |slug: &str| {
+        let process = config.apps[slug].process().unwrap().clone();
+        (process.command, process.cwd.unwrap())
+    };
     assert_eq!(launch("a"), (folder.join("bin/a"), folder.clone()));
     assert_eq!(launch("b"), ("b".into(), folder.join("work")));
     assert_eq!(config.server.store.0.to_string(), format!("sqlite:{}", folder.join("mullion.db").display()));
@@ -77,9 +79,7 @@ fn an_apps_keys_lie_over_the_surfaces() {
          apps.b = { command = 'b', parts = false }",
     )
     .unwrap();
-    let options = |slug: &str| {
-        config.apps[slug].surface_keys().over(config.surface.surface_keys().over(Options::default()))
-    };
+    let options = |slug: &str| config.apps[slug].surface.over(config.surface.keys.over(Options::default()));
     let parts = options("a").parts.unwrap();
     assert_eq!(
         (options("a").form, options("a").toon, parts.description, parts.schema),
@@ -90,7 +90,7 @@ fn an_apps_keys_lie_over_the_surfaces() {
 
 #[test]
 fn times_and_sizes_take_units() {
-    let time = |text: &str| text.parse::<Span>().map(|span| span.0).ok();
+    let time = |text: &str| text.parse::<TimeSpan>().map(|span| span.0).ok();
     assert_eq!(["1.5", "1500ms", "1.5s"].map(time), [Some(Duration::from_millis(1500)); 3]);
     assert_eq!(["2m", "90d"].map(time), [120, 90 * 86_400].map(|s| Some(Duration::from_secs(s))));
     assert_eq!(["-1", "-1s", "1e300", "nan", "1 month", "soon"].map(time), [None; 6]);
@@ -100,7 +100,7 @@ fn times_and_sizes_take_units() {
 }
 
 #[test]
-fn slips_get_a_suggestion() {
+fn typos_get_a_suggestion() {
     assert_snapshot!(errors(&[
         "[sever]",
         "[surface]\nform = “flat”",
@@ -130,6 +130,33 @@ fn names_must_refer_to_something() {
 }
 
 #[test]
+fn a_key_of_another_kind_of_app_is_refused_at_its_line() {
+    for (text, message) in [
+        ("[apps.a]\ncommand = 'a'\nheaders = {}", "`headers` is for an app with a `url`"),
+        ("[apps.a]\nurl = 'https://example.com'\ncwd = '.'", "`cwd` is for an app with a `command`"),
+        (
+            "[apps.notes]\nform = 'flat'\nisolation = 'caller'",
+            "`isolation` cannot be set on an app that is built",
+        ),
+        ("[apps.a]\nargs = []\ncomand = 'a'", "did you mean `command`?"),
+        ("[apps.a]\ncommand = 'a'\nenabled_tools = ['a', '*b']", "mullion.toml:3:23"),
+        ("\n[apps]\na = 'b'", "expected a table"),
+    ] {
+        let error = errors(&[text]);
+        assert!(error.contains(message) && error.contains("mullion.toml:3:"), "{error}");
+    }
+}
+
+#[test]
+fn the_schema_has_one_closed_table_for_every_kind_of_app() {
+    let app = &schemars::schema_for!(Config).to_value()["$defs"]["AppConfig"];
+    for key in ["command", "url", "isolation", "bind", "form"] {
+        assert!(app["properties"][key]["description"].is_string(), "{key}");
+    }
+    assert_eq!((&app["additionalProperties"], app.get("required")), (&false.into(), None));
+}
+
+#[test]
 fn no_error_shows_a_secret() {
     assert_snapshot!(errors(&[
         "[users.a]\nkye = 'hunter2'",
@@ -141,7 +168,7 @@ fn no_error_shows_a_secret() {
         "[users.a]\nkey_sha256 = '${UNSET:-hunter2}'",
         "[users]\na = 'hunter2'",
         "[apps.a]\nenv = { A = 'hunter2', B = '${UNSET}', C = '${hunter2 }' }",
-        "[apps.a]\nargs = '--token hunter2'",
+        "[apps.a]\ncommand = 'a'\nargs = '--token hunter2'",
         "[apps.a]\nurl = 'ftp://a:hunter2@example.com'",
         "[server]\nstore = 'mysql://a:hunter2@example.com'",
         "[surface]\nform = '${HIDDEN}'",

@@ -7,31 +7,34 @@ use mullion::store::Location;
 use mullion_oidc::{IssuerSettings, SettingsError, issuer_of};
 
 use super::access::BadRule;
-use super::surface::Keys;
 use super::values::Sha256;
-use super::{AppConfig, Config, Host, NEEDS_SERVER_SECRET};
+use super::{AppConfig, BuiltInApps, Config, NEEDS_SERVER_SECRET, slugs};
 use crate::output::listed;
-use crate::slugs;
 use crate::source::{KeyPath, Problem, Source};
 
 /// All that is wrong with `config`, which was read from `source`.
-pub(super) fn problems(config: &Config, source: &Source, host: &Host) -> Vec<Problem> {
-    let mut review = Review { config, source, host, problems: Vec::new() };
-    review.server();
-    review.surface(&KeyPath::of("surface"), &config.surface.surface_keys());
-    review.issuers();
-    review.users();
-    review.groups();
+pub(super) fn problems(config: &Config, source: &Source, built_in: &BuiltInApps) -> Vec<Problem> {
+    let mut validator = Validator { config, source, built_in, problems: Vec::new() };
+    validator.server();
+    validator.problems.extend(config.surface.keys.problems(&KeyPath::of("surface")));
+    validator.issuers();
+    validator.users();
+    validator.groups();
     for (slug, app) in &config.apps {
-        review.app(slug, app);
+        validator.app(slug, app);
     }
     for (index, deny) in config.deny.iter().enumerate() {
-        review.rule(&KeyPath::of("deny").join(index), &deny.who, deny.app.as_ref(), deny.rules().err());
+        validator.rule(&KeyPath::of("deny").join(index), &deny.who, deny.app.as_ref(), deny.rules().err());
     }
     for (index, allow) in config.allow.iter().enumerate() {
-        review.rule(&KeyPath::of("allow").join(index), &allow.who, allow.app.as_ref(), allow.rules().err());
+        validator.rule(
+            &KeyPath::of("allow").join(index),
+            &allow.who,
+            allow.app.as_ref(),
+            allow.rules().err(),
+        );
     }
-    review.problems
+    validator.problems
 }
 
 fn is_sendable(key: &str) -> bool {
@@ -43,17 +46,17 @@ fn unsendable(key: &KeyPath) -> Problem {
     Problem::at_value(key, "no client could send this key in a header").help(help)
 }
 
-struct Review<'a> {
+struct Validator<'a> {
     config: &'a Config,
     source: &'a Source,
-    host: &'a Host,
+    built_in: &'a BuiltInApps,
     problems: Vec<Problem>,
 }
 
 /// Past this many problems, looking for close names would only make the refusal slow.
 const MAX_SUGGESTIONS: usize = 50;
 
-impl Review<'_> {
+impl Validator<'_> {
     fn report(&mut self, problem: Problem) {
         self.problems.push(problem);
     }
@@ -94,17 +97,6 @@ impl Review<'_> {
         }
         if server.region.as_ref().is_some_and(|region| region.trim().is_empty()) {
             self.report(Problem::at_value(&at.join("region"), "the region is empty"));
-        }
-    }
-
-    fn surface(&mut self, at: &KeyPath, keys: &Keys<'_>) {
-        let is_name = |text: &str| {
-            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-        };
-        for (key, value) in [("separator", keys.separator), ("discriminator", keys.discriminator)] {
-            if value.is_some_and(|value| !is_name(value)) {
-                self.report(Problem::at_value(&at.join(key), "expected letters, digits, `_`, `-` or `.`"));
-            }
         }
     }
 
@@ -195,22 +187,22 @@ impl Review<'_> {
         self.unknown("group", at, self.config.groups.keys().map(String::as_str), help);
     }
 
-    fn rule(&mut self, at: &KeyPath, who: &Principal, app: Option<&Slug>, fault: Option<BadRule>) {
+    fn rule(&mut self, at: &KeyPath, who: &Principal, app: Option<&Slug>, error: Option<BadRule>) {
         self.principal(&at.join("who"), who);
-        let (apps, host) = (&self.config.apps, self.host);
-        if app.is_some_and(|app| !apps.contains_key(app.as_str()) && host.app(app.as_str()).is_none()) {
+        let (apps, built_in) = (&self.config.apps, self.built_in);
+        if app.is_some_and(|app| !apps.contains_key(app.as_str()) && built_in.app(app.as_str()).is_none()) {
             let known =
-                apps.keys().map(String::as_str).chain(host.apps.iter().map(|app| app.slug().as_str()));
+                apps.keys().map(String::as_str).chain(built_in.apps.iter().map(|app| app.slug().as_str()));
             self.unknown("app", &at.join("app"), known, "leave `app` out for a rule on every app");
         }
-        if let Some(BadRule { key, why }) = fault {
+        if let Some(BadRule { key, why }) = error {
             self.report(Problem::at_value(&at.join(key), why));
         }
     }
 
     fn app(&mut self, name: &str, app: &AppConfig) {
         let at = KeyPath::of("apps").join(name);
-        let reserved = self.host.reserved();
+        let reserved = self.built_in.reserved();
         let slug = match name.parse::<Slug>() {
             Ok(slug) if reserved.contains(&slug) => Err(format!("the slug `{slug}` is reserved")),
             parsed => parsed.map_err(|error| error.to_string()),
@@ -220,21 +212,21 @@ impl Review<'_> {
             Err(why) => {
                 let valid = slugs::nearest(name, &reserved)
                     .filter(|slug| !self.config.apps.contains_key(slug.as_str()));
-                let problem = Problem::at_key(&at, why);
-                return self.report(
-                    valid.into_iter().fold(problem, |p, slug| p.help(format!("write `[apps.{slug}]`"))),
-                );
+                let mut problem = Problem::at_key(&at, why);
+                if let Some(slug) = valid {
+                    problem = problem.help(format!("write `[apps.{slug}]`"));
+                }
+                return self.report(problem);
             }
         };
-        self.problems.extend(app.problems(&at, self.host.app(name)));
-        self.surface(&at, &app.surface_keys());
+        self.problems.extend(app.problems(&at, self.built_in.app(name)));
         let server = &self.config.server;
-        let is_unsealed = matches!(server.store.0, Location::Postgres(_)) && server.secret.is_none();
-        if let Some(key) = app.credentials_key().filter(|_| is_unsealed) {
+        let lacks_secret = matches!(server.store.0, Location::Postgres(_)) && server.secret.is_none();
+        if let Some(key) = app.credentials_key().filter(|_| lacks_secret) {
             self.report(Problem::at_key(&at.join(key), NEEDS_SERVER_SECRET));
         }
 
-        let roles = app.declare(slug, self.host).roles();
+        let roles = app.declare(slug, self.built_in).roles();
         let known = || roles.iter().map(String::as_str);
         let all = format!("the app's roles are: {}", listed(known()));
         for (role, holders) in &app.bind {

@@ -16,7 +16,7 @@ macro_rules! from_text {
     ($name:ident, $expecting:literal, $types:tt) => {
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text = Text { expecting: $expecting, takes_numbers: $types.len() > 1 };
+                let text = TextVisitor { expecting: $expecting, takes_numbers: $types.len() > 1 };
                 deserializer.deserialize_any(text)?.parse().map_err(de::Error::custom)
             }
         }
@@ -37,12 +37,12 @@ macro_rules! from_text {
     };
 }
 
-struct Text {
+struct TextVisitor {
     expecting: &'static str,
     takes_numbers: bool,
 }
 
-impl Text {
+impl TextVisitor {
     fn number<E: de::Error>(self, number: impl ToString) -> Result<String, E> {
         if self.takes_numbers {
             Ok(number.to_string())
@@ -52,7 +52,7 @@ impl Text {
     }
 }
 
-impl Visitor<'_> for Text {
+impl Visitor<'_> for TextVisitor {
     type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -146,10 +146,10 @@ impl FromStr for Sha256 {
 
 /// A length of time: seconds, or text such as `500ms`, `2m` or `90d`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Span(pub Duration);
-from_text!(Span, "a length of time", ["string", "number"]);
+pub(crate) struct TimeSpan(pub Duration);
+from_text!(TimeSpan, "a length of time", ["string", "number"]);
 
-impl FromStr for Span {
+impl FromStr for TimeSpan {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

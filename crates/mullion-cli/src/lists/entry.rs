@@ -6,15 +6,15 @@ use std::time::Duration;
 use mullion::access::Pattern;
 use serde_json::{Map, Value};
 
-use super::layout::Dialect;
+use super::file::Dialect;
 use super::variables::Variables;
-use super::{Details, Launch, Text};
+use super::{Launch, ListString, ServerSettings};
 use crate::config::Transport;
+use crate::config::template::{Segment, Template, is_variable_name};
 use crate::source::{KeyPath, Problem};
-use crate::template::{Piece, Template, is_variable_name};
 
-pub(super) enum Entry {
-    Server(Box<Details>),
+pub(super) enum ParsedEntry {
+    Server(Box<ServerSettings>),
     Skipped(&'static str),
 }
 
@@ -31,16 +31,16 @@ pub(super) fn read(
     value: &Value,
     enabled: bool,
     variables: &Variables<'_>,
-) -> Result<Entry, Problem> {
+) -> Result<ParsedEntry, Problem> {
     let members = match value {
         Value::Object(members) => members,
-        Value::String(_) | Value::Null => return Ok(Entry::Skipped("it is no server")),
+        Value::String(_) | Value::Null => return Ok(ParsedEntry::Skipped("it is no server")),
         _ => return Err(Problem::at_value(at, "expected an object that describes a server")),
     };
     let fields = Fields { at: at.clone(), members, variables };
     let enabled = enabled && fields.flag("disabled")? != Some(true) && fields.flag("enabled")? != Some(false);
-    match fields.details(enabled) {
-        Err(_) if !enabled => Ok(Entry::Skipped("it is disabled, and its entry is incomplete")),
+    match fields.settings(enabled) {
+        Err(_) if !enabled => Ok(ParsedEntry::Skipped("it is disabled, and its entry is incomplete")),
         entry => entry,
     }
 }
@@ -57,7 +57,7 @@ fn folded(name: &str) -> String {
 }
 
 impl<'a> Fields<'a> {
-    fn details(&self, enabled: bool) -> Result<Entry, Problem> {
+    fn settings(&self, enabled: bool) -> Result<ParsedEntry, Problem> {
         // Some clients keep the way to reach a server in an object of its own.
         let nested = match self.get(&["transport"]) {
             Some((at, Value::Object(members))) => Some(Fields { at, members, variables: self.variables }),
@@ -67,22 +67,22 @@ impl<'a> Fields<'a> {
         let kind = nested.as_ref().and_then(Fields::kind).or(self.kind());
         let is_remote = reach.get(&["command"]).is_none() || matches!(kind, Some(Kind::Http | Kind::Sse));
         let launch = match kind {
-            Some(Kind::Other) => return Ok(Entry::Skipped("its transport is not stdio, HTTP or SSE")),
+            Some(Kind::Other) => return Ok(ParsedEntry::Skipped("its transport is not stdio, HTTP or SSE")),
             _ if reach.get(&["command", "httpurl", "url", "serverurl", "baseurl"]).is_none() => {
-                return Ok(Entry::Skipped("it has neither `command` nor `url`"));
+                return Ok(ParsedEntry::Skipped("it has neither `command` nor `url`"));
             }
             _ if is_remote => reach.remote(kind)?,
             _ => reach.local()?,
         };
         if runs_mullion(&launch) {
-            return Ok(Entry::Skipped("it is Mullion itself"));
+            return Ok(ParsedEntry::Skipped("it is Mullion itself"));
         }
-        let gemini_timeout = if self.variables.layout.dialect == Dialect::Gemini {
+        let gemini_timeout = if self.variables.list_file.dialect == Dialect::Gemini {
             self.duration("timeout", 0.001)?
         } else {
             None
         };
-        Ok(Entry::Server(Box::new(Details {
+        Ok(ParsedEntry::Server(Box::new(ServerSettings {
             enabled,
             launch,
             description: self.get(&["description"]).and_then(|(_, text)| text.as_str()).map(str::to_owned),
@@ -131,13 +131,12 @@ impl<'a> Fields<'a> {
             let name = value.get("name").unwrap_or(value);
             let passed = (name.as_str().unwrap_or_default().to_owned(), variable(at, name, "")?);
             // These are passed on if they are set.
-            env.extend(
-                Some(passed).filter(|(name, _)| (self.variables.surroundings.environment)(name).is_some()),
-            );
+            env.extend(Some(passed).filter(|(name, _)| (self.variables.context.environment)(name).is_some()));
         }
         env.extend(self.table(&["env", "environment"])?);
         let (cwd, env_file) = (self.optional(&["cwd", "workingdirectory"])?, self.optional(&["envfile"])?);
-        let path = |Text { template, at }| Text { template: self.variables.at_home(template), at };
+        let path =
+            |ListString { template, at }| ListString { template: self.variables.at_home(template), at };
         let (command, cwd, env_file) = (path(command), cwd.map(path), env_file.map(path));
         Ok(Launch::Command { command, args, env: last_of_each(env), cwd, env_file })
     }
@@ -145,7 +144,7 @@ impl<'a> Fields<'a> {
     /// Whether `command` holds arguments too, as Cursor allows, rather than a path with a space in it.
     fn is_command_line(&self, command: &str) -> bool {
         command.trim().split_once(' ').is_some_and(|(first, _)| {
-            let workspace = &self.variables.layout.workspace;
+            let workspace = &self.variables.list_file.workspace;
             let program = self.variables.at_home(Template::text(first));
             !first.contains(['/', '\\', '$'])
                 || program.as_text().is_some_and(|it| workspace.join(it).is_file())
@@ -153,7 +152,7 @@ impl<'a> Fields<'a> {
     }
 
     fn remote(&self, kind: Option<Kind>) -> Result<Launch, Problem> {
-        let is_gemini = self.variables.layout.dialect == Dialect::Gemini;
+        let is_gemini = self.variables.list_file.dialect == Dialect::Gemini;
         let (url, is_sse) =
             match (self.optional(&["httpurl"])?, self.optional(&["url", "serverurl", "baseurl"])?) {
                 (Some(url), _) => (url, false),
@@ -167,7 +166,7 @@ impl<'a> Fields<'a> {
         if let Some((at, Value::String(token))) = self.get(&["bearertoken"]) {
             headers.push((
                 "Authorization".into(),
-                Text { template: Template::text(format!("Bearer {token}")), at },
+                ListString { template: Template::text(format!("Bearer {token}")), at },
             ));
         }
         if let Some((at, name)) = self.get(&["bearertokenenvvar"]) {
@@ -201,17 +200,17 @@ impl<'a> Fields<'a> {
         Ok(self.get(&[name]).map(read).transpose()?.filter(|duration| !duration.is_zero()))
     }
 
-    fn text(&self, at: KeyPath, value: &Value) -> Result<Text, Problem> {
+    fn text(&self, at: KeyPath, value: &Value) -> Result<ListString, Problem> {
         let template = match value {
             Value::String(text) => {
                 self.variables.template(text).map_err(|why| Problem::at_value(&at, why))?
             }
             other => Template::text(other.to_string()),
         };
-        Ok(Text { template, at })
+        Ok(ListString { template, at })
     }
 
-    fn optional(&self, names: &[&str]) -> Result<Option<Text>, Problem> {
+    fn optional(&self, names: &[&str]) -> Result<Option<ListString>, Problem> {
         match self.get(names) {
             Some((at, text @ Value::String(_))) => self.text(at, text).map(Some),
             Some((at, _)) => Err(Problem::at_value(&at, "expected a string")),
@@ -229,7 +228,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn texts(&self, names: &[&str]) -> Result<Vec<Text>, Problem> {
+    fn texts(&self, names: &[&str]) -> Result<Vec<ListString>, Problem> {
         self.items(names)?.into_iter().map(|(at, item)| self.text(at, item)).collect()
     }
 
@@ -245,7 +244,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn table(&self, names: &[&str]) -> Result<Vec<(String, Text)>, Problem> {
+    fn table(&self, names: &[&str]) -> Result<Vec<(String, ListString)>, Problem> {
         self.members(names)?
             .into_iter()
             .map(|(name, at, value)| Ok((name.clone(), self.text(at, value)?)))
@@ -266,15 +265,15 @@ impl<'a> Fields<'a> {
 }
 
 /// The value of the variable `name`, after `prefix`.
-fn variable(at: KeyPath, name: &Value, prefix: &str) -> Result<Text, Problem> {
+fn variable(at: KeyPath, name: &Value, prefix: &str) -> Result<ListString, Problem> {
     let Some(name) = name.as_str().filter(|name| is_variable_name(name)) else {
         return Err(Problem::at_value(&at, "expected the name of an environment variable"));
     };
-    let pieces = [Piece::Text(prefix.into()), Piece::Variable { name: name.into(), default: None }];
-    Ok(Text { template: pieces.into_iter().collect(), at })
+    let segments = [Segment::Text(prefix.into()), Segment::Variable { name: name.into(), default: None }];
+    Ok(ListString { template: segments.into_iter().collect(), at })
 }
 
-fn last_of_each(pairs: Vec<(String, Text)>) -> Vec<(String, Text)> {
+fn last_of_each(pairs: Vec<(String, ListString)>) -> Vec<(String, ListString)> {
     pairs.into_iter().collect::<indexmap::IndexMap<_, _>>().into_iter().collect()
 }
 

@@ -1,7 +1,7 @@
 //! The lists of servers that MCP clients keep.
 
 mod entry;
-mod layout;
+mod file;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
@@ -15,16 +15,16 @@ use std::time::Duration;
 
 use mullion::access::{Pattern, Slug};
 
-use self::entry::Entry;
-use self::layout::Layout;
+use self::entry::ParsedEntry;
+use self::file::ListFile;
 pub(crate) use self::to_config::{LOCAL_USER, SERVED_LISTS};
 pub(crate) use self::to_toml::Needed;
 use self::variables::Variables;
 use crate::config::Transport;
+use crate::config::slugs;
+use crate::config::template::{Environment, Template};
 use crate::failure::Outcome;
-use crate::slugs;
 use crate::source::{KeyPath, Problem, Source, Syntax};
-use crate::template::{Environment, Template};
 
 /// A client's list, in no client's dialect.
 pub(crate) struct ServerList {
@@ -39,10 +39,10 @@ pub(crate) struct ServerList {
 pub(crate) struct Server {
     pub name: String,
     pub slug: Slug,
-    pub details: Details,
+    pub settings: ServerSettings,
 }
 
-pub(crate) struct Details {
+pub(crate) struct ServerSettings {
     pub enabled: bool,
     description: Option<String>,
     launch: Launch,
@@ -54,27 +54,27 @@ pub(crate) struct Details {
 
 enum Launch {
     Command {
-        command: Text,
-        args: Vec<Text>,
-        env: Vec<(String, Text)>,
-        cwd: Option<Text>,
-        env_file: Option<Text>,
+        command: ListString,
+        args: Vec<ListString>,
+        env: Vec<(String, ListString)>,
+        cwd: Option<ListString>,
+        env_file: Option<ListString>,
     },
     Url {
-        url: Text,
-        headers: Vec<(String, Text)>,
+        url: ListString,
+        headers: Vec<(String, ListString)>,
         transport: Option<Transport>,
     },
 }
 
 /// A string of the list, and where it stands.
-struct Text {
+struct ListString {
     template: Template,
     at: KeyPath,
 }
 
 /// What a list's meaning depends on, besides its text.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct ListContext<'a> {
     pub home: Option<PathBuf>,
     pub current_folder: PathBuf,
     pub environment: Environment<'a>,
@@ -83,27 +83,27 @@ pub(crate) struct Surroundings<'a> {
 }
 
 impl ServerList {
-    pub fn read(path: &Path, surroundings: &Surroundings<'_>) -> Outcome<Self> {
-        Self::parse(Source::read(path, Syntax::Json)?, surroundings)
+    pub fn read(path: &Path, context: &ListContext<'_>) -> Outcome<Self> {
+        Self::parse(Source::read(path, Syntax::Json)?, context)
     }
 
-    fn parse(mut source: Source, surroundings: &Surroundings<'_>) -> Outcome<Self> {
-        source.syntax = layout::syntax(&source);
-        let layout = Layout::of(&source, surroundings)?;
-        let variables = Variables { layout: &layout, surroundings };
+    fn parse(mut source: Source, context: &ListContext<'_>) -> Outcome<Self> {
+        source.syntax = file::syntax(&source);
+        let list_file = ListFile::of(&source, context)?;
+        let variables = Variables { list_file: &list_file, context };
 
-        let (mut found, mut problems, mut notes) = (Vec::new(), Vec::new(), layout.notes.clone());
-        for (name, (at, value)) in &layout.entries {
-            match entry::read(at, value, layout.is_enabled(name), &variables) {
-                Ok(Entry::Server(details)) => {
+        let (mut found, mut problems, mut notes) = (Vec::new(), Vec::new(), list_file.notes.clone());
+        for (name, (at, value)) in &list_file.entries {
+            match entry::read(at, value, list_file.is_enabled(name), &variables) {
+                Ok(ParsedEntry::Server(settings)) => {
                     if value.get("oauth").is_some_and(serde_json::Value::is_object) {
                         notes.push(format!(
                             "the `oauth` of {name:?} is not carried over; a config file can set it"
                         ));
                     }
-                    found.push((name, *details));
+                    found.push((name, *settings));
                 }
-                Ok(Entry::Skipped(why)) => notes.push(format!("{name:?} is skipped: {why}")),
+                Ok(ParsedEntry::Skipped(why)) => notes.push(format!("{name:?} is skipped: {why}")),
                 Err(problem) => problems.push(problem),
             }
         }
@@ -112,9 +112,9 @@ impl ServerList {
         }
 
         let names: Vec<_> = found.iter().map(|(name, _)| name.as_str()).collect();
-        let slugs = slugs::of_all(&names, surroundings.reserved);
+        let slugs = slugs::of_all(&names, context.reserved);
         let (mut servers, mut taken) = (Vec::new(), HashSet::new());
-        for ((name, details), slug) in found.into_iter().zip(slugs) {
+        for ((name, settings), slug) in found.into_iter().zip(slugs) {
             let Some(slug) = slug.filter(|slug| taken.insert(slug.clone())) else {
                 let message = format!("no free slug can be made of {name:?}: give the server another name");
                 return Err(source.refuse([Problem::at_span(None, message)]));
@@ -122,8 +122,8 @@ impl ServerList {
             if slug.as_str() != name {
                 notes.push(format!("{name:?} is the app `{slug}`"));
             }
-            servers.push(Server { name: name.clone(), slug, details });
+            servers.push(Server { name: name.clone(), slug, settings });
         }
-        Ok(Self { servers, notes, workspace: layout.workspace, source })
+        Ok(Self { servers, notes, workspace: list_file.workspace, source })
     }
 }

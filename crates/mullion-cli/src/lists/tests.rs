@@ -4,7 +4,7 @@ use std::path::Path;
 use insta::assert_snapshot;
 
 use super::*;
-use crate::config::{Config, Host};
+use crate::config::{BuiltInApps, Config};
 use crate::output::listed;
 
 fn environment(name: &str) -> Option<String> {
@@ -12,14 +12,14 @@ fn environment(name: &str) -> Option<String> {
 }
 
 fn read(path: &str, text: &str) -> Outcome<ServerList> {
-    let reserved = Host::default().reserved();
-    let surroundings = Surroundings {
+    let reserved = BuiltInApps::default().reserved();
+    let context = ListContext {
         home: Some("/home/analyst".into()),
         current_folder: "/projects/shop/src".into(),
         environment: &environment,
         reserved: &reserved,
     };
-    ServerList::parse(Source::new(Path::new(path), text, Syntax::Json), &surroundings)
+    ServerList::parse(Source::new(Path::new(path), text, Syntax::Json), &context)
 }
 
 /// What would be run or connected to, a line for each app.
@@ -27,23 +27,27 @@ fn summary(config: &Config) -> String {
     let mut text = String::new();
     for (slug, app) in config.apps.iter().filter(|(_, app)| app.install != Some(false)) {
         write!(text, "{slug}:").unwrap();
-        if let (Some(command), Some(cwd)) = (&app.command, &app.cwd) {
-            let args: Vec<_> = app.args.iter().map(|arg| arg.0.expose()).collect();
-            write!(text, " {} {args:?} in {}", command.display(), cwd.display()).unwrap();
+        if let Some(process) = app.process() {
+            let args: Vec<_> = process.args.iter().map(|arg| arg.0.expose()).collect();
+            let cwd = process.cwd.as_ref().unwrap();
+            write!(text, " {} {args:?} in {}", process.command.display(), cwd.display()).unwrap();
         }
-        if let Some(url) = &app.url {
-            write!(text, " {}{}", url.0, if app.transport.is_some() { " (sse)" } else { "" }).unwrap();
+        if let Some(remote) = app.remote() {
+            write!(text, " {}{}", remote.url.0, if remote.transport.is_some() { " (sse)" } else { "" })
+                .unwrap();
         }
-        for (name, value) in app.env.iter().chain(&app.headers) {
+        let pairs = app.process().map(|it| &it.env).or(app.remote().map(|it| &it.headers));
+        for (name, value) in pairs.unwrap() {
             write!(text, " {name}={}", value.0.expose()).unwrap();
         }
-        if let Some(tools) = &app.enabled_tools {
+        let upstream = app.upstream().unwrap();
+        if let Some(tools) = &upstream.enabled_tools {
             write!(text, " only [{}]", listed(tools)).unwrap();
         }
-        if !app.disabled_tools.is_empty() {
-            write!(text, " without [{}]", listed(&app.disabled_tools)).unwrap();
+        if !upstream.disabled_tools.is_empty() {
+            write!(text, " without [{}]", listed(&upstream.disabled_tools)).unwrap();
         }
-        for time in app.start_timeout.iter().chain(&app.call_timeout) {
+        for time in upstream.start_timeout.iter().chain(&upstream.call_timeout) {
             write!(text, " {:?}", time.0).unwrap();
         }
         text.push('\n');
@@ -191,7 +195,7 @@ fn a_written_config_has_no_secret_and_runs_the_same_servers() {
         position.map(|position| format!("secret{}", position + 1)).or_else(|| environment(name))
     };
     let source = Source::new(Path::new("/etc/mullion/mullion.toml"), written.text.clone(), Syntax::Toml);
-    let config = Config::parse(&source, &with_secrets, &Host::default()).unwrap();
+    let config = Config::parse(&source, &with_secrets, &BuiltInApps::default()).unwrap();
     assert_eq!(summary(&config), summary(&list.to_config(&environment).unwrap()));
 }
 

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use mullion::access::{Binding, Principal};
 
-use super::{Details, Launch, ServerList, Text};
-use crate::config::{AppConfig, Config, Isolation, Scalar, Span, UserConfig, header_fault, is_path};
+use super::{Launch, ListString, ServerList, ServerSettings};
+use crate::config::template::{Environment, TemplateError};
+use crate::config::{
+    AppConfig, AppKind, Config, Isolation, ProcessConfig, RemoteConfig, Scalar, TimeSpan, UpstreamConfig,
+    UserConfig, header_error, is_path,
+};
 use crate::failure::Outcome;
 use crate::source::Problem;
-use crate::template::{Environment, TemplateError};
 
 /// The one user, who holds every role.
 pub(crate) const LOCAL_USER: &str = "local";
@@ -26,70 +29,75 @@ impl ServerList {
         config.users.insert(LOCAL_USER.into(), UserConfig::default());
         config.groups.insert(LOCAL_GROUP.into(), vec![user]);
 
-        let mut filler = Filler { environment, problems: Vec::new() };
-        for server in self.servers.iter().filter(|server| server.details.enabled) {
-            let mut app = filler.app(&server.details, &self.workspace);
+        let mut builder = AppBuilder { environment, problems: Vec::new() };
+        for server in self.servers.iter().filter(|server| server.settings.enabled) {
+            let Some(mut app) = builder.app(&server.settings, &self.workspace) else { continue };
             app.bind.insert(Binding::EVERY_ROLE.into(), vec![group.clone()]);
             config.apps.insert(server.slug.to_string(), app);
         }
-        if filler.problems.is_empty() { Ok(config) } else { Err(self.source.refuse(filler.problems)) }
+        if builder.problems.is_empty() { Ok(config) } else { Err(self.source.refuse(builder.problems)) }
     }
 }
 
-struct Filler<'a> {
+struct AppBuilder<'a> {
     environment: Environment<'a>,
     problems: Vec<Problem>,
 }
 
-impl Filler<'_> {
-    fn app(&mut self, details: &Details, workspace: &Path) -> AppConfig {
-        let mut app = AppConfig {
-            description: details.description.clone(),
-            enabled_tools: details.enabled_tools.clone(),
-            disabled_tools: details.disabled_tools.clone(),
-            start_timeout: details.start_timeout.map(Span),
-            call_timeout: details.call_timeout.map(Span),
-            isolation: Some(Isolation::Shared),
-            ..AppConfig::default()
+impl AppBuilder<'_> {
+    /// `None` if there is a problem with its address.
+    fn app(&mut self, settings: &ServerSettings, workspace: &Path) -> Option<AppConfig> {
+        let upstream = UpstreamConfig {
+            enabled_tools: settings.enabled_tools.clone(),
+            disabled_tools: settings.disabled_tools.clone(),
+            start_timeout: settings.start_timeout.map(TimeSpan),
+            call_timeout: settings.call_timeout.map(TimeSpan),
+            isolation: Isolation::Shared,
+            ..UpstreamConfig::default()
         };
-        match &details.launch {
+        let kind = match &settings.launch {
             Launch::Command { command, args, env, cwd, env_file } => {
                 let cwd = workspace.join(cwd.as_ref().and_then(|cwd| self.fill(cwd)).unwrap_or_default());
                 let command = self.fill(command).unwrap_or_default();
-                app.command = Some(if is_path(&command) { cwd.join(command) } else { command.into() });
-                app.cwd = Some(cwd);
-                app.args =
+                let command = if is_path(&command) { cwd.join(command) } else { command.into() };
+                let mut process = ProcessConfig { command, cwd: Some(cwd), ..ProcessConfig::default() };
+                process.args =
                     args.iter().filter_map(|arg| self.fill(arg)).map(|arg| Scalar(arg.into())).collect();
-                app.env = self.table(env);
-                app.env_file = env_file.as_ref().and_then(|path| self.fill(path)).map(PathBuf::from);
-                if let (Err(why), Some(env_file)) = (app.anchor(workspace), env_file) {
+                process.env = self.table(env);
+                process.env_file = env_file.as_ref().and_then(|path| self.fill(path)).map(PathBuf::from);
+                if let (Err(why), Some(env_file)) = (process.resolve_paths(workspace), env_file) {
                     self.problems.push(Problem::at_value(&env_file.at, why));
                 }
+                AppKind::Process(process, upstream)
             }
             Launch::Url { url, headers, transport } => {
-                match self.fill(url).map(|url| url.parse()).transpose() {
-                    Ok(parsed) => app.url = parsed,
-                    Err(why) => self.problems.push(Problem::at_value(&url.at, why)),
-                }
-                app.headers = self.table(headers);
-                app.transport = *transport;
+                let parsed = self.fill(url)?.parse();
+                let parsed =
+                    parsed.map_err(|why| self.problems.push(Problem::at_value(&url.at, why))).ok()?;
+                let remote = RemoteConfig {
+                    headers: self.table(headers),
+                    transport: *transport,
+                    ..RemoteConfig::new(parsed)
+                };
                 for (name, text) in headers {
-                    let fault = app.headers.get(name).and_then(|value| header_fault(name, value.0.expose()));
-                    self.problems.extend(fault.map(|why| Problem::at_key(&text.at, why)));
+                    let error =
+                        remote.headers.get(name).and_then(|value| header_error(name, value.0.expose()));
+                    self.problems.extend(error.map(|why| Problem::at_key(&text.at, why)));
                 }
+                AppKind::Remote(remote, upstream)
             }
-        }
-        app
+        };
+        Some(AppConfig { kind, description: settings.description.clone(), ..AppConfig::default() })
     }
 
-    fn table(&mut self, pairs: &[(String, Text)]) -> IndexMap<String, Scalar> {
+    fn table(&mut self, pairs: &[(String, ListString)]) -> IndexMap<String, Scalar> {
         pairs
             .iter()
             .filter_map(|(name, value)| Some((name.clone(), Scalar(self.fill(value)?.into()))))
             .collect()
     }
 
-    fn fill(&mut self, text: &Text) -> Option<String> {
+    fn fill(&mut self, text: &ListString) -> Option<String> {
         let help = "set it where Mullion is started: for a client, in the `env` of Mullion's own entry";
         let problem = |error: TemplateError| Problem::at_value(&text.at, error).help(help);
         text.template.expand(self.environment).map_err(|error| self.problems.push(problem(error))).ok()

@@ -6,10 +6,10 @@ use std::path::Path;
 use mullion::access::Pattern;
 
 use super::to_config::{LOCAL_GROUP, LOCAL_USER};
-use super::{Launch, Server, ServerList, Text};
-use crate::secrets::{self, SCHEMES};
+use super::{Launch, ListString, Server, ServerList};
+use crate::config::secret_detection::{self, SCHEMES};
+use crate::config::template::{Segment, Template, is_variable_name, variable_name};
 use crate::source::KeyPath;
-use crate::template::{Piece, Template, is_variable_name, variable_name};
 
 pub(crate) struct Written {
     pub text: String,
@@ -30,10 +30,10 @@ impl ServerList {
     /// The config for a file in `folder`.
     pub fn to_toml(&self, folder: &Path) -> Written {
         let mut writer = Writer { list: self, lines: Vec::new(), needed: Vec::new(), values: HashMap::new() };
-        for variable in self.servers.iter().flat_map(|server| server.details.launch.texts()) {
-            writer.values.extend(variable.template.pieces().iter().filter_map(|piece| match piece {
-                Piece::Variable { name, .. } => Some((name.clone(), None)),
-                Piece::Text(_) => None,
+        for variable in self.servers.iter().flat_map(|server| server.settings.launch.texts()) {
+            writer.values.extend(variable.template.segments().iter().filter_map(|segment| match segment {
+                Segment::Variable { name, .. } => Some((name.clone(), None)),
+                Segment::Text(_) => None,
             }));
         }
         writer.lines.push(format!(
@@ -49,7 +49,7 @@ impl ServerList {
 }
 
 impl Launch {
-    fn texts(&self) -> Vec<&Text> {
+    fn texts(&self) -> Vec<&ListString> {
         match self {
             Self::Command { command, args, env, cwd, env_file } => {
                 let env = env.iter().map(|(_, value)| value);
@@ -106,13 +106,13 @@ impl Writer<'_> {
     }
 
     fn app(&mut self, server: &Server, folder: &Path) {
-        let Server { name, slug, details } = server;
+        let Server { name, slug, settings } = server;
         let was = if slug.as_str() == name { String::new() } else { format!("  # {name:?} in the list") };
         self.lines.push(format!("\n[apps.{slug}]{was}"));
-        if let Some(description) = &details.description {
+        if let Some(description) = &settings.description {
             self.set("description", literal(description));
         }
-        match &details.launch {
+        match &settings.launch {
             Launch::Command { command, args, env, cwd, env_file } => {
                 self.command(server, command, args, folder);
                 match cwd {
@@ -127,8 +127,8 @@ impl Writer<'_> {
                 }
                 for (name, value) in env {
                     let is_secret = match value.template.as_text() {
-                        Some(text) => secrets::is_secret_variable(name, text),
-                        None => secrets::is_secret_name(name),
+                        Some(text) => secret_detection::is_secret_variable(name, text),
+                        None => secret_detection::is_secret_name(name),
                     };
                     let value = self.string(
                         server,
@@ -147,7 +147,7 @@ impl Writer<'_> {
                 for (name, value) in headers {
                     let secret = match name.to_lowercase().as_str() {
                         "authorization" => Secret::Whole("token"),
-                        _ if secrets::is_plain_header(name) => Secret::Parts,
+                        _ if secret_detection::is_plain_header(name) => Secret::Parts,
                         _ => Secret::Whole(name.trim_start_matches("X-").trim_start_matches("x-")),
                     };
                     let value = self.string(server, value, secret);
@@ -156,25 +156,26 @@ impl Writer<'_> {
             }
         }
         let patterns = |patterns: &[Pattern]| array(patterns.iter().map(literal));
-        if let Some(tools) = &details.enabled_tools {
+        if let Some(tools) = &settings.enabled_tools {
             self.set("enabled_tools", patterns(tools));
         }
-        if !details.disabled_tools.is_empty() {
-            self.set("disabled_tools", patterns(&details.disabled_tools));
+        if !settings.disabled_tools.is_empty() {
+            self.set("disabled_tools", patterns(&settings.disabled_tools));
         }
-        for (key, time) in [("start_timeout", details.start_timeout), ("call_timeout", details.call_timeout)]
+        for (key, time) in
+            [("start_timeout", settings.start_timeout), ("call_timeout", settings.call_timeout)]
         {
             if let Some(time) = time {
                 self.set(key, time.as_secs_f64());
             }
         }
-        if !details.enabled {
+        if !settings.enabled {
             self.set("install", false);
         }
         self.set("bind", format!("{{ \"*\" = [\"{LOCAL_GROUP}\"] }}"));
     }
 
-    fn command(&mut self, server: &Server, command: &Text, args: &[Text], folder: &Path) {
+    fn command(&mut self, server: &Server, command: &ListString, args: &[ListString], folder: &Path) {
         match command.template.as_text() {
             Some(program) if crate::config::is_path(program) => {
                 self.set(
@@ -190,11 +191,11 @@ impl Writer<'_> {
         let (mut flag, mut written) = ("", Vec::new());
         for arg in args {
             let text = arg.template.as_text().unwrap_or_default();
-            let secret = if (secrets::is_secret_flag(flag) && !text.starts_with("--"))
-                || secrets::is_login(flag, text)
+            let secret = if (secret_detection::is_secret_flag(flag) && !text.starts_with("--"))
+                || secret_detection::is_login(flag, text)
             {
                 Secret::Whole(flag)
-            } else if secrets::is_shell_flag(flag) {
+            } else if secret_detection::is_shell_flag(flag) {
                 Secret::PartsOfCommand
             } else {
                 Secret::Parts
@@ -207,7 +208,7 @@ impl Writer<'_> {
         }
     }
 
-    fn path(&mut self, server: &Server, key: &str, path: &Text, folder: &Path) {
+    fn path(&mut self, server: &Server, key: &str, path: &ListString, folder: &Path) {
         let value = match path.template.as_text() {
             Some(path) => literal(self.seen_from(folder, Path::new(path)).display()),
             None => self.string(server, path, Secret::Parts),
@@ -225,13 +226,18 @@ impl Writer<'_> {
     }
 
     /// `text` as a TOML string, with variables for its secrets.
-    fn string(&mut self, server: &Server, text: &Text, secret: Secret<'_>) -> String {
+    fn string(&mut self, server: &Server, text: &ListString, secret: Secret<'_>) -> String {
         let named = |name: &str| variable_name(&format!("{}_{}", server.slug, name.trim_start_matches('-')));
-        let find =
-            if matches!(secret, Secret::PartsOfCommand) { secrets::find_in_command } else { secrets::find };
+        let find = if matches!(secret, Secret::PartsOfCommand) {
+            secret_detection::find_in_command
+        } else {
+            secret_detection::find
+        };
         let mut template = Template::default();
         match (text.template.as_text(), secret) {
-            (Some(whole), Secret::Whole(name) | Secret::Variable(name)) if !secrets::is_switch(whole) => {
+            (Some(whole), Secret::Whole(name) | Secret::Variable(name))
+                if !secret_detection::is_switch(whole) =>
+            {
                 let keeps_name = matches!(secret, Secret::Variable(_));
                 let scheme =
                     SCHEMES.iter().find(|scheme| !keeps_name && whole.starts_with(*scheme)).unwrap_or(&"");
@@ -241,9 +247,9 @@ impl Writer<'_> {
                 template.push(self.hide(server, value, own, &named(name), &text.at));
             }
             _ => {
-                for piece in text.template.pieces() {
-                    match piece {
-                        Piece::Text(plain) => {
+                for segment in text.template.segments() {
+                    match segment {
+                        Segment::Text(plain) => {
                             let mut done = 0;
                             for found in find(plain) {
                                 template.push_text(plain.get(done..found.range.start).unwrap_or_default());
@@ -253,17 +259,17 @@ impl Writer<'_> {
                             }
                             template.push_text(plain.get(done..).unwrap_or_default());
                         }
-                        Piece::Variable { name, default } => {
+                        Segment::Variable { name, default } => {
                             let is_secret = matches!(secret, Secret::Whole(_) | Secret::Variable(_))
-                                || secrets::is_secret_name(name);
+                                || secret_detection::is_secret_name(name);
                             let is_plain = |text: &str| {
-                                let is_location =
-                                    secrets::is_location(text) && secrets::find(text).is_empty();
-                                secrets::is_switch(text)
-                                    || (!is_secret && (secrets::is_setting(text) || is_location))
+                                let is_location = secret_detection::is_location(text)
+                                    && secret_detection::find(text).is_empty();
+                                secret_detection::is_switch(text)
+                                    || (!is_secret && (secret_detection::is_setting(text) || is_location))
                             };
                             template.push(match default {
-                                Some(default) if is_plain(default) => piece.clone(),
+                                Some(default) if is_plain(default) => segment.clone(),
                                 _ => self.need(server, name.clone(), &text.at, default.is_some()),
                             });
                         }
@@ -275,7 +281,14 @@ impl Writer<'_> {
     }
 
     /// A variable for `value`: its `own` name if that is free, or else one that starts with `stem`.
-    fn hide(&mut self, server: &Server, value: &str, own: Option<String>, stem: &str, at: &KeyPath) -> Piece {
+    fn hide(
+        &mut self,
+        server: &Server,
+        value: &str,
+        own: Option<String>,
+        stem: &str,
+        at: &KeyPath,
+    ) -> Segment {
         let names =
             own.into_iter().chain([stem.to_owned()]).chain((2..u32::MAX).map(|n| format!("{stem}_{n}")));
         let mut free =
@@ -285,9 +298,9 @@ impl Writer<'_> {
         self.need(server, name, at, true)
     }
 
-    fn need(&mut self, server: &Server, name: String, at: &KeyPath, value_is_there: bool) -> Piece {
+    fn need(&mut self, server: &Server, name: String, at: &KeyPath, value_is_there: bool) -> Segment {
         // The config must load without the variables of an app that is switched off.
-        let default = (!server.details.enabled).then(String::new);
+        let default = (!server.settings.enabled).then(String::new);
         if default.is_none() && !self.needed.iter().any(|needed| needed.name == name) {
             self.needed.push(Needed {
                 name: name.clone(),
@@ -295,14 +308,14 @@ impl Writer<'_> {
                 value_is_there,
             });
         }
-        Piece::Variable { name, default }
+        Segment::Variable { name, default }
     }
 }
 
 impl Server {
     /// The entry's own `cwd`, from which its client would find a relative command.
     fn runs_in(&self) -> &Path {
-        match &self.details.launch {
+        match &self.settings.launch {
             Launch::Command { cwd: Some(cwd), .. } => Path::new(cwd.template.as_text().unwrap_or_default()),
             _ => Path::new(""),
         }

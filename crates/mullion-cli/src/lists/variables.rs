@@ -2,19 +2,19 @@
 
 use serde_json::Value;
 
-use super::Surroundings;
-use super::layout::{Dialect, Layout};
-use crate::template::{Piece, Template, variable_name};
+use super::ListContext;
+use super::file::{Dialect, ListFile};
+use crate::config::template::{Segment, Template, variable_name};
 
 pub(super) struct Variables<'a> {
-    pub layout: &'a Layout,
-    pub surroundings: &'a Surroundings<'a>,
+    pub list_file: &'a ListFile,
+    pub context: &'a ListContext<'a>,
 }
 
 impl Variables<'_> {
     /// Fails with the reason if `text` has a variable that only its editor can fill in.
     pub fn template(&self, text: &str) -> Result<Template, String> {
-        if self.layout.dialect == Dialect::Codex {
+        if self.list_file.dialect == Dialect::Codex {
             return Ok(Template::text(text));
         }
         let mut template = Template::default();
@@ -22,11 +22,11 @@ impl Variables<'_> {
         while let Some((plain, after)) = rest.split_once('$') {
             template.push_text(plain);
             let found = match after.strip_prefix('{').and_then(|inside| split_reference(inside)) {
-                Some((reference, beyond)) => self.braced(reference)?.map(|piece| (piece, beyond)),
+                Some((reference, beyond)) => self.braced(reference)?.map(|segment| (segment, beyond)),
                 None => self.bare(text.get(..text.len() - after.len() - 1).unwrap_or_default(), after),
             };
-            let (piece, beyond) = found.unwrap_or((Piece::Text("$".into()), after));
-            template.push(piece);
+            let (segment, beyond) = found.unwrap_or((Segment::Text("$".into()), after));
+            template.push(segment);
             rest = beyond;
         }
         template.push_text(rest);
@@ -35,18 +35,21 @@ impl Variables<'_> {
 
     /// `path` with the home folder for a `~` at its start, as a shell would have it.
     pub fn at_home(&self, path: Template) -> Template {
-        let (Some(home), [Piece::Text(first), rest @ ..]) = (&self.surroundings.home, path.pieces()) else {
+        let (Some(home), [Segment::Text(first), rest @ ..]) = (&self.context.home, path.segments()) else {
             return path;
         };
         let is_below = |below: &&str| below.starts_with(['/', '\\']) || (below.is_empty() && rest.is_empty());
         let Some(below) = first.strip_prefix('~').filter(is_below) else { return path };
-        [Piece::Text(format!("{}{below}", home.display()))].into_iter().chain(rest.iter().cloned()).collect()
+        [Segment::Text(format!("{}{below}", home.display()))]
+            .into_iter()
+            .chain(rest.iter().cloned())
+            .collect()
     }
 
-    fn braced(&self, reference: &str) -> Result<Option<Piece>, String> {
-        let workspace = &self.layout.workspace;
+    fn braced(&self, reference: &str) -> Result<Option<Segment>, String> {
+        let workspace = &self.list_file.workspace;
         let text = match reference.split_once(':').unwrap_or((reference, "")) {
-            ("userHome", "") => match &self.surroundings.home {
+            ("userHome", "") => match &self.context.home {
                 Some(home) => home.display().to_string(),
                 None => return Err("`${userHome}` is used, and this user has no home folder".into()),
             },
@@ -59,32 +62,32 @@ impl Variables<'_> {
             (kind @ ("command" | "config" | "workspaceFolder"), _) => {
                 return Err(format!("only the editor can fill in `${{{kind}:...}}`"));
             }
-            _ => return Ok(Piece::variable(reference)),
+            _ => return Ok(Segment::variable(reference)),
         };
-        Ok(Some(Piece::Text(text)))
+        Ok(Some(Segment::Text(text)))
     }
 
     /// Nobody is there to be asked, so an input is read from a variable of its name.
-    fn input(&self, id: &str) -> Piece {
+    fn input(&self, id: &str) -> Segment {
         let declared =
-            self.layout.inputs.iter().find(|input| input.get("id").and_then(Value::as_str) == Some(id));
+            self.list_file.inputs.iter().find(|input| input.get("id").and_then(Value::as_str) == Some(id));
         let default = declared.and_then(|input| input.get("default")?.as_str());
         let default = default.filter(|text| !text.contains('}') && !text.contains("${")).map(str::to_owned);
-        Piece::Variable { name: variable_name(id), default }
+        Segment::Variable { name: variable_name(id), default }
     }
 
     /// `$NAME`. Outside a list known to be Gemini's it must stand alone, as no password or script would.
-    fn bare<'t>(&self, before: &str, after: &'t str) -> Option<(Piece, &'t str)> {
+    fn bare<'t>(&self, before: &str, after: &'t str) -> Option<(Segment, &'t str)> {
         let beyond = after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
         let name = after.strip_suffix(beyond)?;
         let is_upper_case = !name.contains(|c: char| c.is_ascii_lowercase());
-        let is_variable = if self.layout.dialect == Dialect::Gemini {
-            !before.ends_with('$') && (is_upper_case || (self.surroundings.environment)(name).is_some())
+        let is_variable = if self.list_file.dialect == Dialect::Gemini {
+            !before.ends_with('$') && (is_upper_case || (self.context.environment)(name).is_some())
         } else {
             let starts = matches!(before, "" | "Bearer ") || (before.ends_with('=') && !before.contains(' '));
             is_upper_case && starts && (beyond.is_empty() || beyond.starts_with('/'))
         };
-        Some((Piece::variable(name).filter(|_| is_variable)?, beyond))
+        Some((Segment::variable(name).filter(|_| is_variable)?, beyond))
     }
 }
 

@@ -12,8 +12,7 @@ use mullion_console::Console;
 pub(crate) use self::address::Address;
 use self::connections::Accounts;
 use crate::failure::Outcome;
-use crate::gateway::Gateway;
-use crate::trust::Trust;
+use crate::gateway::{Gateway, TrustedIssuers};
 
 pub(crate) struct Site {
     pub address: Address,
@@ -26,12 +25,12 @@ impl Site {
     pub async fn new(
         gateway: &Gateway,
         address: Address,
-        trust: Trust,
+        trusted: TrustedIssuers,
         fixed: Option<Caller>,
     ) -> Outcome<Self> {
-        let console = console(gateway, &address, trust.clone()).await?;
+        let console = console(gateway, &address, trusted.clone()).await?;
         let mut routes = probes::routes(gateway)
-            .merge(mullion_oidc::metadata_router(move || trust.current()))
+            .merge(mullion_oidc::metadata_router(move || trusted.current()))
             .merge(console.router());
         if let Some(vault) = &gateway.vault {
             vault.set_public_url(address.root.clone());
@@ -47,10 +46,11 @@ impl Site {
     }
 }
 
-async fn console(gateway: &Gateway, address: &Address, trust: Trust) -> Outcome<Console> {
+async fn console(gateway: &Gateway, address: &Address, trusted: TrustedIssuers) -> Outcome<Console> {
     let (endpoint, server) = (&gateway.endpoint, &gateway.loaded.config.server);
-    let mut console =
-        Console::builder(endpoint.clone()).http(address.names.clone()).issuers(move || Some(trust.current()));
+    let mut console = Console::builder(endpoint.clone())
+        .http(address.names.clone())
+        .issuers(move || Some(trusted.current()));
     if server.public_url.is_some() {
         console = console.public_url(address.root.clone());
     }

@@ -7,19 +7,19 @@ use axum::extract::{ConnectInfo, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::StatusCode;
-use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::request::Parts;
 use mullion::Endpoint;
 use mullion::wire::HttpOptions;
 
 use crate::config::Sha256;
 use crate::gateway::Gateway;
-use crate::telemetry::metrics;
+use crate::telemetry::metrics::Format;
 
 const PROXY_HEADERS: [&str; 4] = ["forwarded", "via", "x-forwarded-for", "x-real-ip"];
 
 #[derive(Clone)]
-struct Probed {
+struct ProbeState {
     endpoint: Endpoint,
     metrics_key: Option<Sha256>,
 }
@@ -31,10 +31,10 @@ pub(super) fn routes(gateway: &Gateway) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(scrape))
-        .with_state(Probed { endpoint: gateway.endpoint.clone(), metrics_key })
+        .with_state(ProbeState { endpoint: gateway.endpoint.clone(), metrics_key })
 }
 
-async fn readiness(State(Probed { endpoint, .. }): State<Probed>) -> (StatusCode, &'static str) {
+async fn readiness(State(ProbeState { endpoint, .. }): State<ProbeState>) -> (StatusCode, &'static str) {
     if endpoint.is_ready() {
         (StatusCode::OK, "ready\n")
     } else {
@@ -43,7 +43,7 @@ async fn readiness(State(Probed { endpoint, .. }): State<Probed>) -> (StatusCode
 }
 
 /// Metrics name every app, which callers must not learn. The key is not a user's, so it works while the store is down.
-async fn scrape(State(Probed { endpoint, metrics_key }): State<Probed>, request: Parts) -> Response {
+async fn scrape(State(ProbeState { endpoint, metrics_key }): State<ProbeState>, request: Parts) -> Response {
     match metrics_key {
         Some(key) if super::bearer(&request).map(Sha256::of) != Some(key) => {
             let challenge = [(WWW_AUTHENTICATE, r#"Bearer realm="mullion-metrics""#)];
@@ -55,8 +55,10 @@ async fn scrape(State(Probed { endpoint, metrics_key }): State<Probed>, request:
             (StatusCode::FORBIDDEN, advice).into_response()
         }
         _ => {
-            let text = metrics::text(endpoint).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
-            ([(CONTENT_TYPE, metrics::MEDIA_TYPE)], text).into_response()
+            let accept = request.headers.get(ACCEPT).and_then(|value| value.to_str().ok());
+            let format = Format::accepted(accept.unwrap_or_default());
+            let text = format.encode(&endpoint).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+            ([(CONTENT_TYPE, format.media_type())], text).into_response()
         }
     }
 }

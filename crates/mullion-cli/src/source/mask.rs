@@ -30,13 +30,13 @@ const PLAIN_KEYS: &[&str] = &[
 /// `text` with asterisks for what may be secret. Every offset stays valid.
 pub(super) fn secrets(text: &str, syntax: Syntax, outline: &Outline) -> String {
     let mut shown = vec![false; text.len()];
-    let mut show = |span: Range<usize>| shown.get_mut(span).into_iter().for_each(|bytes| bytes.fill(true));
-    for (path, entry) in &outline.entries {
-        if entry.is_member && syntax == Syntax::Toml {
-            show(entry.key.clone());
+    let mut show = |span: Range<usize>| shown.get_mut(span).unwrap_or_default().fill(true);
+    for (path, node) in &outline.nodes {
+        if node.is_member && syntax == Syntax::Toml {
+            show(node.key.clone());
         }
-        if entry.is_scalar && is_plain(path, text.get(entry.value.clone()).unwrap_or_default()) {
-            show(entry.value.clone());
+        if node.is_scalar && is_plain(path, text.get(node.value.clone()).unwrap_or_default()) {
+            show(node.value.clone());
         }
     }
     match syntax {

@@ -73,14 +73,14 @@ impl Source {
     pub fn position(&self, path: &KeyPath) -> String {
         let name = self.path.file_name().unwrap_or_default().display();
         match self.outline().nearest(path) {
-            Some(entry) => format!("{name}:{}", self.outline().line(entry.value.start).0),
+            Some(node) => format!("{name}:{}", self.outline().line(node.value.start).0),
             None => name.to_string(),
         }
     }
 
     /// The string at `path` as it is written: what a message may quote, since no variable is filled in.
     pub fn written(&self, path: &KeyPath) -> &str {
-        let text = self.outline().nearest(path).and_then(|entry| self.text.get(entry.value.clone()));
+        let text = self.outline().nearest(path).and_then(|node| self.text.get(node.value.clone()));
         text.unwrap_or_default().trim_matches(['"', '\''])
     }
 
@@ -100,15 +100,15 @@ impl Source {
     fn span(&self, place: &Place) -> Option<Range<usize>> {
         match place {
             Place::Span(span) => span.clone(),
-            Place::Key(path) => self.outline().nearest(path).map(|entry| entry.key.clone()),
-            Place::Value(path) => self.outline().nearest(path).map(|entry| entry.value.clone()),
+            Place::Key(path) => self.outline().nearest(path).map(|node| node.key.clone()),
+            Place::Value(path) => self.outline().nearest(path).map(|node| node.value.clone()),
         }
     }
 
     fn render(&self, masked: &str, span: Option<Range<usize>>, problem: &Problem) -> String {
         let path = self.path.display().to_string();
         let title = Group::with_title(Level::ERROR.primary_title(&problem.message));
-        let help = problem.help.as_deref().or_else(|| paste_slip(&self.text, span.as_ref()?.start));
+        let help = problem.help.as_deref().or_else(|| paste_error(&self.text, span.as_ref()?.start));
         let report = match span {
             Some(span) => {
                 let (number, start) = self.outline().line(span.start);
@@ -124,7 +124,7 @@ impl Source {
 }
 
 /// Names what text pasted from a page has at the offset `at`: a code fence, or a character that passes for another.
-fn paste_slip(text: &str, at: usize) -> Option<&'static str> {
+fn paste_error(text: &str, at: usize) -> Option<&'static str> {
     let (before, rest) = text.split_at_checked(at)?;
     let line = text.get(before.rfind('\n').map_or(0, |end| end + 1)..)?;
     match rest.chars().next()? {

@@ -11,11 +11,11 @@ use toml::de::{DeTable, DeValue};
 use super::{KeyPath, Syntax};
 
 pub(super) struct Outline {
-    pub entries: HashMap<KeyPath, Entry>,
+    pub nodes: HashMap<KeyPath, Node>,
     line_starts: Vec<usize>,
 }
 
-pub(super) struct Entry {
+pub(super) struct Node {
     /// For an item of an array, the same as `value`.
     pub key: Range<usize>,
     pub value: Range<usize>,
@@ -27,7 +27,7 @@ impl Outline {
     /// Outlines as much of `text` as can be parsed.
     pub fn new(text: &str, syntax: Syntax) -> Self {
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let mut outline = Self { entries: HashMap::new(), line_starts };
+        let mut outline = Self { nodes: HashMap::new(), line_starts };
         match syntax {
             Syntax::Toml => outline.add_table(&KeyPath::ROOT, DeTable::parse_recoverable(text).0.get_ref()),
             Syntax::Json => {
@@ -40,9 +40,9 @@ impl Outline {
         outline
     }
 
-    /// The entry at `path` or, if the file leaves it out, the nearest one around it.
-    pub fn nearest(&self, path: &KeyPath) -> Option<&Entry> {
-        std::iter::successors(Some(path.clone()), KeyPath::parent).find_map(|path| self.entries.get(&path))
+    /// The node at `path` or, if the file leaves it out, the nearest one around it.
+    pub fn nearest(&self, path: &KeyPath) -> Option<&Node> {
+        std::iter::successors(Some(path.clone()), KeyPath::parent).find_map(|path| self.nodes.get(&path))
     }
 
     /// The number of the line that holds `offset`, and where that line starts.
@@ -52,8 +52,8 @@ impl Outline {
     }
 
     fn add(&mut self, path: KeyPath, key: Option<Range<usize>>, value: Range<usize>, is_scalar: bool) {
-        let entry = Entry { is_member: key.is_some(), key: key.unwrap_or(value.clone()), value, is_scalar };
-        self.entries.insert(path, entry);
+        let node = Node { is_member: key.is_some(), key: key.unwrap_or(value.clone()), value, is_scalar };
+        self.nodes.insert(path, node);
     }
 
     // Both parsers bound nesting, and so this recursion.

@@ -126,10 +126,13 @@ fn in_plain_words(expected: &str) -> &str {
     }
 }
 
-/// The candidate that `given` is most likely a slip for.
+/// The candidate that `given` is most likely a typo for.
 pub(crate) fn closest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let given: String = given.chars().take(128).flat_map(char::to_lowercase).collect();
-    let slips = (given.len() / 3).max(1).min(given.len().saturating_sub(1));
+    let max_edits = (given.len() / 3).max(1).min(given.len().saturating_sub(1));
     let distances = candidates.into_iter().map(|c| (strsim::osa_distance(&given, &c.to_lowercase()), c));
-    distances.filter(|(distance, _)| *distance <= slips).min_by_key(|(distance, _)| *distance).map(|(_, c)| c)
+    distances
+        .filter(|(distance, _)| *distance <= max_edits)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, c)| c)
 }

@@ -1,11 +1,11 @@
-//! Metrics and traces.
+//! The log, metrics and traces.
 
+pub(crate) mod logging;
 pub(crate) mod metrics;
-mod tally;
 #[cfg_attr(not(feature = "traces"), path = "no_traces.rs")]
 mod traces;
 
-pub(crate) use self::tally::Counter;
+pub(crate) use self::metrics::CallMetrics;
 pub(crate) use self::traces::Traces;
 use crate::config::TelemetryConfig;
 

@@ -19,7 +19,7 @@ const METHOD: &str = "tools/call";
 const TRACEPARENT: &str = "traceparent";
 const TRACES_PATH: &str = "/v1/traces";
 /// How long a collector may hold up the end of the process.
-const LAST_EXPORT: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(crate) struct Traces {
@@ -33,9 +33,10 @@ impl Traces {
         if !super::wants_traces(config) {
             return None;
         }
-        let exporter = SpanExporter::builder().with_http();
-        let exporter =
-            config.otlp_endpoint.iter().map(traces_url).fold(exporter, WithExportConfig::with_endpoint);
+        let mut exporter = SpanExporter::builder().with_http();
+        if let Some(collector) = &config.otlp_endpoint {
+            exporter = exporter.with_endpoint(traces_url(collector));
+        }
         let exporter =
             exporter.build().inspect_err(|error| tracing::error!(%error, "no traces are sent")).ok()?;
         let provider =
@@ -49,7 +50,7 @@ impl Traces {
 
     /// Sends the spans that are left.
     pub fn finish(self) {
-        if let Err(error) = self.provider.shutdown_with_timeout(LAST_EXPORT) {
+        if let Err(error) = self.provider.shutdown_with_timeout(SHUTDOWN_TIMEOUT) {
             tracing::warn!(%error, "the last spans were not sent");
         }
     }

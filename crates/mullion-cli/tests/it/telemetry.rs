@@ -30,6 +30,15 @@ fn metrics_count_calls_and_hold_nothing_that_a_caller_chose() {
         assert!(metrics.lines().any(|it| it == line), "no {line} in\n{metrics}");
     }
     assert!(!metrics.contains("reader") && !metrics.contains("made_up"), "{metrics}");
+
+    let request =
+        http().get(format!("{}/metrics", server.origin)).header("accept", "text/plain; version=0.0.4");
+    let (media_type, plain) = RUNTIME.block_on(async {
+        let response = request.send().await.unwrap();
+        (response.headers()["content-type"].clone(), response.text().await.unwrap())
+    });
+    assert_eq!(media_type, "text/plain; version=0.0.4; charset=utf-8");
+    assert!(plain.contains("# TYPE mullion_calls_total counter") && !plain.contains("# EOF"), "{plain}");
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use mullion::store::Location;
 
 use crate::config::AppConfig;
-use crate::origin::Loaded;
+use crate::loader::LoadedConfig;
 
-pub(super) fn warnings(Loaded { config, source, .. }: &Loaded) -> Vec<String> {
+pub(super) fn warnings(LoadedConfig { config, source, .. }: &LoadedConfig) -> Vec<String> {
     let store = match &config.server.store.0 {
         Location::Sqlite(path) => Some(("store", path)),
         _ => None,
@@ -36,8 +36,9 @@ pub(super) fn warnings(Loaded { config, source, .. }: &Loaded) -> Vec<String> {
 
 /// The files and folders that an app's arguments and variables name, whole or after a `=`.
 fn paths_given(app: &AppConfig) -> Vec<PathBuf> {
-    let Some(cwd) = &app.cwd else { return Vec::new() };
-    let texts = app.args.iter().chain(app.env.values()).map(|text| text.0.expose());
+    let Some(process) = app.process() else { return Vec::new() };
+    let cwd = process.cwd.clone().unwrap_or_default();
+    let texts = process.args.iter().chain(process.env.values()).map(|text| text.0.expose());
     let words = texts
         .flat_map(|text| [text].into_iter().chain(text.split(['=', ',']).filter(move |word| *word != text)));
     let resolve = |word: &str| match word.strip_prefix('~') {

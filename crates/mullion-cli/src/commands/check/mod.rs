@@ -1,7 +1,7 @@
 //! `mullion check`.
 
 mod exposure;
-mod idle;
+mod ineffective;
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -36,28 +36,28 @@ struct Report {
     clients: Vec<Finding>,
 }
 
-pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome {
-    let is_of_list = program.common.servers.is_some();
-    program.prepare(viewer.shape)?.run(Start::All, async |gateway| {
-        let callers = if viewer.is_someone() {
-            vec![gateway.caller(viewer, "cli")?]
+pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Outcome {
+    let is_of_list = program.global.servers.is_some();
+    program.prepare(&caller_args.surface)?.run(Start::All, async |gateway| {
+        let callers = if caller_args.names_a_caller() {
+            vec![gateway.caller(caller_args, "cli")?]
         } else {
             everyone(gateway).await?
         };
-        gateway.settle().await;
+        gateway.wait_for_apps().await;
         let mut report = Report { apps: gateway.endpoint.apps(), ..Report::default() };
-        report.warnings.extend(idle::settings(&gateway.loaded, &report.apps));
-        report.warnings.extend(idle::denies(
+        report.warnings.extend(ineffective::settings(&gateway.loaded, &report.apps));
+        report.warnings.extend(ineffective::denies(
             gateway.admin(None)?.rules().await?.iter().map(|it| &it.item),
             &report.apps,
         ));
-        report.warnings.extend(idle::authorizer(&gateway.loaded, &report.apps));
+        report.warnings.extend(ineffective::authorizer(&gateway.loaded, &report.apps));
         if let Some(store) = gateway.endpoint.store() {
-            report.warnings.extend(idle::leftovers(&store.load().await?, &report.apps));
+            report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &report.apps));
         }
         report.warnings.extend(exposure::warnings(&gateway.loaded));
-        report.warnings.extend(gateway.search_trouble().await);
-        report.errors.extend(issuer_faults(&gateway.loaded.config).await?);
+        report.warnings.extend(gateway.search_warning().await);
+        report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
         review_surfaces(gateway, callers, &mut report).await;
         report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);
 
@@ -73,11 +73,11 @@ pub(crate) fn run(Check { strict, viewer }: &Check, program: Program) -> Outcome
     })
 }
 
-async fn issuer_faults(config: &Config) -> Outcome<Vec<String>> {
+async fn issuer_errors(config: &Config) -> Outcome<Vec<String>> {
     let endpoint = Address::new(&config.server, config.server.address())?.endpoint()?;
     let issuers = Issuers::new(&endpoint, config.issuer_settings())?;
-    let faults = issuers.check().await.into_iter();
-    Ok(faults.map(|(url, why)| format!("the issuer {url} cannot be used: {why}")).collect())
+    let errors = issuers.check().await.into_iter();
+    Ok(errors.map(|(url, why)| format!("the issuer {url} cannot be used: {why}")).collect())
 }
 
 /// Each user, and a member of each group, since some groups get their members from elsewhere.

@@ -1,5 +1,12 @@
 //! The life of the endpoint that a command works on: load the config, start, work, shut down.
 
+mod issuers;
+mod reload;
+mod settings;
+mod signals;
+mod upstreams;
+mod watch;
+
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
@@ -11,33 +18,32 @@ use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
 use mullion_upstream::credentials::Vault;
 use tracing_subscriber::filter::LevelFilter;
 
-use crate::args::{Common, Shape, Viewer};
-use crate::config::{Config, Host, LogFormat};
+pub(crate) use self::issuers::TrustedIssuers;
+use self::reload::Reloader;
+use self::settings::SettingsBuilder;
+use self::signals::StopSignal;
+use self::watch::FileWatcher;
+use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
+use crate::config::{BuiltInApps, Config, LogFormat};
 use crate::failure::{Failure, Outcome};
-use crate::logging;
-use crate::origin::{Loaded, Origin};
+use crate::loader::{ConfigLoader, LoadedConfig};
 use crate::output::{listed, tell};
-use crate::reload::Reloader;
-use crate::settings::Assembler;
-use crate::signals::Stop;
 use crate::source::closest;
-use crate::telemetry::Traces;
-use crate::trust::Trust;
-use crate::watch::Watch;
+use crate::telemetry::{Traces, logging};
 
 /// How long a command waits for apps before it says so.
 const QUIET_WAIT: Duration = Duration::from_secs(3);
 
 /// What every command is given.
 pub(crate) struct Program {
-    pub common: Common,
-    pub host: Host,
+    pub global: GlobalArgs,
+    pub built_in: BuiltInApps,
 }
 
-/// A sound config, of which nothing runs yet.
+/// A valid config, of which nothing runs yet.
 pub(crate) struct Prepared {
-    pub loaded: Loaded,
-    common: Common,
+    pub loaded: LoadedConfig,
+    global: GlobalArgs,
     reloader: Reloader,
 }
 
@@ -56,38 +62,42 @@ pub(crate) enum Start {
 pub(crate) struct Gateway {
     pub endpoint: Endpoint,
     /// The config as it was at the start.
-    pub loaded: Loaded,
+    pub loaded: LoadedConfig,
     /// `None` on PostgreSQL with no secret.
     pub vault: Option<Vault>,
     pub json: bool,
-    pub stop: Stop,
+    pub stop: StopSignal,
 }
 
 impl Program {
-    pub fn prepare(self, shape: Shape) -> Outcome<Prepared> {
-        let origin = Origin::of(&self.common);
-        let watch = Watch::new(origin.path());
-        let loaded = origin.load(&self.host)?;
-        let reloader = Reloader { origin, watch, assembler: Assembler::new(self.host, shape) };
-        Ok(Prepared { loaded, common: self.common, reloader })
+    pub fn prepare(self, surface: &SurfaceArgs) -> Outcome<Prepared> {
+        let loader = ConfigLoader::of(&self.global);
+        let watch = FileWatcher::new(loader.path());
+        let loaded = loader.load(&self.built_in)?;
+        let reloader = Reloader {
+            loader,
+            watch,
+            settings_builder: SettingsBuilder::new(self.built_in, surface.clone()),
+        };
+        Ok(Prepared { loaded, global: self.global, reloader })
     }
 
     /// Runs a command that has no options on how tools are shown.
     pub fn run(self, start: Start, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
-        self.prepare(Shape::default())?.run(start, work)
+        self.prepare(&SurfaceArgs::default())?.run(start, work)
     }
 }
 
 impl Prepared {
     /// Gives `who` every role of every app, in this process alone.
-    pub fn giving_all_to(mut self, who: Principal) -> Self {
-        self.reloader.assembler.holder_of_all = Some(who);
+    pub fn granting_all_roles_to(mut self, who: Principal) -> Self {
+        self.reloader.settings_builder.holder_of_all_roles = Some(who);
         self
     }
 
-    /// Has tokens of the issuers accepted, and calls counted.
-    pub fn for_http(mut self, trust: Trust) -> Self {
-        self.reloader.assembler.trust = Some(trust);
+    /// Accepts the issuers' tokens, and counts calls for `/metrics`.
+    pub fn for_http(mut self, trusted: TrustedIssuers) -> Self {
+        self.reloader.settings_builder.trusted = Some(trusted);
         self
     }
 
@@ -95,7 +105,7 @@ impl Prepared {
     pub fn run(self, start: Start, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
         self.start_log(LevelFilter::OFF);
         self.loaded.notes.iter().for_each(|note| tell(format!("note: {note}")));
-        self.live(start, async |gateway, _| {
+        self.with_gateway(start, async |gateway, _| {
             tokio::select! {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.requested() => Err(Failure::failed("interrupted")),
@@ -103,51 +113,62 @@ impl Prepared {
         })
     }
 
-    /// Runs `work` while edits of the config are followed. It heeds the first signal itself; a second ends it.
+    /// Runs `work` while edits of the config are followed. `work` handles the first signal; a second ends it.
     pub fn serve(mut self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
         self.start_log(LevelFilter::INFO);
         self.loaded.log_notes();
         let traces = Traces::start(&self.loaded.config.telemetry);
-        self.reloader.assembler.traces.clone_from(&traces);
-        let outcome = self.live(Start::All, async |gateway, reloader| {
+        self.reloader.settings_builder.traces.clone_from(&traces);
+        let outcome = self.with_gateway(Start::All, async |gateway, reloader| {
             tokio::select! {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
                 never = reloader.follow(&gateway.endpoint, &gateway.loaded.config) => match never {},
             }
         });
-        traces.into_iter().for_each(Traces::finish);
+        if let Some(traces) = traces {
+            traces.finish();
+        }
         outcome
     }
 
     fn start_log(&self, level: LevelFilter) {
         let by_default =
-            if self.common.json { LogFormat::Json } else { self.loaded.config.server.log_format };
-        logging::start(level, self.common.log_format.unwrap_or(by_default) == LogFormat::Json);
+            if self.global.json { LogFormat::Json } else { self.loaded.config.server.log_format };
+        logging::start(level, self.global.log_format.unwrap_or(by_default) == LogFormat::Json);
     }
 
-    fn live(self, start: Start, work: impl AsyncFnOnce(&Gateway, &mut Reloader) -> Outcome) -> Outcome {
-        let Self { loaded, common, mut reloader } = self;
+    fn with_gateway(
+        self,
+        start: Start,
+        work: impl AsyncFnOnce(&Gateway, &mut Reloader) -> Outcome,
+    ) -> Outcome {
+        let Self { loaded, global, mut reloader } = self;
         let mut runtime = match loaded.config.server.threads.map(NonZeroUsize::get) {
             Some(1) => tokio::runtime::Builder::new_current_thread(),
             threads => {
                 let mut builder = tokio::runtime::Builder::new_multi_thread();
-                threads.into_iter().fold(&mut builder, tokio::runtime::Builder::worker_threads);
+                if let Some(threads) = threads {
+                    builder.worker_threads(threads);
+                }
                 builder
             }
         };
         let runtime = runtime.enable_all().build()?;
         let outcome = runtime.block_on(async {
             if !matches!(start, Start::None) {
-                reloader.assembler.check_budget(&loaded).await?;
+                reloader.settings_builder.check_budget(&loaded).await?;
             }
             let store = open_store(&loaded.config).await?;
             let vault = open_vault(&store, &loaded.config).await?;
-            reloader.assembler.vault.clone_from(&vault);
+            reloader.settings_builder.vault.clone_from(&vault);
             let server = &loaded.config.server;
-            let mut builder = Endpoint::builder(reloader.assembler.settings(&loaded)?).store(store.clone());
+            let mut builder =
+                Endpoint::builder(reloader.settings_builder.settings(&loaded)?).store(store.clone());
             builder = builder.server(server_options(&loaded.config));
-            builder = server.lease.map(Into::into).into_iter().fold(builder, EndpointBuilder::lease);
+            if let Some(lease) = server.lease {
+                builder = builder.lease(lease.into());
+            }
             builder = match start {
                 Start::All => with_search_model(builder, loaded.config.search.model.as_deref()),
                 Start::Apps => builder,
@@ -155,9 +176,9 @@ impl Prepared {
                 Start::Inspected(slug) => builder.inspect(slug),
                 Start::None => builder.start_only([]),
             };
-            let stop = Stop::listen()?;
+            let stop = StopSignal::listen()?;
             let gateway =
-                Gateway { endpoint: builder.start().await?, loaded, vault, json: common.json, stop };
+                Gateway { endpoint: builder.start().await?, loaded, vault, json: global.json, stop };
             let outcome = work(&gateway, &mut reloader).await;
             gateway.endpoint.shutdown().await;
             if let Some(vault) = &gateway.vault {
@@ -200,7 +221,7 @@ fn server_options(config: &Config) -> ServerOptions {
 #[cfg(feature = "embeddings")]
 fn with_search_model(builder: EndpointBuilder, model: Option<&Path>) -> EndpointBuilder {
     let Some(model) = model else { return builder };
-    builder.search_model(model, crate::origin::data_folder().ok().map(|folder| folder.join("search")))
+    builder.search_model(model, crate::loader::data_folder().ok().map(|folder| folder.join("search")))
 }
 
 #[cfg(not(feature = "embeddings"))]
@@ -215,17 +236,20 @@ impl Gateway {
     /// The powers of whoever can read the config, over one tenant or the whole cluster.
     pub fn admin(&self, tenant: Option<&Tenant>) -> Outcome<Admin> {
         let admin = self.endpoint.operator("cli", os_user().as_deref())?;
-        Ok(tenant.cloned().into_iter().try_fold(admin, Admin::within)?)
+        match tenant {
+            Some(tenant) => Ok(admin.within(tenant.clone())?),
+            None => Ok(admin),
+        }
     }
 
-    /// The user that `--as` names or, failing that, the config's only one. `road` is for the audit log.
-    pub fn caller(&self, viewer: &Viewer, road: &str) -> Outcome<Caller> {
+    /// The user that `--as` names or, failing that, the config's only one. `via` is for the audit log.
+    pub fn caller(&self, caller_args: &CallerArgs, via: &str) -> Outcome<Caller> {
         let users = || self.loaded.config.users.keys().map(String::as_str);
         let choices = || match listed(users().take(10)) {
             names if names.is_empty() => "declare a user with `[users.NAME]`".to_owned(),
             names => format!("the config has {names}"),
         };
-        let user = match (&viewer.user, users().next()) {
+        let user = match (&caller_args.user, users().next()) {
             (Some(user), _) => user.clone(),
             (None, Some(only)) if users().len() == 1 => Principal::user(only)?,
             (None, _) => {
@@ -235,19 +259,25 @@ impl Gateway {
         let known = self.endpoint.user(&user);
         let of_issuer = self.loaded.config.issuer_of(&user).map(|issuer| {
             let caller = known.clone().unwrap_or_else(|| Caller::new(user.clone()));
-            issuer.tenant.iter().cloned().fold(caller, Caller::in_tenant)
+            match &issuer.tenant {
+                Some(tenant) => caller.in_tenant(tenant.clone()),
+                None => caller,
+            }
         });
         let Some(caller) = of_issuer.or(known) else {
             let help = closest(user.as_str(), users())
                 .map_or_else(choices, |name| format!("did you mean `{name}`?"));
             return Err(Failure::usage(format!("unknown user `{user}`\nhelp: {help}")));
         };
-        let caller = caller.in_groups(viewer.groups.iter().cloned());
-        Ok(viewer.tenant.iter().cloned().fold(caller, Caller::in_tenant).via(road, os_user().as_deref()))
+        let mut caller = caller.in_groups(caller_args.groups.iter().cloned());
+        if let Some(tenant) = &caller_args.tenant {
+            caller = caller.in_tenant(tenant.clone());
+        }
+        Ok(caller.via(via, os_user().as_deref()))
     }
 
     /// Waits until each app has started, failed or timed out.
-    pub async fn settle(&self) {
+    pub async fn wait_for_apps(&self) {
         if tokio::time::timeout(QUIET_WAIT, self.endpoint.ready()).await.is_err() {
             let starting = self.endpoint.apps().into_iter().filter(|app| app.state == AppState::Starting);
             tell(format!("Waiting for {} to start...", listed(starting.map(|app| app.slug))));
@@ -256,7 +286,7 @@ impl Gateway {
     }
 
     /// Waits for the search model, if there is one. Gives what to say if it cannot be used.
-    pub async fn search_trouble(&self) -> Option<String> {
+    pub async fn search_warning(&self) -> Option<String> {
         self.loaded.config.search.model.as_ref()?;
         #[cfg(feature = "embeddings")]
         let why = self.endpoint.search_ready().await.err()?;

@@ -1,4 +1,4 @@
-//! Where the config comes from: its own file, or a client's list of servers.
+//! Loads the config, from its own file or from a client's list of servers.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -6,38 +6,38 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use mullion::store::Location;
 
-use crate::args::Common;
-use crate::config::{Config, Host, Scalar, Secret, Sha256, StoreAddress};
+use crate::args::GlobalArgs;
+use crate::config::secret_detection;
+use crate::config::template::process_environment;
+use crate::config::{AppKind, BuiltInApps, Config, Scalar, Secret, Sha256, StoreAddress};
 use crate::failure::{Failure, Outcome};
-use crate::lists::{SERVED_LISTS, ServerList, Surroundings};
-use crate::secrets;
+use crate::lists::{ListContext, SERVED_LISTS, ServerList};
 use crate::source::{Source, Syntax};
-use crate::template::process_environment;
 
 const STRONG_SECRET_BYTES: usize = 32;
 
 #[derive(Debug, Clone)]
-pub(crate) enum Origin {
+pub(crate) enum ConfigLoader {
     File(PathBuf),
     List(PathBuf),
 }
 
-pub(crate) struct Loaded {
+pub(crate) struct LoadedConfig {
     pub config: Config,
     pub source: Source,
     /// What was renamed or left out of a list, or is unwise in a config.
     pub notes: Vec<String>,
 }
 
-impl Loaded {
+impl LoadedConfig {
     pub fn log_notes(&self) {
         self.notes.iter().for_each(|note| tracing::warn!("{note}"));
     }
 }
 
-impl Origin {
-    pub fn of(common: &Common) -> Self {
-        common.servers.clone().map_or_else(|| Self::File(common.config.clone()), Self::List)
+impl ConfigLoader {
+    pub fn of(global: &GlobalArgs) -> Self {
+        global.servers.clone().map_or_else(|| Self::File(global.config.clone()), Self::List)
     }
 
     pub fn path(&self) -> &Path {
@@ -45,11 +45,11 @@ impl Origin {
         path
     }
 
-    pub fn load(&self, host: &Host) -> Outcome<Loaded> {
+    pub fn load(&self, built_in: &BuiltInApps) -> Outcome<LoadedConfig> {
         let filled_in = RefCell::new(Vec::new());
         let environment = |name: &str| {
             let value = process_environment(name)?;
-            if secrets::is_secret_variable(name, &value) {
+            if secret_detection::is_secret_variable(name, &value) {
                 filled_in.borrow_mut().push(Secret::from(value.clone()));
             }
             Some(value)
@@ -57,14 +57,14 @@ impl Origin {
         let mut loaded = match self {
             Self::File(path) => {
                 let source = read_config(path)?;
-                let config = Config::parse(&source, &environment, host)?;
-                Loaded { notes: weak_secret(&config).into_iter().collect(), config, source }
+                let config = Config::parse(&source, &environment, built_in)?;
+                LoadedConfig { notes: weak_secret(&config).into_iter().collect(), config, source }
             }
             Self::List(path) => {
-                let list = read_list(path, host)?;
+                let list = read_list(path, built_in)?;
                 let mut config = list.to_config(&environment)?;
-                give_state(&mut config, path)?;
-                Loaded { config, source: list.source, notes: list.notes }
+                assign_store(&mut config, path)?;
+                LoadedConfig { config, source: list.source, notes: list.notes }
             }
         };
         loaded.config.filled_in = filled_in.into_inner();
@@ -96,20 +96,20 @@ fn read_config(path: &Path) -> Outcome<Source> {
     Ok(source)
 }
 
-pub(crate) fn read_list(path: &Path, host: &Host) -> Outcome<ServerList> {
-    let mut reserved = host.reserved();
-    reserved.extend(host.apps.iter().map(|app| app.slug().clone()));
-    let surroundings = Surroundings {
+pub(crate) fn read_list(path: &Path, built_in: &BuiltInApps) -> Outcome<ServerList> {
+    let mut reserved = built_in.reserved();
+    reserved.extend(built_in.apps.iter().map(|app| app.slug().clone()));
+    let context = ListContext {
         home: std::env::home_dir(),
         current_folder: std::env::current_dir()?,
         environment: &process_environment,
         reserved: &reserved,
     };
-    ServerList::read(path, &surroundings)
+    ServerList::read(path, &context)
 }
 
 /// Gives a list a store of its own, since one slug can be another server in another list.
-fn give_state(config: &mut Config, list: &Path) -> Outcome {
+fn assign_store(config: &mut Config, list: &Path) -> Outcome {
     let path = list.canonicalize().or_else(|_| std::path::absolute(list))?;
     let id: String = hex::encode(Sha256::of(&path.to_string_lossy()).0).chars().take(12).collect();
     let above = process_environment(SERVED_LISTS).unwrap_or_default();
@@ -119,8 +119,10 @@ fn give_state(config: &mut Config, list: &Path) -> Outcome {
             list.display()
         )));
     }
-    for app in config.apps.values_mut().filter(|app| app.command.is_some()) {
-        app.env.insert(SERVED_LISTS.into(), Scalar(format!("{above}/{id}").into()));
+    for app in config.apps.values_mut() {
+        if let AppKind::Process(process, _) = &mut app.kind {
+            process.env.insert(SERVED_LISTS.into(), Scalar(format!("{above}/{id}").into()));
+        }
     }
 
     let folder = data_folder()?;

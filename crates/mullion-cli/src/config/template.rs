@@ -12,10 +12,10 @@ pub(crate) fn process_environment(name: &str) -> Option<String> {
 
 /// Displayed in the config file's syntax.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Template(Vec<Piece>);
+pub(crate) struct Template(Vec<Segment>);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Piece {
+pub(crate) enum Segment {
     Text(String),
     Variable { name: String, default: Option<String> },
 }
@@ -39,7 +39,7 @@ impl TemplateError {
     }
 }
 
-impl Piece {
+impl Segment {
     /// The variable that the text between `${` and `}` names.
     pub fn variable(reference: &str) -> Option<Self> {
         let (name, default) = match reference.split_once(":-") {
@@ -73,7 +73,7 @@ pub(crate) fn variable_name(text: &str) -> String {
 
 impl Template {
     pub fn text(text: impl Into<String>) -> Self {
-        Self(vec![Piece::Text(text.into())])
+        Self(vec![Segment::Text(text.into())])
     }
 
     /// Reads the config file's syntax, in which each `$$` before a `{` stands for one `$`.
@@ -89,7 +89,7 @@ impl Template {
                 text = after;
             } else {
                 let (reference, rest) = after.split_once('}').ok_or(TemplateError::Malformed)?;
-                template.push(Piece::variable(reference).ok_or(TemplateError::Malformed)?);
+                template.push(Segment::variable(reference).ok_or(TemplateError::Malformed)?);
                 text = rest;
             }
         }
@@ -97,42 +97,42 @@ impl Template {
         Ok(template)
     }
 
-    pub fn push(&mut self, piece: Piece) {
-        match piece {
-            Piece::Text(text) => self.push_text(&text),
+    pub fn push(&mut self, segment: Segment) {
+        match segment {
+            Segment::Text(text) => self.push_text(&text),
             variable => self.0.push(variable),
         }
     }
 
     pub fn push_text(&mut self, text: &str) {
         match self.0.last_mut() {
-            Some(Piece::Text(last)) => last.push_str(text),
+            Some(Segment::Text(last)) => last.push_str(text),
             _ if text.is_empty() => {}
-            _ => self.0.push(Piece::Text(text.to_owned())),
+            _ => self.0.push(Segment::Text(text.to_owned())),
         }
     }
 
-    pub fn pieces(&self) -> &[Piece] {
+    pub fn segments(&self) -> &[Segment] {
         &self.0
     }
 
     /// The text, if there is no variable in it.
     pub fn as_text(&self) -> Option<&str> {
-        match self.pieces() {
+        match self.segments() {
             [] => Some(""),
-            [Piece::Text(text)] => Some(text),
+            [Segment::Text(text)] => Some(text),
             _ => None,
         }
     }
 
     /// Fills the variables in. As in a shell, a default also stands in for an empty value.
     pub fn expand(&self, environment: Environment<'_>) -> Result<String, TemplateError> {
-        let expand = |piece: &Piece| match piece {
-            Piece::Text(text) => Ok(text.clone()),
-            Piece::Variable { name, default: None } => {
+        let expand = |segment: &Segment| match segment {
+            Segment::Text(text) => Ok(text.clone()),
+            Segment::Variable { name, default: None } => {
                 environment(name).ok_or_else(|| TemplateError::Unset(name.clone()))
             }
-            Piece::Variable { name, default: Some(default) } => {
+            Segment::Variable { name, default: Some(default) } => {
                 Ok(environment(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.clone()))
             }
         };
@@ -140,10 +140,10 @@ impl Template {
     }
 }
 
-impl FromIterator<Piece> for Template {
-    fn from_iter<I: IntoIterator<Item = Piece>>(pieces: I) -> Self {
+impl FromIterator<Segment> for Template {
+    fn from_iter<I: IntoIterator<Item = Segment>>(segments: I) -> Self {
         let mut template = Self::default();
-        pieces.into_iter().for_each(|piece| template.push(piece));
+        segments.into_iter().for_each(|segment| template.push(segment));
         template
     }
 }
@@ -153,20 +153,24 @@ impl fmt::Display for Template {
         let double_final_dollars = |f: &mut fmt::Formatter<'_>, text: &str| {
             write!(f, "{text}{}", "$".repeat(text.len() - text.trim_end_matches('$').len()))
         };
-        let mut pieces = self.0.iter().peekable();
-        while let Some(piece) = pieces.next() {
-            match piece {
-                Piece::Text(text) => {
+        let mut segments = self.0.iter().peekable();
+        while let Some(segment) = segments.next() {
+            match segment {
+                Segment::Text(text) => {
                     let mut rest = text.as_str();
                     while let Some((before, after)) = rest.split_once('{') {
                         double_final_dollars(f, before)?;
                         f.write_str("{")?;
                         rest = after;
                     }
-                    if pieces.peek().is_some() { double_final_dollars(f, rest)? } else { f.write_str(rest)? }
+                    if segments.peek().is_some() {
+                        double_final_dollars(f, rest)?
+                    } else {
+                        f.write_str(rest)?
+                    }
                 }
-                Piece::Variable { name, default: None } => write!(f, "${{{name}}}")?,
-                Piece::Variable { name, default: Some(default) } => write!(f, "${{{name}:-{default}}}")?,
+                Segment::Variable { name, default: None } => write!(f, "${{{name}}}")?,
+                Segment::Variable { name, default: Some(default) } => write!(f, "${{{name}:-{default}}}")?,
             }
         }
         Ok(())

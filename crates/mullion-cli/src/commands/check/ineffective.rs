@@ -5,9 +5,9 @@ use mullion::surface::parse_name;
 use mullion::{ActionStatus, AppState, AppStatus};
 use mullion_store::State;
 
-use crate::commands::app::within;
+use crate::commands::principals::within;
 use crate::config::AuthorizerConfig;
-use crate::origin::Loaded;
+use crate::loader::LoadedConfig;
 use crate::source::{KeyPath, closest};
 
 /// The denies of tools that match none. One on an app that has not started cannot be judged.
@@ -31,7 +31,10 @@ pub(super) fn denies<'a>(rules: impl IntoIterator<Item = &'a Rule>, apps: &[AppS
 }
 
 /// Patterns under `roles` and `namespaces` that match no tool, and apps that nobody can use.
-pub(super) fn settings(Loaded { config, source, .. }: &Loaded, apps: &[AppStatus]) -> Vec<String> {
+pub(super) fn settings(
+    LoadedConfig { config, source, .. }: &LoadedConfig,
+    apps: &[AppStatus],
+) -> Vec<String> {
     let mut warnings = Vec::new();
     for app in apps.iter().filter(|app| app.state == AppState::Ready) {
         let slug = &app.slug;
@@ -59,7 +62,10 @@ pub(super) fn settings(Loaded { config, source, .. }: &Loaded, apps: &[AppStatus
 }
 
 /// Patterns of `[authorizer]` that match no action. One that may be for an app which has not started cannot be judged.
-pub(super) fn authorizer(Loaded { config, source, .. }: &Loaded, apps: &[AppStatus]) -> Vec<String> {
+pub(super) fn authorizer(
+    LoadedConfig { config, source, .. }: &LoadedConfig,
+    apps: &[AppStatus],
+) -> Vec<String> {
     let may_match = |pattern: &Pattern, app: &AppStatus| match app.state {
         AppState::Ready => app
             .actions
@@ -77,7 +83,7 @@ pub(super) fn authorizer(Loaded { config, source, .. }: &Loaded, apps: &[AppStat
 }
 
 /// Stored bindings of an app or a role that the config no longer has. They count again if its name returns.
-pub(super) fn leftovers(stored: &State, apps: &[AppStatus]) -> Vec<String> {
+pub(super) fn stale_bindings(stored: &State, apps: &[AppStatus]) -> Vec<String> {
     let bindings = stored.apps.iter().flat_map(|(slug, app)| app.bindings.iter().map(move |it| (slug, it)));
     let warning = |(slug, Binding { role, who, reach, .. }): (&Slug, &Binding)| {
         let (lacking, command) = match apps.iter().find(|app| app.slug == *slug) {

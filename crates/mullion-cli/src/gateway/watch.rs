@@ -12,19 +12,19 @@ const SETTLED: u32 = 1;
 /// The same for a file that was cut short in place, as one is while it is being written.
 const SETTLED_IF_SHORTER: u32 = 5;
 
-pub(crate) struct Watch {
-    files: Vec<(PathBuf, Option<Stamp>)>,
+pub(crate) struct FileWatcher {
+    files: Vec<(PathBuf, Option<FileStamp>)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Stamp {
+struct FileStamp {
     length: u64,
     modified: Option<SystemTime>,
     /// The inode, and when it last changed.
     identity: (u64, i64, i64),
 }
 
-impl Stamp {
+impl FileStamp {
     fn of(path: &Path) -> Option<Self> {
         let file = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
         #[cfg(unix)]
@@ -38,21 +38,21 @@ impl Stamp {
     }
 }
 
-impl Watch {
+impl FileWatcher {
     /// Make it before reading the file, so that no edit falls between the two.
     pub fn new(path: &Path) -> Self {
-        Self { files: vec![(path.to_owned(), Stamp::of(path))] }
+        Self { files: vec![(path.to_owned(), FileStamp::of(path))] }
     }
 
     /// Watches these too, in place of those given last time.
     pub fn also(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.files.truncate(1);
-        self.files.extend(paths.into_iter().map(|path| (path.clone(), Stamp::of(&path))));
+        self.files.extend(paths.into_iter().map(|path| (path.clone(), FileStamp::of(&path))));
     }
 
     /// Whether all is as it was when [`edited`](Self::edited) returned.
     pub fn is_current(&self) -> bool {
-        self.files.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+        self.files.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
     }
 
     /// Waits for the next complete edit.
@@ -60,7 +60,7 @@ impl Watch {
         let (mut last, mut still) = (Vec::new(), 0);
         loop {
             tokio::time::sleep(POLL).await;
-            let now: Vec<_> = self.files.iter().map(|(path, _)| Stamp::of(path)).collect();
+            let now: Vec<_> = self.files.iter().map(|(path, _)| FileStamp::of(path)).collect();
             let pairs = || self.files.iter().map(|(_, known)| known).zip(&now);
             still = if now == last && pairs().any(|(known, now)| known != now) { still + 1 } else { 0 };
             let may_be_unfinished = pairs().any(|pair| match pair {
@@ -80,7 +80,7 @@ impl Watch {
 mod tests {
     use super::*;
 
-    async fn notices(watch: &mut Watch, polls: u32) -> bool {
+    async fn notices(watch: &mut FileWatcher, polls: u32) -> bool {
         tokio::time::timeout(POLL * polls + POLL / 2, watch.edited()).await.is_ok()
     }
 
@@ -89,7 +89,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("file");
         std::fs::write(&path, "bindings, denies").unwrap();
-        let mut watch = Watch::new(&path);
+        let mut watch = FileWatcher::new(&path);
         assert!(!notices(&mut watch, 20).await);
 
         std::fs::write(&path, "bindings").unwrap();
@@ -112,7 +112,7 @@ mod tests {
             std::fs::write(at(version).join("file"), version).unwrap();
         }
         std::os::unix::fs::symlink("1", at("data")).unwrap();
-        let mut watch = Watch::new(&at("data/file"));
+        let mut watch = FileWatcher::new(&at("data/file"));
         std::os::unix::fs::symlink("2", at("next")).unwrap();
         std::fs::rename(at("next"), at("data")).unwrap();
         assert!(notices(&mut watch, SETTLED + 1).await);

@@ -11,12 +11,12 @@ use crate::failure::Outcome;
 
 /// Clones share it.
 #[derive(Clone)]
-pub(crate) struct Trust {
+pub(crate) struct TrustedIssuers {
     endpoint: Url,
     issuers: Arc<ArcSwap<Issuers>>,
 }
 
-impl Trust {
+impl TrustedIssuers {
     /// Trusts nobody yet, for the endpoint that clients reach at `endpoint`.
     pub fn new(endpoint: Url) -> Outcome<Self> {
         Ok(Self { issuers: Arc::new(ArcSwap::from_pointee(Issuers::new(&endpoint, [])?)), endpoint })

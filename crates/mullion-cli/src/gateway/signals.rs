@@ -6,9 +6,9 @@ use tokio::sync::watch;
 
 /// Listens from the moment it is made, so that no signal ends the process before its children.
 #[derive(Clone)]
-pub(crate) struct Stop(watch::Receiver<u32>);
+pub(crate) struct StopSignal(watch::Receiver<u32>);
 
-impl Stop {
+impl StopSignal {
     pub fn listen() -> io::Result<Self> {
         #[cfg(unix)]
         let (mut interrupt, mut terminate) = {
@@ -19,7 +19,7 @@ impl Stop {
         let (mut interrupt, mut terminate) =
             (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
 
-        let (requests, heard) = watch::channel(0_u32);
+        let (requests, received) = watch::channel(0_u32);
         tokio::spawn(async move {
             loop {
                 tokio::select! {
@@ -29,20 +29,20 @@ impl Stop {
                 requests.send_modify(|count| *count = count.saturating_add(1));
             }
         });
-        Ok(Self(heard))
+        Ok(Self(received))
     }
 
     /// Waits for the first request.
     pub async fn requested(&self) {
-        self.heard(1).await;
+        self.received(1).await;
     }
 
-    /// Waits for the second, which means that nothing more is to be waited for.
+    /// Waits for the second request, which means to stop without waiting for calls.
     pub async fn repeated(&self) {
-        self.heard(2).await;
+        self.received(2).await;
     }
 
-    async fn heard(&self, requests: u32) {
+    async fn received(&self, requests: u32) {
         // The sender lasts as long as the runtime.
         let _ = self.0.clone().wait_for(|count| *count >= requests).await;
     }

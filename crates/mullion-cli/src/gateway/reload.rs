@@ -1,20 +1,20 @@
-//! Keeps a running endpoint in step with its file.
+//! Applies edits of the config to a running endpoint.
 
 use std::convert::Infallible;
 
 use mullion::Endpoint;
 
+use super::settings::SettingsBuilder;
+use super::watch::FileWatcher;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
-use crate::origin::{Loaded, Origin};
+use crate::loader::{ConfigLoader, LoadedConfig};
 use crate::output::listed;
-use crate::settings::Assembler;
-use crate::watch::Watch;
 
-pub(crate) struct Reloader {
-    pub origin: Origin,
-    pub watch: Watch,
-    pub assembler: Assembler,
+pub(super) struct Reloader {
+    pub loader: ConfigLoader,
+    pub watch: FileWatcher,
+    pub settings_builder: SettingsBuilder,
 }
 
 impl Reloader {
@@ -24,28 +24,28 @@ impl Reloader {
         loop {
             self.watch.edited().await;
             if let Err(failure) = self.apply(endpoint, running).await {
-                let (file, why) = (self.origin.path().display(), failure.text().unwrap_or_default());
+                let (file, why) = (self.loader.path().display(), failure.text().unwrap_or_default());
                 tracing::error!("the edit of {file} is ignored, and the last good state is kept:\n{why}");
             }
         }
     }
 
     async fn apply(&mut self, endpoint: &Endpoint, running: &Config) -> Outcome {
-        let (origin, host) = (self.origin.clone(), self.assembler.host.clone());
-        let loaded = tokio::task::spawn_blocking(move || origin.load(&host)).await?;
+        let (loader, built_in) = (self.loader.clone(), self.settings_builder.built_in.clone());
+        let loaded = tokio::task::spawn_blocking(move || loader.load(&built_in)).await?;
         // What was read may be half of the next version.
         if !self.watch.is_current() {
             return Ok(());
         }
-        let loaded: Loaded = loaded?;
+        let loaded: LoadedConfig = loaded?;
         if loaded.source.text.trim().is_empty() {
             return Err(Failure::failed("the file is empty"));
         }
-        self.assembler.check_budget(&loaded).await?;
+        self.settings_builder.check_budget(&loaded).await?;
         self.watch.also(loaded.config.env_files());
-        endpoint.reconfigure(self.assembler.settings(&loaded)?).await;
+        endpoint.reconfigure(self.settings_builder.settings(&loaded)?).await;
 
-        tracing::info!("Reloaded {}", self.origin.path().display());
+        tracing::info!("Reloaded {}", self.loader.path().display());
         loaded.log_notes();
         let waiting = needs_restart(running, &loaded.config);
         if !waiting.is_empty() {

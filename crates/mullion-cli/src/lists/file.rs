@@ -8,7 +8,7 @@ use jsonc_parser::errors::ParseErrorKind;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Surroundings;
+use super::ListContext;
 use crate::failure::Outcome;
 use crate::source::{KeyPath, Problem, Source, Syntax};
 
@@ -23,7 +23,7 @@ pub(super) enum Dialect {
     Codex,
 }
 
-pub(super) struct Layout {
+pub(super) struct ListFile {
     pub dialect: Dialect,
     pub entries: IndexMap<String, (KeyPath, Value)>,
     /// VS Code's declarations for `${input:id}`.
@@ -93,16 +93,16 @@ fn names(value: Option<&Value>) -> Option<Vec<String>> {
     Vec::deserialize(value?).ok()
 }
 
-impl Layout {
-    pub fn of(source: &Source, surroundings: &Surroundings<'_>) -> Outcome<Self> {
+impl ListFile {
+    pub fn of(source: &Source, context: &ListContext<'_>) -> Outcome<Self> {
         let file = parse(source).map_err(|problem| source.refuse([problem]))?;
         let folder = source.folder()?;
         let inputs = file.mcp.get("inputs").unwrap_or(&file.inputs);
-        let mut layout = Self {
+        let mut list_file = Self {
             dialect: dialect(source, &folder, &file),
             entries: IndexMap::new(),
             inputs: inputs.as_array().cloned().unwrap_or_default(),
-            workspace: workspace(&source.path, &folder, surroundings),
+            workspace: workspace(&source.path, &folder, context),
             notes: Vec::new(),
             allowed: names(file.mcp.get("allowed")),
             excluded: names(file.mcp.get("excluded")).unwrap_or_default(),
@@ -121,7 +121,7 @@ impl Layout {
                 Value::Null => continue,
                 Value::Object(list) => {
                     for (name, value) in list {
-                        let earlier = layout.entries.insert(name.clone(), (at.join(name), value.clone()));
+                        let earlier = list_file.entries.insert(name.clone(), (at.join(name), value.clone()));
                         if earlier.is_some_and(|(_, earlier)| earlier != *value) {
                             let message = format!("{name:?} is in two of this file's lists, and they differ");
                             return Err(source.refuse([Problem::at_key(&at.join(name), message)]));
@@ -136,14 +136,14 @@ impl Layout {
             }
             has_list = true;
         }
-        layout.add_project(&file.projects, &surroundings.current_folder);
+        list_file.add_project(&file.projects, &context.current_folder);
 
-        if !has_list && layout.entries.is_empty() {
+        if !has_list && list_file.entries.is_empty() {
             let usual = "a list stands under `mcpServers`, `servers`, `mcp.servers` or `[mcp_servers.NAME]`";
-            let help = layout.notes.first().map_or(usual, String::as_str);
+            let help = list_file.notes.first().map_or(usual, String::as_str);
             return Err(source.refuse([Problem::at_span(None, "this file lists no MCP servers").help(help)]));
         }
-        Ok(layout)
+        Ok(list_file)
     }
 
     /// Adds the servers of the project that `current_folder` is in. They replace the user's of the same name.
@@ -186,12 +186,12 @@ fn dialect(source: &Source, folder: &Path, file: &File) -> Dialect {
 }
 
 /// A project's list is about its project. A user's own is about wherever the client is started.
-fn workspace(file: &Path, folder: &Path, surroundings: &Surroundings<'_>) -> PathBuf {
+fn workspace(file: &Path, folder: &Path, context: &ListContext<'_>) -> PathBuf {
     let in_clients_folder =
         [".vscode", ".cursor", ".gemini", ".codex", ".claude"].iter().any(|f| folder.ends_with(f));
     let project = folder.parent().filter(|_| in_clients_folder).unwrap_or(folder);
-    let at_home = Some(project) == surroundings.home.as_deref();
+    let at_home = Some(project) == context.home.as_deref();
     let is_users_own =
         (at_home && in_clients_folder) || file.ends_with(".claude.json") || folder.ends_with("User");
-    if is_users_own { surroundings.current_folder.clone() } else { project.to_owned() }
+    if is_users_own { context.current_folder.clone() } else { project.to_owned() }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::template::variable_name;
+use super::template::variable_name;
 
 const IN_SECRET_NAMES: &[&str] = &[
     "TOKEN",

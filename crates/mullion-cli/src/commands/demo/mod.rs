@@ -17,9 +17,9 @@ use serde::Serialize;
 use serde_json::json;
 use url::Url;
 
+use super::serve;
 use crate::args::{Demo, Serve};
-use crate::commands::serve;
-use crate::config::{Host, Listen, ServerConfig};
+use crate::config::{BuiltInApps, Listen, ServerConfig};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::Program;
 use crate::output;
@@ -31,7 +31,7 @@ const LINK_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// How to connect.
 #[derive(Serialize)]
-struct Welcome {
+struct ConnectionInfo {
     url: Url,
     /// Opens the console, signed in as the admin.
     console: Url,
@@ -55,12 +55,14 @@ pub(crate) fn run(arguments: Demo, mut program: Program) -> Outcome {
         write!(config, "\n[users.{user}]\nkey_sha256 = \"{}\"\n", stored.sha256)?;
         users.push(Account { user, key: key.expose_secret().to_owned(), tools: Vec::new(), actions: 0 });
     }
-    (program.common.config, program.common.servers) = (folder.path().join("mullion.toml"), None);
-    std::fs::write(&program.common.config, config)?;
-    program.host = Host { apps: vec![billing::app()?, helpdesk::app()?, shipping::app()?] };
+    (program.global.config, program.global.servers) = (folder.path().join("mullion.toml"), None);
+    std::fs::write(&program.global.config, config)?;
+    program.built_in = BuiltInApps { apps: vec![billing::app()?, helpdesk::app()?, shipping::app()?] };
 
-    let serving =
-        Serve { listen: Some(arguments.listen.unwrap_or_else(free_address)), viewer: Default::default() };
+    let serving = Serve {
+        listen: Some(arguments.listen.unwrap_or_else(free_address)),
+        caller_args: Default::default(),
+    };
     serve::http_after(&serving, program, async |gateway, site| {
         fill(&gateway.endpoint).await?;
         for account in &mut users {
@@ -71,8 +73,8 @@ pub(crate) fn run(arguments: Demo, mut program: Program) -> Outcome {
         }
         let admin = users.iter().find(|account| account.user == ADMIN).map_or("", |account| &account.key);
         let console = site.address.root.join(&site.console.link(admin, LINK_LIFE)?)?;
-        let welcome = Welcome { url: site.address.endpoint()?, console, users };
-        output::report(gateway.json, &welcome, welcome.text()?)
+        let info = ConnectionInfo { url: site.address.endpoint()?, console, users };
+        output::report(gateway.json, &info, info.text()?)
     })
 }
 
@@ -101,7 +103,7 @@ async fn fill(endpoint: &Endpoint) -> Outcome {
     Ok(())
 }
 
-impl Welcome {
+impl ConnectionInfo {
     fn text(&self) -> Outcome<String> {
         let url = &self.url;
         let mut text = format!("The demo serves billing, helpdesk and shipping at {url}\n");
