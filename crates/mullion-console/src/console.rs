@@ -4,37 +4,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::header::HOST;
 use axum::http::request::Parts;
 use axum::middleware::from_fn_with_state;
 use mullion::access::Tenant;
+use mullion::store::Store;
 use mullion::wire::HttpOptions;
 use mullion::{Caller, Endpoint};
 use mullion_oidc::Issuers;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use crate::pages::{self, TokenCounts};
-use crate::problem::Problem;
-use crate::seal::Sealer;
+use crate::connections::Connections;
+use crate::error::Error;
+use crate::page_url::PageUrl;
+use crate::session::Sessions;
+use crate::state::{ConsoleState, CurrentIssuers, SharedState};
+use crate::token_counts::TokenCounts;
 use crate::viewer::Viewer;
-use crate::{Connections, guard};
+use crate::{middleware, pages};
 
 /// The console of one endpoint. Clones share it.
 #[derive(Clone)]
-pub struct Console(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub endpoint: Endpoint,
-    pub http: HttpOptions,
-    pub public_url: Option<Url>,
-    pub issuers: CurrentIssuers,
-    pub connections: Option<Box<dyn Connections>>,
-    pub sealer: Sealer,
-    pub token_counts: TokenCounts,
-}
-
-type CurrentIssuers = Box<dyn Fn() -> Option<Issuers> + Send + Sync>;
+pub struct Console(SharedState);
 
 /// How a [`Console`] is reached, and how people sign in to it besides by key.
 #[must_use]
@@ -45,18 +36,6 @@ pub struct ConsoleBuilder {
     issuers: CurrentIssuers,
     connections: Option<Box<dyn Connections>>,
     secret: Option<Vec<u8>>,
-}
-
-/// Why a console, or a link to it, could not be made.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The store's own secret could not be read.
-    #[error(transparent)]
-    Store(#[from] mullion::store::Error),
-    /// A value could not be sealed.
-    #[error("could not seal a value for the console")]
-    Seal,
 }
 
 impl Console {
@@ -74,14 +53,19 @@ impl Console {
 
     /// A router that serves `/console` and all below it, to be merged into the host's own.
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        pages::routes().route_layer(from_fn_with_state(self.clone(), guard::protect)).with_state(self.clone())
+        pages::routes()
+            .route_layer(from_fn_with_state(self.0.clone(), middleware::protect))
+            .with_state(self.0.clone())
     }
 
     /// The path and query of a link that opens the console signed in with `key`.
     ///
-    /// The key cannot be read from it, but for `valid_for` anyone who has the link can sign in.
+    /// The key cannot be read from it, but anyone who has the link can sign in until `valid_for` has passed or a
+    /// session that it opened is signed out.
     pub fn link(&self, key: &str, valid_for: Duration) -> Result<String, Error> {
-        pages::link(&self.0.sealer, key, valid_for)
+        Ok(PageUrl::new("/console/link")
+            .with("ticket", self.0.sessions.seal_link(key, valid_for)?)
+            .to_string())
     }
 
     /// Who is signed in to the console in the browser that sent `request`, for the host's own pages.
@@ -89,25 +73,7 @@ impl Console {
     /// With a `tenant`, it is the user acting there, if its credential permits that.
     /// A browser sends its session with any link that it follows, so such a page needs its own CSRF protection.
     pub async fn caller(&self, request: &Parts, tenant: Option<Tenant>) -> Option<Caller> {
-        Some(Viewer::in_tenant(self, request, tenant).await.ok()??.caller)
-    }
-
-    /// Whether the browser speaks HTTPS, though a proxy may have ended it.
-    pub(crate) fn is_secure(&self, request: &Parts) -> bool {
-        let forwarded = request.headers.get("x-forwarded-proto").and_then(|value| value.to_str().ok());
-        let first_hop = forwarded.and_then(|hops| hops.split(',').next());
-        self.0.public_url.as_ref().is_some_and(|url| url.scheme() == "https")
-            || first_hop.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https"))
-    }
-
-    /// The URL at which the sender of `request` reaches `path`.
-    pub(crate) fn url_of(&self, path: &str, request: &Parts) -> Result<Url, Problem> {
-        let host = request.headers.get(HOST).and_then(|host| host.to_str().ok());
-        let host = host.or_else(|| Some(request.uri.authority()?.as_str())).unwrap_or_default();
-        let scheme = if self.is_secure(request) { "https" } else { "http" };
-        let site = self.0.public_url.clone().map_or_else(|| format!("{scheme}://{host}").parse(), Ok);
-        site.and_then(|site| site.join(path))
-            .map_err(|error| Problem::invalid(format!("the Host header: {error}")))
+        Some(Viewer::in_tenant(&self.0, request, tenant).await.ok()??.caller)
     }
 }
 
@@ -125,7 +91,8 @@ impl ConsoleBuilder {
     /// Lets people sign in at each issuer that has a client id. Its redirect URI is `/console/callback`. With
     /// several, `https://id.example.com/staff` has `/console/callback/id-example-com-staff`.
     ///
-    /// `current` is asked on each request, so the sessions from an issuer end when it is taken away.
+    /// `current` is asked on each request, so the sessions from an issuer end when it is taken away. It gives
+    /// the endpoint's own [verifier](mullion::Settings::verifier), which must accept the sessions' access tokens.
     pub fn issuers(self, current: impl Fn() -> Option<Issuers> + Send + Sync + 'static) -> Self {
         Self { issuers: Box::new(current), ..self }
     }
@@ -137,7 +104,8 @@ impl ConsoleBuilder {
 
     /// Sets what sessions and links are sealed with. Replicas share it. It must be long and random.
     ///
-    /// With none, a SQLite store's own secret is used. Failing that, sessions are valid in this process only.
+    /// With none, a SQLite store's own secret is used. With neither, or with no store, sessions are valid in this
+    /// process only.
     pub fn secret(self, secret: impl Into<Vec<u8>>) -> Self {
         Self { secret: Some(secret.into()), ..self }
     }
@@ -146,28 +114,26 @@ impl ConsoleBuilder {
     pub async fn build(self) -> Result<Console, Error> {
         let Self { endpoint, mut http, public_url, issuers, connections, secret } = self;
         let secret = match secret {
-            None => stores_secret(&endpoint).await?,
+            None => stored_secret(&endpoint).await?,
             given => given,
         };
-        let sealer = Sealer::new(secret.as_deref());
+        let store = match endpoint.store() {
+            Some(store) => store.clone(),
+            None => Store::open("sqlite::memory:").await?,
+        };
+        let is_https = public_url.as_ref().is_some_and(|url| url.scheme() == "https");
+        let sessions = Sessions::new(store, secret.as_deref(), is_https);
         if let Some(url) = &public_url {
             http.hosts.extend(url.host_str().map(str::to_owned));
             http.origins.push(url.origin().ascii_serialization());
         }
         let token_counts = TokenCounts::default();
-        Ok(Console(Arc::new(Shared {
-            endpoint,
-            http,
-            public_url,
-            issuers,
-            connections,
-            sealer,
-            token_counts,
-        })))
+        let state = ConsoleState { endpoint, http, public_url, issuers, connections, sessions, token_counts };
+        Ok(Console(Arc::new(state)))
     }
 }
 
-async fn stores_secret(endpoint: &Endpoint) -> Result<Option<Vec<u8>>, Error> {
+async fn stored_secret(endpoint: &Endpoint) -> Result<Option<Vec<u8>>, Error> {
     if let Some(store) = endpoint.store() {
         match store.server_secret().await {
             Err(mullion::store::Error::SecretRequired) => {}

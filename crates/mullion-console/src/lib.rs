@@ -16,16 +16,20 @@
 //! # }
 //! ```
 
-mod address;
+mod assets;
 mod connections;
 mod console;
-mod guard;
+mod error;
+mod middleware;
+mod page_url;
 mod pages;
 mod problem;
-mod seal;
 mod session;
+mod state;
+mod token_counts;
 mod viewer;
 mod widgets;
 
 pub use connections::{Connection, ConnectionState, Connections};
-pub use console::{Console, ConsoleBuilder, Error};
+pub use console::{Console, ConsoleBuilder};
+pub use error::Error;

@@ -8,7 +8,9 @@ use axum::response::{Html, IntoResponse, Response};
 use mullion::access::NameError;
 use mullion::wire::RpcError;
 use mullion::{AdminError, TokenError, store};
-use mullion_oidc::SignInError;
+use mullion_oidc::{SignInError, TokenMismatch};
+
+use crate::error::Error;
 
 #[derive(Debug)]
 pub(crate) struct Problem {
@@ -122,8 +124,14 @@ impl From<NameError> for Problem {
     }
 }
 
-impl From<crate::Error> for Problem {
-    fn from(error: crate::Error) -> Self {
+impl From<TokenMismatch> for Problem {
+    fn from(mismatch: TokenMismatch) -> Self {
+        Self::forbidden(mismatch)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
         Self::internal(error)
     }
 }

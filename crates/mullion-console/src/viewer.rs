@@ -5,12 +5,37 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use mullion::access::Tenant;
 use mullion::{Admin, Caller, TokenError};
-use mullion_oidc::{Identity, issuer_of};
+use mullion_oidc::{Identity, MAX_SESSION, TokenMismatch, issuer_of};
 
-use crate::Console;
-use crate::address::Address;
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
-use crate::session::{Session, Stage};
+use crate::session::{Login, SignInMethod};
+use crate::state::{ConsoleState, SharedState};
+
+/// Whom a key or an access token stands for.
+pub(crate) struct Authenticated {
+    pub caller: Caller,
+    /// Set for a user of an issuer that signs people in to the console.
+    identity: Option<Identity>,
+    /// Set if the token could allow more than the tokens of the user's clients do.
+    pub mismatch: Option<TokenMismatch>,
+}
+
+impl Authenticated {
+    /// The endpoint makes the caller, just as it does for a client that sends `token`.
+    pub async fn by(state: &ConsoleState, token: &str, tenant: Option<&Tenant>) -> Result<Self, TokenError> {
+        let caller = state.endpoint.sign_in(token, tenant).await?;
+        let issuers = (state.issuers)()
+            .filter(|issuers| issuers.sign_in_choices().any(|url| issuer_of(caller.user()) == Some(url)));
+        let Some(issuers) = issuers else { return Ok(Self { caller, identity: None, mismatch: None }) };
+        let identity = issuers.identify(token).await?;
+        Ok(Self {
+            caller,
+            mismatch: issuers.check_against_clients(&identity).err(),
+            identity: Some(identity),
+        })
+    }
+}
 
 pub(crate) struct Viewer {
     pub caller: Caller,
@@ -22,74 +47,87 @@ pub(crate) struct Viewer {
     pub chosen_tenant: Option<Tenant>,
     /// Those that an issuer's user can switch to.
     pub other_tenants: Vec<Tenant>,
-    right: Option<Admin>,
+    admin: Option<Admin>,
 }
 
 impl Viewer {
-    pub async fn of(console: &Console, request: &Parts) -> Result<Option<Self>, Problem> {
-        Self::in_tenant(console, request, None).await
+    pub async fn of(state: &ConsoleState, request: &Parts) -> Result<Option<Self>, Problem> {
+        Self::in_tenant(state, request, None).await
     }
 
     /// The viewer in `asked`, if it may choose that, or else in the tenant of its session.
     pub async fn in_tenant(
-        console: &Console,
+        state: &ConsoleState,
         request: &Parts,
         asked: Option<Tenant>,
     ) -> Result<Option<Self>, Problem> {
-        let Some(Session { csrf, stage }) = Session::read(console, request) else { return Ok(None) };
-        let endpoint = &console.0.endpoint;
-        let (caller, name, chosen_tenant, other_tenants) = match stage {
-            Stage::Bearer { token, tenant } => {
-                let tenant = asked.or(tenant);
-                match endpoint.sign_in(&token, tenant.as_ref()).await {
-                    Ok(caller) => (caller, None, tenant, Vec::new()),
-                    Err(error @ TokenError::Unavailable(_)) => return Err(error.into()),
-                    Err(_) => return Ok(None),
-                }
+        let Some(session) = state.sessions.read(request) else { return Ok(None) };
+        let Some(Login { token, user, tenant, method }) = session.login() else { return Ok(None) };
+        if !state.sessions.is_live(&session).await? {
+            return Ok(None);
+        }
+        let tenant = asked.or_else(|| tenant.clone());
+        let Authenticated { mut caller, identity, mismatch } =
+            match Authenticated::by(state, token, tenant.as_ref()).await {
+                Ok(authenticated) => authenticated,
+                Err(error @ TokenError::Unavailable(_)) => return Err(error.into()),
+                Err(_) => return Ok(None),
+            };
+        // A config can give the same key to another user.
+        let is_same_user = caller.principal() == user;
+        if !is_same_user || identity.is_some() && session.age() >= MAX_SESSION {
+            return Ok(None);
+        }
+        if let Some(mismatch) = mismatch {
+            // Other replicas may not have seen the client's token.
+            state.sessions.end(&session).await?;
+            return Err(mismatch.into());
+        }
+        let mut name = caller.user().to_owned();
+        if let SignInMethod::Issuer { display_name } = method {
+            if identity.is_none() {
+                return Ok(None);
             }
-            Stage::Vouched { identity, tenant } => {
-                let tenant = asked.or(tenant);
-                let counts = (console.0.issuers)().is_some_and(|issuers| issuers.still_vouch_for(&identity));
-                let identity = tenant.iter().try_fold(identity, Identity::in_tenant).filter(|_| counts);
-                let Some(identity) = identity else { return Ok(None) };
-                let caller = identity.caller().via("console", None).until(identity.expires);
-                (caller, identity.name, tenant, identity.other_tenants)
-            }
-            _ => return Ok(None),
-        };
+            name = display_name.clone().unwrap_or(name);
+            caller = caller.via("console", None);
+        }
+        let identity = identity.and_then(|identity| identity.in_tenant(caller.tenant_id()));
         Ok(Some(Self {
-            name: name.unwrap_or_else(|| caller.user().to_owned()),
+            name,
             is_from_issuer: issuer_of(caller.user()).is_some(),
-            right: endpoint.admin(&caller).ok(),
+            admin: state.endpoint.admin(&caller).ok(),
             caller,
-            csrf,
-            chosen_tenant,
-            other_tenants,
+            csrf: session.csrf,
+            chosen_tenant: tenant,
+            other_tenants: identity.map(|identity| identity.other_tenants).unwrap_or_default(),
         }))
     }
 
     pub fn is_admin(&self) -> bool {
-        self.right.is_some()
+        self.admin.is_some()
     }
 
     pub fn is_cluster_admin(&self) -> bool {
-        self.right.as_ref().is_some_and(|admin| admin.reach().tenant().is_none())
+        self.admin.as_ref().is_some_and(|admin| admin.reach().tenant().is_none())
     }
 
     /// The viewer's admin right, confined to `tenant` if there is one.
     pub fn admin(&self, tenant: Option<Tenant>) -> Result<Admin, Problem> {
         let admin =
-            self.right.clone().ok_or_else(|| Problem::forbidden("this page takes the admin right"))?;
-        Ok(tenant.into_iter().try_fold(admin, Admin::within)?)
+            self.admin.clone().ok_or_else(|| Problem::forbidden("this page takes the admin right"))?;
+        match tenant {
+            Some(tenant) => Ok(admin.within(tenant)?),
+            None => Ok(admin),
+        }
     }
 }
 
-impl FromRequestParts<Console> for Viewer {
+impl FromRequestParts<SharedState> for Viewer {
     type Rejection = Response;
 
-    async fn from_request_parts(request: &mut Parts, console: &Console) -> Result<Self, Response> {
-        let viewer = Self::of(console, request).await.map_err(IntoResponse::into_response)?;
-        let sign_in = || Address::new("/console/sign-in").with("next", Address::of(request)).redirect();
+    async fn from_request_parts(request: &mut Parts, state: &SharedState) -> Result<Self, Response> {
+        let viewer = Self::of(state, request).await.map_err(IntoResponse::into_response)?;
+        let sign_in = || PageUrl::new("/console/sign-in").with("next", PageUrl::of(request)).redirect();
         viewer.ok_or_else(|| sign_in().into_response())
     }
 }

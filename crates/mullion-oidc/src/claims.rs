@@ -6,10 +6,12 @@ use mullion::TokenError;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::token::invalid;
-
 /// The end of the year 9999. Later times would overflow the clocks and timers that they are given to.
 const LAST_SECOND: f64 = 253_402_300_799.0;
+
+pub(crate) fn invalid(why: impl Into<String>) -> TokenError {
+    TokenError::Invalid(why.into())
+}
 
 #[derive(Deserialize)]
 pub(crate) struct Claims(Map<String, Value>);

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use url::Url;
 
-use crate::{address, fetch};
+use crate::{fetch, urls};
 
 /// What Mullion reads of an issuer's metadata.
 #[derive(Debug, Deserialize)]
@@ -20,33 +20,33 @@ pub(crate) struct Metadata {
 
 /// The first usable document of the issuer that is written `name` and parses as `url`.
 pub(crate) async fn discover(name: &str, url: &Url) -> Result<Metadata, String> {
-    let mut faults = Vec::new();
-    for place in places(url) {
-        // The other places are on the same host, so they would be no easier to reach.
-        let answer = fetch::get(&place).await.map_err(|why| format!("{place}: {why}"))?;
-        match answer.document().and_then(|metadata: Metadata| metadata.checked(name, url)) {
+    let mut errors = Vec::new();
+    for location in metadata_urls(url) {
+        // The other locations are on the same host, so they would be no easier to reach.
+        let response = fetch::get(&location).await.map_err(|why| format!("{location}: {why}"))?;
+        match fetch::json(&response).and_then(|metadata: Metadata| metadata.checked(name, url)) {
             Ok(metadata) => return Ok(metadata),
-            Err(why) => faults.push(format!("{place}: {why}")),
+            Err(why) => errors.push(format!("{location}: {why}")),
         }
     }
-    Err(faults.join("; "))
+    Err(errors.join("; "))
 }
 
 /// Where the metadata may be, in the order that MCP prescribes.
-fn places(issuer: &Url) -> Vec<Url> {
+fn metadata_urls(issuer: &Url) -> Vec<Url> {
     let path = issuer.path().trim_end_matches('/');
     let paths = [
         format!("/.well-known/oauth-authorization-server{path}"),
         format!("/.well-known/openid-configuration{path}"),
         format!("{path}/.well-known/openid-configuration"),
     ];
-    let mut places = Vec::from(paths.map(|path| {
-        let mut place = issuer.clone();
-        place.set_path(&path);
-        place
+    let mut urls = Vec::from(paths.map(|path| {
+        let mut url = issuer.clone();
+        url.set_path(&path);
+        url
     }));
-    places.dedup();
-    places
+    urls.dedup();
+    urls
 }
 
 impl Metadata {
@@ -56,8 +56,7 @@ impl Metadata {
         }
         let referred =
             [Some(&self.jwks_uri), self.authorization_endpoint.as_ref(), self.token_endpoint.as_ref()];
-        if let Some(exposed) =
-            referred.into_iter().flatten().find(|referred| !address::may_refer(url, referred))
+        if let Some(exposed) = referred.into_iter().flatten().find(|referred| !urls::may_refer(url, referred))
         {
             return Err(format!("it refers to {exposed}, which is not a public https URL"));
         }

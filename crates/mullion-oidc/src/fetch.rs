@@ -4,8 +4,9 @@ use std::error::Error;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::redirect::Policy;
-use reqwest::{Client, RequestBuilder, StatusCode, header};
+use reqwest::{Body, Client, Method, Request};
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -13,39 +14,36 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
 
-/// What an issuer answered.
-pub(crate) struct Answer {
-    pub status: StatusCode,
-    pub body: axum::body::Bytes,
-}
+/// A response with its whole body.
+pub(crate) type Response = axum::http::Response<Vec<u8>>;
 
-impl Answer {
-    /// The document that a successful answer holds.
-    pub fn document<T: DeserializeOwned>(&self) -> Result<T, String> {
-        if !self.status.is_success() {
-            return Err(format!("it answered {}", self.status));
-        }
-        serde_json::from_slice(&self.body).map_err(|error| format!("its answer cannot be read: {error}"))
+/// The document in a successful response.
+pub(crate) fn json<T: DeserializeOwned>(response: &Response) -> Result<T, String> {
+    if !response.status().is_success() {
+        return Err(format!("it answered {}", response.status()));
     }
+    serde_json::from_slice(response.body()).map_err(|error| format!("its answer cannot be read: {error}"))
 }
 
-pub(crate) async fn get(url: &Url) -> Result<Answer, String> {
-    send(client_for(url).await?.get(url.clone())).await
+pub(crate) async fn get(url: &Url) -> Result<Response, String> {
+    let mut request = Request::new(Method::GET, url.clone());
+    request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json"));
+    send(request).await
 }
 
-pub(crate) async fn send(request: RequestBuilder) -> Result<Answer, String> {
-    let response = request.header(header::ACCEPT, "application/json").send().await;
+pub(crate) async fn send(request: Request) -> Result<Response, String> {
+    let response = client_for(request.url()).await?.execute(request).await;
     let response = response.map_err(|error| causes(&error.without_url()))?;
-    let status = response.status();
-    match Limited::new(reqwest::Body::from(response), MAX_BYTES).collect().await {
-        Ok(body) => Ok(Answer { status, body: body.to_bytes() }),
+    let (parts, body) = axum::http::Response::<Body>::from(response).into_parts();
+    match Limited::new(body, MAX_BYTES).collect().await {
+        Ok(body) => Ok(Response::from_parts(parts, body.to_bytes().into())),
         Err(error) if error.is::<LengthLimitError>() => Err(format!("its answer is over {MAX_BYTES} bytes")),
         Err(error) => Err(causes(&*error)),
     }
 }
 
-/// A client that stays at the origin of `url`. Requests are too rare for a pool to pay.
-pub(crate) async fn client_for(url: &Url) -> Result<Client, String> {
+/// A client that stays at the origin of `url`. Requests are too rare to need a pool.
+async fn client_for(url: &Url) -> Result<Client, String> {
     let origin = url.origin();
     let redirects = Policy::custom(move |attempt| {
         if attempt.url().origin() == origin && attempt.previous().len() <= MAX_REDIRECTS {

@@ -6,12 +6,13 @@ use mullion::access::{Principal, Tenant};
 use mullion::{Caller, TokenError};
 use serde::{Deserialize, Serialize};
 
-use crate::claims::Claims;
-use crate::token::invalid;
-use crate::{IssuerSettings, address};
+use crate::claims::{Claims, invalid};
+use crate::{IssuerSettings, urls};
 
-/// Parts the issuer from the subject in a user's id. No issuer's URL holds it, so no two users share an id.
+/// Separates the issuer from the subject in a user's id. No issuer's URL holds it, so no two users share an id.
 const SEPARATOR: char = '#';
+/// Where RFC 9068, OpenID Connect, Okta and Entra's v1 tokens name the client.
+const CLIENT_CLAIMS: [&str; 4] = ["client_id", "azp", "cid", "appid"];
 
 /// The issuer's URL, if `id` has the shape of an issuer's user: `ISSUER#SUBJECT`.
 ///
@@ -25,10 +26,10 @@ const SEPARATOR: char = '#';
 /// ```
 pub fn issuer_of(id: &str) -> Option<&str> {
     let (issuer, subject) = id.split_once(SEPARATOR)?;
-    (!subject.is_empty() && address::parse_issuer(issuer).is_ok()).then_some(issuer)
+    (!subject.is_empty() && urls::parse_issuer(issuer).is_ok()).then_some(issuer)
 }
 
-/// A user that an issuer vouches for.
+/// A user of an issuer, as a verified access token describes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Identity {
@@ -42,10 +43,12 @@ pub struct Identity {
     pub tenant: Tenant,
     /// The other tenants that it may choose.
     pub other_tenants: Vec<Tenant>,
-    /// When the issuer's word runs out.
+    /// When the token expires.
     pub expires: SystemTime,
-    /// [`IssuerSettings::reading`], when the token was read.
-    pub(crate) reading: String,
+    /// When the token was issued, if it says.
+    pub(crate) issued: Option<SystemTime>,
+    /// The OAuth client that the token was issued to, if it says.
+    pub(crate) client: Option<String>,
 }
 
 impl Identity {
@@ -72,7 +75,6 @@ impl Identity {
         let user = Principal::user(&format!("{}{SEPARATOR}{subject}", issuer.url)).map_err(|_| {
             invalid("the subject is too long, ends with a space or holds a control character")
         })?;
-        let name = ["name", "preferred_username", "email"].into_iter().find_map(|claim| claims.text(claim));
         let (tenant, other_tenants) = match &issuer.tenant_claim {
             Some(claim) => tenants(claims, claim)?,
             None => (issuer.tenant.clone().unwrap_or_default(), Vec::new()),
@@ -80,14 +82,22 @@ impl Identity {
         let groups = groups(claims, issuer)?;
         Ok(Self {
             user,
-            name: name.map(str::to_owned),
+            name: display_name(claims),
             groups,
             tenant,
             other_tenants,
             expires,
-            reading: issuer.reading(),
+            issued: claims.time("iat")?,
+            client: CLIENT_CLAIMS.into_iter().find_map(|claim| claims.text(claim)).map(str::to_owned),
         })
     }
+}
+
+pub(crate) fn display_name(claims: &Claims) -> Option<String> {
+    ["name", "preferred_username", "email"]
+        .into_iter()
+        .find_map(|claim| claims.text(claim))
+        .map(str::to_owned)
 }
 
 fn groups(claims: &Claims, issuer: &IssuerSettings) -> Result<Vec<Principal>, TokenError> {

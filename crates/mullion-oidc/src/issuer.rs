@@ -1,42 +1,60 @@
-//! One issuer, and the one path by which its tokens are believed.
+//! One issuer, and how its tokens are verified.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use mullion::TokenError;
 
+use crate::claims::invalid;
 use crate::key_cache::KeyCache;
-use crate::token::{Signature, Token, invalid};
+use crate::recent_tokens::RecentTokens;
+use crate::token::{SignatureCheck, Token};
 use crate::{Identity, IssuerSettings};
 
 pub(crate) struct Issuer {
     pub settings: IssuerSettings,
     pub cache: Arc<KeyCache>,
+    pub recent_tokens: Arc<RecentTokens>,
 }
 
 impl Issuer {
-    /// Who holds `token`, if this issuer gave it out for `audience`.
-    pub async fn identify(&self, token: &Token<'_>, audience: &str) -> Result<Identity, TokenError> {
-        // First, so that a token which could never pass costs the issuer nothing.
+    /// Who holds `token`, if it is an access token that this issuer gave out for the endpoint.
+    pub async fn identify(&self, token: &Token<'_>) -> Result<Identity, TokenError> {
+        let IssuerSettings { audience, client_id, .. } = &self.settings;
+        // Where one registration is both the API and the client, the audience does not tell the two kinds apart.
+        if client_id.as_ref() == Some(audience) && token.claims.has("nonce") {
+            return Err(invalid("the token is an ID token, not an access token"));
+        }
+        if token.claims.has("cnf") {
+            return Err(invalid("the token is bound to a key (cnf), so it is not a bearer token"));
+        }
+        let expires = self.verify(token, audience).await?;
+        Identity::read(&token.claims, &self.settings, expires)
+    }
+
+    /// Checks that this issuer gave `token` out for `audience`, and gives its expiry.
+    pub async fn verify(&self, token: &Token<'_>, audience: &str) -> Result<SystemTime, TokenError> {
+        // The claims go first, so that a token which could never pass causes no request to the issuer.
         let expires = token.check_claims(&self.settings.url, audience)?;
         match self.signature(token).await {
-            Some(Signature::Good) => Identity::read(&token.claims, &self.settings, expires),
-            Some(Signature::Bad) => Err(invalid("the signature of the token is wrong")),
-            Some(Signature::UnknownKey) => Err(invalid("the issuer has no key that fits the token")),
-            // The cause is in the log: it names addresses that are not the caller's business.
+            Some(SignatureCheck::Valid) => Ok(expires),
+            Some(SignatureCheck::Invalid) => Err(invalid("the signature of the token is wrong")),
+            Some(SignatureCheck::UnknownKey) => Err(invalid("the issuer has no key that fits the token")),
+            // The cause is only logged, since it names internal addresses.
             None => Err(TokenError::Unavailable("the keys of the issuer cannot be fetched".into())),
         }
     }
 
     /// `None` if only the issuer could tell, and it does not answer.
-    async fn signature(&self, token: &Token<'_>) -> Option<Signature> {
-        let by_keys_at_hand = || self.cache.at_hand().map(|published| token.signature(&published.keys));
-        if by_keys_at_hand() == Some(Signature::Good) {
-            return Some(Signature::Good);
+    async fn signature(&self, token: &Token<'_>) -> Option<SignatureCheck> {
+        let by_cached_keys = || self.cache.cached().map(|documents| token.signature(&documents.keys));
+        if by_cached_keys() == Some(SignatureCheck::Valid) {
+            return Some(SignatureCheck::Valid);
         }
         // Even a wrong signature may be a new key's, under an old id or none.
         match self.cache.newest().await {
-            Ok(published) => Some(token.signature(&published.keys)),
-            Err(_) => by_keys_at_hand().filter(|signature| *signature != Signature::UnknownKey),
+            Ok(documents) => Some(token.signature(&documents.keys)),
+            Err(_) => by_cached_keys().filter(|signature| *signature != SignatureCheck::UnknownKey),
         }
     }
 }

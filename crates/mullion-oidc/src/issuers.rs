@@ -2,19 +2,18 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use mullion::access::{Principal, Tenant};
 use mullion::{TokenError, Verified, Verifier};
 use url::Url;
 
+use crate::claims::invalid;
 use crate::issuer::Issuer;
 use crate::key_cache::KeyCache;
-use crate::resource::Resource;
-use crate::token::{Purpose, Token, invalid};
-use crate::{Identity, IssuerSettings, SettingsError, issuer_of};
+use crate::resource::ResourceMetadata;
+use crate::token::{Purpose, Token};
+use crate::{Identity, IssuerSettings, SettingsError, TokenMismatch, issuer_of};
 
 /// The issuers that an endpoint trusts. Clones share their keys.
 ///
@@ -22,7 +21,7 @@ use crate::{Identity, IssuerSettings, SettingsError, issuer_of};
 #[derive(Clone)]
 pub struct Issuers {
     all: Arc<[Issuer]>,
-    pub(crate) resource: Arc<Resource>,
+    pub(crate) resource: Arc<ResourceMetadata>,
 }
 
 impl Issuers {
@@ -48,8 +47,8 @@ impl Issuers {
     pub async fn check(&self) -> Vec<(&str, String)> {
         let checks = self.all.iter().map(|issuer| async {
             let fault = match issuer.cache.newest().await {
-                Ok(published) if published.keys.is_empty() => {
-                    format!("{} holds no signing key of a supported type", published.metadata.jwks_uri)
+                Ok(documents) if documents.keys.is_empty() => {
+                    format!("{} holds no signing key of a supported type", documents.metadata.jwks_uri)
                 }
                 Ok(_) => return None,
                 Err(why) => why,
@@ -64,21 +63,18 @@ impl Issuers {
         let token = Token::parse(token, Purpose::Access)?;
         let issuer = token.claims.text("iss").and_then(|url| self.find(url));
         let issuer = issuer.ok_or_else(|| invalid("the token is from another issuer"))?;
-        let IssuerSettings { audience, client_id, .. } = &issuer.settings;
-        // Where one registration is both the API and the client, the audience does not tell the two kinds apart.
-        if client_id.as_ref() == Some(audience) && token.claims.has("nonce") {
-            return Err(invalid("the token is an ID token, not an access token"));
-        }
-        if token.claims.has("cnf") {
-            return Err(invalid("the token is bound to a key (cnf), so it is not a bearer token"));
-        }
-        issuer.identify(&token, audience).await
+        issuer.identify(&token).await
     }
 
-    /// Whether an identity that was kept has not expired, and its issuer is still trusted with the same settings.
-    pub fn still_vouch_for(&self, identity: &Identity) -> bool {
-        identity.expires > SystemTime::now()
-            && self.of(&identity.user).is_some_and(|issuer| issuer.settings.reading() == identity.reading)
+    /// Checks a page's `identity` against the tokens that the same user's clients have sent to this process.
+    ///
+    /// Ask it on each request of a session that lasts at most [`MAX_SESSION`](crate::MAX_SESSION), so that the
+    /// page allows no more than those clients are allowed.
+    pub fn check_against_clients(&self, identity: &Identity) -> Result<(), TokenMismatch> {
+        match self.of(&identity.user) {
+            Some(issuer) => issuer.recent_tokens.check(identity),
+            None => Ok(()),
+        }
     }
 
     fn of(&self, user: &Principal) -> Option<&Issuer> {
@@ -99,13 +95,18 @@ impl Issuers {
         before: &[Issuer],
     ) -> Result<Self, SettingsError> {
         let urls = IssuerSettings::checked_urls(&settings)?;
-        let resource = Arc::new(Resource::new(endpoint, &settings));
+        let resource = Arc::new(ResourceMetadata::new(endpoint, &settings));
         let all = settings.into_iter().zip(urls).map(|(settings, url)| {
-            let cache = match before.iter().find(|old| old.settings.url == settings.url) {
+            let old = before.iter().find(|old| old.settings.url == settings.url);
+            let cache = match old {
                 Some(old) => Arc::clone(&old.cache),
                 None => KeyCache::new(settings.url.clone(), url),
             };
-            Issuer { settings, cache }
+            let recent_tokens = match old {
+                Some(old) if old.settings.reads_claims_like(&settings) => Arc::clone(&old.recent_tokens),
+                _ => Arc::default(),
+            };
+            Issuer { settings, cache, recent_tokens }
         });
         Ok(Self { all: all.collect(), resource })
     }
@@ -113,8 +114,15 @@ impl Issuers {
 
 impl Verifier for Issuers {
     fn verify<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Verified, TokenError>> {
-        let verified = |who: Identity| Verified::new(who.caller(), who.expires).may_choose(who.other_tenants);
-        self.identify(token).map(move |identified| identified.map(verified)).boxed()
+        Box::pin(async move {
+            let identity = self.identify(token).await?;
+            // Without a client of its own, an issuer signs nobody in to a page.
+            if let Some(issuer) = self.of(&identity.user).filter(|issuer| issuer.settings.client_id.is_some())
+            {
+                issuer.recent_tokens.record(&identity);
+            }
+            Ok(Verified::new(identity.caller(), identity.expires).may_choose(identity.other_tenants))
+        })
     }
 
     fn still_trusts(&self, user: &Principal) -> bool {

@@ -12,11 +12,11 @@ use url::Url;
 use crate::discovery::{Metadata, discover};
 use crate::keys::KeySet;
 
-/// Older keys are fetched again behind the request that finds them so.
+/// Older keys are still used, and are refreshed in the background.
 const REFRESH_AFTER: Duration = Duration::from_secs(60);
 /// For older keys the request waits, unless the issuer is known to be down.
 const WAIT_AFTER: Duration = Duration::from_secs(5 * 60);
-/// Older keys do not count at all.
+/// Older keys are never used.
 const DISCARD_AFTER: Duration = Duration::from_secs(60 * 60);
 const REDISCOVER_AFTER: Duration = Duration::from_secs(60 * 60);
 
@@ -24,8 +24,8 @@ const REDISCOVER_AFTER: Duration = Duration::from_secs(60 * 60);
 const BURST: u32 = 3;
 const SPACING: Duration = Duration::from_secs(5);
 
-/// What an issuer published at one time.
-pub(crate) struct Published {
+/// An issuer's metadata and keys, as they were fetched.
+pub(crate) struct Documents {
     pub metadata: Arc<Metadata>,
     pub keys: KeySet,
     discovered: Instant,
@@ -33,7 +33,7 @@ pub(crate) struct Published {
 }
 
 /// The outcome of a fetch. The error is for the operator.
-pub(crate) type Fetched = Result<Arc<Published>, String>;
+pub(crate) type FetchResult = Result<Arc<Documents>, String>;
 
 pub(crate) struct KeyCache {
     name: String,
@@ -42,13 +42,13 @@ pub(crate) struct KeyCache {
 }
 
 struct State {
-    last_good: Option<Arc<Published>>,
+    last_good: Option<Arc<Documents>>,
     /// The latest fetch, finished or not.
-    latest: Option<Shared<BoxFuture<'static, Fetched>>>,
+    latest: Option<Shared<BoxFuture<'static, FetchResult>>>,
     is_fetching: bool,
     is_down: bool,
-    /// When the fetches so far would be over, had each taken `SPACING`.
-    spent_until: Instant,
+    /// The rate limit: each fetch moves this on by `SPACING`.
+    busy_until: Instant,
 }
 
 impl KeyCache {
@@ -58,47 +58,47 @@ impl KeyCache {
             latest: None,
             is_fetching: false,
             is_down: false,
-            spent_until: Instant::now(),
+            busy_until: Instant::now(),
         };
         Arc::new(Self { name, url, state: Mutex::new(state) })
     }
 
-    /// The keys that count now, if they can be had without waiting.
-    pub fn at_hand(self: &Arc<Self>) -> Option<Arc<Published>> {
+    /// The cached keys, if they are fresh enough to use.
+    pub fn cached(self: &Arc<Self>) -> Option<Arc<Documents>> {
         let mut state = self.state.lock();
-        let published = state.last_good.clone()?;
-        let age = published.fetched.elapsed();
+        let documents = state.last_good.clone()?;
+        let age = documents.fetched.elapsed();
         if age >= if state.is_down { DISCARD_AFTER } else { WAIT_AFTER } {
             return None;
         }
         if age >= REFRESH_AFTER {
             drop(self.fetch_if_allowed(&mut state));
         }
-        Some(published)
+        Some(documents)
     }
 
-    /// The keys that count now.
-    pub async fn current(self: &Arc<Self>) -> Fetched {
-        match self.at_hand() {
-            Some(published) => Ok(published),
-            None => self.newest().await.or_else(|why| self.at_hand().ok_or(why)),
+    /// The cached keys, or else freshly fetched ones.
+    pub async fn current(self: &Arc<Self>) -> FetchResult {
+        match self.cached() {
+            Some(documents) => Ok(documents),
+            None => self.newest().await.or_else(|why| self.cached().ok_or(why)),
         }
     }
 
-    /// Asks the issuer again. While the rate limit forbids that, its last answer stands.
-    pub async fn newest(self: &Arc<Self>) -> Fetched {
+    /// Asks the issuer again. While the rate limit forbids that, this gives the last result.
+    pub async fn newest(self: &Arc<Self>) -> FetchResult {
         let latest = self.fetch_if_allowed(&mut self.state.lock());
         latest.await
     }
 
-    fn fetch_if_allowed(self: &Arc<Self>, state: &mut State) -> Shared<BoxFuture<'static, Fetched>> {
+    fn fetch_if_allowed(self: &Arc<Self>, state: &mut State) -> Shared<BoxFuture<'static, FetchResult>> {
         let now = Instant::now();
         if let Some(latest) = &state.latest
-            && (state.is_fetching || state.spent_until > now + SPACING * (BURST - 1))
+            && (state.is_fetching || state.busy_until > now + SPACING * (BURST - 1))
         {
             return latest.clone();
         }
-        state.spent_until = state.spent_until.max(now) + SPACING;
+        state.busy_until = state.busy_until.max(now) + SPACING;
         state.is_fetching = true;
         // After a failure the keys may have moved, so the metadata is read again too.
         let known = state.last_good.clone();
@@ -109,11 +109,11 @@ impl KeyCache {
         state.latest.insert(fetch.boxed().shared()).clone()
     }
 
-    async fn fetch_and_record(self: Arc<Self>, known: Option<Arc<Published>>) -> Fetched {
+    async fn fetch_and_record(self: Arc<Self>, known: Option<Arc<Documents>>) -> FetchResult {
         let fetched = self.fetch(known).await;
         let mut state = self.state.lock();
         match &fetched {
-            Ok(published) => state.last_good = Some(Arc::clone(published)),
+            Ok(documents) => state.last_good = Some(Arc::clone(documents)),
             Err(why) => tracing::warn!(issuer = self.name, why, "cannot fetch an issuer's keys"),
         }
         state.is_down = fetched.is_err();
@@ -121,12 +121,12 @@ impl KeyCache {
         fetched
     }
 
-    async fn fetch(&self, known: Option<Arc<Published>>) -> Fetched {
+    async fn fetch(&self, known: Option<Arc<Documents>>) -> FetchResult {
         let (metadata, discovered) = match known {
             Some(known) => (Arc::clone(&known.metadata), known.discovered),
             None => (Arc::new(discover(&self.name, &self.url).await?), Instant::now()),
         };
         let keys = KeySet::fetch(&metadata.jwks_uri).await?;
-        Ok(Arc::new(Published { metadata, keys, discovered, fetched: Instant::now() }))
+        Ok(Arc::new(Documents { metadata, keys, discovered, fetched: Instant::now() }))
     }
 }

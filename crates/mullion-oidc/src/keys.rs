@@ -26,7 +26,7 @@ impl KeySet {
             keys: Vec<serde_json::Value>,
         }
 
-        let document = fetch::get(url).await.and_then(|answer| answer.document::<Document>());
+        let document = fetch::get(url).await.and_then(|response| fetch::json::<Document>(&response));
         let keys = document.map_err(|why| format!("{url}: {why}"))?.keys;
         Ok(Self(keys.into_iter().filter_map(|key| Key::new(serde_json::from_value(key).ok()?)).collect()))
     }
@@ -36,7 +36,7 @@ impl KeySet {
     }
 
     /// The keys that may have signed a token with this header.
-    pub fn fitting<'a>(&'a self, header: &'a Header) -> impl Iterator<Item = &'a DecodingKey> {
+    pub fn candidates<'a>(&'a self, header: &'a Header) -> impl Iterator<Item = &'a DecodingKey> {
         let fits = |key: &&Key| {
             let same_id = key.id.as_ref().zip(header.kid.as_ref()).is_none_or(|(own, named)| own == named);
             same_id && key.algorithms.contains(&header.alg)
@@ -47,11 +47,11 @@ impl KeySet {
 
 impl Key {
     fn new(jwk: Jwk) -> Option<Self> {
-        let about = &jwk.common;
-        let signs = about.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
-            && about.key_operations.as_ref().is_none_or(|allowed| allowed.contains(&KeyOperations::Verify));
+        let common = &jwk.common;
+        let signs = common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
+            && common.key_operations.as_ref().is_none_or(|allowed| allowed.contains(&KeyOperations::Verify));
         let mut algorithms = algorithms_of(&jwk.algorithm).to_vec();
-        algorithms.retain(|&algorithm| about.key_algorithm.is_none_or(|only| only == algorithm.into()));
+        algorithms.retain(|&algorithm| common.key_algorithm.is_none_or(|only| only == algorithm.into()));
         if !signs || algorithms.is_empty() {
             return None;
         }

@@ -17,7 +17,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod address;
 mod claims;
 mod discovery;
 mod fetch;
@@ -26,13 +25,17 @@ mod issuer;
 mod issuers;
 mod key_cache;
 mod keys;
+mod recent_tokens;
 mod resource;
+mod router;
 mod settings;
 mod sign_in;
 mod token;
+mod urls;
 
 pub use identity::{Identity, issuer_of};
 pub use issuers::Issuers;
-pub use resource::metadata_router;
+pub use recent_tokens::{MAX_SESSION, TokenMismatch};
+pub use router::metadata_router;
 pub use settings::{IssuerSettings, SettingsError};
 pub use sign_in::{PendingSignIn, SignInError};

@@ -1,24 +1,16 @@
 //! Telling clients where to get a token: protected-resource metadata (RFC 9728).
 
-use axum::http::{StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
 use serde::Serialize;
 use url::Url;
 
-use crate::{IssuerSettings, Issuers};
+use crate::IssuerSettings;
 
-const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
-
-/// The document is public and takes no credential, so a client in any page may read it.
-const CORS: [(header::HeaderName, &str); 2] =
-    [(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (header::ACCESS_CONTROL_ALLOW_HEADERS, "*")];
+pub(crate) const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
 /// The metadata document.
 #[derive(Serialize)]
-pub(crate) struct Resource {
-    resource: String,
+pub(crate) struct ResourceMetadata {
+    pub resource: String,
     authorization_servers: Vec<String>,
     bearer_methods_supported: [&'static str; 1],
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -30,7 +22,7 @@ pub(crate) struct Resource {
     origin: String,
 }
 
-impl Resource {
+impl ResourceMetadata {
     pub fn new(endpoint: &Url, issuers: &[IssuerSettings]) -> Self {
         let origin = endpoint.origin().ascii_serialization();
         let path = endpoint.path().trim_end_matches('/');
@@ -58,34 +50,7 @@ impl Resource {
         parameters
     }
 
-    fn is_at(&self, path: &str) -> bool {
+    pub fn is_at(&self, path: &str) -> bool {
         !self.authorization_servers.is_empty() && (path == WELL_KNOWN || path == self.path)
-    }
-}
-
-impl Issuers {
-    /// Serves the metadata at `/.well-known/oauth-protected-resource`, and at that with the endpoint's path after it.
-    pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        let issuers = self.clone();
-        metadata_router(move || issuers.clone())
-    }
-}
-
-/// [`Issuers::router`] for a host whose issuers change: `current` is asked at each request.
-///
-/// While there are no issuers, the answer is 404.
-pub fn metadata_router<S: Clone + Send + Sync + 'static>(
-    current: impl Fn() -> Issuers + Clone + Send + Sync + 'static,
-) -> Router<S> {
-    let route = get(move |uri: Uri| std::future::ready(answer(&current().resource, uri.path())))
-        .options(|| async { (StatusCode::NO_CONTENT, CORS) });
-    Router::new().route(WELL_KNOWN, route.clone()).route(&format!("{WELL_KNOWN}/{{*path}}"), route)
-}
-
-fn answer(resource: &Resource, path: &str) -> Response {
-    if resource.is_at(path) {
-        (CORS, Json(resource)).into_response()
-    } else {
-        (StatusCode::NOT_FOUND, CORS).into_response()
     }
 }

@@ -5,7 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use url::Url;
 
-use crate::address;
+use crate::urls;
 
 /// One issuer: an `[[issuers]]` table of the config file. [`Issuers::new`](crate::Issuers::new) checks it.
 #[derive(Debug, Clone, Deserialize)]
@@ -34,7 +34,7 @@ pub struct IssuerSettings {
     pub client_id: Option<String>,
     /// That client's secret, unless it is a public client.
     pub client_secret: Option<SecretString>,
-    /// The scopes that that client asks for besides `openid`: `profile` by default.
+    /// The scopes that that client asks for besides `openid` and `scopes`: `profile` by default.
     #[serde(default = "default_client_scopes")]
     pub client_scopes: Vec<String>,
 }
@@ -88,14 +88,14 @@ impl IssuerSettings {
 
     pub(crate) fn checked_urls(all: &[Self]) -> Result<Vec<Url>, SettingsError> {
         let check = |index: usize, one: &Self| {
-            let url = address::parse_issuer(&one.url).map_err(|why| ("url", why))?;
+            let url = urls::parse_issuer(&one.url).map_err(|why| ("url", why))?;
             if let Some(advertised) = &one.advertised_url {
-                address::parse_issuer(advertised).map_err(|why| ("advertised_url", why))?;
+                urls::parse_issuer(advertised).map_err(|why| ("advertised_url", why))?;
             }
             one.check_names()?;
             one.check_client()?;
             if all.len() > 1 {
-                one.check_apart_from(&all[..index])?;
+                one.check_distinct_from(&all[..index])?;
             }
             Ok(url)
         };
@@ -105,10 +105,10 @@ impl IssuerSettings {
         checked.collect()
     }
 
-    /// Stands for every setting by which a token's claims are read.
-    pub(crate) fn reading(&self) -> String {
-        let Self { groups_claim, groups_prefix, tenant_claim, tenant, client_id, .. } = self;
-        serde_json::json!([groups_claim, groups_prefix, tenant_claim, tenant, client_id]).to_string()
+    /// Whether both would read the same groups and tenants from a token.
+    pub(crate) fn reads_claims_like(&self, other: &Self) -> bool {
+        (&self.groups_claim, self.prefix(), &self.tenant_claim, &self.tenant)
+            == (&other.groups_claim, other.prefix(), &other.tenant_claim, &other.tenant)
     }
 
     pub(crate) fn prefix(&self) -> &str {
@@ -152,7 +152,7 @@ impl IssuerSettings {
         }
     }
 
-    fn check_apart_from(&self, earlier: &[Self]) -> Result<(), Fault> {
+    fn check_distinct_from(&self, earlier: &[Self]) -> Result<(), Fault> {
         let overlaps = |other: &Self| {
             self.prefix().starts_with(other.prefix()) || other.prefix().starts_with(self.prefix())
         };

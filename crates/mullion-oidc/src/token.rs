@@ -1,4 +1,4 @@
-//! A signed token, from its text to claims that can be believed.
+//! A signed token, from its text to verified claims.
 //!
 //! No refusal repeats any part of the token: refusals go into headers and logs.
 
@@ -9,29 +9,25 @@ use jsonwebtoken::{AlgorithmFamily, Header, TokenData, Validation, dangerous};
 use mullion::TokenError;
 use serde::de::IgnoredAny;
 
-use crate::claims::Claims;
+use crate::claims::{Claims, invalid};
 use crate::keys::KeySet;
 
 const MAX_BYTES: usize = 64 << 10;
 /// How far an issuer's clock may run ahead. There is no such grace after `exp`.
 const CLOCK_SKEW: Duration = Duration::from_secs(30);
 
-pub(crate) fn invalid(why: impl Into<String>) -> TokenError {
-    TokenError::Invalid(why.into())
-}
-
-/// What a token is shown as.
+/// What a token is presented as.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Access,
     Id,
 }
 
-/// How a token's signature stands with a set of keys.
+/// The result of checking a token's signature against a set of keys.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Signature {
-    Good,
-    Bad,
+pub(crate) enum SignatureCheck {
+    Valid,
+    Invalid,
     UnknownKey,
 }
 
@@ -84,7 +80,7 @@ impl<'a> Token<'a> {
         }
     }
 
-    pub fn signature(&self, keys: &KeySet) -> Signature {
+    pub fn signature(&self, keys: &KeySet) -> SignatureCheck {
         if CryptoProvider::try_get_default().is_none() {
             // The host's build has both of jsonwebtoken's backends. It panics unless one is chosen, by anyone.
             let _ = aws_lc::DEFAULT_PROVIDER.install_default();
@@ -95,12 +91,12 @@ impl<'a> Token<'a> {
         signature_only.validate_exp = false;
         signature_only.validate_aud = false;
 
-        let mut outcome = Signature::UnknownKey;
-        for key in keys.fitting(&self.header) {
+        let mut outcome = SignatureCheck::UnknownKey;
+        for key in keys.candidates(&self.header) {
             if jsonwebtoken::decode::<IgnoredAny>(self.text, key, &signature_only).is_ok() {
-                return Signature::Good;
+                return SignatureCheck::Valid;
             }
-            outcome = Signature::Bad;
+            outcome = SignatureCheck::Invalid;
         }
         outcome
     }

@@ -8,9 +8,9 @@ use mullion::Admin;
 use mullion::store::{AuditFilter, AuditKind, AuditRecord, Verdict};
 
 use super::{Page, render};
-use crate::Console;
-use crate::address::Address;
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
+use crate::state::SharedState;
 use crate::viewer::Viewer;
 use crate::widgets::text;
 use crate::widgets::timeline::{Sample, Timeline};
@@ -42,7 +42,7 @@ const RANGES: [Range; 4] = [
 #[template(path = "activity.html")]
 struct ActivityPage {
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     /// The calls that this replica failed to record.
     lost: u64,
     activity: Result<Activity, Problem>,
@@ -52,20 +52,20 @@ struct Activity {
     timeline: Timeline,
     is_partial: bool,
     records: Vec<AuditRecord>,
-    older: Option<Address>,
+    older: Option<PageUrl>,
 }
 
 pub(super) async fn show(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
 ) -> Result<(StatusCode, Page), Problem> {
     let activity = activity(&viewer.admin(None)?, &here).await;
-    let lost = if viewer.is_cluster_admin() { console.0.endpoint.lost_audit_records() } else { 0 };
+    let lost = if viewer.is_cluster_admin() { state.endpoint.lost_audit_records() } else { 0 };
     Ok((Problem::status_of(&activity), render(&ActivityPage { viewer, here, lost, activity })?))
 }
 
-async fn activity(admin: &Admin, here: &Address) -> Result<Activity, Problem> {
+async fn activity(admin: &Admin, here: &PageUrl) -> Result<Activity, Problem> {
     let range = RANGES.into_iter().find(|range| range.key == here.get("range")).unwrap_or(DAY);
     let start = range.start()?;
     let mut filter = AuditFilter::default();

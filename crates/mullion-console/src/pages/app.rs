@@ -11,8 +11,8 @@ use mullion::wire::to_json;
 use mullion::{ActionStatus, AppState, AppStatus, Listed};
 use serde::Deserialize;
 
-use super::{Page, SUGGESTIONS, aside, render, tone};
-use crate::address::Address;
+use super::{MAX_SUGGESTIONS, Page, badge_class, render, run_blocking};
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
 use crate::viewer::Viewer;
 use crate::widgets::diff::SideBySide;
@@ -30,7 +30,7 @@ const NOTICES: [(&str, &str); 9] = [
     ("unpinned", "The app follows its providers again."),
     ("bound", "The role is bound."),
     (
-        "stranger",
+        "bound-unknown",
         "The role is bound, but nothing else here has that name. If it is misspelt, remove the binding.",
     ),
     ("unbound", "The binding is removed."),
@@ -40,7 +40,7 @@ const NOTICES: [(&str, &str); 9] = [
 #[template(path = "app.html")]
 struct AppPage {
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     app: AppStatus,
     seen: Digest,
     diff: Paged<SideBySide>,
@@ -50,26 +50,26 @@ struct AppPage {
     notice: Option<(&'static str, &'static str)>,
     problem: Option<Problem>,
     /// What was typed, if it was refused.
-    draft: Fields,
+    draft: BindingFields,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Change {
+pub(super) struct ChangeForm {
     operation: Operation,
     /// The [`fingerprint`] of the page that the form was on.
     seen: Option<Digest>,
     #[serde(flatten)]
-    fields: Fields,
+    fields: BindingFields,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Fields {
+struct BindingFields {
     tenant: String,
     role: String,
     who: String,
     /// What `who` is, unless it says so itself.
-    kind: Option<Kind>,
+    kind: Option<PrincipalKind>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -87,24 +87,24 @@ enum Operation {
 
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum PrincipalKind {
     Group,
     User,
 }
 
-pub(super) async fn show(viewer: Viewer, here: Address, Path(slug): Path<String>) -> Result<Page, Problem> {
-    page(viewer, here, slug.parse()?, None, Fields::default()).await
+pub(super) async fn show(viewer: Viewer, here: PageUrl, Path(slug): Path<String>) -> Result<Page, Problem> {
+    page(viewer, here, slug.parse()?, None, BindingFields::default()).await
 }
 
 pub(super) async fn change(
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     Path(slug): Path<String>,
-    Form(change): Form<Change>,
+    Form(change): Form<ChangeForm>,
 ) -> Result<Response, Problem> {
     let slug = slug.parse()?;
     match change.make(&viewer, &slug).await {
-        Ok(done) => Ok(Address::new(here.path()).with("done", done).redirect().into_response()),
+        Ok(done) => Ok(PageUrl::new(here.path()).with("done", done).redirect().into_response()),
         Err(problem) => {
             Ok((problem.status, page(viewer, here, slug, Some(problem), change.fields).await?)
                 .into_response())
@@ -114,16 +114,16 @@ pub(super) async fn change(
 
 async fn page(
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     slug: Slug,
     problem: Option<Problem>,
-    draft: Fields,
+    draft: BindingFields,
 ) -> Result<Page, Problem> {
     let admin = viewer.admin(None)?;
-    let groups = admin.groups().await?.into_iter().take(SUGGESTIONS).collect();
+    let groups = admin.groups().await?.into_iter().take(MAX_SUGGESTIONS).collect();
     let notice = NOTICES.into_iter().find(|(done, _)| *done == here.get("done"));
     let here = here.without("done");
-    aside(move || {
+    run_blocking(move || {
         // Taken first, so that it is never newer than what is shown.
         let tools = admin.offer_digest(&slug).ok();
         // An app that is not pinned, or whose tools are not known, has no diff.
@@ -150,12 +150,12 @@ async fn page(
     .await
 }
 
-/// Stands for all that a page asks an administrator to approve.
+/// A digest of all that a page asks an administrator to approve.
 fn fingerprint(app: &AppStatus, tools: Option<Digest>) -> Digest {
     Digest::of(to_json(&(&app.needs_consent, tools)).get())
 }
 
-impl Change {
+impl ChangeForm {
     /// Makes the change, and gives the key of its notice.
     async fn make(&self, viewer: &Viewer, app: &Slug) -> Result<&'static str, Problem> {
         let tenant = Some(self.fields.tenant.trim()).filter(|name| !name.is_empty());
@@ -176,7 +176,7 @@ impl Change {
             Operation::Unbind => (admin.unbind(app, &self.fields.role, self.principal()?).await?, "unbound"),
             Operation::Bind => {
                 let who = self.principal()?;
-                let done = if admin.knows(&who).await? { "bound" } else { "stranger" };
+                let done = if admin.knows(&who).await? { "bound" } else { "bound-unknown" };
                 (admin.bind(app, &self.fields.role, who).await?, done)
             }
         };
@@ -185,7 +185,7 @@ impl Change {
 
     fn principal(&self) -> Result<Principal, Problem> {
         let who: Principal = self.fields.who.trim().parse()?;
-        Ok(if self.fields.kind == Some(Kind::Group) && !who.is_group() {
+        Ok(if self.fields.kind == Some(PrincipalKind::Group) && !who.is_group() {
             Principal::group(who.as_str())?
         } else {
             who

@@ -3,8 +3,8 @@
 use askama::Template;
 use mullion::{AppState, AppStatus};
 
-use super::{Page, aside, render, tone};
-use crate::address::Address;
+use super::{Page, badge_class, render, run_blocking};
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
 use crate::viewer::Viewer;
 use crate::widgets::pager::Paged;
@@ -16,36 +16,38 @@ const APPS_PER_PAGE: usize = 50;
 #[template(path = "apps.html")]
 struct AppsPage {
     viewer: Viewer,
-    here: Address,
-    counts: [(&'static Kind, usize); KINDS.len()],
+    here: PageUrl,
+    counts: [(&'static StateFilter, usize); FILTERS.len()],
     apps: Paged<AppStatus>,
 }
 
 /// The apps that one tile counts, and narrows the list to.
-struct Kind {
+struct StateFilter {
     key: &'static str,
     label: &'static str,
     includes: fn(&AppStatus) -> bool,
 }
 
-const KINDS: [Kind; 4] = [
-    Kind { key: "", label: "All apps", includes: |_| true },
-    Kind { key: "ready", label: "Ready", includes: |app| app.state == AppState::Ready },
-    Kind { key: "attention", label: "Need attention", includes: needs_attention },
-    Kind {
+const FILTERS: [StateFilter; 4] = [
+    StateFilter { key: "", label: "All apps", includes: |_| true },
+    StateFilter { key: "ready", label: "Ready", includes: |app| app.state == AppState::Ready },
+    StateFilter { key: "attention", label: "Need attention", includes: needs_attention },
+    StateFilter {
         key: "off",
         label: "Switched off",
         includes: |app| matches!(app.state, AppState::Disabled | AppState::NotInstalled),
     },
 ];
 
-pub(super) async fn show(viewer: Viewer, here: Address) -> Result<Page, Problem> {
-    aside(move || {
+pub(super) async fn show(viewer: Viewer, here: PageUrl) -> Result<Page, Problem> {
+    run_blocking(move || {
         let mut apps = viewer.admin(None)?.apps()?;
-        let counts =
-            KINDS.each_ref().map(|kind| (kind, apps.iter().filter(|app| (kind.includes)(app)).count()));
-        let (kind, matches) = (KINDS.iter().find(|kind| kind.key == here.get("show")), here.search("q"));
-        apps.retain(|app| kind.is_none_or(|kind| (kind.includes)(app)));
+        let counts = FILTERS
+            .each_ref()
+            .map(|filter| (filter, apps.iter().filter(|app| (filter.includes)(app)).count()));
+        let (filter, matches) =
+            (FILTERS.iter().find(|filter| filter.key == here.get("show")), here.search("q"));
+        apps.retain(|app| filter.is_none_or(|filter| (filter.includes)(app)));
         apps.retain(|app| matches(&[app.slug.as_str(), app.description.as_deref().unwrap_or_default()]));
         apps.sort_by_key(|app| !needs_attention(app));
         let apps = Paged::new(apps, APPS_PER_PAGE, "app", &here, "page");
@@ -58,7 +60,7 @@ fn needs_attention(app: &AppStatus) -> bool {
     matches!(app.state, AppState::Failed | AppState::NeedsConsent)
 }
 
-/// The most pressing thing that is known to be wrong.
-fn concern(app: &AppStatus) -> Option<&String> {
+/// The app's most serious problem, if it has one.
+fn main_problem(app: &AppStatus) -> Option<&String> {
     app.failures.iter().chain(&app.needs_consent).chain(&app.last_error).chain(&app.warnings).next()
 }

@@ -13,9 +13,9 @@ use serde_json::{Map, Value, json};
 
 use super::surface::{ToolCard, client};
 use super::{Page, render};
-use crate::Console;
-use crate::address::Address;
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
+use crate::state::SharedState;
 use crate::viewer::Viewer;
 use crate::widgets::{json, text};
 
@@ -23,18 +23,18 @@ use crate::widgets::{json, text};
 #[template(path = "call.html")]
 struct CallPage {
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     /// `None` if the viewer's list has no such tool. An action's flat name can be called all the same.
     tool: Option<ToolCard>,
     arguments: String,
-    outcome: Option<Result<Answer, Problem>>,
+    outcome: Option<Result<CallOutput, Problem>>,
 }
 
-struct Answer {
+struct CallOutput {
     is_error: bool,
     text: String,
-    whole: String,
-    took: Duration,
+    raw: String,
+    duration: Duration,
 }
 
 #[derive(Deserialize)]
@@ -43,23 +43,23 @@ pub(super) struct CallForm {
 }
 
 pub(super) async fn show(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
 ) -> Result<Page, Problem> {
-    let listed = listed(&client(&console, &viewer.caller, &here)?, &here).await?;
+    let listed = listed(&client(&state, &viewer.caller, &here)?, &here).await?;
     let arguments =
         format!("{:#}", Value::Object(listed.as_ref().and_then(blank_arguments).unwrap_or_default()));
     render(&CallPage { viewer, here, tool: listed.map(card), arguments, outcome: None })
 }
 
 pub(super) async fn make(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     Form(CallForm { arguments }): Form<CallForm>,
 ) -> Result<(StatusCode, Page), Problem> {
-    let client = client(&console, &viewer.caller, &here)?;
+    let client = client(&state, &viewer.caller, &here)?;
     let tool = listed(&client, &here).await?.map(card);
     let outcome = call(&client, here.get("tool"), &arguments).await;
     Ok((
@@ -68,22 +68,22 @@ pub(super) async fn make(
     ))
 }
 
-async fn call(client: &Client, tool: &str, typed: &str) -> Result<Answer, Problem> {
+async fn call(client: &Client, tool: &str, typed: &str) -> Result<CallOutput, Problem> {
     let typed = if typed.trim().is_empty() { "{}" } else { typed };
     let arguments: Json = serde_json::from_str(typed)
         .map_err(|error| Problem::invalid(format!("the arguments are not JSON: {error}")))?;
     let began = Instant::now();
     let result = client.call(tool, &arguments).await?;
-    let took = began.elapsed();
-    Ok(Answer {
+    let duration = began.elapsed();
+    Ok(CallOutput {
         is_error: result.is_error(),
         text: result.text(),
-        whole: json::indented(&to_json(&result)),
-        took,
+        raw: json::indented(&to_json(&result)),
+        duration,
     })
 }
 
-async fn listed(client: &Client, here: &Address) -> Result<Option<ListedTool>, Problem> {
+async fn listed(client: &Client, here: &PageUrl) -> Result<Option<ListedTool>, Problem> {
     Ok(client.tools().await?.into_iter().find(|tool| tool.name == here.get("tool")))
 }
 

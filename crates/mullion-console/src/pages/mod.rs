@@ -1,13 +1,12 @@
 //! The routes, and what their handlers share.
 
 mod access;
-mod account;
 mod activity;
 mod app;
 mod apps;
-mod assets;
 mod call;
-mod costs;
+mod client_setup;
+mod connections;
 mod sign_in;
 mod surface;
 
@@ -17,19 +16,17 @@ use axum::response::{Html, Redirect};
 use axum::routing::{any, get, post};
 use mullion::AppState;
 
-pub(crate) use self::assets::asset;
-pub(crate) use self::costs::TokenCounts;
-pub(crate) use self::sign_in::link;
-use crate::Console;
+use crate::assets;
 use crate::problem::Problem;
+use crate::state::SharedState;
 use crate::viewer::Viewer;
 
 /// The most names that a text field suggests.
-const SUGGESTIONS: usize = 200;
+const MAX_SUGGESTIONS: usize = 200;
 
 type Page = Html<String>;
 
-pub(crate) fn routes() -> Router<Console> {
+pub(crate) fn routes() -> Router<SharedState> {
     Router::new()
         .route("/console", get(home))
         .route("/console/", get(home))
@@ -48,8 +45,8 @@ pub(crate) fn routes() -> Router<Console> {
         .route("/console/activity", get(activity::show))
         .route("/console/tools", get(surface::own))
         .route("/console/call", get(call::show).post(call::make))
-        .route("/console/connections", get(account::connections).post(account::disconnect))
-        .route("/console/client", get(account::connect))
+        .route("/console/connections", get(connections::show).post(connections::disconnect))
+        .route("/console/client", get(client_setup::show))
         .route("/console/{*other}", any(async || Problem::not_found("the console has no such page")))
 }
 
@@ -61,15 +58,15 @@ fn render(page: &impl Template) -> Result<Page, Problem> {
     page.render().map(Html).map_err(Problem::internal)
 }
 
-/// Runs work that grows with the catalogue where it holds up no calls.
-async fn aside<T: Send + 'static>(
+/// Runs work that grows with the catalogue on a blocking thread, so that it delays no calls.
+async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
     tokio::task::spawn_blocking(work).await.map_err(Problem::internal)?
 }
 
 /// The class of a state's badge.
-fn tone(state: &AppState) -> &'static str {
+fn badge_class(state: &AppState) -> &'static str {
     match state {
         AppState::Ready => "good",
         AppState::Failed => "bad",

@@ -1,7 +1,5 @@
 //! Signing in by key, by link and at an issuer, switching tenant, and signing out.
 
-use std::time::Duration;
-
 use askama::Template;
 use axum::Form;
 use axum::extract::State;
@@ -9,16 +7,16 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use mullion::TokenError;
 use mullion::access::Tenant;
-use mullion_oidc::{Issuers, SignInError};
-use serde::{Deserialize, Serialize};
+use mullion_oidc::{Issuers, PendingSignIn, SignInError};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
 
 use super::render;
-use crate::address::Address;
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
-use crate::seal::{Sealed, Sealer};
-use crate::session::{Session, Stage};
-use crate::viewer::Viewer;
-use crate::{Console, Error};
+use crate::session::{Link, Login, Session, SignInMethod, Stage};
+use crate::state::{ConsoleState, SharedState};
+use crate::viewer::{Authenticated, Viewer};
 
 const HOME: &str = "/console";
 
@@ -45,69 +43,61 @@ pub(super) struct TenantForm {
     tenant: Tenant,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Ticket {
-    key: String,
-}
-
-impl Sealed for Ticket {
-    const PURPOSE: &[u8] = b"link";
-}
-
-pub(crate) fn link(sealer: &Sealer, key: &str, valid_for: Duration) -> Result<String, Error> {
-    let ticket = sealer.seal(&Ticket { key: key.to_owned() }, valid_for)?;
-    Ok(Address::new("/console/link").with("ticket", ticket).to_string())
-}
-
 pub(super) async fn show(
-    State(console): State<Console>,
-    here: Address,
+    State(state): State<SharedState>,
+    here: PageUrl,
     request: Parts,
 ) -> Result<Response, Problem> {
-    if Viewer::of(&console, &request).await?.is_some() {
-        return Ok(onward(here.get("next")).into_response());
+    if Viewer::of(&state, &request).await?.is_some() {
+        return Ok(redirect_to(here.get("next")).into_response());
     }
-    ask(&console, &request, &KeyForm { next: here.get("next").to_owned(), ..KeyForm::default() }, None)
+    form_page(&state, &request, &KeyForm { next: here.get("next").to_owned(), ..KeyForm::default() }, None)
 }
 
 pub(super) async fn by_key(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     request: Parts,
     Form(form): Form<KeyForm>,
 ) -> Result<Response, Problem> {
-    match enter_with(&console, &request, &form).await {
-        Err(problem) => ask(&console, &request, &form, Some(&problem)),
-        entered => entered,
-    }
+    let started = async {
+        let tenant = Some(form.tenant.trim()).filter(|name| !name.is_empty()).map(str::parse).transpose()?;
+        let login = key_login(&state, &form.key, tenant, SignInMethod::Key).await?;
+        start_session(&state, &request, login, &form.next).await
+    };
+    started.await.or_else(|problem| form_page(&state, &request, &form, Some(&problem)))
 }
 
 pub(super) async fn by_link(
-    State(console): State<Console>,
-    here: Address,
+    State(state): State<SharedState>,
+    here: PageUrl,
     request: Parts,
 ) -> Result<Response, Problem> {
-    let ticket = console.0.sealer.open(here.get("ticket"));
-    let Ticket { key } =
-        ticket.ok_or_else(|| Problem::forbidden("this link has expired, or is not whole"))?;
-    enter_with(&console, &request, &KeyForm { key, ..KeyForm::default() }).await
+    let Link { handle, key } = state.sessions.open_link(here.get("ticket")).await?;
+    let login = key_login(&state, &key, None, SignInMethod::Link(handle)).await?;
+    // Replacing a session that this link opened would end the link.
+    if let Some(session) = state.sessions.read(&request)
+        && session.login().is_some_and(|current| current.method == login.method)
+    {
+        return Ok(Redirect::to(HOME).into_response());
+    }
+    start_session(&state, &request, login, HOME).await
 }
 
 /// A link and not a form, since the content security policy lets no form lead to another site.
 pub(super) async fn go_to_issuer(
-    State(console): State<Console>,
-    here: Address,
+    State(state): State<SharedState>,
+    here: PageUrl,
     request: Parts,
 ) -> Result<Response, Problem> {
-    // Else any site could sign a user out, by linking here.
-    if Viewer::of(&console, &request).await?.is_some() {
-        return Ok(onward(here.get("next")).into_response());
+    // Otherwise any site could sign a user out by linking here.
+    if Viewer::of(&state, &request).await?.is_some() {
+        return Ok(redirect_to(here.get("next")).into_response());
     }
-    let issuers = (console.0.issuers)().ok_or(SignInError::UnknownIssuer)?;
+    let issuers = (state.issuers)().ok_or(SignInError::UnknownIssuer)?;
     let callback = callback_path(&issuers, here.get("url"));
-    let (url, pending) =
-        issuers.begin_sign_in(here.get("url"), &console.url_of(&callback, &request)?).await?;
-    let session = Session::new(Stage::AtIssuer { pending, callback, next: here.get("next").to_owned() })?;
-    Ok((session.cookies(&console, &request)?, Redirect::to(url.as_str())).into_response())
+    let (url, pending) = issuers.begin_sign_in(here.get("url"), &state.url_of(&callback, &request)?).await?;
+    let stage = Stage::AtIssuer { pending, callback, next: here.get("next").to_owned() };
+    Ok((state.sessions.replace(&request, stage).await?, Redirect::to(url.as_str())).into_response())
 }
 
 /// Each of several issuers has its own, so that one cannot be handed a code of another's.
@@ -120,77 +110,118 @@ fn callback_path(issuers: &Issuers, url: &str) -> String {
 }
 
 pub(super) async fn back_from_issuer(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     request: Parts,
 ) -> Result<Response, Problem> {
-    let (pending, next) = match Session::read(&console, &request).map(|session| session.stage) {
-        Some(Stage::AtIssuer { pending, callback, next }) if callback == request.uri.path() => {
-            (pending, next)
-        }
-        _ => {
-            return Err(Problem::forbidden(
-                "no sign-in was begun in this browser, at this address: start again",
-            ));
-        }
+    let not_begun =
+        || Problem::forbidden("no sign-in was begun in this browser, at this address: start again");
+    let session = state.sessions.read(&request).ok_or_else(not_begun)?;
+    let (pending, next) = match &session.stage {
+        Stage::AtIssuer { pending, callback, next } if callback == request.uri.path() => (pending, next),
+        _ => return Err(not_begun()),
     };
-    let issuers = (console.0.issuers)().ok_or(SignInError::UnknownIssuer)?;
-    match issuers.finish_sign_in(&pending, request.uri.query().unwrap_or_default()).await {
-        Ok(identity) => enter(&console, &request, Stage::Vouched { identity, tenant: None }, &next),
-        Err(error) => ask(&console, &request, &KeyForm { next, ..KeyForm::default() }, Some(&error.into())),
-    }
+    let started = async {
+        let login = issuer_login(&state, pending, request.uri.query().unwrap_or_default()).await?;
+        // A copy of the cookie from before the sign-in must not be a way back in after signing out.
+        if !state.sessions.end(&session).await? {
+            return Err(Problem::forbidden("this sign-in has been used already: start again"));
+        }
+        start_session(&state, &request, login, next).await
+    };
+    let form = KeyForm { next: next.clone(), ..KeyForm::default() };
+    started.await.or_else(|problem| form_page(&state, &request, &form, Some(&problem)))
 }
 
 pub(super) async fn switch_tenant(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     viewer: Viewer,
     request: Parts,
     Form(TenantForm { tenant }): Form<TenantForm>,
 ) -> Result<Response, Problem> {
-    match Session::read(&console, &request).map(|session| session.stage) {
-        Some(Stage::Vouched { identity, .. }) if viewer.other_tenants.contains(&tenant) => {
-            enter(&console, &request, Stage::Vouched { identity, tenant: Some(tenant) }, HOME)
-        }
-        _ => Err(TokenError::OtherTenant.into()),
+    let session = state.sessions.read(&request).filter(|_| viewer.other_tenants.contains(&tenant));
+    let mut session = session.ok_or(TokenError::OtherTenant)?;
+    session.switch_tenant(tenant)?;
+    Ok((state.sessions.cookies(&session, &request)?, Redirect::to(HOME)).into_response())
+}
+
+/// If the store fails, the browser keeps its cookie, so that the user can try again.
+pub(super) async fn sign_out(State(state): State<SharedState>, request: Parts) -> Result<Response, Problem> {
+    let cookies = state.sessions.replace(&request, Stage::SignedOut).await?;
+    Ok((cookies, Redirect::to("/console/sign-in")).into_response())
+}
+
+async fn key_login(
+    state: &ConsoleState,
+    typed: &str,
+    tenant: Option<Tenant>,
+    method: SignInMethod,
+) -> Result<Login, Problem> {
+    let token = typed.trim().trim_start_matches("Bearer ");
+    login(Authenticated::by(state, token, tenant.as_ref()).await?, token, tenant, method)
+}
+
+async fn issuer_login(state: &ConsoleState, pending: &PendingSignIn, query: &str) -> Result<Login, Problem> {
+    let issuers = (state.issuers)().ok_or(SignInError::UnknownIssuer)?;
+    let (identity, token) = issuers.finish_sign_in_with_token(pending, query).await?;
+    let authenticated =
+        Authenticated::by(state, token.expose_secret(), None).await.map_err(|error| match error {
+            TokenError::Invalid(why) => {
+                Problem::forbidden(format!("the endpoint refuses your access token: {why}"))
+            }
+            other => other.into(),
+        })?;
+    login(authenticated, token.expose_secret(), None, SignInMethod::Issuer { display_name: identity.name })
+}
+
+fn login(
+    authenticated: Authenticated,
+    token: &str,
+    tenant: Option<Tenant>,
+    method: SignInMethod,
+) -> Result<Login, Problem> {
+    match authenticated.mismatch {
+        Some(mismatch) => Err(mismatch.into()),
+        None => Ok(Login {
+            token: token.to_owned(),
+            user: authenticated.caller.principal().clone(),
+            tenant,
+            method,
+        }),
     }
 }
 
-pub(super) async fn sign_out(State(console): State<Console>, request: Parts) -> Result<Response, Problem> {
-    enter(&console, &request, Stage::SignedOut, "/console/sign-in")
+async fn start_session(
+    state: &ConsoleState,
+    request: &Parts,
+    login: Login,
+    next: &str,
+) -> Result<Response, Problem> {
+    Ok((state.sessions.replace(request, Stage::SignedIn(login)).await?, redirect_to(next)).into_response())
 }
 
-async fn enter_with(console: &Console, request: &Parts, form: &KeyForm) -> Result<Response, Problem> {
-    let token = form.key.trim().trim_start_matches("Bearer ").to_owned();
-    let tenant = Some(form.tenant.trim()).filter(|name| !name.is_empty()).map(str::parse).transpose()?;
-    console.0.endpoint.sign_in(&token, tenant.as_ref()).await?;
-    enter(console, request, Stage::Bearer { token, tenant }, &form.next)
-}
-
-fn enter(console: &Console, request: &Parts, stage: Stage, next: &str) -> Result<Response, Problem> {
-    Ok((Session::new(stage)?.cookies(console, request)?, onward(next)).into_response())
-}
-
-/// Leads to `next` only if that is one of the console's own pages.
-fn onward(next: &str) -> Redirect {
-    let is_own = next.starts_with("/console/") && next.bytes().all(|byte| byte.is_ascii_graphic());
+/// Leads to `next` only if that is a page of the console, or one that connects an account.
+fn redirect_to(next: &str) -> Redirect {
+    let is_own = ["/console/", "/connect/"].iter().any(|pages| next.starts_with(pages))
+        && next.bytes().all(|byte| byte.is_ascii_graphic());
     Redirect::to(if is_own { next } else { HOME })
 }
 
-fn ask(
-    console: &Console,
+fn form_page(
+    state: &ConsoleState,
     request: &Parts,
     form: &KeyForm,
     problem: Option<&Problem>,
 ) -> Result<Response, Problem> {
-    // A session that is kept leaves the forms in other tabs valid.
-    let (session, cookies) = match Session::read(console, request) {
+    // Keeping the session keeps the forms in other tabs valid.
+    let (session, cookies) = match state.sessions.read(request) {
         Some(session) => (session, None),
         None => {
             let session = Session::new(Stage::SignedOut)?;
-            let cookies = session.cookies(console, request)?;
+            let cookies = state.sessions.cookies(&session, request)?;
             (session, Some(cookies))
         }
     };
-    let issuers = (console.0.issuers)().map(|issuers| issuers.sign_in_choices().map(str::to_owned).collect());
+    let issuers = (state.issuers)().map(|issuers| issuers.sign_in_choices().map(str::to_owned).collect());
     let (csrf, KeyForm { next, tenant, .. }) = (&session.csrf, form);
     let page = render(&SignInPage { csrf, next, tenant, issuers: issuers.unwrap_or_default(), problem })?;
     Ok((problem.map(|problem| problem.status).unwrap_or_default(), cookies, page).into_response())

@@ -8,11 +8,11 @@ use mullion::surface::parse_name;
 use mullion::wire::Object;
 use mullion::{Caller, Client, Form, ListedTool};
 
-use super::costs::AppCost;
-use super::{Page, SUGGESTIONS, aside, render};
-use crate::Console;
-use crate::address::Address;
+use super::{MAX_SUGGESTIONS, Page, render, run_blocking};
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
+use crate::state::{ConsoleState, SharedState};
+use crate::token_counts::AppCost;
 use crate::viewer::Viewer;
 use crate::widgets::pager::Paged;
 use crate::widgets::{json, text};
@@ -24,10 +24,10 @@ const APPS_IN_CHART: usize = 8;
 #[template(path = "surface.html")]
 struct SurfacePage {
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     /// The users to suggest, if the page lets the viewer choose one.
     users: Option<Vec<Principal>>,
-    is_stranger: bool,
+    is_unknown: bool,
     surface: Result<Surface, Problem>,
 }
 
@@ -37,7 +37,7 @@ struct Surface {
     /// What the whole list costs as it is served, and in each form. A budget may rule a form out.
     totals: Vec<(Option<Form>, Option<usize>)>,
     apps: Paged<AppCost>,
-    dearest: usize,
+    largest_app: usize,
     tools: Paged<ToolCard>,
 }
 
@@ -51,37 +51,37 @@ pub(super) struct ToolCard {
 }
 
 pub(super) async fn own(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
 ) -> Result<(StatusCode, Page), Problem> {
-    let surface = surface(console, viewer.caller.clone(), here.clone()).await;
+    let surface = surface(state, viewer.caller.clone(), here.clone()).await;
     Ok((
         Problem::status_of(&surface),
-        render(&SurfacePage { viewer, here, users: None, is_stranger: false, surface })?,
+        render(&SurfacePage { viewer, here, users: None, is_unknown: false, surface })?,
     ))
 }
 
 pub(super) async fn of_anyone(
-    State(console): State<Console>,
+    State(state): State<SharedState>,
     viewer: Viewer,
-    here: Address,
+    here: PageUrl,
 ) -> Result<(StatusCode, Page), Problem> {
     let admin = viewer.admin(None)?;
-    let users = Some(admin.users()?.into_iter().take(SUGGESTIONS).collect());
-    let (is_stranger, surface) = match chosen_caller(&viewer, &here) {
+    let users = Some(admin.users()?.into_iter().take(MAX_SUGGESTIONS).collect());
+    let (is_unknown, surface) = match chosen_caller(&viewer, &here) {
         Ok(caller) => {
             let is_known = !caller.groups().is_empty()
                 || caller == viewer.caller
                 || admin.knows(caller.principal()).await?;
-            (!is_known, surface(console, caller, here.clone()).await)
+            (!is_known, surface(state, caller, here.clone()).await)
         }
         Err(problem) => (false, Err(problem)),
     };
-    Ok((Problem::status_of(&surface), render(&SurfacePage { viewer, here, users, is_stranger, surface })?))
+    Ok((Problem::status_of(&surface), render(&SurfacePage { viewer, here, users, is_unknown, surface })?))
 }
 
-fn chosen_caller(viewer: &Viewer, here: &Address) -> Result<Caller, Problem> {
+fn chosen_caller(viewer: &Viewer, here: &PageUrl) -> Result<Caller, Problem> {
     let (tenant, own) = (here.parse("tenant")?, viewer.caller.principal());
     let user = here.parse("user")?.unwrap_or_else(|| own.clone());
     let caller = if user == *own && tenant.is_none() {
@@ -95,22 +95,27 @@ fn chosen_caller(viewer: &Viewer, here: &Address) -> Result<Caller, Problem> {
 }
 
 /// `caller`'s client, in the form that `here` asks for.
-pub(super) fn client(console: &Console, caller: &Caller, here: &Address) -> Result<Client, Problem> {
-    let client =
-        here.parse("form")?.into_iter().fold(console.0.endpoint.client(caller.clone()), Client::form);
-    Ok(here.parse("toon")?.into_iter().fold(client, Client::toon))
+pub(super) fn client(state: &ConsoleState, caller: &Caller, here: &PageUrl) -> Result<Client, Problem> {
+    let mut client = state.endpoint.client(caller.clone());
+    if let Some(form) = here.parse("form")? {
+        client = client.form(form);
+    }
+    if let Some(toon) = here.parse("toon")? {
+        client = client.toon(toon);
+    }
+    Ok(client)
 }
 
-async fn surface(console: Console, caller: Caller, here: Address) -> Result<Surface, Problem> {
+async fn surface(state: SharedState, caller: Caller, here: PageUrl) -> Result<Surface, Problem> {
     let form = here.parse("form")?;
-    let tools = client(&console, &caller, &here)?.tools().await?;
+    let tools = client(&state, &caller, &here)?.tools().await?;
     let mut lists = Vec::new();
     for form in [None].into_iter().chain(Form::ALL.iter().copied().map(Some)) {
         let asked = here.with("form", form_name(&form));
-        lists.push((form, client(&console, &caller, &asked)?.tools().await.ok()));
+        lists.push((form, client(&state, &caller, &asked)?.tools().await.ok()));
     }
-    aside(move || {
-        let counts = &console.0.token_counts;
+    run_blocking(move || {
+        let counts = &state.token_counts;
         let total = |tools: Vec<ListedTool>| counts.by_app(&tools).iter().map(|cost| cost.tokens).sum();
         let apps = counts.by_app(&tools);
         let (app, matches) = (here.get("app"), here.search("q"));
@@ -120,7 +125,7 @@ async fn surface(console: Console, caller: Caller, here: Address) -> Result<Surf
             caller,
             form,
             totals: lists.into_iter().map(|(form, tools)| (form, tools.map(total))).collect(),
-            dearest: apps.first().map_or(0, |cost| cost.tokens),
+            largest_app: apps.first().map_or(0, |cost| cost.tokens),
             apps: Paged::new(apps, APPS_IN_CHART, "app", &here, "apps"),
             tools: Paged::new(wanted, TOOLS_PER_PAGE, "tool", &here, "page")
                 .map(|tool| ToolCard::new(tool, counts.of(&[tool]))),

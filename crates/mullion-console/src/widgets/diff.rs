@@ -6,8 +6,8 @@ use mullion::ToolDiff;
 use similar::{DiffTag, TextDiff};
 
 const CONTEXT_LINES: usize = 3;
-/// Past this, a diff is still true but may not be the shortest.
-const PATIENCE: Duration = Duration::from_millis(100);
+/// Past this, a diff is still correct but may not be the shortest.
+const TIMEOUT: Duration = Duration::from_millis(100);
 
 pub(crate) struct SideBySide {
     pub name: String,
@@ -34,7 +34,7 @@ impl From<ToolDiff> for SideBySide {
             _ => "changed",
         };
         let (pinned, current) = (tool.pinned.unwrap_or_default(), tool.current.unwrap_or_default());
-        let diff = TextDiff::configure().deadline(Instant::now() + PATIENCE).diff_lines(&pinned, &current);
+        let diff = TextDiff::configure().deadline(Instant::now() + TIMEOUT).diff_lines(&pinned, &current);
         let line = |lines: &[&str], index: Option<usize>| {
             Some(Line { number: index? + 1, text: lines.get(index?)?.trim_end_matches('\n').to_owned() })
         };

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::text;
-use crate::address::Address;
+use crate::page_url::PageUrl;
 
 pub(crate) struct Paged<T> {
     pub items: Vec<T>,
@@ -17,15 +17,15 @@ pub(crate) struct Pager {
     first: usize,
     last: usize,
     total: usize,
-    previous: Option<Address>,
-    next: Option<Address>,
+    previous: Option<PageUrl>,
+    next: Option<PageUrl>,
 }
 
 impl askama::filters::HtmlSafe for Pager {}
 
 impl<T> Paged<T> {
     /// The page that `here` names in `parameter`, or the nearest that there is.
-    pub fn new(all: Vec<T>, size: usize, noun: &'static str, here: &Address, parameter: &str) -> Self {
+    pub fn new(all: Vec<T>, size: usize, noun: &'static str, here: &PageUrl, parameter: &str) -> Self {
         let (total, pages) = (all.len(), all.len().div_ceil(size).max(1));
         let page = here.get(parameter).parse().unwrap_or(1).clamp(1, pages);
         let skipped = (page - 1) * size;

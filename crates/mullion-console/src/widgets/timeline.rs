@@ -13,14 +13,14 @@ use super::text;
 pub(crate) struct Timeline {
     start: Timestamp,
     step: SignedDuration,
-    steps: Vec<Tally>,
-    whole: Tally,
+    steps: Vec<Bucket>,
+    total: Bucket,
 }
 
 impl askama::filters::HtmlSafe for Timeline {}
 
 #[derive(Clone, Default)]
-struct Tally {
+struct Bucket {
     allowed: usize,
     denied: usize,
     failed: usize,
@@ -46,15 +46,15 @@ type Span = (String, String);
 
 impl Timeline {
     pub fn new(start: Timestamp, step: SignedDuration, count: usize, samples: &[Sample]) -> Self {
-        let (mut steps, mut whole) = (vec![Tally::default(); count], Tally::default());
+        let (mut steps, mut total) = (vec![Bucket::default(); count], Bucket::default());
         for sample in samples {
             let index = sample.time.duration_since(start).as_secs() / step.as_secs();
             // Another replica's clock may be ahead.
             let index = usize::try_from(index).unwrap_or_default().min(count - 1);
-            steps.get_mut(index).into_iter().chain([&mut whole]).for_each(|tally| tally.add(sample));
+            steps.get_mut(index).into_iter().chain([&mut total]).for_each(|bucket| bucket.add(sample));
         }
-        steps.iter_mut().chain([&mut whole]).for_each(|tally| tally.micros.sort_unstable());
-        Self { start, step, steps, whole }
+        steps.iter_mut().chain([&mut total]).for_each(|bucket| bucket.micros.sort_unstable());
+        Self { start, step, steps, total }
     }
 
     /// The steps that are labelled.
@@ -75,17 +75,17 @@ impl Timeline {
     }
 
     fn calls_top(&self) -> usize {
-        round_up(self.steps.iter().map(Tally::calls).max().unwrap_or_default())
+        round_up(self.steps.iter().map(Bucket::calls).max().unwrap_or_default())
     }
 
     fn micros_top(&self) -> usize {
-        round_up(self.steps.iter().filter_map(|tally| tally.quantile(95)).max().unwrap_or(1000).max(20))
+        round_up(self.steps.iter().filter_map(|bucket| bucket.quantile(95)).max().unwrap_or(1000).max(20))
     }
 
     /// The parts of a step's bar, from the bottom, each with its class.
-    fn bar(&self, tally: &Tally) -> Vec<(&'static str, Span)> {
+    fn bar(&self, bucket: &Bucket) -> Vec<(&'static str, Span)> {
         let (top, mut below) = (self.calls_top(), 0);
-        let parts = [("allowed", tally.allowed), ("failed", tally.failed), ("denied", tally.denied)];
+        let parts = [("allowed", bucket.allowed), ("failed", bucket.failed), ("denied", bucket.denied)];
         let stacked = parts.into_iter().filter(|(_, calls)| *calls > 0).map(|(class, calls)| {
             below += calls;
             (class, (text::percent(top - below, top), text::percent(calls, top)))
@@ -94,14 +94,14 @@ impl Timeline {
     }
 
     /// The line from a step's median to its 95th percentile.
-    fn whisker(&self, tally: &Tally) -> Option<Span> {
+    fn whisker(&self, bucket: &Bucket) -> Option<Span> {
         let top = self.micros_top();
-        let y = |rank| Some(text::percent(top - tally.quantile(rank)?, top));
+        let y = |rank| Some(text::percent(top - bucket.quantile(rank)?, top));
         y(50).zip(y(95))
     }
 }
 
-impl Tally {
+impl Bucket {
     fn add(&mut self, sample: &Sample) {
         match sample.verdict {
             Verdict::Denied => return self.denied += 1,

@@ -1,4 +1,4 @@
-// Run by tests/it/browser.rs, which serves the consoles.
+// Run by tests/it/chromium.rs, which serves the consoles.
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
@@ -7,7 +7,7 @@ import { after, test } from "node:test";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
-const { COMPANY_LINK, GIANT_LINK, SCREENSHOTS, PATH } = process.env;
+const { COMPANY_LINK, GIANT_LINK, SIGN_OUT_LINKS, SCREENSHOTS, PATH } = process.env;
 const executablePath = PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
 assert.ok(executablePath, "chromium is on PATH");
 const browser = await chromium.launch({ executablePath });
@@ -75,10 +75,12 @@ async function tabTo(page, label) {
   assert.fail(`Tab does not reach ${label}`);
 }
 
+// Signing out ends a link, so each look has its own.
+const signOutLinks = SIGN_OUT_LINKS.split(" ");
 const looks = { light: {}, dark: { colorScheme: "dark" }, narrow: { viewport: NARROW } };
 for (const [look, options] of Object.entries(looks)) {
   test(`each page is accessible and fits: ${look}`, () =>
-    visit(COMPANY_LINK, options, async (page, go) => {
+    visit(signOutLinks.pop(), options, async (page, go) => {
       const flaws = [];
       for (const [name, path] of Object.entries(PAGES)) {
         await go(path);

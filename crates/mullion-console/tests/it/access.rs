@@ -1,11 +1,11 @@
 use mullion::Form;
 use mullion::surface::prompt_tokens;
 
-use crate::world::{World, who};
+use crate::server::{Server, who};
 
 #[tokio::test]
 async fn cells_follow_nested_groups_and_denies() {
-    let mut admin = World::start().await.signed_in("platform-admin").await;
+    let mut admin = Server::start().await.signed_in("platform-admin").await;
     let page = admin.get("/console/access").await;
     page.has("\"on-call, files:reader: 3 of 3 actions offered\"");
     page.has("\"contractors, files:writer: 1 of 3 actions offered, denied by a rule\"");
@@ -18,24 +18,24 @@ async fn cells_follow_nested_groups_and_denies() {
 
 #[tokio::test]
 async fn a_cell_gives_the_decisions_own_reasons() {
-    let world = World::start().await;
-    let page = world
+    let server = Server::start().await;
+    let page = server
         .signed_in("platform-admin")
         .await
         .get("/console/access?who=group:contractors&cell=files:writer")
         .await;
     page.says("denied files_delete_file").says("offered files_write_file").says("mullion.toml:48");
     for tool in ["files_move_file", "files_write_file"] {
-        page.says(&world.operator().explain(&who("group:contractors"), tool).unwrap().reasons.join(" "));
+        page.says(&server.operator().explain(&who("group:contractors"), tool).unwrap().reasons.join(" "));
     }
 }
 
 #[tokio::test]
 async fn view_as_shows_the_users_own_list_in_each_form() {
-    let world = World::start().await;
-    let mut admin = world.signed_in("platform-admin").await;
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
     for form in Form::ALL {
-        let client = world.endpoint.client(world.endpoint.user(&who("agency-bot")).unwrap()).form(*form);
+        let client = server.endpoint.client(server.endpoint.user(&who("agency-bot")).unwrap()).form(*form);
         let (tools, page) = (
             client.tools().await.unwrap(),
             admin.get(&format!("/console/view-as?user=agency-bot&form={form}")).await,
@@ -47,9 +47,9 @@ async fn view_as_shows_the_users_own_list_in_each_form() {
         let own = tools.iter().filter(|tool| tool.name.starts_with("mullion")).map(|tool| &*tool.definition);
         page.says(&format!("mullion {}", prompt_tokens(own))).lacks("delete_file").lacks("/console/call");
     }
-    admin.get("/console/view-as?user=visitor").await.says("Nobody here has that name").lacks("crm_");
+    admin.get("/console/view-as?user=browser").await.says("Nobody here has that name").lacks("crm_");
     admin
-        .get("/console/view-as?user=visitor&groups=sales,+group:finance")
+        .get("/console/view-as?user=browser&groups=sales,+group:finance")
         .await
         .says("crm_")
         .says("billing_");
@@ -58,7 +58,7 @@ async fn view_as_shows_the_users_own_list_in_each_form() {
 
 #[tokio::test]
 async fn a_thousand_apps_and_ten_thousand_groups_are_paged_and_searched() {
-    let mut admin = World::giant().await.signed_in("platform-admin").await;
+    let mut admin = Server::giant().await.signed_in("platform-admin").await;
     let pages = [
         ("apps?page=20", "951–1,000 of 1,000 apps"),
         ("apps?q=0777", "app-0777"),

@@ -1,15 +1,15 @@
-use crate::world::World;
+use crate::server::Server;
 
 #[tokio::test]
 async fn a_user_sees_its_own_tools_whomever_the_address_names() {
-    let mut user = World::start().await.signed_in("agency-bot").await;
+    let mut user = Server::start().await.signed_in("agency-bot").await;
     let page = user.get("/console/tools?user=platform-admin&groups=finance").await;
     page.says("files_write_file").lacks("delete_file").lacks("billing").lacks("Administration");
 }
 
 #[tokio::test]
 async fn a_call_is_made_as_the_viewer_with_every_digit() {
-    let mut admin = World::start().await.signed_in("platform-admin").await;
+    let mut admin = Server::start().await.signed_in("platform-admin").await;
     let path = "/console/call?tool=files_read_file&user=support-bot";
     admin.get(path).await.says(r#"{ "id": "" }"#);
     let typed = r#"{"limit":12345678901234567890123,"id":"a"}"#;
@@ -23,7 +23,7 @@ async fn a_call_is_made_as_the_viewer_with_every_digit() {
 
 #[tokio::test]
 async fn a_withheld_tool_looks_like_one_that_never_existed() {
-    let mut user = World::start().await.signed_in("agency-bot").await;
+    let mut user = Server::start().await.signed_in("agency-bot").await;
     let mut call = async |tool| {
         let page =
             user.submit(&format!("/console/call?tool={tool}"), &[("arguments", r#"{"id":"a"}"#)]).await;
@@ -34,8 +34,8 @@ async fn a_withheld_tool_looks_like_one_that_never_existed() {
 
 #[tokio::test]
 async fn a_user_disconnects_its_own_account_alone() {
-    let world = World::start().await;
-    let (mut user, mut other) = (world.signed_in("support-bot").await, world.signed_in("review-bot").await);
+    let server = Server::start().await;
+    let (mut user, mut other) = (server.signed_in("support-bot").await, server.signed_in("review-bot").await);
     user.get("/console/connections")
         .await
         .has("href=\"http://localhost/connect/tickets\"")
@@ -47,8 +47,8 @@ async fn a_user_disconnects_its_own_account_alone() {
 
 #[tokio::test]
 async fn the_snippets_have_a_placeholder_and_no_key() {
-    let world = World::start().await;
-    let page = world.signed_in("support-bot").await.get("/console/client").await;
-    page.says(&format!("mullion {}/mcp --header 'Authorization: Bearer YOUR_KEY'", world.origin));
+    let server = Server::start().await;
+    let page = server.signed_in("support-bot").await.get("/console/client").await;
+    page.says(&format!("mullion {}/mcp --header 'Authorization: Bearer YOUR_KEY'", server.origin));
     page.says(r#""Authorization": "Bearer YOUR_KEY""#).lacks("support-bot-key");
 }

@@ -1,11 +1,11 @@
 use mullion::AppState;
 use mullion::store::AuditFilter;
 
-use crate::world::{World, slug, who};
+use crate::server::{Server, slug, who};
 
 #[tokio::test]
 async fn the_list_counts_filters_and_searches() {
-    let mut admin = World::start().await.signed_in("platform-admin").await;
+    let mut admin = Server::start().await.signed_in("platform-admin").await;
     admin.get("/console/apps").await.says("All apps 9 Ready 7 Need attention 1 Switched off 1");
     admin.get("/console/apps?show=attention").await.says("exports").lacks("billing");
     admin.get("/console/apps?q=+REFUNDS+invoices&page=99").await.says("billing").lacks("crm");
@@ -14,8 +14,8 @@ async fn the_list_counts_filters_and_searches() {
 
 #[tokio::test]
 async fn each_change_takes_effect_and_is_audited_as_its_user() {
-    let world = World::start().await;
-    let mut admin = world.signed_in("platform-admin").await;
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
     let changes = [
         ("files", "disable", AppState::Disabled, false),
         ("files", "enable", AppState::Ready, false),
@@ -27,20 +27,20 @@ async fn each_change_takes_effect_and_is_audited_as_its_user() {
     for (app, operation, state, pinned) in changes {
         let done = admin.submit(&format!("/console/apps/{app}"), &[("operation", operation)]).await;
         admin.get(done.is(303).header("location")).await.has("role=\"status\"");
-        world.endpoint.ready().await;
-        let status = world.operator().app(&slug(app)).unwrap();
+        server.endpoint.ready().await;
+        let status = server.operator().app(&slug(app)).unwrap();
         assert_eq!((status.state, status.pinned), (state, pinned), "{operation}");
     }
     let mut filter = AuditFilter::default();
     filter.who = Some("platform-admin".into());
-    assert_eq!(world.operator().audit(filter, 100).await.unwrap().len(), changes.len());
+    assert_eq!(server.operator().audit(filter, 100).await.unwrap().len(), changes.len());
 }
 
 #[tokio::test]
 async fn roles_are_bound_and_unbound() {
-    let world = World::start().await;
-    let mut admin = world.signed_in("platform-admin").await;
-    let has_it = || world.operator().explain(&who("support-bot"), "deploy_get_release").unwrap().offered;
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
+    let has_it = || server.operator().explain(&who("support-bot"), "deploy_get_release").unwrap().offered;
     let mut send = async |operation, role, name| {
         let fields = [("operation", operation), ("role", role), ("kind", "group"), ("who", name)];
         admin.submit("/console/apps/deploy", &fields).await
@@ -49,7 +49,7 @@ async fn roles_are_bound_and_unbound() {
     assert!(has_it());
     send("unbind", "reader", "group:support").await.is(303);
     assert!(!has_it());
-    assert!(send("bind", "reader", "suport").await.header("location").ends_with("done=stranger"));
+    assert!(send("bind", "reader", "suport").await.header("location").ends_with("done=bound-unknown"));
     send("bind", "owner", "night-shift")
         .await
         .is(400)
@@ -60,40 +60,40 @@ async fn roles_are_bound_and_unbound() {
 
 #[tokio::test]
 async fn a_pin_approves_only_the_changes_that_were_shown() {
-    let world = World::start().await;
-    let mut admin = world.signed_in("platform-admin").await;
-    world.operator().pin(&slug("wiki")).await.unwrap();
-    world.change_wiki("Get a pagé\u{e0041}\u{202e}").await;
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
+    server.operator().pin(&slug("wiki")).await.unwrap();
+    server.change_wiki("Get a pagé\u{e0041}\u{202e}").await;
     let shown = admin.get("/console/apps/wiki").await;
     shown.says("has changed since it was pinned").says("edit_page removed").says("export_all added");
     shown.says(r#""description": "Get a page", 5 "description": "Get a pagé\udb40\udc41\u202e","#);
 
-    world.change_wiki("Something else").await;
+    server.change_wiki("Something else").await;
     let again = admin.submit_from(&shown, "/console/apps/wiki", &[("operation", "pin")]).await;
     again.is(409).says("nothing was approved").says("Something else");
-    assert_eq!(world.operator().app(&slug("wiki")).unwrap().state, AppState::Failed);
+    assert_eq!(server.operator().app(&slug("wiki")).unwrap().state, AppState::Failed);
     admin.submit_from(&again, "/console/apps/wiki", &[("operation", "pin")]).await.is(303);
-    assert_eq!(world.operator().app(&slug("wiki")).unwrap().state, AppState::Ready);
+    assert_eq!(server.operator().app(&slug("wiki")).unwrap().state, AppState::Ready);
 }
 
 #[tokio::test]
 async fn a_first_pin_approves_only_the_tools_that_were_there() {
-    let world = World::start().await;
-    let mut admin = world.signed_in("platform-admin").await;
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
     let (shown, reviewed) =
-        (admin.get("/console/apps/wiki").await, world.operator().offer_digest(&slug("wiki")));
-    world.change_wiki("Something else").await;
+        (admin.get("/console/apps/wiki").await, server.operator().offer_digest(&slug("wiki")));
+    server.change_wiki("Something else").await;
     admin.submit_from(&shown, "/console/apps/wiki", &[("operation", "pin")]).await.is(409);
-    assert!(world.operator().pin_reviewed(&slug("wiki"), reviewed.unwrap()).await.is_err());
-    assert!(!world.operator().app(&slug("wiki")).unwrap().pinned);
+    assert!(server.operator().pin_reviewed(&slug("wiki"), reviewed.unwrap()).await.is_err());
+    assert!(!server.operator().app(&slug("wiki")).unwrap().pinned);
 }
 
 #[tokio::test]
 async fn a_tenants_admin_sees_and_changes_only_its_tenant() {
-    let world = World::start().await;
-    let other = world.operator().within("globex".parse().unwrap()).unwrap();
+    let server = Server::start().await;
+    let other = server.operator().within("globex".parse().unwrap()).unwrap();
     other.bind(&slug("files"), "reader", who("group:globex-staff")).await.unwrap();
-    let mut admin = world.signed_in("acme-admin").await;
+    let mut admin = server.signed_in("acme-admin").await;
     for page in ["apps/files", "access", "access?rows=users", "view-as", "activity"] {
         admin.get(&format!("/console/{page}")).await.is(200).lacks("globex").lacks("review-bot");
     }
@@ -103,7 +103,7 @@ async fn a_tenants_admin_sees_and_changes_only_its_tenant() {
     admin.submit("/console/apps/files", &[("operation", "pin")]).await.is(403);
     admin.submit("/console/apps/files", &[("operation", "disable"), ("tenant", "globex")]).await.is(403);
     admin.submit("/console/apps/files", &[("operation", "disable")]).await.is(303);
-    let status = world.operator().app(&slug("files")).unwrap();
+    let status = server.operator().app(&slug("files")).unwrap();
     assert_eq!(
         (status.state, status.tenants),
         (AppState::Ready, [("acme".parse().unwrap(), AppState::Disabled)].into())

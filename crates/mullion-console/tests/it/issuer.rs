@@ -14,12 +14,38 @@ use mullion_oidc::{IssuerSettings, Issuers};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::browser::{Browser, Page};
+
 type Fields = HashMap<String, String>;
 
 pub struct Issuer {
     pub url: String,
-    pub claims: Arc<Mutex<Value>>,
     pub trusted: Issuers,
+    signer: Arc<Signer>,
+}
+
+struct Signer {
+    key: Ed25519KeyPair,
+    id_claims: Mutex<Value>,
+    /// A string is given out as it is, as an opaque token.
+    access_claims: Mutex<Value>,
+}
+
+impl Signer {
+    fn sign(&self, claims: Value) -> String {
+        let parts = [json!({"alg": "EdDSA", "kid": "k"}), claims];
+        let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        format!("{signed}.{}", URL_SAFE_NO_PAD.encode(self.key.sign(signed.as_bytes())))
+    }
+}
+
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+fn with(mut claims: Value, changes: Value) -> Value {
+    claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    claims
 }
 
 impl Issuer {
@@ -27,31 +53,34 @@ impl Issuer {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         // To a browser, this name is another site than the console's.
         let url = format!("http://localhost:{}", listener.local_addr().unwrap().port());
-        let expires = jiff::Timestamp::now().as_second() + 3600;
-        let claims = json!({"iss": url, "aud": "console", "sub": "u1", "exp": expires, "name": "Night shift", "groups": ["support"]});
-        let (claims, key) = (Arc::new(Mutex::new(claims)), Arc::new(Ed25519KeyPair::generate().unwrap()));
+        let common = json!({"iss": url, "sub": "u1", "iat": now() - 100, "exp": now() + 3600});
+        let signer = Arc::new(Signer {
+            key: Ed25519KeyPair::generate().unwrap(),
+            id_claims: with(common.clone(), json!({"aud": "console", "name": "Night shift"})).into(),
+            access_claims: with(common, json!({"aud": "mullion", "azp": "console", "groups": ["support"]}))
+                .into(),
+        });
         let metadata = json!({
             "issuer": url,
             "jwks_uri": format!("{url}/keys"),
             "authorization_endpoint": format!("{url}/authorize"),
             "token_endpoint": format!("{url}/token"),
         });
-        let keys = json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "kid": "k", "x": URL_SAFE_NO_PAD.encode(key.public_key())}]});
+        let keys = json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "kid": "k", "x": URL_SAFE_NO_PAD.encode(signer.key.public_key())}]});
         let authorize = async |Query(asked): Query<Fields>| {
             Redirect::to(&format!(
                 "{}?code={}&state={}",
                 asked["redirect_uri"], asked["nonce"], asked["state"]
             ))
         };
-        let current = claims.clone();
+        let current = signer.clone();
         let token = async move |Form(asked): Form<Fields>| {
-            let mut claims = current.lock().clone();
-            claims["nonce"] = json!(asked["code"]);
-            let parts = [json!({"alg": "EdDSA", "kid": "k"}), claims];
-            let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-            Json(
-                json!({"id_token": format!("{signed}.{}", URL_SAFE_NO_PAD.encode(key.sign(signed.as_bytes())))}),
-            )
+            let id_claims = with(current.id_claims.lock().clone(), json!({"nonce": asked["code"]}));
+            let access_token = match current.access_claims.lock().clone() {
+                Value::String(opaque) => opaque,
+                claims => current.sign(claims),
+            };
+            Json(json!({"id_token": current.sign(id_claims), "access_token": access_token}))
         };
         let site = Router::new()
             .route("/.well-known/openid-configuration", get(Json(metadata)))
@@ -60,7 +89,35 @@ impl Issuer {
             .route("/token", post(token));
         tokio::spawn(async { axum::serve(listener, site).await });
 
-        Self { trusted: trusting([settings(&url)]), url, claims }
+        Self { trusted: trusting([settings(&url)]), url, signer }
+    }
+
+    pub fn change_id_token(&self, changes: Value) {
+        let mut claims = self.signer.id_claims.lock();
+        *claims = with(claims.take(), changes);
+    }
+
+    pub fn change_access_token(&self, changes: Value) {
+        let mut claims = self.signer.access_claims.lock();
+        *claims = if changes.is_string() { changes } else { with(claims.take(), changes) };
+    }
+
+    /// An access token that differs from the console's by `changes`, and by being an MCP client's.
+    pub fn client_token(&self, changes: Value) -> String {
+        let claims = with(self.signer.access_claims.lock().clone(), json!({"azp": "editor"}));
+        self.signer.sign(with(claims, changes))
+    }
+
+    /// Goes to the issuer, and gives the address that it sends the browser back to.
+    pub async fn visit(&self, browser: &mut Browser) -> String {
+        let redirect =
+            browser.get(&format!("/console/sign-in/issuer?url={}&next=/console/tools", self.url)).await;
+        Browser::new(&self.url).get(redirect.is(303).header("location")).await.header("location").to_owned()
+    }
+
+    pub async fn sign_in(&self, browser: &mut Browser) -> Page {
+        let callback = self.visit(browser).await;
+        browser.get(&callback).await
     }
 
     pub fn settings(&self) -> IssuerSettings {

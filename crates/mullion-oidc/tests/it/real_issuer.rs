@@ -52,7 +52,8 @@ async fn the_official_client_and_a_person_sign_in_at_a_real_issuer() {
     let query = run(&folder, "node", &["browser.js", start.as_str()]).await;
     let person = issuers.finish_sign_in(&pending, &query).await.unwrap();
     assert_eq!(person.user.as_str(), format!("{url}#u1"));
-    assert_eq!(person.groups, ["group:staff".parse().unwrap()]);
+    assert_eq!(person.groups, ["group:contractors", "group:staff"].map(|group| group.parse().unwrap()));
+    assert_eq!(issuers.check_against_clients(&person), Ok(()));
     let replayed = issuers.finish_sign_in(&pending, &query).await.unwrap_err();
     assert_eq!(replayed.to_string(), "the issuer refused the sign-in: invalid_grant");
 }

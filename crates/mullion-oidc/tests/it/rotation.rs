@@ -75,7 +75,7 @@ async fn a_removed_key_stops_counting_behind_a_busy_server() {
 }
 
 #[tokio::test]
-async fn a_removed_key_does_not_count_after_a_quiet_spell() {
+async fn a_removed_key_does_not_count_after_an_idle_period() {
     let mock = Mock::start().await;
     let (issuers, token) = (trusting([mock.settings()]), mock.token(json!({})));
     assert_eq!(verdict(&issuers, &token).await, "ok");

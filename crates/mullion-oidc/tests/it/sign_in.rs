@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use crate::mock::{Key, Mock, OPENID, Page, b64, now, trusting, verdict, with};
+use crate::mock::{AUDIENCE, Key, Mock, OPENID, Page, b64, now, trusting, verdict, with};
 
 const CALLBACK: &str = "https://mcp.example.com/console/callback";
 
@@ -37,9 +37,14 @@ impl Flow {
     }
 
     fn issue(&self, key: &Key, changes: Value) {
+        self.issue_with(key, changes, &self.mock.token(json!({})));
+    }
+
+    fn issue_with(&self, key: &Key, changes: Value, access_token: &str) {
         let claims = self.mock.claims(json!({"aud": "console", "nonce": self.asked["nonce"]}));
+        let id_token = key.sign(&with(claims, changes));
         self.mock
-            .put("/token", json!({"access_token": "opaque", "id_token": key.sign(&with(claims, changes))}));
+            .put("/token", json!({"access_token": access_token, "id_token": id_token, "expires_in": "60"}));
     }
 
     async fn come_back(&self, query: &str) -> Result<Identity, SignInError> {
@@ -64,6 +69,7 @@ fn callback() -> Url {
 fn with_client(mock: &Mock, secret: Option<&str>) -> Issuers {
     let mut settings = mock.settings();
     settings.client_id = Some("console".into());
+    settings.scopes = vec!["mcp".into(), "profile".into()];
     settings.client_secret = secret.map(Into::into);
     trusting([settings])
 }
@@ -72,7 +78,8 @@ fn with_client(mock: &Mock, secret: Option<&str>) -> Issuers {
 async fn a_person_signs_in_as_the_user_that_its_access_tokens_name() {
     let flow = Flow::begin(None, json!({})).await;
     let expires = now() + 600;
-    flow.issue(&flow.mock.key, json!({"groups": ["staff"], "name": "On call", "exp": expires}));
+    let access_token = flow.mock.token(json!({"groups": ["staff"], "exp": expires}));
+    flow.issue_with(&flow.mock.key, json!({"sub": "other", "groups": 7, "name": "On call"}), &access_token);
     let person = flow.finish().await.unwrap();
     let by_token = flow.issuers.identify(&flow.mock.token(json!({"groups": "staff"}))).await.unwrap();
     assert_eq!(person.caller(), by_token.caller());
@@ -81,10 +88,11 @@ async fn a_person_signs_in_as_the_user_that_its_access_tokens_name() {
 
     let (asked, (authorization, form)) = (&flow.asked, flow.redeemed());
     let fixed = ["response_type", "client_id", "redirect_uri", "scope", "code_challenge_method"];
-    assert_eq!(fixed.map(|name| &asked[name]), ["code", "console", CALLBACK, "openid profile", "S256"]);
+    assert_eq!(fixed.map(|name| &asked[name]), ["code", "console", CALLBACK, "openid profile mcp", "S256"]);
     let fixed = ["grant_type", "code", "client_id", "redirect_uri"];
     assert_eq!(fixed.map(|name| &form[name]), ["authorization_code", "c+1", "console", CALLBACK]);
     assert_eq!(asked["code_challenge"], b64(Sha256::digest(&form["code_verifier"])));
+    assert_eq!([&asked["resource"], &form["resource"]], [AUDIENCE; 2]);
     assert_eq!(authorization, None);
 
     let next = Flow::begin(None, json!({})).await;
@@ -152,6 +160,33 @@ async fn the_id_token_is_checked() {
     assert!(flow.finish().await.unwrap_err().to_string().contains("no key that fits"));
     flow.issue(&flow.mock.key, json!({"aud": ["console", "other"], "azp": "console"}));
     flow.finish().await.unwrap();
+}
+
+#[tokio::test]
+async fn an_access_token_that_a_client_could_not_use_signs_nobody_in() {
+    let flow = Flow::begin(None, json!({})).await;
+    for (access_token, why) in [
+        ("opaque".to_owned(), "not a JWT"),
+        (flow.mock.token(json!({"aud": "https://graph.example.com"})), "another audience"),
+        (flow.mock.token(json!({"iss": "https://other.example.com"})), "another issuer"),
+        (flow.mock.token(json!({"hasgroups": true})), "left the claim groups out"),
+        (flow.mock.token(json!({"cnf": {"jkt": "k"}})), "bound to a key"),
+        (flow.mock.token(json!({"exp": now() - 1})), "expired"),
+        (flow.mock.token_by(&Key::new("first")), "no key that fits"),
+    ] {
+        flow.issue_with(&flow.mock.key, json!({"groups": ["staff"]}), &access_token);
+        let error = flow.finish().await.unwrap_err();
+        assert!(matches!(&error, SignInError::UnusableAccessToken(cause) if cause.contains(why)), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn the_endpoint_is_the_resource_where_the_audience_is_no_url() {
+    let mock = Mock::start().await;
+    let mut settings = mock.settings();
+    (settings.audience, settings.client_id) = ("api://default".into(), Some("console".into()));
+    let (url, _) = trusting([settings]).begin_sign_in(&mock.url, &callback()).await.unwrap();
+    assert!(url.query_pairs().any(|(name, value)| name == "resource" && value == AUDIENCE));
 }
 
 #[tokio::test]

@@ -1,4 +1,5 @@
-// Runs oidc-provider on loopback, and prints its URL. Everyone signs in as `u1`, of the group `staff`, and consents.
+// Runs oidc-provider on loopback, and prints its URL. Everyone signs in as `u1`, and consents.
+// Only access tokens put that user in `contractors`.
 // Arguments: the console's redirect URI and its secret.
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
@@ -17,7 +18,7 @@ const provider = new Provider(url, {
   claims: { openid: ["sub"], profile: ["groups"] },
   conformIdTokenClaims: false,
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: ["staff"] }) }),
-  extraTokenClaims: () => ({ groups: ["staff"] }),
+  extraTokenClaims: () => ({ groups: ["contractors", "staff"] }),
   features: {
     devInteractions: { enabled: false },
     registration: { enabled: true },

@@ -9,9 +9,8 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use crate::Console;
 use crate::problem::Problem;
-use crate::session::Session;
+use crate::state::{ConsoleState, SharedState};
 
 const MAX_FORM_BYTES: usize = 1 << 20;
 
@@ -30,8 +29,8 @@ const HEADERS: [(&str, &str); 7] = [
     ("cross-origin-resource-policy", "same-origin"),
 ];
 
-pub(crate) async fn protect(State(console): State<Console>, request: Request, next: Next) -> Response {
-    let mut response = match admit(&console, request).await {
+pub(crate) async fn protect(State(state): State<SharedState>, request: Request, next: Next) -> Response {
+    let mut response = match check_request(&state, request).await {
         Ok(request) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
@@ -41,15 +40,15 @@ pub(crate) async fn protect(State(console): State<Console>, request: Request, ne
     response
 }
 
-async fn admit(console: &Console, request: Request) -> Result<Request, Problem> {
+async fn check_request(state: &ConsoleState, request: Request) -> Result<Request, Problem> {
     let (parts, body) = request.into_parts();
-    console.0.http.check(&parts).map_err(Problem::forbidden)?;
+    state.http.check(&parts).map_err(Problem::forbidden)?;
     if parts.method.is_safe() {
         return Ok(Request::from_parts(parts, Body::empty()));
     }
     let too_large = |_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "a form may hold at most 1 MiB");
     let form = to_bytes(body, MAX_FORM_BYTES).await.map_err(too_large)?;
-    if !is_own_form(console, &parts, &form) {
+    if !is_own_form(state, &parts, &form) {
         return Err(Problem::forbidden(
             "this form is out of date or came from another site, so nothing was done: reload its page and try again",
         ));
@@ -57,15 +56,15 @@ async fn admit(console: &Console, request: Request) -> Result<Request, Problem> 
     Ok(Request::from_parts(parts, form.into()))
 }
 
-fn is_own_form(console: &Console, request: &Parts, form: &[u8]) -> bool {
+fn is_own_form(state: &ConsoleState, request: &Parts, form: &[u8]) -> bool {
     #[derive(Deserialize)]
-    struct Proof {
+    struct CsrfField {
         csrf: String,
     }
 
     // The origin check lets in every loopback port, and the origins that may call `/mcp`.
     let is_same_origin = request.headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin");
-    let tokens = Session::read(console, request).zip(serde_urlencoded::from_bytes::<Proof>(form).ok());
+    let tokens = state.sessions.read(request).zip(serde_urlencoded::from_bytes::<CsrfField>(form).ok());
     is_same_origin
         && tokens.is_some_and(|(session, sent)| session.csrf.as_bytes().ct_eq(sent.csrf.as_bytes()).into())
 }

@@ -8,7 +8,7 @@ pub(crate) fn parse_issuer(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).map_err(|_| "it must be a URL, such as https://login.example.com")?;
     if text.contains(|c: char| c.is_whitespace() || c.is_control()) {
         Err("it holds a space or a control character")
-    } else if !is_protected(&url) {
+    } else if !is_secure(&url) {
         Err("it must start with https://, or with http:// on loopback")
     } else if url.query().is_some() || url.fragment().is_some() {
         Err("it may have no query and no fragment")
@@ -23,10 +23,10 @@ pub(crate) fn parse_issuer(text: &str) -> Result<Url, &'static str> {
 
 /// Whether `issuer` may send Mullion, or a browser, to `url`.
 pub(crate) fn may_refer(issuer: &Url, url: &Url) -> bool {
-    is_protected(url) && (is_loopback(issuer) || !is_loopback(url))
+    is_secure(url) && (is_loopback(issuer) || !is_loopback(url))
 }
 
-fn is_protected(url: &Url) -> bool {
+fn is_secure(url: &Url) -> bool {
     url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 

@@ -7,12 +7,12 @@ use mullion::surface::{parse_name, prompt_tokens};
 use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 
-const REMEMBERED: usize = 20_000;
+const MAX_LISTS: usize = 20_000;
 
 /// The counts of recent lists, by digest: counting is slow, and a page needs every app in every form.
 pub(crate) struct TokenCounts(Cache<[u8; 32], usize>);
 
-pub(super) struct AppCost {
+pub(crate) struct AppCost {
     pub app: String,
     pub tools: usize,
     pub tokens: usize,
@@ -20,13 +20,13 @@ pub(super) struct AppCost {
 
 impl Default for TokenCounts {
     fn default() -> Self {
-        Self(Cache::new(REMEMBERED))
+        Self(Cache::new(MAX_LISTS))
     }
 }
 
 impl TokenCounts {
-    /// Each app's part of `tools`, dearest first.
-    pub(super) fn by_app(&self, tools: &[ListedTool]) -> Vec<AppCost> {
+    /// Each app's part of `tools`, costliest first.
+    pub(crate) fn by_app(&self, tools: &[ListedTool]) -> Vec<AppCost> {
         let mut apps = BTreeMap::<_, Vec<_>>::new();
         for tool in tools {
             apps.entry(parse_name(&tool.name).0).or_default().push(tool);
@@ -41,7 +41,7 @@ impl TokenCounts {
         costs
     }
 
-    pub(super) fn of(&self, tools: &[&ListedTool]) -> usize {
+    pub(crate) fn of(&self, tools: &[&ListedTool]) -> usize {
         let definitions = || tools.iter().map(|tool| &*tool.definition);
         let digest = definitions()
             .fold(Sha256::new(), |digest, json| digest.chain_update(json.get()))

@@ -1,37 +1,22 @@
-//! The viewer's upstream connections, and what connects its client.
+//! What to give an MCP client so that it connects.
 
 use askama::Template;
-use axum::Form;
 use axum::extract::State;
 use axum::http::request::Parts;
-use axum::response::Redirect;
-use mullion::access::Slug;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::{Page, render};
-use crate::address::Address;
+use crate::page_url::PageUrl;
 use crate::problem::Problem;
+use crate::state::SharedState;
 use crate::viewer::Viewer;
-use crate::widgets::pager::Paged;
-use crate::{Connection, ConnectionState, Console};
-
-const CONNECTIONS_PER_PAGE: usize = 50;
 
 #[derive(Template)]
-#[template(path = "connections.html")]
-struct ConnectionsPage {
+#[template(path = "client_setup.html")]
+struct ClientSetupPage {
     viewer: Viewer,
-    here: Address,
-    connections: Paged<Connection>,
-}
-
-#[derive(Template)]
-#[template(path = "connect.html")]
-struct ConnectPage {
-    viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     url: Url,
     snippets: [Snippet; 3],
 }
@@ -42,48 +27,18 @@ struct Snippet {
     text: String,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Disconnect {
-    app: Slug,
-}
-
-pub(super) async fn connections(
-    State(console): State<Console>,
+pub(super) async fn show(
+    State(state): State<SharedState>,
     viewer: Viewer,
-    here: Address,
-) -> Result<Page, Problem> {
-    let all = match &console.0.connections {
-        Some(connections) => connections.list(&viewer.caller).await.map_err(Problem::unavailable)?,
-        None => Vec::new(),
-    };
-    let connections = Paged::new(all, CONNECTIONS_PER_PAGE, "app", &here, "page");
-    render(&ConnectionsPage { viewer, here, connections })
-}
-
-pub(super) async fn disconnect(
-    State(console): State<Console>,
-    viewer: Viewer,
-    here: Address,
-    Form(Disconnect { app }): Form<Disconnect>,
-) -> Result<Redirect, Problem> {
-    let connections =
-        console.0.connections.as_ref().ok_or_else(|| Problem::not_found("there is no such connection"))?;
-    connections.disconnect(&viewer.caller, &app).await.map_err(Problem::unavailable)?;
-    Ok(here.redirect())
-}
-
-pub(super) async fn connect(
-    State(console): State<Console>,
-    viewer: Viewer,
-    here: Address,
+    here: PageUrl,
     request: Parts,
 ) -> Result<Page, Problem> {
-    let url = console.url_of("/mcp", &request)?;
+    let url = state.url_of("/mcp", &request)?;
     // A user of an issuer signs in from the client, and has no key.
     let key = (!viewer.is_from_issuer).then_some(("Authorization", "Bearer YOUR_KEY"));
     let tenant = viewer.chosen_tenant.as_ref().map(|tenant| ("Mullion-Tenant", tenant.as_str()));
     let snippets = snippets(&url, &key.into_iter().chain(tenant).collect::<Vec<_>>())?;
-    render(&ConnectPage { viewer, here, url, snippets })
+    render(&ClientSetupPage { viewer, here, url, snippets })
 }
 
 fn snippets(url: &Url, headers: &[(&str, &str)]) -> Result<[Snippet; 3], Problem> {

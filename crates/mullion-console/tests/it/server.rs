@@ -11,18 +11,24 @@ use mullion::{
     Settings, User, mutation, query,
 };
 use mullion_console::{Connection, ConnectionState, Connections, Console, ConsoleBuilder};
+use mullion_oidc::Issuers;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::visitor::Visitor;
+use crate::browser::Browser;
 
 pub const MARKUP: &str = "<img src=x onerror=\"alert('x')\">";
 
-pub struct World {
+pub struct Server {
     pub endpoint: Endpoint,
     pub console: Console,
     pub origin: String,
     pub wiki: LiveRegistry,
+    issuers: Arc<Mutex<Option<Issuers>>>,
+}
+
+pub async fn memory_store() -> Store {
+    Store::open("sqlite::memory:").await.unwrap()
 }
 
 pub fn who(name: &str) -> Principal {
@@ -181,47 +187,86 @@ fn giant() -> Settings {
         .admin(who("platform-admin"))
 }
 
-impl World {
+impl Server {
     pub async fn start() -> Self {
         Self::with(|console| console).await
     }
 
     pub async fn with(set_up: impl FnOnce(ConsoleBuilder) -> ConsoleBuilder) -> Self {
+        Self::on(Some(memory_store().await), set_up).await
+    }
+
+    pub async fn on(store: Option<Store>, set_up: impl FnOnce(ConsoleBuilder) -> ConsoleBuilder) -> Self {
         let wiki =
             LiveRegistry::new(registry([echo("get_page", "Get a page"), echo("edit_page", "Edit a page")]));
-        Self::serve(company(&wiki), wiki, set_up).await
+        Self::serve(company(&wiki), wiki, store, set_up).await
+    }
+
+    pub async fn trusting(issuers: &Issuers) -> Self {
+        let server = Self::start().await;
+        server.trust(Some(issuers)).await;
+        server
     }
 
     pub async fn giant() -> Self {
-        Self::serve(giant(), LiveRegistry::new(Registry::new()), |console| console).await
+        Self::serve(giant(), LiveRegistry::new(Registry::new()), Some(memory_store().await), |console| {
+            console
+        })
+        .await
     }
 
     async fn serve(
         settings: Settings,
         wiki: LiveRegistry,
+        store: Option<Store>,
         set_up: impl FnOnce(ConsoleBuilder) -> ConsoleBuilder,
     ) -> Self {
-        let store = Store::open("sqlite::memory:").await.unwrap();
-        let endpoint = Endpoint::builder(settings).store(store).start().await.unwrap();
+        let endpoint = match store {
+            Some(store) => Endpoint::builder(settings).store(store).start().await.unwrap(),
+            None => Endpoint::start(settings).await.unwrap(),
+        };
         endpoint.ready().await;
-        let console = set_up(Console::builder(endpoint.clone()).connections(Accounts::default()))
-            .build()
-            .await
-            .unwrap();
+        let issuers = Arc::new(Mutex::new(None));
+        let current = issuers.clone();
+        let console = Console::builder(endpoint.clone()).issuers(move || current.lock().clone());
+        let console = set_up(console.connections(Accounts::default())).build().await.unwrap();
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(endpoint.http().serve(listener, console.router(), std::future::pending()));
-        Self { endpoint, console, origin, wiki }
+        Self { endpoint, console, origin, wiki, issuers }
+    }
+
+    /// Reloads the company's settings, with a change.
+    pub async fn reconfigure(&self, change: impl FnOnce(Settings) -> Settings) {
+        self.endpoint.reconfigure(change(company(&self.wiki))).await;
+        self.endpoint.ready().await;
+    }
+
+    /// Gives the endpoint and the console the same issuers, as the binary does.
+    pub async fn trust(&self, issuers: Option<&Issuers>) {
+        *self.issuers.lock() = issuers.cloned();
+        self.reconfigure(|settings| match issuers {
+            Some(issuers) => settings.verifier(issuers.clone()),
+            None => settings,
+        })
+        .await;
+    }
+
+    /// Whom a page of the host's own, such as `/connect`, takes `browser` for.
+    pub async fn caller_of(&self, browser: &Browser) -> Option<Caller> {
+        let cookie = browser.request(reqwest::Method::GET, "/").build().unwrap().headers()["cookie"].clone();
+        let request = axum::http::Request::get("/own").header("cookie", cookie).body(()).unwrap();
+        self.console.caller(&request.into_parts().0, None).await
     }
 
     pub fn operator(&self) -> Admin {
         self.endpoint.operator("test", None).unwrap()
     }
 
-    pub async fn signed_in(&self, user: &str) -> Visitor {
-        let mut visitor = Visitor::new(&self.origin);
-        assert_eq!(visitor.sign_in(&[("key", &format!("{user}-key"))]).await.status, 303);
-        visitor
+    pub async fn signed_in(&self, user: &str) -> Browser {
+        let mut browser = Browser::new(&self.origin);
+        assert_eq!(browser.sign_in(&[("key", &format!("{user}-key"))]).await.status, 303);
+        browser
     }
 
     /// Changes the wiki's tools, and waits until the endpoint has seen `description`.

@@ -1,28 +1,25 @@
-//! Values that a browser carries for a time.
-
-use std::time::Duration;
+//! Encrypting the values that a browser carries, each with its expiry.
 
 use jiff::Timestamp;
 use mullion_wire::Seal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Error;
+use crate::error::Error;
 
 /// A value that can be sealed. It opens for its own purpose alone.
-pub(crate) trait Sealed: Serialize + DeserializeOwned {
+pub(super) trait Sealed: Serialize + DeserializeOwned {
     const PURPOSE: &[u8];
 }
 
-pub(crate) struct Sealer(Seal);
+pub(super) struct Sealer(Seal);
 
 impl Sealer {
     pub fn new(secret: Option<&[u8]>) -> Self {
         Self(Seal::new("mullion console", secret))
     }
 
-    pub fn seal<T: Sealed>(&self, value: &T, lifetime: Duration) -> Result<String, Error> {
-        let expires = Timestamp::now().checked_add(lifetime).unwrap_or(Timestamp::MAX);
+    pub fn seal<T: Sealed>(&self, value: &T, expires: Timestamp) -> Result<String, Error> {
         self.0.close(T::PURPOSE, &(expires, value)).ok_or(Error::Seal)
     }
 

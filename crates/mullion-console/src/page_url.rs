@@ -1,4 +1,4 @@
-//! A page's address: what its query asks for, and links to its neighbours.
+//! A page's URL: reading its query, and making links from it.
 
 use std::convert::Infallible;
 use std::fmt::{self, Display};
@@ -13,12 +13,12 @@ use crate::problem::Problem;
 
 /// A path and its query. A blank parameter counts as absent, since forms send their empty fields.
 #[derive(Clone)]
-pub(crate) struct Address {
+pub(crate) struct PageUrl {
     path: String,
     query: Vec<(String, String)>,
 }
 
-impl Address {
+impl PageUrl {
     pub fn new(path: impl Display) -> Self {
         Self { path: path.to_string(), query: Vec::new() }
     }
@@ -45,22 +45,24 @@ impl Address {
         given.map(str::parse).transpose().map_err(|error| Problem::invalid(format!("{name}: {error}")))
     }
 
-    /// A test of whether some texts hold each word of the parameter, in any letter case.
+    /// A predicate: whether each word of the parameter is in one of the texts, in any letter case.
     pub fn search(&self, name: &str) -> impl Fn(&[&str]) -> bool + use<> {
         let words: Vec<_> = self.get(name).split_whitespace().map(str::to_lowercase).collect();
         move |texts| words.iter().all(|word| texts.iter().any(|text| text.to_lowercase().contains(word)))
     }
 
     pub fn with(&self, name: &str, value: impl Display) -> Self {
-        let (mut address, value) = (self.without(name), value.to_string());
-        address.query.extend((!value.is_empty()).then(|| (name.to_owned(), value)));
-        address
+        let (mut url, value) = (self.without(name), value.to_string());
+        if !value.is_empty() {
+            url.query.push((name.to_owned(), value));
+        }
+        url
     }
 
     pub fn without(&self, name: &str) -> Self {
-        let mut address = self.clone();
-        address.query.retain(|(key, _)| key != name);
-        address
+        let mut url = self.clone();
+        url.query.retain(|(key, _)| key != name);
+        url
     }
 
     pub fn redirect(&self) -> Redirect {
@@ -68,14 +70,14 @@ impl Address {
     }
 }
 
-impl Display for Address {
+impl Display for PageUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
         write!(f, "{}{}{query}", self.path, if query.is_empty() { "" } else { "?" })
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Address {
+impl<S: Sync> FromRequestParts<S> for PageUrl {
     type Rejection = Infallible;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {

@@ -2,8 +2,8 @@ use mullion::AppState;
 use mullion::access::{Operation, Rule, Target};
 use reqwest::Method;
 
-use crate::visitor::Visitor;
-use crate::world::{MARKUP, World, slug, who};
+use crate::browser::Browser;
+use crate::server::{MARKUP, Server, slug, who};
 
 const ADMIN_PAGES: [&str; 5] =
     ["/console/apps", "/console/apps/files", "/console/access", "/console/view-as", "/console/activity"];
@@ -12,8 +12,8 @@ const OWN_PAGES: [&str; 4] =
 
 #[tokio::test]
 async fn each_page_takes_a_session_and_administration_takes_the_right() {
-    let world = World::start().await;
-    let (mut nobody, mut user) = (Visitor::new(&world.origin), world.signed_in("support-bot").await);
+    let server = Server::start().await;
+    let (mut nobody, mut user) = (Browser::new(&server.origin), server.signed_in("support-bot").await);
     for page in ADMIN_PAGES.into_iter().chain(OWN_PAGES) {
         assert!(nobody.get(page).await.is(303).header("location").starts_with("/console/sign-in?"));
         user.get(page).await.is(if OWN_PAGES.contains(&page) { 200 } else { 403 });
@@ -23,25 +23,25 @@ async fn each_page_takes_a_session_and_administration_takes_the_right() {
     let (gate, own) = (nobody.get("/console/sign-in").await, user.get("/console/client").await);
     nobody.submit_from(&gate, "/console/apps/files", &[("operation", "disable")]).await.is(303);
     user.submit_from(&own, "/console/apps/files", &[("operation", "disable")]).await.is(403);
-    assert_eq!(world.operator().app(&slug("files")).unwrap().state, AppState::Ready);
+    assert_eq!(server.operator().app(&slug("files")).unwrap().state, AppState::Ready);
 }
 
 #[tokio::test]
 async fn the_admin_right_is_checked_on_every_request() {
-    let world = World::start().await;
-    let mut admin = world.signed_in("platform-admin").await;
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
     let page = admin.get("/console/apps/files").await;
     let deny = Rule::deny(who("platform-admin"), Operation::Admin, Target::Cluster);
-    world.operator().add_rules([deny]).await.unwrap();
+    server.operator().add_rules([deny]).await.unwrap();
     admin.submit_from(&page, "/console/apps/files", &[("operation", "disable")]).await.is(403);
     admin.get("/console/apps").await.is(403);
 }
 
 #[tokio::test]
 async fn a_form_needs_its_own_sessions_token_and_origin() {
-    let world = World::start().await;
+    let server = Server::start().await;
     let (mut admin, mut other) =
-        (world.signed_in("platform-admin").await, world.signed_in("platform-admin").await);
+        (server.signed_in("platform-admin").await, server.signed_in("platform-admin").await);
     let (page, others) = (admin.get("/console/apps/files").await, other.get("/console/apps/files").await);
     for path in [
         "/console/apps/files",
@@ -61,26 +61,26 @@ async fn a_form_needs_its_own_sessions_token_and_origin() {
         let request = admin.request(Method::POST, "/console/apps/files").header(name, value).form(&form);
         admin.send(request).await.is(403);
     }
-    assert_eq!(world.operator().app(&slug("files")).unwrap().state, AppState::Ready);
+    assert_eq!(server.operator().app(&slug("files")).unwrap().state, AppState::Ready);
     admin.post("/console/apps/files", &form).await.is(303);
 }
 
 #[tokio::test]
 async fn an_unknown_host_is_refused() {
-    let mut admin = World::start().await.signed_in("platform-admin").await;
+    let mut admin = Server::start().await.signed_in("platform-admin").await;
     let request = admin.request(Method::GET, "/console/apps").header("host", "other.example");
     admin.send(request).await.is(403).says("is not one of this server's names");
 }
 
 #[tokio::test]
 async fn a_form_past_the_limit_is_refused() {
-    let mut user = World::start().await.signed_in("support-bot").await;
+    let mut user = Server::start().await.signed_in("support-bot").await;
     user.submit("/console/call?tool=x", &[("arguments", &"1".repeat(1 << 20))]).await.is(413).says("1 MiB");
 }
 
 #[tokio::test]
 async fn each_answer_has_the_policy_and_no_page_is_kept() {
-    let mut admin = World::start().await.signed_in("platform-admin").await;
+    let mut admin = Server::start().await.signed_in("platform-admin").await;
     for path in ADMIN_PAGES.into_iter().chain(OWN_PAGES).chain(["/console", "/console/nothing"]) {
         let page = admin.get(path).await;
         let policy = page.header("content-security-policy");
@@ -95,14 +95,14 @@ async fn each_answer_has_the_policy_and_no_page_is_kept() {
 
 #[tokio::test]
 async fn text_from_upstreams_and_users_stays_text() {
-    let world = World::start().await;
-    let operator = world.operator();
+    let server = Server::start().await;
+    let operator = server.operator();
     operator.pin(&slug("wiki")).await.unwrap();
-    world.change_wiki(MARKUP).await;
+    server.change_wiki(MARKUP).await;
     operator.bind(&slug("files"), "reader", who(&format!("group:{MARKUP}"))).await.unwrap();
-    let mut admin = world.signed_in("platform-admin").await;
+    let mut admin = server.signed_in("platform-admin").await;
     let stays_text =
-        |page: crate::visitor::Seen| assert!(!page.says("<img src=x").html.contains("<img src=x"));
+        |page: crate::browser::Page| assert!(!page.says("<img src=x").html.contains("<img src=x"));
     stays_text(admin.get("/console/apps/wiki").await);
     operator.unpin(&slug("wiki")).await.unwrap();
     stays_text(

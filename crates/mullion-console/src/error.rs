@@ -1,0 +1,13 @@
+//! The crate's public error.
+
+/// Why a console, or a link to it, could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The store could not be opened, or its secret read.
+    #[error(transparent)]
+    Store(#[from] mullion::store::Error),
+    /// A value could not be sealed.
+    #[error("could not seal a value for the console")]
+    Seal,
+}

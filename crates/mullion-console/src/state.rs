@@ -1,0 +1,40 @@
+//! What every request to the console can reach.
+
+use std::sync::Arc;
+
+use axum::http::header::HOST;
+use axum::http::request::Parts;
+use mullion::Endpoint;
+use mullion::wire::HttpOptions;
+use mullion_oidc::Issuers;
+use url::Url;
+
+use crate::connections::Connections;
+use crate::problem::Problem;
+use crate::session::Sessions;
+use crate::token_counts::TokenCounts;
+
+pub(crate) type SharedState = Arc<ConsoleState>;
+pub(crate) type CurrentIssuers = Box<dyn Fn() -> Option<Issuers> + Send + Sync>;
+
+pub(crate) struct ConsoleState {
+    pub endpoint: Endpoint,
+    pub http: HttpOptions,
+    pub public_url: Option<Url>,
+    pub issuers: CurrentIssuers,
+    pub connections: Option<Box<dyn Connections>>,
+    pub sessions: Sessions,
+    pub token_counts: TokenCounts,
+}
+
+impl ConsoleState {
+    /// The URL at which the sender of `request` reaches `path`.
+    pub fn url_of(&self, path: &str, request: &Parts) -> Result<Url, Problem> {
+        let host = request.headers.get(HOST).and_then(|host| host.to_str().ok());
+        let host = host.or_else(|| Some(request.uri.authority()?.as_str())).unwrap_or_default();
+        let scheme = if self.sessions.is_secure(request) { "https" } else { "http" };
+        let site = self.public_url.clone().map_or_else(|| format!("{scheme}://{host}").parse(), Ok);
+        site.and_then(|site| site.join(path))
+            .map_err(|error| Problem::invalid(format!("the Host header: {error}")))
+    }
+}

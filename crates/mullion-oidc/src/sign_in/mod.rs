@@ -1,0 +1,125 @@
+//! Signing a person in to a web page: the authorization-code flow, with PKCE, state and nonce.
+
+mod client;
+mod error;
+
+use std::time::SystemTime;
+
+use mullion::TokenError;
+use secrecy::SecretString;
+use subtle::ConstantTimeEq;
+use url::{Url, form_urlencoded};
+
+use self::client::Client;
+pub use self::client::PendingSignIn;
+pub use self::error::SignInError;
+use crate::claims::{Claims, invalid};
+use crate::identity::{Identity, display_name};
+use crate::issuers::Issuers;
+use crate::token::{Purpose, Token};
+
+impl Issuers {
+    /// The URLs of the issuers that have a `client_id`, and so can sign a person in.
+    pub fn sign_in_choices(&self) -> impl Iterator<Item = &str> {
+        let with_client = self.iter().filter(|issuer| issuer.settings.client_id.is_some());
+        with_client.map(|issuer| issuer.settings.url.as_str())
+    }
+
+    /// Begins a sign-in at `issuer`. Gives the URL to send the browser to, which comes back to `redirect_uri`.
+    pub async fn begin_sign_in(
+        &self,
+        issuer: &str,
+        redirect_uri: &Url,
+    ) -> Result<(Url, PendingSignIn), SignInError> {
+        Client::new(self, issuer).await?.authorize(redirect_uri)
+    }
+
+    /// Finishes a sign-in, given the query string with which the browser came back.
+    ///
+    /// The identity is read from an access token for the endpoint, exactly as a client's is. The ID token only
+    /// ties the answer to this sign-in, and gives the name to show.
+    pub async fn finish_sign_in(
+        &self,
+        pending: &PendingSignIn,
+        query: &str,
+    ) -> Result<Identity, SignInError> {
+        Ok(self.finish_sign_in_with_token(pending, query).await?.0)
+    }
+
+    /// Like [`finish_sign_in`](Self::finish_sign_in), and also gives the access token, for
+    /// [`Endpoint::sign_in`](mullion::Endpoint::sign_in).
+    pub async fn finish_sign_in_with_token(
+        &self,
+        pending: &PendingSignIn,
+        query: &str,
+    ) -> Result<(Identity, SecretString), SignInError> {
+        if pending.expires <= SystemTime::now() {
+            return Err(SignInError::Expired);
+        }
+        let client = Client::new(self, &pending.issuer).await?;
+        let tokens = client.exchange_code(read_code(&client, query, pending)?, pending).await?;
+        let id_token = tokens.id_token.ok_or_else(|| SignInError::Invalid("it has no ID token".into()))?;
+        let id_claims = verify_id_token(&client, &id_token, pending).await?;
+
+        let access_token = tokens.access_token.into_secret();
+        let identified =
+            async { client.issuer.identify(&Token::parse(&access_token, Purpose::Access)?).await };
+        let mut identity = identified.await.map_err(|error| match error {
+            TokenError::Invalid(why) => {
+                tracing::warn!(issuer = pending.issuer, why, "refused the access token of a sign-in");
+                SignInError::UnusableAccessToken(why)
+            }
+            other => other.into(),
+        })?;
+        identity.name = display_name(&id_claims).or(identity.name);
+        Ok((identity, access_token.into()))
+    }
+}
+
+/// Nothing in the query, not even an error, is used before it is known to answer this sign-in.
+fn read_code(client: &Client<'_>, query: &str, pending: &PendingSignIn) -> Result<String, SignInError> {
+    let parameter = |name: &str| {
+        let mut values = form_urlencoded::parse(query.as_bytes()).filter(|(key, _)| key == name);
+        match (values.next(), values.next()) {
+            (first, None) => Ok(first.map(|(_, value)| value.into_owned())),
+            _ => Err(SignInError::Invalid(format!("it has `{name}` twice"))),
+        }
+    };
+    if !matches_secret(parameter("state")?.as_deref(), &pending.state) {
+        return Err(SignInError::Invalid("it belongs to another sign-in".into()));
+    }
+    // RFC 9207: one issuer must not get another's code.
+    let is_from_issuer = match parameter("iss")? {
+        Some(named) => named == pending.issuer,
+        None => !client.metadata.authorization_response_iss_parameter_supported,
+    };
+    if !is_from_issuer {
+        return Err(SignInError::Invalid("it does not name the issuer that was asked".into()));
+    }
+    match (parameter("error")?, parameter("error_description")?) {
+        (Some(error), Some(description)) => Err(SignInError::refused(&format!("{error} ({description})"))),
+        (Some(error), None) => Err(SignInError::refused(&error)),
+        (None, _) => parameter("code")?.ok_or_else(|| SignInError::Invalid("it has no code".into())),
+    }
+}
+
+async fn verify_id_token(
+    client: &Client<'_>,
+    text: &str,
+    pending: &PendingSignIn,
+) -> Result<Claims, TokenError> {
+    let token = Token::parse(text, Purpose::Id)?;
+    if !matches_secret(token.claims.text("nonce"), &pending.nonce) {
+        return Err(invalid("the ID token belongs to another sign-in"));
+    }
+    let needs_party = token.claims.has("azp") || token.claims.list("aud")?.len() > 1;
+    if needs_party && token.claims.text("azp") != Some(client.id) {
+        return Err(invalid("the ID token was given to another client"));
+    }
+    client.issuer.verify(&token, client.id).await?;
+    Ok(token.claims)
+}
+
+fn matches_secret(given: Option<&str>, secret: &str) -> bool {
+    given.is_some_and(|given| given.as_bytes().ct_eq(secret.as_bytes()).into())
+}
