@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::pairing::faults;
-use crate::principal_map::{Held, PrincipalMap};
+use crate::principal_map::{ForPrincipal, PrincipalMap};
 use crate::{Keys, Manifest, Operations, PairingError, Principal, Reach, Slug, Subject, Tenant, TreeName};
 
 /// Gives one of an app's roles to a group, or directly to a user.
@@ -38,9 +38,13 @@ impl Binding {
     }
 }
 
-impl Held for Binding {
-    fn holder(&self) -> (&Principal, &Reach) {
-        (&self.who, &self.reach)
+impl ForPrincipal for Binding {
+    fn who(&self) -> &Principal {
+        &self.who
+    }
+
+    fn reach(&self) -> &Reach {
+        &self.reach
     }
 }
 

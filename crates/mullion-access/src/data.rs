@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::gate::{Index, covering};
+use crate::rule_index::{RuleIndex, covering};
 use crate::{
     Decision, Grant, Keys, Operation, Operations, Policy, Refusal, Rule, Slug, Subject, Target, TreeId,
     TreeName,
@@ -151,7 +151,7 @@ struct KeyRules<'a> {
 }
 
 impl<'a> KeyRules<'a> {
-    fn new(index: &'a Index, subject: &Subject, tree: &TreeName, operations: Operations) -> Self {
+    fn new(index: &'a RuleIndex, subject: &Subject, tree: &TreeName, operations: Operations) -> Self {
         Self { lists: index.on_tree(subject, tree).collect(), operations }
     }
 

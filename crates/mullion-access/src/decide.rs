@@ -1,7 +1,7 @@
 //! Who holds a role, is offered a tool, or is an admin.
 
 use crate::app::CompiledRole;
-use crate::gate::{Index, covering};
+use crate::rule_index::{RuleIndex, covering};
 use crate::{App, Binding, Decision, Grant, Operation, Policy, Reach, Refusal, Rule, Slug, Subject, ToolKey};
 
 impl Policy {
@@ -112,6 +112,6 @@ impl Policy {
     }
 }
 
-fn admin_rules<'a>(index: &'a Index, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
+fn admin_rules<'a>(index: &'a RuleIndex, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
     index.above(subject, None).filter(|rule| rule.operations.contains(Operation::Admin))
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::principal_map::fingerprint;
 use crate::{App, Groups, Principal, Rules, Slug, Subject, Tenant};
 
 /// Apps, groups and rules. The default offers nothing.
@@ -15,7 +14,8 @@ use crate::{App, Groups, Principal, Rules, Slug, Subject, Tenant};
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     apps: Arc<HashMap<Slug, Arc<App>>>,
-    bound: Arc<BoundApps>,
+    /// The apps that bind each principal.
+    bound: Arc<HashMap<Principal, Arc<BTreeSet<Slug>>>>,
     groups: Arc<Groups>,
     pub(crate) rules: Arc<Rules>,
 }
@@ -27,7 +27,7 @@ impl Policy {
         self.remove_app(app.slug());
         let bound = Arc::make_mut(&mut self.bound);
         for who in app.bindings.principals() {
-            bound.insert(who, app.slug());
+            Arc::make_mut(bound.entry(who.clone()).or_default()).insert(app.slug().clone());
         }
         Arc::make_mut(&mut self.apps).insert(app.slug().clone(), app);
     }
@@ -37,7 +37,11 @@ impl Policy {
         let Some(app) = Arc::make_mut(&mut self.apps).remove(slug) else { return };
         let bound = Arc::make_mut(&mut self.bound);
         for who in app.bindings.principals() {
-            bound.remove(who, slug);
+            let Some(slugs) = bound.get_mut(who).map(Arc::make_mut) else { continue };
+            slugs.remove(slug);
+            if slugs.is_empty() {
+                bound.remove(who);
+            }
         }
     }
 
@@ -69,8 +73,8 @@ impl Policy {
     /// The apps, in slug order, that are enabled for the subject's tenant and bind the subject there.
     /// No other app can offer it anything.
     pub fn apps_bound_to(&self, subject: &Subject) -> Vec<&Arc<App>> {
-        let lists = subject.identities.iter().filter_map(|it| self.bound.get(&it.principal, it.fingerprint));
-        let mut slugs: Vec<&Slug> = lists.flatten().collect();
+        let lists = subject.identities.iter().filter_map(|it| self.bound.get(&it.principal));
+        let mut slugs: Vec<&Slug> = lists.flat_map(|slugs| slugs.iter()).collect();
         slugs.sort();
         slugs.dedup();
         slugs
@@ -80,36 +84,5 @@ impl Policy {
                 app.tenants().includes(subject.tenant()) && app.bindings_of(subject).next().is_some()
             })
             .collect()
-    }
-}
-
-type Shard = HashMap<Principal, Arc<BTreeSet<Slug>>>;
-
-/// The apps that bind each principal, in shards so that replacing an app copies only those it touches.
-#[derive(Clone, Debug, Default)]
-struct BoundApps(HashMap<u32, Arc<Shard>>);
-
-impl BoundApps {
-    const SHARDS: u32 = 1024;
-
-    fn get(&self, who: &Principal, fingerprint: u32) -> Option<&BTreeSet<Slug>> {
-        self.0.get(&(fingerprint % Self::SHARDS))?.get(who).map(Arc::as_ref)
-    }
-
-    fn shard(&mut self, who: &Principal) -> &mut Shard {
-        Arc::make_mut(self.0.entry(fingerprint(who) % Self::SHARDS).or_default())
-    }
-
-    fn insert(&mut self, who: &Principal, slug: &Slug) {
-        Arc::make_mut(self.shard(who).entry(who.clone()).or_default()).insert(slug.clone());
-    }
-
-    fn remove(&mut self, who: &Principal, slug: &Slug) {
-        let shard = self.shard(who);
-        let Some(slugs) = shard.get_mut(who).map(Arc::make_mut) else { return };
-        slugs.remove(slug);
-        if slugs.is_empty() {
-            shard.remove(who);
-        }
     }
 }

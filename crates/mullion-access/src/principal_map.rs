@@ -1,4 +1,4 @@
-//! Finds what a subject's identities have in a map, at a cost that does not grow with the map.
+//! Finds the bindings or rules that count for a subject, at a cost that does not grow with their number.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -14,17 +14,20 @@ pub(crate) fn fingerprint(principal: &Principal) -> u32 {
 }
 
 /// A binding or rule.
-pub(crate) trait Held {
-    /// Whom it is for, and where it counts.
-    fn holder(&self) -> (&Principal, &Reach);
+pub(crate) trait ForPrincipal {
+    /// Whom it is for.
+    fn who(&self) -> &Principal;
+    /// Where it counts.
+    fn reach(&self) -> &Reach;
 }
 
-/// Most of a subject's identities are in no given map. One bit, found from a fingerprint that the subject
-/// already holds, says so without hashing a name.
+/// Bindings or rules, by whom they are for.
 #[derive(Debug)]
 pub(crate) struct PrincipalMap<T> {
-    present: Box<[u64]>,
-    entries: HashMap<Principal, ByReach<T>>,
+    /// A bit for each principal's fingerprint. A token can name 200 groups, of which few are in any one map,
+    /// and this passes over the others without hashing their names.
+    bloom_filter: Box<[u64]>,
+    by_principal: HashMap<Principal, ByReach<T>>,
 }
 
 /// Kept apart by tenant, since one group's name may be used in thousands.
@@ -36,53 +39,53 @@ struct ByReach<T> {
 
 impl<T> Default for PrincipalMap<T> {
     fn default() -> Self {
-        Self { present: Box::default(), entries: HashMap::default() }
+        Self { bloom_filter: Box::default(), by_principal: HashMap::default() }
     }
 }
 
-impl<T: Held> FromIterator<T> for PrincipalMap<T> {
+impl<T: ForPrincipal> FromIterator<T> for PrincipalMap<T> {
     /// Each list keeps the order of `values`.
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        let mut entries = HashMap::default();
+        let mut by_principal = HashMap::default();
         for value in values {
-            let (who, reach) = value.holder();
+            let (who, reach) = (value.who(), value.reach());
             let empty = || ByReach { cluster: Vec::new(), tenants: BTreeMap::new() };
-            let entry = entries.entry(who.clone()).or_insert_with(empty);
+            let lists = by_principal.entry(who.clone()).or_insert_with(empty);
             match reach {
-                Reach::Cluster => entry.cluster.push(value),
-                Reach::Tenant(tenant) => entry.tenants.entry(tenant.clone()).or_default().push(value),
+                Reach::Cluster => lists.cluster.push(value),
+                Reach::Tenant(tenant) => lists.tenants.entry(tenant.clone()).or_default().push(value),
             }
         }
-        let mut present = vec![0; entries.len().next_power_of_two()].into_boxed_slice();
-        for who in entries.keys() {
-            let (word, bit) = position(fingerprint(who), present.len());
-            if let Some(word) = present.get_mut(word) {
+        let mut bloom_filter = vec![0; by_principal.len().next_power_of_two()].into_boxed_slice();
+        for who in by_principal.keys() {
+            let (word, bit) = position(fingerprint(who), bloom_filter.len());
+            if let Some(word) = bloom_filter.get_mut(word) {
                 *word |= bit;
             }
         }
-        Self { present, entries }
+        Self { bloom_filter, by_principal }
     }
 }
 
 impl<T> PrincipalMap<T> {
     /// The lists that count for the subject in its tenant, nearest identity first.
     pub fn lists<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a [T]> {
-        let identities = if self.entries.is_empty() { &[] } else { &*subject.identities };
+        let identities = if self.by_principal.is_empty() { &[] } else { &*subject.identities };
         identities
             .iter()
             .filter(|identity| {
-                let (word, bit) = position(identity.fingerprint, self.present.len());
-                self.present.get(word).is_some_and(|word| word & bit != 0)
+                let (word, bit) = position(identity.fingerprint, self.bloom_filter.len());
+                self.bloom_filter.get(word).is_some_and(|word| word & bit != 0)
             })
-            .filter_map(|identity| self.entries.get(&identity.principal))
-            .flat_map(|entry| {
-                [&*entry.cluster, entry.tenants.get(subject.tenant()).map_or(&[], Vec::as_slice)]
+            .filter_map(|identity| self.by_principal.get(&identity.principal))
+            .flat_map(|lists| {
+                [&*lists.cluster, lists.tenants.get(subject.tenant()).map_or(&[], Vec::as_slice)]
             })
             .filter(|list| !list.is_empty())
     }
 
     pub fn principals(&self) -> impl Iterator<Item = &Principal> {
-        self.entries.keys()
+        self.by_principal.keys()
     }
 }
 

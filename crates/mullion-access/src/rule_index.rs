@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::principal_map::{Held, PrincipalMap};
+use crate::principal_map::{ForPrincipal, PrincipalMap};
 use crate::{Effect, Operations, Principal, Reach, Rule, Slug, Subject, Target, TreeName};
 
 /// All rules but those compiled from apps' roles. Their order never changes a decision.
 #[derive(Debug, Default)]
 pub struct Rules {
-    pub(crate) denies: Index,
-    pub(crate) allows: Index,
+    pub(crate) denies: RuleIndex,
+    pub(crate) allows: RuleIndex,
     /// The allows on data once more, for asking whether a subject has any at all.
     pub(crate) data_allows: PrincipalMap<Arc<Rule>>,
 }
@@ -24,48 +24,48 @@ impl Rules {
             rules.into_iter().map(Into::into).partition(|rule| rule.effect == Effect::Allow);
         let on_data = allows.iter().filter(|rule| !(rule.operations & Operations::DATA).is_empty());
         let data_allows = on_data.cloned().collect();
-        Self { denies: Index::new(denies), allows: Index::new(allows), data_allows }
+        Self { denies: RuleIndex::new(denies), allows: RuleIndex::new(allows), data_allows }
     }
 }
 
 /// The rules of one effect, by target.
 #[derive(Debug, Default)]
-pub(crate) struct Index {
-    cluster: Shelf,
-    apps: HashMap<Slug, Shelf>,
-    trees: HashMap<TreeName, Shelf>,
-    every_apps_tools: Shelf,
+pub(crate) struct RuleIndex {
+    cluster: TargetRules,
+    apps: HashMap<Slug, TargetRules>,
+    trees: HashMap<TreeName, TargetRules>,
+    every_apps_tools: TargetRules,
 }
 
-impl Index {
+impl RuleIndex {
     fn new(rules: Vec<Arc<Rule>>) -> Self {
         let (mut cluster, mut tools) = (Vec::new(), Vec::new());
         let (mut apps, mut trees) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
         for rule in rules {
-            let shelf = match &rule.target {
+            let list = match &rule.target {
                 Target::Cluster => &mut cluster,
                 Target::App(app) => apps.entry(app.clone()).or_default(),
                 Target::Tree(tree, _) => trees.entry(tree.clone()).or_default(),
                 Target::Tools(_) => &mut tools,
             };
-            shelf.push(rule);
+            list.push(rule);
         }
         Self {
-            cluster: Shelf::new(cluster),
-            apps: shelve(apps),
-            trees: shelve(trees),
-            every_apps_tools: Shelf::new(tools),
+            cluster: TargetRules::new(cluster),
+            apps: by_target(apps),
+            trees: by_target(trees),
+            every_apps_tools: TargetRules::new(tools),
         }
     }
 
     /// The subject's rules on everything, and on all of `app`.
     pub fn above<'a>(&'a self, subject: &Subject, app: Option<&Slug>) -> impl Iterator<Item = &'a Rule> {
-        self.cluster.rules(subject).chain(self.on_app(subject, app))
+        self.cluster.of(subject).chain(self.on_app(subject, app))
     }
 
     /// The subject's rules on all of `app`.
     pub fn on_app<'a>(&'a self, subject: &Subject, app: Option<&Slug>) -> impl Iterator<Item = &'a Rule> {
-        app.and_then(|app| self.apps.get(app)).into_iter().flat_map(|shelf| shelf.rules(subject))
+        app.and_then(|app| self.apps.get(app)).into_iter().flat_map(|rules| rules.of(subject))
     }
 
     /// The subject's rules that name `tree`: each list is one principal's, for [`covering`].
@@ -74,9 +74,9 @@ impl Index {
         subject: &Subject,
         tree: &TreeName,
     ) -> impl Iterator<Item = &'a [Arc<Rule>]> {
-        let shelves =
+        let targets =
             self.trees.get(tree).into_iter().chain(tree.is_tools().then_some(&self.every_apps_tools));
-        shelves.flat_map(|shelf| shelf.0.lists(subject))
+        targets.flat_map(|rules| rules.0.lists(subject))
     }
 
     /// A rule that names `tree`, and has any of `operations` at `key`.
@@ -91,21 +91,21 @@ impl Index {
     }
 }
 
-fn shelve<K: Eq + Hash>(lists: HashMap<K, Vec<Arc<Rule>>>) -> HashMap<K, Shelf> {
-    lists.into_iter().map(|(target, rules)| (target, Shelf::new(rules))).collect()
+fn by_target<K: Eq + Hash>(lists: HashMap<K, Vec<Arc<Rule>>>) -> HashMap<K, TargetRules> {
+    lists.into_iter().map(|(target, rules)| (target, TargetRules::new(rules))).collect()
 }
 
 /// One target's rules by principal, each list sorted by the key or prefix that its rules name.
 #[derive(Debug, Default)]
-struct Shelf(PrincipalMap<Arc<Rule>>);
+struct TargetRules(PrincipalMap<Arc<Rule>>);
 
-impl Shelf {
+impl TargetRules {
     fn new(mut rules: Vec<Arc<Rule>>) -> Self {
         rules.sort_by(|a, b| start(a).cmp(start(b)));
         Self(rules.into_iter().collect())
     }
 
-    fn rules<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
+    fn of<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
         self.0.lists(subject).flatten().map(Arc::as_ref)
     }
 }
@@ -114,9 +114,13 @@ fn start(rule: &Rule) -> &[u8] {
     rule.target.keys().representative().as_bytes()
 }
 
-impl Held for Arc<Rule> {
-    fn holder(&self) -> (&Principal, &Reach) {
-        (&self.who, &self.reach)
+impl ForPrincipal for Arc<Rule> {
+    fn who(&self) -> &Principal {
+        &self.who
+    }
+
+    fn reach(&self) -> &Reach {
+        &self.reach
     }
 }
 
