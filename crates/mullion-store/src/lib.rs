@@ -24,13 +24,8 @@
 //! ```
 
 mod audit;
-mod cell;
-mod change;
-mod commit;
 mod db;
-mod entry;
 mod error;
-mod feed;
 mod key;
 mod location;
 mod private_file;
@@ -39,17 +34,15 @@ mod secrets;
 mod spent_ids;
 mod state;
 mod store;
-mod tree;
-mod workflow;
+mod values;
 
 pub use audit::{Actor, AuditFilter, AuditKind, AuditRecord, Verdict};
-pub use cell::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
-pub use change::{Change, Committed, Outcome};
 pub use error::{Cause, Error, Result};
 pub use key::{Digest, Key};
 pub use location::Location;
 pub use secrets::{Owner, Secret, SecretId, Secrets};
-pub use state::{AppState, Install, InstallState, PinnedTool, Revision, RuleId, State, Touched};
+pub use state::{
+    AppState, Change, Committed, Install, InstallState, Outcome, PinnedTool, Revision, RuleId, State, Touched,
+};
 pub use store::Store;
-pub use tree::{MAX_PAGE_ENTRIES, Page, Tree};
-pub use workflow::Workflow;
+pub use values::{MAX_KEY_BYTES, MAX_PAGE_ENTRIES, MAX_VALUE_BYTES, Page, Tree, Workflow};

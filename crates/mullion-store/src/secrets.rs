@@ -9,8 +9,8 @@ use mullion_access::{Principal, Slug, Tenant};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest as _, Sha256};
 
-use crate::cell::Cell;
 use crate::key::random;
+use crate::values::StoredValue;
 use crate::{AuditRecord, Error, Location, Result, Store, private_file};
 
 const NONCE_BYTES: usize = 24;
@@ -135,22 +135,29 @@ impl Secrets {
         self.cell(id).set_recorded(None, record).await
     }
 
-    fn cell<'a>(&'a self, id: &'a SecretId) -> Cell<'a> {
+    fn cell<'a>(&'a self, id: &'a SecretId) -> StoredValue<'a> {
         let (tenant, collection) = match &id.owner {
             Owner::Shared => ("", ""),
             Owner::Tenant(tenant) => (tenant.as_str(), ""),
             Owner::User(tenant, user) => (tenant.as_str(), user.as_str()),
         };
-        Cell { db: self.store.db(), space: "secret", tenant, app: id.app.as_str(), collection, key: &id.name }
+        StoredValue {
+            db: self.store.db(),
+            space: "secret",
+            tenant,
+            app: id.app.as_str(),
+            collection,
+            key: &id.name,
+        }
     }
 
-    fn seal(&self, cell: &Cell<'_>, value: &SecretString) -> Result<Vec<u8>> {
+    fn seal(&self, cell: &StoredValue<'_>, value: &SecretString) -> Result<Vec<u8>> {
         let nonce = random::<NONCE_BYTES>()?;
         let payload = Payload { msg: value.expose_secret().as_bytes(), aad: &place(cell) };
         Ok([nonce.as_slice(), &self.cipher.encrypt(&nonce.into(), payload).map_err(Error::other)?].concat())
     }
 
-    fn open(&self, cell: &Cell<'_>, sealed: &[u8]) -> Option<SecretString> {
+    fn open(&self, cell: &StoredValue<'_>, sealed: &[u8]) -> Option<SecretString> {
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
         let text = self.cipher.decrypt(nonce.into(), Payload { msg, aad: &place(cell) }).ok()?;
         String::from_utf8(text).ok().map(Into::into)
@@ -158,7 +165,7 @@ impl Secrets {
 }
 
 /// Sealed with the value, so that one moved to another's row does not open. Only the last part can hold a NUL.
-fn place(cell: &Cell<'_>) -> Vec<u8> {
+fn place(cell: &StoredValue<'_>) -> Vec<u8> {
     [cell.tenant, cell.app, cell.collection, cell.key].join("\0").into_bytes()
 }
 

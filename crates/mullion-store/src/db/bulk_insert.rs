@@ -30,15 +30,7 @@ impl Session<'_> {
         match self {
             Self::Sqlite(_) | Self::SqliteTransaction(_) => self.insert_as_values(&into, rows).await,
             #[cfg(feature = "postgres")]
-            Self::Postgres(pool) => {
-                super::with_timeout(as_arrays(&into, columns, rows).execute(*pool)).await.map(drop)
-            }
-            #[cfg(feature = "postgres")]
-            Self::PostgresTransaction(transaction) => {
-                super::with_timeout(as_arrays(&into, columns, rows).execute(&mut ***transaction))
-                    .await
-                    .map(drop)
-            }
+            Self::Postgres(session) => session.run(as_arrays(&into, columns, rows)).await.map(drop),
         }
     }
 

@@ -1,5 +1,6 @@
 //! One way to run a statement on either database. What differs between them is all in this module.
 
+mod arg;
 mod bulk_insert;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
@@ -8,8 +9,9 @@ mod sqlite;
 
 use std::time::Duration;
 
+pub(crate) use arg::Arg;
 pub(crate) use bulk_insert::{Column, ColumnType};
-pub(crate) use session::{Arg, Row, Session};
+pub(crate) use session::{Row, Session};
 
 use crate::{Error, Location, Result};
 
@@ -47,7 +49,7 @@ pub(crate) struct Dialect {
 pub(crate) enum Pool {
     Sqlite(sqlx::SqlitePool),
     #[cfg(feature = "postgres")]
-    Postgres(sqlx::PgPool),
+    Postgres(postgres::Pool),
 }
 
 #[derive(Debug)]
@@ -105,7 +107,7 @@ impl Db {
             match pool {
                 Pool::Sqlite(pool) => pool.close().await,
                 #[cfg(feature = "postgres")]
-                Pool::Postgres(pool) => pool.close().await,
+                Pool::Postgres(pool) => pool.connections.close().await,
             }
         }
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use mullion_access::{Reach, Slug, Tenant};
 
-use crate::change::describe_key;
+use super::change::describe_key;
+use super::record::{RecordName, StateRecord};
 use crate::db::{Arg, Session};
-use crate::entry::{Entry, Name};
 use crate::key::random;
 use crate::{
     Actor, AuditKind, AuditRecord, Change, Committed, Error, Install, InstallState, Outcome, Result,
@@ -65,14 +65,14 @@ impl Commit {
             Change::Install { manifest, reach, consented } => {
                 let app = manifest.slug.clone();
                 let install = Install { state: InstallState::Enabled, manifest: Some(manifest), consented };
-                self.put(Entry::Install(app, reach, install)).await?
+                self.put(StateRecord::Install(app, reach, install)).await?
             }
             Change::Upgrade { manifest, reach, consented } => {
                 let app = manifest.slug.clone();
                 let old =
                     self.install(&app, &reach).await?.filter(|old| old.state != InstallState::Uninstalled);
                 let install = Install { manifest: Some(manifest), consented, ..old.ok_or_else(missing)? };
-                self.put(Entry::Install(app, reach, install)).await?
+                self.put(StateRecord::Install(app, reach, install)).await?
             }
             Change::Enable { app, reach } => {
                 self.switch(app, reach, InstallState::Enabled).await?.ok_or_else(missing)?
@@ -82,15 +82,15 @@ impl Commit {
             }
             Change::Uninstall { app, reach } => self.uninstall(app, reach).await?,
             Change::Purge { app, reach } => self.purge(&app, &reach).await?,
-            Change::Bind { app, binding } => self.put(Entry::Binding(app, binding)).await?,
+            Change::Bind { app, binding } => self.put(StateRecord::Binding(app, binding)).await?,
             Change::Unbind { app, binding } => {
-                applied(&self.remove(Name::Binding(&app, &binding)).await?.ok_or_else(missing)?)
+                applied(&self.remove(RecordName::Binding(&app, &binding)).await?.ok_or_else(missing)?)
             }
-            Change::Pin { app, tools } => self.put(Entry::Pin(app, tools.into())).await?,
-            Change::Unpin(app) => applied(&self.remove(Name::Pin(&app)).await?.ok_or_else(missing)?),
-            Change::FirstSeen { app, read_only } => match self.get(Name::FirstSeen(&app)).await? {
+            Change::Pin { app, tools } => self.put(StateRecord::Pin(app, tools.into())).await?,
+            Change::Unpin(app) => applied(&self.remove(RecordName::Pin(&app)).await?.ok_or_else(missing)?),
+            Change::FirstSeen { app, read_only } => match self.get(RecordName::FirstSeen(&app)).await? {
                 Some(_) => (Outcome::Unchanged, None),
-                None => self.put(Entry::FirstSeen(app, read_only)).await?,
+                None => self.put(StateRecord::FirstSeen(app, read_only)).await?,
             },
             Change::AddMember(membership) if !membership.group.is_group() => {
                 return Err(Error::Invalid(format!(
@@ -98,34 +98,34 @@ impl Commit {
                     membership.group
                 )));
             }
-            Change::AddMember(membership) => self.put(Entry::Membership(membership)).await?,
+            Change::AddMember(membership) => self.put(StateRecord::Membership(membership)).await?,
             Change::RemoveMember(membership) => {
-                applied(&self.remove(Name::Membership(&membership)).await?.ok_or_else(missing)?)
+                applied(&self.remove(RecordName::Membership(&membership)).await?.ok_or_else(missing)?)
             }
             Change::AddRule(rule) => {
                 let next = "UPDATE mullion_meta SET last_rule = last_rule + 1 RETURNING last_rule";
                 let id = self.session.one(next, &[]).await?.int(0)?;
                 let rule = rule.origin(format!("rule {id}"));
                 record.reason = rule.to_string();
-                (Outcome::RuleAdded(id), self.put(Entry::Rule(id, Arc::new(rule))).await?.1)
+                (Outcome::RuleAdded(id), self.put(StateRecord::Rule(id, Arc::new(rule))).await?.1)
             }
             Change::RemoveRule(id) => {
-                let entry = self.remove(Name::Rule(id)).await?.ok_or_else(missing)?;
-                if let Entry::Rule(_, rule) = &entry {
+                let stored = self.remove(RecordName::Rule(id)).await?.ok_or_else(missing)?;
+                if let StateRecord::Rule(_, rule) = &stored {
                     record.reason = rule.to_string();
                 }
-                applied(&entry)
+                applied(&stored)
             }
             Change::AddKey(key) if key.user.is_group() => {
                 return Err(Error::Invalid(format!("{} is a group, and can have no key", key.user)));
             }
-            Change::AddKey(key) => self.put(Entry::Key(Arc::new(key))).await?,
+            Change::AddKey(key) => self.put(StateRecord::Key(Arc::new(key))).await?,
             Change::RevokeKey(id) => {
-                let entry = self.remove(Name::Key(&id)).await?.ok_or_else(missing)?;
-                if let Entry::Key(key) = &entry {
+                let stored = self.remove(RecordName::Key(&id)).await?.ok_or_else(missing)?;
+                if let StateRecord::Key(key) = &stored {
                     record.reason = describe_key(key);
                 }
-                applied(&entry)
+                applied(&stored)
             }
         };
         record.tenant = tenant;
@@ -133,8 +133,8 @@ impl Commit {
     }
 
     async fn install(&mut self, app: &Slug, reach: &Reach) -> Result<Option<Install>> {
-        Ok(match self.get(Name::Install(app, reach)).await? {
-            Some(Entry::Install(.., install)) => Some(install),
+        Ok(match self.get(RecordName::Install(app, reach)).await? {
+            Some(StateRecord::Install(.., install)) => Some(install),
             _ => None,
         })
     }
@@ -146,22 +146,23 @@ impl Commit {
             Some(old) => Install { state, ..old },
             None => bare(state),
         };
-        self.put(Entry::Install(app, reach, install)).await.map(Some)
+        self.put(StateRecord::Install(app, reach, install)).await.map(Some)
     }
 
     async fn uninstall(&mut self, app: Slug, reach: Reach) -> Result<Effect> {
         let of_app = "SELECT body FROM mullion_entries WHERE app = $1 AND app <> '' AND removed = 0";
         let mut removed_any = false;
         for row in self.session.all(of_app, &[Arg::Text(app.as_str())]).await? {
-            let entry = Entry::decode(row.text(0)?)?;
-            let is_within = match &entry {
-                Entry::Binding(_, binding) => reach.covers(&binding.reach),
-                Entry::Install(_, narrower, _) => reach.covers(narrower) && *narrower != reach,
+            let stored = StateRecord::decode(row.text(0)?)?;
+            let is_within = match &stored {
+                StateRecord::Binding(_, binding) => reach.covers(&binding.reach),
+                StateRecord::Install(_, narrower, _) => reach.covers(narrower) && *narrower != reach,
                 _ => false,
             };
-            removed_any |= is_within && self.remove(entry.name()).await?.is_some();
+            removed_any |= is_within && self.remove(stored.name()).await?.is_some();
         }
-        let (outcome, tenant) = self.put(Entry::Install(app, reach, bare(InstallState::Uninstalled))).await?;
+        let (outcome, tenant) =
+            self.put(StateRecord::Install(app, reach, bare(InstallState::Uninstalled))).await?;
         Ok((if removed_any { Outcome::Applied } else { outcome }, tenant))
     }
 
@@ -171,26 +172,26 @@ impl Commit {
         Ok((outcome(self.session.run(sql, &args).await?), reach.tenant().cloned()))
     }
 
-    async fn get(&mut self, name: Name<'_>) -> Result<Option<Entry>> {
+    async fn get(&mut self, name: RecordName<'_>) -> Result<Option<StateRecord>> {
         let sql = "SELECT body FROM mullion_entries WHERE name = $1 AND removed = 0";
         let row = self.session.optional(sql, &[Arg::Text(&name.encode())]).await?;
-        row.map(|row| Entry::decode(row.text(0)?)).transpose()
+        row.map(|row| StateRecord::decode(row.text(0)?)).transpose()
     }
 
-    async fn put(&mut self, entry: Entry) -> Result<Effect> {
+    async fn put(&mut self, stored: StateRecord) -> Result<Effect> {
         let sql = "INSERT INTO mullion_entries AS old VALUES ($1, $2, $3, $4, 0)
             ON CONFLICT (name) DO UPDATE SET body = excluded.body, revision = excluded.revision, removed = 0
             WHERE old.removed = 1 OR old.body <> excluded.body";
-        let (name, body) = (entry.name().encode(), serde_json::to_string(&entry).map_err(Error::other)?);
-        let app = entry.app().map_or("", Slug::as_str);
+        let (name, body) = (stored.name().encode(), serde_json::to_string(&stored).map_err(Error::other)?);
+        let app = stored.app().map_or("", Slug::as_str);
         let args = [Arg::Text(&name), Arg::Text(app), Arg::Text(&body), Arg::Int(self.revision)];
-        Ok((outcome(self.session.run(sql, &args).await?), tenant_of(&entry)))
+        Ok((outcome(self.session.run(sql, &args).await?), tenant_of(&stored)))
     }
 
-    async fn remove(&mut self, name: Name<'_>) -> Result<Option<Entry>> {
+    async fn remove(&mut self, name: RecordName<'_>) -> Result<Option<StateRecord>> {
         let sql = "UPDATE mullion_entries SET removed = 1, revision = $2 WHERE name = $1 AND removed = 0 RETURNING body";
         let row = self.session.optional(sql, &[Arg::Text(&name.encode()), Arg::Int(self.revision)]).await?;
-        row.map(|row| Entry::decode(row.text(0)?)).transpose()
+        row.map(|row| StateRecord::decode(row.text(0)?)).transpose()
     }
 
     async fn extend_feed(&mut self) -> Result<()> {
@@ -206,8 +207,8 @@ impl Commit {
 /// What a change did, and the one tenant that it concerns, if there is one.
 type Effect = (Outcome, Option<Tenant>);
 
-fn applied(entry: &Entry) -> Effect {
-    (Outcome::Applied, tenant_of(entry))
+fn applied(stored: &StateRecord) -> Effect {
+    (Outcome::Applied, tenant_of(stored))
 }
 
 fn outcome(rows_changed: u64) -> Outcome {
@@ -218,14 +219,14 @@ fn bare(state: InstallState) -> Install {
     Install { state, manifest: None, consented: Vec::new() }
 }
 
-fn tenant_of(entry: &Entry) -> Option<Tenant> {
-    let tenant = match entry {
-        Entry::Install(_, reach, _) => reach.tenant(),
-        Entry::Binding(_, binding) => binding.reach.tenant(),
-        Entry::Membership(membership) => membership.reach.tenant(),
-        Entry::Rule(_, rule) => rule.reach.tenant(),
-        Entry::Key(key) => Some(&key.tenant),
-        Entry::Pin(..) | Entry::FirstSeen(..) => None,
+fn tenant_of(stored: &StateRecord) -> Option<Tenant> {
+    let tenant = match stored {
+        StateRecord::Install(_, reach, _) => reach.tenant(),
+        StateRecord::Binding(_, binding) => binding.reach.tenant(),
+        StateRecord::Membership(membership) => membership.reach.tenant(),
+        StateRecord::Rule(_, rule) => rule.reach.tenant(),
+        StateRecord::Key(key) => Some(&key.tenant),
+        StateRecord::Pin(..) | StateRecord::FirstSeen(..) => None,
     };
     tenant.cloned()
 }

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use super::record::StateRecord;
 use crate::db::{Arg, Session};
-use crate::entry::Entry;
 use crate::{Error, Result, Revision, State, Store, Touched, schema};
 
 /// A poll that takes longer is given up, and tried again on another connection.
@@ -33,18 +33,18 @@ impl Store {
         }
 
         let head = head(&mut session).await?;
-        let mut entries = Vec::new();
+        let mut records = Vec::new();
         let sql = "SELECT body, removed FROM mullion_entries WHERE removed IN (0, 1) AND revision > $1";
         let read = session.each(sql, &since, |row| {
-            entries.push((Entry::decode(row.text(0)?)?, row.int(1)? != 0));
+            records.push((StateRecord::decode(row.text(0)?)?, row.int(1)? != 0));
             Ok(ControlFlow::Continue(()))
         });
         read.await?;
 
         let mut touched = Touched::default();
-        for (entry, is_removed) in entries {
-            entry.mark(&mut touched);
-            if is_removed { state.remove(entry) } else { state.insert(entry) }
+        for (record, is_removed) in records {
+            record.mark_in(&mut touched);
+            if is_removed { state.remove(record) } else { state.insert(record) }
         }
         (state.revision, state.stamp) = head;
         Ok(touched)
@@ -76,10 +76,13 @@ impl Store {
         }
     }
 
+    /// Behind a pooler, notifications would go to whoever has the connection next, so polling has to do.
     #[cfg(feature = "postgres")]
     fn listen(&self) {
-        if let crate::db::Pool::Postgres(pool) = &self.db().watchers {
-            let listen = || crate::db::postgres::listen(pool.clone(), self.0.wake.clone());
+        if let crate::db::Pool::Postgres(pool) = &self.db().watchers
+            && !pool.is_behind_pooler
+        {
+            let listen = || crate::db::postgres::listen(pool.connections.clone(), self.0.wake.clone());
             self.0.listener.get_or_init(|| std::iter::once(listen()).collect());
         }
     }
@@ -97,7 +100,7 @@ async fn load(session: &mut Session<'_>) -> Result<State> {
     let (revision, stamp) = head(session).await?;
     let mut state = State { revision, stamp, ..State::default() };
     let read = session.each("SELECT body FROM mullion_entries WHERE removed = 0", &[], |row| {
-        state.insert(Entry::decode(row.text(0)?)?);
+        state.insert(StateRecord::decode(row.text(0)?)?);
         Ok(ControlFlow::Continue(()))
     });
     read.await?;

@@ -1,11 +1,17 @@
 //! All that is changed at run time, as it stands at one revision.
 
+mod change;
+mod commit;
+mod feed;
+mod record;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mullion_access::{Binding, Consent, Manifest, Membership, Reach, Rule, Slug};
 use serde::{Deserialize, Serialize};
 
+pub use self::change::{Change, Committed, Outcome};
 use crate::{Digest, Key};
 
 /// Counts the commits that changed something.
@@ -45,7 +51,7 @@ pub struct AppState {
     pub first_seen_read_only: Option<BTreeSet<String>>,
 }
 
-/// An app's standing within one reach.
+/// Whether an app is installed within one reach, and on what terms.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Install {
@@ -65,7 +71,7 @@ pub enum InstallState {
     Enabled,
     /// It is not, and keeps its bindings and consent.
     Disabled,
-    /// It is not. The entry remains so that it overrides a config file.
+    /// It is not. The record remains so that it overrides a config file.
     Uninstalled,
 }
 
@@ -84,13 +90,13 @@ pub struct PinnedTool {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Touched {
-    /// These apps' installs, bindings or pins. An app may be gone from the state.
+    /// The apps whose installs, bindings or pin changed, those that are now gone from the state included.
     pub apps: BTreeSet<Slug>,
-    /// The memberships.
+    /// Whether a membership was added or removed.
     pub groups: bool,
-    /// The rules.
+    /// Whether a rule was added or removed.
     pub rules: bool,
-    /// The keys.
+    /// Whether a key was added or revoked.
     pub keys: bool,
 }
 

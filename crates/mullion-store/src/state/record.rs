@@ -11,7 +11,7 @@ use crate::{AppState, Error, Install, Key, PinnedTool, Result, RuleId, State, To
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Entry {
+pub(crate) enum StateRecord {
     Install(Slug, Reach, Install),
     Binding(Slug, Binding),
     Pin(Slug, Arc<[PinnedTool]>),
@@ -21,8 +21,8 @@ pub(crate) enum Entry {
     Key(Arc<Key>),
 }
 
-/// What an entry is replaced and removed by.
-pub(crate) enum Name<'a> {
+/// What a record is replaced and removed by.
+pub(crate) enum RecordName<'a> {
     Install(&'a Slug, &'a Reach),
     Binding(&'a Slug, &'a Binding),
     Pin(&'a Slug),
@@ -32,8 +32,8 @@ pub(crate) enum Name<'a> {
     Key(&'a str),
 }
 
-impl Name<'_> {
-    /// Validated names hold no tab, and free text is escaped, so two entries never share a name.
+impl RecordName<'_> {
+    /// Validated names hold no tab, and free text is escaped, so two records never share a name.
     pub fn encode(&self) -> String {
         let escaped = |text: &str| serde_json::Value::from(text);
         let parts: &[&dyn Display] = match self {
@@ -49,20 +49,20 @@ impl Name<'_> {
     }
 }
 
-impl Entry {
+impl StateRecord {
     pub fn decode(body: &str) -> Result<Self> {
         serde_json::from_str(body).map_err(Error::corrupt)
     }
 
-    pub fn name(&self) -> Name<'_> {
+    pub fn name(&self) -> RecordName<'_> {
         match self {
-            Self::Install(app, reach, _) => Name::Install(app, reach),
-            Self::Binding(app, binding) => Name::Binding(app, binding),
-            Self::Pin(app, _) => Name::Pin(app),
-            Self::FirstSeen(app, _) => Name::FirstSeen(app),
-            Self::Membership(membership) => Name::Membership(membership),
-            Self::Rule(id, _) => Name::Rule(*id),
-            Self::Key(key) => Name::Key(&key.id),
+            Self::Install(app, reach, _) => RecordName::Install(app, reach),
+            Self::Binding(app, binding) => RecordName::Binding(app, binding),
+            Self::Pin(app, _) => RecordName::Pin(app),
+            Self::FirstSeen(app, _) => RecordName::FirstSeen(app),
+            Self::Membership(membership) => RecordName::Membership(membership),
+            Self::Rule(id, _) => RecordName::Rule(*id),
+            Self::Key(key) => RecordName::Key(&key.id),
         }
     }
 
@@ -75,7 +75,7 @@ impl Entry {
         }
     }
 
-    pub fn mark(&self, touched: &mut Touched) {
+    pub fn mark_in(&self, touched: &mut Touched) {
         match self {
             Self::Membership(_) => touched.groups = true,
             Self::Rule(..) => touched.rules = true,
@@ -86,28 +86,30 @@ impl Entry {
 }
 
 impl State {
-    pub(crate) fn insert(&mut self, entry: Entry) {
-        match entry {
-            Entry::Install(app, reach, install) => _ = self.app_mut(app).installs.insert(reach, install),
-            Entry::Binding(app, binding) => _ = self.app_mut(app).bindings.insert(binding),
-            Entry::Pin(app, tools) => self.app_mut(app).pin = Some(tools),
-            Entry::FirstSeen(app, names) => self.app_mut(app).first_seen_read_only = Some(names),
-            Entry::Membership(membership) => _ = self.memberships.insert(membership),
-            Entry::Rule(id, rule) => _ = self.rules.insert(id, rule),
-            Entry::Key(key) => _ = self.keys.insert(key.id.clone(), key),
+    pub(crate) fn insert(&mut self, record: StateRecord) {
+        match record {
+            StateRecord::Install(app, reach, install) => {
+                _ = self.app_mut(app).installs.insert(reach, install)
+            }
+            StateRecord::Binding(app, binding) => _ = self.app_mut(app).bindings.insert(binding),
+            StateRecord::Pin(app, tools) => self.app_mut(app).pin = Some(tools),
+            StateRecord::FirstSeen(app, names) => self.app_mut(app).first_seen_read_only = Some(names),
+            StateRecord::Membership(membership) => _ = self.memberships.insert(membership),
+            StateRecord::Rule(id, rule) => _ = self.rules.insert(id, rule),
+            StateRecord::Key(key) => _ = self.keys.insert(key.id.clone(), key),
         }
     }
 
-    pub(crate) fn remove(&mut self, entry: Entry) {
-        let app = entry.app().cloned();
-        match entry {
-            Entry::Install(app, reach, _) => _ = self.app_mut(app).installs.remove(&reach),
-            Entry::Binding(app, binding) => _ = self.app_mut(app).bindings.remove(&binding),
-            Entry::Pin(app, _) => self.app_mut(app).pin = None,
-            Entry::FirstSeen(app, _) => self.app_mut(app).first_seen_read_only = None,
-            Entry::Membership(membership) => _ = self.memberships.remove(&membership),
-            Entry::Rule(id, _) => _ = self.rules.remove(&id),
-            Entry::Key(key) => _ = self.keys.remove(&key.id),
+    pub(crate) fn remove(&mut self, record: StateRecord) {
+        let app = record.app().cloned();
+        match record {
+            StateRecord::Install(app, reach, _) => _ = self.app_mut(app).installs.remove(&reach),
+            StateRecord::Binding(app, binding) => _ = self.app_mut(app).bindings.remove(&binding),
+            StateRecord::Pin(app, _) => self.app_mut(app).pin = None,
+            StateRecord::FirstSeen(app, _) => self.app_mut(app).first_seen_read_only = None,
+            StateRecord::Membership(membership) => _ = self.memberships.remove(&membership),
+            StateRecord::Rule(id, _) => _ = self.rules.remove(&id),
+            StateRecord::Key(key) => _ = self.keys.remove(&key.id),
         }
         if let Some(emptied) = app.filter(|app| self.apps.get(app) == Some(&AppState::default())) {
             self.apps.remove(&emptied);

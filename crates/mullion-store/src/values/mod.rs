@@ -1,5 +1,10 @@
 //! Keyed values: what trees, workflow states and secrets are made of. Each operation is atomic.
 
+mod tree;
+mod workflow;
+
+pub use self::tree::{MAX_PAGE_ENTRIES, Page, Tree};
+pub use self::workflow::Workflow;
 use crate::db::{Arg, Db};
 use crate::{AuditRecord, Error, Result, audit};
 
@@ -8,8 +13,8 @@ pub const MAX_KEY_BYTES: usize = 1024;
 /// The largest value, in bytes.
 pub const MAX_VALUE_BYTES: usize = 16 << 20;
 
-/// Completes a statement with the condition for the cell that the first five arguments name.
-macro_rules! at_cell {
+/// Completes a statement with the condition for the value that the first five arguments name.
+macro_rules! at_key {
     ($start:literal $(, $end:literal)?) => {
         concat!($start, " WHERE space = $1 AND tenant = $2 AND app = $3 AND collection = $4 AND key = $5" $(, $end)?)
     };
@@ -17,10 +22,10 @@ macro_rules! at_cell {
 
 const PUT: &str = "INSERT INTO mullion_cells VALUES ($1, $2, $3, $4, $5, $6)
     ON CONFLICT (space, tenant, app, collection, key) DO UPDATE SET value = excluded.value";
-const DELETE: &str = at_cell!("DELETE FROM mullion_cells");
+const DELETE: &str = at_key!("DELETE FROM mullion_cells");
 
-/// The place of one value. A part that does not apply is empty, as no name can be.
-pub(crate) struct Cell<'a> {
+/// One value, by where it is kept. A part that does not apply is empty, as no name can be.
+pub(crate) struct StoredValue<'a> {
     pub db: &'a Db,
     pub space: &'static str,
     pub tenant: &'a str,
@@ -29,14 +34,14 @@ pub(crate) struct Cell<'a> {
     pub key: &'a str,
 }
 
-pub(crate) fn within(what: &'static str, size: usize, limit: usize) -> Result<()> {
+pub(crate) fn check_size(what: &'static str, size: usize, limit: usize) -> Result<()> {
     if size > limit { Err(Error::TooLarge { what, size, limit }) } else { Ok(()) }
 }
 
-impl Cell<'_> {
+impl StoredValue<'_> {
     fn args<'a>(&'a self, values: &[&'a [u8]]) -> Result<Vec<Arg<'a>>> {
-        within("key", self.key.len(), MAX_KEY_BYTES)?;
-        values.iter().try_for_each(|value| within("value", value.len(), MAX_VALUE_BYTES))?;
+        check_size("key", self.key.len(), MAX_KEY_BYTES)?;
+        values.iter().try_for_each(|value| check_size("value", value.len(), MAX_VALUE_BYTES))?;
         let names = [self.space, self.tenant, self.app, self.collection].map(Arg::Text);
         let bytes = [self.key.as_bytes()].into_iter().chain(values.iter().copied()).map(Arg::Bytes);
         Ok(names.into_iter().chain(bytes).collect())
@@ -48,7 +53,7 @@ impl Cell<'_> {
 
     pub async fn get(&self) -> Result<Option<Vec<u8>>> {
         let row =
-            self.db.reader().optional(at_cell!("SELECT value FROM mullion_cells"), &self.args(&[])?).await?;
+            self.db.reader().optional(at_key!("SELECT value FROM mullion_cells"), &self.args(&[])?).await?;
         row.map(|row| row.bytes(0)).transpose()
     }
 
@@ -79,10 +84,10 @@ impl Cell<'_> {
                 self.write(sql, &[new]).await
             }
             (Some(old), None) => {
-                self.write(at_cell!("DELETE FROM mullion_cells", " AND value = $6"), &[old]).await
+                self.write(at_key!("DELETE FROM mullion_cells", " AND value = $6"), &[old]).await
             }
             (Some(old), Some(new)) => {
-                self.write(at_cell!("UPDATE mullion_cells SET value = $7", " AND value = $6"), &[old, new])
+                self.write(at_key!("UPDATE mullion_cells SET value = $7", " AND value = $6"), &[old, new])
                     .await
             }
         }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use mullion_access::{Slug, Tenant, TreeId, TreeName};
 
-use crate::cell::{Cell, within};
+use super::{StoredValue, check_size};
 use crate::db::Arg;
 use crate::{Error, MAX_KEY_BYTES, MAX_VALUE_BYTES, Result, Store};
 
@@ -55,10 +55,10 @@ impl Store {
 }
 
 impl Tree<'_> {
-    fn cell<'a>(&'a self, key: &'a str) -> Cell<'a> {
+    fn value_at<'a>(&'a self, key: &'a str) -> StoredValue<'a> {
         let TreeId { tenant, name } = self.id;
         let app = name.app().map_or("", Slug::as_str);
-        Cell {
+        StoredValue {
             db: self.store.db(),
             space: SPACE,
             tenant: tenant.as_str(),
@@ -70,17 +70,17 @@ impl Tree<'_> {
 
     /// The value at `key`.
     pub async fn get(self, key: &str) -> Result<Option<Vec<u8>>> {
-        self.cell(key).get().await
+        self.value_at(key).get().await
     }
 
     /// Sets the value at `key`.
     pub async fn put(self, key: &str, value: &[u8]) -> Result<()> {
-        self.cell(key).put(value).await
+        self.value_at(key).put(value).await
     }
 
     /// Removes `key`, and says whether it was there.
     pub async fn delete(self, key: &str) -> Result<bool> {
-        self.cell(key).delete().await
+        self.value_at(key).delete().await
     }
 
     /// Makes the value `new` only if it is `expected`, and says whether it did. `None` is an absent key.
@@ -90,15 +90,15 @@ impl Tree<'_> {
         expected: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<bool> {
-        self.cell(key).compare_and_swap(expected, new).await
+        self.value_at(key).compare_and_swap(expected, new).await
     }
 
     /// The first keys that start with `prefix` and come after `after`.
     ///
     /// A page ends at `limit` entries, at [`MAX_PAGE_ENTRIES`], or once its values reach [`MAX_VALUE_BYTES`].
     pub async fn scan(self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Page> {
-        within("prefix", prefix.len(), MAX_KEY_BYTES)?;
-        within("key", after.map_or(0, str::len), MAX_KEY_BYTES)?;
+        check_size("prefix", prefix.len(), MAX_KEY_BYTES)?;
+        check_size("key", after.map_or(0, str::len), MAX_KEY_BYTES)?;
         // Nothing lies between a key and itself with a NUL added, and no UTF-8 holds the byte 0xFF.
         let next = after.map(|after| format!("{after}\0")).unwrap_or_default();
         let (from, to) = (prefix.max(&next), [prefix.as_bytes(), &[0xff]].concat());
@@ -107,7 +107,7 @@ impl Tree<'_> {
         let sql = "SELECT key, value FROM mullion_cells
             WHERE space = $1 AND tenant = $2 AND app = $3 AND collection = $4 AND key >= $5 AND key < $6
             ORDER BY key LIMIT $7";
-        let Cell { db, space, tenant, app, collection, .. } = self.cell(prefix);
+        let StoredValue { db, space, tenant, app, collection, .. } = self.value_at(prefix);
         let range = [Arg::Bytes(from.as_bytes()), Arg::Bytes(&to), Arg::Int(limit as i64 + 1)];
         let args = [[space, tenant, app, collection].map(Arg::Text).as_slice(), &range].concat();
 

@@ -2,11 +2,11 @@
 
 use mullion_access::{Principal, Slug, Tenant};
 
-use crate::cell::Cell;
+use super::StoredValue;
 use crate::{Error, Result, Store};
 
 /// One caller's state in one workflow.
-pub struct Workflow<'a>(Cell<'a>);
+pub struct Workflow<'a>(StoredValue<'a>);
 
 impl Store {
     /// The state of `caller` in the workflow `name` of `app`.
@@ -19,7 +19,7 @@ impl Store {
         name: &'a str,
     ) -> Workflow<'a> {
         let (tenant, app, collection) = (tenant.as_str(), app.as_str(), caller.as_str());
-        Workflow(Cell { db: self.db(), space: "workflow", tenant, app, collection, key: name })
+        Workflow(StoredValue { db: self.db(), space: "workflow", tenant, app, collection, key: name })
     }
 }
 

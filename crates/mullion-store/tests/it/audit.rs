@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use mullion_access::{Operation, Rule, Target};
 use mullion_store::{Actor, AuditFilter, AuditKind, AuditRecord, Change, Digest, Key, State, Store, Verdict};
 
-use crate::place::{Place, actor, bind, commit, p};
+use crate::database::{TestDatabase, actor, bind, commit, p};
 
-on_both!(
+on_each_database!(
     each_change_is_recorded_with_its_actor_and_tenant,
     a_change_fails_if_its_record_does,
     a_batch_is_read_back_whole_page_by_page,
@@ -15,6 +15,7 @@ on_both!(
     pruning_deletes_only_older_records,
     a_name_too_long_for_an_index_is_cut_and_still_found,
     a_period_finds_a_record_that_was_written_late,
+    the_manuals_queries_run,
 );
 
 fn at(second: i64) -> Timestamp {
@@ -38,8 +39,8 @@ async fn all(store: &Store) -> Vec<AuditRecord> {
     store.audit(&AuditFilter::default(), u32::MAX).await.unwrap()
 }
 
-async fn each_change_is_recorded_with_its_actor_and_tenant(place: &Place) {
-    let store = place.open().await;
+async fn each_change_is_recorded_with_its_actor_and_tenant(database: &TestDatabase) {
+    let store = database.open().await;
     let (key, _) = Key::mint(p("analyst"), p("globex")).unwrap();
     let id = key.id.clone();
     let rule = Rule::deny(p("analyst"), Operation::Write, Target::Cluster);
@@ -62,15 +63,15 @@ async fn each_change_is_recorded_with_its_actor_and_tenant(place: &Place) {
     assert_eq!(lines.collect::<Vec<_>>(), expected);
 }
 
-async fn a_change_fails_if_its_record_does(place: &Place) {
-    let store = place.open().await;
-    place.sql("DROP TABLE mullion_audit").await;
+async fn a_change_fails_if_its_record_does(database: &TestDatabase) {
+    let store = database.open().await;
+    database.sql("DROP TABLE mullion_audit").await;
     store.commit(&actor(), [bind("notes", "cluster")]).await.unwrap_err();
     assert_eq!(store.load().await.unwrap(), State::default());
 }
 
-async fn a_batch_is_read_back_whole_page_by_page(place: &Place) {
-    let store = place.open().await;
+async fn a_batch_is_read_back_whole_page_by_page(database: &TestDatabase) {
+    let store = database.open().await;
     let mut records: Vec<_> = (1..=777).map(call).collect();
     records[5].action = "odd\0name".into();
     records[6].time = p("2026-01-02T03:04:05.000006Z");
@@ -91,8 +92,8 @@ async fn a_batch_is_read_back_whole_page_by_page(place: &Place) {
     assert_eq!(store.audit(&filter, 100).await.unwrap(), []);
 }
 
-async fn each_filter_narrows(place: &Place) {
-    let store = place.open().await;
+async fn each_filter_narrows(database: &TestDatabase) {
+    let store = database.open().await;
     for batch in [1..=2, 3..=3, 4..=12] {
         store.append_audit(&batch.map(call).collect::<Vec<_>>()).await.unwrap();
     }
@@ -116,13 +117,13 @@ async fn each_filter_narrows(place: &Place) {
     for (narrow, expected) in cases {
         let mut filter = AuditFilter::default();
         narrow(&mut filter);
-        let expected: Vec<_> = expected.iter().map(|place| every[every.len() - place].clone()).collect();
+        let expected: Vec<_> = expected.iter().map(|n| every[every.len() - n].clone()).collect();
         assert_eq!(store.audit(&filter, 99).await.unwrap(), expected, "{filter:?}");
     }
 }
 
-async fn a_rare_record_is_found_behind_many_that_resemble_it(place: &Place) {
-    let store = place.open().await;
+async fn a_rare_record_is_found_behind_many_that_resemble_it(database: &TestDatabase) {
+    let store = database.open().await;
     let mut rare = call(1);
     rare.actor.who = r#"o"\dd"#.into();
     store.append_audit(std::slice::from_ref(&rare)).await.unwrap();
@@ -136,8 +137,8 @@ async fn a_rare_record_is_found_behind_many_that_resemble_it(place: &Place) {
     assert_eq!(found.iter().map(|record| &record.actor).collect::<Vec<_>>(), [&rare.actor]);
 }
 
-async fn pruning_deletes_only_older_records(place: &Place) {
-    let store = place.open().await;
+async fn pruning_deletes_only_older_records(database: &TestDatabase) {
+    let store = database.open().await;
     store.append_audit(&(1..=5010).map(call).collect::<Vec<_>>()).await.unwrap();
     let newest = store.audit(&AuditFilter::default(), 2).await.unwrap();
     assert_eq!(store.prune_audit(at(5009)).await.unwrap(), 5008);
@@ -145,8 +146,8 @@ async fn pruning_deletes_only_older_records(place: &Place) {
     assert_eq!(store.prune_audit(at(6000)).await.unwrap(), 2);
 }
 
-async fn a_name_too_long_for_an_index_is_cut_and_still_found(place: &Place) {
-    let store = place.open().await;
+async fn a_name_too_long_for_an_index_is_cut_and_still_found(database: &TestDatabase) {
+    let store = database.open().await;
     let mut record = call(1);
     record.action = (0..200).map(|n| Digest::of([n]).to_string()).collect();
     store.append_audit(std::slice::from_ref(&record)).await.unwrap();
@@ -155,11 +156,29 @@ async fn a_name_too_long_for_an_index_is_cut_and_still_found(place: &Place) {
     assert_eq!(store.audit(&filter, 1).await.unwrap()[0].action, record.action[..2048]);
 }
 
-async fn a_period_finds_a_record_that_was_written_late(place: &Place) {
-    let store = place.open().await;
+async fn a_period_finds_a_record_that_was_written_late(database: &TestDatabase) {
+    let store = database.open().await;
     store.append_audit(&[5, 1, 9, 4, 8, 3].map(call)).await.unwrap();
     let mut filter = AuditFilter::default();
     (filter.since, filter.until) = (Some(at(3)), Some(at(6)));
     let found = store.audit(&filter, 9).await.unwrap();
     assert_eq!(found.iter().map(|record| record.time).collect::<Vec<_>>(), [3, 4, 5].map(at));
+}
+
+async fn the_manuals_queries_run(database: &TestDatabase) {
+    let store = database.open().await;
+    let mut records = [1, 2, 3].map(call);
+    records.iter_mut().for_each(|record| record.time = Timestamp::now());
+    store.append_audit(&records).await.unwrap();
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/store.md")).unwrap();
+    let queries = manual.split("```sql\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    database.sql(queries).await;
+
+    let refusals = if database.schema.is_some() {
+        "SELECT count(*), who FROM mullion_audit WHERE verdict = 'denied' AND time >= now() - interval '1 hour' GROUP BY who"
+    } else {
+        "SELECT count(*), who FROM mullion_audit WHERE verdict = 'denied' AND time >= datetime('now', '-1 hour') GROUP BY who"
+    };
+    assert_eq!(database.pairs(refusals).await, [(2, "reader".into())]);
 }

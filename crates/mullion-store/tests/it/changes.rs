@@ -5,9 +5,9 @@ use mullion_access::{Binding, Manifest, Membership, Operation, Reach, Role, Rule
 use mullion_store::{AuditFilter, Change, Digest, Error, InstallState, Key, Outcome, PinnedTool, State};
 use secrecy::ExposeSecret;
 
-use crate::place::{Place, actor, bind, commit, member, p, tree};
+use crate::database::{TestDatabase, actor, bind, commit, member, p, tree};
 
-on_both!(
+on_each_database!(
     every_kind_of_entry_survives_reopening,
     a_failed_change_undoes_its_whole_commit,
     removing_what_is_absent_names_it,
@@ -35,13 +35,13 @@ fn rule() -> Rule {
     Rule::deny(p("analyst"), Operation::Write, Target::Cluster).within(p("tenant:acme"))
 }
 
-async fn every_kind_of_entry_survives_reopening(place: &Place) {
+async fn every_kind_of_entry_survives_reopening(database: &TestDatabase) {
     let (mut key, secret) = Key::mint(p("analyst"), p("acme")).unwrap();
     key.other_tenants.insert(p("globex"));
     key.expires = Some(p("2030-01-01T00:00:00Z"));
     let definition = r#"{"b":18446744073709551616,"a":1}"#.to_owned();
     let tools = vec![PinnedTool { name: "find".into(), digest: Digest::of("x"), definition }];
-    let store = place.open().await;
+    let store = database.open().await;
     let changes = [
         install("cluster"),
         bind("notes", "cluster"),
@@ -54,7 +54,7 @@ async fn every_kind_of_entry_survives_reopening(place: &Place) {
     commit(&store, changes).await;
     store.close().await;
 
-    let state = place.open().await.load().await.unwrap();
+    let state = database.open().await.load().await.unwrap();
     let notes = &state.apps["notes"];
     assert_eq!(state.revision, 1);
     assert_eq!(notes.installs[&Reach::Cluster].manifest, Some(manifest("find")));
@@ -69,8 +69,8 @@ async fn every_kind_of_entry_survives_reopening(place: &Place) {
     assert_eq!(key.expires, Some(p("2030-01-01T00:00:00Z")));
 }
 
-async fn a_failed_change_undoes_its_whole_commit(place: &Place) {
-    let store = place.open().await;
+async fn a_failed_change_undoes_its_whole_commit(database: &TestDatabase) {
+    let store = database.open().await;
     let (key, _) = Key::mint(p("group:staff"), p("acme")).unwrap();
     let into_a_user = Change::AddMember(Membership::new(p("reader"), p("analyst")));
     for bad in [Change::RemoveRule(9), Change::AddKey(key), into_a_user] {
@@ -80,8 +80,8 @@ async fn a_failed_change_undoes_its_whole_commit(place: &Place) {
     assert_eq!(store.audit(&AuditFilter::default(), 9).await.unwrap(), []);
 }
 
-async fn removing_what_is_absent_names_it(place: &Place) {
-    let store = place.open().await;
+async fn removing_what_is_absent_names_it(database: &TestDatabase) {
+    let store = database.open().await;
     commit(&store, [bind("notes", "tenant:acme")]).await;
     let unbind = Change::Unbind { app: p("notes"), binding: Binding::new("reader", p("group:staff")) };
     let upgrade = Change::Upgrade { manifest: manifest("find"), reach: Reach::Cluster, consented: vec![] };
@@ -99,8 +99,8 @@ async fn removing_what_is_absent_names_it(place: &Place) {
     }
 }
 
-async fn a_commit_that_changes_nothing_leaves_no_trace(place: &Place) {
-    let store = place.open().await;
+async fn a_commit_that_changes_nothing_leaves_no_trace(database: &TestDatabase) {
+    let store = database.open().await;
     let seen = |name: &str| Change::FirstSeen { app: p("notes"), read_only: [name.into()].into() };
     commit(&store, [bind("notes", "cluster"), seen("find")]).await;
     let before = store.load().await.unwrap();
@@ -111,8 +111,8 @@ async fn a_commit_that_changes_nothing_leaves_no_trace(place: &Place) {
     assert_eq!(store.audit(&AuditFilter::default(), 9).await.unwrap().len(), 2);
 }
 
-async fn an_install_goes_through_its_lifecycle(place: &Place) {
-    let (store, data) = (place.open().await, tree("acme", "a/notes/pages"));
+async fn an_install_goes_through_its_lifecycle(database: &TestDatabase) {
+    let (store, data) = (database.open().await, tree("acme", "a/notes/pages"));
     let (app, acme) = (|| p("notes"), || p::<Reach>("tenant:acme"));
     let notes = async || store.load().await.unwrap().apps["notes"].clone();
     store.tree(&data).put("k", b"v").await.unwrap();
@@ -140,8 +140,8 @@ async fn an_install_goes_through_its_lifecycle(place: &Place) {
     assert!(store.tree(&data).get("k").await.unwrap().is_some());
 }
 
-async fn a_purge_deletes_one_apps_data_within_its_reach(place: &Place) {
-    let store = place.open().await;
+async fn a_purge_deletes_one_apps_data_within_its_reach(database: &TestDatabase) {
+    let store = database.open().await;
     let ids = [
         tree("acme", "a/notes/t"),
         tree("globex", "a/notes/t"),
@@ -160,15 +160,15 @@ async fn a_purge_deletes_one_apps_data_within_its_reach(place: &Place) {
     }
 }
 
-async fn rule_ids_are_never_reused(place: &Place) {
-    let store = place.open().await;
+async fn rule_ids_are_never_reused(database: &TestDatabase) {
+    let store = database.open().await;
     let done =
         commit(&store, [Change::AddRule(rule()), Change::RemoveRule(1), Change::AddRule(rule())]).await;
     assert_eq!(done.outcomes, [Outcome::RuleAdded(1), Outcome::Applied, Outcome::RuleAdded(2)]);
 }
 
-async fn racing_commits_get_distinct_revisions(place: &Place) {
-    let stores = [place.open().await, place.open().await];
+async fn racing_commits_get_distinct_revisions(database: &TestDatabase) {
+    let stores = [database.open().await, database.open().await];
     let racers = stores.iter().cycle().take(20).map(|store| commit(store, [Change::AddRule(rule())]));
     let mut revisions: Vec<_> = join_all(racers).await.iter().map(|done| done.revision).collect();
     revisions.sort();

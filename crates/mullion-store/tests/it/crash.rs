@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use mullion_store::{AuditFilter, Change, Store};
 
-use crate::place::{Place, commit, member, tree};
+use crate::database::{TestDatabase, commit, member, tree};
 
 const STORE: &str = "MULLION_TEST_CRASH_STORE";
 
-on_both!(no_acknowledged_write_is_lost_in_100_kills);
+on_each_database!(no_acknowledged_write_is_lost_in_100_kills);
 
 /// Each step puts a key and then commits two changes. The store says which step is next.
 async fn write_steps(url: &str, steps: usize) {
     println!("\nopening");
     let (store, id) = (Store::open(url).await.unwrap(), tree("acme", "ledger"));
-    let next = store.revision(crate::place::LONG).await.unwrap() + 1;
+    let next = store.revision(crate::database::LONG).await.unwrap() + 1;
     for step in (next..).take(steps) {
         store.tree(&id).put(&step.to_string(), &step.to_le_bytes().repeat(700)).await.unwrap();
         println!("put {step}");
@@ -31,9 +31,9 @@ async fn writer() {
     if let Ok(url) = std::env::var(STORE) {
         return write_steps(&url, 100_000).await;
     }
-    let place = Place::sqlite();
-    write_steps(&place.url, 3).await;
-    check(&place, &["put 3".into(), "committed 3".into()]).await;
+    let database = TestDatabase::sqlite();
+    write_steps(&database.url, 3).await;
+    check(&database, &["put 3".into(), "committed 3".into()]).await;
 }
 
 /// Returns all that the writer printed.
@@ -55,8 +55,8 @@ fn kill_after(url: &str, lines: usize, pause: Duration) -> Vec<String> {
     printed
 }
 
-async fn check(place: &Place, acknowledged: &[String]) {
-    let (store, id) = (place.open().await, tree("acme", "ledger"));
+async fn check(database: &TestDatabase, acknowledged: &[String]) {
+    let (store, id) = (database.open().await, tree("acme", "ledger"));
     let state = store.load().await.unwrap();
     assert_eq!(state.memberships.len() as i64, state.revision * 2, "half a commit");
     let records = store.audit(&AuditFilter::default(), u32::MAX).await.unwrap();
@@ -76,20 +76,20 @@ async fn check(place: &Place, acknowledged: &[String]) {
     store.close().await;
 }
 
-async fn no_acknowledged_write_is_lost_in_100_kills(place: &Place) {
+async fn no_acknowledged_write_is_lost_in_100_kills(database: &TestDatabase) {
     let mut acknowledged = Vec::new();
     for round in 0..100 {
-        let printed = kill_after(&place.url, round % 7, Duration::from_micros(round as u64 * 37));
-        check(place, &printed).await;
+        let printed = kill_after(&database.url, round % 7, Duration::from_micros(round as u64 * 37));
+        check(database, &printed).await;
         acknowledged.extend(printed);
     }
-    check(place, &acknowledged).await;
+    check(database, &acknowledged).await;
 }
 
 #[tokio::test]
 async fn a_store_whose_making_was_killed_opens() {
     for round in 0..30 {
-        let place = Place::sqlite();
-        check(&place, &kill_after(&place.url, 0, Duration::from_micros(round * 500))).await;
+        let database = TestDatabase::sqlite();
+        check(&database, &kill_after(&database.url, 0, Duration::from_micros(round * 500))).await;
     }
 }

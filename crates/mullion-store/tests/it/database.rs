@@ -10,16 +10,19 @@ use tempfile::TempDir;
 pub const LONG: Duration = Duration::from_secs(60);
 
 /// Where one test's store is: a fresh folder or a fresh schema.
-pub struct Place {
+pub struct TestDatabase {
     pub url: String,
+    /// Leads to the database itself, also if `url` leads to a pooler.
+    direct_url: String,
     pub folder: TempDir,
     pub schema: Option<String>,
 }
 
-impl Place {
+impl TestDatabase {
     pub fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
-        Self { url: format!("sqlite:{}", folder.path().join("store.db").display()), folder, schema: None }
+        let url = format!("sqlite:{}", folder.path().join("store.db").display());
+        Self { direct_url: url.clone(), url, folder, schema: None }
     }
 
     pub async fn postgres() -> Self {
@@ -27,9 +30,14 @@ impl Place {
         let schema = format!("test_{:x}", getrandom::u64().unwrap());
         let joint = if base.contains('?') { '&' } else { '?' };
         let url = format!("{base}{joint}options[search_path]={schema}&application_name={schema}");
-        let place = Self { url, folder: TempDir::new().unwrap(), schema: Some(schema.clone()) };
-        place.sql(&format!("CREATE SCHEMA {schema}")).await;
-        place
+        let database = Self {
+            direct_url: url.clone(),
+            url,
+            folder: TempDir::new().unwrap(),
+            schema: Some(schema.clone()),
+        };
+        database.sql(&format!("CREATE SCHEMA {schema}")).await;
+        database
     }
 
     pub async fn remove(self) {
@@ -44,11 +52,22 @@ impl Place {
         Store::open(&self.url).await.unwrap()
     }
 
+    /// Reads a number and a text from each row, behind the store's back.
+    pub async fn pairs(&self, sql: &'static str) -> Vec<(i64, String)> {
+        if self.schema.is_some() {
+            let mut connection = PgConnection::connect(&self.direct_url).await.unwrap();
+            sqlx::query_as(sql).fetch_all(&mut connection).await.unwrap()
+        } else {
+            let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
+            sqlx::query_as(sql).fetch_all(&mut connection).await.unwrap()
+        }
+    }
+
     /// Runs statements behind the store's back.
     pub async fn sql(&self, sql: &str) {
         let sql = sqlx::raw_sql(AssertSqlSafe(sql));
         if self.schema.is_some() {
-            sql.execute(&mut PgConnection::connect(&self.url).await.unwrap()).await.unwrap();
+            sql.execute(&mut PgConnection::connect(&self.direct_url).await.unwrap()).await.unwrap();
         } else {
             let mut connection = SqliteConnection::connect(&format!("{}?mode=rwc", self.url)).await.unwrap();
             sql.execute(&mut connection).await.unwrap();

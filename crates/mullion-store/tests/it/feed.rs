@@ -4,9 +4,9 @@ use mullion_access::{Binding, Operation, Rule, Target};
 use mullion_store::{Change, Error, Key, State, Store};
 use tokio::time::timeout;
 
-use crate::place::{LONG, Place, actor, bind, commit, member, p};
+use crate::database::{LONG, TestDatabase, actor, bind, commit, member, p};
 
-on_both!(
+on_each_database!(
     a_refresh_reports_only_what_was_touched,
     a_follower_at_any_lag_ends_equal_to_a_fresh_load,
     a_refresh_reads_no_untouched_entry,
@@ -17,8 +17,8 @@ on_both!(
     a_dropped_commit_leaves_the_store_usable,
 );
 
-async fn a_refresh_reports_only_what_was_touched(place: &Place) {
-    let store = place.open().await;
+async fn a_refresh_reports_only_what_was_touched(database: &TestDatabase) {
+    let store = database.open().await;
     let mut state = State::default();
     let (key, _) = Key::mint(p("analyst"), p("acme")).unwrap();
     for (change, expected) in [
@@ -39,8 +39,8 @@ async fn a_refresh_reports_only_what_was_touched(place: &Place) {
     assert!(store.refresh(&mut state).await.unwrap().is_empty());
 }
 
-async fn a_follower_at_any_lag_ends_equal_to_a_fresh_load(place: &Place) {
-    let store = place.open().await;
+async fn a_follower_at_any_lag_ends_equal_to_a_fresh_load(database: &TestDatabase) {
+    let store = database.open().await;
     let binding = Binding::new("reader", p("group:staff"));
     let mut followers = Vec::new();
     for change in [
@@ -66,22 +66,22 @@ async fn a_follower_at_any_lag_ends_equal_to_a_fresh_load(place: &Place) {
     }
 }
 
-async fn a_refresh_reads_no_untouched_entry(place: &Place) {
-    let store = place.open().await;
+async fn a_refresh_reads_no_untouched_entry(database: &TestDatabase) {
+    let store = database.open().await;
     commit(&store, [Change::AddMember(member("analyst"))]).await;
     let mut state = store.load().await.unwrap();
-    place.sql("UPDATE mullion_entries SET body = 'unreadable'").await;
+    database.sql("UPDATE mullion_entries SET body = 'unreadable'").await;
     commit(&store, [bind("notes", "cluster")]).await;
     assert!(store.refresh(&mut state).await.unwrap().apps.contains("notes"));
     assert!(matches!(store.load().await, Err(Error::Corrupt(_))));
 }
 
-async fn a_follower_left_behind_the_feed_loads_everything(place: &Place) {
-    let store = place.open().await;
+async fn a_follower_left_behind_the_feed_loads_everything(database: &TestDatabase) {
+    let store = database.open().await;
     commit(&store, [Change::AddMember(member("analyst")), bind("notes", "cluster")]).await;
     let mut state = store.load().await.unwrap();
     commit(&store, [Change::RemoveMember(member("analyst"))]).await;
-    place.sql("UPDATE mullion_meta SET revision = revision + 5000").await;
+    database.sql("UPDATE mullion_meta SET revision = revision + 5000").await;
     commit(&store, [bind("wiki", "cluster")]).await;
 
     let touched = store.refresh(&mut state).await.unwrap();
@@ -89,13 +89,13 @@ async fn a_follower_left_behind_the_feed_loads_everything(place: &Place) {
     assert!(state.memberships.is_empty());
 }
 
-async fn a_restored_backup_is_noticed(place: &Place) {
-    let store = place.open().await;
+async fn a_restored_backup_is_noticed(database: &TestDatabase) {
+    let store = database.open().await;
     commit(&store, [Change::AddMember(member("analyst"))]).await;
     let mut state = store.load().await.unwrap();
     let restore = "DELETE FROM mullion_entries; DELETE FROM mullion_revisions WHERE revision > 0;
         UPDATE mullion_meta SET revision = 0";
-    place.sql(restore).await;
+    database.sql(restore).await;
     commit(&store, [bind("notes", "cluster")]).await;
     commit(&store, [bind("wiki", "cluster")]).await;
 
@@ -103,8 +103,8 @@ async fn a_restored_backup_is_noticed(place: &Place) {
     assert_eq!(state, store.load().await.unwrap());
 }
 
-async fn a_load_never_sees_half_a_commit(place: &Place) {
-    let (writer, reader) = (place.open().await, place.open().await);
+async fn a_load_never_sees_half_a_commit(database: &TestDatabase) {
+    let (writer, reader) = (database.open().await, database.open().await);
     let write = async {
         for n in 0..30 {
             commit(&writer, ["a", "b"].map(|side| Change::AddMember(member(&format!("{side}{n}"))))).await;
@@ -130,16 +130,16 @@ async fn wakes(waiter: &Store, writer: &Store, app: &str) {
     assert_eq!(timeout(LONG, changed).await.unwrap(), before + 1);
 }
 
-async fn a_waiter_wakes_for_its_own_and_for_others_commits(place: &Place) {
-    let (store, other) = (place.open().await, place.open().await);
+async fn a_waiter_wakes_for_its_own_and_for_others_commits(database: &TestDatabase) {
+    let (store, other) = (database.open().await, database.open().await);
     wakes(&store, &store, "notes").await;
     wakes(&store, &other, "wiki").await;
     assert_eq!(timeout(LONG, store.changed(0)).await.unwrap(), 2);
     timeout(LONG, store.close()).await.unwrap();
 }
 
-async fn a_dropped_commit_leaves_the_store_usable(place: &Place) {
-    let store = place.open().await;
+async fn a_dropped_commit_leaves_the_store_usable(database: &TestDatabase) {
+    let store = database.open().await;
     for polls in 1..25 {
         let pair = ["a", "b"].map(|side| Change::AddMember(member(&format!("{side}{polls}"))));
         let actor = actor();
@@ -160,27 +160,27 @@ async fn a_dropped_commit_leaves_the_store_usable(place: &Place) {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_waiter_outlives_its_connections() {
-    let place = Place::postgres().await;
-    let store = place.open().await;
+    let database = TestDatabase::postgres().await;
+    let store = database.open().await;
     wakes(&store, &store, "notes").await;
     let cut = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity
         WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()";
-    place.sql(cut).await;
-    wakes(&store, &place.open().await, "wiki").await;
+    database.sql(cut).await;
+    wakes(&store, &database.open().await, "wiki").await;
     commit(&store, [bind("shop", "cluster")]).await;
-    place.remove().await;
+    database.remove().await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn asking_the_revision_gives_up_in_time() {
     use sqlx::{Connection, Executor};
-    let place = Place::postgres().await;
-    let store = place.open().await;
-    let mut blocker = sqlx::PgConnection::connect(&place.url).await.unwrap();
+    let database = TestDatabase::postgres().await;
+    let store = database.open().await;
+    let mut blocker = sqlx::PgConnection::connect(&database.url).await.unwrap();
     blocker.execute("BEGIN; LOCK TABLE mullion_meta").await.unwrap();
     assert!(matches!(store.revision(Duration::from_millis(50)).await, Err(Error::Timeout)));
     blocker.close().await.unwrap();
     assert_eq!(store.revision(LONG).await.unwrap(), 0);
-    place.remove().await;
+    database.remove().await;
 }

@@ -1,14 +1,14 @@
-//! The store's suite. A test listed in `on_both!` runs on SQLite and on PostgreSQL.
+//! The store's suite. A test listed in `on_each_database!` runs on SQLite, on PostgreSQL, and through PgBouncer.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-macro_rules! on_both {
+macro_rules! on_each_database {
     ($($test:ident),* $(,)?) => {
         mod sqlite {
             $(#[tokio::test]
             async fn $test() {
-                let place = crate::place::Place::sqlite();
-                tokio::spawn(async move { super::$test(&place).await }).await.unwrap();
+                let database = crate::database::TestDatabase::sqlite();
+                tokio::spawn(async move { super::$test(&database).await }).await.unwrap();
             })*
         }
 
@@ -16,9 +16,21 @@ macro_rules! on_both {
             $(#[tokio::test]
             #[ignore = "needs PostgreSQL"]
             async fn $test() {
-                let place = crate::place::Place::postgres().await;
-                super::$test(&place).await;
-                place.remove().await;
+                let database = crate::database::TestDatabase::postgres().await;
+                super::$test(&database).await;
+                database.remove().await;
+            })*
+        }
+
+        #[cfg(unix)]
+        mod pgbouncer {
+            $(#[tokio::test]
+            #[ignore = "needs PostgreSQL and PgBouncer"]
+            async fn $test() {
+                let mut database = crate::database::TestDatabase::postgres().await;
+                let _pooler = crate::pgbouncer::PgBouncer::start(&mut database, "").await;
+                super::$test(&database).await;
+                database.remove().await;
             })*
         }
     };
@@ -27,9 +39,13 @@ macro_rules! on_both {
 mod audit;
 mod changes;
 mod crash;
+mod database;
 mod feed;
 mod opening;
-mod place;
+#[cfg(unix)]
+mod pgbouncer;
+#[cfg(unix)]
+mod postgres;
 mod released;
 mod secrets;
 mod spent_ids;

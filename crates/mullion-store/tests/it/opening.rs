@@ -3,21 +3,22 @@ use std::path::Path;
 use futures_util::future::join_all;
 use mullion_store::{Change, Error, Location, State, Store};
 
-use crate::place::{LONG, Place, actor, bind, commit, member, p};
+use crate::database::{LONG, TestDatabase, actor, bind, commit, member, p};
 
-on_both!(many_may_make_the_store_at_once, a_newer_store_is_refused_also_while_open);
+on_each_database!(many_may_make_the_store_at_once, a_newer_store_is_refused_also_while_open);
 
-async fn many_may_make_the_store_at_once(place: &Place) {
-    let add = async |n| commit(&place.open().await, [Change::AddMember(member(&format!("user-{n}")))]).await;
+async fn many_may_make_the_store_at_once(database: &TestDatabase) {
+    let add =
+        async |n| commit(&database.open().await, [Change::AddMember(member(&format!("user-{n}")))]).await;
     join_all((0..8).map(add)).await;
-    assert_eq!(place.open().await.load().await.unwrap().memberships.len(), 8);
+    assert_eq!(database.open().await.load().await.unwrap().memberships.len(), 8);
 }
 
-async fn a_newer_store_is_refused_also_while_open(place: &Place) {
-    let store = place.open().await;
-    place.sql("UPDATE mullion_meta SET format = 3").await;
+async fn a_newer_store_is_refused_also_while_open(database: &TestDatabase) {
+    let store = database.open().await;
+    database.sql("UPDATE mullion_meta SET format = 3").await;
     let errors = [
-        Store::open(&place.url).await.err(),
+        Store::open(&database.url).await.err(),
         store.revision(LONG).await.err(),
         store.load().await.err(),
         store.refresh(&mut State::default()).await.err(),
@@ -39,45 +40,45 @@ async fn refused_untouched(file: &Path) -> Error {
 
 #[tokio::test]
 async fn a_newer_store_keeps_its_bytes() {
-    let place = Place::sqlite();
-    let store = place.open().await;
+    let database = TestDatabase::sqlite();
+    let store = database.open().await;
     store.load().await.unwrap();
-    place.sql("UPDATE mullion_meta SET format = 3").await;
+    database.sql("UPDATE mullion_meta SET format = 3").await;
 
     // As a crash leaves it, with the newer format only in the log.
-    let crashed = place.folder.path().join("crashed.db");
-    std::fs::copy(place.file(), &crashed).unwrap();
-    std::fs::copy(place.file().with_extension("db-wal"), crashed.with_extension("db-wal")).unwrap();
+    let crashed = database.folder.path().join("crashed.db");
+    std::fs::copy(database.file(), &crashed).unwrap();
+    std::fs::copy(database.file().with_extension("db-wal"), crashed.with_extension("db-wal")).unwrap();
     assert!(matches!(refused_untouched(&crashed).await, Error::Newer { .. }));
 
     store.close().await;
-    assert!(matches!(refused_untouched(&place.file()).await, Error::Newer { .. }));
+    assert!(matches!(refused_untouched(&database.file()).await, Error::Newer { .. }));
 
-    let backup = place.folder.path().join("backup.db");
-    place.sql(&format!("VACUUM INTO '{}'", backup.display())).await;
+    let backup = database.folder.path().join("backup.db");
+    database.sql(&format!("VACUUM INTO '{}'", backup.display())).await;
     assert!(matches!(refused_untouched(&backup).await, Error::Newer { .. }));
 }
 
 #[tokio::test]
 async fn someone_elses_file_keeps_its_bytes() {
-    let place = Place::sqlite();
-    place.sql("CREATE TABLE recipes (name TEXT)").await;
-    assert!(matches!(refused_untouched(&place.file()).await, Error::NotAStore));
-    std::fs::write(place.file(), "[server]\n".repeat(99)).unwrap();
-    assert!(matches!(refused_untouched(&place.file()).await, Error::NotAStore));
+    let database = TestDatabase::sqlite();
+    database.sql("CREATE TABLE recipes (name TEXT)").await;
+    assert!(matches!(refused_untouched(&database.file()).await, Error::NotAStore));
+    std::fs::write(database.file(), "[server]\n".repeat(99)).unwrap();
+    assert!(matches!(refused_untouched(&database.file()).await, Error::NotAStore));
 }
 
 #[cfg(unix)]
 #[tokio::test]
 async fn files_are_private_and_named_as_typed() {
     use std::os::unix::fs::PermissionsExt;
-    let place = Place::sqlite();
+    let database = TestDatabase::sqlite();
     for name in ["a b.db", "q?mode=memory", "100%20#x", "file:é'\".db"] {
-        let location = p::<Location>(&format!("sqlite:new/{name}")).relative_to(place.folder.path());
+        let location = p::<Location>(&format!("sqlite:new/{name}")).relative_to(database.folder.path());
         let store = Store::open_at(location).await.unwrap();
         store.server_secret().await.unwrap();
         for suffix in ["", "-wal", "-shm", ".secret"] {
-            let file = place.folder.path().join(format!("new/{name}{suffix}")).metadata().unwrap();
+            let file = database.folder.path().join(format!("new/{name}{suffix}")).metadata().unwrap();
             assert_eq!(file.permissions().mode() & 0o777, 0o600);
             assert!(file.len() > 0);
         }

@@ -1,9 +1,9 @@
 use mullion_store::{Change, Error, Key, Owner, SecretId, Secrets, Store};
 use secrecy::ExposeSecret;
 
-use crate::place::{Place, commit, p};
+use crate::database::{TestDatabase, commit, p};
 
-on_both!(
+on_each_database!(
     each_owner_has_its_own_secret,
     a_secret_opens_only_with_its_key_and_in_its_place,
     a_refresh_loses_to_any_write_since_its_read,
@@ -21,8 +21,8 @@ async fn text(secrets: &Secrets, id: &SecretId) -> Option<String> {
     secrets.get(id).await.unwrap().map(|secret| secret.value.expose_secret().into())
 }
 
-async fn each_owner_has_its_own_secret(place: &Place) {
-    let secrets = place.open().await.secrets(&"key".into());
+async fn each_owner_has_its_own_secret(database: &TestDatabase) {
+    let secrets = database.open().await.secrets(&"key".into());
     let elsewhere = id(Owner::User(p("globex"), p("analyst")));
     let ids = [id(Owner::Shared), id(Owner::Tenant(p("acme"))), user("analyst"), user("reader"), elsewhere];
     for id in &ids {
@@ -35,20 +35,20 @@ async fn each_owner_has_its_own_secret(place: &Place) {
     }
 }
 
-async fn a_secret_opens_only_with_its_key_and_in_its_place(place: &Place) {
-    let store = place.open().await;
+async fn a_secret_opens_only_with_its_key_and_in_its_place(database: &TestDatabase) {
+    let store = database.open().await;
     let secrets = store.secrets(&"key".into());
     secrets.put(&user("analyst"), &"token".into()).await.unwrap();
     assert!(matches!(
         store.secrets(&"other".into()).get(&user("analyst")).await,
         Err(Error::Undecryptable(_))
     ));
-    place.sql("UPDATE mullion_cells SET collection = 'reader'").await;
+    database.sql("UPDATE mullion_cells SET collection = 'reader'").await;
     assert!(matches!(secrets.get(&user("reader")).await, Err(Error::Undecryptable(_))));
 }
 
-async fn a_refresh_loses_to_any_write_since_its_read(place: &Place) {
-    let (secrets, id) = (place.open().await.secrets(&"key".into()), user("analyst"));
+async fn a_refresh_loses_to_any_write_since_its_read(database: &TestDatabase) {
+    let (secrets, id) = (database.open().await.secrets(&"key".into()), user("analyst"));
     assert!(secrets.compare_and_swap(&id, None, &"one".into()).await.unwrap());
     let seen = secrets.get(&id).await.unwrap();
     assert!(secrets.compare_and_swap(&id, seen.as_ref(), &"one".into()).await.unwrap());
@@ -58,8 +58,8 @@ async fn a_refresh_loses_to_any_write_since_its_read(place: &Place) {
 
 #[tokio::test]
 async fn the_database_file_holds_no_secret() {
-    let place = Place::sqlite();
-    let store = place.open().await;
+    let database = TestDatabase::sqlite();
+    let store = database.open().await;
     let server = store.server_secret().await.unwrap();
     let (key, minted) = Key::mint(p("support-bot"), p("acme")).unwrap();
     commit(&store, [Change::AddKey(key)]).await;
@@ -67,7 +67,7 @@ async fn the_database_file_holds_no_secret() {
     let read = store.secrets(&server).get(&user("analyst")).await.unwrap();
     store.close().await;
 
-    let seen = format!("{}{read:?}", String::from_utf8_lossy(&std::fs::read(place.file()).unwrap()));
+    let seen = format!("{}{read:?}", String::from_utf8_lossy(&std::fs::read(database.file()).unwrap()));
     assert!(seen.contains("support-bot"));
     for secret in [server.expose_secret(), minted.expose_secret(), "planted-token"] {
         assert!(!seen.contains(secret));
@@ -76,23 +76,24 @@ async fn the_database_file_holds_no_secret() {
 
 #[tokio::test]
 async fn the_server_secret_is_made_once() {
-    let place = Place::sqlite();
+    let database = TestDatabase::sqlite();
     let secret = async |store: Store| store.server_secret().await.map(|it| it.expose_secret().to_owned());
-    let (first, second) = tokio::try_join!(secret(place.open().await), secret(place.open().await)).unwrap();
+    let (first, second) =
+        tokio::try_join!(secret(database.open().await), secret(database.open().await)).unwrap();
     assert_eq!((first.len(), &first), (64, &second));
     assert_ne!(secret(Store::open("sqlite::memory:").await.unwrap()).await.unwrap(), second);
 
-    let file = place.folder.path().join("store.db.secret");
+    let file = database.folder.path().join("store.db.secret");
     std::fs::write(&file, format!("\u{feff}{first}\r\n")).unwrap();
-    assert_eq!(secret(place.open().await).await.unwrap(), first);
+    assert_eq!(secret(database.open().await).await.unwrap(), first);
     std::fs::write(&file, "").unwrap();
-    assert!(matches!(secret(place.open().await).await, Err(Error::Corrupt(_))));
+    assert!(matches!(secret(database.open().await).await, Err(Error::Corrupt(_))));
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn replicas_must_be_given_their_secret() {
-    let place = Place::postgres().await;
-    assert!(matches!(place.open().await.server_secret().await, Err(Error::SecretRequired)));
-    place.remove().await;
+    let database = TestDatabase::postgres().await;
+    assert!(matches!(database.open().await.server_secret().await, Err(Error::SecretRequired)));
+    database.remove().await;
 }

@@ -1,9 +1,9 @@
 use futures_util::future::join_all;
 use mullion_store::{Error, MAX_KEY_BYTES, MAX_PAGE_ENTRIES, MAX_VALUE_BYTES, Tree};
 
-use crate::place::{Place, p, tree};
+use crate::database::{TestDatabase, p, tree};
 
-on_both!(
+on_each_database!(
     values_are_put_replaced_and_deleted,
     a_swap_happens_only_from_the_expected_value,
     one_of_many_racing_swaps_wins,
@@ -14,8 +14,8 @@ on_both!(
     workflow_states_are_per_caller_and_in_no_tree,
 );
 
-async fn values_are_put_replaced_and_deleted(place: &Place) {
-    let (store, id) = (place.open().await, tree("acme", "a/notes/pages"));
+async fn values_are_put_replaced_and_deleted(database: &TestDatabase) {
+    let (store, id) = (database.open().await, tree("acme", "a/notes/pages"));
     let pages = store.tree(&id);
     for key in ["", "k", "'; DROP TABLE mullion_cells; --"] {
         assert_eq!(pages.get(key).await.unwrap(), None);
@@ -28,8 +28,8 @@ async fn values_are_put_replaced_and_deleted(place: &Place) {
     }
 }
 
-async fn a_swap_happens_only_from_the_expected_value(place: &Place) {
-    let (store, id) = (place.open().await, tree("acme", "ledger"));
+async fn a_swap_happens_only_from_the_expected_value(database: &TestDatabase) {
+    let (store, id) = (database.open().await, tree("acme", "ledger"));
     let ledger = store.tree(&id);
     let values = [None, Some(&b""[..]), Some(b"x")];
     for held in values {
@@ -47,8 +47,8 @@ async fn a_swap_happens_only_from_the_expected_value(place: &Place) {
     }
 }
 
-async fn one_of_many_racing_swaps_wins(place: &Place) {
-    let (stores, id) = ([place.open().await, place.open().await], tree("acme", "ledger"));
+async fn one_of_many_racing_swaps_wins(database: &TestDatabase) {
+    let (stores, id) = ([database.open().await, database.open().await], tree("acme", "ledger"));
     for (old, new) in [(None, Some(&b"a"[..])), (Some(&b"a"[..]), Some(b"b")), (Some(b"b"), None)] {
         let racers =
             stores.iter().cycle().take(8).map(|store| store.tree(&id).compare_and_swap("k", old, new));
@@ -68,8 +68,8 @@ async fn scan_all(tree: Tree<'_>, prefix: &str, limit: usize) -> Vec<String> {
     }
 }
 
-async fn scans_follow_byte_order_with_any_character(place: &Place) {
-    let (store, id) = (place.open().await, tree("acme", "ledger"));
+async fn scans_follow_byte_order_with_any_character(database: &TestDatabase) {
+    let (store, id) = (database.open().await, tree("acme", "ledger"));
     let mut keys =
         ["b", "", "a", "B", "a\0", "a\0b", "a%", "a_", "a b", "ab", "é", "a\u{10ffff}", "\u{10ffff}"];
     for key in keys {
@@ -86,8 +86,8 @@ async fn scans_follow_byte_order_with_any_character(place: &Place) {
     assert_eq!(store.tree(&id).scan("a", Some("b"), 9).await.unwrap().entries, []);
 }
 
-async fn pages_are_bounded_in_entries_and_bytes(place: &Place) {
-    let (store, id) = (place.open().await, tree("acme", "ledger"));
+async fn pages_are_bounded_in_entries_and_bytes(database: &TestDatabase) {
+    let (store, id) = (database.open().await, tree("acme", "ledger"));
     let ledger = store.tree(&id);
     for n in 0..=MAX_PAGE_ENTRIES {
         ledger.put(&format!("small/{n}"), b"").await.unwrap();
@@ -104,8 +104,8 @@ async fn pages_are_bounded_in_entries_and_bytes(place: &Place) {
     assert_eq!(ledger.scan("large/", Some("large/1"), 10).await.unwrap().entries.len(), 2);
 }
 
-async fn trees_of_other_tenants_and_apps_are_apart(place: &Place) {
-    let store = place.open().await;
+async fn trees_of_other_tenants_and_apps_are_apart(database: &TestDatabase) {
+    let store = database.open().await;
     let ids = [
         tree("acme", "pages"),
         tree("acme", "a/notes/pages"),
@@ -122,12 +122,12 @@ async fn trees_of_other_tenants_and_apps_are_apart(place: &Place) {
     assert_eq!(store.trees(&p("acme")).await.unwrap(), [p("pages"), p("a/notes/pages"), p("a/wiki/pages")]);
 }
 
-async fn limits_hold_exactly(place: &Place) {
+async fn limits_hold_exactly(database: &TestDatabase) {
     // Random text, since PostgreSQL's limit on an index entry applies after compression.
     let noise = |bytes: usize| (0..bytes).map(|_| char::from(b'0' + (getrandom::u32().unwrap() % 75) as u8));
     let (tenant, name, key): (String, String, String) =
         (noise(512).collect(), noise(512).collect(), noise(MAX_KEY_BYTES).collect());
-    let (store, id) = (place.open().await, tree(&tenant, &format!("a/{}/{name}", "x".repeat(32))));
+    let (store, id) = (database.open().await, tree(&tenant, &format!("a/{}/{name}", "x".repeat(32))));
     store.tree(&id).put(&key, b"v").await.unwrap();
 
     let error = store.tree(&id).put(&format!("{key}x"), b"v").await.unwrap_err();
@@ -137,8 +137,8 @@ async fn limits_hold_exactly(place: &Place) {
     assert_eq!(store.tree(&id).get(&key).await.unwrap().unwrap(), b"v");
 }
 
-async fn workflow_states_are_per_caller_and_in_no_tree(place: &Place) {
-    let store = place.open().await;
+async fn workflow_states_are_per_caller_and_in_no_tree(database: &TestDatabase) {
+    let store = database.open().await;
     let (acme, globex, analyst, reader, shop) =
         (p("acme"), p("globex"), p("analyst"), p("reader"), p("shop"));
     let checkout = store.workflow(&acme, &analyst, &shop, "checkout");

@@ -1,13 +1,16 @@
 //! PostgreSQL: any number of replicas, woken by notifications.
 
+mod session;
+
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgPool};
+use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, Row as _};
 use tokio::sync::watch;
 
-use super::{Db, Dialect, Pool, STATEMENT_TIMEOUT, with_timeout};
+pub(crate) use self::session::{Pool, Session};
+use super::{Db, Dialect, STATEMENT_TIMEOUT, with_timeout};
 use crate::{Error, Result, schema};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
@@ -39,31 +42,42 @@ static DIALECT: Dialect = Dialect {
 
 /// A connection is pinged on its way in and out of the pool, so that one whose server restarted or was
 /// cut off neither fails a statement nor keeps its place.
-fn pool(size: u32, options: PgConnectOptions) -> Pool {
+fn pool(size: u32, options: PgConnectOptions, is_behind_pooler: bool) -> super::Pool {
     let pool = PgPoolOptions::new()
         .max_connections(size)
         .acquire_timeout(STATEMENT_TIMEOUT)
         .test_before_acquire(false)
         .before_acquire(|connection, _| Box::pin(is_alive(connection)))
         .after_release(|connection, _| Box::pin(is_alive(connection)));
-    Pool::Postgres(pool.connect_lazy_with(options))
+    super::Pool::Postgres(Pool { connections: pool.connect_lazy_with(options), is_behind_pooler })
 }
 
-async fn is_alive(connection: &mut sqlx::PgConnection) -> sqlx::Result<bool> {
+async fn is_alive(connection: &mut PgConnection) -> sqlx::Result<bool> {
     let ping = tokio::time::timeout(PING_TIMEOUT, connection.ping()).await;
     ping.map_err(std::io::Error::from)?.map(|()| true)
+}
+
+/// A pooler does not pass a client's start-up parameters on as such: it sets them with `SET`, or drops them.
+async fn is_behind_pooler(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    let sql = "SELECT source <> 'client' FROM pg_settings WHERE name = 'application_name'";
+    sqlx::raw_sql(sql).fetch_one(connection).await?.try_get(0)
 }
 
 pub(super) async fn open(url: &SecretString) -> Result<Db> {
     let options: PgConnectOptions = url.expose_secret().parse().map_err(|_| {
         Error::Location("the PostgreSQL URL does not parse; percent-encode any / ? # or @ in its password")
     })?;
-    let options = options.disable_statement_logging();
+    let name = options.get_application_name().unwrap_or("mullion").to_owned();
+    // PgBouncer refuses a connection that sets `extra_float_digits`.
+    let options = options.application_name(&name).extra_float_digits(None).disable_statement_logging();
     // A pool retries in silence, and would report a wrong address only as a time-out.
-    with_timeout(with_timeout(options.connect()).await?.close()).await?;
+    let mut first = with_timeout(options.connect()).await?;
+    let is_behind_pooler = with_timeout(is_behind_pooler(&mut first)).await?;
+    with_timeout(first.close()).await?;
 
-    let main = pool(10, options.clone());
-    let db = Db { dialect: &DIALECT, readers: main.clone(), writers: main, watchers: pool(3, options) };
+    let options = if is_behind_pooler { options.statement_cache_capacity(0) } else { options };
+    let (main, watchers) = (pool(10, options.clone(), is_behind_pooler), pool(3, options, is_behind_pooler));
+    let db = Db { dialect: &DIALECT, readers: main.clone(), writers: main, watchers };
     if !schema::is_current(&db).await? {
         schema::migrate(&db).await?;
     }
