@@ -5,6 +5,9 @@
 //! This crate alone knows that the protocol has two eras. Code above it sees one model, that of
 //! revision 2026-07-28: a [`Request`] gets a [`Reply`], and a reply may ask for input and be
 //! resumed. For a handshake-era peer, the server and the client translate.
+//!
+//! From the bottom up: `json` reads JSON without rebuilding it, `rpc` is JSON-RPC, `protocol` is that model of MCP,
+//! and `server` and `client` are the two ends.
 
 // The private modules serve both ends and both transports, so a partial build leaves some of them unused.
 #![cfg_attr(not(all(feature = "client", feature = "http")), allow(dead_code))]
@@ -12,36 +15,33 @@
 #[cfg(feature = "client")]
 pub mod client;
 
-mod error;
-mod headers;
-mod input;
 mod json;
-mod lines;
-mod members;
-mod message;
-mod meta;
-mod outlet;
-mod peer;
-mod reply;
-mod request;
-mod revision;
+mod protocol;
+mod rpc;
 mod seal;
 mod server;
-mod service;
-mod structure;
 
-pub use error::RpcError;
-pub use input::{Answer, Hold, InputRequest, InputRequired, Resume};
-pub use json::{Json, Object, to_json, visible};
-pub use peer::{Capabilities, LogLevel, Notice, Peer};
-pub use reply::{Reply, Task};
-pub use request::{Method, Mirror, Reference, Request, TaskOperation};
-pub use revision::Revision;
+pub use json::object::{Json, Object, to_json, visible};
+pub use protocol::capabilities::Capabilities;
+pub use protocol::implementation::Implementation;
+pub use protocol::input::{Answer, Hold, InputRequest, InputRequired, Resume};
+pub use protocol::list::{Change, Changes, Interest, List, Listing};
+pub use protocol::notice::{LogLevel, Notice};
+pub use protocol::peer::Peer;
+pub use protocol::reply::{Reply, Task};
+pub use protocol::request::{Method, Mirror, Reference, Request, TaskOperation};
+pub use protocol::revision::Revision;
+pub use rpc::error::RpcError;
 pub use seal::Seal;
 #[cfg(feature = "__fuzzing")]
 #[doc(hidden)]
 pub use server::fuzzing;
 #[cfg(feature = "http")]
-pub use server::http::{Authenticate, HttpOptions, HttpService, Refusal, serve};
-pub use server::{Limits, Server, ServerOptions};
-pub use service::{Change, Changes, Implementation, Interest, Introduction, List, Listing, Service};
+pub use server::http::{
+    admission::{Authenticate, HttpOptions, Refusal},
+    listener::serve,
+    tower::HttpService,
+};
+pub use server::limits::Limits;
+pub use server::service::{Introduction, Service};
+pub use server::state::{Server, ServerOptions};

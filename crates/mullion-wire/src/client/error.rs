@@ -42,12 +42,12 @@ impl ClientError {
         }
     }
 
-    /// The same failure, of a later step in work that the server has already begun.
-    pub(super) fn midway(self) -> Self {
+    /// The same failure, for a step that follows work which the server has already begun.
+    pub(crate) fn after_start(self) -> Self {
         if self.may_have_run() { self } else { Self::Interrupted(self.to_string()) }
     }
 
-    pub(super) fn has_code(&self, code: i64) -> bool {
+    pub(crate) fn has_code(&self, code: i64) -> bool {
         matches!(self, Self::Rpc(error) if error.code == code)
     }
 }

@@ -1,30 +1,22 @@
-//! Gathering the pages of a list.
+//! Reads all pages of a list.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
-use serde::Deserialize;
+use foldhash::HashSet;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::draft::Draft;
-use super::link::Link;
-use super::{ClientError, Description, Remark};
-use crate::members::{Members, text};
+use super::connection::state::{Connection, TaskMode, TaskSupport};
+use super::description::Description;
+use super::error::ClientError;
+use super::options::Remark;
+use super::request::builder::RequestBuilder;
+use crate::json::members::{Members, text};
 use crate::{Json, List, RpcError};
 
-/// The handshake-era tools that can run as tasks, by name.
-pub(super) type TaskSupport = HashMap<String, Support>;
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Support {
-    Optional,
-    Required,
-}
-
-pub(super) async fn gather(
-    link: &Arc<Link>,
+pub(crate) async fn read_all(
+    connection: &Arc<Connection>,
     description: &Description,
     list: List,
     deadline: Instant,
@@ -34,11 +26,13 @@ pub(super) async fn gather(
         return Ok(Vec::new());
     }
     let mut pages = Pages::default();
-    match pages.read(link, list, deadline).await {
+    match pages.read(connection, list, deadline).await {
         Ok(None) => {}
-        Ok(Some(fault)) => link.remark(Remark::Fault, &format!("{} was cut short: {fault}", list.method())),
+        Ok(Some(fault)) => {
+            connection.remark(Remark::Fault, &format!("{} was cut short: {fault}", list.method()))
+        }
         Err(error) if pages.count > 0 => {
-            link.remark(
+            connection.remark(
                 Remark::Fault,
                 &format!("page {} of {} failed: {error}", pages.count + 1, list.method()),
             );
@@ -48,27 +42,33 @@ pub(super) async fn gather(
         Err(error) => return Err(error),
     }
     if list == List::Tools && description.tasks {
-        *link.task_support.lock() =
+        *connection.task_support.lock() =
             Some(Arc::new(pages.entries.iter().filter_map(|tool| support(tool)).collect()));
     }
     Ok(pages.entries)
 }
 
-pub(super) async fn task_support(
-    link: &Arc<Link>,
+pub(crate) async fn task_support(
+    connection: &Arc<Connection>,
     description: &Description,
 ) -> Result<Arc<TaskSupport>, ClientError> {
-    if let Some(known) = link.task_support.lock().clone() {
+    if let Some(known) = connection.task_support.lock().clone() {
         return Ok(known);
     }
     let tools =
-        gather(link, description, List::Tools, super::opening::deadline(link.options.start_timeout)).await;
+        read_all(connection, description, List::Tools, deadline_after(connection.options.start_timeout))
+            .await;
     let tools =
         tools.map_err(|error| ClientError::Unreachable(format!("its tools could not be listed: {error}")))?;
     Ok(Arc::new(tools.iter().filter_map(|tool| support(tool)).collect()))
 }
 
-fn support(tool: &RawValue) -> Option<(String, Support)> {
+/// `duration` from now, even if that is longer than a clock can count.
+fn deadline_after(duration: Duration) -> Instant {
+    Instant::now() + duration.min(Duration::from_secs(u32::MAX.into()))
+}
+
+fn support(tool: &RawValue) -> Option<(String, TaskMode)> {
     let tool = Members::of(tool)?;
     let support = Members::of(tool.get("execution")?)?.read("taskSupport")?;
     Some((tool.read("name")?, support))
@@ -88,15 +88,15 @@ impl Pages {
     /// Reads to the end, or up to a fault, which it describes.
     async fn read(
         &mut self,
-        link: &Arc<Link>,
+        connection: &Arc<Connection>,
         list: List,
         deadline: Instant,
     ) -> Result<Option<String>, ClientError> {
-        let options = &link.options;
+        let options = &connection.options;
         let mut cursor: Option<Json> = None;
         loop {
-            let request =
-                Draft::new(link, list.method()).params(cursor.as_deref().map(|json| ("cursor", json)));
+            let request = RequestBuilder::new(connection, list.method())
+                .params(cursor.as_deref().map(|json| ("cursor", json)));
             let page =
                 request.start().result_within(deadline.saturating_duration_since(Instant::now())).await?;
             let malformed = || ClientError::Malformed(format!("it has no array `{}`", list.member()));
@@ -126,7 +126,7 @@ impl Pages {
                 return Ok(Some(format!("it has more than {} pages", options.max_pages)));
             }
             if self.bytes > options.max_message_bytes {
-                return Ok(Some(link.too_long()));
+                return Ok(Some(connection.too_long()));
             }
             cursor = Some(next.to_owned());
         }

@@ -92,12 +92,12 @@ pub enum Remark {
     Fault,
 }
 
-/// Remembers how one server likes to be greeted. Its clones share the memory.
+/// Remembers how a connection to one server is opened. Its clones share the memory.
 #[derive(Debug, Clone, Default)]
-pub struct Dialect(Arc<Mutex<Greeting>>);
+pub struct Dialect(Arc<Mutex<Opening>>);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Greeting {
+pub(crate) enum Opening {
     /// Ask for its revision first.
     #[default]
     Probe,
@@ -106,11 +106,11 @@ pub(super) enum Greeting {
 }
 
 impl Dialect {
-    pub(super) fn greeting(&self) -> Greeting {
+    pub(crate) fn opening(&self) -> Opening {
         *self.0.lock()
     }
 
-    pub(super) fn remember(&self, greeting: Greeting) {
-        *self.0.lock() = greeting;
+    pub(crate) fn remember(&self, opening: Opening) {
+        *self.0.lock() = opening;
     }
 }

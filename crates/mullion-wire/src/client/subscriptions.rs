@@ -1,118 +1,88 @@
-//! Keeping the server subscribed to what is being watched.
+//! Keeps the server subscribed to what is being watched.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
-use super::draft::Draft;
-use super::exchange::Exchange;
-use super::link::{Link, Pause};
-use super::table::Event;
-use super::{ClientError, Description, Remark};
+use super::backoff::Backoff;
+use super::connection::pending::Event;
+use super::connection::state::Connection;
+use super::connection::watchers::Watchers;
+use super::description::Description;
+use super::error::ClientError;
+use super::options::Remark;
+use super::request::builder::RequestBuilder;
+use super::request::exchange::Exchange;
 use crate::{List, RpcError};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 const UNREAD_UPDATES: usize = 64;
 
-#[derive(Default)]
-pub(super) struct Watchers {
-    by_uri: Mutex<HashMap<String, HashMap<u64, mpsc::Sender<String>>>>,
-    /// Counts the changes to the set of URIs.
-    wanted: watch::Sender<u64>,
-    /// The count up to which the server has been told.
-    applied: watch::Sender<u64>,
-}
-
-impl Watchers {
-    /// Tells those who watch `updated`, or a resource that it is a part of.
-    pub fn tell(&self, updated: &str) {
-        let by_uri = self.by_uri.lock();
-        let concerned = by_uri.iter().filter(|(uri, _)| {
-            let rest = updated.strip_prefix(uri.as_str());
-            rest.is_some_and(|rest| {
-                rest.is_empty() || uri.ends_with('/') || rest.starts_with(['/', '#', '?'])
-            })
-        });
-        for watcher in concerned.flat_map(|(_, watchers)| watchers.values()) {
-            let _ = watcher.try_send(updated.to_owned());
-        }
-    }
-
-    pub fn tell_all(&self) {
-        for (uri, watchers) in self.by_uri.lock().iter() {
-            watchers.values().for_each(|watcher| _ = watcher.try_send(uri.clone()));
-        }
-    }
-
-    fn uris(&self) -> BTreeSet<String> {
-        self.by_uri.lock().keys().cloned().collect()
-    }
-}
-
-struct Watching {
-    link: Arc<Link>,
+struct Watch {
+    connection: Arc<Connection>,
     uri: String,
     id: u64,
     updates: mpsc::Receiver<String>,
 }
 
-impl Drop for Watching {
+impl Drop for Watch {
     fn drop(&mut self) {
-        let mut by_uri = self.link.watchers.by_uri.lock();
+        let mut by_uri = self.connection.watchers.by_uri.lock();
         let Some(watchers) = by_uri.get_mut(&self.uri) else { return };
         watchers.remove(&self.id);
         if watchers.is_empty() {
             by_uri.remove(&self.uri);
-            self.link.watchers.wanted.send_modify(|count| *count += 1);
+            self.connection.watchers.wanted.send_modify(|count| *count += 1);
         }
     }
 }
 
-pub(super) async fn watch(link: &Arc<Link>, uri: String) -> BoxStream<'static, String> {
-    let Watchers { by_uri, wanted, applied } = &link.watchers;
+pub(crate) async fn watch(connection: &Arc<Connection>, uri: String) -> BoxStream<'static, String> {
+    let Watchers { by_uri, wanted, applied } = &connection.watchers;
     let (sender, updates) = mpsc::channel(UNREAD_UPDATES);
-    let watching = Watching { link: link.clone(), uri: uri.clone(), id: link.next_id(), updates };
+    let watch = Watch { connection: connection.clone(), uri: uri.clone(), id: connection.next_id(), updates };
     let needed = {
         let mut by_uri = by_uri.lock();
         if !by_uri.contains_key(&uri) {
             wanted.send_modify(|count| *count += 1);
         }
-        by_uri.entry(uri).or_default().insert(watching.id, sender);
+        by_uri.entry(uri).or_default().insert(watch.id, sender);
         *wanted.borrow()
     };
     let subscribed = async { applied.subscribe().wait_for(|count| *count >= needed).await.is_ok() };
-    let _ = timeout(PATIENCE, link.ended.run_until_cancelled(subscribed)).await;
-    let updates =
-        stream::unfold(watching, async |mut watching| Some((watching.updates.recv().await?, watching)));
-    updates.take_until(link.ended.clone().cancelled_owned()).boxed()
+    let _ = timeout(SUBSCRIBE_TIMEOUT, connection.ended.run_until_cancelled(subscribed)).await;
+    let updates = stream::unfold(watch, async |mut watch| Some((watch.updates.recv().await?, watch)));
+    updates.take_until(connection.ended.clone().cancelled_owned()).boxed()
 }
 
 /// For a handshake-era server: one subscription for each URI, made again in each session.
-pub(super) async fn subscribe(link: Arc<Link>) {
-    let (mut wanted, mut sessions) = (link.watchers.wanted.subscribe(), link.sessions.subscribe());
+pub(crate) async fn subscribe(connection: Arc<Connection>) {
+    let (mut wanted, mut sessions) =
+        (connection.watchers.wanted.subscribe(), connection.sessions.subscribe());
     let mut held = BTreeSet::new();
     loop {
         let count = *wanted.borrow_and_update();
-        let uris = link.watchers.uris();
+        let uris = connection.watchers.uris();
         let added = uris.difference(&held).map(|uri| ("resources/subscribe", uri));
         let removed = held.difference(&uris).map(|uri| ("resources/unsubscribe", uri));
         for (method, uri) in added.chain(removed).collect::<Vec<_>>() {
-            if let Err(error) =
-                Draft::new(&link, method).param("uri", uri).start().result_within(PATIENCE).await
+            if let Err(error) = RequestBuilder::new(&connection, method)
+                .param("uri", uri)
+                .start()
+                .result_within(SUBSCRIBE_TIMEOUT)
+                .await
             {
-                link.remark(Remark::Fault, &format!("{method} failed: {error}"));
+                connection.remark(Remark::Fault, &format!("{method} failed: {error}"));
             }
         }
         held = uris;
-        link.watchers.applied.send_replace(count);
+        connection.watchers.applied.send_replace(count);
         tokio::select! {
             _ = wanted.changed() => {}
             _ = sessions.changed() => held.clear(),
@@ -131,11 +101,15 @@ struct Filter {
 }
 
 /// For a stateless server: one stream for the `lists` and every URI, replaced when they change or it breaks.
-pub(super) async fn listen(link: Arc<Link>, lists: Option<Description>, listening: oneshot::Sender<()>) {
+pub(crate) async fn listen(
+    connection: Arc<Connection>,
+    lists: Option<Description>,
+    listening: oneshot::Sender<()>,
+) {
     let follows = |list| lists.as_ref().is_some_and(|description| description.declares(list));
     let mut listening = Some(listening);
-    let mut wanted = link.watchers.wanted.subscribe();
-    let mut pause = Pause::new();
+    let mut wanted = connection.watchers.wanted.subscribe();
+    let mut backoff = Backoff::new();
     let mut stream: Option<Exchange> = None;
     let mut had_gap = lists.is_some();
     loop {
@@ -144,21 +118,21 @@ pub(super) async fn listen(link: Arc<Link>, lists: Option<Description>, listenin
             tools_list_changed: follows(List::Tools),
             prompts_list_changed: follows(List::Prompts),
             resources_list_changed: follows(List::Resources),
-            resource_subscriptions: link.watchers.uris(),
+            resource_subscriptions: connection.watchers.uris(),
         };
         let opened_at = Instant::now();
         // The old stream stays until the new one is there, so that nothing falls between them.
         let opened =
-            if filter == Filter::default() { Ok(None) } else { open(&link, &filter).await.map(Some) };
+            if filter == Filter::default() { Ok(None) } else { open(&connection, &filter).await.map(Some) };
         let is_refused = opened.as_ref().is_err_and(|error| error.has_code(RpcError::METHOD_NOT_FOUND));
         let has_failed = opened.is_err() && !is_refused;
         if let Ok(opened) = opened {
             stream = opened;
             if std::mem::take(&mut had_gap) {
-                link.assume_changes();
+                connection.assume_changes();
             }
         }
-        link.watchers.applied.send_replace(count);
+        connection.watchers.applied.send_replace(count);
         drop(listening.take());
         if !has_failed {
             let broken = async {
@@ -173,14 +147,15 @@ pub(super) async fn listen(link: Arc<Link>, lists: Option<Description>, listenin
             }
         }
         had_gap = true;
-        pause.after(opened_at.elapsed()).await;
+        backoff.wait(opened_at.elapsed()).await;
     }
 }
 
-async fn open(link: &Arc<Link>, filter: &Filter) -> Result<Exchange, ClientError> {
-    let mut stream = Draft::new(link, "subscriptions/listen").param("notifications", filter).start();
-    stream.park();
-    match timeout(PATIENCE, stream.next()).await {
+async fn open(connection: &Arc<Connection>, filter: &Filter) -> Result<Exchange, ClientError> {
+    let mut stream =
+        RequestBuilder::new(connection, "subscriptions/listen").param("notifications", filter).start();
+    stream.suspend();
+    match timeout(SUBSCRIBE_TIMEOUT, stream.next()).await {
         Ok(Event::Done(outcome)) => {
             Err(outcome.err().unwrap_or_else(|| ClientError::Interrupted("it ended the stream".to_owned())))
         }

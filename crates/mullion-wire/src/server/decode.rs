@@ -1,35 +1,38 @@
-//! From a request as either era writes it to the operation that it asks for.
+//! Decodes a request of either era into the operation that it asks for.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::changes::Filter;
-use super::seal::{Home, Sealer};
-use super::session::{Session, Terms};
-use super::tasks::TaskRequest;
-use super::{rounds, tasks};
-use crate::members::{Members, text};
-use crate::message::is_id;
+use super::sealed::request_state::open_state;
+use super::sealed::sealer::{Purpose, ReplicaUrl, Sealer};
+use super::session::negotiated::Negotiated;
+use super::session::state::Session;
+use super::session::subscriptions::Filter;
+use crate::json::members::{Members, text};
+use crate::protocol::capabilities::tasks_required;
+use crate::protocol::meta;
+use crate::rpc::message::is_id;
 use crate::{
-    Capabilities, Json, List, LogLevel, Method, Peer, Reference, Request, Revision, RpcError, TaskOperation,
-    meta,
+    Answer, Capabilities, Json, List, LogLevel, Method, Peer, Reference, Request, Revision, RpcError,
+    TaskOperation,
 };
 
 /// A request, with its `_meta` opened.
-pub(super) struct Incoming<'a> {
+pub(crate) struct Incoming<'a> {
     pub id: &'a RawValue,
     pub method: Cow<'a, str>,
     pub params: Members<'a>,
     meta: Members<'a>,
 }
 
-pub(super) enum Operation {
+pub(crate) enum Operation {
     Discover,
-    Initialize(Terms),
+    Initialize(Negotiated),
     Ping,
     SetLevel(LogLevel, Arc<Session>),
     Subscribe { uri: String, wanted: bool, session: Arc<Session> },
@@ -39,14 +42,22 @@ pub(super) enum Operation {
     Task(TaskRequest),
 }
 
+pub(crate) struct TaskRequest {
+    /// The id as the client knows it.
+    pub public_id: String,
+    pub request: Request,
+    /// Whether it is `tasks/result`, which waits for the task's end.
+    pub waits: bool,
+}
+
 /// A request that is ready to run.
-pub(super) struct Job {
+pub(crate) struct Job {
     pub id: Json,
     pub peer: Peer,
     pub progress_token: Option<Json>,
     pub operation: Operation,
     /// The other replica that holds the task or the work that this request continues.
-    pub elsewhere: Option<Home>,
+    pub other_replica: Option<ReplicaUrl>,
 }
 
 impl<'a> Incoming<'a> {
@@ -91,7 +102,7 @@ impl<'a> Incoming<'a> {
         let id = self.id.to_owned();
         let progress_token =
             self.meta.get(meta::PROGRESS_TOKEN).filter(|token| is_id(token)).map(ToOwned::to_owned);
-        let mut elsewhere = None;
+        let mut other_replica = None;
         let method = std::mem::take(&mut self.method);
         let operation = match (&*method, session) {
             ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
@@ -105,29 +116,30 @@ impl<'a> Incoming<'a> {
                 let (answers, state) = (self.params.take("inputResponses"), self.params.take("requestState"));
                 let mut request = self.into_request(target);
                 if session.is_none() {
-                    request.resume.answers = rounds::answers(answers)?;
+                    request.resume.answers = answers_in(answers)?;
                     if let Some(state) = state {
-                        let opened = rounds::open_state(sealer, identity, &request.method, state)?;
-                        (request.resume.state, elsewhere) = (Some(opened.value), opened.elsewhere);
+                        let opened = open_state(sealer, identity, &request.method, state)?;
+                        (request.resume.state, other_replica) = (Some(opened.value), opened.other_replica);
                     }
                 }
                 Operation::Call(request)
             }
             ("tasks/get" | "tasks/cancel", _) | ("tasks/update", None) | ("tasks/result", Some(_)) => {
                 if session.is_none() && !peer.capabilities.has_tasks_extension() {
-                    return Err(RpcError::tasks_required());
+                    return Err(tasks_required());
                 }
                 let public_id = self.string("taskId")?;
-                let opened = tasks::open_id(sealer, identity, &public_id)?;
+                let opened = sealer.open(Purpose::Task, identity, &public_id);
+                let opened = opened.ok_or_else(|| RpcError::invalid_params("Unknown task"))?;
                 let operation = match &*method {
                     "tasks/update" => TaskOperation::Update,
                     "tasks/cancel" => TaskOperation::Cancel,
                     _ => TaskOperation::Get,
                 };
-                let answers = rounds::answers(self.params.take("inputResponses"))?;
+                let answers = answers_in(self.params.take("inputResponses"))?;
                 let mut request = self.into_request(Method::Task { id: opened.value, operation });
                 request.resume.answers = answers;
-                (peer.accepts_tasks, elsewhere) = (true, opened.elsewhere);
+                (peer.accepts_tasks, other_replica) = (true, opened.other_replica);
                 Operation::Task(TaskRequest { public_id, request, waits: method == "tasks/result" })
             }
             ("tools/list", _) => self.list(List::Tools)?,
@@ -136,7 +148,7 @@ impl<'a> Incoming<'a> {
             ("resources/templates/list", _) => self.list(List::Templates)?,
             ("server/discover", None) => Operation::Discover,
             ("subscriptions/listen", None) => Operation::Listen(self.required("notifications")?),
-            ("initialize", Some(_)) => Operation::Initialize(Terms::negotiate(&self.params)?),
+            ("initialize", Some(_)) => Operation::Initialize(Negotiated::negotiate(&self.params)?),
             ("ping", Some(_)) => Operation::Ping,
             ("logging/setLevel", Some(session)) => {
                 Operation::SetLevel(self.required("level")?, Arc::clone(session))
@@ -148,7 +160,7 @@ impl<'a> Incoming<'a> {
             },
             _ => return Err(method_not_found(&method)),
         };
-        Ok(Job { id, peer, progress_token, operation, elsewhere })
+        Ok(Job { id, peer, progress_token, operation, other_replica })
     }
 
     fn target(&mut self, method: &str) -> Result<Method, RpcError> {
@@ -216,23 +228,33 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue, name: &str) -> Result<T, Rp
         .map_err(|error| RpcError::invalid_params(format!("Invalid {name}: {error}")))
 }
 
-pub(super) fn object<'a>(json: &'a RawValue, name: &str) -> Result<Members<'a>, RpcError> {
+fn object<'a>(json: &'a RawValue, name: &str) -> Result<Members<'a>, RpcError> {
     Members::of(json).ok_or_else(|| not_an_object(name))
 }
 
-pub(super) fn not_an_object(name: &str) -> RpcError {
+fn not_an_object(name: &str) -> RpcError {
     RpcError::invalid_params(format!("{name} must be an object"))
 }
 
-pub(super) fn method_not_found(method: &str) -> RpcError {
+pub(crate) fn method_not_found(method: &str) -> RpcError {
     RpcError::new(RpcError::METHOD_NOT_FOUND, format!("Method not found: {method:.200}"))
 }
 
-pub(super) fn unsupported_revision(requested: &str) -> RpcError {
+pub(crate) fn unsupported_revision(requested: &str) -> RpcError {
     RpcError::new(RpcError::UNSUPPORTED_REVISION, "Unsupported protocol version")
         .with_data(&json!({ "supported": supported_revisions(), "requested": requested }))
 }
 
-pub(super) fn supported_revisions() -> Vec<&'static str> {
+pub(crate) fn supported_revisions() -> Vec<&'static str> {
     Revision::ALL.iter().map(|revision| revision.as_str()).collect()
+}
+
+/// Reads `inputResponses`.
+fn answers_in(responses: Option<&RawValue>) -> Result<BTreeMap<String, Answer>, RpcError> {
+    let Some(responses) = responses else { return Ok(BTreeMap::new()) };
+    let answer = |(key, value): (&str, &RawValue)| match value.get().starts_with('{') {
+        true => Ok((key.to_owned(), Ok(value.to_owned()))),
+        false => Err(not_an_object("Each of inputResponses")),
+    };
+    object(responses, "inputResponses")?.iter().map(answer).collect()
 }

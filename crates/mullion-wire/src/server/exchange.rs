@@ -10,13 +10,14 @@ use futures_util::future::{BoxFuture, join_all};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
-use super::lifetime::Lifetime;
-use crate::outlet::{Interim, Outlet};
-use crate::{RpcError, message};
+use super::task_scope::TaskScope;
+use crate::RpcError;
+use crate::protocol::notice::{Interim, Notifier};
+use crate::rpc::writer;
 
-/// A response on one line. It is in pieces so that a long list is never copied.
+/// A response on one line. It is in chunks so that a long list is never copied.
 #[derive(Debug)]
-pub(super) struct Response {
+pub(crate) struct Response {
     pub first: Bytes,
     pub rest: Vec<Bytes>,
     pub error: Option<Box<RpcError>>,
@@ -24,10 +25,10 @@ pub(super) struct Response {
 
 impl Response {
     pub fn error(id: Option<&RawValue>, error: &RpcError) -> Self {
-        Self { error: Some(Box::new(error.clone())), ..message::error(id, error).into() }
+        Self { error: Some(Box::new(error.clone())), ..writer::error(id, error).into() }
     }
 
-    pub fn into_pieces(self) -> impl Iterator<Item = Bytes> {
+    pub fn into_chunks(self) -> impl Iterator<Item = Bytes> {
         iter::once(self.first).chain(self.rest)
     }
 }
@@ -38,7 +39,7 @@ impl From<Vec<u8>> for Response {
     }
 }
 
-pub(super) enum Step {
+pub(crate) enum Step {
     Interim(Interim),
     /// The last step. A cancelled request has no response.
     End(Option<Response>),
@@ -49,11 +50,12 @@ enum Work {
     Done(Option<Response>),
 }
 
-/// Dropping an exchange cancels its request, unless it is [`Self::outliving`] its connection.
-pub(super) struct Exchange {
+/// Dropping an exchange cancels its request, unless [`Self::detach_on_drop`] was called.
+pub(crate) struct Exchange {
     work: Work,
     interims: Option<mpsc::Receiver<Interim>>,
-    heir: Option<Arc<Lifetime>>,
+    /// Where the work goes on if the exchange is dropped early.
+    detach_to: Option<Arc<TaskScope>>,
 }
 
 impl Exchange {
@@ -61,30 +63,30 @@ impl Exchange {
         work: impl Future<Output = Option<Response>> + Send + 'static,
         interims: Option<mpsc::Receiver<Interim>>,
     ) -> Self {
-        Self { work: Work::Running(work.boxed()), interims, heir: None }
+        Self { work: Work::Running(work.boxed()), interims, detach_to: None }
     }
 
     pub fn refusal(id: Option<&RawValue>, error: &RpcError) -> Self {
-        Self { work: Work::Done(Some(Response::error(id, error))), interims: None, heir: None }
+        Self { work: Work::Done(Some(Response::error(id, error))), interims: None, detach_to: None }
     }
 
     /// Runs `entries` at once, and responds with one array.
     pub fn batch(entries: Vec<Self>) -> Self {
-        let (outlet, interims) = Outlet::new(1, None);
+        let (notifier, interims) = Notifier::new(1, None);
         let work = async move {
-            let responses = join_all(entries.into_iter().map(|entry| entry.relay(&outlet))).await;
+            let responses = join_all(entries.into_iter().map(|entry| entry.relay(&notifier))).await;
             let mut responses = responses.into_iter().flatten();
-            let mut rest: Vec<Bytes> = responses.next()?.into_pieces().collect();
-            rest.extend(responses.flat_map(|next| iter::once(Bytes::from(",")).chain(next.into_pieces())));
+            let mut rest: Vec<Bytes> = responses.next()?.into_chunks().collect();
+            rest.extend(responses.flat_map(|next| iter::once(Bytes::from(",")).chain(next.into_chunks())));
             rest.push("]".into());
             Some(Response { first: "[".into(), rest, error: None })
         };
         Self::new(work, Some(interims))
     }
 
-    /// Lets the work finish within `lifetime` if the exchange is dropped early.
-    pub fn outliving(mut self, lifetime: Option<Arc<Lifetime>>) -> Self {
-        self.heir = lifetime;
+    /// Lets the work finish within `scope` if the exchange is dropped early.
+    pub fn detach_on_drop(mut self, scope: Option<Arc<TaskScope>>) -> Self {
+        self.detach_to = scope;
         self
     }
 
@@ -97,7 +99,7 @@ impl Exchange {
             && let Poll::Ready(response) = work.poll_unpin(context)
         {
             self.work = Work::Done(response);
-            // What is queued still goes out first; a notice that comes later is too late.
+            // What is queued still goes out first; later notices are dropped.
             self.interims.iter_mut().for_each(mpsc::Receiver::close);
         }
         match (&mut self.work, &mut self.interims) {
@@ -116,10 +118,10 @@ impl Exchange {
         }
     }
 
-    async fn relay(mut self, outlet: &Outlet) -> Option<Response> {
+    async fn relay(mut self, notifier: &Notifier) -> Option<Response> {
         loop {
             match self.next().await {
-                Step::Interim(interim) => outlet.send(interim).await.ok()?,
+                Step::Interim(interim) => notifier.send(interim).await.ok()?,
                 Step::End(response) => return response,
             }
         }
@@ -128,10 +130,10 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if let (Work::Running(work), Some(heir)) =
-            (mem::replace(&mut self.work, Work::Done(None)), &self.heir)
+        if let (Work::Running(work), Some(scope)) =
+            (mem::replace(&mut self.work, Work::Done(None)), &self.detach_to)
         {
-            heir.spawn(work.map(drop));
+            scope.spawn(work.map(drop));
         }
     }
 }

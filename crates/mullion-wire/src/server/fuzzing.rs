@@ -3,10 +3,13 @@
 use serde_json::value::RawValue;
 
 use super::decode::Incoming;
-use super::seal::{Purpose, Sealer};
-use super::{Limits, digest};
-use crate::message::{self, Message};
-use crate::{Method, headers};
+use super::limits::Limits;
+use super::sealed::digest;
+use super::sealed::sealer::{Purpose, Sealer};
+use crate::Method;
+use crate::protocol::headers;
+use crate::rpc::message::{self, Message};
+use crate::rpc::writer;
 
 /// Parses and decodes `bytes` as a message. One that is accepted is written on one line, and is accepted again.
 pub fn envelope(bytes: &[u8]) {
@@ -14,7 +17,7 @@ pub fn envelope(bytes: &[u8]) {
     let _ = (message::batch(bytes), headers::decode(bytes));
     let written = match Message::parse(bytes, nesting) {
         Ok(Message::Request { id, method, params }) => {
-            let written = message::request(id, &method, &params);
+            let written = writer::request(id, &method, &params);
             if let Ok(incoming) = Incoming::new(id, method, params)
                 && let Ok(peer) = incoming.stateless_peer()
             {
@@ -22,11 +25,11 @@ pub fn envelope(bytes: &[u8]) {
             }
             written
         }
-        Ok(Message::Notification { method, params }) => message::notification(&method, &params),
-        Ok(Message::Response { id: Some(id), outcome: Ok(result) }) => message::result(id, result),
-        Ok(Message::Response { id, outcome: Err(error) }) => message::error(id, &error),
+        Ok(Message::Notification { method, params }) => writer::notification(&method, &params),
+        Ok(Message::Response { id: Some(id), outcome: Ok(result) }) => writer::result(id, result),
+        Ok(Message::Response { id, outcome: Err(error) }) => writer::error(id, &error),
         Ok(Message::Response { .. }) => return,
-        Err(malformed) => message::error(malformed.id, &malformed.error),
+        Err(malformed) => writer::error(malformed.id, &malformed.error),
     };
     assert!(!written.contains(&b'\n') && !written.contains(&b'\r'));
     assert!(Message::parse(&written, nesting).is_ok());

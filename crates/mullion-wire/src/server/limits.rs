@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::value::RawValue;
 
-use super::receive::too_large;
-use crate::{RpcError, structure};
+use crate::RpcError;
+use crate::json::structure;
 
 /// What a server refuses, and how long it waits.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -50,7 +50,8 @@ impl Limits {
         if json.get().len() > self.message_bytes {
             return Err(refusal(too_large(self.message_bytes)));
         }
-        structure::check(json.get(), self.nesting).map_err(|flaw| refusal(format!("Invalid message: {flaw}")))
+        structure::check(json.get(), self.nesting)
+            .map_err(|error| refusal(format!("Invalid message: {error}")))
     }
 }
 
@@ -75,4 +76,8 @@ impl Default for Limits {
             drain_timeout: Duration::from_secs(10),
         }
     }
+}
+
+pub(crate) fn too_large(limit: usize) -> String {
+    format!("The message is larger than the limit of {limit} bytes")
 }

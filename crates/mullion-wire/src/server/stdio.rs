@@ -1,4 +1,4 @@
-//! One caller on a pair of byte streams, a message to a line.
+//! The stdio transport: one caller on a pair of byte streams, with one message on each line.
 
 use std::io;
 use std::pin::pin;
@@ -9,16 +9,19 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::Server;
 use super::decode::{Incoming, Operation};
-use super::dispatch::Visit;
 use super::exchange::{Exchange, Response, Step};
-use super::receive::too_large;
-use super::session::{Session, Terms};
-use crate::lines::{Line, Lines};
-use crate::message::{self, Malformed, Message};
-use crate::outlet::Interim;
-use crate::{RpcError, Service};
+use super::handler::context::CallerContext;
+use super::handler::{changes, dispatch, receive};
+use super::limits::too_large;
+use super::service::Service;
+use super::session::negotiated::Negotiated;
+use super::session::state::Session;
+use super::state::Server;
+use crate::RpcError;
+use crate::protocol::notice::Interim;
+use crate::rpc::lines::{Line, Lines};
+use crate::rpc::message::{self, Malformed, Message};
 
 /// When this many messages wait for the client to read them, we stop reading too.
 const QUEUED_MESSAGES: usize = 1024;
@@ -37,15 +40,15 @@ impl<S: Service> Server<S> {
         writer: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
         let limits = &self.0.limits;
-        let visit = Visit { server: self.clone(), caller, lifetime: Arc::default(), streams: true };
-        let lifetime = Arc::clone(&visit.lifetime);
-        let _guard = lifetime.guard();
+        let client = CallerContext { server: self.clone(), caller, scope: Arc::default(), streams: true };
+        let scope = Arc::clone(&client.scope);
+        let _guard = scope.guard();
         let (output, queue) = mpsc::channel(QUEUED_MESSAGES);
-        let session = Arc::new(Session::new(Terms::assumed(Terms::NEWEST), Arc::default()));
+        let session = Arc::new(Session::new(Negotiated::assumed(Negotiated::NEWEST), Arc::default()));
         let reading = async {
             let read =
-                Connection { visit, session, output }.read(Lines::new(reader, limits.message_bytes)).await;
-            lifetime.drain(limits.drain_timeout).await;
+                Connection { client, session, output }.read(Lines::new(reader, limits.message_bytes)).await;
+            scope.drain(limits.drain_timeout).await;
             read
         };
         let outcome = match select(pin!(reading), pin!(write(queue, writer))).await {
@@ -60,8 +63,8 @@ impl<S: Service> Server<S> {
 }
 
 struct Connection<S: Service> {
-    visit: Visit<S>,
-    /// The latest handshake's. Its requests in flight are those of the whole connection, in both eras.
+    client: CallerContext<S>,
+    /// The session of the latest handshake. It also tracks the connection's stateless requests, so that they can be cancelled.
     session: Arc<Session>,
     output: mpsc::Sender<Response>,
 }
@@ -71,42 +74,42 @@ impl<S: Service> Connection<S> {
         while self.output.reserve().await.is_ok() {
             let Some(line) = lines.next().await? else { break };
             if let Some(exchange) = self.receive(&line) {
-                self.visit.lifetime.spawn(forward(exchange, self.output.clone()));
+                self.client.scope.spawn(forward(exchange, self.output.clone()));
             }
         }
         Ok(())
     }
 
     fn receive(&mut self, line: &Line) -> Option<Exchange> {
-        let (visit, session) = (self.visit.clone(), Arc::clone(&self.session));
-        let limits = &visit.shared().limits;
+        let (client, session) = (self.client.clone(), Arc::clone(&self.session));
+        let limits = &client.state().limits;
         let message = match line {
             Line::TooLong(outline) => Err(Malformed::of(outline, too_large(limits.message_bytes))),
             Line::Whole(bytes) => match message::batch(bytes) {
                 Some(entries) => {
-                    let batch = visit.batch(&session, &entries);
+                    let batch = receive::batch(&client, &session, &entries);
                     return batch.unwrap_or_else(|error| Some(Exchange::refusal(None, &error)));
                 }
                 None => Message::parse(bytes, limits.nesting),
             },
         };
-        visit.receive(&session, message, |incoming| self.start(incoming))
+        receive::message(&client, &session, message, |incoming| self.start(incoming))
     }
 
     fn start(&mut self, incoming: Incoming<'_>) -> Result<Exchange, RpcError> {
         let job = if incoming.is_stateless() {
             let peer = incoming.stateless_peer()?;
-            self.visit.decode_stateless(incoming, peer)?
+            self.client.decode_stateless(incoming, peer)?
         } else {
-            self.visit.decode_in(&self.session, incoming)?
+            self.client.decode_in(&self.session, incoming)?
         };
-        let Operation::Initialize(terms) = &job.operation else {
-            return Ok(self.visit.clone().start(job, Some(Arc::clone(&self.session))));
+        let Operation::Initialize(negotiated) = &job.operation else {
+            return Ok(dispatch::start(self.client.clone(), job, Some(Arc::clone(&self.session))));
         };
         self.session.subscriptions.close_stream();
-        self.session = Arc::new(Session::new(terms.clone(), Arc::clone(&self.session.in_flight)));
-        let mut changes = self.visit.clone().session_stream(Arc::clone(&self.session));
-        let (initialize, output) = (self.visit.clone().start(job, None), self.output.clone());
+        self.session = Arc::new(Session::new(negotiated.clone(), Arc::clone(&self.session.in_flight)));
+        let mut changes = changes::session_stream(self.client.clone(), Arc::clone(&self.session));
+        let (initialize, output) = (dispatch::start(self.client.clone(), job, None), self.output.clone());
         // The watch opens before the client can list, and its changes follow the response.
         let handshake = async move {
             let opened = matches!(changes.next().await, Step::Interim(_));
@@ -137,8 +140,8 @@ async fn forward(mut exchange: Exchange, output: mpsc::Sender<Response>) {
 async fn write(mut queue: mpsc::Receiver<Response>, writer: impl AsyncWrite + Unpin) -> io::Result<()> {
     let mut writer = BufWriter::new(writer);
     while let Some(message) = queue.recv().await {
-        for piece in message.into_pieces() {
-            writer.write_all(&piece).await?;
+        for chunk in message.into_chunks() {
+            writer.write_all(&chunk).await?;
         }
         writer.write_all(b"\n").await?;
         if queue.is_empty() {

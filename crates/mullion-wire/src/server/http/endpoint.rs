@@ -1,4 +1,4 @@
-//! The course of one HTTP request: admit it, read it, route it, and run or forward it.
+//! Handles one HTTP request: admits it, reads it, routes it, and runs or forwards it.
 
 use std::sync::Arc;
 
@@ -7,89 +7,92 @@ use bytes::Bytes;
 use http::{Method, Request, StatusCode};
 use http_body::Body;
 
-use super::checks::{self, McpHeaders};
+use super::admission::{Authenticate, HttpOptions, Refusal};
+use super::body;
+use super::header_checks::{self, McpHeaders};
 use super::replicas::Replicas;
-use super::respond::{self, Refused, Statuses, invalid, refuse};
-use super::route::{Arrival, Outcome, Stop};
-use super::{Authenticate, HttpOptions, Refusal, body};
-use crate::server::dispatch::Visit;
-use crate::server::lifetime::Lifetime;
-use crate::{RpcError, Server, headers};
+use super::respond::{self, ErrorResponse, StatusMapping, invalid, refuse};
+use super::route::{NotServed, ReceivedRequest, Route};
+use crate::RpcError;
+use crate::protocol::headers;
+use crate::server::handler::context::CallerContext;
+use crate::server::state::Server;
+use crate::server::task_scope::TaskScope;
 
-pub(super) struct Endpoint<S> {
+pub(crate) struct Endpoint<S> {
     pub server: Server<S>,
-    pub lifetime: Arc<Lifetime>,
+    pub scope: Arc<TaskScope>,
     options: HttpOptions,
     replicas: Replicas,
 }
 
 impl<S: Authenticate> Endpoint<S> {
     pub fn new(server: Server<S>, options: HttpOptions) -> Self {
-        Self { server, lifetime: Arc::default(), options, replicas: Replicas::default() }
+        Self { server, scope: Arc::default(), options, replicas: Replicas::default() }
     }
 
-    pub async fn respond<B>(&self, request: Request<B>) -> Result<Response, Refused>
+    pub async fn respond<B>(&self, request: Request<B>) -> Result<Response, ErrorResponse>
     where
         B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
     {
-        let shared = &self.server.0;
+        let state = &self.server.0;
         let (parts, body) = request.into_parts();
         let refused = |refusal: Refusal| Box::new(refusal.into_response());
         self.options.check(&parts).map_err(refused)?;
-        let caller = shared.service.authenticate(&parts).await.map_err(refused)?;
+        let caller = state.service.authenticate(&parts).await.map_err(refused)?;
         let body = match parts.method {
-            Method::POST if checks::is_json(&parts.headers) => body::read(body, &shared.limits).await?,
+            Method::POST if header_checks::is_json(&parts.headers) => body::read(body, &state.limits).await?,
             Method::POST => {
                 return Err(invalid(StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json"));
             }
             _ => Bytes::new(),
         };
         keep_in_step().await;
-        let streams = checks::accepts_events(&parts.headers);
-        let visit =
-            Visit { server: self.server.clone(), caller, lifetime: Arc::clone(&self.lifetime), streams };
+        let streams = header_checks::accepts_events(&parts.headers);
+        let client =
+            CallerContext { server: self.server.clone(), caller, scope: Arc::clone(&self.scope), streams };
         let headers =
             McpHeaders::of(&parts.headers).map_err(|error| refuse(StatusCode::BAD_REQUEST, None, &error))?;
-        let mut arrival = Arrival {
-            visit,
+        let mut received = ReceivedRequest {
+            client,
             method: &parts.method,
             headers,
             body: &body,
-            may_leave: Replicas::may_forward(&parts),
+            may_forward: Replicas::may_forward(&parts),
         };
-        let outcome = loop {
-            match arrival.route() {
-                Ok(outcome) => break outcome,
-                Err(Stop::Refused(refused)) => return Err(refused),
-                Err(Stop::Belongs { home, id, only_there }) => {
+        let route = loop {
+            match received.route() {
+                Ok(route) => break route,
+                Err(NotServed::Refused(refused)) => return Err(refused),
+                Err(NotServed::OtherReplica { replica, id, is_required }) => {
                     let forwarded =
-                        Box::pin(self.replicas.forward(&home, &parts, body.clone(), &self.lifetime)).await;
+                        Box::pin(self.replicas.forward(&replica, &parts, body.clone(), &self.scope)).await;
                     // A request's failure is a JSON-RPC response like any other.
                     let status = if id.is_some() { StatusCode::OK } else { StatusCode::BAD_GATEWAY };
                     if let Some(response) = forwarded.map_err(|error| refuse(status, id, &error))? {
                         return Ok(response);
                     }
-                    if only_there {
+                    if is_required {
                         let gone = RpcError::internal(
                             "The replica that held this work is gone: start the request again",
                         );
                         return Err(refuse(status, id, &gone));
                     }
-                    arrival.may_leave = false;
+                    received.may_forward = false;
                 }
             }
         };
         // A call may take long, and has its own copy of what it needs.
-        drop(arrival);
+        drop(received);
         drop((parts, body));
-        let keep_alive = shared.limits.keep_alive;
-        let (exchange, statuses, session_id) = match outcome {
-            Outcome::Done(response) => return Ok(*response),
-            Outcome::Run(exchange, statuses) => (exchange, statuses, None),
-            Outcome::Begin(exchange, session_id) => (exchange, Statuses::Handshake, Some(session_id)),
+        let keep_alive = state.limits.keep_alive;
+        let (exchange, statuses, session_id) = match route {
+            Route::Done(response) => return Ok(*response),
+            Route::Run(exchange, statuses) => (exchange, statuses, None),
+            Route::Initialize(exchange, session_id) => (exchange, StatusMapping::Handshake, Some(session_id)),
         };
         keep_in_step().await;
-        let mut response = respond::exchange(exchange, statuses, keep_alive).await;
+        let mut response = respond::with_exchange(exchange, statuses, keep_alive).await;
         keep_in_step().await;
         if let Some(session_id) = session_id {
             response.headers_mut().insert(headers::SESSION_ID, session_id);

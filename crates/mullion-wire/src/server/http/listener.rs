@@ -17,7 +17,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tower_service::Service as _;
 
-use super::{Authenticate, HttpService};
+use super::admission::Authenticate;
+use super::tower::HttpService;
 
 /// How long to wait for a descriptor or for memory, when accepting fails for want of one.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -35,13 +36,13 @@ pub async fn serve<S: Authenticate>(
     fallback: Router,
     shutdown: impl Future<Output = ()>,
 ) {
-    let lifetime = Arc::clone(&mcp.0.lifetime);
-    let _guard = lifetime.guard();
+    let scope = Arc::clone(&mcp.0.scope);
+    let _guard = scope.guard();
     let mut shutdown = pin!(shutdown);
     loop {
         tokio::select! {
             (stream, peer) = accept(&listener) => {
-                lifetime.spawn(connection(stream, peer, mcp.clone(), fallback.clone()));
+                scope.spawn(connection(stream, peer, mcp.clone(), fallback.clone()));
             }
             () = &mut shutdown => break,
         }
@@ -91,7 +92,7 @@ async fn connection<S: Authenticate>(
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        () = mcp.0.lifetime.closing() => connection.as_mut().graceful_shutdown(),
+        () = mcp.0.scope.closing() => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;
 }

@@ -5,10 +5,10 @@ use bytes::Bytes;
 use http::request::Parts;
 
 use crate::RpcError;
-use crate::server::lifetime::Lifetime;
+use crate::server::task_scope::TaskScope;
 
 #[derive(Default)]
-pub(super) struct Replicas {}
+pub(crate) struct Replicas {}
 
 impl Replicas {
     pub fn may_forward(_: &Parts) -> bool {
@@ -20,7 +20,7 @@ impl Replicas {
         _: &str,
         _: &Parts,
         _: Bytes,
-        _: &Lifetime,
+        _: &TaskScope,
     ) -> Result<Option<Response>, RpcError> {
         Ok(None)
     }

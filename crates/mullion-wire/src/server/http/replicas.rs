@@ -14,16 +14,16 @@ use parking_lot::Mutex;
 use url::Url;
 
 use crate::RpcError;
-use crate::server::lifetime::Lifetime;
+use crate::server::task_scope::TaskScope;
 
 /// Marks a request that has been forwarded once, and is served wherever it lands.
 const FORWARDED: &str = "mullion-forwarded";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a replica that could not be reached is taken to be gone.
-const ABSENCE: Duration = Duration::from_secs(5);
+const RETRY_UNREACHABLE_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub(super) struct Replicas {
+pub(crate) struct Replicas {
     client: OnceLock<reqwest::Result<reqwest::Client>>,
     unreachable: Mutex<HashMap<String, Instant>>,
 }
@@ -33,25 +33,26 @@ impl Replicas {
         !request.headers.contains_key(FORWARDED)
     }
 
-    /// The response of the replica at `home`, or `None` if it is gone and so has seen nothing.
+    /// The response of the replica at `replica`, or `None` if it is gone and so has seen nothing.
     ///
-    /// `home` comes out of a value that a replica sealed, never from the client.
+    /// `replica` comes out of a value that a replica sealed, never from the client.
     pub async fn forward(
         &self,
-        home: &str,
+        replica: &str,
         request: &Parts,
         body: Bytes,
-        lifetime: &Lifetime,
+        scope: &TaskScope,
     ) -> Result<Option<Response>, RpcError> {
-        if self.unreachable.lock().get(home).is_some_and(|since| since.elapsed() < ABSENCE) {
+        if self.unreachable.lock().get(replica).is_some_and(|since| since.elapsed() < RETRY_UNREACHABLE_AFTER)
+        {
             return Ok(None);
         }
         let failed = |error: &dyn std::error::Error| {
-            tracing::warn!(replica = home, %error, "forwarding failed");
+            tracing::warn!(replica = replica, %error, "forwarding failed");
             RpcError::internal("The replica that holds this work did not respond; the request may have run")
         };
         let client = self.client.get_or_init(client).as_ref().map_err(|error| failed(error))?;
-        let mut url = Url::parse(home).map_err(|error| failed(&error))?;
+        let mut url = Url::parse(replica).map_err(|error| failed(&error))?;
         if url.path() == "/" {
             url.set_path("/mcp");
         }
@@ -64,10 +65,10 @@ impl Replicas {
             match client.request(request.method.clone(), url).headers(headers).body(body).send().await {
                 Ok(upstream) => upstream,
                 Err(error) if error.is_connect() => {
-                    tracing::warn!(replica = home, "a replica cannot be reached");
+                    tracing::warn!(replica = replica, "a replica cannot be reached");
                     let mut unreachable = self.unreachable.lock();
-                    unreachable.retain(|_, since| since.elapsed() < ABSENCE);
-                    unreachable.insert(home.to_owned(), Instant::now());
+                    unreachable.retain(|_, since| since.elapsed() < RETRY_UNREACHABLE_AFTER);
+                    unreachable.insert(replica.to_owned(), Instant::now());
                     return Ok(None);
                 }
                 Err(error) => return Err(failed(&error.without_url())),
@@ -75,7 +76,7 @@ impl Replicas {
         let head = (upstream.status(), end_to_end(std::mem::take(upstream.headers_mut())));
         let mut response = Response::new(if request.method == Method::GET {
             // A session's stream would otherwise hold up our own shutdown.
-            Body::from_stream(upstream.bytes_stream().take_until(lifetime.closing()))
+            Body::from_stream(upstream.bytes_stream().take_until(scope.closing()))
         } else {
             Body::from_stream(upstream.bytes_stream())
         });

@@ -1,4 +1,4 @@
-//! From an exchange to an HTTP response: plain JSON if the response comes first, else an event stream.
+//! Turns an exchange into an HTTP response: plain JSON if the response comes first, else an event stream.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -16,26 +16,26 @@ use serde_json::value::RawValue;
 use tokio::time::{Sleep, sleep};
 
 use crate::RpcError;
-use crate::members::Members;
-use crate::outlet::Interim;
-use crate::server::exchange::{self, Exchange, Step};
+use crate::json::members::Members;
+use crate::protocol::notice::Interim;
+use crate::server::exchange::{Exchange, Response as RpcResponse, Step};
 
 const COMMENT: Bytes = Bytes::from_static(b":\n\n");
 
 /// The response to a request that is not served.
-pub(super) type Refused = Box<Response>;
+pub(crate) type ErrorResponse = Box<Response>;
 
 /// Which errors show in the HTTP status.
 #[derive(Clone, Copy)]
-pub(super) enum Statuses {
-    /// Only our own refusal: to these clients, any other status is a failure of the transport.
+pub(crate) enum StatusMapping {
+    /// Only "too busy": to these clients, any other status is a failure of the transport.
     Handshake,
     Stateless,
     /// Every error, since a stream has no other way to fail.
     Stream,
 }
 
-impl Statuses {
+impl StatusMapping {
     fn of(self, error_code: i64) -> StatusCode {
         match (self, error_code) {
             (_, RpcError::TOO_BUSY) => StatusCode::TOO_MANY_REQUESTS,
@@ -49,12 +49,16 @@ impl Statuses {
         }
     }
 
-    pub fn refuse(self, id: &RawValue, error: &RpcError) -> Refused {
+    pub fn refuse(self, id: &RawValue, error: &RpcError) -> ErrorResponse {
         refuse(self.of(error.code), Some(id), error)
     }
 }
 
-pub(super) async fn exchange(mut exchange: Exchange, statuses: Statuses, keep_alive: Duration) -> Response {
+pub(crate) async fn with_exchange(
+    mut exchange: Exchange,
+    statuses: StatusMapping,
+    keep_alive: Duration,
+) -> Response {
     let first = match exchange.next().await {
         Step::End(Some(response)) => {
             return json(
@@ -64,7 +68,8 @@ pub(super) async fn exchange(mut exchange: Exchange, statuses: Statuses, keep_al
         }
         first => first,
     };
-    let events = Events { exchange, first: Some(first), keep_alive, quiet: Box::pin(sleep(keep_alive)) };
+    let events =
+        EventStreamBody { exchange, first: Some(first), keep_alive, quiet: Box::pin(sleep(keep_alive)) };
     let mut response = Response::new(Body::new(events));
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
@@ -73,24 +78,24 @@ pub(super) async fn exchange(mut exchange: Exchange, statuses: Statuses, keep_al
     response
 }
 
-pub(super) fn refuse(status: StatusCode, id: Option<&RawValue>, error: &RpcError) -> Refused {
-    Box::new(json(status, exchange::Response::error(id, error)))
+pub(crate) fn refuse(status: StatusCode, id: Option<&RawValue>, error: &RpcError) -> ErrorResponse {
+    Box::new(json(status, RpcResponse::error(id, error)))
 }
 
 /// Refuses a request whose id is not known.
-pub(super) fn invalid(status: StatusCode, why: impl Into<String>) -> Refused {
+pub(crate) fn invalid(status: StatusCode, why: impl Into<String>) -> ErrorResponse {
     refuse(status, None, &RpcError::new(RpcError::INVALID_REQUEST, why))
 }
 
-pub(super) fn empty(status: StatusCode) -> Response {
+pub(crate) fn empty(status: StatusCode) -> Response {
     let mut response = Response::default();
     *response.status_mut() = status;
     response
 }
 
-fn json(status: StatusCode, message: exchange::Response) -> Response {
+fn json(status: StatusCode, message: RpcResponse) -> Response {
     let mut response =
-        Response::new(Body::new(Pieces { first: Some(message.first), rest: message.rest.into_iter() }));
+        Response::new(Body::new(JsonBody { first: Some(message.first), rest: message.rest.into_iter() }));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
     if status == StatusCode::TOO_MANY_REQUESTS {
@@ -104,17 +109,17 @@ fn json(status: StatusCode, message: exchange::Response) -> Response {
 type NextFrame = Poll<Option<Result<Frame<Bytes>, Infallible>>>;
 
 /// A body of known length, whose pieces go to the socket as they are.
-struct Pieces {
+struct JsonBody {
     first: Option<Bytes>,
     rest: vec::IntoIter<Bytes>,
 }
 
-impl http_body::Body for Pieces {
+impl http_body::Body for JsonBody {
     type Data = Bytes;
     type Error = Infallible;
 
     fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> NextFrame {
-        Poll::Ready(self.first.take().or_else(|| self.rest.next()).map(|piece| Ok(Frame::data(piece))))
+        Poll::Ready(self.first.take().or_else(|| self.rest.next()).map(|chunk| Ok(Frame::data(chunk))))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -123,19 +128,19 @@ impl http_body::Body for Pieces {
 
     fn size_hint(&self) -> SizeHint {
         SizeHint::with_exact(
-            self.first.iter().chain(self.rest.as_slice()).map(|piece| piece.len() as u64).sum(),
+            self.first.iter().chain(self.rest.as_slice()).map(|chunk| chunk.len() as u64).sum(),
         )
     }
 }
 
-struct Events {
+struct EventStreamBody {
     exchange: Exchange,
     first: Option<Step>,
     keep_alive: Duration,
     quiet: Pin<Box<Sleep>>,
 }
 
-impl http_body::Body for Events {
+impl http_body::Body for EventStreamBody {
     type Data = Bytes;
     type Error = Infallible;
 
@@ -143,7 +148,7 @@ impl http_body::Body for Events {
         let step = self.first.take().map_or_else(|| self.exchange.poll_next(context), Poll::Ready);
         let data = match step {
             Poll::Ready(Step::End(None)) => return Poll::Ready(None),
-            Poll::Ready(Step::End(Some(response))) => event(response.into_pieces()),
+            Poll::Ready(Step::End(Some(response))) => event(response.into_chunks()),
             Poll::Ready(Step::Interim(Interim::Message(message))) => event([message]),
             Poll::Ready(Step::Interim(Interim::Opened)) => COMMENT,
             Poll::Pending => {
@@ -159,7 +164,7 @@ impl http_body::Body for Events {
 
 fn event(message: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Bytes {
     let mut event = b"event: message\ndata: ".to_vec();
-    message.into_iter().for_each(|piece| event.extend_from_slice(piece.as_ref()));
+    message.into_iter().for_each(|chunk| event.extend_from_slice(chunk.as_ref()));
     event.extend_from_slice(b"\n\n");
     event.into()
 }

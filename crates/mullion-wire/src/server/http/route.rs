@@ -1,4 +1,4 @@
-//! Takes an authenticated request to its era, its session and its replica.
+//! Finds an authenticated request's era, session and replica.
 
 use std::sync::Arc;
 
@@ -7,58 +7,61 @@ use http::header::ALLOW;
 use http::{HeaderValue, Method, StatusCode};
 use serde_json::value::RawValue;
 
-use super::checks::McpHeaders;
-use super::respond::{self, Refused, Statuses, invalid, refuse};
-use crate::message::{self, Malformed, Message};
+use super::header_checks::McpHeaders;
+use super::respond::{self, ErrorResponse, StatusMapping, invalid, refuse};
+use crate::rpc::message::{self, Malformed, Message};
 use crate::server::decode::{Incoming, Operation, unsupported_revision};
-use crate::server::dispatch::Visit;
 use crate::server::exchange::Exchange;
-use crate::server::receive::notified;
-use crate::server::seal::Home;
-use crate::server::session::{Session, Terms};
-use crate::{Revision, RpcError, Service};
+use crate::server::handler::context::CallerContext;
+use crate::server::handler::{changes, dispatch, questions, receive};
+use crate::server::sealed::sealer::ReplicaUrl;
+use crate::server::service::Service;
+use crate::server::session::negotiated::Negotiated;
+use crate::server::session::state::Session;
+use crate::{Revision, RpcError};
 
-pub(super) struct Arrival<'a, S: Service> {
-    pub visit: Visit<S>,
+/// An authenticated request whose body has been read.
+pub(crate) struct ReceivedRequest<'a, S: Service> {
+    pub client: CallerContext<S>,
     pub method: &'a Method,
     pub headers: McpHeaders<'a>,
     pub body: &'a [u8],
     /// Whether it may still be forwarded to another replica.
-    pub may_leave: bool,
+    pub may_forward: bool,
 }
 
 /// What is left to do for a request.
-pub(super) enum Outcome {
+pub(crate) enum Route {
     Done(Box<Response>),
-    Run(Exchange, Statuses),
+    Run(Exchange, StatusMapping),
     /// Run this `initialize`, and name the new session.
-    Begin(Exchange, HeaderValue),
+    Initialize(Exchange, HeaderValue),
 }
 
-/// Why a request goes no further here. Nothing of it has run.
-pub(super) enum Stop<'a> {
-    Refused(Refused),
-    /// It belongs to another replica. A session can do without its home; a task or held work cannot.
-    Belongs {
-        home: Home,
+/// Why a request is not served here. Nothing of it has run.
+pub(crate) enum NotServed<'a> {
+    Refused(ErrorResponse),
+    /// It belongs to another replica. If that is gone, a session can be served here, but a task or held work cannot.
+    OtherReplica {
+        replica: ReplicaUrl,
         id: Option<&'a RawValue>,
-        only_there: bool,
+        is_required: bool,
     },
 }
 
-impl From<Refused> for Stop<'_> {
-    fn from(refused: Refused) -> Self {
+impl From<ErrorResponse> for NotServed<'_> {
+    fn from(refused: ErrorResponse) -> Self {
         Self::Refused(refused)
     }
 }
 
-impl<'a, S: Service> Arrival<'a, S> {
-    pub fn route(&self) -> Result<Outcome, Stop<'a>> {
+impl<'a, S: Service> ReceivedRequest<'a, S> {
+    pub fn route(&self) -> Result<Route, NotServed<'a>> {
         match *self.method {
             Method::POST => self.post(),
             Method::GET if self.headers.session.is_some() => {
                 let session = self.local_session()?;
-                Ok(Outcome::Run(self.visit.clone().session_stream(session), Statuses::Stream))
+                Ok(Route::Run(changes::session_stream(self.client.clone(), session), StatusMapping::Stream))
             }
             Method::DELETE if self.headers.session.is_some() => {
                 self.local_session()?.end();
@@ -74,18 +77,19 @@ impl<'a, S: Service> Arrival<'a, S> {
         }
     }
 
-    fn post(&self) -> Result<Outcome, Stop<'a>> {
+    fn post(&self) -> Result<Route, NotServed<'a>> {
         if let Some(entries) = message::batch(self.body) {
-            let batch =
-                self.visit.batch(&self.local_session()?, &entries).map_err(|error| bad(None, &error))?;
+            let batch = receive::batch(&self.client, &self.local_session()?, &entries)
+                .map_err(|error| bad_request(None, &error))?;
             return Ok(batch.map_or_else(
                 || done(StatusCode::ACCEPTED),
-                |batch| Outcome::Run(batch, Statuses::Handshake),
+                |batch| Route::Run(batch, StatusMapping::Handshake),
             ));
         }
-        match Message::parse(self.body, self.visit.shared().limits.nesting) {
+        match Message::parse(self.body, self.client.state().limits.nesting) {
             Ok(Message::Request { id, method, params }) => {
-                let incoming = Incoming::new(id, method, params).map_err(|error| bad(Some(id), &error))?;
+                let incoming =
+                    Incoming::new(id, method, params).map_err(|error| bad_request(Some(id), &error))?;
                 return if self.is_stateless(&incoming) {
                     self.stateless(incoming)
                 } else {
@@ -94,19 +98,19 @@ impl<'a, S: Service> Arrival<'a, S> {
             }
             Ok(Message::Notification { .. }) if self.announces_stateless() => {}
             Ok(Message::Notification { method, params }) => {
-                notified(&*self.local_session()?, &method, &params)
+                receive::notification(&*self.local_session()?, &method, &params)
             }
             Ok(Message::Response { id, outcome }) => {
-                self.check_asked_here(id)?;
-                self.visit.answer(id, outcome.map(ToOwned::to_owned));
+                self.check_question_replica(id)?;
+                questions::answer(&self.client, id, outcome.map(ToOwned::to_owned));
             }
             Err(Malformed { id, is_response: true, error }) => {
-                self.check_asked_here(id)?;
-                let refused = bad(None, &error);
-                self.visit.answer(id, Err(error));
+                self.check_question_replica(id)?;
+                let refused = bad_request(None, &error);
+                questions::answer(&self.client, id, Err(error));
                 return Err(refused.into());
             }
-            Err(Malformed { id, error, .. }) => return Err(bad(id, &error).into()),
+            Err(Malformed { id, error, .. }) => return Err(bad_request(id, &error).into()),
         }
         Ok(done(StatusCode::ACCEPTED))
     }
@@ -124,89 +128,96 @@ impl<'a, S: Service> Arrival<'a, S> {
         incoming.is_stateless() || self.announces_stateless() && incoming.method != "initialize"
     }
 
-    fn stateless(&self, incoming: Incoming<'a>) -> Result<Outcome, Stop<'a>> {
+    fn stateless(&self, incoming: Incoming<'a>) -> Result<Route, NotServed<'a>> {
         let id = incoming.id;
-        let peer = self.headers.stateless_peer(&incoming).map_err(|error| bad(Some(id), &error))?;
+        let peer = self.headers.stateless_peer(&incoming).map_err(|error| bad_request(Some(id), &error))?;
         let job = self
-            .visit
+            .client
             .decode_stateless(incoming, peer)
-            .map_err(|error| Statuses::Stateless.refuse(id, &error))?;
-        self.check_here(job.elsewhere.as_ref(), Some(id), true)?;
-        Ok(Outcome::Run(self.visit.clone().start(job, None), Statuses::Stateless))
+            .map_err(|error| StatusMapping::Stateless.refuse(id, &error))?;
+        self.check_replica(job.other_replica.as_ref(), Some(id), true)?;
+        Ok(Route::Run(dispatch::start(self.client.clone(), job, None), StatusMapping::Stateless))
     }
 
-    fn in_session(&self, incoming: Incoming<'a>) -> Result<Outcome, Stop<'a>> {
+    fn in_session(&self, incoming: Incoming<'a>) -> Result<Route, NotServed<'a>> {
         let id = incoming.id;
-        let failed = |error| Statuses::Handshake.refuse(id, &error);
-        let session =
-            if incoming.method == "initialize" { unnamed(Terms::NEWEST) } else { self.session(Some(id))? };
-        let job = self.visit.decode_in(&session, incoming).map_err(failed)?;
+        let failed = |error| StatusMapping::Handshake.refuse(id, &error);
+        let session = if incoming.method == "initialize" {
+            temporary_session(Negotiated::NEWEST)
+        } else {
+            self.session(Some(id))?
+        };
+        let job = self.client.decode_in(&session, incoming).map_err(failed)?;
         match &job.operation {
-            Operation::Initialize(terms) => {
+            Operation::Initialize(negotiated) => {
                 let sealed =
-                    terms.seal(&self.visit.shared().sealer, self.visit.identity()).map_err(failed)?;
+                    negotiated.seal(&self.client.state().sealer, self.client.identity()).map_err(failed)?;
                 let session_id =
                     sealed.try_into().map_err(|_| failed(RpcError::internal("Sealing failed")))?;
-                return Ok(Outcome::Begin(self.visit.clone().start(job, None), session_id));
+                return Ok(Route::Initialize(dispatch::start(self.client.clone(), job, None), session_id));
             }
-            Operation::Task(_) => self.check_here(job.elsewhere.as_ref(), Some(id), true)?,
-            _ => self.check_here(session.elsewhere.as_ref(), Some(id), false)?,
+            Operation::Task(_) => self.check_replica(job.other_replica.as_ref(), Some(id), true)?,
+            _ => self.check_replica(session.other_replica.as_ref(), Some(id), false)?,
         }
-        Ok(Outcome::Run(self.visit.clone().start(job, Some(session)), Statuses::Handshake))
+        Ok(Route::Run(dispatch::start(self.client.clone(), job, Some(session)), StatusMapping::Handshake))
     }
 
     /// The session that the request names; if it names none, one that lasts for this request.
-    fn session(&self, id: Option<&RawValue>) -> Result<Arc<Session>, Refused> {
+    fn session(&self, id: Option<&RawValue>) -> Result<Arc<Session>, ErrorResponse> {
         let revision = match (self.headers.revision, self.announced_revision()) {
-            (Some(date), None) => return Err(bad(id, &unsupported_revision(&String::from_utf8_lossy(date)))),
+            (Some(date), None) => {
+                return Err(bad_request(id, &unsupported_revision(&String::from_utf8_lossy(date))));
+            }
             // The header came with the revision after this one.
             (_, announced) => announced.unwrap_or(Revision::V2025_03_26),
         };
-        let Some(session_id) = self.headers.session else { return Ok(unnamed(revision)) };
-        let (shared, session_id) = (self.visit.shared(), str::from_utf8(session_id).unwrap_or_default());
-        shared.sessions.find(&shared.sealer, self.visit.identity(), session_id).ok_or_else(|| {
+        let Some(session_id) = self.headers.session else { return Ok(temporary_session(revision)) };
+        let (state, session_id) = (self.client.state(), str::from_utf8(session_id).unwrap_or_default());
+        state.sessions.find(&state.sealer, self.client.identity(), session_id).ok_or_else(|| {
             let unknown = RpcError::new(RpcError::INVALID_REQUEST, "Session not found: initialize again");
             refuse(StatusCode::NOT_FOUND, id, &unknown)
         })
     }
 
-    fn local_session(&self) -> Result<Arc<Session>, Stop<'a>> {
+    fn local_session(&self) -> Result<Arc<Session>, NotServed<'a>> {
         let session = self.session(None)?;
-        self.check_here(session.elsewhere.as_ref(), None, false)?;
+        self.check_replica(session.other_replica.as_ref(), None, false)?;
         Ok(session)
     }
 
-    fn check_asked_here(&self, id: Option<&RawValue>) -> Result<(), Stop<'a>> {
+    fn check_question_replica(&self, id: Option<&RawValue>) -> Result<(), NotServed<'a>> {
         // An error with no id answers nothing.
         let Some(id) = id else { return Ok(()) };
-        let question = self.visit.question(id);
+        let question = questions::open_id(&self.client, id);
         let question = question.ok_or_else(|| {
             invalid(StatusCode::BAD_REQUEST, "No request with this id was sent to this caller")
         })?;
-        self.check_here(question.elsewhere.as_ref(), None, true)
+        self.check_replica(question.other_replica.as_ref(), None, true)
     }
 
-    fn check_here(
+    fn check_replica(
         &self,
-        elsewhere: Option<&Home>,
+        other_replica: Option<&ReplicaUrl>,
         id: Option<&'a RawValue>,
-        only_there: bool,
-    ) -> Result<(), Stop<'a>> {
-        match elsewhere {
-            Some(home) if self.may_leave => Err(Stop::Belongs { home: home.clone(), id, only_there }),
+        is_required: bool,
+    ) -> Result<(), NotServed<'a>> {
+        match other_replica {
+            Some(replica) if self.may_forward => {
+                Err(NotServed::OtherReplica { replica: replica.clone(), id, is_required })
+            }
             _ => Ok(()),
         }
     }
 }
 
-fn unnamed(revision: Revision) -> Arc<Session> {
-    Arc::new(Session::new(Terms::assumed(revision), Arc::default()))
+fn temporary_session(revision: Revision) -> Arc<Session> {
+    Arc::new(Session::new(Negotiated::assumed(revision), Arc::default()))
 }
 
-fn done(status: StatusCode) -> Outcome {
-    Outcome::Done(Box::new(respond::empty(status)))
+fn done(status: StatusCode) -> Route {
+    Route::Done(Box::new(respond::empty(status)))
 }
 
-fn bad(id: Option<&RawValue>, error: &RpcError) -> Refused {
+fn bad_request(id: Option<&RawValue>, error: &RpcError) -> ErrorResponse {
     refuse(StatusCode::BAD_REQUEST, id, error)
 }

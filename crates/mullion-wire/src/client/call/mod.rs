@@ -1,0 +1,38 @@
+//! A caller's request, from its first round to its reply.
+
+pub(crate) mod context;
+mod managed_task;
+mod roots;
+mod session;
+mod stateless;
+mod suspended;
+mod task_registry;
+mod tasks;
+
+use self::context::{Call, SUSPENDED};
+use self::roots::ROOTS;
+use self::stateless::RELAYED;
+use self::suspended::{SuspendedWork, no_such_state};
+use crate::client::error::ClientError;
+use crate::{Method, Reply};
+
+// The rarer paths are boxed, to keep the future of an ordinary call small.
+pub(crate) async fn run(call: Call<'_>) -> Result<Reply, ClientError> {
+    if let Method::Task { id, operation } = &call.request.method {
+        return Box::pin(tasks::operate(call, id, *operation)).await;
+    }
+    let state = call.request.resume.state.as_deref();
+    if let Some(ticket) = state.and_then(|state| state.strip_prefix(SUSPENDED)) {
+        let resumed = match call.state.suspended.resume(ticket, &call.identity())? {
+            SuspendedWork::Awaited(exchange, task) => Box::pin(session::resume(call, exchange, task)).await,
+            SuspendedWork::Polled(task) => Box::pin(stateless::resume(call, task)).await,
+        };
+        return resumed.map_err(ClientError::after_start);
+    }
+    match (call.connection.is_stateless(), state.map(|state| state.strip_prefix(RELAYED).ok_or(state))) {
+        (true, None) => stateless::start(call, None).await,
+        (true, Some(Ok(state))) => stateless::start(call, Some(state)).await,
+        (false, None | Some(Err(ROOTS))) => session::start(call).await,
+        _ => Err(no_such_state()),
+    }
+}

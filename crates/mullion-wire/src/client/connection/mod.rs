@@ -1,0 +1,6 @@
+//! The state of one connection, and what the server's messages do to it.
+
+pub(crate) mod inbound;
+pub(crate) mod pending;
+pub(crate) mod state;
+pub(crate) mod watchers;

@@ -1,0 +1,107 @@
+//! Finds a server's era, and opens the connection in it.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::connection::state::{Connection, MessageKind, Outgoing};
+use super::description::Description;
+use super::error::ClientError;
+use super::options::{Opening, Roots};
+use super::request::builder::RequestBuilder;
+use crate::json::members::Members;
+use crate::rpc::writer;
+use crate::{List, Revision};
+
+/// How long `server/discover` is still waited for once `initialize` has failed, and how long a check may take.
+const LATE_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// `initialize` is sent as well if `server/discover` has no answer within `probe_timeout`.
+pub(crate) async fn negotiate(
+    connection: &Arc<Connection>,
+    opening: Opening,
+    probe_timeout: Duration,
+) -> Result<Description, ClientError> {
+    if opening != Opening::Probe {
+        return initialize(connection).await;
+    }
+    let mut probe = pin!(discover(connection));
+    let description = match timeout(probe_timeout, &mut probe).await {
+        Ok(Some(description)) => description,
+        Ok(None) => initialize(connection).await?,
+        // It is slow to start, or ignores what it does not know. Try `initialize` as well.
+        Err(_) => {
+            let mut handshake = pin!(initialize(connection));
+            let (discovered, initialized) = tokio::select! {
+                biased;
+                discovered = &mut probe => (discovered, handshake.await),
+                initialized = &mut handshake => match initialized {
+                    Ok(_) => (None, initialized),
+                    Err(_) => (timeout(LATE_ANSWER_TIMEOUT, probe).await.ok().flatten(), initialized),
+                },
+            };
+            match (discovered, initialized) {
+                (Some(description), Err(_)) => description,
+                (Some(description), Ok(_)) if still_serves_stateless(connection).await => description,
+                (_, initialized) => initialized?,
+            }
+        }
+    };
+    connection.set_revision(description.revision);
+    if description.revision.has_handshake() {
+        connection.options.dialect.remember(Opening::Handshake);
+    }
+    Ok(description)
+}
+
+/// What a stateless server says of itself; `None` from any other.
+async fn discover(connection: &Arc<Connection>) -> Option<Description> {
+    let result = RequestBuilder::in_revision(connection, Revision::LATEST, "server/discover")
+        .start()
+        .result()
+        .await
+        .ok()?;
+    let result = Members::of(&result)?;
+    let supported: Vec<String> = result.read("supportedVersions")?;
+    let is_latest = |date: &String| date == Revision::LATEST.as_str();
+    supported.iter().any(is_latest).then(|| Description::read(Revision::LATEST, &result))
+}
+
+/// A server of both eras may refuse stateless requests on a connection that has had a handshake.
+async fn still_serves_stateless(connection: &Arc<Connection>) -> bool {
+    let request = RequestBuilder::in_revision(connection, Revision::LATEST, List::Tools.method()).start();
+    let result = request.result_within(LATE_ANSWER_TIMEOUT).await;
+    result.is_ok_and(|result| Members::of(&result).is_some_and(|result| result.get("resultType").is_some()))
+}
+
+/// Opens a session.
+pub(crate) async fn initialize(connection: &Arc<Connection>) -> Result<Description, ClientError> {
+    // All that any caller might offer: each question is checked against its own caller.
+    let mut capabilities = json!({ "elicitation": { "form": {}, "url": {} }, "sampling": { "tools": {} } });
+    if let Some(capabilities) =
+        capabilities.as_object_mut().filter(|_| connection.options.roots != Roots::Undeclared)
+    {
+        capabilities.insert("roots".to_owned(), json!({ "listChanged": true }));
+    }
+    let offered = Revision::V2025_11_25;
+    let request = RequestBuilder::in_revision(connection, offered, "initialize")
+        .param("protocolVersion", offered.as_str())
+        .param("capabilities", &capabilities)
+        .param("clientInfo", &connection.client_info);
+    let result = request.start().result().await?;
+    let result = Members::of(&result).unwrap_or_default();
+    let date: String = result
+        .read("protocolVersion")
+        .ok_or_else(|| ClientError::Malformed("its answer to initialize names no revision".to_owned()))?;
+    // It answered `initialize`, so it is of the handshake era whichever revision it names.
+    let revision = Revision::parse(&date).map_or(Revision::V2024_11_05, |revision| revision.min(offered));
+    connection.set_revision(revision);
+    let body = writer::notification("notifications/initialized", &json!({})).into();
+    connection.send(Outgoing { id: None, body, kind: MessageKind::Initialized }).await?;
+    *connection.log_level.lock() = None;
+    connection.sessions.send_modify(|count| *count += 1);
+    Ok(Description::read(revision, &result))
+}

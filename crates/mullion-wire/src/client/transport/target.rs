@@ -1,0 +1,153 @@
+//! An HTTP server's address and credentials, and how a request is sent to it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use reqwest::Response;
+use reqwest::redirect::Policy;
+use url::{Host, Url};
+
+use super::credentials::Credentials;
+use super::response::{EVENT_STREAM, broken, describe, is_event_stream};
+use crate::client::error::ClientError;
+
+const MAX_REDIRECTS: usize = 5;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Node and uvicorn close an idle connection after five seconds, and a call sent just then cannot be repeated.
+const POOL_IDLE: Duration = Duration::from_secs(4);
+
+/// Where a server is. Its clones share one pool of connections.
+#[derive(Clone)]
+pub struct HttpTarget {
+    pub(crate) url: Url,
+    pub(crate) sse_only: bool,
+    pool: reqwest::Client,
+    credentials: Option<Arc<dyn Credentials>>,
+}
+
+impl HttpTarget {
+    /// The server at an `http` or `https` URL.
+    pub fn new(url: &str) -> Result<Self, ClientError> {
+        let invalid =
+            |why: &dyn fmt::Display| ClientError::Unreachable(format!("its URL is not valid: {why}"));
+        let url = Url::parse(url).map_err(|error| invalid(&error))?;
+        let origin = url.origin();
+        // Any other redirect would turn a POST into a GET, or hand the credentials to another server.
+        let redirects = Policy::custom(move |attempt| {
+            let keeps_method = matches!(attempt.status().as_u16(), 307 | 308);
+            let is_safe = keeps_method && attempt.url().origin() == origin;
+            if is_safe && attempt.previous().len() <= MAX_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        let mut pool = reqwest::Client::builder()
+            .user_agent(concat!("mullion/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirects)
+            .referer(false)
+            .tcp_nodelay(true)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(POOL_IDLE);
+        match url.scheme() {
+            "https" => {}
+            // Reading the system's certificates is slow, and fails where there are none.
+            "http" => pool = pool.tls_certs_only([]),
+            _ => return Err(invalid(&"it must begin with http:// or https://")),
+        }
+        if is_loopback(&url) {
+            pool = pool.no_proxy();
+        }
+        let pool = pool.build().map_err(|error| ClientError::Unreachable(describe(error)))?;
+        Ok(Self { url, sse_only: false, pool, credentials: None })
+    }
+
+    /// Sends these credentials with every request.
+    pub fn with_credentials(self, credentials: Arc<dyn Credentials>) -> Self {
+        Self { credentials: Some(credentials), ..self }
+    }
+
+    /// Speaks HTTP+SSE, without trying Streamable HTTP first.
+    pub fn sse_only(self) -> Self {
+        Self { sse_only: true, ..self }
+    }
+
+    pub(crate) async fn post(
+        &self,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: &Bytes,
+    ) -> Result<Response, ClientError> {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        self.send(Method::POST, url, headers, Some(body)).await
+    }
+
+    pub(crate) async fn get_events(&self, mut headers: HeaderMap) -> Result<Response, ClientError> {
+        headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+        let response = self.send(Method::GET, &self.url, headers, None).await?;
+        match response.status() {
+            status if !status.is_success() => Err(ClientError::Status(status.as_u16(), String::new())),
+            _ if !is_event_stream(&response) => {
+                Err(ClientError::Malformed("it is no event stream".to_owned()))
+            }
+            _ => Ok(response),
+        }
+    }
+
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<&Bytes>,
+    ) -> Result<Response, ClientError> {
+        let attempt = async |mut secret: HeaderMap, headers: HeaderMap| {
+            for value in secret.values_mut() {
+                value.set_sensitive(true);
+            }
+            let mut request = self.pool.request(method.clone(), url.clone()).headers(secret).headers(headers);
+            if let Some(body) = body {
+                request = request.body(body.clone());
+            }
+            request.send().await.map_err(|error| self.failure(error))
+        };
+        let Some(credentials) = &self.credentials else { return attempt(HeaderMap::new(), headers).await };
+        let secret = credentials.headers().await.map_err(ClientError::Unreachable)?;
+        let response = attempt(secret.clone(), headers.clone()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && credentials.refresh(&secret).await.map_err(ClientError::Unreachable)?
+        {
+            return attempt(credentials.headers().await.map_err(ClientError::Unreachable)?, headers).await;
+        }
+        Ok(response)
+    }
+
+    fn failure(&self, error: reqwest::Error) -> ClientError {
+        if error.is_connect() || error.is_builder() {
+            let origin = self.url.origin().ascii_serialization();
+            return ClientError::Unreachable(format!("cannot connect to {origin}: {}", describe(error)));
+        }
+        broken(error)
+    }
+}
+
+impl fmt::Debug for HttpTarget {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("HttpTarget").field(&self.url.origin().ascii_serialization()).finish()
+    }
+}
+
+/// Whether `url` names this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}

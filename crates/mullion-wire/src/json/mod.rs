@@ -1,0 +1,5 @@
+//! JSON that is read and passed on without being rebuilt.
+
+pub(crate) mod members;
+pub(crate) mod object;
+pub(crate) mod structure;

@@ -1,0 +1,60 @@
+//! Replies, in one shape for every revision.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::input::InputRequired;
+use crate::json::object::{Json, Object, to_json};
+
+/// What a [`Request`](crate::Request) led to.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Reply {
+    /// The result object, without `resultType` and the protocol's per-hop `_meta` keys.
+    Complete(Json),
+    /// The request must be made again, with answers.
+    InputRequired(InputRequired),
+    /// The work goes on as a task, or this is the state of one.
+    Task(Task),
+}
+
+impl Reply {
+    /// A tool result that tells the agent what went wrong.
+    pub fn tool_error(message: &str) -> Self {
+        Self::Complete(to_json(&json!({ "content": [{ "type": "text", "text": message }], "isError": true })))
+    }
+}
+
+/// A task, as the tasks extension of revision 2026-07-28 describes it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Task {
+    /// Names the task to whoever replied. A server seals it before a client sees it.
+    pub id: String,
+    /// Its other members: `status`, `ttlMs`, `result`, `inputRequests` and so on.
+    pub state: Object,
+}
+
+impl Task {
+    /// A task in the given state.
+    pub fn new(id: String, state: Object) -> Self {
+        Self { id, state }
+    }
+}
+
+/// A task's `status`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TaskStatus {
+    Working,
+    InputRequired,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl TaskStatus {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Working | Self::InputRequired)
+    }
+}

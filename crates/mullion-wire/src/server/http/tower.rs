@@ -1,0 +1,60 @@
+//! The endpoint as a tower service.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::Request;
+use http_body::Body;
+
+use super::admission::{Authenticate, HttpOptions};
+use super::endpoint::Endpoint;
+use crate::server::state::Server;
+
+/// An MCP endpoint, as a tower service. It answers at whatever path it is mounted.
+pub struct HttpService<S>(pub(crate) Arc<Endpoint<S>>);
+
+impl<S: Authenticate> Server<S> {
+    /// This server as an HTTP endpoint, for [`serve`](crate::serve) or for any router.
+    pub fn http(&self, options: HttpOptions) -> HttpService<S> {
+        HttpService(Arc::new(Endpoint::new(self.clone(), options)))
+    }
+}
+
+impl<S> HttpService<S> {
+    /// Ends the notification streams, and waits a bounded time for calls whose clients have gone.
+    ///
+    /// [`serve`](crate::serve) does this itself. Any other graceful shutdown would wait for the streams forever.
+    pub async fn drain(&self) {
+        self.0.scope.drain(self.0.server.0.limits.drain_timeout).await;
+    }
+}
+
+impl<S> Clone for HttpService<S> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<S, B> tower_service::Service<Request<B>> for HttpService<S>
+where
+    S: Authenticate,
+    B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
+{
+    type Response = Response;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let endpoint = Arc::clone(&self.0);
+        async move { Ok(endpoint.respond(request).await.unwrap_or_else(|refused| *refused)) }.boxed()
+    }
+}

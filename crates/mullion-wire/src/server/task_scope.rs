@@ -1,0 +1,44 @@
+//! The tasks of one transport, and their graceful shutdown.
+
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+/// Waiters get child tokens, since polling one shared token would take one shared lock.
+#[derive(Default)]
+pub(crate) struct TaskScope {
+    closing: CancellationToken,
+    ended: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl TaskScope {
+    /// Runs `work` until it is done or the transport has ended.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        // Destructors spawn too, and may run after the runtime has gone.
+        if let Ok(runtime) = Handle::try_current() {
+            // Boxed, because each layer of wrapping would otherwise hold its own copy.
+            self.tasks.spawn_on(self.ended.child_token().run_until_cancelled_owned(Box::pin(work)), &runtime);
+        }
+    }
+
+    /// Resolves once the transport takes no more input.
+    pub fn closing(&self) -> impl Future<Output = ()> + use<> {
+        self.closing.child_token().cancelled_owned()
+    }
+
+    /// Ends the streams, lets the rest finish within `limit`, and drops what is left.
+    pub async fn drain(&self, limit: Duration) {
+        self.closing.cancel();
+        self.tasks.close();
+        let _ = tokio::time::timeout(limit, self.tasks.wait()).await;
+        self.ended.cancel();
+    }
+
+    /// Drops all work when the guard is dropped.
+    pub fn guard(&self) -> DropGuard {
+        self.ended.clone().drop_guard()
+    }
+}
