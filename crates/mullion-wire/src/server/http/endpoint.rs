@@ -47,7 +47,6 @@ impl<S: Authenticate> Endpoint<S> {
             }
             _ => Bytes::new(),
         };
-        keep_in_step().await;
         let streams = header_checks::accepts_events(&parts.headers);
         let client =
             CallerContext { server: self.server.clone(), caller, scope: Arc::clone(&self.scope), streams };
@@ -91,18 +90,10 @@ impl<S: Authenticate> Endpoint<S> {
             Route::Run(exchange, statuses) => (exchange, statuses, None),
             Route::Initialize(exchange, session_id) => (exchange, StatusMapping::Handshake, Some(session_id)),
         };
-        keep_in_step().await;
         let mut response = respond::with_exchange(exchange, statuses, keep_alive).await;
-        keep_in_step().await;
         if let Some(session_id) = session_id {
             response.headers_mut().insert(headers::SESSION_ID, session_id);
         }
         Ok(response)
     }
-}
-
-/// Lets the other ready requests do the same stage, so that reading, decoding, calling and writing each run many
-/// times in a row. Under load that saves a third of a call's processor time.
-async fn keep_in_step() {
-    tokio::task::yield_now().await;
 }
