@@ -113,7 +113,7 @@ pub(crate) fn batch(bytes: &[u8]) -> Option<Vec<&RawValue>> {
     bytes.starts_with(b"[").then(|| serde_json::from_slice(bytes).ok())?
 }
 
-fn without_bom(bytes: &[u8]) -> &[u8] {
+pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 

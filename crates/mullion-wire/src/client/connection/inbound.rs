@@ -1,12 +1,12 @@
 //! Acts on messages from the server, whichever transport brought them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::output::{self, Output};
 use super::pending::{Question, RoutingHints};
 use super::state::Connection;
 use crate::client::error::ClientError;
@@ -21,6 +21,17 @@ use crate::{InputRequest, LogLevel, Notice, RpcError, to_json};
 
 const MAX_WAITING_FOR_ROOTS: usize = 8;
 
+/// Acts on a line of a child's output, which may be a log.
+pub(crate) fn receive_output(connection: &Arc<Connection>, line: &Line) {
+    let Line::Whole(bytes) = line else { return receive_line(connection, line, None) };
+    match output::classify(bytes) {
+        Output::Message(message) => receive_one(connection, message, None),
+        Output::Messages(messages) => receive_each(connection, &messages, None),
+        Output::Log => connection.remark(Remark::Output, &String::from_utf8_lossy(bytes)),
+    }
+}
+
+/// Acts on the data of an event.
 pub(crate) fn receive_line(connection: &Arc<Connection>, line: &Line, stream: Option<u64>) {
     match line {
         Line::Whole(bytes) => receive(connection, bytes, stream),
@@ -36,19 +47,21 @@ pub(crate) fn receive_line(connection: &Arc<Connection>, line: &Line, stream: Op
 /// Acts on a message or a batch. `stream` is the request on whose HTTP response it came.
 pub(crate) fn receive(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) {
     match message::batch(bytes) {
-        Some(batch) => batch.iter().for_each(|one| receive_one(connection, one.get().as_bytes(), stream)),
+        Some(batch) => receive_each(connection, &batch, stream),
         None => receive_one(connection, bytes, stream),
+    }
+}
+
+fn receive_each(connection: &Arc<Connection>, messages: &[&RawValue], stream: Option<u64>) {
+    for message in messages {
+        receive_one(connection, message.get().as_bytes(), stream);
     }
 }
 
 fn receive_one(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) {
     let message = match Message::parse(bytes, connection.options.max_depth) {
         Ok(message) => message,
-        Err(malformed)
-            if malformed.error.code == RpcError::PARSE_ERROR && unglue(connection, bytes, stream) =>
-        {
-            return;
-        }
+
         Err(malformed) => {
             let mut outline = Outline::default();
             outline.feed(bytes);
@@ -73,47 +86,22 @@ fn receive_one(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) 
     }
 }
 
-/// Finds messages after text that lacks a line end, or after each other. False if there are none.
-///
-/// After text only a response counts, and only until the server asks something: it may log our answers.
-fn unglue(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) -> bool {
-    let Some((text, rest)) = memchr::memchr(b'{', bytes).and_then(|at| bytes.split_at_checked(at)) else {
-        return false;
-    };
-    let counts =
-        |value: &&RawValue| match Message::parse(value.get().as_bytes(), connection.options.max_depth) {
-            Ok(Message::Response { .. }) => text.is_empty() || !connection.has_asked.load(Ordering::Relaxed),
-            other => other.is_ok() && text.is_empty(),
-        };
-    let values = serde_json::Deserializer::from_slice(rest).into_iter::<&RawValue>();
-    let Some(messages) = values.map(|value| value.ok().filter(counts)).collect::<Option<Vec<_>>>() else {
-        return false;
-    };
-    if !text.is_empty() {
-        connection.remark(Remark::Output, &String::from_utf8_lossy(text));
-    }
-    messages.iter().for_each(|message| receive_one(connection, message.get().as_bytes(), stream));
-    true
-}
-
-/// Fails the exchange that an unusable message belongs to, if its outline tells which that is.
+/// Fails the request that an unusable message belongs to. False if its outline does not tell which that is.
 fn reject(connection: &Arc<Connection>, outline: &[u8], why: &str) -> bool {
     // The message may have been cut short, inside its result or after it.
-    ["", "}", "}}"].iter().any(|end| {
+    for end in ["", "}", "}}"] {
         let outline = [outline, end.as_bytes()].concat();
-        let Malformed { id: Some(id), is_response, error } = Malformed::of(&outline, why.to_owned()) else {
-            return false;
-        };
-        let members: Members = serde_json::from_slice(&outline).unwrap_or_default();
+        let Ok(members) = serde_json::from_slice::<Members>(&outline) else { continue };
+        let Malformed { id, error, .. } = Malformed::of(&outline, why.to_owned());
+        let Some(id) = id.filter(|_| output::is_message(&members)) else { return false };
         match own_id(id) {
-            // JSON that a server merely logs may have an `id` too.
-            _ if !is_response && members.get("jsonrpc").is_none() => return false,
             _ if members.get("method").is_some() => connection.refuse(id, &error),
             Some(id) => connection.requests.lock().complete(id, Err(ClientError::Malformed(error.message))),
             None => return false,
         }
-        true
-    })
+        return true;
+    }
+    false
 }
 
 fn on_request(
@@ -123,7 +111,6 @@ fn on_request(
     params: &Members<'_>,
     stream: Option<u64>,
 ) {
-    connection.has_asked.store(true, Ordering::Relaxed);
     match (method, connection.options.roots) {
         ("ping", _) => connection.send_in_background(vec![writer::result(id, &json!({}))]),
         (InputRequest::LIST_ROOTS, Roots::Empty) => {

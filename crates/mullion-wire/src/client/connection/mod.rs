@@ -1,6 +1,7 @@
 //! The state of one connection, and what the server's messages do to it.
 
 pub(crate) mod inbound;
+mod output;
 pub(crate) mod pending;
 pub(crate) mod state;
 pub(crate) mod watchers;

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -88,8 +88,7 @@ pub(crate) struct Connection {
     /// The least severe level that this session has been asked for.
     pub log_level: Mutex<Option<LogLevel>>,
     pub task_support: Mutex<Option<Arc<TaskSupport>>>,
-    /// Whether the server has ever made a request.
-    pub has_asked: AtomicBool,
+
     pub runtime: Handle,
     pub transport: Arc<dyn Transport>,
     revision: Mutex<Revision>,
@@ -127,7 +126,7 @@ impl Connection {
             sessions: watch::Sender::new(0),
             log_level: Mutex::default(),
             task_support: Mutex::default(),
-            has_asked: AtomicBool::new(false),
+
             runtime: Handle::current(),
             transport,
             revision: Mutex::new(Revision::LATEST),
