@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use mullion::provider::Health;
 use mullion_wire::LogLevel;
-use mullion_wire::client::Remark;
+use mullion_wire::client::Diagnostic;
 use parking_lot::Mutex;
 
 use crate::masker::Masker;
@@ -75,14 +75,14 @@ impl Diagnostics {
         line
     }
 
-    pub fn remark(&self, kind: Remark, text: &str) {
+    pub fn report(&self, kind: Diagnostic, text: &str) {
         match kind {
-            Remark::Fault => drop(self.failure(text)),
-            Remark::Log(level) if level < LogLevel::Warning => {
+            Diagnostic::Fault => drop(self.failure(text)),
+            Diagnostic::Log(level) if level < LogLevel::Warning => {
                 tracing::debug!(app = %self.name, "log: {}", self.tidy(text));
             }
             _ if !self.may_log() => {}
-            Remark::Log(_) => tracing::warn!(app = %self.name, "log: {}", self.tidy(text)),
+            Diagnostic::Log(_) => tracing::warn!(app = %self.name, "log: {}", self.tidy(text)),
             _ => tracing::info!(app = %self.name, "output: {}", self.tidy(text)),
         }
     }

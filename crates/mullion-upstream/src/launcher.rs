@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use mullion::provider::BoxFuture;
-use mullion_wire::client::{Client, ClientError, Credentials, HttpTarget, Roots};
+use mullion_wire::client::{Challenge, Client, ClientError, Credentials, HttpTarget, Roots};
 use tokio::time::Instant;
 
 use crate::diagnostics::Diagnostics;
@@ -63,7 +63,7 @@ impl Launcher {
         let mut options = self.settings.client.clone();
         options.follow_lists = lists;
         let diagnostics = self.diagnostics.clone();
-        options.on_remark = Arc::new(move |kind, text| diagnostics.remark(kind, text));
+        options.on_diagnostic = Arc::new(move |kind, text| diagnostics.report(kind, text));
         if self.settings.relay_roots {
             options.roots = if lists { Roots::Empty } else { Roots::Relayed };
         }
@@ -142,6 +142,10 @@ impl Credentials for MergedHeaders {
             headers.extend(changing);
             Ok(headers)
         })
+    }
+
+    fn challenged<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<(), String>> {
+        self.changing.challenged(challenge)
     }
 
     fn refresh<'a>(&'a self, refused: &'a HeaderMap) -> BoxFuture<'a, Result<bool, String>> {

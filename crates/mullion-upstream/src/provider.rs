@@ -6,8 +6,8 @@ use futures_util::stream::{self, StreamExt};
 use mullion::provider::{
     BoxFuture, BoxStream, Health, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
 };
-use mullion_wire::Object;
 use mullion_wire::client::{Client, ClientError};
+use mullion_wire::{Object, to_json};
 use serde_json::value::RawValue;
 
 use crate::diagnostics::Diagnostics;
@@ -176,5 +176,7 @@ fn masked(mut error: RpcError, diagnostics: &Diagnostics) -> RpcError {
     if let Some(data) = error.data.take_if(|data| diagnostics.masker.are_in(data.get())) {
         error.data = RawValue::from_string(diagnostics.masker.mask(data.get())).ok();
     }
+    let rest = diagnostics.masker.mask(to_json(&error.rest).get());
+    error.rest = serde_json::from_str(&rest).unwrap_or_default();
     error
 }

@@ -162,10 +162,12 @@ async fn an_older_servers_own_error_is_relayed_once_whatever_its_code_or_status(
     {
         let (gateway, mock) = Gateway::with_mock(kind).await;
         let mut user = gateway.user("a", Era::Handshake).await;
+        let error = json!({ "code": code, "message": "No", "data": [3], "more": 4 });
+        let sent = error.clone();
+        mock.script(move |it| {
+            (it.params()["name"] == "work").then(|| format!("{status}{}", it.error(sent.clone())))
+        });
         user.work().await;
-        let (call, error) =
-            (mock.next("tools/call").await, json!({ "code": code, "message": "No", "data": [3] }));
-        call.send(format!("{status}{}", call.error(error.clone())));
         assert_eq!(user.response().await["error"], error);
         user.ok("app_echo").await;
         assert_eq!((mock.all("initialize").len(), mock.all("tools/call").len()), (1, 2));
@@ -173,8 +175,8 @@ async fn an_older_servers_own_error_is_relayed_once_whatever_its_code_or_status(
 }
 
 #[tokio::test]
-async fn a_reply_is_found_after_text_that_lacks_a_line_end() {
-    for before in ["Loading...", "\u{1b}[0m", r#"{"jsonrpc":"2.0","method":"notifications/novel"}"#] {
+async fn a_reply_is_found_after_a_colour_reset_or_another_message() {
+    for before in ["\u{1b}[0m", r#"{"jsonrpc":"2.0","method":"notifications/novel"}"#] {
         let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
         let mut user = gateway.user("a", Era::Stateless).await;
         user.work().await;
@@ -188,15 +190,64 @@ async fn a_reply_is_found_after_text_that_lacks_a_line_end() {
 }
 
 #[tokio::test]
-async fn an_answer_that_a_server_logs_is_not_taken_for_its_reply() {
+async fn a_log_that_quotes_a_message_is_not_taken_for_it() {
     let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
     let mut user = gateway.user("a", Era::Stateless).await;
     user.work().await;
     let call = mock.next("tools/call").await;
-    call.send(json!({ "jsonrpc": "2.0", "id": call.json["id"], "method": "ping" }));
-    call.send(format!("Received {}", mock.next("response").await.raw));
+    let id = &call.json["id"];
+    let ping = json!({ "jsonrpc": "2.0", "id": "logged", "method": "ping" }).to_string();
+    for message in [call.result(said("logged")), call.error(json!({ "code": 1, "message": "logged" })), ping]
+    {
+        let members = &message[1..];
+        call.send(format!("debug: sent {message}"));
+        call.send(format!("{message} was sent"));
+        call.send(format!("1767225600 {message}"));
+        call.send(format!(r#"["sent",{message}]"#));
+        call.send(format!(r#"{{"level":"debug"}} {message}"#));
+        call.send(format!(r#"{{"level":30,"msg":"sent",{members}"#));
+        call.send(format!(r#"{{"level":30,"mean":NaN,{members}"#));
+    }
+    call.send(json!({ "id": id, "result": said("logged") }));
     call.reply(said("done"));
     assert_eq!(text(&user.response().await), "done");
+    user.ok("app_echo").await;
+    assert!(mock.all("response").is_empty());
+}
+
+#[tokio::test]
+async fn an_error_with_no_id_fails_the_one_call_that_it_can_be_for() {
+    let anonymous = json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32603, "message": "Lost" } });
+    for kind in [OLD_STDIO, NEW_STDIO, OLD_SSE] {
+        let (gateway, mock) = Gateway::with_mock(kind).await;
+        let mut first = gateway.user("a", Era::Stateless).await;
+        let mut second = gateway.user("b", Era::Stateless).await;
+        first.work().await;
+        mock.next("tools/call").await.send(&anonymous);
+        assert_eq!(first.response().await["error"], anonymous["error"]);
+
+        first.work().await;
+        let answered = mock.next("tools/call").await;
+        second.work().await;
+        mock.next("tools/call").await.send(&anonymous);
+        answered.reply(said("done"));
+        assert_eq!(text(&first.response().await), "done");
+        assert_eq!(second.response().await["error"], anonymous["error"]);
+    }
+}
+
+#[tokio::test]
+async fn an_error_that_answers_a_notification_fails_no_request() {
+    let mock = Mock::new(OLD_STDIO).await;
+    let anonymous = json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32603, "message": "No id" } });
+    // It comes late: after the first list has been asked for.
+    mock.script(move |it| {
+        let list = it.result(json!({ "tools": [{ "name": "echo", "inputSchema": { "type": "object" } }] }));
+        (it.method() == "tools/list").then(|| format!("{anonymous}\n{list}"))
+    });
+    let gateway = Gateway::of(mock.upstream()).await;
+    assert_eq!(gateway.user("a", Era::Stateless).await.ok("app_echo").await, "{}");
+    assert_eq!(mock.pids().len(), 1);
 }
 
 #[tokio::test]

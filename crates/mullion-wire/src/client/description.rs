@@ -9,7 +9,7 @@ use crate::{List, Revision};
 /// What a server said of itself.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Description {
+pub struct ServerDescription {
     /// The revision that the connection speaks.
     pub revision: Revision,
     /// Its guidance for the agent.
@@ -18,13 +18,15 @@ pub struct Description {
     pub resources: bool,
     /// Whether it may run a call as a task.
     pub tasks: bool,
+    /// Whether it was sent `server/discover` and does not know it. Some servers log many errors then.
+    pub rejected_probe: bool,
     pub(crate) tools: bool,
     pub(crate) prompts: bool,
     pub(crate) logging: bool,
     pub(crate) announces_changes: bool,
 }
 
-impl Description {
+impl ServerDescription {
     pub(crate) fn read(revision: Revision, result: &Members<'_>) -> Self {
         let at = |path: &[&str]| {
             let found =
@@ -42,6 +44,7 @@ impl Description {
             instructions: result.read("instructions"),
             resources: has(&["resources"]),
             tasks: has(tasks),
+            rejected_probe: false,
             tools: has(&["tools"]),
             prompts: has(&["prompts"]),
             logging: has(&["logging"]),

@@ -27,7 +27,7 @@ pub enum ClientError {
     #[error("it did not answer within {0:.1?}")]
     TimedOut(Duration),
     /// The server ended when asked for its revision. The next connection with the same
-    /// [`Dialect`](super::Dialect) will not ask, so it is worth making at once.
+    /// [`EraCache`](super::EraCache) will not ask, so it is worth making at once.
     #[error("it ended when asked for its revision")]
     TryAgain,
 }

@@ -7,14 +7,15 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::timeout;
 
+use super::capabilities;
 use super::connection::state::{Connection, MessageKind, Outgoing};
-use super::description::Description;
+use super::description::ServerDescription;
+use super::era::Knowledge;
 use super::error::ClientError;
-use super::options::{Opening, Roots};
 use super::request::builder::RequestBuilder;
 use crate::json::members::Members;
 use crate::rpc::writer;
-use crate::{List, Revision};
+use crate::{List, Revision, RpcError};
 
 /// How long `server/discover` is still waited for once `initialize` has failed, and how long a check may take.
 const LATE_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -22,12 +23,34 @@ const LATE_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 /// `initialize` is sent as well if `server/discover` has no answer within `probe_timeout`.
 pub(crate) async fn negotiate(
     connection: &Arc<Connection>,
-    opening: Opening,
+    known: Knowledge,
     probe_timeout: Duration,
-) -> Result<Description, ClientError> {
-    if opening != Opening::Probe {
-        return initialize(connection).await;
+) -> Result<ServerDescription, ClientError> {
+    let description = if known.needs_probe() {
+        probe(connection, probe_timeout).await?
+    } else {
+        initialize_or_discover(connection).await?
+    };
+    connection.set_revision(description.revision);
+    Ok(description)
+}
+
+/// For a server that is thought to be of the handshake era. It may have been upgraded since.
+async fn initialize_or_discover(connection: &Arc<Connection>) -> Result<ServerDescription, ClientError> {
+    let error = match initialize(connection).await {
+        Ok(description) => return Ok(description),
+        Err(error) => error,
+    };
+    if !error.has_code(RpcError::UNSUPPORTED_REVISION) && !error.has_code(RpcError::METHOD_NOT_FOUND) {
+        return Err(error);
     }
+    timeout(LATE_ANSWER_TIMEOUT, discover(connection)).await.ok().flatten().ok_or(error)
+}
+
+async fn probe(
+    connection: &Arc<Connection>,
+    probe_timeout: Duration,
+) -> Result<ServerDescription, ClientError> {
     let mut probe = pin!(discover(connection));
     let description = match timeout(probe_timeout, &mut probe).await {
         Ok(Some(description)) => description,
@@ -50,15 +73,11 @@ pub(crate) async fn negotiate(
             }
         }
     };
-    connection.set_revision(description.revision);
-    if description.revision.has_handshake() {
-        connection.options.dialect.remember(Opening::Handshake);
-    }
-    Ok(description)
+    Ok(ServerDescription { rejected_probe: description.revision.has_handshake(), ..description })
 }
 
 /// What a stateless server says of itself; `None` from any other.
-async fn discover(connection: &Arc<Connection>) -> Option<Description> {
+async fn discover(connection: &Arc<Connection>) -> Option<ServerDescription> {
     let result = RequestBuilder::in_revision(connection, Revision::LATEST, "server/discover")
         .start()
         .result()
@@ -67,7 +86,7 @@ async fn discover(connection: &Arc<Connection>) -> Option<Description> {
     let result = Members::of(&result)?;
     let supported: Vec<String> = result.read("supportedVersions")?;
     let is_latest = |date: &String| date == Revision::LATEST.as_str();
-    supported.iter().any(is_latest).then(|| Description::read(Revision::LATEST, &result))
+    supported.iter().any(is_latest).then(|| ServerDescription::read(Revision::LATEST, &result))
 }
 
 /// A server of both eras may refuse stateless requests on a connection that has had a handshake.
@@ -78,18 +97,11 @@ async fn still_serves_stateless(connection: &Arc<Connection>) -> bool {
 }
 
 /// Opens a session.
-pub(crate) async fn initialize(connection: &Arc<Connection>) -> Result<Description, ClientError> {
-    // All that any caller might offer: each question is checked against its own caller.
-    let mut capabilities = json!({ "elicitation": { "form": {}, "url": {} }, "sampling": { "tools": {} } });
-    if let Some(capabilities) =
-        capabilities.as_object_mut().filter(|_| connection.options.roots != Roots::Undeclared)
-    {
-        capabilities.insert("roots".to_owned(), json!({ "listChanged": true }));
-    }
+pub(crate) async fn initialize(connection: &Arc<Connection>) -> Result<ServerDescription, ClientError> {
     let offered = Revision::V2025_11_25;
     let request = RequestBuilder::in_revision(connection, offered, "initialize")
         .param("protocolVersion", offered.as_str())
-        .param("capabilities", &capabilities)
+        .param("capabilities", &capabilities::for_session(&connection.options))
         .param("clientInfo", &connection.client_info);
     let result = request.start().result().await?;
     let result = Members::of(&result).unwrap_or_default();
@@ -103,5 +115,5 @@ pub(crate) async fn initialize(connection: &Arc<Connection>) -> Result<Descripti
     connection.send(Outgoing { id: None, body, kind: MessageKind::Initialized }).await?;
     *connection.log_level.lock() = None;
     connection.sessions.send_modify(|count| *count += 1);
-    Ok(Description::read(revision, &result))
+    Ok(ServerDescription::read(revision, &result))
 }

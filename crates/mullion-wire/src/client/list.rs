@@ -8,16 +8,16 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::connection::state::{Connection, TaskMode, TaskSupport};
-use super::description::Description;
+use super::description::ServerDescription;
 use super::error::ClientError;
-use super::options::Remark;
+use super::options::Diagnostic;
 use super::request::builder::RequestBuilder;
 use crate::json::members::{Members, text};
 use crate::{Json, List, RpcError};
 
 pub(crate) async fn read_all(
     connection: &Arc<Connection>,
-    description: &Description,
+    description: &ServerDescription,
     list: List,
     deadline: Instant,
 ) -> Result<Vec<Json>, ClientError> {
@@ -29,11 +29,11 @@ pub(crate) async fn read_all(
     match pages.read(connection, list, deadline).await {
         Ok(None) => {}
         Ok(Some(fault)) => {
-            connection.remark(Remark::Fault, &format!("{} was cut short: {fault}", list.method()))
+            connection.report(Diagnostic::Fault, &format!("{} was cut short: {fault}", list.method()))
         }
         Err(error) if pages.count > 0 => {
-            connection.remark(
-                Remark::Fault,
+            connection.report(
+                Diagnostic::Fault,
                 &format!("page {} of {} failed: {error}", pages.count + 1, list.method()),
             );
         }
@@ -50,7 +50,7 @@ pub(crate) async fn read_all(
 
 pub(crate) async fn task_support(
     connection: &Arc<Connection>,
-    description: &Description,
+    description: &ServerDescription,
 ) -> Result<Arc<TaskSupport>, ClientError> {
     if let Some(known) = connection.task_support.lock().clone() {
         return Ok(known);

@@ -5,9 +5,11 @@
 
 mod backoff;
 mod call;
+mod capabilities;
 mod connect;
 mod connection;
 mod description;
+mod era;
 mod error;
 #[cfg(feature = "__fuzzing")]
 #[doc(hidden)]
@@ -33,9 +35,11 @@ use self::request::builder::RequestBuilder;
 use self::transport::pipe;
 use crate::{Json, List, Peer, Reply, Request};
 
-pub use self::description::Description;
+pub use self::description::ServerDescription;
+pub use self::era::{Era, EraCache};
 pub use self::error::ClientError;
-pub use self::options::{ClientOptions, Dialect, Remark, Roots};
+pub use self::options::{ClientOptions, Diagnostic, Roots};
+pub use self::transport::challenge::Challenge;
 pub use self::transport::credentials::Credentials;
 pub use self::transport::target::{HttpTarget, is_loopback};
 
@@ -60,12 +64,12 @@ impl Client {
         connect::over_http(target, options).await.map(Self::new)
     }
 
-    fn new((connection, description): (OwnedConnection, Description)) -> Self {
+    fn new((connection, description): (OwnedConnection, ServerDescription)) -> Self {
         Self { connection, state: CallState::new(description) }
     }
 
     /// What the server said of itself.
-    pub fn description(&self) -> &Description {
+    pub fn description(&self) -> &ServerDescription {
         &self.state.description
     }
 

@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use super::era::EraCache;
+use crate::{Implementation, LogLevel, Notice};
 
-use crate::{Implementation, LogLevel};
-
-type OnRemark = dyn Fn(Remark, &str) + Send + Sync;
+type MapNotice = dyn Fn(Notice) -> Notice + Send + Sync;
+type OnDiagnostic = dyn Fn(Diagnostic, &str) + Send + Sync;
 
 /// How a [`Client`](super::Client) behaves.
 #[derive(Clone)]
@@ -17,10 +17,10 @@ pub struct ClientOptions {
     /// Names the client to the server.
     pub implementation: Implementation,
     /// What earlier connections to the same server have learnt.
-    pub dialect: Dialect,
+    pub era: EraCache,
     /// What the server is told of roots.
     pub roots: Roots,
-    /// Whether to ask to hear of changes to the lists.
+    /// Whether to subscribe to changes to the lists.
     pub follow_lists: bool,
     /// How long connecting may take.
     pub start_timeout: Duration,
@@ -36,8 +36,10 @@ pub struct ClientOptions {
     pub max_entries: usize,
     /// The most pages read of one list.
     pub max_pages: usize,
-    /// Hears what belongs to no request. The text is the server's: it may be long, and hold anything.
-    pub on_remark: Arc<OnRemark>,
+    /// Is given what belongs to no request. The text is the server's: it may be long, and hold anything.
+    pub on_diagnostic: Arc<OnDiagnostic>,
+    /// Changes progress and logs before they are relayed, such as to mask secrets.
+    pub map_notice: Arc<MapNotice>,
 }
 
 impl Default for ClientOptions {
@@ -47,7 +49,7 @@ impl Default for ClientOptions {
                 name: "mullion".to_owned(),
                 version: env!("CARGO_PKG_VERSION").to_owned(),
             },
-            dialect: Dialect::default(),
+            era: EraCache::default(),
             roots: Roots::Undeclared,
             follow_lists: true,
             start_timeout: Duration::from_secs(30),
@@ -57,7 +59,8 @@ impl Default for ClientOptions {
             max_depth: 512,
             max_entries: 10_000,
             max_pages: 1_000,
-            on_remark: Arc::new(|_, _| {}),
+            on_diagnostic: Arc::new(|_, _| {}),
+            map_notice: Arc::new(|notice| notice),
         }
     }
 }
@@ -80,37 +83,14 @@ pub enum Roots {
     Relayed,
 }
 
-/// The kind of something that belongs to no request.
+/// The kind of a text that belongs to no request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Remark {
+pub enum Diagnostic {
     /// Output that is not a message, such as a banner.
     Output,
     /// A log message that cannot be relayed.
     Log(LogLevel),
     /// A fault that the client worked around.
     Fault,
-}
-
-/// Remembers how a connection to one server is opened. Its clones share the memory.
-#[derive(Debug, Clone, Default)]
-pub struct Dialect(Arc<Mutex<Opening>>);
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Opening {
-    /// Ask for its revision first.
-    #[default]
-    Probe,
-    Handshake,
-    HandshakeOverSse,
-}
-
-impl Dialect {
-    pub(crate) fn opening(&self) -> Opening {
-        *self.0.lock()
-    }
-
-    pub(crate) fn remember(&self, opening: Opening) {
-        *self.0.lock() = opening;
-    }
 }

@@ -14,9 +14,9 @@ use super::backoff::Backoff;
 use super::connection::pending::Event;
 use super::connection::state::Connection;
 use super::connection::watchers::Watchers;
-use super::description::Description;
+use super::description::ServerDescription;
 use super::error::ClientError;
-use super::options::Remark;
+use super::options::Diagnostic;
 use super::request::builder::RequestBuilder;
 use super::request::exchange::Exchange;
 use crate::{List, RpcError};
@@ -78,7 +78,7 @@ pub(crate) async fn subscribe(connection: Arc<Connection>) {
                 .result_within(SUBSCRIBE_TIMEOUT)
                 .await
             {
-                connection.remark(Remark::Fault, &format!("{method} failed: {error}"));
+                connection.report(Diagnostic::Fault, &format!("{method} failed: {error}"));
             }
         }
         held = uris;
@@ -103,7 +103,7 @@ struct Filter {
 /// For a stateless server: one stream for the `lists` and every URI, replaced when they change or it breaks.
 pub(crate) async fn listen(
     connection: Arc<Connection>,
-    lists: Option<Description>,
+    lists: Option<ServerDescription>,
     listening: oneshot::Sender<()>,
 ) {
     let follows = |list| lists.as_ref().is_some_and(|description| description.declares(list));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::input::InputRequest;
 use super::meta;
@@ -27,6 +27,11 @@ impl Capabilities {
     /// Whether the client declared `name`, such as `sampling`.
     pub fn has(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(|settings| settings.get().starts_with('{'))
+    }
+
+    /// Whether the client shows MCP Apps: the `ui://` pages that tools can come with.
+    pub fn has_apps_extension(&self) -> bool {
+        self.has_feature("extensions", meta::APPS_EXTENSION)
     }
 
     /// What the client would have to declare before it may be sent `request`, if it has not.
@@ -58,6 +63,11 @@ impl Capabilities {
     pub(crate) fn has_tasks_extension(&self) -> bool {
         self.has_feature("extensions", meta::TASKS_EXTENSION)
     }
+}
+
+/// The `extensions` of a client that shows MCP Apps, in the one media type that is defined for them.
+pub(crate) fn apps_extensions() -> Value {
+    json!({ meta::APPS_EXTENSION: { "mimeTypes": ["text/html;profile=mcp-app"] } })
 }
 
 /// The error for a stateless request that can be served only as a task, from a client that takes none.

@@ -12,6 +12,9 @@ pub(crate) const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 /// The tasks extension's key among a stateless peer's `extensions`.
 pub(crate) const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
+/// The key of the MCP Apps extension, in either era.
+pub(crate) const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
+
 pub(crate) fn is_per_hop(key: &str) -> bool {
     matches!(
         key,

@@ -1,5 +1,8 @@
 //! Progress and logs, and the queue that takes them to a client.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
@@ -75,6 +78,11 @@ impl Notifier {
         let _ = self.queue.try_send(Interim::Message(message));
     }
 
+    /// Whether the response has been sent, or the client has gone.
+    pub fn is_closed(&self) -> bool {
+        self.queue.is_closed()
+    }
+
     pub fn notify(&self, notice: &Notice) {
         let begin = |method| MessageWriter::message().member("method", method).open("params");
         let (writer, params, own_key) = match notice {
@@ -88,5 +96,22 @@ impl Notifier {
             }
         };
         self.try_send(writer.members(params.iter().filter(|(key, _)| *key != own_key)).finish());
+    }
+}
+
+/// Queues messages on whichever stream a handshake-era session has open for what belongs to no request.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct SessionNotifier(Arc<Mutex<Option<Notifier>>>);
+
+impl SessionNotifier {
+    pub fn attach(&self, stream: Notifier) {
+        *self.0.lock() = Some(stream);
+    }
+
+    /// Queues `message` if a stream is open and has room.
+    pub fn try_send(&self, message: Vec<u8>) {
+        if let Some(stream) = &*self.0.lock() {
+            stream.try_send(message);
+        }
     }
 }

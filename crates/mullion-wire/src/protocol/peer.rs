@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 
 use super::capabilities::Capabilities;
 use super::headers::ParamHeaders;
+use super::notice::SessionNotifier;
 use super::notice::{LogLevel, Notice, Notifier};
 use super::request::Mirror;
 use super::revision::Revision;
@@ -23,6 +24,7 @@ pub struct Peer {
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) accepts_tasks: bool,
     pub(crate) notices: Option<NoticeSink>,
+    pub(crate) session: Option<SessionNotifier>,
     /// The request's `Mcp-Param-*` headers, where its transport and revision have them.
     pub(crate) param_headers: Option<ParamHeaders>,
     pub(crate) roots: RootsVersion,
@@ -60,6 +62,7 @@ impl Peer {
             log_level: None,
             accepts_tasks: false,
             notices: None,
+            session: None,
             param_headers: None,
             roots: RootsVersion::default(),
             cancel_reason: None,
@@ -107,6 +110,15 @@ impl Peer {
             Some(NoticeSink::InProcess(sender)) => drop(sender.try_send(notice)),
             Some(NoticeSink::Wire(notifier)) => notifier.notify(&notice),
             None => {}
+        }
+    }
+
+    /// Sends a notification ahead of the response or, once that has gone, on the session's own stream.
+    pub(crate) fn notify_session(&self, message: Vec<u8>) {
+        match (&self.notices, &self.session) {
+            (Some(NoticeSink::Wire(request)), _) if !request.is_closed() => request.try_send(message),
+            (_, Some(session)) => session.try_send(message),
+            _ => {}
         }
     }
 

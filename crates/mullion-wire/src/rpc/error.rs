@@ -1,12 +1,14 @@
 //! JSON-RPC errors.
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::json;
 
-use crate::json::object::{Json, to_json};
+use crate::json::object::{Json, Object, to_json};
 
 /// The `error` of a JSON-RPC response.
-#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct RpcError {
@@ -14,9 +16,10 @@ pub struct RpcError {
     pub code: i64,
     /// One sentence for a person.
     pub message: String,
-    /// Whatever else the sender added.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// The details that the sender added.
     pub data: Option<Json>,
+    /// The members that JSON-RPC does not define. They pass through.
+    pub rest: Object,
 }
 
 impl RpcError {
@@ -38,12 +41,14 @@ impl RpcError {
     pub const MISSING_CAPABILITY: i64 = -32021;
     /// The revision is not served.
     pub const UNSUPPORTED_REVISION: i64 = -32022;
+    /// The user must open a URL first. Only revision 2025-11-25 has it: a stateless client is asked for input instead.
+    pub const URL_ELICITATION_REQUIRED: i64 = -32042;
     /// The caller has too many calls or streams open. The request did not run.
     pub const TOO_BUSY: i64 = -31429;
 
     /// An error with no data.
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: None }
+        Self { code, message: message.into(), data: None, rest: Object::default() }
     }
 
     /// An [`Self::INVALID_PARAMS`] error.
@@ -70,5 +75,33 @@ impl RpcError {
     pub fn with_data(mut self, data: &impl Serialize) -> Self {
         self.data = Some(to_json(data));
         self
+    }
+}
+
+impl Serialize for RpcError {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut members = serializer.serialize_map(None)?;
+        members.serialize_entry("code", &self.code)?;
+        members.serialize_entry("message", &self.message)?;
+        if let Some(data) = &self.data {
+            members.serialize_entry("data", data)?;
+        }
+        for (key, value) in self.rest.iter().filter(|(key, _)| !matches!(*key, "code" | "message" | "data")) {
+            members.serialize_entry(key, value)?;
+        }
+        members.end()
+    }
+}
+
+// By hand, because serde's `flatten` cannot keep raw values.
+impl<'de> Deserialize<'de> for RpcError {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut rest = Object::deserialize(deserializer)?;
+        let code = rest.read("code").ok_or_else(|| D::Error::custom("an error's code must be an integer"))?;
+        let message =
+            rest.read("message").ok_or_else(|| D::Error::custom("an error's message must be a string"))?;
+        let data = rest.remove("data");
+        rest.retain(|key| !matches!(key, "code" | "message"));
+        Ok(Self { code, message, data, rest })
     }
 }

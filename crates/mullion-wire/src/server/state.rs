@@ -34,15 +34,15 @@ impl ServerOptions {
 }
 
 /// Serves a [`Service`]. Clones share their limits and sessions.
-pub struct Server<S>(pub(crate) Arc<ServerState<S>>);
+pub struct Server<S: Service>(pub(crate) Arc<ServerState<S>>);
 
-pub(crate) struct ServerState<S> {
+pub(crate) struct ServerState<S: Service> {
     pub service: Arc<S>,
     pub server_info: Json,
     pub limits: Limits,
     pub sealer: Sealer,
     pub sessions: SessionCache,
-    pub questions: PendingQuestions,
+    pub questions: PendingQuestions<S::Caller>,
     pub calls: ConcurrencyLimit,
     pub streams: ConcurrencyLimit,
 }
@@ -56,7 +56,7 @@ impl<S: Service> Server<S> {
             service,
             sealer: Sealer::new(options.secret.as_deref(), options.replica_url()),
             sessions: SessionCache::new(limits),
-            questions: PendingQuestions::default(),
+            questions: PendingQuestions::new(),
             calls: ConcurrencyLimit::new("calls in flight", limits.calls_per_caller, None),
             streams: ConcurrencyLimit::new("open streams", limits.streams_per_caller, Some(limits.streams)),
             limits: options.limits,
@@ -64,7 +64,7 @@ impl<S: Service> Server<S> {
     }
 }
 
-impl<S> Clone for Server<S> {
+impl<S: Service> Clone for Server<S> {
     fn clone(&self) -> Self {
         Self(Arc::clone(&self.0))
     }

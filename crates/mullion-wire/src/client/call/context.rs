@@ -11,19 +11,18 @@ use tokio::time::sleep;
 
 use super::suspended::{CallIdentity, SuspendedCalls, SuspendedWork};
 use super::task_registry::TaskRegistry;
+use crate::client::capabilities;
 use crate::client::connection::pending::Event;
 use crate::client::connection::state::Connection;
-use crate::client::description::Description;
+use crate::client::description::ServerDescription;
 use crate::client::error::ClientError;
 use crate::client::options::Roots;
 use crate::client::request::builder::{CallerOptions, RequestBuilder};
 use crate::client::request::exchange::{Exchange, cannot_ask};
 use crate::json::members::Members;
-use crate::protocol::meta;
 use crate::protocol::peer::RootsVersion;
 use crate::{
     InputRequest, InputRequired, Json, Method, Notice, Object, Peer, Reference, Reply, Request, RpcError,
-    to_json,
 };
 
 /// Begins the state of a call that waits in this process.
@@ -40,7 +39,7 @@ pub(crate) enum WaitOutcome {
 
 /// What the calls on one connection share.
 pub(crate) struct CallState {
-    pub description: Description,
+    pub description: ServerDescription,
     pub suspended: Arc<SuspendedCalls>,
     pub tasks: TaskRegistry,
     /// The roots of the last call. It is locked while the server is given new ones, so that no call overtakes them.
@@ -48,7 +47,7 @@ pub(crate) struct CallState {
 }
 
 impl CallState {
-    pub fn new(description: Description) -> Self {
+    pub fn new(description: ServerDescription) -> Self {
         Self {
             description,
             suspended: Arc::default(),
@@ -92,7 +91,7 @@ impl<'a> Call<'a> {
                     self.connection.refuse(&question.id, &cannot_ask())
                 }
                 Event::Question(question) => {
-                    if exchange.accept_question(question, self.peer.capabilities()) {
+                    if exchange.accept_question(question, self.peer) {
                         return Ok(WaitOutcome::Asked);
                     }
                 }
@@ -176,35 +175,17 @@ impl<'a> Call<'a> {
     }
 
     pub fn options(self, with_tasks: bool) -> CallerOptions<'a> {
+        let declared =
+            || capabilities::for_caller(self.peer.capabilities(), self.connection.options.roots, with_tasks);
         CallerOptions {
             owner: Some(self.owner),
             meta: Some(&self.request.meta),
             progress: self.peer.wants_progress(),
             log_level: self.peer.log_level(),
-            capabilities: self.connection.is_stateless().then(|| self.capabilities(with_tasks)).flatten(),
+            capabilities: self.connection.is_stateless().then(declared).flatten(),
             cancel_reason: self.peer.cancel_reason.clone(),
             task: None,
         }
-    }
-
-    /// What a stateless server is told that the caller can do, if anything.
-    fn capabilities(self, with_tasks: bool) -> Option<Json> {
-        let declared = self.peer.capabilities().declared();
-        if declared.is_empty() && !with_tasks {
-            return None;
-        }
-        let mut declared = declared.clone();
-        declared.retain(|key| {
-            key != "tasks" && (key != "roots" || self.connection.options.roots == Roots::Relayed)
-        });
-        let mut extensions: Object = declared.read("extensions").unwrap_or_default();
-        if with_tasks != extensions.remove(meta::TASKS_EXTENSION).is_some() {
-            if with_tasks {
-                extensions.set(meta::TASKS_EXTENSION, to_json(&Object::default()));
-            }
-            declared.set("extensions", to_json(&extensions));
-        }
-        Some(to_json(&declared))
     }
 
     /// The caller's answers, for a stateless server. Such a server cannot be sent an error as an answer.

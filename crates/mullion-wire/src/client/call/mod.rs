@@ -8,11 +8,13 @@ mod stateless;
 mod suspended;
 mod task_registry;
 mod tasks;
+mod url_required;
 
 use self::context::{Call, SUSPENDED};
 use self::roots::ROOTS;
 use self::stateless::RELAYED;
 use self::suspended::{SuspendedWork, no_such_state};
+use self::url_required::URL_REQUIRED;
 use crate::client::error::ClientError;
 use crate::{Method, Reply};
 
@@ -32,7 +34,14 @@ pub(crate) async fn run(call: Call<'_>) -> Result<Reply, ClientError> {
     match (call.connection.is_stateless(), state.map(|state| state.strip_prefix(RELAYED).ok_or(state))) {
         (true, None) => stateless::start(call, None).await,
         (true, Some(Ok(state))) => stateless::start(call, Some(state)).await,
-        (false, None | Some(Err(ROOTS))) => session::start(call).await,
+        (false, state @ (None | Some(Err(ROOTS | URL_REQUIRED)))) => {
+            if state == Some(Err(URL_REQUIRED))
+                && let Some(outcome) = url_required::declined(call)
+            {
+                return outcome;
+            }
+            session::start(call).await
+        }
         _ => Err(no_such_state()),
     }
 }

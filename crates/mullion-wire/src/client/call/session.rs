@@ -7,7 +7,7 @@ use super::context::{Call, PREPARATION_TIMEOUT, WaitOutcome};
 use super::managed_task::ManagedTask;
 use super::suspended::SuspendedWork;
 use super::task_registry::status_of;
-use super::{roots, tasks};
+use super::{roots, tasks, url_required};
 use crate::client::connection::state::TaskMode;
 use crate::client::error::ClientError;
 use crate::client::options::Roots;
@@ -15,7 +15,7 @@ use crate::client::request::builder::RequestBuilder;
 use crate::client::request::exchange::Exchange;
 use crate::client::{list, results};
 use crate::json::members::Members;
-use crate::{Method, Reply, Task, to_json};
+use crate::{Method, Reply, RpcError, Task, to_json};
 
 pub(crate) async fn start(call: Call<'_>) -> Result<Reply, ClientError> {
     if call.connection.options.roots == Roots::Relayed
@@ -47,11 +47,14 @@ async fn await_result(
             Ok(WaitOutcome::Asked) => return suspend_exchange(call, exchange, task),
             // A task may take as long as it needs, while the server still answers for it.
             Err(ClientError::TimedOut(_)) if Box::pin(is_task_running(call, task.as_ref())).await => continue,
-            Err(error @ ClientError::Rpc(_)) => {
+            Err(ClientError::Rpc(error)) => {
                 if let Some(task) = task {
                     task.finish();
                 }
-                return Err(error);
+                if error.code == RpcError::URL_ELICITATION_REQUIRED {
+                    return url_required::relay(call, error);
+                }
+                return Err(ClientError::Rpc(error));
             }
             Err(error) => return Err(if task.is_some() { error.after_start() } else { error }),
         };

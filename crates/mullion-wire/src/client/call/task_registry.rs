@@ -11,7 +11,7 @@ use crate::client::connection::pending::Event;
 use crate::client::error::ClientError;
 use crate::client::request::exchange::Exchange;
 use crate::protocol::reply::TaskStatus;
-use crate::{Capabilities, Json, Peer, Task};
+use crate::{Json, Peer, Task};
 
 const MAX_TASKS: usize = 1024;
 /// How long a task is remembered at most, whatever the server allows it.
@@ -32,7 +32,8 @@ struct TaskRecord {
 /// The request for a handshake-era task's result, through which its questions come as well.
 pub(crate) struct ResultRequest {
     pub exchange: Exchange,
-    capabilities: Capabilities,
+    /// The client that made the task.
+    creator: Peer,
     pub outcome: Option<Result<Json, ClientError>>,
 }
 
@@ -41,7 +42,7 @@ impl ResultRequest {
         match event {
             Event::Done(outcome) => self.outcome = Some(outcome),
             Event::Notice(notice) => peer.notify(notice),
-            Event::Question(question) => _ = self.exchange.accept_question(question, &self.capabilities),
+            Event::Question(question) => _ = self.exchange.accept_question(question, &self.creator),
             Event::Alive => {}
         }
     }
@@ -80,9 +81,7 @@ impl TaskRegistry {
 
     pub fn record(&self, task: &Task, owner: &str, result_request: Option<(Exchange, &Peer)>) {
         let result_request = result_request.map(|(exchange, peer)| {
-            Arc::new(
-                ResultRequest { exchange, capabilities: peer.capabilities().clone(), outcome: None }.into(),
-            )
+            Arc::new(ResultRequest { exchange, creator: peer.clone(), outcome: None }.into())
         });
         let record =
             TaskRecord { owner: owner.to_owned(), expires: expiry(task), collected: false, result_request };

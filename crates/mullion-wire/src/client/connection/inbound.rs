@@ -10,7 +10,7 @@ use super::output::{self, Output};
 use super::pending::{Question, RoutingHints};
 use super::state::Connection;
 use crate::client::error::ClientError;
-use crate::client::options::{Remark, Roots};
+use crate::client::options::{Diagnostic, Roots};
 use crate::client::results;
 use crate::json::members::{Members, text};
 use crate::protocol::meta;
@@ -27,7 +27,7 @@ pub(crate) fn receive_output(connection: &Arc<Connection>, line: &Line) {
     match output::classify(bytes) {
         Output::Message(message) => receive_one(connection, message, None),
         Output::Messages(messages) => receive_each(connection, &messages, None),
-        Output::Log => connection.remark(Remark::Output, &String::from_utf8_lossy(bytes)),
+        Output::Log => connection.report(Diagnostic::Output, &String::from_utf8_lossy(bytes)),
     }
 }
 
@@ -38,7 +38,7 @@ pub(crate) fn receive_line(connection: &Arc<Connection>, line: &Line, stream: Op
         Line::TooLong(outline) => {
             let why = connection.too_long();
             if !reject(connection, outline, &why) {
-                connection.remark(Remark::Fault, &format!("a message was dropped: {why}"));
+                connection.report(Diagnostic::Fault, &format!("a message was dropped: {why}"));
             }
         }
     }
@@ -66,7 +66,7 @@ fn receive_one(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) 
             let mut outline = Outline::default();
             outline.feed(bytes);
             if !reject(connection, &outline.kept, &malformed.error.message) {
-                connection.remark(Remark::Output, &String::from_utf8_lossy(bytes));
+                connection.report(Diagnostic::Output, &String::from_utf8_lossy(bytes));
             }
             return;
         }
@@ -76,10 +76,15 @@ fn receive_one(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) 
         Message::Response { id, outcome } => match (id.and_then(own_id).or(stream), outcome) {
             (Some(id), outcome) => {
                 let outcome = outcome.map(ToOwned::to_owned).map_err(ClientError::Rpc);
-                connection.requests.lock().complete(id, outcome);
+                connection.requests.lock().respond(id, outcome);
             }
-            (None, Err(error)) => connection.remark(Remark::Log(LogLevel::Debug), &error.message),
-            (None, Ok(_)) => connection.remark(Remark::Fault, "it answered a request that was never made"),
+            (None, Err(error)) => {
+                connection.report(Diagnostic::Log(LogLevel::Debug), &error.message);
+                connection.requests.lock().respond_without_id(&error);
+            }
+            (None, Ok(_)) => {
+                connection.report(Diagnostic::Fault, "it answered a request that was never made")
+            }
         },
         Message::Request { id, method, params } => on_request(connection, id, &method, &params, stream),
         Message::Notification { method, params } => on_notification(connection, &method, params, stream),
@@ -149,7 +154,7 @@ fn on_notification(connection: &Arc<Connection>, method: &str, mut params: Membe
     match method {
         "notifications/progress" => {
             let token = params.take(meta::PROGRESS_TOKEN).and_then(own_id);
-            let notice = Notice::Progress(results::open(params));
+            let notice = (connection.options.map_notice)(Notice::Progress(results::open(params)));
             if let Some(token) = token
                 && let Some(pending) = connection.requests.lock().with_token(token)
             {
@@ -174,6 +179,11 @@ fn on_notification(connection: &Arc<Connection>, method: &str, mut params: Membe
                 && let Some(pending) = connection.requests.lock().get(id)
             {
                 pending.mark_alive();
+            }
+        }
+        "notifications/elicitation/complete" => {
+            if let Some(id) = params.get("elicitationId").and_then(text) {
+                connection.elicitations.complete(&id);
             }
         }
         "notifications/tasks/status" => {
@@ -203,10 +213,10 @@ fn on_log(connection: &Arc<Connection>, mut params: Members<'_>, stream: Option<
     if let Some(pending) =
         connection.requests.lock().recipient(RoutingHints { stream, task: task.as_deref(), owner: None })
     {
-        return pending.notify(Notice::Log(level, results::open(params)));
+        return pending.notify((connection.options.map_notice)(Notice::Log(level, results::open(params))));
     }
     if let Some(data) = params.get("data") {
-        connection.remark(Remark::Log(level), text(data).as_deref().unwrap_or(data.get()));
+        connection.report(Diagnostic::Log(level), text(data).as_deref().unwrap_or(data.get()));
     }
 }
 

@@ -10,10 +10,11 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::anonymous_errors::{AnonymousErrors, Failed};
 use crate::client::error::ClientError;
 use crate::protocol::peer::CancelReason;
 use crate::rpc::message;
-use crate::{InputRequest, Json, Notice};
+use crate::{InputRequest, Json, Notice, RpcError};
 
 /// What one request keeps unread. Past either limit its oldest notices go.
 const MAX_NOTICES: usize = 1024;
@@ -158,6 +159,7 @@ pub(crate) struct PendingRequests {
     pub roots_wanted: Vec<Json>,
     /// Whether the server asked for roots and went without.
     pub roots_missed: bool,
+    pub anonymous_errors: AnonymousErrors,
     closed: Option<String>,
 }
 
@@ -171,6 +173,7 @@ impl PendingRequests {
 
     pub fn remove(&mut self, id: u64) -> Option<PendingRequest> {
         let pending = self.entries.remove(&id)?;
+        self.anonymous_errors.abandoned(id);
         if let Some(owner) = pending.owner.as_ref().filter(|_| pending.is_running()) {
             self.forget_old_cancellations();
             self.cancelled.insert(owner.clone(), Instant::now());
@@ -196,6 +199,35 @@ impl PendingRequests {
     pub fn complete(&mut self, id: u64, outcome: Result<Json, ClientError>) {
         if let Some(pending) = self.get(id) {
             pending.complete(outcome);
+        }
+    }
+
+    /// Completes a request with the response that names it.
+    pub fn respond(&mut self, id: u64, outcome: Result<Json, ClientError>) {
+        let Some(pending) = self.entries.get_mut(&id) else { return };
+        pending.complete(outcome);
+        let failed = self.anonymous_errors.answered(id, pending.since);
+        self.fail(failed);
+    }
+
+    /// Fails the request that an error with no id answers, as soon as it is clear which that is.
+    pub fn respond_without_id(&mut self, error: &RpcError) {
+        self.forget_old_cancellations();
+        // It may answer a call that was cancelled.
+        if !self.cancelled.is_empty() {
+            return;
+        }
+        let is_subscription = |pending: &PendingRequest| pending.owner.is_none() && pending.suspended;
+        let running =
+            self.entries.iter().filter(|(_, pending)| pending.is_running() && !is_subscription(pending));
+        let failed = self.anonymous_errors.received(error, running.map(|(id, _)| *id).collect());
+        self.fail(failed);
+    }
+
+    fn fail(&mut self, failed: Option<Failed>) {
+        let Some((ids, error)) = failed else { return };
+        for id in ids {
+            self.complete(id, Err(error.clone()));
         }
     }
 

@@ -17,10 +17,11 @@ use tokio::sync::{Notify, Semaphore, oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::elicitations::OpenElicitations;
 use super::pending::PendingRequests;
 use super::watchers::Watchers;
 use crate::client::error::ClientError;
-use crate::client::options::{ClientOptions, Remark};
+use crate::client::options::{ClientOptions, Diagnostic};
 use crate::rpc::writer;
 use crate::{Answer, Json, LogLevel, Revision, RpcError, to_json};
 
@@ -81,6 +82,7 @@ pub(crate) struct Connection {
     pub client_info: Json,
     pub requests: Mutex<PendingRequests>,
     pub watchers: Watchers,
+    pub elicitations: OpenElicitations,
     pub lists_changed: Notify,
     pub ended: CancellationToken,
     /// Counts the handshakes. Subscriptions and the log level do not outlast a session.
@@ -121,6 +123,7 @@ impl Connection {
             options,
             requests: Mutex::default(),
             watchers: Watchers::default(),
+            elicitations: OpenElicitations::default(),
             lists_changed: Notify::new(),
             ended: CancellationToken::new(),
             sessions: watch::Sender::new(0),
@@ -166,8 +169,8 @@ impl Connection {
         format!("it is larger than {} bytes", self.options.max_message_bytes)
     }
 
-    pub fn remark(&self, kind: Remark, text: &str) {
-        (self.options.on_remark)(kind, text);
+    pub fn report(&self, kind: Diagnostic, text: &str) {
+        (self.options.on_diagnostic)(kind, text);
     }
 
     pub fn close(&self, reason: &str) {
@@ -176,6 +179,9 @@ impl Connection {
     }
 
     pub fn send(self: &Arc<Self>, outgoing: Outgoing) -> Sending {
+        if outgoing.id.is_none() {
+            self.requests.lock().anonymous_errors.sent_one_way();
+        }
         self.transport.clone().send(self.clone(), outgoing)
     }
 

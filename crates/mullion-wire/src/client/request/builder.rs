@@ -7,11 +7,13 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::exchange::Exchange;
+use crate::client::capabilities;
 use crate::client::connection::pending::PendingRequest;
 use crate::client::connection::state::{Connection, MessageKind, Outgoing};
 use crate::protocol::peer::CancelReason;
 use crate::protocol::{headers, meta};
 use crate::rpc::writer::MessageWriter;
+use crate::to_json;
 use crate::{Json, LogLevel, Mirror, Object, Revision};
 
 /// A request whose parameters are being written.
@@ -92,7 +94,9 @@ impl<'a> RequestBuilder<'a> {
 
     /// Makes it a request of the client's own. It is sent when the exchange is first read.
     pub fn start(self) -> Exchange {
-        self.start_for(CallerOptions::default())
+        let capabilities =
+            (!self.revision.has_handshake()).then(|| to_json(&capabilities::for_own_requests()));
+        self.start_for(CallerOptions { capabilities, ..CallerOptions::default() })
     }
 
     pub fn start_for(self, options: CallerOptions<'_>) -> Exchange {

@@ -16,7 +16,7 @@ use crate::client::connection::pending::{Event, PendingRequest, Question, Routin
 use crate::client::connection::state::{BACKGROUND_TIMEOUT, Connection, Outgoing, Sending};
 use crate::client::error::ClientError;
 use crate::rpc::writer;
-use crate::{Answer, Capabilities, InputRequest, Json, RpcError};
+use crate::{Answer, InputRequest, Json, Peer, RpcError};
 
 /// A request in flight. Dropping it cancels the request, and refuses its open questions.
 pub(crate) struct Exchange {
@@ -143,15 +143,18 @@ impl Exchange {
         self.connection.requests.lock().is_complete(self.id)
     }
 
-    /// Accepts a question for a caller with these capabilities, or refuses it if they fall short.
-    pub fn accept_question(&mut self, question: Question, capabilities: &Capabilities) -> bool {
-        if let Some((name, _)) = capabilities.missing_for(&question.request) {
+    /// Accepts a question for `peer`, or refuses it if `peer` lacks the capability.
+    pub fn accept_question(&mut self, question: Question, peer: &Peer) -> bool {
+        if let Some((name, _)) = peer.capabilities().missing_for(&question.request) {
             let why = format!("The caller's client does not support this kind of {name} request");
             self.connection.refuse(&question.id, &RpcError::new(RpcError::METHOD_NOT_FOUND, why));
             return false;
         }
         if let Some(pending) = self.connection.requests.lock().get(self.id) {
             pending.relayed.push(question.id.clone());
+        }
+        if let Some(params) = &question.request.params {
+            self.connection.elicitations.open(params, peer);
         }
         self.asked.insert(format!("input-{}", self.connection.next_id()), question);
         true

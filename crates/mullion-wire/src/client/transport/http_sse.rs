@@ -5,8 +5,9 @@ use std::sync::Arc;
 use http::{HeaderMap, StatusCode};
 use url::Url;
 
+use super::body::{EventStream, read_body};
 use super::events::ResumePoint;
-use super::response::{EventStream, read_body, refusal};
+use super::status;
 use super::target::HttpTarget;
 use crate::client::connection::inbound;
 use crate::client::connection::state::{Connection, Outgoing, OwnedConnection, Sending, Transport};
@@ -41,7 +42,7 @@ impl HttpSse {
                 connection.close(reason);
                 Err(ClientError::Unreachable(reason.to_owned()))
             }
-            _ => Err(refusal(connection, response, false).await),
+            _ => Err(status::error_of(connection, response, false).await),
         }
     }
 }
@@ -54,7 +55,7 @@ impl Transport for HttpSse {
 
 pub(crate) async fn open(target: HttpTarget, options: ClientOptions) -> Result<OwnedConnection, ClientError> {
     let response = target.get_events(HeaderMap::new()).await?;
-    let mut events = EventStream::new(response, options.max_message_bytes, ResumePoint::default());
+    let mut events = EventStream::new(response, options.max_message_bytes, ResumePoint::default())?;
     let endpoint = loop {
         let event = events.next().await?.ok_or_else(|| malformed("the stream named no endpoint"))?;
         if let (b"endpoint", Line::Whole(endpoint)) = (&*event.name, &event.data) {

@@ -10,8 +10,9 @@ use reqwest::Response;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::body::{EventStream, is_event_stream, read_body};
 use super::events::ResumePoint;
-use super::response::{EventStream, is_event_stream, read_body, refusal};
+use super::status;
 use super::target::HttpTarget;
 use crate::client::backoff::Backoff;
 use crate::client::connection::inbound;
@@ -60,7 +61,8 @@ impl Streamable {
                 break response;
             }
             let error =
-                Box::pin(refusal(connection, response, matches!(kind, MessageKind::Stateless(_)))).await;
+                Box::pin(status::error_of(connection, response, matches!(kind, MessageKind::Stateless(_))))
+                    .await;
             if std::mem::take(&mut may_renew) && in_session && is_session_lost(status, &error) {
                 Box::pin(self.renew(connection, handshakes)).await?;
             } else if matches!(kind, MessageKind::Initialized) && status != StatusCode::UNAUTHORIZED {
@@ -112,7 +114,7 @@ impl Streamable {
         resumable: bool,
     ) -> Result<(), ClientError> {
         let mut events =
-            EventStream::new(response, connection.options.max_message_bytes, ResumePoint::default());
+            EventStream::new(response, connection.options.max_message_bytes, ResumePoint::default())?;
         loop {
             let broken = loop {
                 match events.next().await {
@@ -160,7 +162,7 @@ impl Streamable {
             headers.insert("last-event-id", id);
         }
         let response = self.target.get_events(headers).await?;
-        Ok(EventStream::new(response, connection.options.max_message_bytes, resume_point.clone()))
+        EventStream::new(response, connection.options.max_message_bytes, resume_point.clone())
     }
 
     /// Opens a new session, unless there has been one since the count of `handshakes` was read.

@@ -11,8 +11,11 @@ use reqwest::Response;
 use reqwest::redirect::Policy;
 use url::{Host, Url};
 
+use super::body::{EVENT_STREAM, broken, describe, is_event_stream};
+use super::challenge::Challenge;
+use super::cookies::CookieJar;
 use super::credentials::Credentials;
-use super::response::{EVENT_STREAM, broken, describe, is_event_stream};
+use super::status;
 use crate::client::error::ClientError;
 
 const MAX_REDIRECTS: usize = 5;
@@ -27,6 +30,7 @@ pub struct HttpTarget {
     pub(crate) sse_only: bool,
     pool: reqwest::Client,
     credentials: Option<Arc<dyn Credentials>>,
+    cookies: Arc<CookieJar>,
 }
 
 impl HttpTarget {
@@ -63,7 +67,7 @@ impl HttpTarget {
             pool = pool.no_proxy();
         }
         let pool = pool.build().map_err(|error| ClientError::Unreachable(describe(error)))?;
-        Ok(Self { url, sse_only: false, pool, credentials: None })
+        Ok(Self { url, sse_only: false, pool, credentials: None, cookies: Arc::default() })
     }
 
     /// Sends these credentials with every request.
@@ -74,6 +78,10 @@ impl HttpTarget {
     /// Speaks HTTP+SSE, without trying Streamable HTTP first.
     pub fn sse_only(self) -> Self {
         Self { sse_only: true, ..self }
+    }
+
+    pub(crate) fn with_new_cookie_jar(self) -> Self {
+        Self { cookies: Arc::default(), ..self }
     }
 
     pub(crate) async fn post(
@@ -91,7 +99,9 @@ impl HttpTarget {
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         let response = self.send(Method::GET, &self.url, headers, None).await?;
         match response.status() {
-            status if !status.is_success() => Err(ClientError::Status(status.as_u16(), String::new())),
+            code if !code.is_success() => {
+                Err(ClientError::Status(code.as_u16(), status::advice(&response).unwrap_or_default()))
+            }
             _ if !is_event_stream(&response) => {
                 Err(ClientError::Malformed("it is no event stream".to_owned()))
             }
@@ -99,6 +109,7 @@ impl HttpTarget {
         }
     }
 
+    /// Sends a request, and once more if a 401 leads to new credentials.
     pub(crate) async fn send(
         &self,
         method: Method,
@@ -107,6 +118,7 @@ impl HttpTarget {
         body: Option<&Bytes>,
     ) -> Result<Response, ClientError> {
         let attempt = async |mut secret: HeaderMap, headers: HeaderMap| {
+            self.cookies.add_to(url, &mut secret);
             for value in secret.values_mut() {
                 value.set_sensitive(true);
             }
@@ -114,17 +126,24 @@ impl HttpTarget {
             if let Some(body) = body {
                 request = request.body(body.clone());
             }
-            request.send().await.map_err(|error| self.failure(error))
+            let response = request.send().await.map_err(|error| self.failure(error))?;
+            self.cookies.store(response.headers());
+            Ok(response)
         };
         let Some(credentials) = &self.credentials else { return attempt(HeaderMap::new(), headers).await };
-        let secret = credentials.headers().await.map_err(ClientError::Unreachable)?;
-        let response = attempt(secret.clone(), headers.clone()).await?;
-        if response.status() == StatusCode::UNAUTHORIZED
-            && credentials.refresh(&secret).await.map_err(ClientError::Unreachable)?
-        {
-            return attempt(credentials.headers().await.map_err(ClientError::Unreachable)?, headers).await;
+        let mut may_refresh = true;
+        loop {
+            let secret = credentials.headers().await.map_err(ClientError::Unreachable)?;
+            let response = attempt(secret.clone(), headers.clone()).await?;
+            if let Some(challenge) = Challenge::of(response.status(), response.headers()) {
+                credentials.challenged(&challenge).await.map_err(ClientError::Unreachable)?;
+            }
+            let may_repeat =
+                response.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_refresh);
+            if !may_repeat || !credentials.refresh(&secret).await.map_err(ClientError::Unreachable)? {
+                return Ok(response);
+            }
         }
-        Ok(response)
     }
 
     fn failure(&self, error: reqwest::Error) -> ClientError {

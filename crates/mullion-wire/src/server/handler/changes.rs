@@ -18,6 +18,8 @@ use crate::{Change, Changes, Object, Revision, RpcError, to_json};
 
 /// How many changes are taken over from a watch that is being replaced.
 const HANDOVER_CHANGES: usize = 1024;
+/// What a session's stream holds for a slow client. Changes then wait, and other notifications are dropped.
+const QUEUED_MESSAGES: usize = 16;
 
 pub(crate) async fn listen<S: Service>(
     context: &RequestContext<S>,
@@ -46,7 +48,7 @@ pub(crate) async fn listen<S: Service>(
 
 /// Opens the session's stream, which ends any earlier one.
 pub(crate) fn session_stream<S: Service>(client: CallerContext<S>, session: Arc<Session>) -> Exchange {
-    let (notifier, interims) = Notifier::new(1, None);
+    let (notifier, interims) = Notifier::new(QUEUED_MESSAGES, None);
     let work = async move {
         relay_changes(&client, &session, &notifier).await.err().map(|error| Response::error(None, &error))
     };
@@ -68,6 +70,7 @@ async fn relay_changes<S: Service>(
     let mut filter = Filter::updates(uris.clone());
     let mut changes = watch_updates(client, &filter, revision).await?;
     *session.subscriptions.stream.lock() = Some(sender);
+    session.notifier.attach(notifier.clone());
     drop(uris);
 
     let mut due = vec![Interim::Opened];

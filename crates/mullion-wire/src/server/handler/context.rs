@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::results::ResultWriter;
 use crate::protocol::notice::Notifier;
 use crate::protocol::peer::NoticeSink;
@@ -26,6 +28,8 @@ pub(crate) struct RequestContext<S: Service> {
     pub client: CallerContext<S>,
     pub id: Json,
     pub peer: Peer,
+    /// The caller of the latest answer. The request's own token may have expired while the question was open.
+    renewed_caller: Mutex<Option<S::Caller>>,
 }
 
 impl<S: Service> Clone for CallerContext<S> {
@@ -54,6 +58,15 @@ impl<S: Service> CallerContext<S> {
 }
 
 impl<S: Service> RequestContext<S> {
+    pub fn new(client: CallerContext<S>, id: Json, peer: Peer) -> Self {
+        Self { client, id, peer, renewed_caller: Mutex::new(None) }
+    }
+
+    /// Goes on as `caller`, which has the same identity: a question's id opens for no other.
+    pub fn renew_caller(&self, caller: S::Caller) {
+        *self.renewed_caller.lock() = Some(caller);
+    }
+
     pub fn state(&self) -> &ServerState<S> {
         self.client.state()
     }
@@ -73,7 +86,9 @@ impl<S: Service> RequestContext<S> {
         !self.peer.revision.has_handshake()
     }
 
-    pub fn handle(&self, request: Request) -> impl Future<Output = Result<Reply, RpcError>> {
-        self.state().service.handle(&self.client.caller, request, self.peer.clone())
+    pub async fn handle(&self, request: Request) -> Result<Reply, RpcError> {
+        let renewed = self.renewed_caller.lock().clone();
+        let caller = renewed.as_ref().unwrap_or(&self.client.caller);
+        self.state().service.handle(caller, request, self.peer.clone()).await
     }
 }

@@ -45,7 +45,7 @@ pub(crate) fn start<S: Service>(
     let cancellable = session.map(|session| {
         (session.in_flight.register(&id, Arc::clone(peer.cancel_reason.insert(Arc::default()))), session)
     });
-    let context = RequestContext { client, id, peer };
+    let context = RequestContext::new(client, id, peer);
     // A stream is long-lived, so it gets a future of its own, which is much smaller than a call's.
     let exchange = match operation {
         Operation::Listen(filter) => Exchange::new(
@@ -83,9 +83,12 @@ async fn supervise<S: Service>(
 }
 
 fn failure<S: Service>(context: &RequestContext<S>, mut error: RpcError) -> Response {
-    if context.is_stateless() && error.code == RpcError::RESOURCE_NOT_FOUND {
-        error.code = RpcError::INVALID_PARAMS;
-    }
+    // The stateless era forbids these two codes.
+    error.code = match error.code {
+        RpcError::RESOURCE_NOT_FOUND if context.is_stateless() => RpcError::INVALID_PARAMS,
+        RpcError::URL_ELICITATION_REQUIRED if context.is_stateless() => RpcError::INTERNAL_ERROR,
+        code => code,
+    };
     Response::error(Some(&context.id), &error)
 }
 

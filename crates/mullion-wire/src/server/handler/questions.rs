@@ -15,18 +15,18 @@ use crate::protocol::notice::{Interim, Notifier};
 use crate::rpc::writer;
 use crate::server::sealed::sealer::{Purpose, Unsealed};
 use crate::server::service::Service;
-use crate::server::session::pending_questions::{PendingQuestions, QuestionNumber};
+use crate::server::session::pending_questions::{Answered, PendingQuestions, QuestionNumber};
 use crate::{Answer, InputRequest, Object, RpcError, to_json};
 
 /// A question that is withdrawn if it is dropped unanswered.
-struct OpenQuestion<'a> {
-    questions: &'a PendingQuestions,
+struct OpenQuestion<'a, C> {
+    questions: &'a PendingQuestions<C>,
     notifier: &'a Notifier,
     number: QuestionNumber,
     id: &'a str,
 }
 
-impl Drop for OpenQuestion<'_> {
+impl<C> Drop for OpenQuestion<'_, C> {
     fn drop(&mut self) {
         if self.questions.remove(self.number).is_some() {
             self.notifier
@@ -79,7 +79,9 @@ async fn ask_one<S: Service>(
     let _open = OpenQuestion { questions, notifier, number, id: &id };
     let question = writer::request(&id, &request.method, &params);
     notifier.send(Interim::Message(question)).await.map_err(|_| unreachable())?;
-    answer.await.map_err(|_| unreachable())
+    let Answered { answer, caller } = answer.await.map_err(|_| unreachable())?;
+    context.renew_caller(caller);
+    Ok(answer)
 }
 
 /// Refuses questions that the client has not said it can answer.
@@ -118,6 +120,6 @@ pub(crate) fn open_id<S: Service>(
 pub(crate) fn answer<S: Service>(client: &CallerContext<S>, id: Option<&RawValue>, answer: Answer) {
     let question = id.and_then(|id| open_id(client, id));
     if let Some(waiting) = question.and_then(|question| client.state().questions.remove(question.value)) {
-        let _ = waiting.send(answer);
+        let _ = waiting.send(Answered { answer, caller: client.caller.clone() });
     }
 }

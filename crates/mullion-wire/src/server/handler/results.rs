@@ -4,7 +4,7 @@ use std::mem;
 
 use bytes::Bytes;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::downgrade;
 use crate::json::members::Members;
@@ -156,6 +156,14 @@ fn private(writer: MessageWriter, ttl_ms: u64) -> MessageWriter {
 
 fn capabilities(revision: Revision, introduction: &Introduction) -> Value {
     let Introduction { beyond_tools, tasks, .. } = *introduction;
+    // The pages of MCP Apps are resources.
+    let extensions =
+        [(tasks && !revision.has_handshake(), meta::TASKS_EXTENSION), (beyond_tools, meta::APPS_EXTENSION)];
+    let extensions: Map<_, _> = extensions
+        .into_iter()
+        .filter(|(declared, _)| *declared)
+        .map(|(_, name)| (name.to_owned(), json!({})))
+        .collect();
     [
         (true, "tools", json!({ "listChanged": true })),
         (true, "logging", json!({})),
@@ -167,7 +175,7 @@ fn capabilities(revision: Revision, introduction: &Introduction) -> Value {
             "tasks",
             json!({ "cancel": {}, "requests": { "tools": { "call": {} } } }),
         ),
-        (tasks && !revision.has_handshake(), "extensions", json!({ meta::TASKS_EXTENSION: {} })),
+        (!extensions.is_empty(), "extensions", extensions.into()),
     ]
     .into_iter()
     .filter_map(|(declared, name, settings)| declared.then_some((name, settings)))

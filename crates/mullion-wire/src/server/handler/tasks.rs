@@ -139,10 +139,8 @@ async fn poll_to_end<S: Service>(
         questions::check_askable(context, &open)?;
         let answers = tokio::select! {
             answers = questions::ask(context, &open, public_id) => answers?,
-            ended = until_final(context, request, poll_interval(&task)) => {
-                ended?;
-                continue;
-            }
+            // A poll fails once the token has expired, and the answer may still bring a new one.
+            Ok(()) = until_final(context, request, poll_interval(&task)) => continue,
         };
         answered.extend(open.into_keys());
         let mut update = with_operation(request, TaskOperation::Update);

@@ -4,22 +4,25 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use http::header::ORIGIN;
+use http::request::Parts;
 use http::{Method, Request, StatusCode};
 use http_body::Body;
 
 use super::admission::{Authenticate, HttpOptions, Refusal};
-use super::body;
 use super::header_checks::{self, McpHeaders};
 use super::replicas::Replicas;
 use super::respond::{self, ErrorResponse, StatusMapping, invalid, refuse};
+use super::response_body::Framing;
 use super::route::{NotServed, ReceivedRequest, Route};
+use super::{cors, request_body};
 use crate::RpcError;
 use crate::protocol::headers;
 use crate::server::handler::context::CallerContext;
 use crate::server::state::Server;
 use crate::server::task_scope::TaskScope;
 
-pub(crate) struct Endpoint<S> {
+pub(crate) struct Endpoint<S: Authenticate> {
     pub server: Server<S>,
     pub scope: Arc<TaskScope>,
     options: HttpOptions,
@@ -31,23 +34,43 @@ impl<S: Authenticate> Endpoint<S> {
         Self { server, scope: Arc::default(), options, replicas: Replicas::default() }
     }
 
-    pub async fn respond<B>(&self, request: Request<B>) -> Result<Response, ErrorResponse>
+    pub async fn respond<B>(&self, request: Request<B>) -> Response
+    where
+        B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
+    {
+        let (parts, body) = request.into_parts();
+        if let Err(refusal) = self.options.check(&parts) {
+            return refusal.into_response();
+        }
+        let origin = parts.headers.get(ORIGIN).cloned();
+        let mut response = match cors::preflight(&parts) {
+            Some(response) => response,
+            None => self.serve(parts, body).await.unwrap_or_else(|refused| *refused),
+        };
+        if let Some(origin) = origin {
+            cors::allow(&mut response, origin);
+        }
+        response
+    }
+
+    async fn serve<B>(&self, parts: Parts, body: B) -> Result<Response, ErrorResponse>
     where
         B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
     {
         let state = &self.server.0;
-        let (parts, body) = request.into_parts();
         let refused = |refusal: Refusal| Box::new(refusal.into_response());
-        self.options.check(&parts).map_err(refused)?;
         let caller = state.service.authenticate(&parts).await.map_err(refused)?;
         let body = match parts.method {
-            Method::POST if header_checks::is_json(&parts.headers) => body::read(body, &state.limits).await?,
+            Method::POST if header_checks::is_json(&parts.headers) => {
+                request_body::read(body, &state.limits).await?
+            }
             Method::POST => {
                 return Err(invalid(StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json"));
             }
             _ => Bytes::new(),
         };
         let streams = header_checks::accepts_events(&parts.headers);
+        let framing = if streams || parts.method == Method::GET { Framing::Events } else { Framing::Json };
         let client =
             CallerContext { server: self.server.clone(), caller, scope: Arc::clone(&self.scope), streams };
         let headers =
@@ -84,13 +107,13 @@ impl<S: Authenticate> Endpoint<S> {
         // A call may take long, and has its own copy of what it needs.
         drop(received);
         drop((parts, body));
-        let keep_alive = state.limits.keep_alive;
+
         let (exchange, statuses, session_id) = match route {
             Route::Done(response) => return Ok(*response),
             Route::Run(exchange, statuses) => (exchange, statuses, None),
             Route::Initialize(exchange, session_id) => (exchange, StatusMapping::Handshake, Some(session_id)),
         };
-        let mut response = respond::with_exchange(exchange, statuses, keep_alive).await;
+        let mut response = respond::with_exchange(exchange, statuses, framing, state.limits.keep_alive).await;
         if let Some(session_id) = session_id {
             response.headers_mut().insert(headers::SESSION_ID, session_id);
         }

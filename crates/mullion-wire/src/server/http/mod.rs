@@ -1,12 +1,14 @@
 //! The Streamable HTTP transport.
 
 pub(crate) mod admission;
-mod body;
+mod cors;
 pub(crate) mod endpoint;
 mod header_checks;
 pub(crate) mod listener;
 #[cfg_attr(not(feature = "client"), path = "no_replicas.rs")]
 mod replicas;
+mod request_body;
 mod respond;
+mod response_body;
 mod route;
 pub(crate) mod tower;

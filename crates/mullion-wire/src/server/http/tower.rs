@@ -16,7 +16,7 @@ use super::endpoint::Endpoint;
 use crate::server::state::Server;
 
 /// An MCP endpoint, as a tower service. It answers at whatever path it is mounted.
-pub struct HttpService<S>(pub(crate) Arc<Endpoint<S>>);
+pub struct HttpService<S: Authenticate>(pub(crate) Arc<Endpoint<S>>);
 
 impl<S: Authenticate> Server<S> {
     /// This server as an HTTP endpoint, for [`serve`](crate::serve) or for any router.
@@ -25,7 +25,7 @@ impl<S: Authenticate> Server<S> {
     }
 }
 
-impl<S> HttpService<S> {
+impl<S: Authenticate> HttpService<S> {
     /// Ends the notification streams, and waits a bounded time for calls whose clients have gone.
     ///
     /// [`serve`](crate::serve) does this itself. Any other graceful shutdown would wait for the streams forever.
@@ -34,7 +34,7 @@ impl<S> HttpService<S> {
     }
 }
 
-impl<S> Clone for HttpService<S> {
+impl<S: Authenticate> Clone for HttpService<S> {
     fn clone(&self) -> Self {
         Self(Arc::clone(&self.0))
     }
@@ -55,6 +55,6 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let endpoint = Arc::clone(&self.0);
-        async move { Ok(endpoint.respond(request).await.unwrap_or_else(|refused| *refused)) }.boxed()
+        async move { Ok(endpoint.respond(request).await) }.boxed()
     }
 }

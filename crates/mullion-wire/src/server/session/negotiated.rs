@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::json::members::Members;
+use crate::protocol::capabilities::apps_extensions;
 use crate::server::sealed::sealer::{Purpose, Sealer};
 use crate::{Capabilities, Revision, RpcError, to_json};
 
@@ -42,7 +43,7 @@ impl Negotiated {
         sealer.seal(Purpose::Session, identity, &(self.revision.as_str(), capabilities))
     }
 
-    /// The capabilities that decide which questions the client may be asked.
+    /// The capabilities that decide which questions the client may be asked, and what it is shown.
     fn essential_capabilities(&self) -> Map<String, Value> {
         let features = |name| {
             let declared = ["form", "url", "tools", "context"].into_iter();
@@ -51,6 +52,8 @@ impl Negotiated {
         };
         let names =
             ["elicitation", "sampling", "roots"].into_iter().filter(|name| self.capabilities.has(name));
-        names.map(|name| (name.to_owned(), features(name))).collect()
+        let apps =
+            self.capabilities.has_apps_extension().then(|| ("extensions".to_owned(), apps_extensions()));
+        names.map(|name| (name.to_owned(), features(name))).chain(apps).collect()
     }
 }

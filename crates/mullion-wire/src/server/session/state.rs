@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::in_flight::InFlight;
 use super::negotiated::Negotiated;
 use super::subscriptions::Subscriptions;
+use crate::protocol::notice::SessionNotifier;
 use crate::protocol::peer::RootsVersion;
 use crate::server::sealed::sealer::ReplicaUrl;
 use crate::{LogLevel, Peer};
@@ -21,6 +22,7 @@ pub(crate) struct Session {
     pub other_replica: Option<ReplicaUrl>,
     pub in_flight: Arc<InFlight>,
     pub subscriptions: Subscriptions,
+    pub notifier: SessionNotifier,
     log_level: Mutex<LogLevel>,
     roots: Mutex<RootsVersion>,
     pub last_used: Mutex<Instant>,
@@ -35,6 +37,7 @@ impl Session {
             other_replica: None,
             in_flight,
             subscriptions: Subscriptions::default(),
+            notifier: SessionNotifier::default(),
             log_level: Mutex::new(LogLevel::Info),
             roots: Mutex::new(RootsVersion::fresh()),
             last_used: Mutex::new(Instant::now()),
@@ -49,7 +52,8 @@ impl Session {
 
     pub fn peer(&self) -> Peer {
         let peer = Peer::new(self.negotiated.revision, self.negotiated.capabilities.clone());
-        Peer { log_level: Some(*self.log_level.lock()), roots: *self.roots.lock(), ..peer }
+        let session = Some(self.notifier.clone());
+        Peer { session, log_level: Some(*self.log_level.lock()), roots: *self.roots.lock(), ..peer }
     }
 
     pub fn note_new_roots(&self) {
