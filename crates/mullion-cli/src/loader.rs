@@ -11,9 +11,11 @@ use crate::config::secret_detection;
 use crate::config::template::process_environment;
 use crate::config::{AppKind, BuiltInApps, Config, Scalar, Secret, Sha256, StoreAddress};
 use crate::failure::{Failure, Outcome};
-use crate::lists::{ListContext, SERVED_LISTS, ServerList};
+use crate::lists::{ListContext, ServerList};
 use crate::source::{Source, Syntax};
 
+/// Tells a child which lists are served above it, so that one which starts Mullion on the same list ends there.
+const SERVED_LISTS: &str = "MULLION_SERVED_LISTS";
 const STRONG_SECRET_BYTES: usize = 32;
 
 #[derive(Debug, Clone)]
@@ -67,7 +69,7 @@ impl ConfigLoader {
                 LoadedConfig { config, source: list.source, notes: list.notes }
             }
         };
-        loaded.config.filled_in = filled_in.into_inner();
+        loaded.config.filled_in.extend(filled_in.into_inner());
         Ok(loaded)
     }
 }

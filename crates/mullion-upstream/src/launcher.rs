@@ -9,6 +9,7 @@ use mullion_wire::client::{Challenge, Client, ClientError, Credentials, HttpTarg
 use tokio::time::Instant;
 
 use crate::diagnostics::Diagnostics;
+use crate::headers_command::HeadersCommand;
 use crate::isolation::Isolation;
 use crate::owner_credentials::OwnerCredentials;
 use crate::process::Process;
@@ -112,7 +113,8 @@ impl Launcher {
         let target =
             self.target.get_or_init(|| HttpTarget::new(url).map_err(|error| error.to_string())).clone()?;
         let target = if self.settings.sse_only { target.sse_only() } else { target };
-        Ok(match self.settings.credentials.clone() {
+        let from_command = || HeadersCommand::of(&self.settings, &self.diagnostics);
+        Ok(match self.settings.credentials.clone().or_else(from_command) {
             Some(changing) => target.with_credentials(Arc::new(MergedHeaders {
                 fixed,
                 changing,

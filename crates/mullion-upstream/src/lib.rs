@@ -18,6 +18,7 @@ pub mod credentials;
 mod diagnostics;
 #[cfg(feature = "rmcp")]
 mod embedded;
+mod headers_command;
 mod instance;
 mod isolation;
 mod launcher;

@@ -30,6 +30,8 @@ pub(crate) struct Settings {
     pub name: String,
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
+    /// If set, a child inherits every variable but these, and not just a few.
+    pub inherit_env_except: Option<Vec<OsString>>,
     pub cwd: Option<PathBuf>,
     /// Holds the data folder of every instance of every app.
     #[allow(dead_code)]
@@ -38,6 +40,7 @@ pub(crate) struct Settings {
     #[allow(dead_code)]
     pub data_dir: Option<PathBuf>,
     pub headers: Vec<(String, String)>,
+    pub headers_command: Option<String>,
     pub credentials: Option<Arc<dyn Credentials>>,
     pub keyring: Option<Arc<dyn CredentialResolver>>,
     pub sse_only: bool,
@@ -60,10 +63,12 @@ impl Settings {
             name,
             args: Vec::new(),
             env: Vec::new(),
+            inherit_env_except: None,
             cwd: None,
             data_root: None,
             data_dir: None,
             headers: Vec::new(),
+            headers_command: None,
             credentials: None,
             keyring: None,
             sse_only: false,

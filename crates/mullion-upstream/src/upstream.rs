@@ -80,6 +80,11 @@ impl Upstream {
         self.with(|settings| settings.env.push((name.into(), value.into())))
     }
 
+    /// Has the command inherit every variable of this process but `names`, as an MCP client's own child would.
+    pub fn inherit_env_except<N: Into<OsString>>(self, names: impl IntoIterator<Item = N>) -> Self {
+        self.with(|settings| settings.inherit_env_except = Some(names.into_iter().map(Into::into).collect()))
+    }
+
     /// Sets the folder that the command runs in.
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
         self.with(|settings| settings.cwd = Some(folder.into()))
@@ -88,6 +93,13 @@ impl Upstream {
     /// Sends a header with every request to the URL.
     pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.with(|settings| settings.headers.push((name.into(), value.into())))
+    }
+
+    /// Sends the headers that a shell command prints as a JSON object, unless there are [`Self::credentials`].
+    ///
+    /// It runs for each connection and after a 401, with the folder and variables that a server's command would have.
+    pub fn headers_command(self, line: impl Into<String>) -> Self {
+        self.with(|settings| settings.headers_command = Some(line.into()))
     }
 
     /// Sends headers that can change, such as a token that is refreshed. They win over [`Self::header`]'s.

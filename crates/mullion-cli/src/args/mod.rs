@@ -2,17 +2,16 @@
 
 mod admin;
 mod credentials;
+mod surface;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use mullion::access::{Principal, Tenant};
-use mullion::surface::Form;
 
 pub(crate) use self::admin::*;
 pub(crate) use self::credentials::*;
+pub(crate) use self::surface::SurfaceArgs;
 use crate::config::{Listen, LogFormat};
 
 /// One MCP endpoint for many apps, where each caller is shown exactly the tools it may use.
@@ -127,24 +126,6 @@ impl CallerArgs {
     }
 }
 
-/// How tools are shown, whatever the config says.
-#[derive(Debug, Clone, Default, Args)]
-pub(crate) struct SurfaceArgs {
-    /// Show every app in this form, whatever the config says
-    #[arg(long, ignore_case = true, value_parser = forms())]
-    pub form: Option<Form>,
-    /// Write each group's table of actions in TOON
-    #[arg(long)]
-    pub toon: bool,
-    /// Keep the tool list within this many tokens
-    #[arg(long, value_name = "TOKENS")]
-    pub budget: Option<NonZeroUsize>,
-}
-
-fn forms() -> impl TypedValueParser<Value = Form> {
-    PossibleValuesParser::new(Form::ALL.iter().map(|form| form.as_str())).try_map(|form| form.parse::<Form>())
-}
-
 #[derive(Debug, Args)]
 #[command(mut_arg("user", |arg| arg.help("Take every request as this user's, with no key. Loopback only")))]
 pub(crate) struct Serve {
@@ -173,10 +154,10 @@ pub(crate) struct Check {
 
 #[derive(Debug, Args)]
 pub(crate) struct Init {
-    /// The list: Claude's, Cursor's, VS Code's, Gemini CLI's or Codex's
+    /// The list: Claude's, Cursor's, VS Code's, Gemini CLI's, Codex's, OpenCode's, Zed's or Goose's
     #[arg(long, value_name = "FILE")]
     pub from: PathBuf,
-    /// Replace the config file if there is one
+    /// Replace the config file if there is one, and the values in its env file
     #[arg(long)]
     pub force: bool,
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use mullion::access::{Principal, Slug};
 use mullion::surface::{Form, View, parse_name, prompt_tokens};
-use mullion::{AppState, AppStatus, Caller, ListedTool};
+use mullion::{ActionStatus, AppState, AppStatus, Caller, ListedTool};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -77,6 +77,15 @@ pub(crate) fn run(caller_args: &CallerArgs, program: Program) -> Outcome {
                 return Err(Failure::failed("no app has started\nhelp: `mullion check` says more"));
             }
             report.advice = advice(&report, by_option);
+            let measured = |app: &&AppStatus| report.apps.iter().any(|costs| costs.slug == app.slug);
+            let prefixes: Vec<_> = gateway
+                .endpoint
+                .apps()
+                .iter()
+                .filter(measured)
+                .filter_map(|app| prefix_advice(app, by_option))
+                .collect();
+            report.advice.extend(prefixes);
             if gateway.json { output::json(&report) } else { say(text(&report)?) }
         },
     )
@@ -168,6 +177,27 @@ fn advice(report: &Report, by_option: bool) -> Vec<String> {
         }
     });
     lines
+}
+
+/// Names the prefix, if at least half of an app's tools start with one that only repeats its slug.
+fn prefix_advice(AppStatus { slug, actions, .. }: &AppStatus, by_option: bool) -> Option<String> {
+    let normal = |name: &str| name.to_ascii_lowercase().replace(['-', '.'], "_");
+    let once = normal(&format!("{slug}_"));
+    let repeats = |action: &&ActionStatus| normal(&action.flat_name).starts_with(&once.repeat(2));
+    let example = actions
+        .iter()
+        .find(repeats)
+        .filter(|_| actions.iter().filter(repeats).count() * 2 >= actions.len())?;
+    let (prefix, name) = (example.name.get(..once.len())?, &example.flat_name);
+    let setting = if by_option {
+        format!("--strip-prefix {slug}={prefix}")
+    } else {
+        format!("strip_prefix = {prefix:?} under [apps.{slug}]")
+    };
+    Some(format!(
+        "{setting} shortens names that repeat the app's: {name} becomes {slug}_{}.",
+        name.get(2 * once.len()..)?
+    ))
 }
 
 fn bar(tokens: usize, longest: usize) -> String {

@@ -10,6 +10,20 @@ pub(crate) fn read(path: &Path) -> Result<Vec<(String, String)>, String> {
     parse(&text).map_err(|line| format!("line {line} of this file of variables is not `NAME=value`"))
 }
 
+/// The text of a file that [`read`] gives these variables back from.
+pub(crate) fn format<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>) -> String {
+    let line = |(name, value): (&String, &String)| {
+        if value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@+,=".contains(c)) {
+            format!("{name}={value}\n")
+        } else if value.contains(['\'', '\n']) {
+            format!("{name}=\"{}\"\n", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+        } else {
+            format!("{name}='{value}'\n")
+        }
+    };
+    variables.into_iter().map(line).collect()
+}
+
 /// Fails with the number of the first bad line.
 fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
     let mut variables = Vec::new();
@@ -53,7 +67,7 @@ fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::{format, parse};
 
     #[test]
     fn values_are_read_as_people_write_them() {
@@ -64,6 +78,14 @@ mod tests {
             pairs,
             [("A", "pa$$ w#rd"), ("B", "x\ny \"z\" C:\\dir"), ("C", "two\nlines\\n"), ("D", "")]
         );
+    }
+
+    #[test]
+    fn what_is_written_is_read_back() {
+        let values =
+            ["", "plain/1", " a #b ", "pa$$ ${X}", r"C:\new\", "it's \"x\" \\n\\", "two\r\nlines\n", "é\r"];
+        let variables: Vec<_> = values.iter().map(|value| ("A".to_owned(), (*value).to_owned())).collect();
+        assert_eq!(parse(&format(variables.iter().map(|(name, value)| (name, value)))).unwrap(), variables);
     }
 
     #[test]

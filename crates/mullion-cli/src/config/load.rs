@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::table::TableReader;
 use super::template::{Environment, Template};
+use super::variables::Variables;
 use super::{AppConfig, AppKind, BuiltInApps, Config, SurfaceConfig, validate};
 use crate::failure::Outcome;
 use crate::source::{KeyPath, Problem, Source};
@@ -18,16 +19,23 @@ impl Config {
             |error: toml::de::Error| source.refuse([Problem::from_serde(error.span(), error.message())]);
         let mut document = DeTable::parse(&source.text).map_err(refuse)?;
 
+        let variables = Variables::read(&document, &source.folder()?, environment)
+            .map_err(|problem| source.refuse([problem]))?;
+        let environment: Environment<'_> = &|name| variables.get(name, environment);
+
         let mut problems = Vec::new();
         document.get_mut().iter_mut().for_each(|(_, value)| expand(value, environment, &mut problems));
         if !problems.is_empty() {
+            problems.extend(variables.missing_file());
             return Err(source.refuse(problems));
         }
 
         let read = Self::read(TableReader::root(document), built_in, &mut problems);
         let mut config = read.map_err(|problem| source.refuse([problem]))?;
         problems.extend(validate::problems(&config, source, built_in));
-        problems.extend(config.resolve_paths(&source.folder()?));
+        problems.extend(config.resolve(&source.folder()?, environment));
+        config.filled_in.extend(variables.secrets());
+        config.env_file = variables.path;
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }
     }
 
@@ -50,11 +58,11 @@ impl Config {
 
     /// The other files that the config was read from.
     pub fn env_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.apps.values().filter_map(|app| app.process()?.env_file.clone())
+        self.apps.values().filter_map(|app| app.process()?.env_file.clone()).chain(self.env_file.clone())
     }
 
     /// Makes paths absolute, and reads the files of variables.
-    fn resolve_paths(&mut self, folder: &Path) -> Vec<Problem> {
+    fn resolve(&mut self, folder: &Path, environment: Environment<'_>) -> Vec<Problem> {
         self.server.store.0 = self.server.store.0.clone().relative_to(folder);
         if let Some(model) = &mut self.search.model
             && (model.starts_with(".") || model.starts_with("..") || folder.join(&model).is_dir())
@@ -63,8 +71,11 @@ impl Config {
         }
         let mut problems = Vec::new();
         for (slug, app) in &mut self.apps {
+            if let AppKind::Remote(remote, _) = &mut app.kind {
+                folder.clone_into(&mut remote.headers_command_folder);
+            }
             if let AppKind::Process(process, _) = &mut app.kind
-                && let Err(why) = process.resolve_paths(folder)
+                && let Err(why) = process.resolve(folder, environment)
             {
                 problems.push(Problem::at_value(&KeyPath::of("apps").join(slug).join("env_file"), why));
             }

@@ -18,6 +18,7 @@ pub(crate) mod template;
 mod tests;
 mod validate;
 mod values;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -36,10 +37,10 @@ pub(crate) use self::app::{
     is_path,
 };
 pub(crate) use self::built_in::BuiltInApps;
-pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, Per};
+pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per};
 use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
-pub(crate) use self::surface::SurfaceConfig;
+pub(crate) use self::surface::{Keyword, SurfaceConfig, SurfaceKeys};
 pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, StoreAddress, TimeSpan};
 
 /// Mullion's config file.
@@ -47,6 +48,8 @@ pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, StoreAddr
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "mullion.toml")]
 pub(crate) struct Config {
+    /// A file of `NAME=value` lines, for the `${NAME}` in this file that the environment does not set.
+    pub env_file: Option<PathBuf>,
     pub server: ServerConfig,
     #[serde(skip)]
     #[schemars(!skip)]

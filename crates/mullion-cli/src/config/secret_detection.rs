@@ -36,7 +36,6 @@ const TOKEN_PREFIXES: &[&str] = &[
     "ntn_",
     "eyJ",
 ];
-const PLAIN_HEADERS: &[&str] = &["accept", "accept-language", "content-type", "user-agent"];
 pub(crate) const SCHEMES: &[&str] = &["Bearer ", "Basic ", "Token ", "bearer ", "token "];
 
 /// Whether a variable, flag or parameter of this name holds a secret.
@@ -65,10 +64,6 @@ pub(crate) fn is_login(flag: &str, value: &str) -> bool {
 /// Whether the argument after this one is a command line for a shell.
 pub(crate) fn is_shell_flag(argument: &str) -> bool {
     matches!(argument.to_lowercase().as_str(), "-c" | "-lc" | "-ic" | "-ec" | "-lic" | "/c" | "-command")
-}
-
-pub(crate) fn is_plain_header(name: &str) -> bool {
-    PLAIN_HEADERS.contains(&name.to_lowercase().as_str())
 }
 
 pub(crate) fn is_switch(value: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The life of the endpoint that a command works on: load the config, start, work, shut down.
 
+mod invalid_app;
 mod issuers;
 mod reload;
 mod settings;
@@ -74,6 +75,7 @@ impl Program {
         let loader = ConfigLoader::of(&self.global);
         let watch = FileWatcher::new(loader.path());
         let loaded = loader.load(&self.built_in)?;
+        surface.check(&loaded.config, &self.built_in)?;
         let reloader = Reloader {
             loader,
             watch,

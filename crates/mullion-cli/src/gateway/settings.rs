@@ -7,10 +7,11 @@ use mullion::surface::{Filter, Form, NamespacePattern, Options};
 use mullion::{ActionName, App, AuditSettings, Caller, Endpoint, Settings, User};
 use mullion_upstream::credentials::Vault;
 
+use super::invalid_app::InvalidApp;
 use super::issuers::TrustedIssuers;
 use super::upstreams::Upstreams;
 use crate::args::SurfaceArgs;
-use crate::config::{AppConfig, BuiltInApps, Config};
+use crate::config::{AppConfig, AppKind, BuiltInApps, Config};
 use crate::failure::{Failure, Outcome};
 use crate::loader::LoadedConfig;
 use crate::source::{KeyPath, Problem};
@@ -83,7 +84,7 @@ impl SettingsBuilder {
         if let Some(budget) = self.budget(config) {
             settings = settings.budget(budget);
         }
-        settings.options(self.overrides.over(common_options(config)))
+        settings.options(self.overrides.keys.over(common_options(config)))
     }
 
     fn apps(&self, mut settings: Settings, config: &Config) -> Settings {
@@ -91,7 +92,8 @@ impl SettingsBuilder {
         let others = self.built_in.apps.iter().filter(|app| !config.apps.contains_key(app.slug().as_str()));
         for mut app in configured.chain(others.cloned()) {
             if let Some(own) = app.own_options().cloned() {
-                app = app.options(self.overrides.over(own));
+                let options = self.overrides.over(app.slug(), own);
+                app = app.options(options);
             }
             if let Some(who) = &self.holder_of_all_roles {
                 app = app.bind(Binding::EVERY_ROLE, who.clone());
@@ -109,6 +111,9 @@ impl SettingsBuilder {
         app = app.options(app_options(table, beneath));
         if let Some(upstream) = upstream {
             app = app.provider(upstream);
+        }
+        if let AppKind::Invalid(reason) = &table.kind {
+            app = app.provider(InvalidApp { reason: reason.clone() });
         }
         if let Some(description) = &table.description {
             app = app.describe(description);
@@ -131,14 +136,6 @@ impl SettingsBuilder {
             }
         }
         if table.consent { app.consent() } else { app }
-    }
-}
-
-impl SurfaceArgs {
-    fn over(&self, mut options: Options) -> Options {
-        options.form = self.form.unwrap_or(options.form);
-        options.toon |= self.toon;
-        options
     }
 }
 

@@ -42,7 +42,7 @@ impl Upstreams {
             let provider = match self.0.get(&slug) {
                 Some((known, provider)) if *known == settings => provider.clone(),
                 _ => {
-                    let Some(upstream) = upstream(&settings, &loaded.config) else { continue };
+                    let Some(upstream) = upstream(&slug, &settings, &loaded.config) else { continue };
                     Arc::new(with_credentials(upstream.name(slug.as_str()), &slug, app, loaded, vault)?)
                 }
             };
@@ -58,11 +58,15 @@ impl Upstreams {
 }
 
 /// `None` for an app that is built into the program.
-fn upstream(ProviderSettings { kind, limits }: &ProviderSettings, config: &Config) -> Option<Upstream> {
+fn upstream(
+    slug: &Slug,
+    ProviderSettings { kind, limits }: &ProviderSettings,
+    config: &Config,
+) -> Option<Upstream> {
     let upstream = match kind {
-        AppKind::BuiltIn => return None,
+        AppKind::BuiltIn | AppKind::Invalid(_) => return None,
         AppKind::Process(process, keys) => with_upstream_keys(child_process(process), keys),
-        AppKind::Remote(remote, keys) => with_upstream_keys(remote_server(remote), keys),
+        AppKind::Remote(remote, keys) => with_upstream_keys(remote_server(slug, remote), keys),
     };
     Some(limits.apply(upstream).secrets(masked(kind, config)))
 }
@@ -73,16 +77,30 @@ fn child_process(process: &ProcessConfig) -> Upstream {
     if let Some(cwd) = &process.cwd {
         upstream = upstream.cwd(cwd);
     }
+    if let Some(except) = &process.inherit_env_except {
+        upstream = upstream.inherit_env_except(except);
+    }
     for (name, value) in &process.env {
         upstream = upstream.env(name, value.0.expose());
     }
     upstream
 }
 
-fn remote_server(remote: &RemoteConfig) -> Upstream {
+fn remote_server(slug: &Slug, remote: &RemoteConfig) -> Upstream {
     let mut upstream = Upstream::url(remote.url.0.as_str()).sse(remote.transport == Some(Transport::Sse));
-    for (name, value) in &remote.headers {
-        upstream = upstream.header(name, value.0.expose());
+    for (name, value) in remote.sent_headers() {
+        upstream = upstream.header(name, value);
+    }
+    if let Some(line) = &remote.headers_command {
+        // Scripts that were written for Claude Code's `headersHelper` tell servers apart by these.
+        upstream = upstream
+            .headers_command(line.expose())
+            .cwd(&remote.headers_command_folder)
+            .env("CLAUDE_CODE_MCP_SERVER_NAME", remote.name_in_list.as_deref().unwrap_or(slug.as_str()))
+            .env("CLAUDE_CODE_MCP_SERVER_URL", remote.url.0.as_str());
+        if remote.name_in_list.is_some() {
+            upstream = upstream.inherit_env_except::<&str>([]);
+        }
     }
     upstream
 }
@@ -133,7 +151,7 @@ fn masked<'a>(kind: &'a AppKind, config: &'a Config) -> Vec<&'a str> {
         |text: &'a str| secret_detection::find(text).into_iter().filter_map(|found| text.get(found.range));
     let mut secrets: Vec<_> = config.filled_in.iter().map(|secret| secret.expose()).collect();
     match kind {
-        AppKind::BuiltIn => {}
+        AppKind::BuiltIn | AppKind::Invalid(_) => {}
         AppKind::Remote(remote, _) => secrets.extend(within(remote.url.0.as_str())),
         AppKind::Process(process, _) => {
             let mut flag = "";

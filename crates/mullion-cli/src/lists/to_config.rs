@@ -1,25 +1,20 @@
-//! Turns a list into the config that serves it to the local user.
+//! Turns a list into the config that serves it to the local user, as the client would have run it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use mullion::access::{Binding, Principal};
+use mullion::surface::Split;
 
-use super::{Launch, ListString, ServerList, ServerSettings};
-use crate::config::template::{Environment, TemplateError};
+use super::list::{LOCAL_GROUP, LOCAL_USER, ServerList};
+use super::server::{Launch, ListString, Process, Remote, Server, ServerSettings};
+use crate::config::template::Environment;
 use crate::config::{
-    AppConfig, AppKind, Config, Isolation, ProcessConfig, RemoteConfig, Scalar, TimeSpan, UpstreamConfig,
-    UserConfig, header_error, is_path,
+    AppConfig, AppKind, Config, Isolation, Keyword, OAuthConfig, Per, ProcessConfig, RemoteConfig, Scalar,
+    TimeSpan, UpstreamConfig, UserConfig, header_error, is_path,
 };
 use crate::failure::Outcome;
 use crate::source::Problem;
-
-/// The one user, who holds every role.
-pub(crate) const LOCAL_USER: &str = "local";
-pub(super) const LOCAL_GROUP: &str = "owners";
-
-/// Tells a child which lists are served above it, so that one which starts Mullion on the same list ends there.
-pub(crate) const SERVED_LISTS: &str = "MULLION_SERVED_LISTS";
 
 impl ServerList {
     /// Disabled servers are left out, so their variables need not be set.
@@ -28,78 +23,112 @@ impl ServerList {
         let mut config = Config::default();
         config.users.insert(LOCAL_USER.into(), UserConfig::default());
         config.groups.insert(LOCAL_GROUP.into(), vec![user]);
+        // A client approves a tool as a whole, so approving a group's reads must not approve its writes.
+        config.surface.keys.split = Some(Keyword(Split::Safety));
 
-        let mut builder = AppBuilder { environment, problems: Vec::new() };
-        for server in self.servers.iter().filter(|server| server.settings.enabled) {
-            let Some(mut app) = builder.app(&server.settings, &self.workspace) else { continue };
+        let builder = AppBuilder { list: self, environment };
+        for server in self.servers.iter().filter(|server| server.enabled) {
+            let mut app = builder.app(server);
             app.bind.insert(Binding::EVERY_ROLE.into(), vec![group.clone()]);
             config.apps.insert(server.slug.to_string(), app);
         }
-        if builder.problems.is_empty() { Ok(config) } else { Err(self.source.refuse(builder.problems)) }
+        Ok(config)
     }
 }
 
 struct AppBuilder<'a> {
+    list: &'a ServerList,
     environment: Environment<'a>,
-    problems: Vec<Problem>,
 }
 
 impl AppBuilder<'_> {
-    /// `None` if there is a problem with its address.
-    fn app(&mut self, settings: &ServerSettings, workspace: &Path) -> Option<AppConfig> {
+    fn app(&self, server: &Server) -> AppConfig {
+        let invalid = |problem: &Problem| AppKind::Invalid(self.list.source.describe(problem));
+        match &server.settings {
+            Ok(settings) => AppConfig {
+                kind: self.kind(server, settings).unwrap_or_else(|problem| invalid(&problem)),
+                description: settings.description.clone(),
+                ..AppConfig::default()
+            },
+            Err(problem) => AppConfig { kind: invalid(problem), ..AppConfig::default() },
+        }
+    }
+
+    fn kind(&self, server: &Server, settings: &ServerSettings) -> Result<AppKind, Problem> {
         let upstream = UpstreamConfig {
-            enabled_tools: settings.enabled_tools.clone(),
-            disabled_tools: settings.disabled_tools.clone(),
+            enabled_tools: settings.tools.enabled.clone(),
+            disabled_tools: settings.tools.disabled.clone(),
             start_timeout: settings.start_timeout.map(TimeSpan),
             call_timeout: settings.call_timeout.map(TimeSpan),
-            isolation: Isolation::Shared,
+            isolation: Isolation::Caller,
+            relay_roots: true,
             ..UpstreamConfig::default()
         };
-        let kind = match &settings.launch {
-            Launch::Command { command, args, env, cwd, env_file } => {
-                let cwd = workspace.join(cwd.as_ref().and_then(|cwd| self.fill(cwd)).unwrap_or_default());
-                let command = self.fill(command).unwrap_or_default();
-                let command = if is_path(&command) { cwd.join(command) } else { command.into() };
-                let mut process = ProcessConfig { command, cwd: Some(cwd), ..ProcessConfig::default() };
-                process.args =
-                    args.iter().filter_map(|arg| self.fill(arg)).map(|arg| Scalar(arg.into())).collect();
-                process.env = self.table(env);
-                process.env_file = env_file.as_ref().and_then(|path| self.fill(path)).map(PathBuf::from);
-                if let (Err(why), Some(env_file)) = (process.resolve_paths(workspace), env_file) {
-                    self.problems.push(Problem::at_value(&env_file.at, why));
-                }
-                AppKind::Process(process, upstream)
-            }
-            Launch::Url { url, headers, transport } => {
-                let parsed = self.fill(url)?.parse();
-                let parsed =
-                    parsed.map_err(|why| self.problems.push(Problem::at_value(&url.at, why))).ok()?;
-                let remote = RemoteConfig {
-                    headers: self.table(headers),
-                    transport: *transport,
-                    ..RemoteConfig::new(parsed)
-                };
-                for (name, text) in headers {
-                    let error =
-                        remote.headers.get(name).and_then(|value| header_error(name, value.0.expose()));
-                    self.problems.extend(error.map(|why| Problem::at_key(&text.at, why)));
-                }
-                AppKind::Remote(remote, upstream)
-            }
+        Ok(match &settings.launch {
+            Launch::Process(process) => AppKind::Process(self.process(process)?, upstream),
+            Launch::Remote(remote) => AppKind::Remote(self.remote(server, remote)?, upstream),
+        })
+    }
+
+    fn process(&self, process: &Process) -> Result<ProcessConfig, Problem> {
+        let cwd = self.list.workspace.join(self.optional(&process.cwd)?.unwrap_or_default());
+        let command = self.expand(&process.command)?;
+        let args = process.args.iter().map(|arg| Ok(Scalar(self.expand(arg)?.into())));
+        let mut config = ProcessConfig {
+            command: if is_path(&command) { cwd.join(command) } else { command.into() },
+            args: args.collect::<Result<_, _>>()?,
+            env: self.table(&process.env)?,
+            env_file: self.optional(&process.env_file)?.map(PathBuf::from),
+            pass_env: process.pass_env.clone(),
+            inherit_env_except: self.list.dialect.passes_environment().then(|| process.unset_env.clone()),
+            cwd: Some(cwd),
         };
-        Some(AppConfig { kind, description: settings.description.clone(), ..AppConfig::default() })
+        let env_file = process.env_file.as_ref().unwrap_or(&process.command);
+        config
+            .resolve(&self.list.workspace, self.environment)
+            .map_err(|why| Problem::at_value(&env_file.at, why))?;
+        Ok(config)
     }
 
-    fn table(&mut self, pairs: &[(String, ListString)]) -> IndexMap<String, Scalar> {
-        pairs
-            .iter()
-            .filter_map(|(name, value)| Some((name.clone(), Scalar(self.fill(value)?.into()))))
-            .collect()
+    fn remote(&self, server: &Server, remote: &Remote) -> Result<RemoteConfig, Problem> {
+        let url = self.expand(&remote.url)?.parse().map_err(|why| Problem::at_value(&remote.url.at, why))?;
+        let mut config = RemoteConfig::new(url);
+        config.headers = self.table(&remote.headers)?;
+        for ((name, value), written) in config.headers.iter().zip(remote.headers.values()) {
+            if let Some(why) = header_error(name, value.0.expose()) {
+                return Err(Problem::at_key(&written.at, why));
+            }
+        }
+        config.transport = remote.transport;
+        config.headers_command = self.optional(&remote.headers_command)?.map(Into::into);
+        config.headers_command_folder.clone_from(&self.list.workspace);
+        config.name_in_list = Some(server.name.clone());
+        if let Some(client) = &remote.oauth {
+            config.oauth = Some(OAuthConfig {
+                per: Per::App,
+                client_id: self.optional(&client.client_id)?,
+                client_secret: self.optional(&client.client_secret)?.map(Into::into),
+                scopes: client.scopes.clone(),
+                redirect_port: client.redirect_port.unwrap_or_default(),
+                ..OAuthConfig::default()
+            });
+        }
+        Ok(config)
     }
 
-    fn fill(&mut self, text: &ListString) -> Option<String> {
+    fn table(&self, pairs: &IndexMap<String, ListString>) -> Result<IndexMap<String, Scalar>, Problem> {
+        pairs.iter().map(|(name, value)| Ok((name.clone(), Scalar(self.expand(value)?.into())))).collect()
+    }
+
+    fn optional(&self, string: &Option<ListString>) -> Result<Option<String>, Problem> {
+        string.as_ref().map(|string| self.expand(string)).transpose()
+    }
+
+    fn expand(&self, string: &ListString) -> Result<String, Problem> {
         let help = "set it where Mullion is started: for a client, in the `env` of Mullion's own entry";
-        let problem = |error: TemplateError| Problem::at_value(&text.at, error).help(help);
-        text.template.expand(self.environment).map_err(|error| self.problems.push(problem(error))).ok()
+        string
+            .template
+            .expand(self.environment)
+            .map_err(|error| Problem::at_value(&string.at, error).help(help))
     }
 }

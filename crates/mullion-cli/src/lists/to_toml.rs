@@ -1,323 +1,277 @@
-//! Writes a list as a config file, with variables for what looks secret.
+//! Writes a list as a config that can be committed, and an env file that holds its values.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use mullion::access::Pattern;
+use indexmap::IndexMap;
+use mullion::access::Binding;
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 
-use super::to_config::{LOCAL_GROUP, LOCAL_USER};
-use super::{Launch, ListString, Server, ServerList};
-use crate::config::secret_detection::{self, SCHEMES};
-use crate::config::template::{Segment, Template, is_variable_name, variable_name};
-use crate::source::KeyPath;
+use super::list::{LOCAL_GROUP, LOCAL_USER, ServerList};
+use super::private_values::{NeededVariable, Privacy, PrivateValues};
+use super::server::{Launch, ListString, OAuthClient, Process, Remote, Server, ServerSettings};
+use crate::config::template::{Segment, Template};
+use crate::config::{HttpUrl, header_error, is_path, secret_detection};
+use crate::source::Problem;
 
-pub(crate) struct Written {
+pub(crate) struct GeneratedConfig<'a> {
     pub text: String,
-    /// The variables that must be set before the config can be used.
-    pub needed: Vec<Needed>,
-}
-
-#[derive(serde::Serialize)]
-pub(crate) struct Needed {
-    pub name: String,
-    /// Where the list uses the variable, or has its value.
-    pub position: String,
-    /// Whether the list has the value.
-    pub value_is_there: bool,
+    /// The servers that it has an app for.
+    pub servers: Vec<&'a Server>,
+    /// The env file's variables. With none, the config names no env file.
+    pub stored: IndexMap<String, String>,
+    pub needed: Vec<NeededVariable>,
+    pub notes: Vec<String>,
 }
 
 impl ServerList {
-    /// The config for a file in `folder`.
-    pub fn to_toml(&self, folder: &Path) -> Written {
-        let mut writer = Writer { list: self, lines: Vec::new(), needed: Vec::new(), values: HashMap::new() };
-        for variable in self.servers.iter().flat_map(|server| server.settings.launch.texts()) {
-            writer.values.extend(variable.template.segments().iter().filter_map(|segment| match segment {
-                Segment::Variable { name, .. } => Some((name.clone(), None)),
-                Segment::Text(_) => None,
-            }));
-        }
-        writer.lines.push(format!(
-            "# Check it with `mullion check`. Serve it with `mullion stdio --as {LOCAL_USER}`.\n\n\
-             [users.{LOCAL_USER}]\n# key = \"${{MULLION_KEY}}\"  # lets this user in over HTTP\n\n\
-             [groups]\n{LOCAL_GROUP} = [\"{LOCAL_USER}\"]"
-        ));
+    /// The config for a file in `folder`, with its values in the file `env_file` beside it.
+    pub fn to_toml(&self, folder: &Path, env_file: &str) -> GeneratedConfig<'_> {
+        let mut values = PrivateValues::new(self);
+        let (mut apps, mut servers, mut notes) = (parent_table(), Vec::new(), self.notes.clone());
         for server in &self.servers {
-            writer.app(server, folder);
+            let writer = AppWriter { server, values: &mut values, workspace: &self.workspace, folder };
+            match server
+                .settings
+                .as_ref()
+                .map_err(|problem| self.source.describe(problem))
+                .and_then(|settings| self.check_address(settings).map(|()| writer.app(settings)))
+            {
+                Ok(app) => {
+                    apps.insert(server.slug.as_str(), app.into());
+                    servers.push(server);
+                }
+                Err(why) => notes.push(format!("{:?} is left out: {why}", server.name)),
+            }
         }
-        Written { text: writer.lines.join("\n") + "\n", needed: writer.needed }
+
+        let mut document = DocumentMut::new();
+        if !values.stored.is_empty() {
+            document.insert("env_file", value(literal(env_file)));
+        }
+        let (mut users, mut groups) = (parent_table(), Table::new());
+        users.insert(LOCAL_USER, Table::new().into());
+        groups.insert(LOCAL_GROUP, value(Array::from_iter([LOCAL_USER])));
+        groups.decor_mut().set_prefix("# key = \"${MULLION_KEY}\"  # lets this user in over HTTP\n\n");
+        document.extend([("users", users), ("groups", groups), ("apps", apps)]);
+        document.decor_mut().set_prefix(format!(
+            "# Check it with `mullion check`. Serve it with `mullion stdio --as {LOCAL_USER}`.\n\n"
+        ));
+        notes.extend(values.notes);
+        let needed = values.needed.into_values().collect();
+        GeneratedConfig { text: document.to_string(), servers, stored: values.stored, needed, notes }
+    }
+
+    /// A config does not load at all with a bad URL or header, where a list loses only that entry.
+    fn check_address(&self, settings: &ServerSettings) -> Result<(), String> {
+        let Launch::Remote(Remote { url, headers, .. }) = &settings.launch else { return Ok(()) };
+        let bad_url = url.template.as_text().and_then(|text| Some((url, text.parse::<HttpUrl>().err()?)));
+        let bad_header = headers.iter().find_map(|(name, value)| {
+            Some((value, header_error(name, value.template.as_text().unwrap_or_default())?))
+        });
+        match bad_url.or(bad_header) {
+            Some((string, why)) => Err(self.source.describe(&Problem::at_value(&string.at, why))),
+            None => Ok(()),
+        }
     }
 }
 
-impl Launch {
-    fn texts(&self) -> Vec<&ListString> {
-        match self {
-            Self::Command { command, args, env, cwd, env_file } => {
-                let env = env.iter().map(|(_, value)| value);
-                [command].into_iter().chain(args).chain(env).chain(cwd).chain(env_file).collect()
-            }
-            Self::Url { url, headers, .. } => {
-                [url].into_iter().chain(headers.iter().map(|(_, v)| v)).collect()
-            }
-        }
-    }
+/// A table that has no header of its own, as `[apps]` has none.
+fn parent_table() -> Table {
+    let mut table = Table::new();
+    table.set_implicit(true);
+    table
 }
 
-struct Writer<'a> {
-    list: &'a ServerList,
-    lines: Vec<String>,
-    needed: Vec<Needed>,
-    /// Each variable in use, with the secret that it stands for if it is one of ours.
-    values: HashMap<String, Option<String>>,
+/// A table that is written as `env.NAME = …`.
+fn dotted_table() -> Table {
+    let mut table = Table::new();
+    table.set_dotted(true);
+    table
 }
 
-/// How much of a string is secret.
-#[derive(Clone, Copy)]
-enum Secret<'a> {
-    /// Whatever looks so.
-    Parts,
-    /// Likewise, in a shell's command line.
-    PartsOfCommand,
-    /// All of it. The variable is named after the app and this.
-    Whole(&'a str),
-    /// All of it, and the variable keeps this name.
-    Variable(&'a str),
-}
-
-fn quoted(text: impl ToString) -> String {
-    toml::Value::String(text.to_string()).to_string()
-}
-
+/// `text` in a form in which the config finds no variable.
 fn literal(text: impl ToString) -> String {
-    quoted(Template::text(text.to_string()))
+    Template::text(text.to_string()).to_string()
 }
 
-fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if is_bare { name.to_owned() } else { serde_json::Value::from(name).to_string() }
+fn literals(items: &[impl ToString]) -> Item {
+    value(items.iter().map(|item| literal(item.to_string())).collect::<Array>())
 }
 
-fn array(items: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", crate::output::listed(items))
+struct AppWriter<'a, 'list> {
+    server: &'a Server,
+    values: &'a mut PrivateValues<'list>,
+    workspace: &'a Path,
+    /// The config's folder.
+    folder: &'a Path,
 }
 
-impl Writer<'_> {
-    fn set(&mut self, key: &str, value: impl std::fmt::Display) {
-        self.lines.push(format!("{key} = {value}"));
-    }
-
-    fn app(&mut self, server: &Server, folder: &Path) {
-        let Server { name, slug, settings } = server;
-        let was = if slug.as_str() == name { String::new() } else { format!("  # {name:?} in the list") };
-        self.lines.push(format!("\n[apps.{slug}]{was}"));
+impl AppWriter<'_, '_> {
+    fn app(mut self, settings: &ServerSettings) -> Table {
+        let mut app = Table::new();
+        if self.server.slug.as_str() != self.server.name {
+            app.decor_mut().set_suffix(format!("  # {:?} in the list", self.server.name));
+        }
         if let Some(description) = &settings.description {
-            self.set("description", literal(description));
+            app.insert("description", value(literal(description)));
         }
         match &settings.launch {
-            Launch::Command { command, args, env, cwd, env_file } => {
-                self.command(server, command, args, folder);
-                match cwd {
-                    Some(cwd) => self.path(server, "cwd", cwd, folder),
-                    None if self.list.workspace != folder => {
-                        self.set("cwd", literal(self.list.workspace.display()))
-                    }
-                    None => {}
-                }
-                if let Some(env_file) = env_file {
-                    self.path(server, "env_file", env_file, folder);
-                }
-                for (name, value) in env {
-                    let is_secret = match value.template.as_text() {
-                        Some(text) => secret_detection::is_secret_variable(name, text),
-                        None => secret_detection::is_secret_name(name),
-                    };
-                    let value = self.string(
-                        server,
-                        value,
-                        if is_secret { Secret::Variable(name) } else { Secret::Parts },
-                    );
-                    self.set(&format!("env.{}", key(name)), value);
-                }
-            }
-            Launch::Url { url, headers, transport } => {
-                let url = self.string(server, url, Secret::Parts);
-                self.set("url", url);
-                if transport.is_some() {
-                    self.set("transport", quoted("sse"));
-                }
-                for (name, value) in headers {
-                    let secret = match name.to_lowercase().as_str() {
-                        "authorization" => Secret::Whole("token"),
-                        _ if secret_detection::is_plain_header(name) => Secret::Parts,
-                        _ => Secret::Whole(name.trim_start_matches("X-").trim_start_matches("x-")),
-                    };
-                    let value = self.string(server, value, secret);
-                    self.set(&format!("headers.{}", key(name)), value);
-                }
-            }
+            Launch::Process(process) => self.process(&mut app, process),
+            Launch::Remote(remote) => self.remote(&mut app, remote),
         }
-        let patterns = |patterns: &[Pattern]| array(patterns.iter().map(literal));
-        if let Some(tools) = &settings.enabled_tools {
-            self.set("enabled_tools", patterns(tools));
+        if let Some(tools) = &settings.tools.enabled {
+            app.insert("enabled_tools", literals(tools));
         }
-        if !settings.disabled_tools.is_empty() {
-            self.set("disabled_tools", patterns(&settings.disabled_tools));
+        if !settings.tools.disabled.is_empty() {
+            app.insert("disabled_tools", literals(&settings.tools.disabled));
         }
         for (key, time) in
             [("start_timeout", settings.start_timeout), ("call_timeout", settings.call_timeout)]
         {
             if let Some(time) = time {
-                self.set(key, time.as_secs_f64());
+                app.insert(key, value(time.as_secs_f64()));
             }
         }
-        if !settings.enabled {
-            self.set("install", false);
+        if !self.server.enabled {
+            app.insert("install", value(false));
         }
-        self.set("bind", format!("{{ \"*\" = [\"{LOCAL_GROUP}\"] }}"));
+        app.insert(
+            "bind",
+            value(InlineTable::from_iter([(Binding::EVERY_ROLE, Array::from_iter([LOCAL_GROUP]))])),
+        );
+        app
     }
 
-    fn command(&mut self, server: &Server, command: &ListString, args: &[ListString], folder: &Path) {
-        match command.template.as_text() {
-            Some(program) if crate::config::is_path(program) => {
-                self.set(
-                    "command",
-                    literal(self.seen_from(folder, &server.runs_in().join(program)).display()),
-                );
+    fn process(&mut self, app: &mut Table, process: &Process) {
+        let command = match process.command.template.as_text() {
+            Some(program) if is_path(program) => {
+                // The client finds a relative command from the entry's `cwd`.
+                let cwd = process.cwd.as_ref().and_then(|cwd| cwd.template.as_text()).unwrap_or_default();
+                literal(self.seen_from_config(&Path::new(cwd).join(program)).display())
             }
-            _ => {
-                let command = self.string(server, command, Secret::Parts);
-                self.set("command", command);
-            }
+            _ => self.required(&process.command, "unset"),
+        };
+        app.insert("command", value(command));
+        if !process.args.is_empty() {
+            app.insert("args", value(self.args(&process.args)));
         }
-        let (mut flag, mut written) = ("", Vec::new());
+        match &process.cwd {
+            Some(cwd) => app["cwd"] = self.path(cwd),
+            None if self.workspace != self.folder => app["cwd"] = value(literal(self.workspace.display())),
+            None => {}
+        }
+        if let Some(env_file) = &process.env_file {
+            app.insert("env_file", self.path(env_file));
+        }
+        if !process.pass_env.is_empty() {
+            app.insert("pass_env", literals(&process.pass_env));
+        }
+        app.insert("env", self.private_table(&process.env));
+    }
+
+    fn args(&mut self, args: &[ListString]) -> Array {
+        let (mut flag, mut written) = ("", Array::new());
         for arg in args {
             let text = arg.template.as_text().unwrap_or_default();
-            let secret = if (secret_detection::is_secret_flag(flag) && !text.starts_with("--"))
-                || secret_detection::is_login(flag, text)
+            let is_secret = secret_detection::is_secret_flag(flag)
+                && !text.starts_with("--")
+                && !secret_detection::is_switch(text);
+            let privacy = if is_secret || secret_detection::is_login(flag, text) {
+                Privacy::Whole(flag)
+            } else if matches!(flag, "-e" | "--env" | "-H" | "--header")
+                && let Some(pair) = self.private_pair(arg)
             {
-                Secret::Whole(flag)
+                written.push(pair);
+                flag = "";
+                continue;
             } else if secret_detection::is_shell_flag(flag) {
-                Secret::PartsOfCommand
+                Privacy::GuessedInCommand
             } else {
-                Secret::Parts
+                Privacy::Guessed
             };
-            written.push(self.string(server, arg, secret));
+            written.push(self.string(arg, privacy));
             flag = text;
         }
-        if !written.is_empty() {
-            self.set("args", array(written));
+        written
+    }
+
+    /// `NAME=value` for a container or `Name: value` for a bridge, with the value kept private like any other.
+    fn private_pair(&mut self, arg: &ListString) -> Option<String> {
+        let text = arg.template.as_text()?;
+        let (name, rest) =
+            text.split_at_checked(text.find(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))?)?;
+        let private = rest.strip_prefix(['=', ':']).filter(|rest| !rest.starts_with("//"))?.trim_start();
+        let string = ListString { template: Template::text(private), at: arg.at.clone() };
+        Some(format!("{}{}", text.strip_suffix(private)?, self.string(&string, Privacy::Whole(name))))
+    }
+
+    fn remote(&mut self, app: &mut Table, remote: &Remote) {
+        app.insert("url", value(self.required(&remote.url, "http://unset.invalid")));
+        if remote.transport.is_some() {
+            app.insert("transport", value("sse"));
+        }
+        app.insert("headers", self.private_table(&remote.headers));
+        if let Some(line) = &remote.headers_command {
+            app.insert("headers_command", value(self.string(line, Privacy::GuessedInCommand)));
+        }
+        if let Some(client) = &remote.oauth {
+            app.insert("oauth", self.oauth(client).into());
         }
     }
 
-    fn path(&mut self, server: &Server, key: &str, path: &ListString, folder: &Path) {
-        let value = match path.template.as_text() {
-            Some(path) => literal(self.seen_from(folder, Path::new(path)).display()),
-            None => self.string(server, path, Secret::Parts),
-        };
-        self.set(key, value);
+    fn oauth(&mut self, client: &OAuthClient) -> Table {
+        let mut oauth = dotted_table();
+        oauth.insert("per", value("app"));
+        for (key, string) in [("client_id", &client.client_id), ("client_secret", &client.client_secret)] {
+            if let Some(string) = string {
+                oauth.insert(key, value(self.string(string, Privacy::Whole(key))));
+            }
+        }
+        if !client.scopes.is_empty() {
+            oauth.insert("scopes", literals(&client.scopes));
+        }
+        if let Some(port) = client.redirect_port {
+            oauth.insert("redirect_port", value(i64::from(port)));
+        }
+        oauth
     }
 
-    /// A path of the list, as a config in `folder` must write it.
-    fn seen_from(&self, folder: &Path, path: &Path) -> std::path::PathBuf {
-        if self.list.workspace == folder {
+    fn private_table(&mut self, pairs: &IndexMap<String, ListString>) -> Item {
+        let mut table = dotted_table();
+        for (name, string) in pairs {
+            table.insert(name, value(self.string(string, Privacy::Whole(name))));
+        }
+        table.into()
+    }
+
+    fn path(&mut self, path: &ListString) -> Item {
+        value(match path.template.as_text() {
+            Some(path) => literal(self.seen_from_config(Path::new(path)).display()),
+            None => self.string(path, Privacy::Guessed),
+        })
+    }
+
+    /// A path of the list, as the config must write it.
+    fn seen_from_config(&self, path: &Path) -> PathBuf {
+        if self.workspace == self.folder {
             path.to_owned()
         } else {
-            self.list.workspace.join(path).components().collect()
+            self.workspace.join(path).components().collect()
         }
     }
 
-    /// `text` as a TOML string, with variables for its secrets.
-    fn string(&mut self, server: &Server, text: &ListString, secret: Secret<'_>) -> String {
-        let named = |name: &str| variable_name(&format!("{}_{}", server.slug, name.trim_start_matches('-')));
-        let find = if matches!(secret, Secret::PartsOfCommand) {
-            secret_detection::find_in_command
-        } else {
-            secret_detection::find
-        };
-        let mut template = Template::default();
-        match (text.template.as_text(), secret) {
-            (Some(whole), Secret::Whole(name) | Secret::Variable(name))
-                if !secret_detection::is_switch(whole) =>
-            {
-                let keeps_name = matches!(secret, Secret::Variable(_));
-                let scheme =
-                    SCHEMES.iter().find(|scheme| !keeps_name && whole.starts_with(*scheme)).unwrap_or(&"");
-                let value = whole.strip_prefix(scheme).unwrap_or(whole);
-                let own = Some(name.to_owned()).filter(|name| keeps_name && is_variable_name(name));
-                template.push_text(scheme);
-                template.push(self.hide(server, value, own, &named(name), &text.at));
-            }
-            _ => {
-                for segment in text.template.segments() {
-                    match segment {
-                        Segment::Text(plain) => {
-                            let mut done = 0;
-                            for found in find(plain) {
-                                template.push_text(plain.get(done..found.range.start).unwrap_or_default());
-                                done = found.range.end;
-                                let value = plain.get(found.range).unwrap_or_default();
-                                template.push(self.hide(server, value, None, &named(found.name), &text.at));
-                            }
-                            template.push_text(plain.get(done..).unwrap_or_default());
-                        }
-                        Segment::Variable { name, default } => {
-                            let is_secret = matches!(secret, Secret::Whole(_) | Secret::Variable(_))
-                                || secret_detection::is_secret_name(name);
-                            let is_plain = |text: &str| {
-                                let is_location = secret_detection::is_location(text)
-                                    && secret_detection::find(text).is_empty();
-                                secret_detection::is_switch(text)
-                                    || (!is_secret && (secret_detection::is_setting(text) || is_location))
-                            };
-                            template.push(match default {
-                                Some(default) if is_plain(default) => segment.clone(),
-                                _ => self.need(server, name.clone(), &text.at, default.is_some()),
-                            });
-                        }
-                    }
-                }
-            }
+    /// A command or URL. If it starts with a variable that may be unset, `placeholder` keeps the config valid.
+    fn required(&mut self, string: &ListString, placeholder: &str) -> String {
+        let mut segments = self.values.extract(self.server, string, Privacy::Guessed).segments().to_vec();
+        if let Some(Segment::Variable { default: Some(default), .. }) = segments.first_mut()
+            && default.is_empty()
+        {
+            placeholder.clone_into(default);
         }
-        quoted(template)
+        segments.into_iter().collect::<Template>().to_string()
     }
 
-    /// A variable for `value`: its `own` name if that is free, or else one that starts with `stem`.
-    fn hide(
-        &mut self,
-        server: &Server,
-        value: &str,
-        own: Option<String>,
-        stem: &str,
-        at: &KeyPath,
-    ) -> Segment {
-        let names =
-            own.into_iter().chain([stem.to_owned()]).chain((2..u32::MAX).map(|n| format!("{stem}_{n}")));
-        let mut free =
-            names.filter(|name| self.values.get(name).is_none_or(|held| held.as_deref() == Some(value)));
-        let name = free.next().unwrap_or_default();
-        self.values.insert(name.clone(), Some(value.to_owned()));
-        self.need(server, name, at, true)
-    }
-
-    fn need(&mut self, server: &Server, name: String, at: &KeyPath, value_is_there: bool) -> Segment {
-        // The config must load without the variables of an app that is switched off.
-        let default = (!server.settings.enabled).then(String::new);
-        if default.is_none() && !self.needed.iter().any(|needed| needed.name == name) {
-            self.needed.push(Needed {
-                name: name.clone(),
-                position: self.list.source.position(at),
-                value_is_there,
-            });
-        }
-        Segment::Variable { name, default }
-    }
-}
-
-impl Server {
-    /// The entry's own `cwd`, from which its client would find a relative command.
-    fn runs_in(&self) -> &Path {
-        match &self.settings.launch {
-            Launch::Command { cwd: Some(cwd), .. } => Path::new(cwd.template.as_text().unwrap_or_default()),
-            _ => Path::new(""),
-        }
+    fn string(&mut self, string: &ListString, privacy: Privacy<'_>) -> String {
+        self.values.extract(self.server, string, privacy).to_string()
     }
 }

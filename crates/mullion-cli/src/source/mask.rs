@@ -13,14 +13,14 @@ use super::{KeyPath, Syntax};
 
 /// Top-level tables of the config that hold no secret.
 const PLAIN_SECTIONS: &[&str] =
-    &["surface", "search", "filter", "limits", "groups", "deny", "allow", "authorizer", "audit"];
+    &["surface", "search", "filter", "limits", "groups", "deny", "allow", "authorizer", "audit", "env_file"];
 
 /// Keys of the server, an issuer, a user or an app whose values are no secret.
 #[rustfmt::skip]
 const PLAIN_KEYS: &[&str] = &[
     "listen", "region", "admins", "threads", "allowed_hosts", "allowed_origins", "log_format", "lease", "quota", "caller_quota",
     "first_list_wait", "tenant", "tenants",
-    "cwd", "env_file", "envFile", "type", "transport", "isolation", "relay_roots", "start_timeout", "call_timeout",
+    "cwd", "pass_env", "env_file", "envFile", "type", "transport", "isolation", "relay_roots", "start_timeout", "call_timeout",
     "idle_timeout", "description", "form", "toon", "split", "separator", "discriminator", "names", "budget",
     "max_name_length", "parts", "strip_prefix", "namespaces", "tags", "roles", "bind", "tools", "enabled_tools",
     "disabled_tools", "content_role", "enabled", "disabled", "install", "consent",
@@ -41,6 +41,7 @@ pub(super) fn secrets(text: &str, syntax: Syntax, outline: &Outline) -> String {
     }
     match syntax {
         Syntax::Toml => toml_line_keys(text).for_each(&mut show),
+        Syntax::Yaml => {}
         Syntax::Json => json_keys(text).into_iter().for_each(&mut show),
     }
     variable_names(text).for_each(&mut show);

@@ -24,6 +24,7 @@ const MAX_PROBLEMS_SHOWN: usize = 10;
 pub(crate) enum Syntax {
     Toml,
     Json,
+    Yaml,
 }
 
 pub(crate) struct Source {
@@ -95,6 +96,18 @@ impl Source {
             reports.push(format!("... and {more} more"));
         }
         Failure::File(reports.join("\n\n"))
+    }
+
+    /// `problem` on one line, for where it does not refuse the whole file.
+    pub fn describe(&self, problem: &Problem) -> String {
+        let position = match &problem.place {
+            Place::Key(path) | Place::Value(path) => self.position(path),
+            Place::Span(_) => self.path.display().to_string(),
+        };
+        match &problem.help {
+            Some(help) => format!("{} ({position}); {help}", problem.message),
+            None => format!("{} ({position})", problem.message),
+        }
     }
 
     fn span(&self, place: &Place) -> Option<Range<usize>> {

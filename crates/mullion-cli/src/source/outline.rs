@@ -30,6 +30,8 @@ impl Outline {
         let mut outline = Self { nodes: HashMap::new(), line_starts };
         match syntax {
             Syntax::Toml => outline.add_table(&KeyPath::ROOT, DeTable::parse_recoverable(text).0.get_ref()),
+            // Its parser gives no places, so an error names only the file.
+            Syntax::Yaml => {}
             Syntax::Json => {
                 let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
                 if let Some(root) = parsed.ok().and_then(|parsed| parsed.value) {

@@ -54,10 +54,18 @@ impl Process {
         if let Some(folder) = settings.cwd.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(format!("its folder `{}` does not exist", folder.display()));
         }
-        let inherited =
-            INHERITED.iter().filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?)));
+        let inherited: Vec<_> = match &settings.inherit_env_except {
+            Some(except) => std::env::vars_os().filter(|(name, _)| !except.contains(name)).collect(),
+            None => INHERITED
+                .iter()
+                .filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?)))
+                .collect(),
+        };
         let mut command = Command::new(platform::locate(program, settings));
-        command.args(&settings.args).env_clear().envs(inherited.chain(settings.env.iter().cloned()));
+        command
+            .args(&settings.args)
+            .env_clear()
+            .envs(inherited.into_iter().chain(settings.env.iter().cloned()));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(folder) = &settings.cwd {
             command.current_dir(folder);

@@ -67,7 +67,7 @@ pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Ou
             report.print()?
         }
         if is_of_list && !gateway.json && !report.clients.is_empty() {
-            say("Settings other than --form and --budget go in a config file, which `mullion init --from` writes.")?;
+            say("With --servers, each of those settings is an option, such as --max-name-length 46.")?;
         }
         if report.ok { Ok(()) } else { Err(Failure::Reported) }
     })

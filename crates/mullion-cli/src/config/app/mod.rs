@@ -85,6 +85,8 @@ pub(crate) enum AppKind {
     BuiltIn,
     Process(ProcessConfig, UpstreamConfig),
     Remote(RemoteConfig, UpstreamConfig),
+    /// An entry of a client's list that cannot be used, with the reason. It fails alone.
+    Invalid(String),
 }
 
 /// [`AppKind`] in the JSON Schema. Editors complete one flat set of keys better than alternatives.
@@ -163,7 +165,7 @@ impl AppConfig {
     pub fn upstream(&self) -> Option<&UpstreamConfig> {
         match &self.kind {
             AppKind::Process(_, upstream) | AppKind::Remote(_, upstream) => Some(upstream),
-            AppKind::BuiltIn => None,
+            AppKind::BuiltIn | AppKind::Invalid(_) => None,
         }
     }
 
@@ -215,7 +217,7 @@ impl AppConfig {
     pub fn problems(&self, at: &KeyPath, built_in: Option<&App>) -> Vec<Problem> {
         let mut problems = self.surface.problems(at);
         match &self.kind {
-            AppKind::BuiltIn => {}
+            AppKind::BuiltIn | AppKind::Invalid(_) => {}
             AppKind::Process(process, _) => problems.extend(process.problems(at)),
             AppKind::Remote(remote, _) => problems.extend(remote.problems(at)),
         }

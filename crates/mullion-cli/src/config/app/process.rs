@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::env_file;
+use crate::config::template::Environment;
 use crate::config::values::Scalar;
 use crate::source::{KeyPath, Problem};
 
@@ -24,6 +25,11 @@ pub(crate) struct ProcessConfig {
     pub env: IndexMap<String, Scalar>,
     /// A file of `NAME=value` lines. `env` beats it.
     pub env_file: Option<PathBuf>,
+    /// Names of Mullion's own variables that it gets too, if they are set.
+    pub pass_env: Vec<String>,
+    /// For a server of a client's list: it inherits every variable but these.
+    #[serde(skip)]
+    pub inherit_env_except: Option<Vec<String>>,
     /// The folder to run it in. The default is this file's.
     pub cwd: Option<PathBuf>,
 }
@@ -34,19 +40,21 @@ pub(crate) fn is_path(command: &str) -> bool {
 }
 
 impl ProcessConfig {
-    /// Makes paths absolute, and adds the variables of `env_file`. Fails if that cannot be read.
-    pub fn resolve_paths(&mut self, folder: &Path) -> Result<(), String> {
+    /// Makes paths absolute, and adds the variables of `pass_env` and `env_file`. Fails if that cannot be read.
+    pub fn resolve(&mut self, folder: &Path, environment: Environment<'_>) -> Result<(), String> {
         let absolute = |path: &Path| folder.join(path).components().collect::<PathBuf>();
         if is_path(&self.command.to_string_lossy()) {
             self.command = absolute(&self.command);
         }
         self.cwd = Some(absolute(self.cwd.as_deref().unwrap_or(folder)));
+        let mut added: Vec<_> =
+            self.pass_env.iter().filter_map(|name| Some((name.clone(), environment(name)?))).collect();
         if let Some(path) = &mut self.env_file {
             *path = absolute(path);
-            let from_file =
-                env_file::read(path)?.into_iter().map(|(name, value)| (name, Scalar(value.into())));
-            self.env = from_file.chain(self.env.drain(..)).collect();
+            added.extend(env_file::read(path)?);
         }
+        let added = added.into_iter().map(|(name, value)| (name, Scalar(value.into())));
+        self.env = added.chain(self.env.drain(..)).collect();
         Ok(())
     }
 

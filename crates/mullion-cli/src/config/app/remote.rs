@@ -1,23 +1,32 @@
 //! The keys of an app that is reached over HTTP.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::credentials::OAuthConfig;
-use crate::config::values::{HttpUrl, Scalar};
+use crate::config::values::{HttpUrl, Scalar, Secret};
 use crate::source::{KeyPath, Problem};
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 pub(crate) struct RemoteConfig {
     /// The server to connect to.
     pub url: HttpUrl,
-    /// Sent with each request to it.
+    /// Sent with each request to it, unless the value is empty.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Scalar>")]
     pub headers: IndexMap<String, Scalar>,
+    /// A shell command that prints more headers as a JSON object. It runs for each connection, and after a 401.
+    pub headers_command: Option<Secret>,
+    /// Where that command runs.
+    #[serde(skip)]
+    pub headers_command_folder: PathBuf,
+    /// For a server of a client's list, its name there.
+    #[serde(skip)]
+    pub name_in_list: Option<String>,
     /// Has each user or tenant log in to the server. `mullion login` needs no table.
     pub oauth: Option<OAuthConfig>,
     /// "sse" for a server that speaks only the old HTTP+SSE.
@@ -34,21 +43,40 @@ pub(crate) enum Transport {
 impl RemoteConfig {
     /// A server at `url`, with every other key left out.
     pub fn new(url: HttpUrl) -> Self {
-        Self { url, headers: IndexMap::new(), oauth: None, transport: None }
+        Self {
+            url,
+            headers: IndexMap::new(),
+            headers_command: None,
+            headers_command_folder: PathBuf::new(),
+            name_in_list: None,
+            oauth: None,
+            transport: None,
+        }
+    }
+
+    pub fn sent_headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.headers.iter().map(|(name, value)| (name.as_str(), value.0.expose()));
+        all.filter(|(_, value)| !value.is_empty())
     }
 
     /// Whether the URL or a header already signs in to the server.
     pub fn has_credential(&self) -> bool {
         !self.url.0.username().is_empty()
             || self.url.0.password().is_some()
-            || self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))
+            || self.headers_command.is_some()
+            || self.sent_headers().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
     }
 
     pub fn problems(&self, at: &KeyPath) -> Vec<Problem> {
         let problems = self.headers.iter().filter_map(|(name, value)| {
             Some(Problem::at_key(&at.join("headers").join(name), header_error(name, value.0.expose())?))
         });
-        problems.collect()
+        let mut problems: Vec<_> = problems.collect();
+        if self.headers_command.is_some() && self.oauth.is_some() {
+            problems
+                .push(Problem::at_key(&at.join("oauth"), "`oauth` and `headers_command` cannot both be set"));
+        }
+        problems
     }
 }
 
