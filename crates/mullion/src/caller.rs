@@ -18,14 +18,14 @@ struct Identity {
     groups: Vec<Principal>,
     /// The tenant and the user, joined by a character that neither can hold.
     joined: String,
-    proof: Proof,
+    credential: Credential,
     expires: Option<Timestamp>,
 }
 
-/// How a caller showed who it is.
+/// What a caller signed in with.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Proof {
-    /// The host says so: by this road, and on the word of this account of the system.
+pub(crate) enum Credential {
+    /// The host says so: by this channel, and on the word of this account of the system.
     Host { via: Arc<str>, os_user: Option<Arc<str>> },
     /// A token that the verifier accepted.
     Token,
@@ -36,7 +36,7 @@ pub(crate) enum Proof {
 impl Caller {
     /// The user `user` in the tenant `default`, on the host's word.
     pub fn new(user: Principal) -> Self {
-        Self::proven(user, Tenant::default(), Proof::Host { via: "host".into(), os_user: None })
+        Self::authenticated(user, Tenant::default(), Credential::Host { via: "host".into(), os_user: None })
     }
 
     /// The same user, acting in `tenant`.
@@ -53,10 +53,10 @@ impl Caller {
         self
     }
 
-    /// Tells the audit log by which road the caller came, such as `stdio`, and which OS user ran the command.
+    /// Tells the audit log by which channel the caller came, such as `stdio`, and which OS user ran the command.
     #[must_use]
-    pub fn via(mut self, road: &str, os_user: Option<&str>) -> Self {
-        Arc::make_mut(&mut self.0).proof = Proof::Host { via: road.into(), os_user: os_user.map(Arc::from) };
+    pub fn via(mut self, channel: &str, os_user: Option<&str>) -> Self {
+        Arc::make_mut(&mut self.0).credential = Credential::Host { via: channel.into(), os_user: os_user.map(Arc::from) };
         self
     }
 
@@ -79,17 +79,17 @@ impl Caller {
     }
 
     pub(crate) fn by_token(mut self) -> Self {
-        Arc::make_mut(&mut self.0).proof = Proof::Token;
+        Arc::make_mut(&mut self.0).credential = Credential::Token;
         self
     }
 
-    pub(crate) fn proven(user: Principal, tenant: Tenant, proof: Proof) -> Self {
+    pub(crate) fn authenticated(user: Principal, tenant: Tenant, credential: Credential) -> Self {
         Self(Arc::new(Identity {
             joined: join(&tenant, &user),
             user,
             tenant,
             groups: Vec::new(),
-            proof,
+            credential,
             expires: None,
         }))
     }
@@ -121,8 +121,20 @@ impl Caller {
         self.0.expires.is_some_and(|expires| expires <= Timestamp::now())
     }
 
-    pub(crate) fn proof(&self) -> &Proof {
-        &self.0.proof
+    pub(crate) fn credential(&self) -> &Credential {
+        &self.0.credential
+    }
+
+    /// The caller, as the audit log names it.
+    #[cfg(feature = "store")]
+    pub(crate) fn actor(&self) -> mullion_store::Actor {
+        let actor = |via: &str| mullion_store::Actor::new(self.user(), via);
+        match self.credential() {
+            Credential::Key(_) => actor("key"),
+            Credential::Token => actor("token"),
+            Credential::Host { via, os_user: None } => actor(via),
+            Credential::Host { via, os_user: Some(account) } => actor(via).os_user(&**account),
+        }
     }
 }
 

@@ -23,27 +23,57 @@
 //! - [`query`], [`mutation`], [`action`] and [`router`] make actions, and a [`Registry`] gathers them.
 //! - An [`App`] gives a registry, or any other [`provider`], a slug and roles.
 //! - [`Settings`] hold apps, users, groups and rules, and an [`Endpoint`] serves them.
+//! - A [`Step`] lets a host refuse or change any request, and an [`Observer`] lets it count them.
+
+// In layers, lowest first: a module imports only from the groups before its own.
+mod caller;
+mod spelling;
+mod uri_template;
+
+mod backend;
+mod observer;
+mod quota;
+#[cfg(feature = "store")]
+mod tree;
+mod verifier;
+
+mod workflow;
+
+pub mod provider;
+
+mod author;
+mod recording;
+mod step;
+
+mod registry;
+
+mod error;
+mod settings;
+
+mod catalogue;
+
+mod runtime;
+
+mod decision;
+
+mod tool_list;
+
+mod grant;
+
+mod content;
+
+mod pipeline;
+
+mod endpoint;
 
 #[cfg(feature = "store")]
 mod admin;
-mod app;
-mod author;
+
 mod builtins;
-mod caller;
-mod catalogue;
-mod endpoint;
-mod error;
-mod flow;
-mod observer;
-pub mod provider;
-mod quota;
-mod registry;
-mod settings;
-mod stored;
-#[cfg(feature = "store")]
-mod tree;
-mod uri_template;
-mod verifier;
+
+mod startup;
+
+mod standalone;
 
 pub use mullion_access::{Manifest, Operation, Role, Scope};
 pub use mullion_surface::{Filter, Form, Options};
@@ -90,7 +120,6 @@ pub mod wire {
 
 #[cfg(feature = "store")]
 pub use self::admin::{Admin, AdminError, KeyInfo, Listed, NewKey};
-pub use self::app::App;
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
 pub use self::author::ask::Elicited;
 pub use self::author::content::Content;
@@ -101,22 +130,25 @@ pub use self::author::output::{Output, Structured, Suggesting};
 pub use self::author::prompt::{Message, Prompt, PromptBuilder, prompt};
 pub use self::author::resource::{Contents, Resource, ResourceBuilder, resource};
 pub use self::author::router::{Next, Router, router};
-pub use self::author::workflow::Workflow;
-pub use self::builtins::{Builtins, Right};
+pub use self::workflow::Workflow;
 pub use self::caller::Caller;
 #[cfg(feature = "store")]
 pub use self::catalogue::pin::{PinDiff, ToolDiff};
 pub use self::endpoint::client::{CallResult, Client, ListedTool};
-pub use self::endpoint::explain::Explanation;
+pub use self::decision::explain::Explanation;
 #[cfg(feature = "http")]
 pub use self::endpoint::http::Http;
-pub use self::endpoint::status::{ActionStatus, AppState, AppStatus};
-pub use self::endpoint::{Endpoint, EndpointBuilder};
+pub use self::catalogue::status::{ActionStatus, AppState, AppStatus};
+pub use self::endpoint::Endpoint;
+pub use self::startup::EndpointBuilder;
+pub use self::step::{Call, Rejection, Step};
+#[doc(hidden)]
+pub use self::spelling::closest;
 pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
 pub use self::quota::Quota;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
-pub use self::settings::{ActionName, AuditSettings, Authorizer, Settings, User};
+pub use self::settings::{ActionName, App, AuditSettings, Authorizer, Builtins, Right, Settings, User};
 #[cfg(feature = "store")]
 pub use self::tree::{Entry, Page, Tree, TreeError};
 pub use self::verifier::{TokenError, Verified, Verifier};

@@ -1,25 +1,29 @@
-//! Watching tool calls, for metrics and traces.
+//! Watching requests, for metrics and traces.
 
 use std::time::Duration;
 
 use mullion_access::Slug;
 use mullion_wire::Object;
 
-use crate::Caller;
+use crate::caller::Caller;
 
-/// Is told of every tool call, refused ones included. It runs on the request's path, so it must not block.
+/// Is told of every call, resource read, prompt, completion and task request, refused ones included.
+/// It runs on the request's path, so it must not block.
 pub trait Observer: Send + Sync + 'static {
-    /// A call begins. What this returns is called once, however the call ends.
+    /// A call begins. What this returns is called once, however the call ends and however many rounds it takes,
+    /// unless another replica takes the call over.
     fn observe(&self, start: CallStart<'_>) -> OnEnd;
 }
 
 /// What an [`Observer`] does when a call ends.
 pub type OnEnd = Box<dyn FnOnce(&CallReport<'_>) + Send + Sync>;
 
-/// A call that is about to be routed.
+/// A call that is about to run, or to be refused.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct CallStart<'a> {
+    /// The protocol's method, such as `tools/call`.
+    pub method: &'static str,
     /// The request's `_meta`, as the provider will get it. A tracer puts its own `traceparent` here.
     pub meta: &'a mut Object,
     /// The HTTP request's `traceparent` header.
@@ -30,11 +34,13 @@ pub struct CallStart<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct CallReport<'a> {
+    /// The protocol's method, such as `tools/call`.
+    pub method: &'static str,
     /// Who called.
     pub caller: &'a Caller,
-    /// The slug of the app or built-ins that the call meant, if it named an action that exists.
+    /// The slug of the app or built-ins that the call meant, if it named something that exists.
     pub app: Option<&'a Slug>,
-    /// That action's flat name.
+    /// That action's flat name, or that prompt's name. A resource has none, since a caller can make up its URI.
     pub action: Option<&'a str>,
     /// How it ended.
     pub ending: Ending,
@@ -46,8 +52,10 @@ pub struct CallReport<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Ending {
-    /// It reached no action that the caller has.
+    /// It reached nothing that the caller has.
     Refused,
+    /// One of the host's [steps](crate::Step) stopped it.
+    Rejected,
     /// It was for another region.
     OtherRegion,
     /// It came through `mullion_read`, for an action that is not read-only.
@@ -60,7 +68,7 @@ pub enum Ending {
     Cancelled,
     /// The tool reported an error.
     Failed,
-    /// The tool asked for input.
+    /// The tool asked for input, and got no answer in time.
     AskedForInput,
     /// The tool gave a result.
     Done,
@@ -71,6 +79,7 @@ impl Ending {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Refused => "refused",
+            Self::Rejected => "rejected",
             Self::OtherRegion => "other_region",
             Self::NotReadOnly => "not_read_only",
             Self::Throttled => "throttled",

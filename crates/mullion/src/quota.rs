@@ -1,10 +1,11 @@
-//! Limits on how often, and how many at once, tools are called.
+//! Limits on how many requests reach apps: in a minute, and at once.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, RateLimiter};
@@ -13,14 +14,17 @@ use mullion_wire::RpcError;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::Caller;
+use crate::caller::Caller;
 
 const MINUTES_IN_A_YEAR: NonZeroU32 = NonZeroU32::MIN.saturating_add(365 * 24 * 60);
-
-/// How many calls pass between two sweeps of the callers who have gone quiet.
+/// How many requests pass between two sweeps of the keys that have gone quiet.
 const SWEEP_EVERY: usize = 10_000;
+/// The requests about one task that count as part of its call: so many a second, and twice that after a pause.
+const FREE_TASK_REQUESTS: NonZeroU32 = NonZeroU32::MIN.saturating_add(3);
 
-/// A limit on calls to app tools. Each replica counts for itself. The default limits nothing.
+/// A limit on requests to apps: tool calls, resource reads, prompts and completions.
+///
+/// A call counts once, however many rounds it takes. Each replica counts for itself. The default limits nothing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Quota {
@@ -34,102 +38,144 @@ pub struct Quota {
 
 /// Whose calls a quota counts.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Counted {
+pub(crate) enum QuotaScope {
     EachCaller,
     EachCallerOf(Slug),
     AllCallersOf(Slug),
 }
 
+/// What a request is to a quota.
+#[derive(Clone, Copy)]
+pub(crate) enum Charge<'a> {
+    NewCall,
+    /// A later round of a call that has paid. It counts as in flight, but is never refused.
+    LaterRound,
+    /// A request about this task. At an ordinary pace it is like a later round, and beyond that like a new call.
+    Task(&'a str),
+}
+
 /// The quotas that are set, with their counts.
-#[derive(Default)]
-pub(crate) struct Throttles(HashMap<Counted, Arc<Throttle>>);
+pub(crate) struct Limiters {
+    by_scope: HashMap<QuotaScope, Arc<Limiter>>,
+    task_pace: Rate,
+}
 
-/// A caller's identity, or nothing where all callers count together.
-type Who = Option<Arc<str>>;
+/// A caller's identity or a task's id. It is empty where all callers count together.
+type Key = Arc<str>;
 
-struct Throttle {
+struct Limiter {
     quota: Quota,
-    rate: Option<DefaultKeyedRateLimiter<Who>>,
-    calls: AtomicUsize,
-    running: Mutex<HashMap<Who, u32>>,
+    rate: Option<Rate>,
+    in_flight: Mutex<HashMap<Key, u32>>,
 }
 
 /// One call's place among those in flight.
-pub(crate) struct Running(Arc<Throttle>, Who);
+pub(crate) struct InFlight(Arc<Limiter>, Key);
 
-impl Throttles {
-    /// Throttles for `quotas`. Those that have not changed keep their counts.
-    pub fn follow(&self, quotas: impl Iterator<Item = (Counted, Quota)>) -> Self {
-        let throttles = quotas.filter(|(_, quota)| *quota != Quota::default()).map(|(counted, quota)| {
-            let kept = self.0.get(&counted).filter(|throttle| throttle.quota == quota).cloned();
-            (counted, kept.unwrap_or_else(|| Arc::new(Throttle::new(quota))))
-        });
-        Self(throttles.collect())
-    }
-
-    /// Counts a call. The narrowest quota is asked first, so that what it refuses uses up no wider one.
-    pub fn admit(&self, caller: &Caller, app: Option<&Slug>) -> Result<Vec<Running>, RpcError> {
-        if self.0.is_empty() {
-            return Ok(Vec::new());
-        }
-        let own = Some(Arc::from(caller.identity()));
-        let asked = [
-            (app.cloned().map(Counted::EachCallerOf), own.clone(), "your calls to this app"),
-            (Some(Counted::EachCaller), own, "your calls"),
-            (app.cloned().map(Counted::AllCallersOf), None, "all calls to this app"),
-        ];
-        let set =
-            asked.into_iter().filter_map(|(counted, who, what)| Some((self.0.get(&counted?)?, who, what)));
-        set.map(|(throttle, who, what)| throttle.admit(who, what)).collect()
+impl Default for Limiters {
+    fn default() -> Self {
+        let pace = governor::Quota::per_second(FREE_TASK_REQUESTS);
+        let task_pace = Rate::new(pace.allow_burst(FREE_TASK_REQUESTS.saturating_add(FREE_TASK_REQUESTS.get())));
+        Self { by_scope: HashMap::new(), task_pace }
     }
 }
 
-impl Throttle {
+impl Limiters {
+    /// Limiters for `quotas`. Those that have not changed keep their counts.
+    pub fn with_quotas(&self, quotas: impl Iterator<Item = (QuotaScope, Quota)>) -> Self {
+        let limiters = quotas.filter(|(_, quota)| *quota != Quota::default()).map(|(scope, quota)| {
+            let kept = self.by_scope.get(&scope).filter(|limiter| limiter.quota == quota).cloned();
+            (scope, kept.unwrap_or_else(|| Arc::new(Limiter::new(quota))))
+        });
+        Self { by_scope: limiters.collect(), ..Self::default() }
+    }
+
+    /// Counts a request. The narrowest quota is asked first, so that what it refuses uses up no wider one.
+    pub fn admit(&self, caller: &Caller, app: Option<&Slug>, charge: Charge<'_>) -> Result<Vec<InFlight>, RpcError> {
+        if self.by_scope.is_empty() {
+            return Ok(Vec::new());
+        }
+        let is_paid = match charge {
+            Charge::NewCall => false,
+            Charge::LaterRound => true,
+            Charge::Task(id) => self.task_pace.take(&format!("{}\n{id}", caller.identity()).into()).is_ok(),
+        };
+        let own = Key::from(caller.identity());
+        let scopes = [
+            (app.cloned().map(QuotaScope::EachCallerOf), own.clone(), "your calls to this app"),
+            (Some(QuotaScope::EachCaller), own, "your calls"),
+            (app.cloned().map(QuotaScope::AllCallersOf), Key::default(), "all calls to this app"),
+        ];
+        let mut places = Vec::new();
+        for (scope, key, what) in scopes {
+            if let Some(limiter) = scope.and_then(|scope| self.by_scope.get(&scope)) {
+                let (place, in_flight) = limiter.enter(key);
+                if !is_paid {
+                    limiter.charge(&place.1, in_flight, what)?;
+                }
+                places.push(place);
+            }
+        }
+        Ok(places)
+    }
+}
+
+impl Limiter {
     fn new(quota: Quota) -> Self {
         let rate = quota.per_minute.map(|calls| {
             // A burst that takes centuries to refill would overflow the limiter's clock.
             let burst = quota.burst.unwrap_or(calls).min(calls.saturating_mul(MINUTES_IN_A_YEAR));
-            RateLimiter::keyed(governor::Quota::per_minute(calls).allow_burst(burst))
+            Rate::new(governor::Quota::per_minute(calls).allow_burst(burst))
         });
-        Self { quota, rate, calls: AtomicUsize::new(0), running: Mutex::default() }
+        Self { quota, rate, in_flight: Mutex::default() }
     }
 
-    fn admit(self: &Arc<Self>, who: Who, what: &str) -> Result<Running, RpcError> {
-        let running = {
-            let mut running = self.running.lock();
-            let count = running.entry(who.clone()).or_default();
-            if let Some(most) = self.quota.concurrent.filter(|most| *count >= most.get()) {
-                return Err(RpcError::new(
-                    RpcError::TOO_BUSY,
-                    format!("The limit on {what} is {most} at once"),
-                ));
-            }
-            *count += 1;
-            Running(self.clone(), who)
-        };
-        let Some((rate, calls)) = self.rate.as_ref().zip(self.quota.per_minute) else { return Ok(running) };
-        if self.calls.fetch_add(1, Ordering::Relaxed).is_multiple_of(SWEEP_EVERY) {
-            rate.retain_recent();
+    /// A place, and how many are in flight with it.
+    fn enter(self: &Arc<Self>, key: Key) -> (InFlight, u32) {
+        let count = *self.in_flight.lock().entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
+        (InFlight(self.clone(), key), count)
+    }
+
+    fn charge(&self, key: &Key, in_flight: u32, what: &str) -> Result<(), RpcError> {
+        if let Some(most) = self.quota.concurrent.filter(|most| in_flight > most.get()) {
+            return Err(RpcError::new(RpcError::TOO_BUSY, format!("The limit on {what} is {most} at once")));
         }
-        rate.check_key(&running.1).map(|()| running).map_err(|refused| {
-            let wait = refused.wait_time_from(rate.clock().now());
+        let (Some(rate), Some(calls)) = (&self.rate, self.quota.per_minute) else { return Ok(()) };
+        rate.take(key).map_err(|wait| {
             let seconds = wait.as_secs() + 1;
-            RpcError::new(
-                RpcError::TOO_BUSY,
-                format!("The limit on {what} is {calls} a minute: try again in {seconds} s"),
-            )
-            .with_data(&json!({ "retryAfterMs": wait.as_millis() + 1 }))
+            let message = format!("The limit on {what} is {calls} a minute: try again in {seconds} s");
+            RpcError::new(RpcError::TOO_BUSY, message).with_data(&json!({ "retryAfterMs": wait.as_millis() + 1 }))
         })
     }
 }
 
-impl Drop for Running {
+impl Drop for InFlight {
     fn drop(&mut self) {
-        if let Entry::Occupied(mut count) = self.0.running.lock().entry(self.1.take()) {
+        if let Entry::Occupied(mut count) = self.0.in_flight.lock().entry(self.1.clone()) {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();
             }
         }
+    }
+}
+
+/// A rate for each key, which forgets the keys that have gone quiet.
+struct Rate {
+    limiter: DefaultKeyedRateLimiter<Key>,
+    requests: AtomicUsize,
+}
+
+impl Rate {
+    fn new(quota: governor::Quota) -> Self {
+        Self { limiter: RateLimiter::keyed(quota), requests: AtomicUsize::new(0) }
+    }
+
+    /// Counts a request, or says how long it must wait.
+    fn take(&self, key: &Key) -> Result<(), Duration> {
+        if self.requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(SWEEP_EVERY) {
+            self.limiter.retain_recent();
+        }
+        self.limiter.check_key(key).map_err(|refused| refused.wait_time_from(self.limiter.clock().now()))
     }
 }

@@ -1,23 +1,31 @@
 //! Trees, as handlers reach them: each access is asked of the gate, against the state of that moment.
 
-use mullion_access::{Decision, Operation, Refusal, Slug, TreeId, TreeName, TreeRef, resolve};
+use std::sync::Arc;
+
+use mullion_access::{Decision, Operation, Policy, Refusal, Slug, Subject, TreeId, TreeName};
 use mullion_store::Store;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::endpoint::standing::{DataRefusal, Permit, Standing};
+/// The access state behind a running request.
+pub(crate) trait DataGate: Send + Sync {
+    /// The policy and the caller's groups at this moment, or why they cannot be known.
+    fn current(&self) -> Result<(Policy, Arc<Subject>), String>;
+
+    /// Tells the audit log why the request was refused some data.
+    fn note_refusal(&self, reason: String);
+}
 
 /// An ordered collection of keys and values, in the caller's tenant and under the caller's rights.
 ///
 /// A write is durable once it returns. Pass an error on with `?`, and the caller learns what it may know of it.
 #[derive(Clone)]
 pub struct Tree {
-    standing: Standing,
+    gate: Arc<dyn DataGate>,
     store: Store,
     /// The app whose tool is running, unless a built-in is.
     via: Option<Slug>,
     id: TreeId,
-    refusal: DataRefusal,
 }
 
 /// A key and its value.
@@ -90,32 +98,8 @@ impl Entry {
 }
 
 impl Tree {
-    /// The tree that an app, or a group of built-ins, means by `name`.
-    pub(crate) fn named(permit: &Permit, name: &str) -> Result<Self, TreeError> {
-        let (standing, served, refusal) = (permit.standing(), permit.served(), permit.refusal.clone());
-        let (Some(store), Some(slug)) = (&standing.core.store, &served.slug) else {
-            return Err(TreeError::NoStore);
-        };
-        let (tenant, written) = (standing.subject.tenant(), name.parse::<TreeName>()?);
-        let (standing, store) = (standing.clone(), store.clone());
-        if served.is_builtin() {
-            return Ok(Self { standing, store, via: None, id: written.in_tenant(tenant.clone()), refusal });
-        }
-        let is_declared = |tree: &TreeRef| {
-            let manifest = standing.snapshot.policy.app(slug).map(|app| app.manifest());
-            manifest.is_some_and(|manifest| {
-                let scopes = manifest.roles.iter().flat_map(|role| &role.scopes);
-                manifest.trees.iter().chain(scopes.map(|scope| &scope.tree)).any(|known| known == tree)
-            })
-        };
-        let (own, adopted) = (TreeRef::Own(name.to_owned()), TreeRef::Adopted(name.to_owned()));
-        let tree = match written.app() {
-            Some(app) => TreeRef::App(app.clone(), written.local().to_owned()),
-            None if is_declared(&adopted) && !is_declared(&own) => adopted,
-            None => own,
-        };
-        let id = resolve(slug, &tree, tenant)?;
-        Ok(Self { standing, store, via: Some(slug.clone()), id, refusal })
+    pub(crate) fn new(gate: Arc<dyn DataGate>, store: Store, via: Option<Slug>, id: TreeId) -> Self {
+        Self { gate, store, via, id }
     }
 
     /// The value at `key`.
@@ -157,8 +141,8 @@ impl Tree {
         let (mut page, mut bytes) = (Page::default(), 0);
         let (mut after, mut batch) = (after.map(str::to_owned), limit + 1);
         loop {
-            let now = self.standing_now()?;
-            let visible = now.snapshot.policy.scan_filter(&now.subject, self.via.as_ref(), &self.id);
+            let (policy, subject) = self.gate.current().map_err(TreeError::Unconfirmed)?;
+            let visible = policy.scan_filter(&subject, self.via.as_ref(), &self.id);
             let visible = visible.map_err(|why| self.denied(Operation::Scan, None, why))?;
             let read = self.store.tree(&self.id).scan(prefix, after.as_deref(), batch).await?;
             after = read.entries.last().map(|(key, _)| key.clone());
@@ -212,21 +196,16 @@ impl Tree {
 
     /// The only way to the stored tree, but for a scan.
     fn allowed(&self, operation: Operation, key: &str) -> Result<mullion_store::Tree<'_>, TreeError> {
-        let now = self.standing_now()?;
-        let decision = now.snapshot.policy.check(&now.subject, self.via.as_ref(), operation, &self.id, key);
-        match decision {
+        let (policy, subject) = self.gate.current().map_err(TreeError::Unconfirmed)?;
+        match policy.check(&subject, self.via.as_ref(), operation, &self.id, key) {
             Decision::Offered(_) => Ok(self.store.tree(&self.id)),
             Decision::Withheld(why) => Err(self.denied(operation, Some(key), why)),
         }
     }
 
-    fn standing_now(&self) -> Result<Standing, TreeError> {
-        self.standing.renew().map_err(|error| TreeError::Unconfirmed(error.message))
-    }
-
     fn denied(&self, operation: Operation, key: Option<&str>, why: Refusal<'_>) -> TreeError {
         // Without the key, which may be an argument.
-        self.refusal.get_or_init(|| format!("the tool may not {operation} in {}: {why}", self.id.name));
+        self.gate.note_refusal(format!("the tool may not {operation} in {}: {why}", self.id.name));
         TreeError::Denied { operation, tree: self.id.name.clone(), key: key.map(str::to_owned) }
     }
 }

@@ -27,8 +27,8 @@ impl UriTemplate {
         let mut pieces = template.split('{');
         let head = pieces.next().unwrap_or_default().to_owned();
         let mut parts: Vec<(Vec<Expression>, String)> = Vec::new();
-        for piece in pieces {
-            let (expression, literal) = piece.split_once('}').unwrap_or((piece, ""));
+        for fragment in pieces {
+            let (expression, literal) = fragment.split_once('}').unwrap_or((fragment, ""));
             let mut run =
                 parts.pop_if(|(_, literal)| literal.is_empty()).map(|(run, _)| run).unwrap_or_default();
             run.push(Expression::new(expression));

@@ -7,7 +7,7 @@ use mullion_store::{Change, Digest, PinnedTool};
 
 use super::{Admin, AdminError, Listed, Result};
 use crate::catalogue::pin::{Pin, pin_of};
-use crate::catalogue::{Entry, Served, Switch};
+use crate::catalogue::{AppRecord, CompiledApp, Enablement};
 use crate::{AppStatus, PinDiff};
 
 impl Admin {
@@ -18,7 +18,7 @@ impl Admin {
 
     /// One app's status.
     pub fn app(&self, app: &Slug) -> Result<AppStatus> {
-        Ok(self.snapshot()?.status(&*self.entry(app)?, self.reach.tenant()))
+        Ok(self.snapshot()?.status(&*self.record(app)?, self.reach.tenant()))
     }
 
     /// Installs an app that the host offers, and gives each role in `bindings` to its group or user.
@@ -30,31 +30,35 @@ impl Admin {
         consent: bool,
         bindings: impl IntoIterator<Item = (String, Principal)>,
     ) -> Result<bool> {
-        let entry = self.entry(app)?;
-        self.refuse_if_barred(&entry)?;
-        let (manifest, consented) = self.agreed(&entry, consent)?;
+        let record = self.record(app)?;
+        self.refuse_if_disabled_for_cluster(&record)?;
+        let (manifest, consented) = self.agreed(&record, consent)?;
         let mut changes = vec![Change::Install { manifest, reach: self.reach.clone(), consented }];
         for (role, who) in bindings {
-            changes.push(Change::Bind { app: app.clone(), binding: self.new_binding(&entry, &role, who)? });
+            changes.push(Change::Bind { app: app.clone(), binding: self.new_binding(&record, &role, who)? });
         }
         self.change(changes).await
     }
 
     /// Records the app's current manifest, and the consent that it needs. A disabled app stays disabled.
     pub async fn upgrade(&self, app: &Slug, consent: bool) -> Result<bool> {
-        let entry = self.installed(app)?;
-        let ((manifest, consented), reach) = (self.agreed(&entry, consent)?, self.reach.clone());
-        if entry.stored.installs.contains_key(&reach) {
+        let record = self.installed(app)?;
+        let ((manifest, consented), reach) = (self.agreed(&record, consent)?, self.reach.clone());
+        if record.stored.installs.contains_key(&reach) {
             return self.change([Change::Upgrade { manifest, reach, consented }]).await;
         }
         self.change([Change::Install { manifest, reach, consented }]).await
     }
 
-    /// Switches an installed app on again.
+    /// Switches on an app that was disabled, or that the settings leave off.
     pub async fn enable(&self, app: &Slug) -> Result<bool> {
-        let entry = self.installed(app)?;
-        self.refuse_if_barred(&entry)?;
-        if entry.switch(self.reach.tenant()) != Switch::Disabled {
+        let record = self.record(app)?;
+        if !record.app.installed && !record.stored.installs.keys().any(|reach| reach.covers(&self.reach)) {
+            return self.install(app, false, []).await;
+        }
+        let record = self.installed(app)?;
+        self.refuse_if_disabled_for_cluster(&record)?;
+        if record.enablement(self.reach.tenant()) != Enablement::Disabled {
             return Ok(false);
         }
         self.change([Change::Enable { app: app.clone(), reach: self.reach.clone() }]).await
@@ -69,8 +73,8 @@ impl Admin {
     /// Uninstalls an app, with its stored bindings and consent. Its data is deleted only with `purge`.
     pub async fn uninstall(&self, app: &Slug, purge: bool) -> Result<bool> {
         // An app that has left the settings can still have bindings and data.
-        if !self.endpoint.core.keeper.lock().await.stored.state.apps.contains_key(app) {
-            self.entry(app)?;
+        if !self.endpoint.runtime.writer.lock().await.stored.state.apps.contains_key(app) {
+            self.record(app)?;
         }
         let mut changes = vec![Change::Uninstall { app: app.clone(), reach: self.reach.clone() }];
         changes.extend(purge.then(|| Change::Purge { app: app.clone(), reach: self.reach.clone() }));
@@ -85,15 +89,15 @@ impl Admin {
 
     /// Stands for the app's tool definitions as its providers offer them now.
     pub fn offer_digest(&self, app: &Slug) -> Result<Digest> {
-        Ok(digest_of(&pin_of(offered(&*self.entry(app)?)?)))
+        Ok(digest_of(&pin_of(offered(&*self.record(app)?)?)))
     }
 
     /// Like [`pin`](Self::pin), but it fails if the tools are no longer those whose
     /// [`offer_digest`](Self::offer_digest) was `reviewed`.
     pub async fn pin_reviewed(&self, app: &Slug, reviewed: Digest) -> Result<bool> {
         self.require(&Reach::Cluster)?;
-        let entry = self.entry(app)?;
-        let pin = pin_of(offered(&entry)?);
+        let record = self.record(app)?;
+        let pin = pin_of(offered(&record)?);
         if digest_of(&pin) != reviewed {
             return Err(AdminError::Invalid(format!(
                 "the tools of `{app}` have just changed: review them again"
@@ -115,46 +119,40 @@ impl Admin {
 
     /// How the app's tools differ from its pin.
     pub fn diff(&self, app: &Slug) -> Result<PinDiff> {
-        let entry = self.entry(app)?;
-        let pin = entry
+        let record = self.record(app)?;
+        let pin = record
             .stored
             .pin
             .as_ref()
             .ok_or_else(|| AdminError::Invalid(format!("the app `{app}` is not pinned")))?;
-        Ok(PinDiff::new(pin, offered(&entry)?))
+        Ok(PinDiff::new(pin, offered(&record)?))
     }
 
     /// The app's bindings that count within reach.
     pub fn bindings(&self, app: &Slug) -> Result<Vec<Listed<Binding>>> {
-        let entry = self.entry(app)?;
-        let declared = entry.app.bindings.iter().map(|binding| (binding, false));
-        let all = declared.chain(entry.stored.bindings.iter().map(|binding| (binding, true)));
+        let record = self.record(app)?;
+        let declared = record.app.bindings.iter().map(|binding| (binding, false));
+        let all = declared.chain(record.stored.bindings.iter().map(|binding| (binding, true)));
         let within = all.filter(|(binding, _)| self.sees(&binding.reach));
         Ok(within.map(|(binding, stored)| Listed { item: binding.clone(), stored, id: None }).collect())
     }
 
     /// Gives one of the app's roles, or `*` for all, to a group or user.
     pub async fn bind(&self, app: &Slug, role: &str, who: Principal) -> Result<bool> {
-        let binding = self.new_binding(&*self.entry(app)?, role, who)?;
+        self.check_principal(&who).await?;
+        let binding = self.new_binding(&*self.record(app)?, role, who)?;
         self.change([Change::Bind { app: app.clone(), binding }]).await
     }
 
-    /// Removes a stored binding.
+    /// Removes a stored binding. It fails, and says why, if `who` then still holds the role.
     pub async fn unbind(&self, app: &Slug, role: &str, who: Principal) -> Result<bool> {
-        let (entry, binding) = (self.entry(app)?, Binding::new(role, who).within(self.reach.clone()));
-        let is_declared = entry
-            .app
-            .bindings
-            .iter()
-            .any(|it| it.who == binding.who && (it.role == role || it.role == Binding::EVERY_ROLE));
-        if is_declared && !entry.stored.bindings.contains(&binding) {
-            return Err(super::access::declared("binding"));
-        }
-        self.change([Change::Unbind { app: app.clone(), binding }]).await
+        self.record(app)?;
+        let binding = Binding::new(role, who.clone()).within(self.reach.clone());
+        self.remove(Change::Unbind { app: app.clone(), binding }, async { self.check_unbound(app, role, &who) }).await
     }
 
-    fn new_binding(&self, entry: &Entry, role: &str, who: Principal) -> Result<Binding> {
-        let declared = &entry.app.declared;
+    fn new_binding(&self, record: &AppRecord, role: &str, who: Principal) -> Result<Binding> {
+        let declared = &record.app.declared;
         if !declared.has_role(role) {
             let (app, roles) = (&declared.slug, declared.roles().join(", "));
             return Err(AdminError::Invalid(format!(
@@ -165,33 +163,33 @@ impl Admin {
     }
 
     /// The app, if it is installed for anyone within reach.
-    fn installed(&self, app: &Slug) -> Result<Arc<Entry>> {
-        let entry = self.entry(app)?;
+    fn installed(&self, app: &Slug) -> Result<Arc<AppRecord>> {
+        let record = self.record(app)?;
         let within =
-            entry.stored.installs.keys().filter(|reach| self.reach.covers(reach)).chain([&self.reach]);
-        if within.map(|reach| entry.switch(reach.tenant())).all(|switch| switch == Switch::NotInstalled) {
+            record.stored.installs.keys().filter(|reach| self.reach.covers(reach)).chain([&self.reach]);
+        if within.map(|reach| record.enablement(reach.tenant())).all(|enablement| enablement == Enablement::NotInstalled) {
             return Err(AdminError::Invalid(format!("the app `{app}` is not installed")));
         }
-        Ok(entry)
+        Ok(record)
     }
 
-    fn refuse_if_barred(&self, entry: &Entry) -> Result<()> {
-        if self.reach != Reach::Cluster && entry.switch(None) == Switch::Disabled {
+    fn refuse_if_disabled_for_cluster(&self, record: &AppRecord) -> Result<()> {
+        if self.reach != Reach::Cluster && record.enablement(None) == Enablement::Disabled {
             return Err(AdminError::Forbidden(format!(
                 "the app `{}` is disabled for the whole cluster",
-                entry.app.slug()
+                record.app.slug()
             )));
         }
         Ok(())
     }
 
     /// The manifest to record, and all that its installer then has agreed to.
-    fn agreed(&self, entry: &Entry, consent: bool) -> Result<(Arc<Manifest>, Vec<Consent>)> {
-        let lacking = entry.lacking_consent(self.reach.tenant());
+    fn agreed(&self, record: &AppRecord, consent: bool) -> Result<(Arc<Manifest>, Vec<Consent>)> {
+        let lacking = record.lacking_consent(self.reach.tenant());
         if !(consent || lacking.is_empty()) {
             return Err(AdminError::NeedsConsent(lacking));
         }
-        let declared = &entry.app.declared;
+        let declared = &record.app.declared;
         let manifest =
             declared.manifest.clone().unwrap_or_else(|| Arc::new(Manifest::new(declared.slug.clone())));
         let consented = manifest.needs_consent(&[]);
@@ -203,10 +201,10 @@ fn digest_of(pin: &Pin) -> Digest {
     Digest::of(pin.values().flat_map(|tool| tool.digest).collect::<Vec<_>>())
 }
 
-fn offered(entry: &Entry) -> Result<&Served> {
-    entry.compiled.as_deref().ok_or_else(|| {
-        let causes = entry.condition.failures().join("; ");
+fn offered(record: &AppRecord) -> Result<&CompiledApp> {
+    record.compiled.as_deref().ok_or_else(|| {
+        let causes = record.readiness.failures().join("; ");
         let why = if causes.is_empty() { "it has not started" } else { &causes };
-        AdminError::Invalid(format!("the tools of `{}` are not known: {why}", entry.app.slug()))
+        AdminError::Invalid(format!("the tools of `{}` are not known: {why}", record.app.slug()))
     })
 }

@@ -68,8 +68,8 @@ impl Admin {
     /// The stored keys whose tenant is within reach.
     pub async fn keys(&self) -> Result<Vec<KeyInfo>> {
         self.snapshot()?;
-        let keeper = self.endpoint.core.keeper.lock().await;
-        Ok(keeper
+        let writer = self.endpoint.runtime.writer.lock().await;
+        Ok(writer
             .stored
             .state
             .keys

@@ -2,6 +2,7 @@
 
 mod access;
 mod apps;
+mod checks;
 mod keys;
 
 use std::sync::Arc;
@@ -11,9 +12,8 @@ use mullion_store::{Actor, AuditFilter, AuditRecord, Change, Outcome, Store};
 
 pub use self::access::Listed;
 pub use self::keys::{KeyInfo, NewKey};
-use crate::catalogue::{Entry, Snapshot};
-use crate::endpoint::audit::actor;
-use crate::endpoint::standing::Standing;
+use crate::catalogue::{AppRecord, Snapshot};
+use crate::decision::AccessContext;
 use crate::{Caller, Endpoint, Explanation};
 
 /// The right to administer the cluster or one tenant. It is checked again for each operation.
@@ -60,21 +60,22 @@ impl Endpoint {
     /// `caller`'s admin right, as far as it reaches.
     pub fn admin(&self, caller: &Caller) -> Result<Admin> {
         let reach = self.admin_reach(caller)?;
-        Ok(Admin { caller: Some(caller.clone()), actor: actor(caller), reach, ..self.operator("", None)? })
+        Ok(Admin { caller: Some(caller.clone()), actor: caller.actor(), reach, ..self.operator("", None)? })
     }
 
     /// The right of whoever runs the program, over the whole cluster.
     ///
-    /// The audit log gets the `road`, such as `cli`, and the OS user.
-    pub fn operator(&self, road: &str, os_user: Option<&str>) -> Result<Admin> {
-        let store = self.core.store.clone().ok_or(AdminError::NoStore)?;
-        let actor = os_user.into_iter().fold(Actor::new("operator", road), Actor::os_user);
+    /// The audit log gets the `channel`, such as `cli`, and the OS user.
+    pub fn operator(&self, channel: &str, os_user: Option<&str>) -> Result<Admin> {
+        let store = self.runtime.store.clone().ok_or(AdminError::NoStore)?;
+        let mut actor = Actor::new("operator", channel);
+        actor.os_user = os_user.map(str::to_owned);
         Ok(Admin { endpoint: self.clone(), store, caller: None, actor, reach: Reach::Cluster })
     }
 
     fn admin_reach(&self, caller: &Caller) -> Result<Reach> {
-        let standing = Standing::new(&self.core, &caller.clone().into());
-        let reach = standing.map_err(|error| AdminError::Forbidden(error.message))?.admin_reach();
+        let access = AccessContext::new(&self.runtime, &caller.clone().into());
+        let reach = access.map_err(|error| AdminError::Forbidden(error.message))?.admin_reach();
         reach.ok_or_else(|| AdminError::Forbidden("this takes the admin right".to_owned()))
     }
 }
@@ -94,9 +95,12 @@ impl Admin {
 
     /// `user` as a caller, or a group as if it were one, to see what it sees: in this admin's tenant, or else in its own.
     pub fn caller(&self, user: &Principal) -> Result<Caller> {
-        let vouched = self.snapshot()?.host.verifier.as_ref().and_then(|verifier| verifier.tenant_of(user));
+        let by_token = self.snapshot()?.host.verifier.as_ref().and_then(|verifier| verifier.tenant_of(user));
         let caller = self.endpoint.user(user).unwrap_or_else(|| Caller::new(user.clone()));
-        Ok(self.reach.tenant().cloned().or(vouched).into_iter().fold(caller, Caller::in_tenant))
+        Ok(match self.reach.tenant().cloned().or(by_token) {
+            Some(tenant) => caller.in_tenant(tenant),
+            None => caller,
+        })
     }
 
     /// Says why the action with this flat name is offered to `user` or withheld.
@@ -111,8 +115,8 @@ impl Admin {
             self.require(&Reach::Tenant(asked))?;
         }
         filter.tenant = self.reach.tenant().cloned().or(filter.tenant);
-        if let Some(recorder) = &self.endpoint.core.recorder {
-            recorder.flush().await;
+        if let Some(audit) = &self.endpoint.runtime.audit {
+            audit.flush().await;
         }
         Ok(self.store.audit(&filter, limit).await?)
     }
@@ -124,10 +128,10 @@ impl Admin {
         {
             return Err(AdminError::Forbidden("your admin right no longer reaches so far".to_owned()));
         }
-        Ok(self.endpoint.core.snapshot.load_full())
+        Ok(self.endpoint.runtime.snapshot.load_full())
     }
 
-    fn entry(&self, app: &Slug) -> Result<Arc<Entry>> {
+    fn record(&self, app: &Slug) -> Result<Arc<AppRecord>> {
         self.snapshot()?.apps.get(app).cloned().ok_or_else(|| AdminError::UnknownApp(app.clone()))
     }
 
@@ -143,7 +147,7 @@ impl Admin {
     async fn commit(&self, changes: impl Into<Vec<Change>>) -> Result<Vec<Outcome>> {
         self.snapshot()?;
         let committed = self.store.commit(&self.actor, changes).await?;
-        self.endpoint.core.catch_up().await?;
+        self.endpoint.runtime.catch_up().await?;
         Ok(committed.outcomes)
     }
 

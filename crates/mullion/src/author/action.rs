@@ -39,13 +39,13 @@ pub struct ActionBuilder {
     pub(crate) tags: Vec<String>,
     pub(crate) input_schema: Option<Json>,
     pub(crate) members: Object,
-    pub(crate) step: Option<StepSpec>,
+    pub(crate) workflow_binding: Option<WorkflowSpec>,
     pub(crate) event: Option<String>,
     pub(crate) task: bool,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct StepSpec {
+pub(crate) struct WorkflowSpec {
     pub workflow: String,
     pub states: Vec<String>,
 }
@@ -62,7 +62,7 @@ impl ActionBuilder {
             tags: Vec::new(),
             input_schema: None,
             members: Object::default(),
-            step: None,
+            workflow_binding: None,
             event: None,
             task: false,
         }
@@ -123,7 +123,7 @@ impl ActionBuilder {
         states: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
         let states = states.into_iter().map(Into::into).collect();
-        self.step = Some(StepSpec { workflow: workflow.into(), states });
+        self.workflow_binding = Some(WorkflowSpec { workflow: workflow.into(), states });
         self
     }
 

@@ -18,17 +18,17 @@ use super::schema;
 
 /// The answers that a call has, and the questions that it still has.
 #[derive(Default)]
-pub(crate) struct Dialogue(Mutex<Exchange>);
+pub(crate) struct InputState(Mutex<Questions>);
 
 #[derive(Default)]
-struct Exchange {
+struct Questions {
     answers: BTreeMap<String, Result<Json, RpcError>>,
     /// Only the answers that the handler used are carried to the next round.
     used: BTreeMap<String, Json>,
     questions: BTreeMap<String, InputRequest>,
 }
 
-impl Dialogue {
+impl InputState {
     pub fn resume(&self, resume: Resume) {
         let earlier =
             resume.state.and_then(|state| serde_json::from_str::<BTreeMap<String, Json>>(&state).ok());
@@ -39,10 +39,10 @@ impl Dialogue {
     }
 
     pub fn take_questions(&self) -> InputRequired {
-        let mut exchange = self.0.lock();
+        let mut state = self.0.lock();
         let mut required = InputRequired::default();
-        required.requests = std::mem::take(&mut exchange.questions);
-        required.state = Some(to_json(&exchange.used).get().to_owned());
+        required.requests = std::mem::take(&mut state.questions);
+        required.state = Some(to_json(&state.used).get().to_owned());
         required
     }
 }
@@ -135,19 +135,19 @@ impl Context {
         params: &impl Serialize,
     ) -> Result<T, ToolError> {
         let question = InputRequest::new(method, Some(serde_json::value::to_raw_value(params)?));
-        let mut guard = self.0.dialogue.0.lock();
-        let exchange = &mut *guard;
-        match exchange.answers.get(key) {
+        let mut guard = self.0.input.0.lock();
+        let state = &mut *guard;
+        match state.answers.get(key) {
             Some(Err(error)) => return Err(ToolError::new(format!("The client refused {method}: {error}"))),
             Some(Ok(answer)) => {
                 if let Ok(value) = serde_json::from_str(answer.get()) {
-                    exchange.used.insert(key.to_owned(), answer.clone());
+                    state.used.insert(key.to_owned(), answer.clone());
                     return Ok(value);
                 }
             }
             None => {}
         }
-        exchange.questions.insert(key.to_owned(), question);
+        state.questions.insert(key.to_owned(), question);
         Err(ToolError(Failure::NeedsInput))
     }
 

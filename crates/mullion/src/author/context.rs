@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
-use super::ask::Dialogue;
+use super::ask::InputState;
 use crate::Caller;
 use crate::provider::Permit;
 
@@ -17,22 +17,22 @@ pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 
 /// A handler's view of its call: the caller, its data, and the way back to the client. Cheap to clone.
 #[derive(Clone)]
-pub struct Context(pub(crate) Arc<Call>);
+pub struct Context(pub(crate) Arc<CallState>);
 
-pub(crate) struct Call {
+pub(crate) struct CallState {
     pub permit: Permit,
     pub peer: Peer,
     pub name: String,
     pub arguments: Json,
     /// Set where a router has common fields, so that neither type meets the other's fields.
-    pub parted: Option<Parted>,
+    pub split: Option<SplitArguments>,
     pub meta: Object,
     pub states: Arc<States>,
-    pub dialogue: Dialogue,
+    pub input: InputState,
     pub cancellation: CancellationToken,
 }
 
-pub(crate) struct Parted {
+pub(crate) struct SplitArguments {
     pub own: Json,
     pub common: Json,
 }
@@ -96,10 +96,10 @@ impl Context {
     }
 
     pub(crate) fn own_arguments(&self) -> &RawValue {
-        self.0.parted.as_ref().map_or(&self.0.arguments, |parted| &parted.own)
+        self.0.split.as_ref().map_or(&self.0.arguments, |split| &split.own)
     }
 
     pub(crate) fn common_arguments(&self) -> &RawValue {
-        self.0.parted.as_ref().map_or(&self.0.arguments, |parted| &parted.common)
+        self.0.split.as_ref().map_or(&self.0.arguments, |split| &split.common)
     }
 }

@@ -13,7 +13,7 @@ pub struct ToolError(pub(crate) Failure);
 
 #[derive(Debug)]
 pub(crate) enum Failure {
-    Told(String),
+    Message(String),
     Internal(Box<dyn Error + Send + Sync>),
     Protocol(RpcError),
     /// The context holds the questions.
@@ -23,7 +23,7 @@ pub(crate) enum Failure {
 impl ToolError {
     /// An error whose message the caller sees.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Failure::Told(message.into()))
+        Self(Failure::Message(message.into()))
     }
 
     /// An error that is sent as a JSON-RPC error, not as a tool result.

@@ -11,4 +11,3 @@ pub(crate) mod prompt;
 pub(crate) mod resource;
 pub(crate) mod router;
 pub(crate) mod schema;
-pub(crate) mod workflow;

@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use mullion_surface::{Form, compose_name};
 use serde::Serialize;
 
-use super::Need;
-use crate::catalogue::Gate;
+use crate::catalogue::AccessModel;
+use crate::grant::Grant;
+use crate::settings::Requirement;
 use crate::{Context, Output, Registry, RegistryError, ToolError, query};
 
 #[derive(Serialize)]
@@ -29,14 +30,14 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
 }
 
 async fn capabilities(context: Context) -> Result<Output, ToolError> {
-    let (standing, caller) = (context.0.permit.standing(), context.caller());
+    let (access, caller) = (&Grant::of(&context.0.permit)?.access, context.caller());
     let itself = compose_name(mullion_access::Slug::mullion().as_str(), context.name());
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    for served in standing.snapshot.builtins.values() {
-        let Gate::Needs(needs) = &served.gate else { continue };
-        let by_right = served.catalog.actions().zip(needs).filter(|(_, need)| **need != Need::OnDemandForm);
-        for ((action, _), _) in by_right.filter(|((action, _), _)| standing.offers(served, *action)) {
-            let call = served.catalog.invocation(action, Form::Authored, |_| true);
+    for app in access.snapshot.builtins.values() {
+        let AccessModel::Builtins(requirements) = &app.access_model else { continue };
+        let by_right = app.catalog.actions().zip(requirements).filter(|(_, requirement)| **requirement != Requirement::OnDemandForm);
+        for ((action, _), _) in by_right.filter(|((action, _), _)| access.offers(app, *action)) {
+            let call = app.catalog.invocation(action, Form::Authored, |_| true);
             if call.tool != itself {
                 groups.entry(call.tool).or_default().extend(call.discriminator.map(|(_, action)| action));
             }

@@ -6,7 +6,8 @@ use mullion_access::{Operation, Slug};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Builtins, Need};
+use crate::grant::Grant;
+use crate::settings::{Builtins, Requirement};
 use crate::{
     Context, Entry, Output, Registry, RegistryError, ToolError, Tree, TreeError, mutation, query, router,
 };
@@ -15,7 +16,7 @@ const DEFAULT_PAGE: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct At {
+struct KeyInTree {
     /// A name from `trees`: `a/{app}/{tree}`, or a plain name outside any app.
     tree: String,
     key: String,
@@ -53,7 +54,7 @@ struct Scan {
 }
 
 #[derive(Serialize)]
-struct Shown {
+struct KeyValue {
     key: String,
     #[serde(flatten)]
     value: Value,
@@ -68,12 +69,12 @@ enum Value {
 }
 
 #[derive(Serialize)]
-struct ShownPage {
-    entries: Vec<Shown>,
+struct ScanPage {
+    entries: Vec<KeyValue>,
     more: bool,
 }
 
-impl Shown {
+impl KeyValue {
     fn new(key: String, value: Option<Vec<u8>>) -> Self {
         let text = value.map(String::from_utf8).transpose();
         Self {
@@ -97,7 +98,7 @@ pub(super) fn groups() -> Result<Vec<Builtins>, RegistryError> {
         .add(mutation("swap").describe("Set a key only if it has the expected value.").handle(swap));
     let deleting = data().add(mutation("delete").idempotent().describe("Remove a key.").handle(delete));
     let group = |(operation, actions)| {
-        Builtins::needing(Slug::mullion(), Need::Data(operation), Registry::new().merge(actions)?)
+        Builtins::requiring(Slug::mullion(), Requirement::Data(operation), Registry::new().merge(actions)?)
     };
     [
         (Operation::Read, reading),
@@ -116,7 +117,7 @@ fn open(context: &Context, name: &str) -> Result<Tree, ToolError> {
 }
 
 async fn trees(context: Context) -> Result<Output, ToolError> {
-    let store = context.0.permit.standing().core.store.as_ref().ok_or(TreeError::NoStore)?;
+    let store = Grant::of(&context.0.permit)?.access.runtime.store.as_ref().ok_or(TreeError::NoStore)?;
     let mut visible = Vec::new();
     for name in store.trees(context.caller().tenant_id()).await? {
         match context.tree(&name.to_string())?.scan("", None, 0).await {
@@ -128,16 +129,16 @@ async fn trees(context: Context) -> Result<Output, ToolError> {
     Output::json(&visible)
 }
 
-async fn get(context: Context, At { tree, key }: At) -> Result<Output, ToolError> {
+async fn get(context: Context, KeyInTree { tree, key }: KeyInTree) -> Result<Output, ToolError> {
     let value = open(&context, &tree)?.get(&key).await?;
-    Output::json(&Shown::new(key, value))
+    Output::json(&KeyValue::new(key, value))
 }
 
 async fn scan(context: Context, Scan { tree, prefix, after, limit }: Scan) -> Result<Output, ToolError> {
     let (tree, limit) = (open(&context, &tree)?, limit.unwrap_or(DEFAULT_PAGE));
     let page = tree.scan(&prefix.unwrap_or_default(), after.as_deref(), limit).await?;
-    let entries = page.entries.into_iter().map(|Entry { key, value }| Shown::new(key, Some(value))).collect();
-    Output::json(&ShownPage { entries, more: page.more })
+    let entries = page.entries.into_iter().map(|Entry { key, value }| KeyValue::new(key, Some(value))).collect();
+    Output::json(&ScanPage { entries, more: page.more })
 }
 
 async fn put(context: Context, Put { tree, key, value }: Put) -> Result<(), ToolError> {
@@ -154,6 +155,6 @@ async fn swap(context: Context, Swap { tree, key, expected, value }: Swap) -> Re
     }
 }
 
-async fn delete(context: Context, At { tree, key }: At) -> Result<&'static str, ToolError> {
+async fn delete(context: Context, KeyInTree { tree, key }: KeyInTree) -> Result<&'static str, ToolError> {
     Ok(if open(&context, &tree)?.delete(&key).await? { "Deleted." } else { "The key was not there." })
 }

@@ -1,4 +1,4 @@
-//! Built-in tools. They belong to no app, and are offered by right instead of by role.
+//! Mullion's own built-in tools.
 
 #[cfg(feature = "store")]
 mod admin;
@@ -7,81 +7,20 @@ mod capabilities;
 mod data;
 mod on_demand;
 
-use std::fmt;
-use std::sync::Arc;
-
 use mullion_access::Slug;
 
-use crate::provider::{IntoProvider, Offer, Provider};
-use crate::stored::Backing;
-use crate::{Registry, RegistryError};
-
-/// A group of built-in tools. No app can have its slug.
-#[derive(Clone)]
-pub struct Builtins {
-    pub(crate) slug: Slug,
-    pub(crate) need: Need,
-    pub(crate) provider: Arc<dyn Provider>,
-    pub(crate) offer: Offer,
-}
-
-/// What a caller must have to be offered a group of built-ins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Right {
-    /// Only a credential.
-    SignIn,
-    /// A rule that allows it some data.
-    Data,
-    /// The admin right, over its tenant or the cluster.
-    Admin,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Need {
-    Right(Right),
-    /// A rule that allows this on some data.
-    #[cfg(feature = "store")]
-    Data(mullion_access::Operation),
-    /// A form in which definitions are fetched on demand.
-    OnDemandForm,
-}
-
-impl Builtins {
-    /// Offers the actions of `registry`, under `slug`, to the callers who have `right`.
-    ///
-    /// Their handlers reach trees by full name, such as `a/billing/invoices`, under the caller's own rules.
-    pub fn new(slug: Slug, right: Right, registry: Registry) -> Result<Self, RegistryError> {
-        Self::needing(slug, Need::Right(right), registry)
-    }
-
-    fn needing(slug: Slug, need: Need, registry: Registry) -> Result<Self, RegistryError> {
-        Ok(Self { slug, need, offer: registry.offer()?, provider: registry.into_provider() })
-    }
-}
+use crate::backend::Backend;
+use crate::registry::RegistryError;
+use crate::settings::{Builtins, Right};
 
 /// Mullion's own groups.
-pub(crate) fn own(_backing: &Backing) -> Result<Vec<Builtins>, RegistryError> {
+pub(crate) fn own(_backend: &Backend) -> Result<Vec<Builtins>, RegistryError> {
     let own = |right, registry| Builtins::new(Slug::mullion(), right, registry);
     let groups = [on_demand::group()?, own(Right::SignIn, capabilities::registry()?)?].into_iter();
     #[cfg(feature = "store")]
-    if _backing.0.is_some() {
+    if _backend.0.is_some() {
         return Ok(groups.chain(data::groups()?).chain([own(Right::Admin, admin::registry()?)?]).collect());
     }
     Ok(groups.collect())
 }
 
-impl fmt::Display for Need {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Right(Right::SignIn) => "every caller who has signed in",
-            Self::Right(Right::Data) => "callers whom a rule allows some data",
-            #[cfg(feature = "store")]
-            Self::Data(operation) => {
-                return write!(formatter, "callers whom a rule allows to {operation} some data");
-            }
-            Self::Right(Right::Admin) => "callers with the admin right",
-            Self::OnDemandForm => "the forms `brief` and `search`, and budgets",
-        })
-    }
-}

@@ -12,16 +12,17 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Builtins, Need};
-use crate::endpoint::call::{Road, unknown_tool};
-use crate::endpoint::standing::Standing;
-use crate::provider::{Authored, Offer, Permit, Provider};
-use crate::{Output, RegistryError};
+use crate::decision::AccessContext;
+use crate::grant::Grant;
+use crate::pipeline::resolve::{CALL_BUILTIN, READ_BUILTIN, unknown_tool};
+use crate::provider::{AuthoredActions, Offer, Permit, Provider};
+use crate::settings::{Builtins, Requirement};
+use crate::{Output, RegistryError, tool_list};
 
 const DEFAULT_HITS: usize = 5;
 const MAX_HITS: usize = 50;
 
-/// They relay requests whole, with questions, progress and tasks, which a registry's handler cannot.
+/// It serves `search` and `describe`. A valid `call` or `read` is resolved to its action, and never comes here.
 struct OnDemand(Offer);
 
 #[derive(Deserialize)]
@@ -32,9 +33,8 @@ struct Search {
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct Describe {
     name: String,
-    arguments: Option<Json>,
 }
 
 pub(super) fn group() -> Result<Builtins, RegistryError> {
@@ -58,8 +58,8 @@ pub(super) fn group() -> Result<Builtins, RegistryError> {
             "inputSchema": input("name", json!({ "name": text })),
             "annotations": read_only,
         }),
-        json!({ "name": "read", "description": "Call a read-only action by name.", "inputSchema": call, "annotations": read_only }),
-        json!({ "name": "call", "description": "Call any action by name.", "inputSchema": call }),
+        json!({ "name": READ_BUILTIN, "description": "Call a read-only action by name.", "inputSchema": call, "annotations": read_only }),
+        json!({ "name": CALL_BUILTIN, "description": "Call any action by name.", "inputSchema": call }),
     ];
     let actions = definitions.iter().map(|definition| {
         let action = mullion_surface::Action::parse(&to_json(definition), &Limits::default());
@@ -67,11 +67,11 @@ pub(super) fn group() -> Result<Builtins, RegistryError> {
             .map(|action| (action, None))
             .map_err(|error| RegistryError::invalid("mullion", std::panic::Location::caller(), error))
     });
-    let authored = Authored { actions: actions.collect::<Result<_, _>>()?, namespaces: Vec::new() };
+    let authored = AuthoredActions { actions: actions.collect::<Result<_, _>>()?, namespaces: Vec::new() };
     let offer = Offer { authored: Arc::new(authored), ..Offer::default() };
     Ok(Builtins {
         slug: Slug::mullion(),
-        need: Need::OnDemandForm,
+        requirement: Requirement::OnDemandForm,
         provider: Arc::new(OnDemand(offer.clone())),
         offer,
     })
@@ -82,28 +82,16 @@ impl Provider for OnDemand {
         stream::iter([Ok(self.0.clone())]).boxed()
     }
 
-    fn serve(
-        &self,
-        permit: Permit,
-        mut request: Request,
-        peer: Peer,
-    ) -> BoxFuture<'_, Result<Reply, RpcError>> {
+    fn serve(&self, permit: Permit, request: Request, _: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
         Box::pin(async move {
-            let standing = permit.standing().clone();
-            let Method::CallTool { name, arguments } = &request.method else {
-                return standing.operate_task(request, peer).await;
-            };
-            let road = match name.as_str() {
-                "search" => return search(standing.settled().await?, read(arguments)?).await,
-                "describe" => {
-                    return Ok(describe(&standing.settled().await?, &read::<Named>(arguments)?.name));
+            let access = tool_list::wait_for_apps(Grant::of(&permit)?.access.clone()).await?;
+            match &request.method {
+                Method::CallTool { name, arguments } if name == "search" => search(access, read(arguments)?).await,
+                Method::CallTool { name, arguments } if name == "describe" => {
+                    Ok(describe(&access, &read::<Describe>(arguments)?.name))
                 }
-                "read" => Road::Read,
-                _ => Road::Call,
-            };
-            let Named { name, arguments } = read(arguments)?;
-            request.method = Method::CallTool { name, arguments };
-            standing.call_tool(request, peer, road).await
+                _ => Ok(Reply::tool_error("Give the action's `name` as a string, and its `arguments` as an object.")),
+            }
         })
     }
 }
@@ -117,10 +105,11 @@ fn text(text: &str) -> Reply {
     Reply::Complete(to_json(&Output::new(text)))
 }
 
-fn describe(standing: &Standing, name: &str) -> Reply {
-    match standing.find_offered(name) {
-        Some((served, action)) => text(served.catalog.describe(action).get()),
-        None => Reply::tool_error(&match members(standing, name).join(", ") {
+fn describe(access: &AccessContext, name: &str) -> Reply {
+    let found = access.snapshot.app_for(name).and_then(|app| Some((app, app.catalog.find_flat(name)?)));
+    match found.filter(|(app, action)| access.offers(app, *action)) {
+        Some((app, action)) => text(app.catalog.describe(action).get()),
+        None => Reply::tool_error(&match members(access, name).join(", ") {
             names if names.is_empty() => unknown_tool(name).message,
             names => format!("{name} is a group. Describe one of its actions: {names}"),
         }),
@@ -128,21 +117,21 @@ fn describe(standing: &Standing, name: &str) -> Reply {
 }
 
 /// The flat names of the caller's actions in the tool with this name.
-fn members<'a>(standing: &'a Standing, tool: &str) -> Vec<&'a str> {
-    let Some(served) = standing.snapshot.served_for(tool) else { return Vec::new() };
-    let form = if standing.has_budget() { Form::Brief } else { standing.form_of(served).0 };
-    let is_member = |action: &ActionId| served.catalog.invocation(*action, form, |_| false).tool == tool;
-    standing.allowed(served).iter().filter(is_member).map(|action| served.catalog.flat_name(action)).collect()
+fn members<'a>(access: &'a AccessContext, tool: &str) -> Vec<&'a str> {
+    let Some(app) = access.snapshot.app_for(tool) else { return Vec::new() };
+    let form = if access.snapshot.host.has_budget() { Form::Brief } else { access.form_of(app) };
+    let is_member = |action: &ActionId| app.catalog.invocation(*action, form, |_| false).tool == tool;
+    access.allowed(app).iter().filter(is_member).map(|action| app.catalog.flat_name(action)).collect()
 }
 
-async fn search(standing: Standing, Search { query, limit }: Search) -> Result<Reply, RpcError> {
+async fn search(access: AccessContext, Search { query, limit }: Search) -> Result<Reply, RpcError> {
     let query = match Query::new(&query) {
         Ok(query) => query,
         Err(error) => return Ok(Reply::tool_error(&error.to_string())),
     };
     let limit = limit.map_or(DEFAULT_HITS, |limit| limit as usize).min(MAX_HITS);
     // The first search builds indexes, and a model takes milliseconds: neither may hold up other callers.
-    let hits = tokio::task::spawn_blocking(move || hits(&standing, query, limit)).await;
+    let hits = tokio::task::spawn_blocking(move || hits(&access, query, limit)).await;
     let hits = hits.map_err(|error| RpcError::internal(error.to_string()))?;
     Ok(text(&if hits.is_empty() {
         "No action matches. Try other words.".to_owned()
@@ -151,11 +140,11 @@ async fn search(standing: Standing, Search { query, limit }: Search) -> Result<R
     }))
 }
 
-fn hits(standing: &Standing, query: Query, limit: usize) -> Vec<String> {
+fn hits(access: &AccessContext, query: Query, limit: usize) -> Vec<String> {
     #[cfg(feature = "embeddings")]
-    let query = standing.core.meaning.embed(query);
-    let apps = standing.all_allowed();
-    let scopes: Vec<_> = apps.iter().map(|(served, allowed)| (served.index(), allowed)).collect();
+    let query = access.runtime.semantic_search.embed(query);
+    let apps = access.all_allowed();
+    let scopes: Vec<_> = apps.iter().map(|(app, allowed)| (app.index(), allowed)).collect();
     let hits = mullion_search::search(&query, &scopes, limit).into_iter();
     hits.filter_map(|hit| Some(apps.get(hit.scope)?.0.catalog.hit(ActionId::new(hit.document)))).collect()
 }

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use mullion_access::{Principal, Tenant};
 
-use crate::caller::Proof;
-use crate::{Caller, User};
+use crate::caller::{Caller, Credential};
+use crate::settings::User;
 
 /// Whom a key stands for.
 pub(crate) struct KeyHolder {
@@ -19,7 +19,7 @@ pub(crate) struct KeyHolder {
 impl KeyHolder {
     pub fn new(digest: [u8; 32], user: Principal, tenant: Tenant, other_tenants: Vec<Tenant>) -> Self {
         Self {
-            caller: Caller::proven(user, tenant, Proof::Key(digest)),
+            caller: Caller::authenticated(user, tenant, Credential::Key(digest)),
             other_tenants,
             expires: None,
             confined: false,
@@ -36,21 +36,21 @@ impl KeyHolder {
 }
 
 /// Looking up a hash leaks nothing of the key through timing.
-pub(crate) type KeyRing = HashMap<[u8; 32], KeyHolder>;
+pub(crate) type KeyTable = HashMap<[u8; 32], KeyHolder>;
 
 /// The settings' keys. One that two users share stands for neither.
-pub(super) fn of_users(users: &[User]) -> KeyRing {
-    let (mut ring, mut shared) = (KeyRing::default(), Vec::new());
+pub(super) fn of_users(users: &[User]) -> KeyTable {
+    let (mut table, mut shared) = (KeyTable::default(), Vec::new());
     for (user, digest) in users.iter().filter_map(|user| Some((user, user.key_sha256?))) {
         let holder = KeyHolder::new(digest, user.id.clone(), user.tenant.clone(), user.other_tenants.clone());
-        if let Some(other) = ring.insert(digest, holder).filter(|other| *other.caller.principal() != user.id)
+        if let Some(other) = table.insert(digest, holder).filter(|other| *other.caller.principal() != user.id)
         {
             tracing::error!(user = %user.id, other = other.caller.user(), "two users have one key, so it is refused");
             shared.push(digest);
         }
     }
     for digest in &shared {
-        ring.remove(digest);
+        table.remove(digest);
     }
-    ring
+    table
 }

@@ -1,24 +1,19 @@
-//! What requests read, and how it is kept current: settings and the store in, an immutable snapshot out.
+//! What requests read, and how it is kept current: settings, offers and the store in, an immutable snapshot out.
 
+mod allowed_cache;
 mod compile;
-mod content;
-mod entry;
-mod feed;
-mod keeper;
+pub(crate) mod ineffective;
 mod keys;
 pub(crate) mod pin;
-mod searchable;
-mod served;
-mod slot;
+mod record;
 mod snapshot;
+pub(crate) mod status;
+mod stored;
+mod writer;
 
-pub(crate) use content::Content;
-pub(crate) use entry::{Condition, Entry, StoredApp, Switch};
-pub(crate) use feed::News;
-pub(crate) use keeper::{Keeper, Wanted};
-pub(crate) use keys::KeyRing;
-pub(crate) use searchable::Allowed;
-pub(crate) use served::{Gate, Served};
+pub(crate) use allowed_cache::Allowed;
+pub(crate) use compile::{AccessModel, CompiledApp, Content, ContentItem};
+pub(crate) use record::{AppRecord, Enablement, Readiness};
 pub(crate) use snapshot::Snapshot;
-#[cfg(feature = "store")]
-pub(crate) use {entry::Installed, keys::KeyHolder};
+pub(crate) use stored::StoredState;
+pub(crate) use writer::{CatalogueWriter, ChangedApps, StartScope};

@@ -1,6 +1,6 @@
 //! Pins: an app's tool definitions as an administrator approved them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use mullion_access::PairingFailure;
 use mullion_surface::Action;
@@ -9,8 +9,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::Served;
-use crate::provider::Permit;
+use super::compile::CompiledApp;
 
 /// Each pinned tool, by local name.
 pub(crate) type Pin = BTreeMap<String, PinnedTool>;
@@ -28,31 +27,14 @@ impl PinnedTool {
     }
 }
 
-impl Permit {
-    /// Whether the app's tools are pinned.
-    pub fn is_pinned(&self) -> bool {
-        self.pin().is_some()
-    }
-
-    /// Whether the pin, if there is one, has this tool definition.
-    ///
-    /// The endpoint checks what a provider offers. This is for one that serves from other copies of a server too.
-    pub fn passes_pin(&self, definition: &RawValue) -> bool {
-        let action = || Action::parse(definition, &self.standing().snapshot.host.schema_limits);
-        let has = |pin: &Pin, action: Action| {
-            pin.get(action.name()).is_some_and(|it| it.digest == PinnedTool::of(&action).digest)
-        };
-        self.pin().is_none_or(|pin| action().is_ok_and(|action| has(pin, action)))
-    }
-
-    fn pin(&self) -> Option<&Pin> {
-        self.standing().snapshot.apps.get(self.served().slug.as_ref()?)?.stored.pin.as_deref()
-    }
+/// Whether `pin` has the action as it is defined.
+pub(crate) fn passes(pin: &Pin, action: &Action) -> bool {
+    pin.get(action.name()).is_some_and(|pinned| pinned.digest == PinnedTool::of(action).digest)
 }
 
-/// The pin that `served` would pass.
-pub(crate) fn pin_of(served: &Served) -> Pin {
-    served.catalog.actions().map(|(_, action)| (action.name().to_owned(), PinnedTool::of(action))).collect()
+/// The pin that the app would pass. It has the tools that are left out too, so that serving one later is no change.
+pub(crate) fn pin_of(compiled: &CompiledApp) -> Pin {
+    compiled.listed_tools().map(|action| (action.name().to_owned(), PinnedTool::of(action))).collect()
 }
 
 /// The same JSON with each object's keys in order: some servers list them differently at each start.
@@ -88,10 +70,12 @@ pub struct ToolDiff {
 }
 
 impl PinDiff {
-    pub(crate) fn new(pin: &Pin, served: &Served) -> Self {
-        let current = pin_of(served);
-        let names: std::collections::BTreeSet<_> = pin.keys().chain(current.keys()).collect();
-        let differing = names.into_iter().filter_map(|name| {
+    pub(crate) fn new(pin: &Pin, compiled: &CompiledApp) -> Self {
+        let current = pin_of(compiled);
+        let names: BTreeSet<_> = pin.keys().chain(current.keys()).collect();
+        let served: HashSet<_> = compiled.catalog.actions().map(|(_, action)| action.name()).collect();
+        let is_left_out = |name: &str| !served.contains(name) && compiled.selections.iter().any(|it| !it.includes(name));
+        let differing = names.into_iter().filter(|name| !is_left_out(name)).filter_map(|name| {
             let (pinned, current) = (pin.get(name), current.get(name));
             let differs = pinned.map(|tool| &tool.digest) != current.map(|tool| &tool.digest);
             differs.then(|| ToolDiff {

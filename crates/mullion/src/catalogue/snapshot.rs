@@ -9,13 +9,14 @@ use mullion_access::{Policy, Principal, Slug, Subject, Tenant, WRITER};
 use mullion_surface::ActionId;
 use quick_cache::sync::Cache;
 
-use super::keys::{KeyHolder, KeyRing};
-use super::searchable::Searchable;
-use super::{Condition, Entry, Served};
-use crate::caller::Proof;
-use crate::quota::Throttles;
-use crate::settings::Host;
-use crate::{Caller, Verified};
+use super::allowed_cache::AllowedCache;
+use super::compile::CompiledApp;
+use super::keys::{KeyHolder, KeyTable};
+use super::record::{AppRecord, Readiness};
+use crate::caller::{Caller, Credential};
+use crate::quota::Limiters;
+use crate::settings::HostSettings;
+use crate::verifier::Verified;
 
 /// How many callers' group closures are kept.
 const SUBJECTS: usize = 20_000;
@@ -28,28 +29,32 @@ type Tokens = Cache<[u8; 32], Arc<(Verified, Instant)>>;
 /// The endpoint's state at one moment. Its parts are shared with the snapshots before and after it.
 #[derive(Clone)]
 pub(crate) struct Snapshot {
-    pub host: Arc<Host>,
+    pub host: Arc<HostSettings>,
     pub policy: Policy,
-    pub apps: Arc<HashMap<Slug, Arc<Entry>>>,
+    pub apps: Arc<HashMap<Slug, Arc<AppRecord>>>,
     /// The apps whose own form is `brief` or `search`.
     pub on_demand: Arc<BTreeSet<Slug>>,
-    pub alone: Option<Condition>,
-    pub builtins: Arc<BTreeMap<Slug, Arc<Served>>>,
+    pub alone: Option<Readiness>,
+    pub builtins: Arc<BTreeMap<Slug, Arc<CompiledApp>>>,
     /// Whether any app is still starting.
     pub starting: bool,
     /// Whether there has been a moment when none was.
     pub has_settled: bool,
     /// The store's revision that it holds.
     pub revision: i64,
-    pub throttles: Arc<Throttles>,
+    /// Whether any rule gives a right to data.
+    pub has_data_allows: bool,
+    /// The settings' restrictions that name no app, and can never take effect.
+    pub ineffective: Arc<[String]>,
+    pub limiters: Arc<Limiters>,
     pub tokens: Arc<Tokens>,
-    pub searchable: Searchable,
+    pub allowed_cache: AllowedCache,
     /// The tenant in which each user with a stored membership has its first.
     pub members: Arc<HashMap<Principal, Tenant>>,
     /// Each declared user's tenant.
     pub users: Arc<HashMap<Principal, Tenant>>,
-    pub(super) declared_keys: Arc<KeyRing>,
-    pub(super) stored_keys: Arc<KeyRing>,
+    pub(super) declared_keys: Arc<KeyTable>,
+    pub(super) stored_keys: Arc<KeyTable>,
     subjects: Arc<Cache<Caller, Arc<Subject>>>,
 }
 
@@ -65,9 +70,11 @@ impl Default for Snapshot {
             starting: false,
             has_settled: false,
             revision: 0,
-            throttles: Arc::default(),
+            has_data_allows: false,
+            ineffective: Arc::default(),
+            limiters: Arc::default(),
             tokens: Arc::new(Cache::new(TOKENS)),
-            searchable: Searchable::default(),
+            allowed_cache: AllowedCache::default(),
             members: Arc::default(),
             users: Arc::default(),
             declared_keys: Arc::default(),
@@ -83,7 +90,7 @@ impl Snapshot {
         self.subjects = Arc::new(Cache::new(SUBJECTS));
     }
 
-    pub(super) fn set_host(&mut self, host: Host) {
+    pub(super) fn set_host(&mut self, host: HostSettings) {
         self.host = Arc::new(host);
         self.tokens = Arc::new(Cache::new(TOKENS));
     }
@@ -113,14 +120,14 @@ impl Snapshot {
     }
 
     /// Whether what `caller` showed when it signed in would still get it in.
-    pub fn vouches_for(&self, caller: &Caller) -> bool {
-        match caller.proof() {
-            Proof::Host { .. } => !caller.has_expired(),
-            Proof::Token => {
+    pub fn accepts(&self, caller: &Caller) -> bool {
+        match caller.credential() {
+            Credential::Host { .. } => !caller.has_expired(),
+            Credential::Token => {
                 !caller.has_expired()
                     && self.host.verifier.as_ref().is_some_and(|it| it.still_trusts(caller.principal()))
             }
-            Proof::Key(digest) => self.key_holder(digest).is_some_and(|holder| {
+            Credential::Key(digest) => self.key_holder(digest).is_some_and(|holder| {
                 holder.caller.principal() == caller.principal() && holder.permits(caller.tenant_id())
             }),
         }
@@ -128,9 +135,9 @@ impl Snapshot {
 
     /// When `caller`'s credential runs out by itself.
     pub fn expiry_of(&self, caller: &Caller) -> Option<jiff::Timestamp> {
-        match caller.proof() {
-            Proof::Host { .. } | Proof::Token => caller.expires(),
-            Proof::Key(digest) => self.key_holder(digest)?.expires,
+        match caller.credential() {
+            Credential::Host { .. } | Credential::Token => caller.expires(),
+            Credential::Key(digest) => self.key_holder(digest)?.expires,
         }
     }
 
@@ -150,26 +157,26 @@ impl Snapshot {
     }
 
     /// Whether an action declares itself read-only, and a derived manifest has not made it a writer's all the same.
-    pub fn believes_read_only(&self, served: &Served, action: ActionId) -> bool {
-        let derived = served
+    pub fn trusts_read_only(&self, compiled: &CompiledApp, action: ActionId) -> bool {
+        let derived = compiled
             .slug
             .as_ref()
-            .filter(|slug| self.apps.get(*slug).is_some_and(|entry| entry.app.manifest().is_none()));
+            .filter(|slug| self.apps.get(*slug).is_some_and(|record| record.app.manifest().is_none()));
         let tool = derived.and_then(|slug| self.policy.app(slug)?.manifest().tools.get(action.index()));
-        served.catalog.action(action).hints().is_read_only() && tool.is_none_or(|tool| tool.role != WRITER)
+        compiled.catalog.action(action).hints().is_read_only() && tool.is_none_or(|tool| tool.role != WRITER)
     }
 
     /// The app, or the built-ins, that a wire name points to.
-    pub fn served_for(&self, name: &str) -> Option<&Arc<Served>> {
+    pub fn app_for(&self, name: &str) -> Option<&Arc<CompiledApp>> {
         let (slug, _) = mullion_surface::parse_name(name);
         let by_slug = self
             .apps
             .get(slug)
-            .and_then(|entry| entry.condition.served())
+            .and_then(|record| record.readiness.ready())
             .or_else(|| self.builtins.get(slug));
-        match self.alone.as_ref().and_then(Condition::served) {
+        match self.alone.as_ref().and_then(Readiness::ready) {
             Some(alone)
-                if !by_slug.is_some_and(|served| served.catalog.tool_names().any(|known| known == name)) =>
+                if !by_slug.is_some_and(|compiled| compiled.catalog.tool_names().any(|known| known == name)) =>
             {
                 Some(alone)
             }

@@ -1,4 +1,4 @@
-//! A client in the same process, for tests and commands. It takes the road of every other client.
+//! A client in the same process, for tests and commands. It takes the path of every other client.
 
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Endpoint;
-use super::front::Front;
-use super::standing::{Asker, Narrowing, Standing};
-use crate::Caller;
+use super::service::WireService;
+use crate::caller::Caller;
+use crate::decision::{AccessContext, Requester, ViewOptions};
 
 /// How often one call may ask for input.
 const MAX_ROUNDS: usize = 100;
@@ -26,7 +26,7 @@ type Answerer = Arc<dyn Fn(&InputRequest) -> Json + Send + Sync>;
 #[must_use]
 pub struct Client {
     pub(super) endpoint: Endpoint,
-    pub(super) asker: Asker,
+    pub(super) requester: Requester,
     revision: Revision,
     answerer: Option<Answerer>,
 }
@@ -51,24 +51,24 @@ pub struct CallResult(Object);
 impl Endpoint {
     /// A client in this process that lists and calls as `caller`.
     pub fn client(&self, caller: Caller) -> Client {
-        Client { endpoint: self.clone(), asker: caller.into(), revision: Revision::LATEST, answerer: None }
+        Client { endpoint: self.clone(), requester: caller.into(), revision: Revision::LATEST, answerer: None }
     }
 }
 
 impl Client {
     /// Asks for every app in this form.
     pub fn form(self, form: Form) -> Self {
-        self.narrow(|narrowing| narrowing.form = Some(form))
+        self.narrow(|view| view.form = Some(form))
     }
 
     /// Asks for action tables in TOON, or not.
     pub fn toon(self, toon: bool) -> Self {
-        self.narrow(|narrowing| narrowing.toon = Some(toon))
+        self.narrow(|view| view.toon = Some(toon))
     }
 
     /// Hides the actions that `filter` does not admit.
     pub fn filter(self, filter: Filter) -> Self {
-        self.narrow(|narrowing| narrowing.filters.push(filter))
+        self.narrow(|view| view.filters.push(filter))
     }
 
     /// Lists and calls as a client of this revision would. The default is the latest.
@@ -93,16 +93,16 @@ impl Client {
 
     /// The entries of any of the four lists.
     pub async fn list(&self, list: List) -> Result<Vec<Json>, RpcError> {
-        let pieces = Front::new(&self.endpoint).list(&self.asker, list, self.revision).await?;
-        let array = [&b"["[..], &pieces.join(&b","[..]), b"]"].concat();
+        let fragments = WireService::new(&self.endpoint.runtime).list(&self.requester, list, self.revision).await?;
+        let array = [&b"["[..], &fragments.join(&b","[..]), b"]"].concat();
         serde_json::from_slice(&array).map_err(|error| RpcError::internal(error.to_string()))
     }
 
     /// The tools that carry the caller's actions of one app in `view`, whatever form the app is served in.
     pub fn render(&self, app: &Slug, view: &View) -> Result<Vec<Tool>, RpcError> {
-        let standing = Standing::new(&self.endpoint.core, &self.asker)?;
-        let served = standing.snapshot.apps.get(app).and_then(|entry| entry.condition.served());
-        Ok(served.map(|served| served.catalog.render(&standing.allowed(served), view)).unwrap_or_default())
+        let access = AccessContext::new(&self.endpoint.runtime, &self.requester)?;
+        let compiled = access.snapshot.apps.get(app).and_then(|record| record.readiness.ready());
+        Ok(compiled.map(|app| app.catalog.render(&access.allowed(app), view)).unwrap_or_default())
     }
 
     /// Calls a tool.
@@ -145,18 +145,18 @@ impl Client {
         if let Method::CallTool { arguments: Some(given), .. }
         | Method::GetPrompt { arguments: Some(given), .. } = &request.method
         {
-            self.endpoint.core.server.limits.check(given)?;
+            self.endpoint.runtime.server.limits.check(given)?;
         }
-        Front::new(&self.endpoint).handle(&self.asker, request, peer).await
+        WireService::new(&self.endpoint.runtime).handle(&self.requester, request, peer).await
     }
 
     /// The changes that the caller would be told of from now on.
     pub async fn watch(&self, interest: Interest) -> Result<Changes, RpcError> {
-        Front::new(&self.endpoint).watch(&self.asker, interest, self.revision).await
+        WireService::new(&self.endpoint.runtime).watch(&self.requester, interest, self.revision).await
     }
 
-    fn narrow(mut self, change: impl FnOnce(&mut Narrowing)) -> Self {
-        change(Arc::make_mut(self.asker.narrowing.get_or_insert_default()));
+    fn narrow(mut self, change: impl FnOnce(&mut ViewOptions)) -> Self {
+        change(Arc::make_mut(self.requester.view.get_or_insert_default()));
         self
     }
 }

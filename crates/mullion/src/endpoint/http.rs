@@ -14,10 +14,12 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::Endpoint;
-use super::front::Front;
-use super::lease::LAPSED;
-use super::standing::{Asker, Narrowing};
-use crate::{Caller, TokenError};
+use super::service::WireService;
+use super::sign_in::sign_in;
+use crate::caller::Caller;
+use crate::decision::{Requester, ViewOptions};
+use crate::runtime::lease::LAPSED;
+use crate::verifier::TokenError;
 
 const TENANT_HEADER: &str = "mullion-tenant";
 
@@ -82,43 +84,43 @@ impl Http {
         mullion_wire::serve(listener, self.service(), fallback, stop.cancelled_owned()).boxed()
     }
 
-    fn service(self) -> HttpService<Front> {
-        self.endpoint.server(Front { fixed: self.fixed, ..Front::new(&self.endpoint) }).http(self.options)
+    fn service(self) -> HttpService<WireService> {
+        self.endpoint.server(WireService { fixed: self.fixed, ..WireService::new(&self.endpoint.runtime) }).http(self.options)
     }
 }
 
-impl Authenticate for Front {
-    async fn authenticate(&self, request: &Parts) -> Result<Asker, Refusal> {
+impl Authenticate for WireService {
+    async fn authenticate(&self, request: &Parts) -> Result<Requester, Refusal> {
         let caller = match self.fixed.as_ref().or_else(|| request.extensions.get()) {
             Some(caller) => caller.clone(),
             None => self.sign_in(request).await?,
         };
-        let snapshot = self.core.snapshot.load();
-        let mut narrowing = request.uri.query().map(read_query).transpose()?;
+        let snapshot = self.runtime.snapshot.load();
+        let mut view = request.uri.query().map(read_query).transpose()?;
         if let Some(hook) = &snapshot.host.filter_hook {
-            narrowing.get_or_insert_default().filters.push(hook(&caller, request));
+            view.get_or_insert_default().filters.push(hook(&caller, request));
         }
         let traceparent = request.headers.get("traceparent").and_then(|value| value.to_str().ok());
-        Ok(Asker { caller, narrowing: narrowing.map(Arc::new), traceparent: traceparent.map(Arc::from) })
+        Ok(Requester { caller, view: view.map(Arc::new), traceparent: traceparent.map(Arc::from) })
     }
 }
 
-impl Front {
+impl WireService {
     async fn sign_in(&self, request: &Parts) -> Result<Caller, Refusal> {
-        if self.core.snapshot.load().is_open() {
+        if self.runtime.snapshot.load().is_open() {
             return Ok(Caller::default());
         }
         let mut credentials = request.headers.get_all(AUTHORIZATION).iter();
         let Some(credential) = credentials.next() else { return Err(self.unauthorized(None)) };
-        let parted = credential.to_str().ok().and_then(|credential| credential.split_once(' '));
-        let bearer = parted
+        let split = credential.to_str().ok().and_then(|credential| credential.split_once(' '));
+        let bearer = split
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
         let Some((_, token)) = bearer else { return Err(self.unauthorized(Some("invalid_request"))) };
         let tenant = request.headers.get(TENANT_HEADER).map(|value| {
             let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
             tenant.map_err(|error| Refusal::BadRequest(format!("Mullion-Tenant: {error}")))
         });
-        self.core.sign_in(token.trim(), tenant.transpose()?.as_ref()).await.map_err(|error| match error {
+        sign_in(&self.runtime, token.trim(), tenant.transpose()?.as_ref()).await.map_err(|error| match error {
             TokenError::Invalid(cause) => {
                 tracing::debug!(cause, "refused a credential");
                 self.unauthorized(Some("invalid_token"))
@@ -136,7 +138,7 @@ impl Front {
         let mut parameters = vec![("realm", "mullion".to_owned())];
         parameters.extend(error.map(|error| ("error", error.to_owned())));
         parameters
-            .extend(self.core.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()));
+            .extend(self.runtime.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()));
         let quoted = |(name, value): &(&str, String)| {
             format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""))
         };
@@ -147,22 +149,22 @@ impl Front {
 }
 
 /// Other parameters are the host's own, and are left alone.
-fn read_query(query: &str) -> Result<Narrowing, Refusal> {
-    let (mut narrowing, mut filter) = (Narrowing::default(), Filter::default());
+fn read_query(query: &str) -> Result<ViewOptions, Refusal> {
+    let (mut view, mut filter) = (ViewOptions::default(), Filter::default());
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         let bad = |cause: &dyn std::fmt::Display| {
             Refusal::BadRequest(format!("The URL parameter `{name}`: {cause}"))
         };
         let tags = value.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned);
         match &*name.to_ascii_lowercase() {
-            "form" => narrowing.form = Some(value.parse().map_err(|error| bad(&error))?),
-            "toon" => narrowing.toon = Some(value.to_ascii_lowercase().parse().map_err(|error| bad(&error))?),
+            "form" => view.form = Some(value.parse().map_err(|error| bad(&error))?),
+            "toon" => view.toon = Some(value.to_ascii_lowercase().parse().map_err(|error| bad(&error))?),
             "tags" => filter.tags.extend(tags),
             "any_tag" => filter.any_tag.extend(tags),
             "exclude" => filter.exclude.extend(tags),
             _ => {}
         }
     }
-    narrowing.filters.push(filter);
-    Ok(narrowing)
+    view.filters.push(filter);
+    Ok(view)
 }

@@ -6,11 +6,12 @@ use mullion_access::Tenant;
 use sha2::{Digest, Sha256};
 
 use super::Endpoint;
-use super::core::Core;
-use super::lease::LAPSED;
-use crate::{Caller, TokenError};
+use crate::caller::Caller;
+use crate::runtime::Runtime;
+use crate::runtime::lease::LAPSED;
+use crate::verifier::TokenError;
 
-/// How long a verifier's word on a token is believed.
+/// How long a token that the verifier accepted is not verified again.
 const REMEMBERED: Duration = Duration::from_secs(60);
 
 impl Endpoint {
@@ -18,18 +19,17 @@ impl Endpoint {
     ///
     /// The caller stops counting when its key is revoked or its token expires.
     pub async fn sign_in(&self, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
-        self.core.sign_in(token, tenant).await
+        sign_in(&self.runtime, token, tenant).await
     }
 }
 
-impl Core {
-    pub(super) async fn sign_in(&self, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
-        if !self.lease.is_held() {
+pub(super) async fn sign_in(runtime: &Runtime, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
+        if !runtime.lease.is_held() {
             return Err(TokenError::Unavailable(LAPSED.to_owned()));
         }
         let digest: [u8; 32] = Sha256::digest(token).into();
         let (verifier, remembered) = {
-            let snapshot = self.snapshot.load();
+            let snapshot = runtime.snapshot.load();
             if let Some(holder) = snapshot.key_holder(&digest) {
                 return choose(&holder.caller, &holder.other_tenants, tenant);
             }
@@ -47,7 +47,6 @@ impl Core {
         let caller = choose(&verified.caller, &verified.other_tenants, tenant);
         remembered.insert(digest, (verified, Instant::now()).into());
         caller
-    }
 }
 
 fn choose(caller: &Caller, others: &[Tenant], asked: Option<&Tenant>) -> Result<Caller, TokenError> {

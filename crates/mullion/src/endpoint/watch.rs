@@ -3,60 +3,60 @@
 use std::collections::VecDeque;
 use std::future::pending;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, SelectAll};
 use mullion_wire::{Change, Changes, Interest, List, Revision, RpcError};
 use tokio::sync::{broadcast, watch};
 
-use super::core::Core;
-use super::standing::{Asker, Standing};
-use crate::Caller;
-use crate::provider::Provider;
+use crate::caller::Caller;
+use crate::content::{self, Owner};
+use crate::decision::{AccessContext, Item, Requester, Target};
+use crate::grant::Grant;
+use crate::provider::{ContentKind, Permit, Provider};
+use crate::runtime::Runtime;
+use crate::tool_list;
 
-/// How many streams look at a change without waiting, and the time that each further one is given:
-/// twice what a look takes at scale, so that half of a thread is left for requests.
-const STREAMS_AT_ONCE: u32 = 256;
-const TURN: Duration = Duration::from_micros(160);
-
-/// It holds no snapshot between changes, so an idle stream keeps no old state alive.
+/// It holds no snapshot of its own between changes, so an idle stream keeps little old state alive.
 struct Watcher {
-    core: Arc<Core>,
-    asker: Asker,
+    runtime: Arc<Runtime>,
+    requester: Requester,
     interest: Interest,
     revision: Revision,
     published: watch::Receiver<()>,
-    moved: Option<broadcast::Receiver<Caller>>,
+    workflow_changes: Option<broadcast::Receiver<Caller>>,
     /// The digests of the tool, prompt and resource lists, as last seen.
-    seen: [u64; 3],
-    subscribed: Vec<(String, Arc<dyn Provider>)>,
-    updates: SelectAll<BoxStream<'static, String>>,
+    digests: [u64; 3],
+    /// Updates to the resources that the caller subscribed to.
+    updates: ProviderStreams<String>,
+    /// Changes to what the caller's own instances list.
+    own_content: ProviderStreams<ContentKind>,
     expiry: Option<jiff::Timestamp>,
     queue: VecDeque<Change>,
 }
 
-pub(super) async fn watch(
-    core: &Arc<Core>,
-    asker: &Asker,
-    interest: Interest,
-    revision: Revision,
-) -> Result<Changes, RpcError> {
+/// Providers' streams, merged, with the provider and the name that each was opened for.
+struct ProviderStreams<T> {
+    sources: Vec<(Arc<dyn Provider>, String)>,
+    merged: SelectAll<BoxStream<'static, T>>,
+}
+
+pub(super) async fn watch(runtime: &Arc<Runtime>, requester: &Requester, interest: Interest, revision: Revision) -> Result<Changes, RpcError> {
+    let follows_workflows = interest.tools && revision.lists_may_follow_calls();
     let mut watcher = Watcher {
-        core: core.clone(),
-        asker: asker.clone(),
-        published: core.published.subscribe(),
-        moved: (interest.tools && revision.lists_may_follow_calls()).then(|| core.flows.moved.subscribe()),
+        runtime: runtime.clone(),
+        requester: requester.clone(),
+        published: runtime.published.subscribe(),
+        workflow_changes: follows_workflows.then(|| runtime.workflows.changed.subscribe()),
         interest,
         revision,
-        seen: [0; 3],
-        subscribed: Vec::new(),
-        updates: SelectAll::new(),
+        digests: [0; 3],
+        updates: ProviderStreams::new(&[], []),
+        own_content: ProviderStreams::new(&[], []),
         expiry: None,
         queue: VecDeque::new(),
     };
-    watcher.look().await?;
+    watcher.refresh().await?;
     watcher.queue.clear();
     Ok(stream::unfold(watcher, async |mut watcher| Some((watcher.next().await?, watcher))).boxed())
 }
@@ -70,78 +70,84 @@ impl Watcher {
             // In this order, so that a revoked grant is seen before an update that came after it.
             tokio::select! {
                 biased;
-                () = self.core.stopping().cancelled() => return None,
+                () = self.runtime.stopping().cancelled() => return None,
                 () = expired(self.expiry) => return None,
-                changed = self.published.changed() => {
-                    changed.ok()?;
-                    Box::pin(self.wait_for_turn()).await;
-                }
-                () = moved(&mut self.moved, &self.asker.caller) => {}
-                Some(uri) = self.updates.next() => return Some(Change::Updated(uri)),
+                changed = self.published.changed() => changed.ok()?,
+                () = workflow_changed(&mut self.workflow_changes, &self.requester.caller) => {}
+                Some(uri) = self.updates.merged.next() => return Some(Change::Updated(uri)),
+                Some(kind) = self.own_content.merged.next() => match kind {
+                    ContentKind::Prompts if self.interest.prompts => self.queue.push_back(Change::Prompts),
+                    ContentKind::Resources if self.interest.resources => self.queue.push_back(Change::Resources),
+                    _ => {}
+                },
             }
-            Box::pin(self.look()).await.ok()?;
+            Box::pin(self.refresh()).await.ok()?;
         }
     }
 
-    /// Spreads a crowd of streams over time, so that requests do not queue behind them all.
-    async fn wait_for_turn(&mut self) {
-        // A watch of resources alone may be replaced at any time, and one that was waiting would lose its updates.
-        if !(self.interest.tools || self.interest.prompts || self.interest.resources) {
-            return;
-        }
-        if let Some(ahead) = self.core.woken.fetch_add(1, Ordering::Relaxed).checked_sub(STREAMS_AT_ONCE) {
-            tokio::time::sleep(TURN * ahead).await;
-            self.published.mark_unchanged();
-        }
-    }
-
-    async fn look(&mut self) -> Result<(), RpcError> {
-        let standing = Standing::new(&self.core, &self.asker)?;
-        self.expiry = standing.snapshot.expiry_of(&self.asker.caller);
+    /// Queues a change for each list that differs in the current snapshot, and follows the providers that it has.
+    async fn refresh(&mut self) -> Result<(), RpcError> {
+        let access = AccessContext::new(&self.runtime, &self.requester)?;
+        self.expiry = access.snapshot.expiry_of(&self.requester.caller);
         let Interest { tools, prompts, resources, .. } = self.interest;
-        let lists = [
-            (tools, Change::Tools, &[List::Tools][..]),
-            (prompts, Change::Prompts, &[List::Prompts]),
-            (resources, Change::Resources, &[List::Resources, List::Templates]),
+        let of_content = |is_wanted: bool, list| if is_wanted { content::digest(&access, list) } else { 0 };
+        let digests = [
+            if tools { tool_list::digest(&access, self.revision).await.unwrap_or_default() } else { 0 },
+            of_content(prompts, List::Prompts),
+            of_content(resources, List::Resources).rotate_left(1) ^ of_content(resources, List::Templates),
         ];
-        for ((wanted, change, lists), seen) in lists.into_iter().zip(&mut self.seen) {
-            let mut digest = 0u64;
-            for list in lists.iter().filter(|_| wanted) {
-                digest =
-                    digest.rotate_left(1) ^ standing.digest(*list, self.revision).await.unwrap_or_default();
-            }
-            if std::mem::replace(seen, digest) != digest {
+        let compared = std::mem::replace(&mut self.digests, digests).into_iter().zip(digests);
+        for (change, (old, new)) in [Change::Tools, Change::Prompts, Change::Resources].into_iter().zip(compared) {
+            if old != new && !self.queue.contains(&change) {
                 self.queue.push_back(change);
             }
         }
-        self.subscribe(&standing).await;
+        if prompts || resources {
+            self.follow_own_content(&access);
+        }
+        if !self.interest.uris.is_empty() {
+            self.follow_resources(&access).await;
+        }
         Ok(())
     }
 
+    fn follow_own_content(&mut self, access: &AccessContext) {
+        let sources = content::apps(access).flat_map(|app| content::private_sources(access, app));
+        let sources: Vec<_> = sources.map(|(provider, permit)| (provider.clone(), permit)).collect();
+        if !self.own_content.follows(&sources) {
+            let streams = sources.iter().map(|(provider, permit)| provider.content_changes(permit.clone()));
+            self.own_content = ProviderStreams::new(&sources, streams);
+        }
+    }
+
     /// Follows each wanted resource at the provider that has it for this caller now.
-    async fn subscribe(&mut self, standing: &Standing) {
-        let owned = self
-            .interest
-            .uris
-            .iter()
-            .filter_map(|uri| Some((uri, standing.owners_of(uri).into_iter().next()?)));
-        let owned: Vec<_> = owned.collect();
-        let is_kept = owned.len() == self.subscribed.len()
-            && owned
-                .iter()
-                .zip(&self.subscribed)
-                .all(|((uri, (_, new)), (old_uri, old))| *uri == old_uri && Arc::ptr_eq(new, old));
-        if is_kept {
-            return;
-        }
-        let (mut updates, mut subscribed) = (SelectAll::new(), Vec::new());
-        for (uri, (served, provider)) in owned {
-            if let Some(permit) = standing.clone().permit_content(served) {
-                updates.push(provider.watch(permit, uri.clone()).await);
-                subscribed.push((uri.clone(), provider));
+    async fn follow_resources(&mut self, access: &AccessContext) {
+        let contents = content::gather(access, content::apps(access).collect(), ContentKind::Resources).await;
+        let source = |uri: &String| {
+            let declared = content::declared_owner(&contents, uri);
+            let Owner { app, provider } = declared.or_else(|| content::likely_owners(&contents, uri).into_iter().next())?;
+            Some((provider, Grant::decide(access, Target { app, item: Item::Resource(uri.clone()) })?))
+        };
+        let sources: Vec<_> = self.interest.uris.iter().filter_map(source).collect();
+        if !self.updates.follows(&sources) {
+            let mut streams = Vec::new();
+            for (provider, permit) in &sources {
+                streams.push(provider.watch(permit.clone(), permit.name().to_owned()).await);
             }
+            self.updates = ProviderStreams::new(&sources, streams);
         }
-        (self.updates, self.subscribed) = (updates, subscribed);
+    }
+}
+
+impl<T> ProviderStreams<T> {
+    fn new(sources: &[(Arc<dyn Provider>, Permit)], streams: impl IntoIterator<Item = BoxStream<'static, T>>) -> Self {
+        let sources = sources.iter().map(|(provider, permit)| (provider.clone(), permit.name().to_owned()));
+        Self { sources: sources.collect(), merged: streams.into_iter().collect() }
+    }
+
+    fn follows(&self, sources: &[(Arc<dyn Provider>, Permit)]) -> bool {
+        let mut pairs = self.sources.iter().zip(sources);
+        self.sources.len() == sources.len() && pairs.all(|((old, name), (new, permit))| Arc::ptr_eq(old, new) && name == permit.name())
     }
 }
 
@@ -150,8 +156,8 @@ async fn expired(expiry: Option<jiff::Timestamp>) {
     tokio::time::sleep(jiff::Timestamp::now().duration_until(expiry).try_into().unwrap_or_default()).await;
 }
 
-/// Resolves when one of the caller's workflows may have moved.
-async fn moved(moves: &mut Option<broadcast::Receiver<Caller>>, caller: &Caller) {
-    let Some(moves) = moves else { return pending().await };
-    while moves.recv().await.is_ok_and(|moved| moved.identity() != caller.identity()) {}
+/// Resolves when one of the caller's workflows may have changed its state.
+async fn workflow_changed(changes: &mut Option<broadcast::Receiver<Caller>>, caller: &Caller) {
+    let Some(changes) = changes else { return pending().await };
+    while changes.recv().await.is_ok_and(|changed| changed.identity() != caller.identity()) {}
 }

@@ -1,21 +1,21 @@
 //! The registry: an author's actions, prompts, resources and workflows, gathered from any number of files.
 
-mod entry;
+mod action;
 mod error;
 mod live;
 mod offer;
 mod run;
-mod serve;
 mod tasks;
+mod workflow;
 
 use std::any::TypeId;
 use std::panic::Location;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use indexmap::map::Entry as Slot;
+use indexmap::map::Entry as Entry;
 
-use self::entry::Entry;
+use self::action::RegisteredAction;
 pub use self::error::RegistryError;
 pub use self::live::LiveRegistry;
 use crate::author::context::States;
@@ -27,7 +27,7 @@ type Place = &'static Location<'static>;
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Registry {
-    actions: IndexMap<String, Entry>,
+    actions: IndexMap<String, RegisteredAction>,
     namespaces: IndexMap<String, Namespace>,
     prompts: IndexMap<String, Prompt>,
     resources: IndexMap<String, Resource>,
@@ -75,8 +75,8 @@ impl Registry {
         self
     }
 
-    fn add_entry(&mut self, entry: Entry) -> Result<(), RegistryError> {
-        insert(&mut self.actions, "action", entry.action.name().to_owned(), entry, |entry| entry.spec.place)
+    fn add_action(&mut self, registered: RegisteredAction) -> Result<(), RegistryError> {
+        insert(&mut self.actions, "action", registered.action.name().to_owned(), registered, |registered| registered.spec.place)
     }
 
     fn add_workflow(&mut self, workflow: Arc<Workflow>) -> Result<(), RegistryError> {
@@ -109,13 +109,13 @@ fn insert<T>(
     place: impl Fn(&T) -> Place,
 ) -> Result<(), RegistryError> {
     match known.entry(name) {
-        Slot::Occupied(first) => Err(RegistryError::Duplicate {
+        Entry::Occupied(first) => Err(RegistryError::Duplicate {
             kind,
             name: first.key().clone(),
             first: place(first.get()),
             second: place(&item),
         }),
-        Slot::Vacant(slot) => {
+        Entry::Vacant(slot) => {
             slot.insert(item);
             Ok(())
         }
@@ -124,7 +124,7 @@ fn insert<T>(
 
 impl Part for Action {
     fn merge_into(self, registry: &mut Registry) -> Result<(), RegistryError> {
-        registry.add_entry(Entry::new(self, None)?)
+        registry.add_action(RegisteredAction::new(self, None)?)
     }
 }
 
@@ -137,7 +137,7 @@ impl Part for Router {
         };
         registry.add_namespace(&self.namespace, namespace)?;
         let actions = std::mem::take(&mut self.actions);
-        actions.into_iter().try_for_each(|action| registry.add_entry(Entry::new(action, Some(&self))?))
+        actions.into_iter().try_for_each(|action| registry.add_action(RegisteredAction::new(action, Some(&self))?))
     }
 }
 
@@ -166,7 +166,7 @@ impl Part for Registry {
         self.namespaces
             .into_iter()
             .try_for_each(|(name, namespace)| registry.add_namespace(&name, namespace))?;
-        self.actions.into_values().try_for_each(|entry| registry.add_entry(entry))?;
+        self.actions.into_values().try_for_each(|registered| registry.add_action(registered))?;
         self.workflows.into_values().try_for_each(|workflow| registry.add_workflow(workflow))?;
         self.prompts.into_values().try_for_each(|prompt| prompt.merge_into(registry))?;
         self.resources.into_values().try_for_each(|resource| resource.merge_into(registry))?;

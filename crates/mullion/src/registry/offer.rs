@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::{Place, Registry, RegistryError};
 use crate::author::handler::Needs;
-use crate::flow::Step;
-use crate::provider::{Authored, Offer};
+use crate::provider::{AuthoredActions, Offer};
+use crate::workflow::WorkflowBinding;
 
 impl Registry {
     pub(crate) fn offer(&self) -> Result<Offer, RegistryError> {
         self.check_states()?;
-        let mut authored = Authored::default();
-        for entry in self.actions.values() {
-            authored.actions.push((entry.action.clone(), self.step(entry)?));
+        let mut authored = AuthoredActions::default();
+        for registered in self.actions.values() {
+            authored.actions.push((registered.action.clone(), self.workflow_binding(registered)?));
         }
         for (name, namespace) in &self.namespaces {
             let mut declared = mullion_surface::Namespace::new(name.as_str());
@@ -31,7 +31,7 @@ impl Registry {
             resources: resources(false),
             templates: resources(true),
             instructions: self.instructions.clone(),
-            tasks: self.actions.values().any(|entry| entry.spec.task),
+            tasks: self.actions.values().any(|registered| registered.spec.task),
             authored: Arc::new(authored),
             ..Offer::default()
         })
@@ -50,20 +50,20 @@ impl Registry {
         self.resources.iter().try_for_each(|(uri, each)| check(uri, each.spec.place, &each.needs))
     }
 
-    fn step(&self, entry: &super::Entry) -> Result<Option<Step>, RegistryError> {
-        let (spec, event) = (&entry.spec, entry.spec.event.clone());
-        let invalid = |cause: String| RegistryError::invalid(entry.action.name(), spec.place, cause);
-        let Some(step) = &spec.step else {
+    fn workflow_binding(&self, registered: &super::RegisteredAction) -> Result<Option<WorkflowBinding>, RegistryError> {
+        let (spec, event) = (&registered.spec, registered.spec.event.clone());
+        let invalid = |cause: String| RegistryError::invalid(registered.action.name(), spec.place, cause);
+        let Some(workflow_binding) = &spec.workflow_binding else {
             return event
                 .map_or(Ok(None), |event| Err(invalid(format!("it fires `{event}` but is in no workflow"))));
         };
-        let name = &step.workflow;
+        let name = &workflow_binding.workflow;
         let workflow =
             self.workflows.get(name).ok_or_else(|| invalid(format!("there is no workflow `{name}`")))?;
-        if step.states.is_empty() {
+        if workflow_binding.states.is_empty() {
             return Err(invalid(format!("it is in no state of the workflow `{name}`")));
         }
-        for state in &step.states {
+        for state in &workflow_binding.states {
             if !workflow.has_state(state) {
                 return Err(invalid(format!("the workflow `{name}` has no state `{state}`")));
             }
@@ -71,6 +71,6 @@ impl Registry {
                 return Err(invalid(format!("in the state `{state}`, `{name}` has no event `{event}`")));
             }
         }
-        Ok(Some(Step { workflow: workflow.clone(), states: step.states.clone(), event }))
+        Ok(Some(WorkflowBinding { workflow: workflow.clone(), states: workflow_binding.states.clone(), event }))
     }
 }

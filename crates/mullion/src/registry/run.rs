@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Registry;
 use super::tasks::Tasks;
-use crate::author::ask::Dialogue;
-use crate::author::context::{Call, Context};
+use crate::author::ask::InputState;
+use crate::author::context::{CallState, Context};
 use crate::author::error::Failure;
 use crate::author::handler::Run;
 use crate::provider::Permit;
@@ -33,35 +33,35 @@ impl Registry {
     pub(super) async fn serve(&self, permit: Permit, request: Request, peer: Peer, tasks: &Tasks) -> Outcome {
         let Request { method, meta, rest, resume, .. } = request;
         let accepts_tasks = peer.accepts_tasks();
-        let context = |name, arguments: Option<Json>, parted| {
-            let dialogue = Dialogue::default();
-            dialogue.resume(resume);
+        let context = |name, arguments: Option<Json>, split| {
+            let input = InputState::default();
+            input.resume(resume);
             let arguments = arguments.unwrap_or_else(|| to_json(&Object::default()));
             let (states, cancellation) = (self.states.clone(), CancellationToken::new());
-            Context(Arc::new(Call {
+            Context(Arc::new(CallState {
                 permit,
                 peer,
                 name,
                 arguments,
-                parted,
+                split,
                 meta,
                 states,
-                dialogue,
+                input,
                 cancellation,
             }))
         };
         match method {
             Method::CallTool { name, arguments } => {
-                let entry = self.actions.get(&name).ok_or_else(|| gone("tool", &name))?;
-                let parted = entry.part(arguments.as_deref());
-                let (context, run) = (context(name, arguments, parted), entry.run.clone());
-                if entry.spec.task && accepts_tasks {
+                let registered = self.actions.get(&name).ok_or_else(|| removed("tool", &name))?;
+                let split = registered.part(arguments.as_deref());
+                let (context, run) = (context(name, arguments, split), registered.run.clone());
+                if registered.spec.task && accepts_tasks {
                     return tasks.start(context, run);
                 }
-                Graceful::new(context, run).await
+                CancellableCall::new(context, run).await
             }
             Method::GetPrompt { name, arguments } => {
-                let prompt = self.prompts.get(&name).ok_or_else(|| gone("prompt", &name))?;
+                let prompt = self.prompts.get(&name).ok_or_else(|| removed("prompt", &name))?;
                 let context = context(name, arguments, None);
                 let messages = (prompt.run)(context.clone()).await;
                 reply(
@@ -88,7 +88,7 @@ impl Registry {
                     _ => None,
                 }
                 .ok_or_else(|| RpcError::invalid_params("Nothing to complete by that name"))?;
-                let Some(Typed { name: argument, value }) = rest.read("argument") else {
+                let Some(PartialArgument { name: argument, value }) = rest.read("argument") else {
                     return Err(RpcError::invalid_params("`argument` must have a `name` and a `value`"));
                 };
                 let earlier = rest.read::<Object>("context").and_then(|mut known| known.remove("arguments"));
@@ -114,13 +114,13 @@ impl Registry {
 }
 
 #[derive(Deserialize)]
-struct Typed {
+struct PartialArgument {
     name: String,
     value: String,
 }
 
 /// For what a replaced registry no longer has, in the moment before the endpoint follows.
-fn gone(kind: &str, name: &str) -> RpcError {
+fn removed(kind: &str, name: &str) -> RpcError {
     RpcError::invalid_params(format!("Unknown {kind}: {name}"))
 }
 
@@ -128,10 +128,10 @@ fn gone(kind: &str, name: &str) -> RpcError {
 fn reply(context: &Context, result: Result<Object, ToolError>) -> Outcome {
     match result.map_err(|error| error.0) {
         Ok(result) => Ok(Reply::Complete(to_json(&result))),
-        Err(Failure::NeedsInput) => Ok(Reply::InputRequired(context.0.dialogue.take_questions())),
-        Err(Failure::Told(message)) => Err(RpcError::invalid_params(message)),
+        Err(Failure::NeedsInput) => Ok(Reply::InputRequired(context.0.input.take_questions())),
+        Err(Failure::Message(message)) => Err(RpcError::invalid_params(message)),
         Err(Failure::Protocol(error)) => Err(error),
-        Err(Failure::Internal(error)) => Err(RpcError::internal(conceal(context, &*error))),
+        Err(Failure::Internal(error)) => Err(RpcError::internal(public_message(context, &*error))),
     }
 }
 
@@ -141,27 +141,27 @@ async fn call(context: Context, run: Run<Output>) -> Outcome {
     // Caught here, so that the workflow is released.
     let handler = AssertUnwindSafe(async { run(context.clone()).await }).catch_unwind();
     let handler = handler.map(|result| result.unwrap_or_else(|_| Err("the handler panicked".into())));
-    let result = match permit.step() {
-        Some(step) => Box::pin(step.take(permit, handler)).await,
+    let result = match permit.0.workflow_binding() {
+        Some(binding) => Box::pin(super::workflow::run(binding, permit, handler)).await,
         None => handler.await,
     };
     match result {
         Ok(mut output) => {
             if !output.suggestions.is_empty()
-                && let Some(text) = Box::pin(permit.suggest(std::mem::take(&mut output.suggestions))).await
+                && let Some(text) = permit.suggest(std::mem::take(&mut output.suggestions)).await
             {
                 output = output.and(text);
             }
             Ok(Reply::Complete(to_json(&output)))
         }
-        Err(ToolError(Failure::Told(message))) => Ok(Reply::tool_error(&message)),
-        Err(ToolError(Failure::Internal(error))) => Ok(Reply::tool_error(&conceal(&context, &*error))),
+        Err(ToolError(Failure::Message(message))) => Ok(Reply::tool_error(&message)),
+        Err(ToolError(Failure::Internal(error))) => Ok(Reply::tool_error(&public_message(&context, &*error))),
         Err(error) => reply(&context, Err(error)),
     }
 }
 
 /// Logs an error, and gives what the caller may know of it.
-fn conceal(context: &Context, error: &(dyn std::error::Error + 'static)) -> String {
+fn public_message(context: &Context, error: &(dyn std::error::Error + 'static)) -> String {
     #[cfg(feature = "store")]
     if let Some(error) = error.downcast_ref::<crate::TreeError>().filter(|error| error.is_for_caller()) {
         return error.to_string();
@@ -178,18 +178,18 @@ fn conceal(context: &Context, error: &(dyn std::error::Error + 'static)) -> Stri
 }
 
 /// A tool call that, when it is dropped unfinished, is told so and given time to clean up.
-struct Graceful {
+struct CancellableCall {
     call: Option<BoxFuture<'static, Outcome>>,
     context: Context,
 }
 
-impl Graceful {
+impl CancellableCall {
     fn new(context: Context, run: Run<Output>) -> Self {
         Self { call: Some(Box::pin(call(context.clone(), run))), context }
     }
 }
 
-impl Future for Graceful {
+impl Future for CancellableCall {
     type Output = Outcome;
 
     fn poll(mut self: Pin<&mut Self>, poll_context: &mut PollContext<'_>) -> Poll<Outcome> {
@@ -200,7 +200,7 @@ impl Future for Graceful {
     }
 }
 
-impl Drop for Graceful {
+impl Drop for CancellableCall {
     fn drop(&mut self) {
         if let Some(call) = self.call.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
@@ -214,5 +214,5 @@ impl Drop for Graceful {
 /// Runs an action until it ends or its context is cancelled.
 pub(super) async fn call_until_cancelled(context: Context, run: Run<Output>) -> Option<Outcome> {
     let cancellation = context.0.cancellation.clone();
-    cancellation.run_until_cancelled(Graceful::new(context, run)).await
+    cancellation.run_until_cancelled(CancellableCall::new(context, run)).await
 }

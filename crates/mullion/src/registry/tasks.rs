@@ -25,11 +25,11 @@ pub(super) struct Tasks(Arc<Mutex<Table>>);
 
 #[derive(Default)]
 struct Table {
-    tasks: HashMap<String, Arc<Running>>,
+    tasks: HashMap<String, Arc<RunningTask>>,
     counts: HashMap<Caller, usize>,
 }
 
-struct Running {
+struct RunningTask {
     context: Context,
     created: Timestamp,
     status: Mutex<(Status, Timestamp)>,
@@ -53,7 +53,7 @@ impl Tasks {
         let id = hex::encode(id);
         let (caller, created) = (context.caller().clone(), Timestamp::now());
         let status = Mutex::new((Status::Working, created));
-        let task = Arc::new(Running { context, created, status, answered: Notify::new() });
+        let task = Arc::new(RunningTask { context, created, status, answered: Notify::new() });
         {
             let mut table = self.0.lock();
             let count = table.counts.entry(caller.clone()).or_default();
@@ -97,7 +97,7 @@ impl Tasks {
     }
 }
 
-impl Running {
+impl RunningTask {
     async fn drive(&self, run: Run<Output>) {
         while let Some(outcome) = call_until_cancelled(self.context.clone(), run.clone()).await {
             match outcome {
@@ -128,7 +128,7 @@ impl Running {
         let Status::InputRequired { input_requests } = &mut status.0 else { return };
         resume.answers.retain(|key, _| input_requests.remove(key).is_some());
         resume.state = None;
-        self.context.0.dialogue.resume(resume);
+        self.context.0.input.resume(resume);
         if input_requests.is_empty() {
             *status = (Status::Working, Timestamp::now());
             self.answered.notify_one();

@@ -1,0 +1,247 @@
+//! `mullion_admin`: the operations of [`Admin`], as a tool.
+
+use mullion_access::{Effect, Keys, Operations, Pattern, Principal, Rule, Slug, Target, Tenant, TreeName};
+use mullion_store::{AuditFilter, RuleId};
+use schemars::JsonSchema;
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+
+use crate::author::context::Context;
+use crate::grant::Grant;
+use crate::{
+    Admin, AdminError, Endpoint, NewKey, Output, Parameter, Registry, RegistryError, ToolError, action,
+    mutation, query, router,
+};
+
+const AUDIT_PAGE: u32 = 50;
+
+#[derive(Deserialize, JsonSchema)]
+struct Within {
+    /// Act on this tenant alone. Left out: as far as your admin right reaches.
+    #[schemars(with = "Option<String>")]
+    tenant: Option<Tenant>,
+}
+
+/// Declares an input. A misspelt field is refused, since leaving one out can widen a change.
+macro_rules! input {
+    ($name:ident { $($(#[$meta:meta])* $field:ident: $kind:ty),* $(,)? }) => {
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name { $($(#[$meta])* $field: $kind),* }
+    };
+}
+
+input!(OfApp {
+    #[schemars(with = "String")]
+    app: Slug
+});
+input!(Install {
+    #[schemars(with = "String")]
+    app: Slug,
+    /// Agree to what the app asks for outside its own trees.
+    #[serde(default)]
+    consent: bool,
+});
+input!(Uninstall {
+    #[schemars(with = "String")]
+    app: Slug,
+    /// Also delete its data.
+    #[serde(default)]
+    purge: bool,
+});
+input!(Bind {
+    #[schemars(with = "String")]
+    app: Slug,
+    /// A role of the app, or `*`.
+    role: String,
+    /// A user id, or `group:NAME`.
+    #[schemars(with = "String")]
+    who: Principal,
+});
+input!(Member {
+    group: String,
+    /// A user id, or `group:NAME`.
+    #[schemars(with = "String")]
+    who: Principal,
+});
+input!(Deny {
+    /// A user id, or `group:NAME`.
+    #[schemars(with = "String")] who: Principal,
+    #[schemars(with = "Option<String>")] app: Option<Slug>,
+    /// Local names, whole or with a final `*`. Left out: all of the app, or everything.
+    #[schemars(with = "Option<Vec<String>>")] tools: Option<Vec<Pattern>>,
+});
+input!(DataRule {
+    /// A user id, or `group:NAME`.
+    #[schemars(with = "String")] who: Principal,
+    #[schemars(with = "String", extend("enum" = ["allow", "deny"]))] effect: Effect,
+    /// Such as `read,scan`, of read, write, delete, scan, call and admin; or `all`.
+    #[schemars(with = "String")] operations: Operations,
+    /// `a/{app}/{tree}` or an adopted tree. Left out: everything.
+    #[schemars(with = "Option<String>")] tree: Option<TreeName>,
+    /// A key of the tree, or a prefix with a final `*`.
+    #[schemars(with = "Option<String>")] keys: Option<Pattern>,
+});
+input!(RemoveRule { rule: RuleId });
+input!(CreateKey { #[schemars(with = "String")] user: Principal, label: Option<String> });
+input!(RevokeKey { key_id: String });
+input!(Explain {
+    #[schemars(with = "String")]
+    user: Principal,
+    /// An action's flat name.
+    tool: String,
+});
+input!(Audit {
+    #[schemars(with = "Option<String>")] user: Option<Principal>,
+    /// The id of the last record of the page before.
+    before: Option<i64>,
+});
+input!(Nothing {});
+
+#[derive(Serialize)]
+struct Added {
+    added_rules: Vec<RuleId>,
+}
+
+#[derive(Serialize)]
+struct CreatedKey<'a> {
+    key_id: &'a str,
+    key: &'a str,
+}
+
+/// The caller's own admin right, narrowed to the tenant that the call names.
+struct CallerAdmin(Admin);
+
+impl Parameter<()> for CallerAdmin {
+    fn extract(context: &Context) -> Result<Self, ToolError> {
+        let crate::Common(Within { tenant }) = crate::Common::extract(context)?;
+        let endpoint = Endpoint { runtime: Grant::of(&context.0.permit)?.access.runtime.clone() };
+        let admin = endpoint.admin(context.caller()).map_err(tool_error)?;
+        tenant.map_or(Ok(admin.clone()), |tenant| admin.within(tenant)).map(Self).map_err(tool_error)
+    }
+}
+
+fn tool_error(error: AdminError) -> ToolError {
+    ToolError::new(error.to_string())
+}
+
+fn done<T>(result: Result<T, AdminError>) -> Result<(), ToolError> {
+    result.map(drop).map_err(tool_error)
+}
+
+fn as_json(result: Result<impl Serialize, AdminError>) -> Result<Output, ToolError> {
+    Output::json(&result.map_err(tool_error)?)
+}
+
+pub(super) fn registry() -> Result<Registry, RegistryError> {
+    let admin = router("admin").describe("Administer apps and who may use them.").common::<Within>();
+    let actions = [
+        query("apps")
+            .describe("List apps, with their state, roles and bindings.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.apps())),
+        action("install").describe("Install an app that the host offers.").handle(
+            async |CallerAdmin(admin), Install { app, consent }| done(admin.install(&app, consent, []).await),
+        ),
+        action("upgrade")
+            .describe("Take on an app's current manifest.")
+            .handle(async |CallerAdmin(admin), Install { app, consent }| done(admin.upgrade(&app, consent).await)),
+        action("enable")
+            .describe("Switch an app on.")
+            .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.enable(&app).await)),
+        mutation("disable")
+            .describe("Switch an app off.")
+            .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.disable(&app).await)),
+        mutation("uninstall")
+            .describe("Uninstall an app.")
+            .handle(async |CallerAdmin(admin), Uninstall { app, purge }| done(admin.uninstall(&app, purge).await)),
+        mutation("pin")
+            .describe("Approve an app's tools as they are now.")
+            .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.pin(&app).await)),
+        mutation("unpin")
+            .describe("Let an app follow its providers again.")
+            .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.unpin(&app).await)),
+        query("diff")
+            .describe("Show how an app's tools differ from its pin.")
+            .handle(async |CallerAdmin(admin), OfApp { app }| as_json(admin.diff(&app))),
+        action("bind").describe("Give a role.").handle(bind),
+        mutation("unbind").describe("Take a role back.").handle(
+            async |CallerAdmin(admin), Bind { app, role, who }| done(admin.unbind(&app, &role, who).await),
+        ),
+        query("groups")
+            .describe("List memberships.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.memberships().await)),
+        action("add_member").describe("Put a user or group into a group.").handle(add_member),
+        mutation("remove_member").describe("Take one out.").handle(
+            async |CallerAdmin(admin), Member { group, who }| done(admin.remove_member(named(&group)?, who).await),
+        ),
+        query("rules")
+            .describe("List rules.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.rules().await)),
+        mutation("deny").describe("Withhold tools.").handle(deny),
+        mutation("add_rule").describe("Allow or deny operations on data.").handle(add_rule),
+        mutation("remove_rule")
+            .describe("Remove a rule.")
+            .handle(async |CallerAdmin(admin), RemoveRule { rule }| done(admin.remove_rule(rule).await)),
+        query("keys")
+            .describe("List keys.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.keys().await)),
+        action("create_key").describe("Make a key, shown this once.").handle(create_key),
+        mutation("revoke_key")
+            .describe("Revoke a key.")
+            .handle(async |CallerAdmin(admin), RevokeKey { key_id }| done(admin.revoke_key(&key_id).await)),
+        query("explain")
+            .describe("Say why a user has an action, or not.")
+            .handle(async |CallerAdmin(admin), Explain { user, tool }| as_json(admin.explain(&user, &tool))),
+        query("audit").describe("Read the audit log, newest first.").handle(audit),
+    ];
+    Registry::new().merge(actions.into_iter().fold(admin, crate::Router::add))
+}
+
+fn named(group: &str) -> Result<Principal, ToolError> {
+    Principal::typed_group(group).map_err(|error| ToolError::new(error.to_string()))
+}
+
+async fn bind(CallerAdmin(admin): CallerAdmin, Bind { app, role, who }: Bind) -> Result<(), ToolError> {
+    done(admin.bind(&app, &role, who).await)
+}
+
+async fn add_member(CallerAdmin(admin): CallerAdmin, Member { group, who }: Member) -> Result<(), ToolError> {
+    done(admin.add_member(named(&group)?, who).await)
+}
+
+async fn deny(CallerAdmin(admin): CallerAdmin, Deny { who, app, tools }: Deny) -> Result<Output, ToolError> {
+    if tools.as_ref().is_some_and(Vec::is_empty) {
+        return Err(ToolError::new("`tools` is empty; leave it out to deny them all"));
+    }
+    added(admin.add_rules(Rule::denies(&who, app.as_ref(), tools.as_deref())).await)
+}
+
+fn added(rules: Result<Vec<RuleId>, AdminError>) -> Result<Output, ToolError> {
+    as_json(rules.map(|added_rules| Added { added_rules }))
+}
+
+async fn add_rule(CallerAdmin(admin): CallerAdmin, input: DataRule) -> Result<Output, ToolError> {
+    let target = match (input.tree, input.keys) {
+        (Some(tree), keys) => Target::Tree(tree, keys.map(Keys::from).unwrap_or_default()),
+        (None, None) => Target::Cluster,
+        (None, Some(_)) => return Err(ToolError::new("`keys` needs a `tree`.")),
+    };
+    let mut rule = Rule::allow(input.who, input.operations, target);
+    rule.effect = input.effect;
+    added(admin.add_rules([rule]).await)
+}
+
+async fn create_key(
+    CallerAdmin(admin): CallerAdmin,
+    CreateKey { user, label }: CreateKey,
+) -> Result<Output, ToolError> {
+    let new = NewKey { label: label.unwrap_or_default(), ..NewKey::new(user) };
+    let (key, secret) = admin.create_key(new).await.map_err(tool_error)?;
+    Output::json(&CreatedKey { key_id: &key.id, key: secret.expose_secret() })
+}
+
+async fn audit(CallerAdmin(admin): CallerAdmin, Audit { user, before }: Audit) -> Result<Output, ToolError> {
+    let mut filter = AuditFilter::default();
+    (filter.who, filter.before_id) = (user.map(|user| user.to_string()), before);
+    as_json(admin.audit(filter, AUDIT_PAGE).await)
+}

@@ -1,0 +1,130 @@
+//! One app, compiled and ready to be listed and called.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use mullion_access::Slug;
+use mullion_search::{Document, Index};
+use mullion_surface::{Action, ActionId, Catalog, Namespace, Options};
+use mullion_wire::Object;
+
+use super::content::Content;
+use crate::provider::{Provider, ToolSelection};
+use crate::settings::Requirement;
+use crate::workflow::WorkflowBinding;
+
+/// An app's actions and content, with the provider of each.
+pub(crate) struct CompiledApp {
+    /// Differs between any two compilations, so that caches can key on it.
+    pub id: u64,
+    /// A registry that is served alone has none.
+    pub slug: Option<Slug>,
+    pub access_model: AccessModel,
+    /// An action's id is also its position in the app's manifest.
+    pub catalog: Catalog,
+    pub workflow_bindings: BTreeMap<ActionId, WorkflowBinding>,
+    /// What every caller with the content role is shown.
+    pub content: Arc<Content>,
+    /// The providers that must be asked for each caller's own content.
+    pub private_content: Vec<Arc<dyn Provider>>,
+    /// The operator's choice among each provider's tools, and the tools that it leaves out.
+    pub selections: Vec<ToolSelection>,
+    pub unselected: Vec<Action>,
+    pub tags: Vec<String>,
+    pub has_tasks: bool,
+    pub warnings: Vec<String>,
+    providers: Vec<Arc<dyn Provider>>,
+    index: OnceLock<Index>,
+}
+
+/// What decides who has an app's actions.
+pub(crate) enum AccessModel {
+    /// Roles, by the policy. Content is for the holders of this role.
+    Roles { content_role: String },
+    /// Built-ins: what each action requires.
+    Builtins(Vec<Requirement>),
+    /// A registry that is served alone.
+    Open,
+}
+
+/// An action, before it has a place in a catalog.
+pub(super) struct BoundAction {
+    pub action: Action,
+    pub workflow_binding: Option<WorkflowBinding>,
+    pub provider: Arc<dyn Provider>,
+}
+
+impl CompiledApp {
+    pub(super) fn new(
+        slug: Option<Slug>,
+        access_model: AccessModel,
+        implemented: Vec<BoundAction>,
+        namespaces: Vec<Namespace>,
+        options: Options,
+    ) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let (mut actions, mut workflow_bindings, mut providers) = (Vec::new(), BTreeMap::new(), Vec::new());
+        for (index, BoundAction { action, workflow_binding, provider }) in implemented.into_iter().enumerate() {
+            actions.push(action);
+            workflow_bindings.extend(workflow_binding.map(|workflow_binding| (ActionId::new(index), workflow_binding)));
+            providers.push(provider);
+        }
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            catalog: Catalog::new(slug.as_ref().map(Slug::as_str), actions, namespaces, options),
+            slug,
+            access_model,
+            workflow_bindings,
+            content: Arc::default(),
+            private_content: Vec::new(),
+            selections: Vec::new(),
+            unselected: Vec::new(),
+            tags: Vec::new(),
+            has_tasks: false,
+            warnings: Vec::new(),
+            providers,
+            index: OnceLock::new(),
+        }
+    }
+
+    pub fn provider(&self, action: ActionId) -> Option<&Arc<dyn Provider>> {
+        self.providers.get(action.index())
+    }
+
+    /// Every tool that its providers list, whether it is served or not.
+    pub fn listed_tools(&self) -> impl Iterator<Item = &Action> {
+        self.catalog.actions().map(|(_, action)| action).chain(&self.unselected)
+    }
+
+    pub fn is_builtin(&self) -> bool {
+        matches!(self.access_model, AccessModel::Builtins(_))
+    }
+
+    #[cfg(feature = "embeddings")]
+    pub fn is_embedded(&self) -> bool {
+        self.index.get().is_some_and(Index::is_embedded)
+    }
+
+    /// Built at the first search, since most endpoints never have one.
+    pub fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let titles: Vec<_> = self.catalog.actions().map(|(_, action)| title(action)).collect();
+            Index::new(self.catalog.actions().zip(&titles).map(|((_, action), title)| Document {
+                app: self.slug.as_ref().map_or("", Slug::as_str),
+                name: action.name(),
+                title,
+                description: action.description(),
+                parameters: action.parameters().iter().map(|it| (&*it.name, &*it.description)).collect(),
+            }))
+        })
+    }
+}
+
+fn title(action: &Action) -> String {
+    let definition = Object::parse(action.definition()).unwrap_or_default();
+    definition
+        .read("title")
+        .or_else(|| definition.read::<Object>("annotations")?.read("title"))
+        .unwrap_or_default()
+}

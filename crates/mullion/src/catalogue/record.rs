@@ -1,0 +1,170 @@
+//! One app in the catalogue: what is declared, what its providers offer and what the store adds, put together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use mullion_access::{Binding, Consent, Manifest, Reach, Tenant, Tenants};
+
+use super::compile::CompiledApp;
+use super::pin::{Pin, PinDiff};
+use crate::settings::App;
+
+pub(crate) struct AppRecord {
+    pub app: Arc<App>,
+    pub readiness: Readiness,
+    /// What the providers offer, even if the pin rejects it.
+    pub compiled: Option<Arc<CompiledApp>>,
+    pub stored: StoredApp,
+    /// The tenants that it serves, or `None` for all.
+    pub served_tenants: Option<BTreeSet<Tenant>>,
+    /// The settings' restrictions on it that can never take effect.
+    pub ineffective: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Readiness {
+    /// It is off for everyone, or the host asked for other apps only.
+    NotStarted,
+    Starting,
+    Failed(Arc<[String]>),
+    Ready(Arc<CompiledApp>),
+}
+
+impl Readiness {
+    pub fn ready(&self) -> Option<&Arc<CompiledApp>> {
+        match self {
+            Self::Ready(compiled) => Some(compiled),
+            _ => None,
+        }
+    }
+
+    pub fn failures(&self) -> &[String] {
+        match self {
+            Self::Failed(causes) => causes,
+            _ => &[],
+        }
+    }
+
+    pub fn is_starting(&self) -> bool {
+        matches!(self, Self::Starting)
+    }
+}
+
+/// What the store holds of one app.
+#[derive(Clone, Default)]
+pub(crate) struct StoredApp {
+    pub installs: BTreeMap<Reach, StoredInstall>,
+    pub bindings: Vec<Binding>,
+    pub pin: Option<Arc<Pin>>,
+    /// The tools that were read-only when the store first saw the app's list.
+    pub first_read_only: Option<BTreeSet<String>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct StoredInstall {
+    pub enablement: Enablement,
+    pub consented: Vec<Consent>,
+}
+
+/// Whether an app is on for a tenant, or why not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Enablement {
+    On,
+    Disabled,
+    NotInstalled,
+    NeedsConsent,
+    /// The app does not serve the tenant.
+    NotServed,
+}
+
+impl AppRecord {
+    pub(super) fn new(app: Arc<App>, stored: StoredApp) -> Self {
+        let (served_tenants, ineffective) = (app.served_tenants(), Vec::new());
+        Self { app, readiness: Readiness::NotStarted, compiled: None, stored, served_tenants, ineffective }
+    }
+
+    /// Serves what the providers offer, unless it differs from the pin.
+    pub(super) fn set_compiled(&mut self, readiness: Readiness) {
+        self.compiled = readiness.ready().cloned();
+        let drift = readiness
+            .ready()
+            .zip(self.stored.pin.as_ref())
+            .map(|(compiled, pin)| PinDiff::new(pin, compiled).causes());
+        self.readiness = match drift {
+            Some(causes) if !causes.is_empty() => Readiness::Failed(causes.into()),
+            _ => readiness,
+        };
+    }
+
+    pub(super) fn is_on_for_anyone(&self) -> bool {
+        !matches!(self.tenants(), Tenants::Only(tenants) if tenants.is_empty())
+    }
+
+    /// The app as the policy holds it. Unless it is ready it has no roles, and so confers nothing.
+    pub(super) fn for_policy(&self) -> Result<mullion_access::App, mullion_access::PairingError> {
+        let declared = &self.app.declared;
+        let manifest = match (self.readiness.ready(), &declared.manifest) {
+            (None, _) => Arc::new(Manifest::new(declared.slug.clone())),
+            (Some(_), Some(manifest)) => manifest.clone(),
+            (Some(compiled), None) => {
+                let tools = compiled
+                    .catalog
+                    .actions()
+                    .map(|(_, action)| (action.name(), action.hints().is_read_only()));
+                let trusted = self.stored.first_read_only.as_ref().filter(|_| self.stored.pin.is_none());
+                Arc::new(Manifest::derived(declared.slug.clone(), tools, &declared.roles_by_name, trusted))
+            }
+        };
+        mullion_access::App::new(
+            manifest,
+            self.app.bindings.iter().chain(&self.stored.bindings).cloned(),
+            self.tenants(),
+        )
+    }
+
+    pub fn serves(&self, tenant: &Tenant) -> bool {
+        self.served_tenants.as_ref().is_none_or(|served| served.contains(tenant))
+    }
+
+    /// Whether the app is on for a tenant or, with `None`, for each tenant that has no install of its own.
+    pub fn enablement(&self, tenant: Option<&Tenant>) -> Enablement {
+        if tenant.is_some_and(|tenant| !self.serves(tenant)) {
+            return Enablement::NotServed;
+        }
+        let cluster = self.stored.installs.get(&Reach::Cluster);
+        let own = tenant.and_then(|tenant| self.stored.installs.get(&Reach::Tenant(tenant.clone())));
+        let declared = if self.app.installed { Enablement::On } else { Enablement::NotInstalled };
+        // No tenant's admin can switch on what the cluster's has switched off.
+        let deciding = cluster.filter(|install| install.enablement == Enablement::Disabled).or(own).or(cluster);
+        match deciding.map_or(declared, |install| install.enablement) {
+            Enablement::On if !self.lacking_consent(tenant).is_empty() => Enablement::NeedsConsent,
+            enablement => enablement,
+        }
+    }
+
+    /// What the manifest asks for outside its own trees that nobody has agreed to.
+    pub fn lacking_consent(&self, tenant: Option<&Tenant>) -> Vec<Consent> {
+        let installs = self
+            .stored
+            .installs
+            .iter()
+            .filter(|(reach, _)| reach.tenant().is_none_or(|own| Some(own) == tenant));
+        let given: Vec<_> = installs.flat_map(|(_, install)| install.consented.iter().cloned()).collect();
+        let manifest = self.app.manifest().filter(|_| !self.app.consented);
+        manifest.map(|manifest| manifest.needs_consent(&given)).unwrap_or_default()
+    }
+
+    fn tenants(&self) -> Tenants {
+        if let Some(served) = &self.served_tenants {
+            let on = served.iter().filter(|tenant| self.enablement(Some(tenant)) == Enablement::On);
+            return Tenants::Only(on.cloned().collect());
+        }
+        let on_by_default = self.enablement(None) == Enablement::On;
+        let named = self.stored.installs.keys().filter_map(Reach::tenant);
+        let others = named
+            .filter(|tenant| (self.enablement(Some(tenant)) == Enablement::On) != on_by_default)
+            .cloned()
+            .collect();
+        if on_by_default { Tenants::AllBut(others) } else { Tenants::Only(others) }
+    }
+}

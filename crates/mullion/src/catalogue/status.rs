@@ -1,0 +1,157 @@
+//! What an administrator sees of each app.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mullion_access::{Binding, Slug, Tenant};
+use serde::Serialize;
+
+use super::record::{AppRecord, Enablement, Readiness};
+use super::snapshot::Snapshot;
+
+/// An app's state and health.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct AppStatus {
+    /// Its name.
+    pub slug: Slug,
+    /// What it is for.
+    pub description: Option<String>,
+    /// Whether it is served, and if not, why.
+    pub state: AppState,
+    /// The tenants in which its state is another.
+    pub tenants: BTreeMap<Tenant, AppState>,
+    /// The tenants that it serves, unless it serves them all.
+    pub serves: Option<BTreeSet<Tenant>>,
+    /// Whether its tools are pinned.
+    pub pinned: bool,
+    /// The roles that can be bound.
+    pub roles: Vec<String>,
+    /// Who holds them.
+    pub bindings: Vec<Binding>,
+    /// Its actions, unless it has failed or not started.
+    pub actions: Vec<ActionStatus>,
+    /// Each reason why it offers nothing.
+    pub failures: Vec<String>,
+    /// What is left out of it.
+    pub warnings: Vec<String>,
+    /// The settings' restrictions on it that can never take effect, such as a deny of a misspelt tool.
+    pub ineffective: Vec<String>,
+    /// What its manifest asks for that nobody has agreed to.
+    pub needs_consent: Vec<String>,
+    /// Its providers' most recent failure, even if they have recovered.
+    pub last_error: Option<String>,
+    /// The last lines that its processes wrote to standard error.
+    pub stderr: Vec<String>,
+}
+
+/// One action of an app.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ActionStatus {
+    /// Its local name, which rules match.
+    pub name: String,
+    /// The name of its own tool.
+    pub flat_name: String,
+    /// The role that it is for.
+    pub role: String,
+}
+
+/// Whether an app is served.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AppState {
+    /// It is served.
+    Ready,
+    /// It is enabled, but this process was not asked to start it.
+    Enabled,
+    /// Its providers have not yet said what they offer.
+    Starting,
+    /// It did not start, or does not pair with its manifest or pin.
+    Failed,
+    /// An administrator has switched it off.
+    Disabled,
+    /// It is only available.
+    NotInstalled,
+    /// Its manifest asks for more than its installer has agreed to.
+    NeedsConsent,
+    /// It is not for this tenant.
+    NotServed,
+}
+
+impl std::fmt::Display for AppState {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(match self {
+            Self::Ready => "ready",
+            Self::Enabled => "enabled",
+            Self::Starting => "starting",
+            Self::Failed => "failed",
+            Self::Disabled => "disabled",
+            Self::NotInstalled => "not installed",
+            Self::NeedsConsent => "needs consent",
+            Self::NotServed => "not served",
+        })
+    }
+}
+
+impl Snapshot {
+    /// Each app's status, as the admin of `tenant` or of the whole cluster may see it.
+    pub(crate) fn statuses(&self, tenant: Option<&Tenant>) -> Vec<AppStatus> {
+        let mut statuses: Vec<_> = self.apps.values().map(|record| self.status(record, tenant)).collect();
+        statuses.sort_by(|first, second| first.slug.cmp(&second.slug));
+        statuses
+    }
+
+    pub(crate) fn status(&self, record: &AppRecord, tenant: Option<&Tenant>) -> AppStatus {
+        let (app, state) = (&record.app, state_of(record, tenant));
+        let tools =
+            self.policy.app(app.slug()).map(|app| app.manifest().tools.as_slice()).unwrap_or_default();
+        let actions = record.readiness.ready().into_iter().flat_map(|compiled| {
+            compiled.catalog.actions().zip(tools).map(|((action, _), tool)| ActionStatus {
+                name: tool.name.clone(),
+                flat_name: compiled.catalog.flat_name(action).to_owned(),
+                role: tool.role.clone(),
+            })
+        });
+        let others =
+            record.stored.installs.keys().filter_map(|reach| reach.tenant().filter(|_| tenant.is_none()));
+        let others = others.map(|other| (other.clone(), state_of(record, Some(other))));
+        let bindings = app.bindings.iter().chain(&record.stored.bindings);
+        // A process's output can hold any tenant's data.
+        let health: Vec<_> =
+            app.providers.iter().filter(|_| tenant.is_none()).map(|it| it.health()).collect();
+        AppStatus {
+            slug: app.slug().clone(),
+            description: app.declared.description.clone().or_else(|| app.manifest()?.description.clone()),
+            state,
+            tenants: others.filter(|(_, other)| *other != state).collect(),
+            serves: record.served_tenants.as_ref().map(|served| served.iter().filter(|it| tenant.is_none_or(|own| own == *it)).cloned().collect()),
+            ineffective: if tenant.is_none() { record.ineffective.clone() } else { Vec::new() },
+            pinned: record.stored.pin.is_some(),
+            roles: app.declared.roles(),
+            bindings: bindings
+                .filter(|it| tenant.is_none_or(|tenant| it.reach.includes(tenant)))
+                .cloned()
+                .collect(),
+            actions: actions.collect(),
+            failures: record.readiness.failures().to_vec(),
+            warnings: record.compiled.as_ref().map(|compiled| compiled.warnings.clone()).unwrap_or_default(),
+            needs_consent: record.lacking_consent(tenant).iter().map(ToString::to_string).collect(),
+            last_error: health.iter().find_map(|health| health.last_error.clone()),
+            stderr: health.into_iter().flat_map(|health| health.stderr).collect(),
+        }
+    }
+}
+
+fn state_of(record: &AppRecord, tenant: Option<&Tenant>) -> AppState {
+    match (record.enablement(tenant), &record.readiness) {
+        (Enablement::Disabled, _) => AppState::Disabled,
+        (Enablement::NotInstalled, _) => AppState::NotInstalled,
+        (Enablement::NotServed, _) => AppState::NotServed,
+        (Enablement::NeedsConsent, _) => AppState::NeedsConsent,
+        (Enablement::On, Readiness::NotStarted) => AppState::Enabled,
+        (Enablement::On, Readiness::Starting) => AppState::Starting,
+        (Enablement::On, Readiness::Failed(_)) => AppState::Failed,
+        (Enablement::On, Readiness::Ready(_)) => AppState::Ready,
+    }
+}

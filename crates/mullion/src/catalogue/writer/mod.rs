@@ -1,0 +1,293 @@
+//! Keeps the snapshot current, rebuilding only what a change affects.
+
+mod provider_handle;
+mod provider_set;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use mullion_access::{Effect, Groups, Operations, Rule, Rules, Slug};
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::provider_handle::ChangedApps;
+use self::provider_handle::ProviderHandle;
+use self::provider_set::ProviderSet;
+use super::record::{AppRecord, Readiness};
+use super::snapshot::Snapshot;
+use super::stored::{Stale, StoredState};
+use super::{compile, ineffective, keys};
+use crate::provider::Provider;
+use crate::quota::QuotaScope;
+use crate::settings::{App, Builtins, Settings};
+
+/// The writable side of the catalogue. Requests never touch it.
+pub(crate) struct CatalogueWriter {
+    pub settings: Settings,
+    pub stored: StoredState,
+    /// What has changed since the last snapshot.
+    pub stale: Stale,
+    /// Derived apps whose list the store has not seen, with their read-only tools.
+    pub unrecorded: BTreeMap<Slug, BTreeSet<String>>,
+    changed_apps: Arc<ChangedApps>,
+    /// Where providers that are stopping are waited for.
+    tasks: TaskTracker,
+    start_scope: StartScope,
+    /// `None` is the registry that is served alone.
+    sets: BTreeMap<Option<Slug>, ProviderSet>,
+    /// The settings' denies, by the app that they name.
+    denies: BTreeMap<Option<Slug>, Vec<Arc<Rule>>>,
+    snapshot: Snapshot,
+}
+
+/// The apps whose providers run.
+pub(crate) enum StartScope {
+    /// Those that are on for anyone.
+    All,
+    /// Likewise, among these.
+    Among(BTreeSet<Slug>),
+    /// This one, even if it is off.
+    Inspected(Slug),
+}
+
+impl CatalogueWriter {
+    pub fn new(stored: StoredState, changed_apps: Arc<ChangedApps>, tasks: TaskTracker, start_scope: StartScope) -> Self {
+        Self {
+            settings: Settings::default(),
+            stored,
+            stale: Stale::everything(),
+            unrecorded: BTreeMap::new(),
+            changed_apps,
+            tasks,
+            start_scope,
+            sets: BTreeMap::new(),
+            denies: BTreeMap::new(),
+            snapshot: Snapshot::default(),
+        }
+    }
+
+    /// Accepts new settings. The next [`rebuild`](Self::rebuild) starts their new providers.
+    pub fn configure(&mut self, mut settings: Settings, own_builtins: &[Builtins]) {
+        let groups: Vec<_> = own_builtins.iter().chain(&settings.builtins).collect();
+        let slugs: BTreeSet<_> = groups.iter().map(|group| &group.slug).collect();
+        let compiled = slugs.into_iter().map(|slug| {
+            let sharing: Vec<_> = groups.iter().copied().filter(|group| group.slug == *slug).collect();
+            (slug.clone(), Arc::new(compile::builtins(slug, &sharing)))
+        });
+        self.snapshot.builtins = Arc::new(compiled.collect());
+        self.replace_sets(&mut settings);
+
+        let apps = self.sets.values().filter_map(|set| set.app.as_deref());
+        let quotas = apps.flat_map(|app| {
+            [
+                (QuotaScope::AllCallersOf(app.slug().clone()), app.quota),
+                (QuotaScope::EachCallerOf(app.slug().clone()), app.caller_quota),
+            ]
+        });
+        let quotas = quotas.chain([(QuotaScope::EachCaller, settings.host.caller_quota)]);
+        self.snapshot.limiters = Arc::new(self.snapshot.limiters.with_quotas(quotas));
+        self.snapshot.set_host(settings.host.clone());
+        self.snapshot.declared_keys = Arc::new(keys::of_users(&settings.users));
+        self.snapshot.users = Arc::new(
+            std::mem::take(&mut settings.users).into_iter().map(|user| (user.id, user.tenant)).collect(),
+        );
+        self.stale.groups |= settings.memberships != self.settings.memberships;
+        self.stale.rules |= settings.rules != self.settings.rules;
+        self.denies.clear();
+        for rule in settings.rules.iter().filter(|rule| rule.effect == Effect::Deny) {
+            let app = ineffective::app_of(rule).cloned().filter(|app| self.sets.contains_key(&Some(app.clone())));
+            self.denies.entry(app).or_default().push(rule.clone());
+        }
+        self.settings = settings;
+    }
+
+    /// A provider that stays in its app keeps running, and an app that has not changed stays compiled.
+    fn replace_sets(&mut self, settings: &mut Settings) {
+        let (old, new) = (&self.snapshot.host, &settings.host);
+        let same_shape = old.options == new.options && old.schema_limits == new.schema_limits;
+        let mut old_sets = std::mem::take(&mut self.sets);
+        let alone = settings.alone.clone().map(|provider| (None, None, vec![provider]));
+        let apps = self.distinct_apps(settings).into_values().map(|(app, rejection)| {
+            let providers = if rejection.is_some() { Vec::new() } else { app.providers.clone() };
+            (Some(Arc::new(app)), rejection, providers)
+        });
+        for (app, rejection, providers) in apps.chain(alone) {
+            let key = app.as_ref().map(|app| app.slug().clone());
+            let mut set = ProviderSet { app, rejection, handles: Vec::new(), compiled: None };
+            let mut old = old_sets.get_mut(&key);
+            if let Some(old) = old.as_mut().filter(|old| same_shape && old.is_like(&set))
+                && old.handles.iter().map(|handle| address(&handle.provider)).eq(providers.iter().map(address))
+            {
+                set.compiled = old.compiled.take();
+            }
+            for provider in providers {
+                let kept = old.as_mut().and_then(|old| {
+                    old.handles.extract_if(.., |handle| Arc::ptr_eq(&handle.provider, &provider)).next()
+                });
+                set.handles.push(kept.unwrap_or_else(|| ProviderHandle::new(provider)));
+            }
+            self.sets.insert(key, set);
+        }
+        self.stale.apps.extend(old_sets.keys().chain(self.sets.keys()).flatten().cloned());
+        let in_use: BTreeSet<_> =
+            self.sets.values().flat_map(|set| &set.handles).map(|handle| address(&handle.provider)).collect();
+        for mut handle in old_sets.into_values().flat_map(|set| set.handles) {
+            handle.stop(|provider| in_use.contains(&address(provider)), &self.tasks);
+        }
+    }
+
+    /// Each slug's app with all its providers, and the reason if it cannot be served.
+    fn distinct_apps(&self, settings: &mut Settings) -> BTreeMap<Slug, (App, Option<String>)> {
+        let mut apps = BTreeMap::<Slug, (App, Option<String>)>::new();
+        for app in settings.apps.drain(..) {
+            let slug = app.slug().clone();
+            if let Some((known, rejection)) = apps.get_mut(&slug) {
+                if known.declared != app.declared {
+                    *rejection = Some(format!("two different apps have the slug `{slug}`"));
+                }
+                app.providers.into_iter().for_each(|provider| known.add_provider(provider));
+                known.bindings.extend(app.bindings);
+            } else {
+                let reserved = settings.host.reserved.contains(slug.as_str())
+                    || self.snapshot.builtins.contains_key(&slug);
+                let rejection = reserved.then(|| format!("the slug `{slug}` is reserved for built-in tools"));
+                apps.insert(slug, (app, rejection));
+            }
+        }
+        for (slug, provider) in settings.providers.drain(..) {
+            match apps.get_mut(&slug) {
+                Some((app, _)) => app.add_provider(provider),
+                None => {
+                    tracing::warn!(app = %slug, "a provider is registered for an app that is not declared")
+                }
+            }
+        }
+        apps
+    }
+
+    /// Stops each provider once.
+    pub fn stop_all(&mut self) {
+        let mut stopped = BTreeSet::new();
+        for handle in self.sets.values_mut().flat_map(|set| &mut set.handles) {
+            handle.stop(|provider| !stopped.insert(address(provider)), &self.tasks);
+        }
+    }
+
+    /// Starts or stops an app's providers, as it is wanted or not.
+    fn switch_providers(&mut self, key: &Option<Slug>, is_wanted: bool) {
+        let Some(mut set) = self.sets.remove(key) else { return };
+        if is_wanted {
+            set.start(&self.changed_apps);
+        } else if set.handles.iter().any(ProviderHandle::is_running) {
+            let running =
+                || self.sets.values().flat_map(|set| &set.handles).filter(|handle| handle.is_running());
+            for handle in &mut set.handles {
+                handle.stop(
+                    |provider| running().any(|other| Arc::ptr_eq(&other.provider, provider)),
+                    &self.tasks,
+                );
+            }
+            set.compiled.take_if(|compiled| compiled.is_starting());
+        }
+        self.sets.insert(key.clone(), set);
+    }
+
+    /// The next snapshot. This is where the time goes, so it runs off the threads that serve requests.
+    pub fn rebuild(&mut self) -> Snapshot {
+        let mut stale = std::mem::take(&mut self.stale);
+        for key in self.changed_apps.take() {
+            if let Some(set) = self.sets.get_mut(&key) {
+                set.compiled = None;
+                stale.apps.extend(key);
+            }
+        }
+        if stale.groups {
+            self.snapshot.set_groups(Groups::new(
+                self.settings.memberships.iter().cloned().chain(self.stored.memberships()),
+            ));
+            let mut members = foldhash::HashMap::default();
+            for membership in self.stored.memberships().filter(|membership| !membership.member.is_group()) {
+                members
+                    .entry(membership.member)
+                    .or_insert(membership.reach.tenant().cloned().unwrap_or_default());
+            }
+            self.snapshot.members = Arc::new(members);
+        }
+        if stale.rules {
+            let rules = || self.settings.rules.iter().cloned().chain(self.stored.rules());
+            self.snapshot.policy.set_rules(Rules::new(rules()));
+            self.snapshot.has_data_allows =
+                rules().any(|rule| rule.effect == Effect::Allow && !(rule.operations & Operations::DATA).is_empty());
+        }
+        if stale.keys {
+            self.snapshot.stored_keys = Arc::new(self.stored.keys());
+        }
+        stale.apps.into_iter().for_each(|slug| self.rebuild_app(slug));
+        self.switch_providers(&None, true);
+        self.snapshot.alone = self.sets.get_mut(&None).map(|set| set.compiled(&self.snapshot.host));
+        self.snapshot.starting =
+            self.sets.values().any(|set| set.compiled.as_ref().is_none_or(Readiness::is_starting));
+        self.snapshot.has_settled |= !self.snapshot.starting;
+        let denies = self.denies.get(&None).into_iter().flatten();
+        let mut found = ineffective::excluded_tags(&self.snapshot);
+        found.extend(denies.filter_map(|rule| ineffective::deny(rule, &self.snapshot)));
+        log_ineffective(None, &found, &self.snapshot.ineffective);
+        self.snapshot.ineffective = found.into();
+        self.snapshot.revision = self.stored.revision();
+        self.snapshot.clone()
+    }
+
+    fn rebuild_app(&mut self, slug: Slug) {
+        let before = Arc::make_mut(&mut self.snapshot.apps).remove(&slug);
+        self.snapshot.policy.remove_app(&slug);
+        Arc::make_mut(&mut self.snapshot.on_demand).remove(&slug);
+        let key = Some(slug.clone());
+        let Some(app) = self.sets.get(&key).and_then(|set| set.app.clone()) else { return };
+        let mut record = AppRecord::new(app, self.stored.app(&slug));
+        let is_wanted = match &self.start_scope {
+            StartScope::All => record.is_on_for_anyone(),
+            StartScope::Among(apps) => record.is_on_for_anyone() && apps.contains(&slug),
+            StartScope::Inspected(app) => *app == slug,
+        };
+        self.switch_providers(&key, is_wanted);
+        let (Some(set), snapshot) = (self.sets.get_mut(&key), &mut self.snapshot) else { return };
+        record.set_compiled(set.compiled(&snapshot.host));
+        match record.for_policy() {
+            Ok(app) => snapshot.policy.set_app(app),
+            Err(error) => {
+                record.readiness = Readiness::Failed(error.0.iter().map(ToString::to_string).collect())
+            }
+        }
+        let denies = self.denies.get(&key).into_iter().flatten();
+        let mut found = ineffective::app_settings(&record);
+        found.extend(denies.filter_map(|rule| ineffective::deny_on_app(rule, &record, snapshot)));
+        log_ineffective(Some(&slug), &found, before.as_ref().map_or(&[], |before| &before.ineffective));
+        record.ineffective = found;
+        if before.is_none_or(|before| before.readiness.failures() != record.readiness.failures()) {
+            for cause in record.readiness.failures() {
+                tracing::error!(app = %slug, cause, "the app offers nothing");
+            }
+        }
+        if let (Some(compiled), None, None) =
+            (&record.compiled, record.app.manifest(), &record.stored.first_read_only)
+            && !set.handles.is_empty()
+        {
+            let read_only = compiled.listed_tools().filter(|action| action.hints().is_read_only());
+            let names = || read_only.map(|action| action.name().to_owned()).collect();
+            self.unrecorded.entry(slug.clone()).or_insert_with(names);
+        }
+        if record.readiness.ready().is_some_and(|compiled| compiled.catalog.options().form.is_on_demand()) {
+            Arc::make_mut(&mut snapshot.on_demand).insert(slug.clone());
+        }
+        Arc::make_mut(&mut snapshot.apps).insert(slug, Arc::new(record));
+    }
+}
+
+fn log_ineffective(app: Option<&Slug>, found: &[String], logged: &[String]) {
+    for problem in found.iter().filter(|_| found != logged) {
+        tracing::error!(app = app.map(Slug::as_str), problem, "a restriction has no effect");
+    }
+}
+
+fn address(provider: &Arc<dyn Provider>) -> *const () {
+    Arc::as_ptr(provider).cast()
+}

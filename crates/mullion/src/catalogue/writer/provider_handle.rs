@@ -1,0 +1,99 @@
+//! Following what a provider offers.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use mullion_access::Slug;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use crate::provider::{Offer, Provider};
+
+/// The apps whose providers have made a new offer. `None` is the registry that is served alone.
+#[derive(Default)]
+pub(crate) struct ChangedApps {
+    apps: Mutex<BTreeSet<Option<Slug>>>,
+    pub arrived: Notify,
+}
+
+impl ChangedApps {
+    pub(super) fn take(&self) -> BTreeSet<Option<Slug>> {
+        std::mem::take(&mut self.apps.lock())
+    }
+}
+
+pub(super) type Latest = Option<Arc<Result<Offer, String>>>;
+
+/// A provider, and its latest offer or failure.
+pub(super) struct ProviderHandle {
+    pub provider: Arc<dyn Provider>,
+    latest: Arc<Mutex<Latest>>,
+    following: Option<AbortOnDropHandle<()>>,
+    /// Set while a stop may still be under way, and cancelled when it is over.
+    stopping: Option<CancellationToken>,
+}
+
+impl ProviderHandle {
+    pub fn new(provider: Arc<dyn Provider>) -> Self {
+        Self { provider, latest: Arc::default(), following: None, stopping: None }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.following.is_some()
+    }
+
+    pub fn latest(&self) -> Latest {
+        self.latest.lock().clone()
+    }
+
+    /// Starts the provider. If it has run before, its last offer stands until it makes a new one.
+    pub fn start(&mut self, app: Option<Slug>, changed_apps: Arc<ChangedApps>) {
+        let (provider, latest) = (self.provider.clone(), self.latest.clone());
+        let stopping = self.stopping.take().filter(|stopping| !stopping.is_cancelled());
+        let offers = if let Some(stopping) = stopping {
+            *latest.lock() = None;
+            stream::once(stopping.cancelled_owned().map(move |()| provider.start())).flatten().boxed()
+        } else {
+            provider.start()
+        };
+        let mut offers = offers.fuse();
+        // An offer that is there at once is part of the next snapshot.
+        if let Some(first) = tokio::task::coop::unconstrained(offers.next()).now_or_never().flatten() {
+            *latest.lock() = Some(Arc::new(first));
+        }
+        let following = tokio::spawn(async move {
+            let publish = |offer| {
+                *latest.lock() = Some(Arc::new(offer));
+                changed_apps.apps.lock().insert(app.clone());
+                changed_apps.arrived.notify_one();
+            };
+            while let Some(offer) = offers.next().await {
+                publish(offer);
+            }
+            if latest.lock().is_none() {
+                publish(Err("its provider ended without offering anything".to_owned()));
+            }
+        });
+        self.following = Some(AbortOnDropHandle::new(following));
+    }
+
+    /// Stops following the provider, and stops it too unless another app `shares` it.
+    pub fn stop(&mut self, shares: impl FnOnce(&Arc<dyn Provider>) -> bool, tasks: &TaskTracker) {
+        if self.following.take().is_none() || shares(&self.provider) {
+            return;
+        }
+        let (provider, over) =
+            (self.provider.clone(), self.stopping.insert(CancellationToken::new()).clone());
+        let mut stopping = Box::pin(async move {
+            let _over = over.drop_guard();
+            provider.stop().await;
+        });
+        // One that stops at once can start again at once.
+        if (&mut stopping).now_or_never().is_none() {
+            tasks.spawn(stopping);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The access decision. Lists, calls, search, suggestions and explanations all ask it here.
+
+mod context;
+pub(crate) mod explain;
+mod target;
+mod verdict;
+
+pub(crate) use context::{AccessContext, Requester, ViewOptions};
+pub(crate) use target::{Item, Target};
+pub(crate) use verdict::{Decision, Verdict};

@@ -1,0 +1,100 @@
+//! A call that asks for input is one call in several rounds.
+//!
+//! The state that its client carries has the gateway's part around the provider's. The wire seals it to the
+//! caller and the request. Here it is made to work once.
+
+use jiff::Timestamp;
+use mullion_access::Slug;
+use mullion_wire::{InputRequired, Request, RpcError, to_json};
+use serde::{Deserialize, Serialize};
+
+use super::stop::Stop;
+use crate::observer::Ending;
+use crate::recording::CallRecord;
+use crate::runtime::Runtime;
+
+/// Outlasts the wire's own time-out and the difference between replicas' clocks, so that no state is forgotten
+/// while it could still be opened.
+const EXPIRY_MARGIN: std::time::Duration = std::time::Duration::from_secs(30);
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    id: String,
+    expires: Timestamp,
+    /// The app that asked, since several may be tried for one resource.
+    app: Option<Slug>,
+    provider: Option<String>,
+}
+
+/// Which round of its call a request is.
+pub(super) enum Round {
+    First,
+    Later {
+        app: Option<Slug>,
+        /// The call's record, if its last round was on this replica.
+        record: Option<Box<CallRecord>>,
+    },
+    /// It brought state that cannot be used.
+    Refused(Stop),
+}
+
+impl Round {
+    pub fn app(&self) -> Option<&Slug> {
+        match self {
+            Self::Later { app, .. } => app.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn take_record(&mut self) -> Option<CallRecord> {
+        match self {
+            Self::Later { record, .. } => record.take().map(|record| *record),
+            _ => None,
+        }
+    }
+
+    pub fn is_later(self) -> Result<bool, Stop> {
+        match self {
+            Self::First => Ok(false),
+            Self::Later { .. } => Ok(true),
+            Self::Refused(stop) => Err(stop),
+        }
+    }
+}
+
+/// Uses up the request's state, and leaves the provider's part in its place.
+pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
+    let Some(text) = request.resume.state.take() else { return Round::First };
+    let refuse = |why: &str| {
+        let error = RpcError::invalid_params(format!("The requestState {why}: make the request again without it"));
+        Round::Refused(Stop::error(Ending::Refused, error).because(format!("its request state {why}")))
+    };
+    let Ok(State { id, expires, app, provider }) = serde_json::from_str(&text) else { return refuse("is not valid") };
+    if expires <= Timestamp::now() {
+        return refuse("has expired");
+    }
+    match Box::pin(runtime.suspended.spend(&id, expires)).await {
+        Ok(true) => {
+            request.resume.state = provider;
+            Round::Later { app, record: runtime.suspended.take(&id).map(Box::new) }
+        }
+        Ok(false) => refuse("has already been used"),
+        Err(error) => {
+            tracing::error!(%error, "could not mark a request's state as used");
+            let error = RpcError::internal("The call cannot be resumed just now. Try again shortly.");
+            Round::Refused(Stop::error(Ending::Failed, error))
+        }
+    }
+}
+
+/// Wraps the provider's state, and keeps the call's record until its next round.
+pub(super) fn suspend(runtime: &Runtime, input: &mut InputRequired, app: Option<Slug>, record: &mut Option<CallRecord>) -> Result<(), RpcError> {
+    let mut id = [0; 16];
+    getrandom::fill(&mut id).map_err(|error| RpcError::internal(error.to_string()))?;
+    let lifetime = runtime.server.limits.input_timeout.saturating_add(EXPIRY_MARGIN);
+    let expires = Timestamp::now().saturating_add(lifetime).unwrap_or(Timestamp::MAX);
+    let state = State { id: hex::encode(id), expires, app, provider: input.state.take() };
+    *record = record.take().and_then(|record| runtime.suspended.keep(&state.id, record, expires));
+    input.state = Some(to_json(&state).get().to_owned());
+    Ok(())
+}

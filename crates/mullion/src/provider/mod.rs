@@ -1,0 +1,88 @@
+//! What implements an app: the [`Provider`] trait, for when a registry is not enough.
+
+mod offer;
+mod permit;
+
+use std::sync::Arc;
+
+pub use futures_util::future::BoxFuture;
+pub use futures_util::stream::BoxStream;
+pub use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError};
+
+pub(crate) use self::offer::AuthoredActions;
+pub use self::offer::{ContentKind, Offer, ToolSelection};
+pub(crate) use self::permit::Authorization;
+pub use self::permit::Permit;
+
+/// Implements some or all of an app. Names are local: the endpoint adds and removes the slug.
+pub trait Provider: Send + Sync + 'static {
+    /// Starts the provider. The stream gives what it offers, first once it is known and then on each change.
+    ///
+    /// The app counts as starting until the first item. The last item stands when the stream ends.
+    fn start(&self) -> BoxStream<'static, Result<Offer, String>>;
+
+    /// Serves a request that was allowed and, for a tool, validated. Dropping the future cancels it.
+    fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>>;
+
+    /// Yields the URI of the resource, or of a part of it, each time it changes. Dropping the stream unsubscribes.
+    fn watch(&self, _permit: Permit, _uri: String) -> BoxFuture<'_, BoxStream<'static, String>> {
+        Box::pin(async { Box::pin(futures_util::stream::empty()) as BoxStream<'static, String> })
+    }
+
+    /// What the caller's own instance lists, for a provider whose offer has [`private_content`](Offer::private_content).
+    ///
+    /// Only the part that `kind` names is read. It is asked on each request, so return the same `Arc` until it changes.
+    fn content(&self, _permit: Permit, _kind: ContentKind) -> BoxFuture<'_, Option<Arc<Offer>>> {
+        Box::pin(async { None })
+    }
+
+    /// Yields each time that the caller's own [`content`](Self::content) has changed. It should start nothing.
+    fn content_changes(&self, _permit: Permit) -> BoxStream<'static, ContentKind> {
+        Box::pin(futures_util::stream::empty())
+    }
+
+    /// Whether several tenants may use it when its app [names none](crate::App::tenants): it keeps their data
+    /// apart, or is meant to be shared. If not, it serves the tenant `default` alone.
+    fn serves_every_tenant(&self) -> bool {
+        true
+    }
+
+    /// What an administrator should know of its condition.
+    fn health(&self) -> Health {
+        Health::default()
+    }
+
+    /// Releases what the provider holds. It is called when the app is removed or switched off for everyone, and at
+    /// shutdown. If the app is switched on again, [`start`](Self::start) follows.
+    fn stop(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// What can serve an app: a [`Provider`], a [`Registry`](crate::Registry) or a [`LiveRegistry`](crate::LiveRegistry).
+pub trait IntoProvider {
+    /// The provider. An endpoint that is given the same `Arc` again keeps it running.
+    fn into_provider(self) -> Arc<dyn Provider>;
+}
+
+impl<P: Provider> IntoProvider for P {
+    fn into_provider(self) -> Arc<dyn Provider> {
+        Arc::new(self)
+    }
+}
+
+impl IntoProvider for Arc<dyn Provider> {
+    fn into_provider(self) -> Arc<dyn Provider> {
+        self
+    }
+}
+
+/// A provider's condition.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Health {
+    /// The most recent failure, even if the provider has recovered.
+    pub last_error: Option<String>,
+    /// The last lines that its process wrote to standard error.
+    pub stderr: Vec<String>,
+}

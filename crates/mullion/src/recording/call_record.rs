@@ -1,0 +1,86 @@
+//! One request, from its decision to its end.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+use mullion_access::Slug;
+
+use crate::caller::Caller;
+use crate::observer::{CallReport, Ending, OnEnd};
+
+/// All that is known of a request before it ends. It holds no snapshot, so it can wait between rounds.
+#[cfg_attr(not(feature = "store"), expect(dead_code, reason = "only the audit log reads all of it"))]
+pub(crate) struct CallRecord {
+    pub caller: Caller,
+    pub method: &'static str,
+    pub app: Option<Slug>,
+    /// An action's flat name, a prompt's name or a resource's URI.
+    pub name: String,
+    /// Whether `name` is the catalogue's. Observers are shown no text that a caller made up.
+    pub is_known_name: bool,
+    /// The access decision's reason.
+    pub reason: String,
+    pub arguments: Option<String>,
+    pub is_audited: bool,
+    pub time: Timestamp,
+    pub began: Instant,
+    pub observers: Vec<OnEnd>,
+}
+
+/// How a request ended.
+#[cfg_attr(not(feature = "store"), expect(dead_code, reason = "only the audit log reads all of it"))]
+pub(crate) struct Outcome<'a> {
+    pub ending: Ending,
+    /// Why it was refused, if that came after the access decision.
+    pub refusal: Option<&'a str>,
+}
+
+impl From<Ending> for Outcome<'_> {
+    fn from(ending: Ending) -> Self {
+        Self { ending, refusal: None }
+    }
+}
+
+impl CallRecord {
+    pub fn tell_observers(&mut self, ending: Ending) {
+        if self.observers.is_empty() {
+            return;
+        }
+        let report = CallReport {
+            method: self.method,
+            caller: &self.caller,
+            app: self.app.as_ref(),
+            action: self.is_known_name.then_some(&self.name),
+            ending,
+            duration: self.began.elapsed(),
+        };
+        self.observers.drain(..).for_each(|on_end| on_end(&report));
+    }
+
+    #[cfg(feature = "store")]
+    pub fn into_audit(self, Outcome { ending, refusal }: Outcome<'_>) -> mullion_store::AuditRecord {
+        use mullion_store::{AuditKind, AuditRecord, Verdict};
+
+        let and = |remark: &str| format!("{}; {remark}", self.reason);
+        let (verdict, reason) = match (ending, refusal) {
+            (Ending::Done, _) => (Verdict::Allowed, self.reason),
+            (Ending::AskedForInput, _) => (Verdict::Allowed, and("it asked for input, and got no answer")),
+            (Ending::Cancelled, _) => (Verdict::Failed, and("the call was cancelled")),
+            (Ending::Invalid, _) => (Verdict::Failed, and("the arguments are invalid")),
+            (Ending::Failed, None) if self.method == "tools/call" => (Verdict::Failed, and("the tool failed")),
+            (Ending::Failed, None) => (Verdict::Failed, and("the request failed")),
+            (_, Some(refusal)) => (Verdict::Denied, refusal.to_owned()),
+            (_, None) => (Verdict::Denied, self.reason),
+        };
+        let mut record = AuditRecord::new(AuditKind::Call, self.caller.actor(), self.name, verdict);
+        record.time = self.time;
+        record.tenant = Some(self.caller.tenant_id().clone());
+        record.app = self.app;
+        record.method = Some(self.method.to_owned());
+        record.outcome = Some(ending.as_str().to_owned());
+        record.reason = reason;
+        record.duration = self.began.elapsed();
+        record.arguments = self.arguments;
+        record
+    }
+}

@@ -1,0 +1,79 @@
+//! Calls that wait for their next round, and the single use of what resumes them.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::call_record::CallRecord;
+use crate::backend::{Backend, StoreError};
+
+/// Beyond these a call is recorded at once as unanswered. It can still be resumed.
+const MAX_CALLS: usize = 20_000;
+const MAX_ARGUMENT_BYTES: usize = 64 << 20;
+
+pub(crate) struct SuspendedCalls {
+    backend: Backend,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// Each call's record, and when it can no longer be resumed.
+    waiting: HashMap<String, (CallRecord, Timestamp)>,
+    argument_bytes: usize,
+    /// The ids that have been used, where there is no store to say so.
+    spent: HashMap<String, Timestamp>,
+}
+
+impl SuspendedCalls {
+    pub fn new(backend: Backend) -> Self {
+        Self { backend, table: Mutex::default() }
+    }
+
+    /// Keeps a call's record for its next round. It comes back if there is no room.
+    pub fn keep(&self, id: &str, record: CallRecord, expires: Timestamp) -> Option<CallRecord> {
+        let mut table = self.table.lock();
+        if table.waiting.len() >= MAX_CALLS || table.argument_bytes >= MAX_ARGUMENT_BYTES {
+            return Some(record);
+        }
+        table.argument_bytes += argument_bytes(&record);
+        table.waiting.insert(id.to_owned(), (record, expires));
+        None
+    }
+
+    /// Whether this is the first use of `id`, on any replica.
+    pub async fn spend(&self, id: &str, expires: Timestamp) -> Result<bool, StoreError> {
+        match self.backend.spend(id, expires).await {
+            Some(is_first) => is_first,
+            None => Ok(self.table.lock().spent.insert(id.to_owned(), expires).is_none()),
+        }
+    }
+
+    /// The record of the call, if its last round was on this replica.
+    pub fn take(&self, id: &str) -> Option<CallRecord> {
+        let mut table = self.table.lock();
+        let (record, _) = table.waiting.remove(id)?;
+        table.argument_bytes -= argument_bytes(&record);
+        Some(record)
+    }
+
+    /// Removes the calls that expire by `time`, and gives those that no other replica has resumed.
+    pub async fn abandoned_by(&self, time: Timestamp) -> Vec<CallRecord> {
+        let expired: Vec<_> = {
+            let mut table = self.table.lock();
+            table.spent.retain(|_, expires| *expires > Timestamp::now());
+            table.waiting.iter().filter(|(_, (_, expires))| *expires <= time).map(|(id, _)| id.clone()).collect()
+        };
+        let mut abandoned = Vec::new();
+        for id in expired {
+            let is_resumed = self.backend.is_spent(&id).await.unwrap_or(false);
+            abandoned.extend(self.take(&id).filter(|_| !is_resumed));
+        }
+        abandoned
+    }
+}
+
+fn argument_bytes(record: &CallRecord) -> usize {
+    record.arguments.as_ref().map_or(0, String::len)
+}

@@ -1,0 +1,117 @@
+//! An action as a registry holds it: its definition compiled, and its router's settings applied.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use mullion_surface::{Hints, Limits};
+use mullion_wire::{Object, to_json};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::RegistryError;
+use crate::author::context::SplitArguments;
+use crate::author::handler::{Needs, Run};
+use crate::{Action, ActionBuilder, Output, Router};
+
+#[derive(Clone)]
+pub(super) struct RegisteredAction {
+    pub action: mullion_surface::Action,
+    pub spec: Arc<ActionBuilder>,
+    pub needs: Needs,
+    pub run: Run<Output>,
+    fields: Option<Arc<Fields>>,
+}
+
+/// The names of an action's own fields and of its router's common ones. A name can be both.
+struct Fields {
+    own: BTreeSet<Box<str>>,
+    common: BTreeSet<String>,
+}
+
+impl RegisteredAction {
+    pub fn new(
+        Action { mut spec, mut needs, run }: Action,
+        router: Option<&Router>,
+    ) -> Result<Self, RegistryError> {
+        if let Some(router) = router {
+            spec.name = format!("{}.{}", router.namespace, spec.name);
+            spec.tags.extend(router.tags.iter().cloned());
+        }
+        let (name, place) = (spec.name.clone(), spec.place);
+        let invalid = |cause: &dyn std::fmt::Display| RegistryError::invalid(&name, place, cause);
+        if needs.inputs.len() > 1 {
+            return Err(invalid(
+                &"its handler takes two inputs; a router's common fields are read with `Common<T>`",
+            ));
+        }
+        let schema = spec.input_schema.take().or_else(|| needs.inputs.pop().as_ref().map(to_json));
+        let definition = definition(&mut spec, schema);
+        let mut action = mullion_surface::Action::parse(&definition, &Limits::default())
+            .map_err(|error| invalid(&error))?
+            .namespaced()
+            .map_err(|error| invalid(&error))?
+            .with_tags(std::mem::take(&mut spec.tags));
+
+        let mut fields = None;
+        if let Some(common) = router.and_then(|router| router.common.as_ref()) {
+            let own = action.parameters().iter().map(|parameter| parameter.name.clone()).collect();
+            let names = common.get("properties").and_then(|fields| fields.as_object());
+            fields = Some(Arc::new(Fields {
+                own,
+                common: names.into_iter().flat_map(|it| it.keys().cloned()).collect(),
+            }));
+            action = action.with_common_fields(&to_json(common)).map_err(|error| invalid(&error))?;
+        }
+        if let Some(pattern) = action.check().map_err(|error| invalid(&error))?.first() {
+            return Err(invalid(&format!("the pattern {pattern:?} cannot be read")));
+        }
+        if let Some(text) = spec.compact_description.take() {
+            action = action.with_compact_description(text);
+        }
+        if let Some(workflow_binding) = &spec.workflow_binding {
+            action = action.with_note(format!(
+                "Only while `{}` is in: {}.",
+                workflow_binding.workflow,
+                workflow_binding.states.join(", ")
+            ));
+        }
+        let run = match router {
+            Some(router) => router.wrap(run),
+            None => run,
+        };
+        needs.inputs = Vec::new();
+        Ok(Self { action, spec: Arc::new(spec), needs, run, fields })
+    }
+
+    pub fn part(&self, arguments: Option<&RawValue>) -> Option<SplitArguments> {
+        let fields = self.fields.as_ref()?;
+        let mut own = Object::parse(arguments?).ok()?;
+        let mut common = own.clone();
+        own.retain(|name| fields.own.contains(name) || !fields.common.contains(name));
+        common.retain(|name| fields.common.contains(name));
+        Some(SplitArguments { own: to_json(&own), common: to_json(&common) })
+    }
+}
+
+/// The MCP tool definition. Its texts are moved out of `spec`, so that they are held once.
+fn definition(spec: &mut ActionBuilder, schema: Option<Box<RawValue>>) -> Box<RawValue> {
+    let mut definition = Object::default();
+    definition.set("name", to_json(&spec.name));
+    if let Some(description) = spec.description.take().or_else(|| spec.compact_description.clone()) {
+        definition.set("description", to_json(&description));
+    }
+    definition.set(
+        "inputSchema",
+        schema.unwrap_or_else(|| to_json(&json!({ "type": "object", "properties": {} }))),
+    );
+    if spec.hints != Hints::default() {
+        definition.set("annotations", to_json(&spec.hints));
+    }
+    if spec.task {
+        definition.set("execution", to_json(&json!({ "taskSupport": "optional" })));
+    }
+    for (key, value) in std::mem::take(&mut spec.members).iter() {
+        definition.set(key, value.to_owned());
+    }
+    to_json(&definition)
+}

@@ -1,0 +1,107 @@
+//! The tasks that run for as long as an endpoint does. None keeps it alive.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Runtime;
+use crate::catalogue::ChangedApps;
+
+const SWEEP_SUSPENDED_EVERY: Duration = Duration::from_secs(5);
+#[cfg(feature = "store")]
+const PRUNE_AUDIT_EVERY: Duration = Duration::from_secs(60 * 60);
+
+/// Rebuilds the apps whose providers have made a new offer.
+pub(crate) async fn follow_providers(runtime: Weak<Runtime>, changed_apps: Arc<ChangedApps>) {
+    loop {
+        changed_apps.arrived.notified().await;
+        let Some(runtime) = runtime.upgrade() else { return };
+        runtime.publish(runtime.writer.clone().lock_owned().await).await;
+    }
+}
+
+/// Applies the changes that other processes commit.
+#[cfg(feature = "store")]
+pub(crate) async fn follow_store(
+    runtime: Weak<Runtime>,
+    store: mullion_store::Store,
+    mut seen: mullion_store::Revision,
+) {
+    loop {
+        store.changed(seen).await;
+        let Some(runtime) = runtime.upgrade() else { return };
+        match runtime.catch_up().await {
+            Ok(revision) => seen = revision,
+            Err(error) => {
+                tracing::error!(%error, "could not read the store's changes");
+                tokio::time::sleep(Duration::from_millis(250)).await;
+            }
+        }
+    }
+}
+
+/// Keeps confirming that the snapshot is current.
+#[cfg(feature = "store")]
+pub(crate) async fn renew_lease(
+    runtime: Weak<Runtime>,
+    store: mullion_store::Store,
+    term: Duration,
+) {
+    let mut was_held = true;
+    loop {
+        let asked = tokio::time::Instant::now();
+        let revision = store.revision(term / 2).await;
+        let Some(runtime) = runtime.upgrade() else { return };
+        let confirmed = match revision {
+            Ok(revision) if revision == runtime.snapshot.load().revision => Ok(()),
+            Ok(_) => runtime.catch_up().await.map(drop),
+            Err(error) => Err(error),
+        };
+        if confirmed.is_ok() {
+            runtime.lease.confirm(asked);
+        }
+        let is_held = runtime.lease.is_held();
+        match (std::mem::replace(&mut was_held, is_held), is_held) {
+            (true, false) => {
+                let cause = confirmed.err().map(|error| error.to_string());
+                tracing::error!(
+                    cause,
+                    "the store has not confirmed this replica's state, so requests are refused"
+                );
+            }
+            (false, true) => tracing::info!("this replica's state is current again"),
+            _ => {}
+        }
+        drop(runtime);
+        tokio::time::sleep_until(asked + term / 5).await;
+    }
+}
+
+/// Records each call whose question was never answered.
+pub(crate) async fn sweep_suspended(runtime: Weak<Runtime>) {
+    loop {
+        tokio::time::sleep(SWEEP_SUSPENDED_EVERY).await;
+        let Some(runtime) = runtime.upgrade() else { return };
+        runtime.record_abandoned(Timestamp::now()).await;
+    }
+}
+
+/// Deletes the audit log's records once they are past their retention.
+#[cfg(feature = "store")]
+pub(crate) async fn prune_audit(runtime: Weak<Runtime>, store: mullion_store::Store) {
+    // Not at once: most processes are commands that end in a moment.
+    let first = tokio::time::Instant::now() + Duration::from_secs(2);
+    let mut ticks = tokio::time::interval_at(first, PRUNE_AUDIT_EVERY);
+    loop {
+        ticks.tick().await;
+        let Some(retention) = runtime.upgrade().map(|runtime| runtime.snapshot.load().host.audit.retention) else {
+            return;
+        };
+        if let Some(oldest) = retention.and_then(|retention| Timestamp::now().checked_sub(retention).ok())
+            && let Err(error) = store.prune_audit(oldest).await
+        {
+            tracing::error!(%error, "could not prune the audit log");
+        }
+    }
+}

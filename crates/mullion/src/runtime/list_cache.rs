@@ -1,0 +1,105 @@
+//! The cache of rendered tool lists. Callers who have the same actions of an app share its fragment.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+#[cfg(feature = "tokens")]
+use std::sync::Arc;
+
+use bytes::Bytes;
+use mullion_surface::{ActionSet, View};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use crate::catalogue::CompiledApp;
+
+/// The most bytes of rendered tools that are kept.
+const CAPACITY: u64 = 64 << 20;
+/// What an entry weighs besides its bytes.
+const ENTRY_WEIGHT: usize = 256;
+/// How many fragments' digests are kept.
+const DIGESTS: usize = 100_000;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    app: u64,
+    actions: ActionSet,
+    view: View,
+}
+
+/// One app's tools, joined by commas.
+pub(crate) type Fragment = Bytes;
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<Key, Fragment> for ByBytes {
+    fn weight(&self, _: &Key, fragment: &Fragment) -> u64 {
+        (fragment.len() + ENTRY_WEIGHT) as u64
+    }
+}
+
+pub(crate) struct ListCache {
+    rendered: Cache<Key, Fragment, ByBytes>,
+    /// Apart from the fragments, so that streams neither fill that cache nor depend on it.
+    digests: Cache<Key, Option<u64>>,
+    #[cfg(feature = "tokens")]
+    costs: Cache<Key, Arc<[mullion_surface::Choice]>>,
+    hasher: RandomState,
+}
+
+impl Default for ListCache {
+    fn default() -> Self {
+        Self {
+            // Few estimated items means few shards, so that one large list still fits in a shard.
+            rendered: Cache::with_weighter(128, CAPACITY, ByBytes),
+            digests: Cache::new(DIGESTS),
+            #[cfg(feature = "tokens")]
+            costs: Cache::new(20_000),
+            hasher: RandomState::new(),
+        }
+    }
+}
+
+impl ListCache {
+    pub fn get(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Fragment {
+        let key = Key { app: compiled.id, actions, view };
+        self.rendered.get(&key).unwrap_or_else(|| {
+            let fragment = render(compiled, &key);
+            self.rendered.insert(key, fragment.clone());
+            fragment
+        })
+    }
+
+    /// The digest of what [`get`](Self::get) gives, unless that is empty.
+    pub fn digest(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Option<u64> {
+        let key = Key { app: compiled.id, actions, view };
+        self.digests.get(&key).unwrap_or_else(|| {
+            let fragment = self.rendered.peek(&key).unwrap_or_else(|| render(compiled, &key));
+            let digest = (!fragment.is_empty()).then(|| self.hash(fragment));
+            self.digests.insert(key, digest);
+            digest
+        })
+    }
+
+    pub fn hash(&self, value: impl Hash) -> u64 {
+        self.hasher.hash_one(value)
+    }
+
+    /// What the actions cost in `view` and in each leaner form.
+    #[cfg(feature = "tokens")]
+    pub fn choices(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Arc<[mullion_surface::Choice]> {
+        let key = Key { app: compiled.id, actions, view };
+        self.costs.get(&key).unwrap_or_else(|| {
+            let choices: Arc<[_]> = compiled.catalog.choices(&key.actions, &key.view).into();
+            self.costs.insert(key, choices.clone());
+            choices
+        })
+    }
+}
+
+fn render(compiled: &CompiledApp, key: &Key) -> Fragment {
+    join(compiled.catalog.render(&key.actions, &key.view).iter().map(|tool| tool.json.get()))
+}
+
+pub(crate) fn join<'a>(entries: impl Iterator<Item = &'a str>) -> Fragment {
+    entries.collect::<Vec<_>>().join(",").into()
+}

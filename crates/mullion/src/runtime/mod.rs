@@ -1,0 +1,155 @@
+//! The state that an endpoint's requests and background tasks share.
+
+pub(crate) mod background;
+mod content_cache;
+#[cfg(feature = "embeddings")]
+pub(crate) mod embedding;
+pub(crate) mod lease;
+pub(crate) mod list_cache;
+#[cfg(feature = "embeddings")]
+pub(crate) mod semantic_search;
+
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use mullion_wire::Implementation;
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use self::content_cache::ContentCache;
+use self::lease::Lease;
+use self::list_cache::ListCache;
+use crate::catalogue::{CatalogueWriter, Snapshot};
+use crate::recording::{CallRecord, Outcome, SuspendedCalls};
+use crate::settings::{Builtins, Settings};
+use crate::workflow::WorkflowStates;
+
+pub(crate) struct Runtime {
+    pub snapshot: ArcSwap<Snapshot>,
+    /// Ticks after each new snapshot.
+    pub published: watch::Sender<()>,
+    pub writer: Arc<Mutex<CatalogueWriter>>,
+    pub own_builtins: Vec<Builtins>,
+    pub lists: ListCache,
+    pub contents: ContentCache,
+    pub suspended: SuspendedCalls,
+    pub workflows: WorkflowStates,
+    pub lease: Lease,
+    #[cfg(feature = "store")]
+    pub store: Option<mullion_store::Store>,
+    #[cfg(feature = "store")]
+    pub audit: Option<Arc<crate::recording::AuditWriter>>,
+    #[cfg(feature = "embeddings")]
+    pub semantic_search: semantic_search::SemanticSearch,
+    pub implementation: Implementation,
+    pub server: mullion_wire::ServerOptions,
+    pub started: Instant,
+    /// Says, once, that an answer has gone without an app that is still starting.
+    pub slow_start_warning: Once,
+    /// Ends the background tasks, at shutdown or when the last handle is dropped.
+    pub stopping: DropGuard,
+    /// What shutdown waits for.
+    pub tasks: TaskTracker,
+}
+
+impl Runtime {
+    pub fn stopping(&self) -> &CancellationToken {
+        self.stopping.token()
+    }
+
+    pub async fn configure(self: &Arc<Self>, settings: Settings) {
+        let mut writer = self.writer.clone().lock_owned().await;
+        writer.configure(settings, &self.own_builtins);
+        self.publish(writer).await;
+    }
+
+    /// Brings the snapshot up to the store's revision.
+    #[cfg(feature = "store")]
+    pub async fn catch_up(self: &Arc<Self>) -> Result<mullion_store::Revision, mullion_store::Error> {
+        let mut guard = self.writer.clone().lock_owned().await;
+        let writer = &mut *guard;
+        let before = writer.stored.state.revision;
+        writer.stored.catch_up(&mut writer.stale).await?;
+        let revision = writer.stored.state.revision;
+        if revision != before || !writer.stale.is_empty() {
+            self.publish(guard).await;
+        }
+        Ok(revision)
+    }
+
+    /// Rebuilds what is stale, and swaps the snapshot. The swap happens even if this future is dropped.
+    async fn publish(self: &Arc<Self>, writer: OwnedMutexGuard<CatalogueWriter>) {
+        let Some(mut guard) = self.rebuild(writer).await else { return };
+        let writer = &mut *guard;
+        if writer.unrecorded.is_empty() {
+            return;
+        }
+        match writer.stored.record_first_seen(writer.unrecorded.clone(), &mut writer.stale).await {
+            Ok(recorded) => {
+                writer.unrecorded.clear();
+                if recorded {
+                    self.rebuild(guard).await;
+                }
+            }
+            Err(error) => tracing::error!(%error, "could not record which tools are read-only"),
+        }
+    }
+
+    async fn rebuild(
+        self: &Arc<Self>,
+        mut writer: OwnedMutexGuard<CatalogueWriter>,
+    ) -> Option<OwnedMutexGuard<CatalogueWriter>> {
+        if self.stopping().is_cancelled() {
+            return None;
+        }
+        let runtime = self.clone();
+        let rebuilding = tokio::task::spawn_blocking(move || {
+            runtime.snapshot.store(Arc::new(writer.rebuild()));
+            runtime.published.send_replace(());
+            writer
+        });
+        rebuilding.await.ok()
+    }
+
+    /// Waits until `settled` holds of the snapshot, or `deadline` passes.
+    pub async fn wait_until(&self, deadline: Option<Instant>, settled: impl Fn(&Arc<Snapshot>) -> bool) {
+        let mut published = self.published.subscribe();
+        let waiting = published.wait_for(|()| settled(&self.snapshot.load()));
+        let deadline = deadline.unwrap_or_else(|| Instant::now() + Duration::from_secs(365 * 24 * 60 * 60));
+        self.stopping().run_until_cancelled(tokio::time::timeout_at(deadline, waiting)).await;
+    }
+
+    /// Whether requests go into the audit log under the settings of `snapshot`.
+    pub fn audits_calls(&self, snapshot: &Snapshot) -> bool {
+        #[cfg(feature = "store")]
+        let has_log = self.audit.is_some();
+        #[cfg(not(feature = "store"))]
+        let has_log = false;
+        has_log && snapshot.host.audit.calls
+    }
+
+    /// Tells the observers and the audit log how a request ended.
+    pub fn record(&self, mut record: CallRecord, outcome: Outcome<'_>) {
+        record.tell_observers(outcome.ending);
+        #[cfg(feature = "store")]
+        if let Some(audit) = self.audit.as_ref().filter(|_| record.is_audited) {
+            audit.push(record.into_audit(outcome));
+        }
+    }
+
+    /// Records the calls that wait for input, and cannot be resumed here after `time`.
+    pub async fn record_abandoned(&self, time: jiff::Timestamp) {
+        for record in self.suspended.abandoned_by(time).await {
+            self.record(record, crate::observer::Ending::AskedForInput.into());
+        }
+    }
+
+    /// Runs `work` in the background until the endpoint stops.
+    pub fn background(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.stopping().clone().run_until_cancelled_owned(work));
+    }
+}
+

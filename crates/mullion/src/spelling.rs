@@ -1,0 +1,13 @@
+//! Finding the name that a misspelt one was meant to be.
+
+/// Longer names are compared by their start, which bounds the cost.
+const MAX_CHARS: usize = 128;
+
+/// The candidate nearest to `given`, if it is near enough to be a typing mistake. Letter case does not count.
+pub fn closest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let folded = |name: &str| name.chars().take(MAX_CHARS).flat_map(char::to_lowercase).collect::<String>();
+    let given = folded(given);
+    let most_edits = (given.len() / 3).max(1).min(given.len().saturating_sub(1));
+    let distances = candidates.into_iter().map(|name| (strsim::osa_distance(&given, &folded(name)), name));
+    distances.filter(|(distance, _)| *distance <= most_edits).min().map(|(_, name)| name)
+}

@@ -1,0 +1,96 @@
+//! A caller's tool list, and the form in which each app appears in it.
+
+#[cfg(feature = "tokens")]
+mod budget;
+pub(crate) mod suggestions;
+mod visible;
+
+use std::collections::HashMap;
+
+use mullion_surface::{Dialect, View};
+use mullion_wire::{Revision, RpcError};
+
+use self::visible::VisibleApp;
+use crate::catalogue::Readiness;
+use crate::decision::AccessContext;
+use crate::runtime::list_cache::Fragment;
+use crate::workflow::WorkflowKey;
+
+/// Gives the caller's apps their bounded time to start, since some clients list only once.
+pub(crate) async fn wait_for_apps(access: AccessContext) -> Result<AccessContext, RpcError> {
+    let is_waiting = |access: &AccessContext| access.snapshot.starting && access.bound_apps().any(Readiness::is_starting);
+    let deadline = access.runtime.started.checked_add(access.snapshot.host.first_list_wait);
+    let access = access.wait_while(deadline, is_waiting).await?;
+    if is_waiting(&access) {
+        access.runtime.slow_start_warning.call_once(|| {
+            let starting = access.snapshot.apps.iter().filter(|(_, record)| record.readiness.is_starting());
+            let apps: Vec<_> = starting.map(|(slug, _)| slug.as_str()).collect();
+            tracing::warn!(
+                ?apps,
+                "answered without apps that are still starting; for a client that lists only once, raise `first_list_wait`"
+            );
+        });
+    }
+    Ok(access)
+}
+
+/// The caller's tools, as each app's cached bytes.
+pub(crate) async fn list(access: &AccessContext, revision: Revision) -> Result<Vec<Fragment>, RpcError> {
+    let apps = visible_apps(access, revision).await?.into_iter();
+    let fragments = apps.map(|VisibleApp { app, actions, view }| access.runtime.lists.get(&app, actions, view));
+    Ok(fragments.filter(|fragment| !fragment.is_empty()).collect())
+}
+
+/// A number that changes when the [`list`] does.
+pub(crate) async fn digest(access: &AccessContext, revision: Revision) -> Result<u64, RpcError> {
+    let (lists, apps) = (&access.runtime.lists, visible_apps(access, revision).await?.into_iter());
+    let digests = apps.filter_map(|VisibleApp { app, actions, view }| lists.digest(&app, actions, view));
+    Ok(lists.hash(digests.collect::<Vec<_>>()))
+}
+
+/// What the caller's tool list is compiled from: apps in slug order, then built-ins.
+async fn visible_apps(access: &AccessContext, revision: Revision) -> Result<Vec<VisibleApp>, RpcError> {
+    let dialect = if revision.has_handshake() { Dialect::Handshake } else { Dialect::Stateless };
+    let requested_toon = access.requester.view.as_ref().and_then(|view| view.toon);
+    let mut apps = Vec::new();
+    for app in access.apps().collect::<Vec<_>>() {
+        let toon = requested_toon.unwrap_or(app.catalog.options().toon);
+        let view = View::new(access.form_of(app)).with_toon(toon).with_dialect(dialect);
+        let mut visible = VisibleApp { app: app.clone(), actions: access.allowed(app), view };
+        if !app.workflow_bindings.is_empty() && revision.lists_may_follow_calls() {
+            Box::pin(follow_workflows(access, &mut visible)).await;
+        }
+        if !visible.actions.is_empty() {
+            apps.push(visible);
+        }
+    }
+    #[cfg(feature = "tokens")]
+    if let Some(budget) = access.snapshot.host.budget {
+        apps = budget::fit(access, apps, budget, dialect).await?;
+    }
+    let on_demand = apps.iter().any(|visible| visible.view.form.is_on_demand()) || access.default_form().is_on_demand();
+    apps.extend(visible::builtins(access, on_demand, dialect));
+    Ok(apps)
+}
+
+/// Takes out the actions that the caller's state forbids, and shortens those of a workflow not yet begun.
+async fn follow_workflows(access: &AccessContext, visible: &mut VisibleApp) {
+    let mut states = HashMap::new();
+    for (action, binding) in &visible.app.workflow_bindings {
+        if !visible.actions.contains(*action) {
+            continue;
+        }
+        let workflow = &binding.workflow;
+        if !states.contains_key(&workflow.name) {
+            let key = WorkflowKey::new(access.caller(), visible.app.slug.as_ref(), workflow);
+            let current = access.runtime.workflows.read(&key, workflow).await;
+            let current = current.inspect_err(|error| tracing::error!(%error, "could not read a workflow's state"));
+            states.insert(&workflow.name, current.ok().map(|current| current.state));
+        }
+        match states.get(&workflow.name).and_then(Option::as_ref).filter(|state| binding.allows(state)) {
+            None => visible.actions.remove(*action),
+            Some(state) if *state == workflow.initial => visible.view.compact.insert(*action),
+            Some(_) => {}
+        }
+    }
+}
