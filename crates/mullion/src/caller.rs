@@ -56,7 +56,8 @@ impl Caller {
     /// Tells the audit log by which channel the caller came, such as `stdio`, and which OS user ran the command.
     #[must_use]
     pub fn via(mut self, channel: &str, os_user: Option<&str>) -> Self {
-        Arc::make_mut(&mut self.0).credential = Credential::Host { via: channel.into(), os_user: os_user.map(Arc::from) };
+        Arc::make_mut(&mut self.0).credential =
+            Credential::Host { via: channel.into(), os_user: os_user.map(Arc::from) };
         self
     }
 

@@ -45,7 +45,11 @@ pub(crate) fn private_sources<'a>(
 }
 
 /// The content of one kind that `apps` have for the caller, in their order.
-pub(crate) async fn gather(access: &AccessContext, apps: Vec<&Arc<CompiledApp>>, kind: ContentKind) -> Vec<AppContent> {
+pub(crate) async fn gather(
+    access: &AccessContext,
+    apps: Vec<&Arc<CompiledApp>>,
+    kind: ContentKind,
+) -> Vec<AppContent> {
     let of_each = apps.into_iter().map(|app| of_app(access, app, kind));
     join_all(of_each.collect::<Vec<_>>()).await.into_iter().flatten().collect()
 }
@@ -54,7 +58,8 @@ async fn of_app(access: &AccessContext, app: &Arc<CompiledApp>, kind: ContentKin
     let mut contents = vec![app.content.clone()];
     for (provider, permit) in private_sources(access, app).collect::<Vec<_>>() {
         // One slow instance must not hold up the others' lists for long.
-        let listed = tokio::time::timeout(access.snapshot.host.first_list_wait, provider.content(permit, kind));
+        let listed =
+            tokio::time::timeout(access.snapshot.host.first_list_wait, provider.content(permit, kind));
         if let Ok(Some(offer)) = listed.await {
             contents.push(access.runtime.contents.get(app, provider, offer));
         }

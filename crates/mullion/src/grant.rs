@@ -28,7 +28,9 @@ pub(crate) struct Grant {
 impl Grant {
     /// `None` unless `decision` allows.
     pub fn new(access: AccessContext, target: Target, decision: Decision) -> Option<Arc<Self>> {
-        decision.is_allowed().then(|| Arc::new(Self { access, target, decision, data_refusal: OnceLock::new() }))
+        decision
+            .is_allowed()
+            .then(|| Arc::new(Self { access, target, decision, data_refusal: OnceLock::new() }))
     }
 
     /// Decides on `target`, for what reaches a provider but is no call: a list or a subscription.
@@ -43,7 +45,9 @@ impl Grant {
 
     /// The grant behind `permit`, for built-in tools.
     pub fn of(permit: &Permit) -> Result<&Self, RpcError> {
-        (&*permit.0 as &dyn Any).downcast_ref().ok_or_else(|| RpcError::internal("Not this endpoint's permit"))
+        (&*permit.0 as &dyn Any)
+            .downcast_ref()
+            .ok_or_else(|| RpcError::internal("Not this endpoint's permit"))
     }
 
     pub fn data_refusal(&self) -> Option<&str> {

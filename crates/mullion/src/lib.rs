@@ -130,28 +130,28 @@ pub use self::author::output::{Output, Structured, Suggesting};
 pub use self::author::prompt::{Message, Prompt, PromptBuilder, prompt};
 pub use self::author::resource::{Contents, Resource, ResourceBuilder, resource};
 pub use self::author::router::{Next, Router, router};
-pub use self::workflow::Workflow;
 pub use self::caller::Caller;
 #[cfg(feature = "store")]
 pub use self::catalogue::pin::{PinDiff, ToolDiff};
-pub use self::endpoint::client::{CallResult, Client, ListedTool};
+pub use self::catalogue::status::{ActionStatus, AppState, AppStatus};
 pub use self::decision::explain::Explanation;
+pub use self::endpoint::Endpoint;
+pub use self::endpoint::client::{CallResult, Client, ListedTool};
 #[cfg(feature = "http")]
 pub use self::endpoint::http::Http;
-pub use self::catalogue::status::{ActionStatus, AppState, AppStatus};
-pub use self::endpoint::Endpoint;
-pub use self::startup::EndpointBuilder;
-pub use self::step::{Call, Rejection, Step};
-#[doc(hidden)]
-pub use self::spelling::closest;
 pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
 pub use self::quota::Quota;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
 pub use self::settings::{ActionName, App, AuditSettings, Authorizer, Builtins, Right, Settings, User};
+#[doc(hidden)]
+pub use self::spelling::closest;
+pub use self::startup::EndpointBuilder;
+pub use self::step::{Call, Rejection, Step};
 #[cfg(feature = "store")]
 pub use self::tree::{Entry, Page, Tree, TreeError};
 pub use self::verifier::{TokenError, Verified, Verifier};
+pub use self::workflow::Workflow;
 
 /// The manual's Rust samples, so that `cargo test` runs them.
 #[cfg(doctest)]

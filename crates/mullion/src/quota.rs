@@ -75,7 +75,8 @@ pub(crate) struct InFlight(Arc<Limiter>, Key);
 impl Default for Limiters {
     fn default() -> Self {
         let pace = governor::Quota::per_second(FREE_TASK_REQUESTS);
-        let task_pace = Rate::new(pace.allow_burst(FREE_TASK_REQUESTS.saturating_add(FREE_TASK_REQUESTS.get())));
+        let task_pace =
+            Rate::new(pace.allow_burst(FREE_TASK_REQUESTS.saturating_add(FREE_TASK_REQUESTS.get())));
         Self { by_scope: HashMap::new(), task_pace }
     }
 }
@@ -91,7 +92,12 @@ impl Limiters {
     }
 
     /// Counts a request. The narrowest quota is asked first, so that what it refuses uses up no wider one.
-    pub fn admit(&self, caller: &Caller, app: Option<&Slug>, charge: Charge<'_>) -> Result<Vec<InFlight>, RpcError> {
+    pub fn admit(
+        &self,
+        caller: &Caller,
+        app: Option<&Slug>,
+        charge: Charge<'_>,
+    ) -> Result<Vec<InFlight>, RpcError> {
         if self.by_scope.is_empty() {
             return Ok(Vec::new());
         }
@@ -144,7 +150,8 @@ impl Limiter {
         rate.take(key).map_err(|wait| {
             let seconds = wait.as_secs() + 1;
             let message = format!("The limit on {what} is {calls} a minute: try again in {seconds} s");
-            RpcError::new(RpcError::TOO_BUSY, message).with_data(&json!({ "retryAfterMs": wait.as_millis() + 1 }))
+            RpcError::new(RpcError::TOO_BUSY, message)
+                .with_data(&json!({ "retryAfterMs": wait.as_millis() + 1 }))
         })
     }
 }

@@ -128,7 +128,12 @@ impl EndpointBuilder {
         let runtime = Arc::new(Runtime {
             snapshot: Default::default(),
             published: watch::Sender::new(()),
-            writer: Arc::new(Mutex::new(CatalogueWriter::new(stored, changed_apps.clone(), tasks.clone(), self.start_scope))),
+            writer: Arc::new(Mutex::new(CatalogueWriter::new(
+                stored,
+                changed_apps.clone(),
+                tasks.clone(),
+                self.start_scope,
+            ))),
             own_builtins: builtins::own(&self.backend)?,
             lists: Default::default(),
             contents: Default::default(),

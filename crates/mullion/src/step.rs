@@ -33,7 +33,11 @@ pub trait Step: Send + Sync + 'static {
     }
 
     /// Runs on the finished `result`, also when a task delivers it. It can change or withhold it.
-    fn after(&self, _call: &Call<'_>, _result: &mut Object) -> impl Future<Output = Result<(), Rejection>> + Send {
+    fn after(
+        &self,
+        _call: &Call<'_>,
+        _result: &mut Object,
+    ) -> impl Future<Output = Result<(), Rejection>> + Send {
         async { Ok(()) }
     }
 }
@@ -90,7 +94,11 @@ impl Rejection {
 /// [`Step`] as a trait object.
 pub(crate) trait DynStep: Send + Sync {
     fn before<'a>(&'a self, call: &'a mut Call<'_>) -> BoxFuture<'a, Result<(), Rejection>>;
-    fn after<'a>(&'a self, call: &'a Call<'_>, result: &'a mut Object) -> BoxFuture<'a, Result<(), Rejection>>;
+    fn after<'a>(
+        &'a self,
+        call: &'a Call<'_>,
+        result: &'a mut Object,
+    ) -> BoxFuture<'a, Result<(), Rejection>>;
 }
 
 impl<S: Step> DynStep for S {
@@ -98,7 +106,11 @@ impl<S: Step> DynStep for S {
         Box::pin(Step::before(self, call))
     }
 
-    fn after<'a>(&'a self, call: &'a Call<'_>, result: &'a mut Object) -> BoxFuture<'a, Result<(), Rejection>> {
+    fn after<'a>(
+        &'a self,
+        call: &'a Call<'_>,
+        result: &'a mut Object,
+    ) -> BoxFuture<'a, Result<(), Rejection>> {
         Box::pin(Step::after(self, call, result))
     }
 }

@@ -35,8 +35,10 @@ impl Admin {
         let snapshot = self.snapshot()?;
         let mut groups = self.endpoint.runtime.writer.lock().await.settings.declared_groups.clone();
         groups.extend(self.memberships().await?.into_iter().flat_map(|it| [it.item.group, it.item.member]));
-        let bindings =
-            snapshot.apps.values().flat_map(|record| record.app.bindings.iter().chain(&record.stored.bindings));
+        let bindings = snapshot
+            .apps
+            .values()
+            .flat_map(|record| record.app.bindings.iter().chain(&record.stored.bindings));
         groups
             .extend(bindings.filter(|binding| self.sees(&binding.reach)).map(|binding| binding.who.clone()));
         groups.retain(Principal::is_group);

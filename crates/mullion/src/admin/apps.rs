@@ -148,7 +148,10 @@ impl Admin {
     pub async fn unbind(&self, app: &Slug, role: &str, who: Principal) -> Result<bool> {
         self.record(app)?;
         let binding = Binding::new(role, who.clone()).within(self.reach.clone());
-        self.remove(Change::Unbind { app: app.clone(), binding }, async { self.check_unbound(app, role, &who) }).await
+        self.remove(Change::Unbind { app: app.clone(), binding }, async {
+            self.check_unbound(app, role, &who)
+        })
+        .await
     }
 
     fn new_binding(&self, record: &AppRecord, role: &str, who: Principal) -> Result<Binding> {
@@ -167,7 +170,10 @@ impl Admin {
         let record = self.record(app)?;
         let within =
             record.stored.installs.keys().filter(|reach| self.reach.covers(reach)).chain([&self.reach]);
-        if within.map(|reach| record.enablement(reach.tenant())).all(|enablement| enablement == Enablement::NotInstalled) {
+        if within
+            .map(|reach| record.enablement(reach.tenant()))
+            .all(|enablement| enablement == Enablement::NotInstalled)
+        {
             return Err(AdminError::Invalid(format!("the app `{app}` is not installed")));
         }
         Ok(record)

@@ -31,15 +31,19 @@ impl Admin {
     /// Fails if any binding within reach still gives `who` the role.
     pub(super) fn check_unbound(&self, app: &Slug, role: &str, who: &Principal) -> Result<()> {
         let snapshot = self.snapshot()?;
-        let is_of_role = |binding: &Binding| [role, &binding.role].contains(&Binding::EVERY_ROLE) || binding.role == role;
+        let is_of_role =
+            |binding: &Binding| [role, &binding.role].contains(&Binding::EVERY_ROLE) || binding.role == role;
         let bindings = self.bindings(app)?.into_iter();
-        let mut giving = bindings.filter(|it| is_of_role(&it.item) && self.is_in(&snapshot, who, &it.item.who, &it.item.reach));
+        let mut giving = bindings
+            .filter(|it| is_of_role(&it.item) && self.is_in(&snapshot, who, &it.item.who, &it.item.reach));
         let Some(left) = giving.next() else { return Ok(()) };
         let Binding { role, who: holder, reach, .. } = &left.item;
         let source = format!("the binding of role {role} to {holder} ({reach})");
         Err(AdminError::Invalid(match left.stored {
             true => format!("{who} still holds a role of `{app}`, by {source} in the store"),
-            false => format!("{who} still holds a role of `{app}`, by {source} in the configuration; {EDIT_OR_DENY}"),
+            false => format!(
+                "{who} still holds a role of `{app}`, by {source} in the configuration; {EDIT_OR_DENY}"
+            ),
         }))
     }
 
@@ -47,13 +51,17 @@ impl Admin {
     pub(super) async fn check_not_member(&self, group: &Principal, member: &Principal) -> Result<()> {
         let snapshot = self.snapshot()?;
         let memberships = self.memberships().await?.into_iter();
-        let mut giving = memberships.filter(|it| it.item.group == *group && self.is_in(&snapshot, member, &it.item.member, &it.item.reach));
+        let mut giving = memberships.filter(|it| {
+            it.item.group == *group && self.is_in(&snapshot, member, &it.item.member, &it.item.reach)
+        });
         let Some(left) = giving.next() else { return Ok(()) };
         let Membership { member: through, reach, .. } = &left.item;
         let source = format!("the membership of {through} ({reach})");
         Err(AdminError::Invalid(match left.stored {
             true => format!("{member} is still in {group}, by {source} in the store"),
-            false => format!("{member} is still in {group}, by {source} in the configuration; {EDIT_OR_DENY}"),
+            false => {
+                format!("{member} is still in {group}, by {source} in the configuration; {EDIT_OR_DENY}")
+            }
         }))
     }
 
@@ -65,7 +73,10 @@ impl Admin {
                 && rule.reach.covers(&removed.reach)
         };
         match self.rules().await?.into_iter().find(|rule| says_the_same(&rule.item)) {
-            Some(left) => Err(AdminError::Invalid(format!("the rule is removed, but this one still holds: {}", left.item))),
+            Some(left) => Err(AdminError::Invalid(format!(
+                "the rule is removed, but this one still holds: {}",
+                left.item
+            ))),
             None => Ok(()),
         }
     }
@@ -81,9 +92,15 @@ impl Admin {
     }
 
     /// Commits a removal. If there was nothing to remove, what `remaining` finds is the better error.
-    pub(super) async fn remove(&self, change: mullion_store::Change, remaining: impl Future<Output = Result<()>>) -> Result<bool> {
+    pub(super) async fn remove(
+        &self,
+        change: mullion_store::Change,
+        remaining: impl Future<Output = Result<()>>,
+    ) -> Result<bool> {
         match self.change([change]).await {
-            removed @ (Ok(_) | Err(AdminError::Store(mullion_store::Error::NotFound(_)))) => remaining.await.and(removed),
+            removed @ (Ok(_) | Err(AdminError::Store(mullion_store::Error::NotFound(_)))) => {
+                remaining.await.and(removed)
+            }
             failed => failed,
         }
     }

@@ -142,18 +142,18 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
         action("install").describe("Install an app that the host offers.").handle(
             async |CallerAdmin(admin), Install { app, consent }| done(admin.install(&app, consent, []).await),
         ),
-        action("upgrade")
-            .describe("Take on an app's current manifest.")
-            .handle(async |CallerAdmin(admin), Install { app, consent }| done(admin.upgrade(&app, consent).await)),
+        action("upgrade").describe("Take on an app's current manifest.").handle(
+            async |CallerAdmin(admin), Install { app, consent }| done(admin.upgrade(&app, consent).await),
+        ),
         action("enable")
             .describe("Switch an app on.")
             .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.enable(&app).await)),
         mutation("disable")
             .describe("Switch an app off.")
             .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.disable(&app).await)),
-        mutation("uninstall")
-            .describe("Uninstall an app.")
-            .handle(async |CallerAdmin(admin), Uninstall { app, purge }| done(admin.uninstall(&app, purge).await)),
+        mutation("uninstall").describe("Uninstall an app.").handle(
+            async |CallerAdmin(admin), Uninstall { app, purge }| done(admin.uninstall(&app, purge).await),
+        ),
         mutation("pin")
             .describe("Approve an app's tools as they are now.")
             .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.pin(&app).await)),
@@ -172,7 +172,9 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
             .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.memberships().await)),
         action("add_member").describe("Put a user or group into a group.").handle(add_member),
         mutation("remove_member").describe("Take one out.").handle(
-            async |CallerAdmin(admin), Member { group, who }| done(admin.remove_member(named(&group)?, who).await),
+            async |CallerAdmin(admin), Member { group, who }| {
+                done(admin.remove_member(named(&group)?, who).await)
+            },
         ),
         query("rules")
             .describe("List rules.")

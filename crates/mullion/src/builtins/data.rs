@@ -137,7 +137,8 @@ async fn get(context: Context, KeyInTree { tree, key }: KeyInTree) -> Result<Out
 async fn scan(context: Context, Scan { tree, prefix, after, limit }: Scan) -> Result<Output, ToolError> {
     let (tree, limit) = (open(&context, &tree)?, limit.unwrap_or(DEFAULT_PAGE));
     let page = tree.scan(&prefix.unwrap_or_default(), after.as_deref(), limit).await?;
-    let entries = page.entries.into_iter().map(|Entry { key, value }| KeyValue::new(key, Some(value))).collect();
+    let entries =
+        page.entries.into_iter().map(|Entry { key, value }| KeyValue::new(key, Some(value))).collect();
     Output::json(&ScanPage { entries, more: page.more })
 }
 

@@ -23,4 +23,3 @@ pub(crate) fn own(_backend: &Backend) -> Result<Vec<Builtins>, RegistryError> {
     }
     Ok(groups.collect())
 }
-

@@ -86,11 +86,15 @@ impl Provider for OnDemand {
         Box::pin(async move {
             let access = tool_list::wait_for_apps(Grant::of(&permit)?.access.clone()).await?;
             match &request.method {
-                Method::CallTool { name, arguments } if name == "search" => search(access, read(arguments)?).await,
+                Method::CallTool { name, arguments } if name == "search" => {
+                    search(access, read(arguments)?).await
+                }
                 Method::CallTool { name, arguments } if name == "describe" => {
                     Ok(describe(&access, &read::<Describe>(arguments)?.name))
                 }
-                _ => Ok(Reply::tool_error("Give the action's `name` as a string, and its `arguments` as an object.")),
+                _ => Ok(Reply::tool_error(
+                    "Give the action's `name` as a string, and its `arguments` as an object.",
+                )),
             }
         })
     }

@@ -2,7 +2,9 @@
 //!
 //! An app that is not ready cannot be judged, so nothing is said of it.
 
-use mullion_access::{Effect, Keys, Manifest, Operation, Operations, Pattern, READER, Rule, Slug, Target, TreeRef};
+use mullion_access::{
+    Effect, Keys, Manifest, Operation, Operations, Pattern, READER, Rule, Slug, Target, TreeRef,
+};
 
 use super::compile::CompiledApp;
 use super::record::AppRecord;
@@ -25,7 +27,10 @@ pub(crate) fn deny(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
     let why = match app_of(rule) {
         Some(slug) => match snapshot.apps.get(slug) {
             Some(record) => return deny_on_app(rule, record, snapshot),
-            None => format!("there is no app `{slug}`{}", did_you_mean(slug.as_str(), snapshot.apps.keys().map(Slug::as_str))),
+            None => format!(
+                "there is no app `{slug}`{}",
+                did_you_mean(slug.as_str(), snapshot.apps.keys().map(Slug::as_str))
+            ),
         },
         None => deny_on_every_app(rule, snapshot)?,
     };
@@ -42,7 +47,12 @@ pub(super) fn deny_on_app(rule: &Rule, record: &AppRecord, snapshot: &Snapshot) 
         Target::Tree(tree, keys) if tree.is_tools() && stops_calls => no_tool(keys, &[app])?,
         Target::Tree(tree, _) if tree.is_tools() => ONLY_CALL.to_owned(),
         Target::Tree(tree, _) => {
-            let own = || manifest.trees.iter().filter_map(|it| if let TreeRef::Own(name) = it { Some(name.as_str()) } else { None });
+            let own = || {
+                manifest
+                    .trees
+                    .iter()
+                    .filter_map(|it| if let TreeRef::Own(name) = it { Some(name.as_str()) } else { None })
+            };
             if !own().any(|name| name == tree.local()) {
                 format!("`{slug}` has no tree `{}`{}", tree.local(), did_you_mean(tree.local(), own()))
             } else if stops_data || takes_a_role(rule, manifest) {
@@ -57,7 +67,8 @@ pub(super) fn deny_on_app(rule: &Rule, record: &AppRecord, snapshot: &Snapshot) 
     Some(matches_nothing(rule, &why))
 }
 
-const ONLY_CALL: &str = "tools answer only to `call`: leave out the operations, and name the tools to withhold";
+const ONLY_CALL: &str =
+    "tools answer only to `call`: leave out the operations, and name the tools to withhold";
 
 fn deny_on_every_app(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
     match &rule.target {
@@ -66,7 +77,8 @@ fn deny_on_every_app(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
             Some(apps) => no_tool(keys, &apps),
             // Another app may have the name, but a wire name is a mistake all the same.
             None => {
-                let ready: Vec<_> = snapshot.apps.values().filter_map(|it| Some(&**it.readiness.ready()?)).collect();
+                let ready: Vec<_> =
+                    snapshot.apps.values().filter_map(|it| Some(&**it.readiness.ready()?)).collect();
                 no_tool(keys, &ready).and(wire_name(keys, &ready))
             }
         },
@@ -84,7 +96,8 @@ fn deny_on_every_app(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
 /// The app's own settings that restrict nothing.
 pub(super) fn app_settings(record: &AppRecord) -> Vec<String> {
     let Some(app) = record.readiness.ready() else { return Vec::new() };
-    let disabled = app.selections.iter().flat_map(|it| &it.disabled).map(|it| ("disabled_tools".to_owned(), it));
+    let disabled =
+        app.selections.iter().flat_map(|it| &it.disabled).map(|it| ("disabled_tools".to_owned(), it));
     let by_name = record.app.declared.roles_by_name.iter().filter(|(role, _)| role != READER);
     let patterns = disabled.chain(by_name.map(|(role, pattern)| (format!("roles.{role}"), pattern)));
     patterns.filter_map(|(key, pattern)| unmatched(&key, pattern, app)).collect()
@@ -99,9 +112,17 @@ pub(super) fn unmatched(key: &str, pattern: &Pattern, app: &CompiledApp) -> Opti
 pub(super) fn excluded_tags(snapshot: &Snapshot) -> Vec<String> {
     let excluded = &snapshot.host.filter.exclude;
     let Some(apps) = ready_apps(snapshot).filter(|_| !excluded.is_empty()) else { return Vec::new() };
-    let tags = || apps.iter().flat_map(|app| app.listed_tools().flat_map(|it| it.tags()).chain(&app.tags)).map(String::as_str);
+    let tags = || {
+        apps.iter()
+            .flat_map(|app| app.listed_tools().flat_map(|it| it.tags()).chain(&app.tags))
+            .map(String::as_str)
+    };
     let unused = excluded.iter().filter(|tag| !tags().any(|known| known == *tag));
-    unused.map(|tag| format!("the filter excludes the tag `{tag}`, which nothing carries{}", did_you_mean(tag, tags()))).collect()
+    unused
+        .map(|tag| {
+            format!("the filter excludes the tag `{tag}`, which nothing carries{}", did_you_mean(tag, tags()))
+        })
+        .collect()
 }
 
 /// Every app, if all are ready.
@@ -115,11 +136,14 @@ fn no_tool(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
     if names().any(|name| keys.contains(name)) {
         return None;
     }
-    wire_name(keys, apps).or_else(|| Some(format!("there is no such tool{}", did_you_mean(keys.representative(), names()))))
+    wire_name(keys, apps)
+        .or_else(|| Some(format!("there is no such tool{}", did_you_mean(keys.representative(), names()))))
 }
 
 fn wire_name(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
-    let mut names = apps.iter().flat_map(|app| app.catalog.actions().map(|(id, action)| (app.catalog.flat_name(id), action.name())));
+    let mut names = apps
+        .iter()
+        .flat_map(|app| app.catalog.actions().map(|(id, action)| (app.catalog.flat_name(id), action.name())));
     let (flat, local) = names.find(|(flat, _)| keys.contains(flat))?;
     Some(format!("use local names, such as `{local}` for `{flat}`"))
 }
@@ -137,5 +161,7 @@ fn matches_nothing(rule: &Rule, why: &str) -> String {
 }
 
 fn did_you_mean<'a>(given: &str, candidates: impl Iterator<Item = &'a str>) -> String {
-    crate::spelling::closest(given, candidates).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+    crate::spelling::closest(given, candidates)
+        .map(|name| format!("; did you mean `{name}`?"))
+        .unwrap_or_default()
 }

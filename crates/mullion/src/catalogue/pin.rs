@@ -74,7 +74,8 @@ impl PinDiff {
         let current = pin_of(compiled);
         let names: BTreeSet<_> = pin.keys().chain(current.keys()).collect();
         let served: HashSet<_> = compiled.catalog.actions().map(|(_, action)| action.name()).collect();
-        let is_left_out = |name: &str| !served.contains(name) && compiled.selections.iter().any(|it| !it.includes(name));
+        let is_left_out =
+            |name: &str| !served.contains(name) && compiled.selections.iter().any(|it| !it.includes(name));
         let differing = names.into_iter().filter(|name| !is_left_out(name)).filter_map(|name| {
             let (pinned, current) = (pin.get(name), current.get(name));
             let differs = pinned.map(|tool| &tool.digest) != current.map(|tool| &tool.digest);

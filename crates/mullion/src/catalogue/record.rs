@@ -135,7 +135,8 @@ impl AppRecord {
         let own = tenant.and_then(|tenant| self.stored.installs.get(&Reach::Tenant(tenant.clone())));
         let declared = if self.app.installed { Enablement::On } else { Enablement::NotInstalled };
         // No tenant's admin can switch on what the cluster's has switched off.
-        let deciding = cluster.filter(|install| install.enablement == Enablement::Disabled).or(own).or(cluster);
+        let deciding =
+            cluster.filter(|install| install.enablement == Enablement::Disabled).or(own).or(cluster);
         match deciding.map_or(declared, |install| install.enablement) {
             Enablement::On if !self.lacking_consent(tenant).is_empty() => Enablement::NeedsConsent,
             enablement => enablement,

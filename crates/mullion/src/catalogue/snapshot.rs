@@ -176,7 +176,8 @@ impl Snapshot {
             .or_else(|| self.builtins.get(slug));
         match self.alone.as_ref().and_then(Readiness::ready) {
             Some(alone)
-                if !by_slug.is_some_and(|compiled| compiled.catalog.tool_names().any(|known| known == name)) =>
+                if !by_slug
+                    .is_some_and(|compiled| compiled.catalog.tool_names().any(|known| known == name)) =>
             {
                 Some(alone)
             }

@@ -125,7 +125,9 @@ impl Snapshot {
             description: app.declared.description.clone().or_else(|| app.manifest()?.description.clone()),
             state,
             tenants: others.filter(|(_, other)| *other != state).collect(),
-            serves: record.served_tenants.as_ref().map(|served| served.iter().filter(|it| tenant.is_none_or(|own| own == *it)).cloned().collect()),
+            serves: record.served_tenants.as_ref().map(|served| {
+                served.iter().filter(|it| tenant.is_none_or(|own| own == *it)).cloned().collect()
+            }),
             ineffective: if tenant.is_none() { record.ineffective.clone() } else { Vec::new() },
             pinned: record.stored.pin.is_some(),
             roles: app.declared.roles(),

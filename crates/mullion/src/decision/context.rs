@@ -68,7 +68,11 @@ impl AccessContext {
     }
 
     /// The same caller in the first snapshot in which it has nothing to wait for, or else at `deadline`.
-    pub async fn wait_while(self, deadline: Option<Instant>, is_waiting: impl Fn(&Self) -> bool) -> Result<Self, RpcError> {
+    pub async fn wait_while(
+        self,
+        deadline: Option<Instant>,
+        is_waiting: impl Fn(&Self) -> bool,
+    ) -> Result<Self, RpcError> {
         if !is_waiting(&self) {
             return Ok(self);
         }
@@ -90,14 +94,20 @@ impl AccessContext {
     pub fn decide_action(&self, app: &CompiledApp, action: ActionId) -> Verdict<'_> {
         let granted = match (&app.access_model, &app.slug) {
             (AccessModel::Builtins(requirements), _) => {
-                let Some(&requirement) = requirements.get(action.index()) else { return Verdict::NotAdmitted };
+                let Some(&requirement) = requirements.get(action.index()) else {
+                    return Verdict::NotAdmitted;
+                };
                 let why = (requirement == Requirement::Right(Right::Admin))
                     .then(|| self.snapshot.policy.why_admin(&self.subject));
                 return Verdict::Builtin { requirement, is_met: self.meets(requirement), why };
             }
             (AccessModel::Roles { .. }, Some(slug)) => {
                 // By name: a call that has run for a while may hold an app from before its list changed.
-                Verdict::Roles(self.snapshot.policy.decide(&self.subject, slug, app.catalog.action(action).name()))
+                Verdict::Roles(self.snapshot.policy.decide(
+                    &self.subject,
+                    slug,
+                    app.catalog.action(action).name(),
+                ))
             }
             (AccessModel::Roles { .. }, None) => return Verdict::NotAdmitted,
             (AccessModel::Open, _) => Verdict::Open,
@@ -127,7 +137,8 @@ impl AccessContext {
             return app.catalog.all().iter().filter(|action| self.offers(app, *action)).collect();
         };
         // Backwards, so that the set is sized once.
-        let granted = self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().rev().map(ActionId::new);
+        let granted =
+            self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().rev().map(ActionId::new);
         if self.host_may_refuse() {
             granted.filter(|action| self.host_refusal(app, *action).is_none()).collect()
         } else {
@@ -166,7 +177,9 @@ impl AccessContext {
             Requirement::Data(operation) => policy.has_data_right(&self.subject, operation.into()),
             Requirement::Right(Right::Admin) => self.admin_reach().is_some(),
             Requirement::OnDemandForm => {
-                self.snapshot.host.has_budget() || self.default_form().is_on_demand() || self.has_app_on_demand()
+                self.snapshot.host.has_budget()
+                    || self.default_form().is_on_demand()
+                    || self.has_app_on_demand()
             }
         }
     }
@@ -182,7 +195,11 @@ impl AccessContext {
 
     /// The form that an app has unless a budget lowers it.
     pub fn form_of(&self, app: &CompiledApp) -> Form {
-        if app.is_builtin() { Form::Authored } else { self.requested_form().unwrap_or(app.catalog.options().form) }
+        if app.is_builtin() {
+            Form::Authored
+        } else {
+            self.requested_form().unwrap_or(app.catalog.options().form)
+        }
     }
 
     /// The form of the apps that have none of their own.

@@ -65,13 +65,20 @@ fn reasons(access: &AccessContext, verdict: Verdict<'_>, app: &CompiledApp, acti
     let record = app.slug.as_ref().and_then(|slug| access.snapshot.apps.get(slug));
     let definition = app.catalog.action(action);
     match (verdict, record) {
-        (Verdict::Roles(Decision::Withheld(Refusal::NotEnabled)), Some(record)) => vec![why_off(access, record)],
+        (Verdict::Roles(Decision::Withheld(Refusal::NotEnabled)), Some(record)) => {
+            vec![why_off(access, record)]
+        }
         (Verdict::Roles(decision @ Decision::Withheld(Refusal::NotBound { role })), Some(record)) => {
             let mut lines = decision.explain(&access.subject);
             lines.push(holders(access, record, role));
             let trusted = record.stored.first_read_only.as_ref().filter(|_| record.stored.pin.is_none());
-            if definition.hints().is_read_only() && trusted.is_some_and(|seen| !seen.contains(definition.name())) {
-                lines.push("the tool is new or newly read-only, and is not believed until the app is pinned".to_owned());
+            if definition.hints().is_read_only()
+                && trusted.is_some_and(|seen| !seen.contains(definition.name()))
+            {
+                lines.push(
+                    "the tool is new or newly read-only, and is not believed until the app is pinned"
+                        .to_owned(),
+                );
             }
             lines
         }
@@ -79,12 +86,21 @@ fn reasons(access: &AccessContext, verdict: Verdict<'_>, app: &CompiledApp, acti
         (Verdict::Filtered { .. }, _) => {
             let filter = &access.snapshot.host.filter;
             let parts = [("tags", &filter.tags), ("any_tag", &filter.any_tag), ("exclude", &filter.exclude)];
-            let set = parts.iter().filter(|(_, tags)| !tags.is_empty()).map(|(key, tags)| format!("{key} = {tags:?}"));
+            let set = parts
+                .iter()
+                .filter(|(_, tags)| !tags.is_empty())
+                .map(|(key, tags)| format!("{key} = {tags:?}"));
             let filter = set.collect::<Vec<_>>().join(", ");
-            vec![verdict.to_string(), format!("the action's tags are {:?}, and the filter has {filter}", definition.tags())]
+            vec![
+                verdict.to_string(),
+                format!("the action's tags are {:?}, and the filter has {filter}", definition.tags()),
+            ]
         }
         (Verdict::Builtin { requirement, why: Some(why), .. }, _) => {
-            [format!("a built-in for {requirement}")].into_iter().chain(why.explain(&access.subject)).collect()
+            [format!("a built-in for {requirement}")]
+                .into_iter()
+                .chain(why.explain(&access.subject))
+                .collect()
         }
         _ => vec![verdict.to_string()],
     }
@@ -92,7 +108,8 @@ fn reasons(access: &AccessContext, verdict: Verdict<'_>, app: &CompiledApp, acti
 
 fn holders(access: &AccessContext, record: &AppRecord, role: &str) -> String {
     let gives_role = |binding: &&Binding| {
-        (binding.role == role || binding.role == Binding::EVERY_ROLE) && binding.reach.includes(access.subject.tenant())
+        (binding.role == role || binding.role == Binding::EVERY_ROLE)
+            && binding.reach.includes(access.subject.tenant())
     };
     let bindings = record.app.bindings.iter().chain(&record.stored.bindings).filter(gives_role);
     let holders: Vec<_> = bindings.map(|binding| binding.who.as_str()).take(10).collect();
@@ -114,15 +131,29 @@ pub(crate) fn why_unknown(access: &AccessContext, name: &str) -> Vec<String> {
             format!("`{slug}` has no such action")
         };
         let nearest = names.min_by_key(|flat| std::cmp::Reverse(shared(flat)));
-        return [cause].into_iter().chain(nearest.map(|flat| format!("an action's flat name is like {flat}"))).collect();
+        return [cause]
+            .into_iter()
+            .chain(nearest.map(|flat| format!("an action's flat name is like {flat}")))
+            .collect();
     }
-    let Some(record) = access.snapshot.apps.get(slug) else { return vec![format!("there is no app `{slug}`")] };
+    let Some(record) = access.snapshot.apps.get(slug) else {
+        return vec![format!("there is no app `{slug}`")];
+    };
     match &record.readiness {
-        _ if record.enablement(Some(access.subject.tenant())) != Enablement::On => vec![why_off(access, record)],
+        _ if record.enablement(Some(access.subject.tenant())) != Enablement::On => {
+            vec![why_off(access, record)]
+        }
         Readiness::Failed(causes) => {
-            let count = if causes.len() > MAX_CAUSES { format!(" ({} causes in all)", causes.len()) } else { String::new() };
+            let count = if causes.len() > MAX_CAUSES {
+                format!(" ({} causes in all)", causes.len())
+            } else {
+                String::new()
+            };
             let causes = causes.iter().take(MAX_CAUSES).map(|cause| cause.replace('\n', " "));
-            [format!("the app `{slug}` has failed, and offers nothing{count}:")].into_iter().chain(causes).collect()
+            [format!("the app `{slug}` has failed, and offers nothing{count}:")]
+                .into_iter()
+                .chain(causes)
+                .collect()
         }
         _ => vec![format!("the app `{slug}` has not started yet")],
     }
@@ -134,7 +165,8 @@ fn why_off(access: &AccessContext, record: &AppRecord) -> String {
     let whom = if record.enablement(None) == enablement { "" } else { " for this tenant" };
     match enablement {
         Enablement::NeedsConsent => {
-            let asked: Vec<_> = record.lacking_consent(Some(tenant)).iter().map(ToString::to_string).collect();
+            let asked: Vec<_> =
+                record.lacking_consent(Some(tenant)).iter().map(ToString::to_string).collect();
             format!("the app `{slug}` waits for its installer's consent to: {}", asked.join("; "))
         }
         Enablement::NotServed => format!("the app `{slug}` does not serve the tenant {tenant}"),

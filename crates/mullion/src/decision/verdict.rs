@@ -39,7 +39,9 @@ impl fmt::Display for Verdict<'_> {
         match self {
             Self::Roles(decision) => decision.fmt(formatter),
             Self::Builtin { requirement, why: None, .. } => write!(formatter, "a built-in for {requirement}"),
-            Self::Builtin { requirement, why: Some(why), .. } => write!(formatter, "a built-in for {requirement}: {why}"),
+            Self::Builtin { requirement, why: Some(why), .. } => {
+                write!(formatter, "a built-in for {requirement}: {why}")
+            }
             Self::Open => formatter.write_str("the registry is served to every caller"),
             Self::Filtered { by_request: false } => formatter.write_str("the endpoint's tag filter hides it"),
             Self::Filtered { by_request: true } => formatter.write_str("the request's tag filter hides it"),

@@ -51,7 +51,12 @@ pub struct CallResult(Object);
 impl Endpoint {
     /// A client in this process that lists and calls as `caller`.
     pub fn client(&self, caller: Caller) -> Client {
-        Client { endpoint: self.clone(), requester: caller.into(), revision: Revision::LATEST, answerer: None }
+        Client {
+            endpoint: self.clone(),
+            requester: caller.into(),
+            revision: Revision::LATEST,
+            answerer: None,
+        }
     }
 }
 
@@ -93,7 +98,8 @@ impl Client {
 
     /// The entries of any of the four lists.
     pub async fn list(&self, list: List) -> Result<Vec<Json>, RpcError> {
-        let fragments = WireService::new(&self.endpoint.runtime).list(&self.requester, list, self.revision).await?;
+        let fragments =
+            WireService::new(&self.endpoint.runtime).list(&self.requester, list, self.revision).await?;
         let array = [&b"["[..], &fragments.join(&b","[..]), b"]"].concat();
         serde_json::from_slice(&array).map_err(|error| RpcError::internal(error.to_string()))
     }

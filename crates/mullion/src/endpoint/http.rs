@@ -85,7 +85,9 @@ impl Http {
     }
 
     fn service(self) -> HttpService<WireService> {
-        self.endpoint.server(WireService { fixed: self.fixed, ..WireService::new(&self.endpoint.runtime) }).http(self.options)
+        self.endpoint
+            .server(WireService { fixed: self.fixed, ..WireService::new(&self.endpoint.runtime) })
+            .http(self.options)
     }
 }
 
@@ -113,32 +115,37 @@ impl WireService {
         let mut credentials = request.headers.get_all(AUTHORIZATION).iter();
         let Some(credential) = credentials.next() else { return Err(self.unauthorized(None)) };
         let split = credential.to_str().ok().and_then(|credential| credential.split_once(' '));
-        let bearer = split
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
+        let bearer =
+            split.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
         let Some((_, token)) = bearer else { return Err(self.unauthorized(Some("invalid_request"))) };
         let tenant = request.headers.get(TENANT_HEADER).map(|value| {
             let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
             tenant.map_err(|error| Refusal::BadRequest(format!("Mullion-Tenant: {error}")))
         });
-        sign_in(&self.runtime, token.trim(), tenant.transpose()?.as_ref()).await.map_err(|error| match error {
-            TokenError::Invalid(cause) => {
-                tracing::debug!(cause, "refused a credential");
-                self.unauthorized(Some("invalid_token"))
-            }
-            TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
-            TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
-            TokenError::Unavailable(cause) => {
-                tracing::warn!(cause, "could not check a token");
-                Refusal::Unavailable("The token cannot be checked just now. Try again shortly.".to_owned())
-            }
-        })
+        sign_in(&self.runtime, token.trim(), tenant.transpose()?.as_ref()).await.map_err(
+            |error| match error {
+                TokenError::Invalid(cause) => {
+                    tracing::debug!(cause, "refused a credential");
+                    self.unauthorized(Some("invalid_token"))
+                }
+                TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
+                TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
+                TokenError::Unavailable(cause) => {
+                    tracing::warn!(cause, "could not check a token");
+                    Refusal::Unavailable(
+                        "The token cannot be checked just now. Try again shortly.".to_owned(),
+                    )
+                }
+            },
+        )
     }
 
     fn unauthorized(&self, error: Option<&str>) -> Refusal {
         let mut parameters = vec![("realm", "mullion".to_owned())];
         parameters.extend(error.map(|error| ("error", error.to_owned())));
-        parameters
-            .extend(self.runtime.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()));
+        parameters.extend(
+            self.runtime.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()),
+        );
         let quoted = |(name, value): &(&str, String)| {
             format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""))
         };

@@ -121,4 +121,3 @@ impl Endpoint {
         Server::new(Arc::new(service), self.runtime.server.clone())
     }
 }
-

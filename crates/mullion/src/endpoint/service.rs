@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use mullion_wire::{
-    Changes, Implementation, Interest, Introduction, List, Listing, Peer, Reply, Request, Revision,
-    RpcError, Service,
+    Changes, Implementation, Interest, Introduction, List, Listing, Peer, Reply, Request, Revision, RpcError,
+    Service,
 };
 
 use crate::decision::{AccessContext, Requester};

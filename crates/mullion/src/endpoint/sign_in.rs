@@ -23,30 +23,34 @@ impl Endpoint {
     }
 }
 
-pub(super) async fn sign_in(runtime: &Runtime, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
-        if !runtime.lease.is_held() {
-            return Err(TokenError::Unavailable(LAPSED.to_owned()));
+pub(super) async fn sign_in(
+    runtime: &Runtime,
+    token: &str,
+    tenant: Option<&Tenant>,
+) -> Result<Caller, TokenError> {
+    if !runtime.lease.is_held() {
+        return Err(TokenError::Unavailable(LAPSED.to_owned()));
+    }
+    let digest: [u8; 32] = Sha256::digest(token).into();
+    let (verifier, remembered) = {
+        let snapshot = runtime.snapshot.load();
+        if let Some(holder) = snapshot.key_holder(&digest) {
+            return choose(&holder.caller, &holder.other_tenants, tenant);
         }
-        let digest: [u8; 32] = Sha256::digest(token).into();
-        let (verifier, remembered) = {
-            let snapshot = runtime.snapshot.load();
-            if let Some(holder) = snapshot.key_holder(&digest) {
-                return choose(&holder.caller, &holder.other_tenants, tenant);
-            }
-            let known = snapshot.tokens.get(&digest).filter(|known| known.1.elapsed() < REMEMBERED);
-            if let Some((verified, _)) = known.as_deref().filter(|known| !known.0.caller.has_expired()) {
-                return choose(&verified.caller, &verified.other_tenants, tenant);
-            }
-            (snapshot.host.verifier.clone(), snapshot.tokens.clone())
-        };
-        let verifier = verifier.ok_or_else(|| TokenError::Invalid("the key is not known".to_owned()))?;
-        let verified = verifier.verify(token).await?;
-        if verified.caller.has_expired() {
-            return Err(TokenError::Invalid("the token has expired".to_owned()));
+        let known = snapshot.tokens.get(&digest).filter(|known| known.1.elapsed() < REMEMBERED);
+        if let Some((verified, _)) = known.as_deref().filter(|known| !known.0.caller.has_expired()) {
+            return choose(&verified.caller, &verified.other_tenants, tenant);
         }
-        let caller = choose(&verified.caller, &verified.other_tenants, tenant);
-        remembered.insert(digest, (verified, Instant::now()).into());
-        caller
+        (snapshot.host.verifier.clone(), snapshot.tokens.clone())
+    };
+    let verifier = verifier.ok_or_else(|| TokenError::Invalid("the key is not known".to_owned()))?;
+    let verified = verifier.verify(token).await?;
+    if verified.caller.has_expired() {
+        return Err(TokenError::Invalid("the token has expired".to_owned()));
+    }
+    let caller = choose(&verified.caller, &verified.other_tenants, tenant);
+    remembered.insert(digest, (verified, Instant::now()).into());
+    caller
 }
 
 fn choose(caller: &Caller, others: &[Tenant], asked: Option<&Tenant>) -> Result<Caller, TokenError> {

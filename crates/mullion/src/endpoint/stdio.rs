@@ -14,7 +14,6 @@ impl Endpoint {
     pub async fn serve_stdio(&self, caller: Caller) -> Result<(), Error> {
         self.client(caller).serve_stdio().await
     }
-
 }
 
 impl Client {

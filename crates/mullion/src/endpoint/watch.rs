@@ -41,7 +41,12 @@ struct ProviderStreams<T> {
     merged: SelectAll<BoxStream<'static, T>>,
 }
 
-pub(super) async fn watch(runtime: &Arc<Runtime>, requester: &Requester, interest: Interest, revision: Revision) -> Result<Changes, RpcError> {
+pub(super) async fn watch(
+    runtime: &Arc<Runtime>,
+    requester: &Requester,
+    interest: Interest,
+    revision: Revision,
+) -> Result<Changes, RpcError> {
     let follows_workflows = interest.tools && revision.lists_may_follow_calls();
     let mut watcher = Watcher {
         runtime: runtime.clone(),
@@ -97,7 +102,9 @@ impl Watcher {
             of_content(resources, List::Resources).rotate_left(1) ^ of_content(resources, List::Templates),
         ];
         let compared = std::mem::replace(&mut self.digests, digests).into_iter().zip(digests);
-        for (change, (old, new)) in [Change::Tools, Change::Prompts, Change::Resources].into_iter().zip(compared) {
+        for (change, (old, new)) in
+            [Change::Tools, Change::Prompts, Change::Resources].into_iter().zip(compared)
+        {
             if old != new && !self.queue.contains(&change) {
                 self.queue.push_back(change);
             }
@@ -125,7 +132,8 @@ impl Watcher {
         let contents = content::gather(access, content::apps(access).collect(), ContentKind::Resources).await;
         let source = |uri: &String| {
             let declared = content::declared_owner(&contents, uri);
-            let Owner { app, provider } = declared.or_else(|| content::likely_owners(&contents, uri).into_iter().next())?;
+            let Owner { app, provider } =
+                declared.or_else(|| content::likely_owners(&contents, uri).into_iter().next())?;
             Some((provider, Grant::decide(access, Target { app, item: Item::Resource(uri.clone()) })?))
         };
         let sources: Vec<_> = self.interest.uris.iter().filter_map(source).collect();
@@ -140,14 +148,18 @@ impl Watcher {
 }
 
 impl<T> ProviderStreams<T> {
-    fn new(sources: &[(Arc<dyn Provider>, Permit)], streams: impl IntoIterator<Item = BoxStream<'static, T>>) -> Self {
+    fn new(
+        sources: &[(Arc<dyn Provider>, Permit)],
+        streams: impl IntoIterator<Item = BoxStream<'static, T>>,
+    ) -> Self {
         let sources = sources.iter().map(|(provider, permit)| (provider.clone(), permit.name().to_owned()));
         Self { sources: sources.collect(), merged: streams.into_iter().collect() }
     }
 
     fn follows(&self, sources: &[(Arc<dyn Provider>, Permit)]) -> bool {
         let mut pairs = self.sources.iter().zip(sources);
-        self.sources.len() == sources.len() && pairs.all(|((old, name), (new, permit))| Arc::ptr_eq(old, new) && name == permit.name())
+        self.sources.len() == sources.len()
+            && pairs.all(|((old, name), (new, permit))| Arc::ptr_eq(old, new) && name == permit.name())
     }
 }
 

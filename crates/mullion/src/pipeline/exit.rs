@@ -45,7 +45,11 @@ impl Exit {
         };
         if let Some(record) = self.record.take() {
             // A request that fails after it was refused some data counts as denied.
-            let of_data = self.grant.as_ref().filter(|_| ending == Ending::Failed).and_then(|grant| grant.data_refusal());
+            let of_data = self
+                .grant
+                .as_ref()
+                .filter(|_| ending == Ending::Failed)
+                .and_then(|grant| grant.data_refusal());
             self.runtime.record(record, Outcome { ending, refusal: refusal.as_deref().or(of_data) });
         }
         response
@@ -82,7 +86,10 @@ fn begin(access: &AccessContext, route: &Route, request: &mut Request) -> Option
         return None;
     }
     let (method, traceparent) = (method_name(&request.method), access.requester.traceparent.as_deref());
-    let observers = host.observers.iter().map(|it| it.observe(CallStart { method, meta: &mut request.meta, traceparent }));
+    let observers = host
+        .observers
+        .iter()
+        .map(|it| it.observe(CallStart { method, meta: &mut request.meta, traceparent }));
     let observers = observers.collect();
     let (name, is_known_name) = route.name(&request.method);
     let arguments = arguments_of(&request.method).filter(|_| is_audited && host.audit.arguments);
@@ -107,5 +114,6 @@ fn is_error(result: &RawValue) -> bool {
     struct Flagged {
         is_error: bool,
     }
-    result.get().contains("\"isError\"") && serde_json::from_str(result.get()).is_ok_and(|it: Flagged| it.is_error)
+    result.get().contains("\"isError\"")
+        && serde_json::from_str(result.get()).is_ok_and(|it: Flagged| it.is_error)
 }

@@ -17,7 +17,9 @@ pub(super) async fn before(invocation: &mut Invocation) -> Result<(), Stop> {
         return Ok(());
     }
     let Some(replacement) = Box::pin(run_before(invocation)).await? else { return Ok(()) };
-    if let Method::CallTool { arguments, .. } | Method::GetPrompt { arguments, .. } = &mut invocation.request.method {
+    if let Method::CallTool { arguments, .. } | Method::GetPrompt { arguments, .. } =
+        &mut invocation.request.method
+    {
         *arguments = Some(replacement);
     }
     validate::check_schema(invocation)
@@ -64,12 +66,19 @@ async fn run_after(invocation: &Invocation, method: &'static str, result: &Json)
     Ok(to_json(&result))
 }
 
-fn call<'a>(Invocation { request, .. }: &'a Invocation, permit: &'a Permit, method: &'static str) -> Call<'a> {
+fn call<'a>(
+    Invocation { request, .. }: &'a Invocation,
+    permit: &'a Permit,
+    method: &'static str,
+) -> Call<'a> {
     Call { permit, method, meta: &request.meta, arguments: arguments_of(&request.method), replacement: None }
 }
 
 /// Turns a step's rejection, or its panic, into the end of the request.
-async fn contain(invocation: &Invocation, step: impl Future<Output = Result<(), Rejection>>) -> Result<(), Stop> {
+async fn contain(
+    invocation: &Invocation,
+    step: impl Future<Output = Result<(), Rejection>>,
+) -> Result<(), Stop> {
     match AssertUnwindSafe(step).catch_unwind().await {
         Ok(Ok(())) => Ok(()),
         Ok(Err(Rejection(message))) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mullion_surface::Action;
 use mullion_wire::{Json, Method, Peer, Request};
 
-use super::resolve::{Route, Via};
+use super::resolve::{Destination, Route, Via};
 use super::rounds::Round;
 use super::stop::Stop;
 use crate::decision::AccessContext;
@@ -25,15 +25,27 @@ pub(super) struct Invocation {
 }
 
 impl Invocation {
-    pub fn new(access: AccessContext, route: Route, request: Request, peer: Peer, round: Round) -> Result<Self, Stop> {
-        let (grant, provider, via) = route.into_grant(access)?;
-        let is_later_round = round.is_later()?;
+    pub fn new(
+        access: AccessContext,
+        route: Route,
+        request: Request,
+        peer: Peer,
+        round: Round,
+    ) -> Result<Self, Stop> {
+        let (grant, Destination { provider, via }) = route.into_grant(access)?;
+        let is_later_round = match round {
+            Round::First => false,
+            Round::Later { .. } => true,
+            Round::Refused(stop) => return Err(stop),
+        };
         Ok(Self { grant, provider, request, peer, via, is_later_round })
     }
 
     /// The action and its arguments, if this is a tool call.
     pub fn tool_call(&mut self) -> Option<(&Action, &mut Json)> {
-        let Method::CallTool { arguments: Some(arguments), .. } = &mut self.request.method else { return None };
+        let Method::CallTool { arguments: Some(arguments), .. } = &mut self.request.method else {
+            return None;
+        };
         let target = &self.grant.target;
         Some((target.app.catalog.action(target.action()?), arguments))
     }

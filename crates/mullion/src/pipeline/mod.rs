@@ -31,17 +31,29 @@ async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
 }
 
 /// Serves one round of a call, a resource read, a prompt, a completion or a request about a task.
-pub(crate) async fn handle(access: AccessContext, mut request: Request, peer: Peer) -> Result<Reply, RpcError> {
+pub(crate) async fn handle(
+    access: AccessContext,
+    mut request: Request,
+    peer: Peer,
+) -> Result<Reply, RpcError> {
     let round = rounds::resume(&access.runtime, &mut request).await;
     let access = resolve::wait_for_start(access, &request.method).await?;
     match resolve::resolve(&access, &mut request, round.app()).await {
         Resolution::One(route) => invoke(access, route, request, peer, round).await,
         // Boxed, so that this rare case does not make every call's future larger.
-        Resolution::FirstOf(routes, missing) => Box::pin(ask_in_turn(access, routes, request, peer, missing)).await,
+        Resolution::FirstOf(routes, missing) => {
+            Box::pin(ask_in_turn(access, routes, request, peer, missing)).await
+        }
     }
 }
 
-async fn invoke(access: AccessContext, route: Route, mut request: Request, peer: Peer, mut round: Round) -> Result<Reply, RpcError> {
+async fn invoke(
+    access: AccessContext,
+    route: Route,
+    mut request: Request,
+    peer: Peer,
+    mut round: Round,
+) -> Result<Reply, RpcError> {
     let mut exit = Exit::open(&access, &route, &mut request, &mut round);
     let outcome = match Invocation::new(access, route, request, peer, round) {
         Ok(mut invocation) => {
@@ -54,7 +66,13 @@ async fn invoke(access: AccessContext, route: Route, mut request: Request, peer:
 }
 
 /// Asks each app that may have an undeclared resource, until one does.
-async fn ask_in_turn(access: AccessContext, routes: Vec<Route>, request: Request, peer: Peer, missing: RpcError) -> Result<Reply, RpcError> {
+async fn ask_in_turn(
+    access: AccessContext,
+    routes: Vec<Route>,
+    request: Request,
+    peer: Peer,
+    missing: RpcError,
+) -> Result<Reply, RpcError> {
     for route in routes {
         match invoke(access.clone(), route, request.clone(), peer.clone(), Round::First).await {
             Err(error) if error.code != RpcError::TOO_BUSY => {}

@@ -13,8 +13,12 @@ use crate::observer::Ending;
 pub(super) async fn serve(invocation: &mut Invocation) -> Result<Reply, Stop> {
     let Invocation { grant, provider, request, peer, .. } = invocation;
     // Only the host's steps read the arguments after this, so without them nothing is copied.
-    let mut request = if grant.access.snapshot.host.steps.is_empty() { take(request) } else { request.clone() };
-    if let Method::CallTool { name, .. } | Method::GetPrompt { name, .. } | Method::Complete { reference: Reference::Prompt(name) } = &mut request.method {
+    let mut request =
+        if grant.access.snapshot.host.steps.is_empty() { take(request) } else { request.clone() };
+    if let Method::CallTool { name, .. }
+    | Method::GetPrompt { name, .. }
+    | Method::Complete { reference: Reference::Prompt(name) } = &mut request.method
+    {
         grant.target.local_name().clone_into(name);
     }
     let serving = async { provider.serve(grant.permit(), request, peer.clone()).await };

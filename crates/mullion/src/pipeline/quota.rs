@@ -8,7 +8,9 @@ use crate::observer::Ending;
 use crate::quota::{Charge, InFlight};
 
 /// The request's places among those in flight, to be held until it ends. Built-in tools are free.
-pub(super) fn admit(Invocation { grant, request, is_later_round, .. }: &Invocation) -> Result<Vec<InFlight>, Stop> {
+pub(super) fn admit(
+    Invocation { grant, request, is_later_round, .. }: &Invocation,
+) -> Result<Vec<InFlight>, Stop> {
     let app = &grant.target.app;
     if app.is_builtin() {
         return Ok(Vec::new());

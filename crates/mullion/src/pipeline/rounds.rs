@@ -52,24 +52,19 @@ impl Round {
             _ => None,
         }
     }
-
-    pub fn is_later(self) -> Result<bool, Stop> {
-        match self {
-            Self::First => Ok(false),
-            Self::Later { .. } => Ok(true),
-            Self::Refused(stop) => Err(stop),
-        }
-    }
 }
 
 /// Uses up the request's state, and leaves the provider's part in its place.
 pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
     let Some(text) = request.resume.state.take() else { return Round::First };
     let refuse = |why: &str| {
-        let error = RpcError::invalid_params(format!("The requestState {why}: make the request again without it"));
+        let error =
+            RpcError::invalid_params(format!("The requestState {why}: make the request again without it"));
         Round::Refused(Stop::error(Ending::Refused, error).because(format!("its request state {why}")))
     };
-    let Ok(State { id, expires, app, provider }) = serde_json::from_str(&text) else { return refuse("is not valid") };
+    let Ok(State { id, expires, app, provider }) = serde_json::from_str(&text) else {
+        return refuse("is not valid");
+    };
     if expires <= Timestamp::now() {
         return refuse("has expired");
     }
@@ -88,7 +83,12 @@ pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
 }
 
 /// Wraps the provider's state, and keeps the call's record until its next round.
-pub(super) fn suspend(runtime: &Runtime, input: &mut InputRequired, app: Option<Slug>, record: &mut Option<CallRecord>) -> Result<(), RpcError> {
+pub(super) fn suspend(
+    runtime: &Runtime,
+    input: &mut InputRequired,
+    app: Option<Slug>,
+    record: &mut Option<CallRecord>,
+) -> Result<(), RpcError> {
     let mut id = [0; 16];
     getrandom::fill(&mut id).map_err(|error| RpcError::internal(error.to_string()))?;
     let lifetime = runtime.server.limits.input_timeout.saturating_add(EXPIRY_MARGIN);

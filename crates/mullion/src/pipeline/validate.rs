@@ -28,5 +28,7 @@ pub(super) fn check_schema(invocation: &mut Invocation) -> Result<(), Stop> {
 
 /// Whether the caller's tool list may not have shown the action's schema.
 fn may_lack_schema(Invocation { grant, via, .. }: &Invocation) -> bool {
-    *via != Via::Name || grant.access.snapshot.host.has_budget() || grant.access.form_of(&grant.target.app).is_on_demand()
+    *via != Via::Name
+        || grant.access.snapshot.host.has_budget()
+        || grant.access.form_of(&grant.target.app).is_on_demand()
 }

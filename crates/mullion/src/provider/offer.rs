@@ -56,7 +56,8 @@ impl ToolSelection {
     /// Whether the tool with this local name is served.
     pub fn includes(&self, name: &str) -> bool {
         let matches = |pattern: &Pattern| pattern.matches(name);
-        self.enabled.as_ref().is_none_or(|enabled| enabled.iter().any(matches)) && !self.disabled.iter().any(matches)
+        self.enabled.as_ref().is_none_or(|enabled| enabled.iter().any(matches))
+            && !self.disabled.iter().any(matches)
     }
 }
 

@@ -67,7 +67,9 @@ impl CallRecord {
             (Ending::AskedForInput, _) => (Verdict::Allowed, and("it asked for input, and got no answer")),
             (Ending::Cancelled, _) => (Verdict::Failed, and("the call was cancelled")),
             (Ending::Invalid, _) => (Verdict::Failed, and("the arguments are invalid")),
-            (Ending::Failed, None) if self.method == "tools/call" => (Verdict::Failed, and("the tool failed")),
+            (Ending::Failed, None) if self.method == "tools/call" => {
+                (Verdict::Failed, and("the tool failed"))
+            }
             (Ending::Failed, None) => (Verdict::Failed, and("the request failed")),
             (_, Some(refusal)) => (Verdict::Denied, refusal.to_owned()),
             (_, None) => (Verdict::Denied, self.reason),

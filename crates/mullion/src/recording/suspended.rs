@@ -63,7 +63,12 @@ impl SuspendedCalls {
         let expired: Vec<_> = {
             let mut table = self.table.lock();
             table.spent.retain(|_, expires| *expires > Timestamp::now());
-            table.waiting.iter().filter(|(_, (_, expires))| *expires <= time).map(|(id, _)| id.clone()).collect()
+            table
+                .waiting
+                .iter()
+                .filter(|(_, (_, expires))| *expires <= time)
+                .map(|(id, _)| id.clone())
+                .collect()
         };
         let mut abandoned = Vec::new();
         for id in expired {

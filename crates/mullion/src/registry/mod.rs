@@ -13,7 +13,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use indexmap::map::Entry as Entry;
+use indexmap::map::Entry;
 
 use self::action::RegisteredAction;
 pub use self::error::RegistryError;
@@ -76,7 +76,9 @@ impl Registry {
     }
 
     fn add_action(&mut self, registered: RegisteredAction) -> Result<(), RegistryError> {
-        insert(&mut self.actions, "action", registered.action.name().to_owned(), registered, |registered| registered.spec.place)
+        insert(&mut self.actions, "action", registered.action.name().to_owned(), registered, |registered| {
+            registered.spec.place
+        })
     }
 
     fn add_workflow(&mut self, workflow: Arc<Workflow>) -> Result<(), RegistryError> {
@@ -137,7 +139,9 @@ impl Part for Router {
         };
         registry.add_namespace(&self.namespace, namespace)?;
         let actions = std::mem::take(&mut self.actions);
-        actions.into_iter().try_for_each(|action| registry.add_action(RegisteredAction::new(action, Some(&self))?))
+        actions
+            .into_iter()
+            .try_for_each(|action| registry.add_action(RegisteredAction::new(action, Some(&self))?))
     }
 }
 

@@ -50,7 +50,10 @@ impl Registry {
         self.resources.iter().try_for_each(|(uri, each)| check(uri, each.spec.place, &each.needs))
     }
 
-    fn workflow_binding(&self, registered: &super::RegisteredAction) -> Result<Option<WorkflowBinding>, RegistryError> {
+    fn workflow_binding(
+        &self,
+        registered: &super::RegisteredAction,
+    ) -> Result<Option<WorkflowBinding>, RegistryError> {
         let (spec, event) = (&registered.spec, registered.spec.event.clone());
         let invalid = |cause: String| RegistryError::invalid(registered.action.name(), spec.place, cause);
         let Some(workflow_binding) = &spec.workflow_binding else {
@@ -71,6 +74,10 @@ impl Registry {
                 return Err(invalid(format!("in the state `{state}`, `{name}` has no event `{event}`")));
             }
         }
-        Ok(Some(WorkflowBinding { workflow: workflow.clone(), states: workflow_binding.states.clone(), event }))
+        Ok(Some(WorkflowBinding {
+            workflow: workflow.clone(),
+            states: workflow_binding.states.clone(),
+            event,
+        }))
     }
 }

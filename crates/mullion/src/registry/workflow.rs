@@ -17,14 +17,17 @@ pub(super) async fn run(
     let key = WorkflowKey::new(permit.caller(), permit.app(), workflow);
     let current = states.read(&key, workflow).await?;
     let (name, state) = (&workflow.name, current.state.as_str());
-    let busy = || ToolError::new(format!("`{name}` is in the state `{state}`, and another call is advancing it."));
+    let busy =
+        || ToolError::new(format!("`{name}` is in the state `{state}`, and another call is advancing it."));
     if current.is_claimed {
         return Err(busy());
     }
     if !binding.allows(state) {
         let allowed = permit.0.calls_allowed_in(workflow, state).await;
         let allowed = if allowed.is_empty() { "nothing".to_owned() } else { allowed.join("; ") };
-        return Err(ToolError::new(format!("Not now: `{name}` is in the state `{state}`. Allowed now: {allowed}.")));
+        return Err(ToolError::new(format!(
+            "Not now: `{name}` is in the state `{state}`. Allowed now: {allowed}."
+        )));
     }
     let Some(event) = &binding.event else { return handler.await };
 
@@ -44,7 +47,9 @@ pub(super) async fn run(
     let succeeded = result.as_ref().is_ok_and(|output| !output.is_error());
     let next = workflow.next(state, event).filter(|_| succeeded).unwrap_or(state);
     if !states.release(&key, claim, next).await? {
-        return Err(ToolError::new(format!("The action ran, but `{name}` had moved on and was not advanced.")));
+        return Err(ToolError::new(format!(
+            "The action ran, but `{name}` had moved on and was not advanced."
+        )));
     }
     result
 }

@@ -43,11 +43,7 @@ pub(crate) async fn follow_store(
 
 /// Keeps confirming that the snapshot is current.
 #[cfg(feature = "store")]
-pub(crate) async fn renew_lease(
-    runtime: Weak<Runtime>,
-    store: mullion_store::Store,
-    term: Duration,
-) {
+pub(crate) async fn renew_lease(runtime: Weak<Runtime>, store: mullion_store::Store, term: Duration) {
     let mut was_held = true;
     loop {
         let asked = tokio::time::Instant::now();
@@ -95,7 +91,8 @@ pub(crate) async fn prune_audit(runtime: Weak<Runtime>, store: mullion_store::St
     let mut ticks = tokio::time::interval_at(first, PRUNE_AUDIT_EVERY);
     loop {
         ticks.tick().await;
-        let Some(retention) = runtime.upgrade().map(|runtime| runtime.snapshot.load().host.audit.retention) else {
+        let Some(retention) = runtime.upgrade().map(|runtime| runtime.snapshot.load().host.audit.retention)
+        else {
             return;
         };
         if let Some(oldest) = retention.and_then(|retention| Timestamp::now().checked_sub(retention).ok())

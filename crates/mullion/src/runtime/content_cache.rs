@@ -25,7 +25,8 @@ impl ContentCache {
             return content;
         }
         let sources = [(provider, &*offer)];
-        let content = Arc::new(Content::new(app.slug.as_ref(), app.catalog.options(), &sources, &mut Vec::new()));
+        let content =
+            Arc::new(Content::new(app.slug.as_ref(), app.catalog.options(), &sources, &mut Vec::new()));
         self.0.insert(key, (offer, content.clone()));
         content
     }

@@ -31,7 +31,11 @@ pub(crate) async fn run(runtime: Weak<Runtime>, source: ModelSource, published: 
     }
 }
 
-async fn follow(runtime: &Weak<Runtime>, source: ModelSource, mut published: watch::Receiver<()>) -> Result<(), String> {
+async fn follow(
+    runtime: &Weak<Runtime>,
+    source: ModelSource,
+    mut published: watch::Receiver<()>,
+) -> Result<(), String> {
     let model = Arc::new(on_own_thread(move || Model::load(source.model)).await?);
     while let Some(runtime) = runtime.upgrade() {
         runtime.semantic_search.model.get_or_init(|| model.clone());

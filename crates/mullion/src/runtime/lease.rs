@@ -36,4 +36,3 @@ impl Lease {
         self.term.is_none_or(|term| self.origin.elapsed().saturating_sub(confirmed()) < term)
     }
 }
-

@@ -86,7 +86,12 @@ impl ListCache {
 
     /// What the actions cost in `view` and in each leaner form.
     #[cfg(feature = "tokens")]
-    pub fn choices(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Arc<[mullion_surface::Choice]> {
+    pub fn choices(
+        &self,
+        compiled: &CompiledApp,
+        actions: ActionSet,
+        view: View,
+    ) -> Arc<[mullion_surface::Choice]> {
         let key = Key { app: compiled.id, actions, view };
         self.costs.get(&key).unwrap_or_else(|| {
             let choices: Arc<[_]> = compiled.catalog.choices(&key.actions, &key.view).into();

@@ -152,4 +152,3 @@ impl Runtime {
         self.tasks.spawn(self.stopping().clone().run_until_cancelled_owned(work));
     }
 }
-

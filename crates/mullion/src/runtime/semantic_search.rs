@@ -25,4 +25,3 @@ impl SemanticSearch {
         query
     }
 }
-

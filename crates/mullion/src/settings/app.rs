@@ -56,7 +56,16 @@ impl App {
             options: None,
         };
         let (providers, bindings, quota, caller_quota) = Default::default();
-        Self { declared, providers, bindings, tenants: None, installed: true, consented: false, quota, caller_quota }
+        Self {
+            declared,
+            providers,
+            bindings,
+            tenants: None,
+            installed: true,
+            consented: false,
+            quota,
+            caller_quota,
+        }
     }
 
     /// The app's name.

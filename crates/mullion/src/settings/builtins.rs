@@ -47,7 +47,11 @@ impl Builtins {
         Self::requiring(slug, Requirement::Right(right), registry)
     }
 
-    pub(crate) fn requiring(slug: Slug, requirement: Requirement, registry: Registry) -> Result<Self, RegistryError> {
+    pub(crate) fn requiring(
+        slug: Slug,
+        requirement: Requirement,
+        registry: Registry,
+    ) -> Result<Self, RegistryError> {
         Ok(Self { slug, requirement, offer: registry.offer()?, provider: registry.into_provider() })
     }
 }

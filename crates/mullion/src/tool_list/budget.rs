@@ -10,15 +10,27 @@ use crate::decision::AccessContext;
 const ENVELOPE: usize = 60;
 
 /// Lowers each app's form as far as the budget needs.
-pub(super) async fn fit(access: &AccessContext, apps: Vec<VisibleApp>, budget: usize, dialect: Dialect) -> Result<Vec<VisibleApp>, RpcError> {
+pub(super) async fn fit(
+    access: &AccessContext,
+    apps: Vec<VisibleApp>,
+    budget: usize,
+    dialect: Dialect,
+) -> Result<Vec<VisibleApp>, RpcError> {
     let access = access.clone();
     // Counting tokens takes a while the first time, and must not hold up other callers.
     let fitting = tokio::task::spawn_blocking(move || plan(&access, apps, budget, dialect));
     fitting.await.map_err(|error| RpcError::internal(error.to_string()))?
 }
 
-fn plan(access: &AccessContext, mut apps: Vec<VisibleApp>, budget: usize, dialect: Dialect) -> Result<Vec<VisibleApp>, RpcError> {
-    let choices = |visible: &VisibleApp| access.runtime.lists.choices(&visible.app, visible.actions.clone(), visible.view.clone());
+fn plan(
+    access: &AccessContext,
+    mut apps: Vec<VisibleApp>,
+    budget: usize,
+    dialect: Dialect,
+) -> Result<Vec<VisibleApp>, RpcError> {
+    let choices = |visible: &VisibleApp| {
+        access.runtime.lists.choices(&visible.app, visible.actions.clone(), visible.view.clone())
+    };
     let cost_of_builtins = |on_demand| -> usize {
         let listed = builtins(access, on_demand, dialect).filter(|visible| !visible.actions.is_empty());
         listed.filter_map(|visible| Some(choices(&visible).first()?.tokens)).sum()

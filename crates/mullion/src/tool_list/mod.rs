@@ -18,7 +18,8 @@ use crate::workflow::WorkflowKey;
 
 /// Gives the caller's apps their bounded time to start, since some clients list only once.
 pub(crate) async fn wait_for_apps(access: AccessContext) -> Result<AccessContext, RpcError> {
-    let is_waiting = |access: &AccessContext| access.snapshot.starting && access.bound_apps().any(Readiness::is_starting);
+    let is_waiting =
+        |access: &AccessContext| access.snapshot.starting && access.bound_apps().any(Readiness::is_starting);
     let deadline = access.runtime.started.checked_add(access.snapshot.host.first_list_wait);
     let access = access.wait_while(deadline, is_waiting).await?;
     if is_waiting(&access) {
@@ -37,7 +38,8 @@ pub(crate) async fn wait_for_apps(access: AccessContext) -> Result<AccessContext
 /// The caller's tools, as each app's cached bytes.
 pub(crate) async fn list(access: &AccessContext, revision: Revision) -> Result<Vec<Fragment>, RpcError> {
     let apps = visible_apps(access, revision).await?.into_iter();
-    let fragments = apps.map(|VisibleApp { app, actions, view }| access.runtime.lists.get(&app, actions, view));
+    let fragments =
+        apps.map(|VisibleApp { app, actions, view }| access.runtime.lists.get(&app, actions, view));
     Ok(fragments.filter(|fragment| !fragment.is_empty()).collect())
 }
 
@@ -68,7 +70,8 @@ async fn visible_apps(access: &AccessContext, revision: Revision) -> Result<Vec<
     if let Some(budget) = access.snapshot.host.budget {
         apps = budget::fit(access, apps, budget, dialect).await?;
     }
-    let on_demand = apps.iter().any(|visible| visible.view.form.is_on_demand()) || access.default_form().is_on_demand();
+    let on_demand =
+        apps.iter().any(|visible| visible.view.form.is_on_demand()) || access.default_form().is_on_demand();
     apps.extend(visible::builtins(access, on_demand, dialect));
     Ok(apps)
 }
@@ -84,7 +87,8 @@ async fn follow_workflows(access: &AccessContext, visible: &mut VisibleApp) {
         if !states.contains_key(&workflow.name) {
             let key = WorkflowKey::new(access.caller(), visible.app.slug.as_ref(), workflow);
             let current = access.runtime.workflows.read(&key, workflow).await;
-            let current = current.inspect_err(|error| tracing::error!(%error, "could not read a workflow's state"));
+            let current =
+                current.inspect_err(|error| tracing::error!(%error, "could not read a workflow's state"));
             states.insert(&workflow.name, current.ok().map(|current| current.state));
         }
         match states.get(&workflow.name).and_then(Option::as_ref).filter(|state| binding.allows(state)) {

@@ -12,7 +12,9 @@ use crate::workflow::{Workflow, WorkflowKey};
 pub(crate) async fn suggest(access: &AccessContext, app: &CompiledApp, names: Vec<String>) -> Option<String> {
     let mut actions = Vec::new();
     for name in names {
-        let Some((action, _)) = app.catalog.actions().find(|(_, action)| action.name() == name) else { continue };
+        let Some((action, _)) = app.catalog.actions().find(|(_, action)| action.name() == name) else {
+            continue;
+        };
         if !actions.contains(&action) && workflow_allows(access, app, action).await {
             actions.push(action);
         }
@@ -22,16 +24,27 @@ pub(crate) async fn suggest(access: &AccessContext, app: &CompiledApp, names: Ve
 }
 
 /// How to call each of the caller's actions that `workflow` allows in `state`.
-pub(crate) async fn allowed_in(access: &AccessContext, app: &CompiledApp, workflow: &Workflow, state: &str) -> Vec<String> {
+pub(crate) async fn allowed_in(
+    access: &AccessContext,
+    app: &CompiledApp,
+    workflow: &Workflow,
+    state: &str,
+) -> Vec<String> {
     let bindings = app.workflow_bindings.iter();
-    let allowed = bindings.filter(|(_, binding)| binding.workflow.name == workflow.name && binding.allows(state));
+    let allowed =
+        bindings.filter(|(_, binding)| binding.workflow.name == workflow.name && binding.allows(state));
     how_to_call(access, app, allowed.map(|(action, _)| *action).collect()).await
 }
 
 async fn workflow_allows(access: &AccessContext, app: &CompiledApp, action: ActionId) -> bool {
     let Some(binding) = app.workflow_bindings.get(&action) else { return true };
     let key = WorkflowKey::new(access.caller(), app.slug.as_ref(), &binding.workflow);
-    access.runtime.workflows.read(&key, &binding.workflow).await.is_ok_and(|current| binding.allows(&current.state))
+    access
+        .runtime
+        .workflows
+        .read(&key, &binding.workflow)
+        .await
+        .is_ok_and(|current| binding.allows(&current.state))
 }
 
 /// How to call those of `actions` that the caller has.

@@ -16,7 +16,11 @@ pub(super) struct VisibleApp {
 }
 
 /// The caller's built-ins. Those that find and call actions are among them only with `on_demand`.
-pub(super) fn builtins(access: &AccessContext, on_demand: bool, dialect: Dialect) -> impl Iterator<Item = VisibleApp> {
+pub(super) fn builtins(
+    access: &AccessContext,
+    on_demand: bool,
+    dialect: Dialect,
+) -> impl Iterator<Item = VisibleApp> {
     access.snapshot.builtins.values().filter_map(move |app| {
         let AccessModel::Builtins(requirements) = &app.access_model else { return None };
         // A group's actions stand together and share a requirement, so it is decided once for them.
@@ -28,7 +32,8 @@ pub(super) fn builtins(access: &AccessContext, on_demand: bool, dialect: Dialect
             }
             last.1
         };
-        let actions = app.catalog.actions().zip(requirements).filter(|(_, requirement)| is_met(**requirement));
+        let actions =
+            app.catalog.actions().zip(requirements).filter(|(_, requirement)| is_met(**requirement));
         let actions = actions.map(|((id, _), _)| id).collect();
         Some(VisibleApp { app: app.clone(), actions, view: app.catalog.view().with_dialect(dialect) })
     })

@@ -75,10 +75,11 @@ impl WorkflowStates {
 
     /// A stored state that the workflow no longer has counts as its initial one.
     pub async fn read(&self, key: &WorkflowKey, workflow: &Workflow) -> Result<CurrentState, StoreError> {
-        let stored = match key.app.as_ref().and_then(|app| self.backend.workflow(&key.caller, app, &key.workflow)) {
-            Some(stored) => stored.get().await?,
-            None => self.memory.lock().get(key).cloned(),
-        };
+        let stored =
+            match key.app.as_ref().and_then(|app| self.backend.workflow(&key.caller, app, &key.workflow)) {
+                Some(stored) => stored.get().await?,
+                None => self.memory.lock().get(key).cloned(),
+            };
         let position = stored.as_deref().and_then(|text| serde_json::from_str::<Position>(text).ok());
         Ok(match position.filter(|position| workflow.has_state(&position.state)) {
             Some(Position { state, claimed_until }) => {
@@ -90,7 +91,11 @@ impl WorkflowStates {
     }
 
     /// Claims the state, unless it has changed since it was read.
-    pub async fn claim(&self, key: &WorkflowKey, current: &CurrentState) -> Result<Option<Claim>, StoreError> {
+    pub async fn claim(
+        &self,
+        key: &WorkflowKey,
+        current: &CurrentState,
+    ) -> Result<Option<Claim>, StoreError> {
         let stored = self.swap(key, current.stored.as_deref(), &claimed(&current.state)).await?;
         Ok(stored.map(|stored| Claim { state: current.state.clone(), stored }))
     }
@@ -114,9 +119,16 @@ impl WorkflowStates {
     }
 
     /// The new text, if the old one was still there.
-    async fn swap(&self, key: &WorkflowKey, old: Option<&str>, new: &Position) -> Result<Option<String>, StoreError> {
+    async fn swap(
+        &self,
+        key: &WorkflowKey,
+        old: Option<&str>,
+        new: &Position,
+    ) -> Result<Option<String>, StoreError> {
         let new = mullion_wire::to_json(new).get().to_owned();
-        if let Some(stored) = key.app.as_ref().and_then(|app| self.backend.workflow(&key.caller, app, &key.workflow)) {
+        if let Some(stored) =
+            key.app.as_ref().and_then(|app| self.backend.workflow(&key.caller, app, &key.workflow))
+        {
             return Ok(stored.compare_and_swap(old, Some(&new)).await?.then_some(new));
         }
         let mut memory = self.memory.lock();

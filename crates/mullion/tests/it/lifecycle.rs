@@ -67,7 +67,7 @@ async fn an_app_is_installed_for_some_tenants_and_asks_before_it_leaves_its_own_
     let seen = async |tenant| names(&endpoint.client(caller("user").in_tenant(parse(tenant)))).await.len();
     let bindings = || [("viewer".to_owned(), parse("user"))];
 
-    assert!(matches!(acme.enable(&slug).await, Err(AdminError::Invalid(_))));
+    assert!(matches!(acme.enable(&slug).await, Err(AdminError::NeedsConsent(_))));
     let refusal = acme.install(&slug, false, bindings()).await.unwrap_err();
     assert!(matches!(refusal, AdminError::NeedsConsent(_)) && refusal.to_string().contains("customers"));
     assert_eq!(seen("acme").await, 0);

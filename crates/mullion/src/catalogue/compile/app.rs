@@ -65,9 +65,11 @@ impl CompiledApp {
     ) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (mut actions, mut workflow_bindings, mut providers) = (Vec::new(), BTreeMap::new(), Vec::new());
-        for (index, BoundAction { action, workflow_binding, provider }) in implemented.into_iter().enumerate() {
+        for (index, BoundAction { action, workflow_binding, provider }) in implemented.into_iter().enumerate()
+        {
             actions.push(action);
-            workflow_bindings.extend(workflow_binding.map(|workflow_binding| (ActionId::new(index), workflow_binding)));
+            workflow_bindings
+                .extend(workflow_binding.map(|workflow_binding| (ActionId::new(index), workflow_binding)));
             providers.push(provider);
         }
         Self {

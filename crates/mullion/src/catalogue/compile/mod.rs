@@ -44,12 +44,14 @@ pub(super) fn app(
     namespaces.push(unnamed);
 
     let slug = declared.map(|declared| declared.slug.clone());
-    let access_model =
-        declared.map_or(AccessModel::Open, |declared| AccessModel::Roles { content_role: declared.content_role.clone() });
+    let access_model = declared.map_or(AccessModel::Open, |declared| AccessModel::Roles {
+        content_role: declared.content_role.clone(),
+    });
     let options = declared.and_then(|declared| declared.options.as_ref()).unwrap_or(&host.options);
     let mut compiled = CompiledApp::new(slug, access_model, implemented, namespaces, options.clone());
     compiled.warnings = warnings;
-    let (private, shared): (Vec<Source<'_>>, Vec<_>) = sources.iter().partition(|(_, offer)| offer.private_content);
+    let (private, shared): (Vec<Source<'_>>, Vec<_>) =
+        sources.iter().partition(|(_, offer)| offer.private_content);
     compiled.content = Content::new(compiled.slug.as_ref(), options, &shared, &mut compiled.warnings).into();
     compiled.private_content = private.into_iter().map(|(provider, _)| provider.clone()).collect();
     compiled.unselected = unselected;
@@ -67,7 +69,11 @@ pub(super) fn builtins(slug: &Slug, groups: &[&Builtins]) -> CompiledApp {
         for (action, workflow_binding) in &group.offer.authored.actions {
             if names.insert(action.name()) {
                 let provider = group.provider.clone();
-                implemented.push(BoundAction { action: action.clone(), workflow_binding: workflow_binding.clone(), provider });
+                implemented.push(BoundAction {
+                    action: action.clone(),
+                    workflow_binding: workflow_binding.clone(),
+                    provider,
+                });
                 requirements.push(group.requirement);
             } else {
                 tracing::warn!(%slug, action = action.name(), "skipped a built-in whose name is taken");
@@ -75,7 +81,13 @@ pub(super) fn builtins(slug: &Slug, groups: &[&Builtins]) -> CompiledApp {
         }
         namespaces.extend(group.offer.authored.namespaces.iter().cloned());
     }
-    CompiledApp::new(Some(slug.clone()), AccessModel::Builtins(requirements), implemented, namespaces, Options::default())
+    CompiledApp::new(
+        Some(slug.clone()),
+        AccessModel::Builtins(requirements),
+        implemented,
+        namespaces,
+        Options::default(),
+    )
 }
 
 /// One provider's tools: those that can be served, and the name and fault of each other one.
@@ -89,12 +101,22 @@ struct ParsedTools {
 
 impl ParsedTools {
     fn new((provider, offer): Source<'_>, limits: &Limits) -> Self {
-        let implemented = |action, workflow_binding| BoundAction { action, workflow_binding, provider: provider.clone() };
-        let authored =
-            offer.authored.actions.iter().map(|(action, workflow_binding)| implemented(action.clone(), workflow_binding.clone()));
-        let mut parsed = Self { usable: authored.collect(), unusable: Vec::new(), unselected: Vec::new(), warnings: Vec::new() };
+        let implemented =
+            |action, workflow_binding| BoundAction { action, workflow_binding, provider: provider.clone() };
+        let authored = offer
+            .authored
+            .actions
+            .iter()
+            .map(|(action, workflow_binding)| implemented(action.clone(), workflow_binding.clone()));
+        let mut parsed = Self {
+            usable: authored.collect(),
+            unusable: Vec::new(),
+            unselected: Vec::new(),
+            warnings: Vec::new(),
+        };
         for definition in &offer.tools {
-            if offer.selection != ToolSelection::default() && !offer.selection.includes(&name_of(definition)) {
+            if offer.selection != ToolSelection::default() && !offer.selection.includes(&name_of(definition))
+            {
                 parsed.unselected.extend(Action::parse(definition, limits).ok());
                 continue;
             }
@@ -129,8 +151,7 @@ fn name_of(definition: &Json) -> String {
 fn paired(manifest: &Manifest, parsed: Vec<ParsedTools>) -> Result<Vec<BoundAction>, Vec<String>> {
     let mut causes: Vec<_> =
         pair(manifest, parsed.iter().map(ParsedTools::names)).iter().map(ToString::to_string).collect();
-    let unusable =
-        parsed.iter().flat_map(|each| &each.unusable).filter(|(name, _)| !name.trim().is_empty());
+    let unusable = parsed.iter().flat_map(|each| &each.unusable).filter(|(name, _)| !name.trim().is_empty());
     causes.extend(unusable.map(|(name, error)| format!("tool {name:?} cannot be used: {error}")));
     if !causes.is_empty() {
         return Err(causes);

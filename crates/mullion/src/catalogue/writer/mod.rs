@@ -50,7 +50,12 @@ pub(crate) enum StartScope {
 }
 
 impl CatalogueWriter {
-    pub fn new(stored: StoredState, changed_apps: Arc<ChangedApps>, tasks: TaskTracker, start_scope: StartScope) -> Self {
+    pub fn new(
+        stored: StoredState,
+        changed_apps: Arc<ChangedApps>,
+        tasks: TaskTracker,
+        start_scope: StartScope,
+    ) -> Self {
         Self {
             settings: Settings::default(),
             stored,
@@ -94,7 +99,8 @@ impl CatalogueWriter {
         self.stale.rules |= settings.rules != self.settings.rules;
         self.denies.clear();
         for rule in settings.rules.iter().filter(|rule| rule.effect == Effect::Deny) {
-            let app = ineffective::app_of(rule).cloned().filter(|app| self.sets.contains_key(&Some(app.clone())));
+            let app =
+                ineffective::app_of(rule).cloned().filter(|app| self.sets.contains_key(&Some(app.clone())));
             self.denies.entry(app).or_default().push(rule.clone());
         }
         self.settings = settings;
@@ -115,7 +121,11 @@ impl CatalogueWriter {
             let mut set = ProviderSet { app, rejection, handles: Vec::new(), compiled: None };
             let mut old = old_sets.get_mut(&key);
             if let Some(old) = old.as_mut().filter(|old| same_shape && old.is_like(&set))
-                && old.handles.iter().map(|handle| address(&handle.provider)).eq(providers.iter().map(address))
+                && old
+                    .handles
+                    .iter()
+                    .map(|handle| address(&handle.provider))
+                    .eq(providers.iter().map(address))
             {
                 set.compiled = old.compiled.take();
             }
@@ -215,8 +225,8 @@ impl CatalogueWriter {
         if stale.rules {
             let rules = || self.settings.rules.iter().cloned().chain(self.stored.rules());
             self.snapshot.policy.set_rules(Rules::new(rules()));
-            self.snapshot.has_data_allows =
-                rules().any(|rule| rule.effect == Effect::Allow && !(rule.operations & Operations::DATA).is_empty());
+            self.snapshot.has_data_allows = rules()
+                .any(|rule| rule.effect == Effect::Allow && !(rule.operations & Operations::DATA).is_empty());
         }
         if stale.keys {
             self.snapshot.stored_keys = Arc::new(self.stored.keys());

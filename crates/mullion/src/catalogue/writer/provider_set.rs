@@ -5,8 +5,8 @@ use std::sync::Arc;
 use mullion_access::Slug;
 
 use super::provider_handle::{ChangedApps, ProviderHandle};
-use crate::catalogue::{compile, ineffective};
 use crate::catalogue::record::Readiness;
+use crate::catalogue::{compile, ineffective};
 use crate::settings::{App, HostSettings};
 
 pub(super) struct ProviderSet {
@@ -61,7 +61,8 @@ impl ProviderSet {
         match compile::app(self.app.as_ref().map(|app| &app.declared), host, &sources) {
             Ok(mut compiled) => {
                 let enabled = compiled.selections.iter().flat_map(|it| it.enabled.iter().flatten());
-                let unmatched = enabled.filter_map(|it| ineffective::unmatched("enabled_tools", it, &compiled));
+                let unmatched =
+                    enabled.filter_map(|it| ineffective::unmatched("enabled_tools", it, &compiled));
                 compiled.warnings.extend(unmatched.collect::<Vec<_>>());
                 for warning in &compiled.warnings {
                     tracing::warn!(

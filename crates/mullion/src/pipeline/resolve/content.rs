@@ -12,14 +12,23 @@ use crate::observer::Ending;
 use crate::pipeline::stop::Stop;
 use crate::provider::ContentKind;
 
-pub(super) async fn resolve(access: &AccessContext, method: &Method, resumed_app: Option<&Slug>) -> Resolution {
+pub(super) async fn resolve(
+    access: &AccessContext,
+    method: &Method,
+    resumed_app: Option<&Slug>,
+) -> Resolution {
     match method {
         Method::GetPrompt { name, .. } | Method::Complete { reference: Reference::Prompt(name) } => {
             Resolution::One(prompt(access, name).await)
         }
         Method::ReadResource { uri } => read(access, uri, resumed_app).await,
-        Method::Complete { reference: Reference::Resource(uri) } => Resolution::One(template(access, uri).await),
-        _ => Resolution::One(Route::missing("there is no such method", RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found"))),
+        Method::Complete { reference: Reference::Resource(uri) } => {
+            Resolution::One(template(access, uri).await)
+        }
+        _ => Resolution::One(Route::missing(
+            "there is no such method",
+            RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found"),
+        )),
     }
 }
 
@@ -29,14 +38,17 @@ async fn prompt(access: &AccessContext, name: &str) -> Route {
     let apps = named.into_iter().chain(&access.snapshot.alone).filter_map(Readiness::ready).collect();
     let contents = content::gather(access, apps, ContentKind::Prompts).await;
     match contents.iter().find_map(|it| Some((it, it.content.prompts.get(name)?))) {
-        Some((it, prompt)) => route(access, it.owner(&prompt.provider), Item::Prompt(prompt.local.clone()), missing),
+        Some((it, prompt)) => {
+            route(access, it.owner(&prompt.provider), Item::Prompt(prompt.local.clone()), missing)
+        }
         None => Route::missing("none of the caller's apps has that prompt", missing),
     }
 }
 
 async fn read(access: &AccessContext, uri: &str, resumed_app: Option<&Slug>) -> Resolution {
     let missing = RpcError::resource_not_found(uri);
-    let apps = content::apps(access).filter(|app| resumed_app.is_none_or(|resumed| app.slug.as_ref() == Some(resumed)));
+    let apps = content::apps(access)
+        .filter(|app| resumed_app.is_none_or(|resumed| app.slug.as_ref() == Some(resumed)));
     let contents = content::gather(access, apps.collect(), ContentKind::Resources).await;
     let route_to = |owner| route(access, owner, Item::Resource(uri.to_owned()), missing.clone());
     if let Some(owner) = content::declared_owner(&contents, uri) {
@@ -67,7 +79,8 @@ async fn template(access: &AccessContext, uri: &str) -> Route {
 fn withheld(access: &AccessContext, uri: &str, missing: RpcError) -> Route {
     let ready = access.snapshot.apps.values().filter_map(|record| record.readiness.ready());
     let declaring = ready.filter(|app| !app.content.lists_nothing());
-    let contents: Vec<_> = declaring.map(|app| AppContent { app: app.clone(), content: app.content.clone() }).collect();
+    let contents: Vec<_> =
+        declaring.map(|app| AppContent { app: app.clone(), content: app.content.clone() }).collect();
     let Some(Owner { app, .. }) = content::declared_owner(&contents, uri) else {
         return Route::missing("none of the caller's apps has that resource", missing);
     };

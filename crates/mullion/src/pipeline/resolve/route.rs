@@ -24,7 +24,12 @@ pub(crate) struct Route {
     /// What the request meant, whether or not the caller has it. `None` if there is no such thing.
     pub target: Option<Target>,
     pub decision: Decision,
-    next: Result<(Arc<dyn Provider>, Via), Stop>,
+    next: Result<Destination, Stop>,
+}
+
+pub(crate) struct Destination {
+    pub provider: Arc<dyn Provider>,
+    pub via: Via,
 }
 
 /// How an action's name reached the endpoint.
@@ -40,8 +45,17 @@ pub(crate) enum Via {
 
 impl Route {
     /// A request for `target`. Unless `decision` allows it, it is answered by `unknown`, as if there were no such thing.
-    pub(super) fn new(target: Target, decision: Decision, provider: Option<&Arc<dyn Provider>>, via: Via, unknown: impl FnOnce() -> Stop) -> Self {
-        let next = provider.filter(|_| decision.is_allowed()).map(|provider| (provider.clone(), via)).ok_or_else(unknown);
+    pub(super) fn new(
+        target: Target,
+        decision: Decision,
+        provider: Option<&Arc<dyn Provider>>,
+        via: Via,
+        unknown: impl FnOnce() -> Stop,
+    ) -> Self {
+        let next = provider
+            .filter(|_| decision.is_allowed())
+            .map(|provider| Destination { provider: provider.clone(), via })
+            .ok_or_else(unknown);
         Self { target: Some(target), decision, next }
     }
 
@@ -55,10 +69,10 @@ impl Route {
         Self::stopped(None, Decision::refused(why), Stop::error(Ending::Refused, error))
     }
 
-    pub fn into_grant(self, access: AccessContext) -> Result<(Arc<Grant>, Arc<dyn Provider>, Via), Stop> {
-        let (provider, via) = self.next?;
+    pub fn into_grant(self, access: AccessContext) -> Result<(Arc<Grant>, Destination), Stop> {
+        let destination = self.next?;
         match self.target.and_then(|target| Grant::new(access, target, self.decision)) {
-            Some(grant) => Ok((grant, provider, via)),
+            Some(grant) => Ok((grant, destination)),
             None => Err(Stop::error(Ending::Refused, RpcError::internal("The request was not allowed"))),
         }
     }
@@ -66,7 +80,9 @@ impl Route {
     /// What the request is recorded as, and whether that name is the catalogue's own.
     pub fn name<'a>(&'a self, method: &'a Method) -> (&'a str, bool) {
         let given = match method {
-            Method::CallTool { name, .. } | Method::GetPrompt { name, .. } | Method::ReadResource { uri: name } => name,
+            Method::CallTool { name, .. }
+            | Method::GetPrompt { name, .. }
+            | Method::ReadResource { uri: name } => name,
             Method::Complete { reference: Reference::Prompt(name) | Reference::Resource(name) } => name,
             _ => "",
         };

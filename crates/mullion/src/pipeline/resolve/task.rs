@@ -23,6 +23,9 @@ pub(super) fn resolve(access: &AccessContext, id: &mut String) -> Route {
         return Route::missing("the action that started the task is no longer served", unknown());
     };
     *id = own_id;
-    let (target, decision) = (Target { app: app.clone(), item: Item::Action(action) }, access.decide_action(app, action));
-    Route::new(target, decision.into(), app.provider(action), Via::Name, || Stop::error(Ending::Refused, unknown()))
+    let (target, decision) =
+        (Target { app: app.clone(), item: Item::Action(action) }, access.decide_action(app, action));
+    Route::new(target, decision.into(), app.provider(action), Via::Name, || {
+        Stop::error(Ending::Refused, unknown())
+    })
 }

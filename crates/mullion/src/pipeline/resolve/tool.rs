@@ -43,15 +43,20 @@ pub(super) fn resolve(access: &AccessContext, name: &mut String, arguments: &mut
         Ok(found) => found,
         Err(route) => return *route,
     };
-    let Some((via, inner)) = found.inner_call(arguments.as_deref()) else { return found.route(name, Via::Name) };
+    let Some((via, inner)) = found.inner_call(arguments.as_deref()) else {
+        return found.route(name, Via::Name);
+    };
     (*name, *arguments) = (inner.name, inner.arguments);
     match find(access, name, arguments, via) {
         Ok(found) if found.is_on_demand_builtin() => {
             let stop = Stop::tool_error(Ending::Refused, &format!("{name} is a tool: call it directly."));
             found.stopped(stop.because("it was asked for through another built-in"))
         }
-        Ok(found) if via == Via::ReadBuiltin && !access.snapshot.trusts_read_only(found.app, found.action) => {
-            let stop = Stop::tool_error(Ending::NotReadOnly, &format!("{name} is not read-only: use mullion_call."));
+        Ok(found)
+            if via == Via::ReadBuiltin && !access.snapshot.trusts_read_only(found.app, found.action) =>
+        {
+            let stop =
+                Stop::tool_error(Ending::NotReadOnly, &format!("{name} is not read-only: use mullion_call."));
             found.stopped(stop.because("mullion_read was asked for an action that is not read-only"))
         }
         Ok(found) => found.route(name, via),
@@ -68,7 +73,12 @@ struct Found<'a> {
 
 /// The action that the caller has by this name. A flat name is callable in every form, and a group's only where the
 /// caller could have been shown it.
-fn find<'a>(access: &'a AccessContext, name: &str, arguments: &mut Option<Json>, via: Via) -> Result<Found<'a>, Box<Route>> {
+fn find<'a>(
+    access: &'a AccessContext,
+    name: &str,
+    arguments: &mut Option<Json>,
+    via: Via,
+) -> Result<Found<'a>, Box<Route>> {
     let no_action = || Decision::refused(why_unknown(access, name).join("; "));
     let Some(app) = access.snapshot.app_for(name) else {
         return Err(Route::stopped(None, no_action(), unknown(name, via)).into());
@@ -107,11 +117,20 @@ fn find<'a>(access: &'a AccessContext, name: &str, arguments: &mut Option<Json>,
         RouteError::WrongAction(wrong) => Stop::tool_error(ending, &wrong.to_string()),
     };
     // The audit log gets the action that was meant, which the caller must not learn of.
-    let route = match (catalog.route(name, arguments.as_deref(), |_| true).map(|meant| found(meant.action)), &error) {
-        (Ok(meant), _) if meant.verdict.is_offered() => meant.stopped(stop(Ending::Refused).because("it cannot be called by that name")),
+    let route = match (
+        catalog.route(name, arguments.as_deref(), |_| true).map(|meant| found(meant.action)),
+        &error,
+    ) {
+        (Ok(meant), _) if meant.verdict.is_offered() => {
+            meant.stopped(stop(Ending::Refused).because("it cannot be called by that name"))
+        }
         (Ok(meant), _) => meant.stopped(stop(Ending::Refused)),
         (Err(_), RouteError::UnknownTool) => Route::stopped(None, no_action(), stop(Ending::Refused)),
-        (Err(_), _) => Route::stopped(None, Decision::refused("the call selects no action of the group"), stop(Ending::Invalid)),
+        (Err(_), _) => Route::stopped(
+            None,
+            Decision::refused("the call selects no action of the group"),
+            stop(Ending::Invalid),
+        ),
     };
     Err(route.into())
 }
@@ -146,7 +165,9 @@ impl Found<'_> {
     }
 
     fn route(self, name: &str, via: Via) -> Route {
-        Route::new(self.target(), self.verdict.into(), self.app.provider(self.action), via, || unknown(name, via))
+        Route::new(self.target(), self.verdict.into(), self.app.provider(self.action), via, || {
+            unknown(name, via)
+        })
     }
 
     fn stopped(self, stop: Stop) -> Route {
