@@ -11,7 +11,7 @@ static STOP_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("english/stop-words.txt").split_whitespace().collect());
 
 static ABBREVIATIONS: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
-    entries(include_str!("english/abbreviations.txt"))
+    rows(include_str!("english/abbreviations.txt"))
         .flat_map(|(short, long)| [(short.to_owned(), long), (format!("{short}s"), long)])
         .collect()
 });
@@ -19,11 +19,11 @@ static ABBREVIATIONS: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
 static SYNONYMS: LazyLock<HashMap<Vec<Term>, Vec<Term>>> = LazyLock::new(|| {
     let terms = |phrase: &'static str| phrase.split_whitespace().map(Term::word);
     let mut table = HashMap::<Vec<Term>, Vec<Term>>::default();
-    for (said, meant) in entries(include_str!("english/synonyms.txt")) {
-        let said: Vec<Term> = terms(said).collect();
-        let synonyms = table.entry(said.clone()).or_default();
+    for (phrase, meant) in rows(include_str!("english/synonyms.txt")) {
+        let phrase: Vec<Term> = terms(phrase).collect();
+        let synonyms = table.entry(phrase.clone()).or_default();
         for term in terms(meant) {
-            if said != [term] && !synonyms.contains(&term) {
+            if phrase != [term] && !synonyms.contains(&term) {
                 synonyms.push(term);
             }
         }
@@ -32,7 +32,7 @@ static SYNONYMS: LazyLock<HashMap<Vec<Term>, Vec<Term>>> = LazyLock::new(|| {
 });
 
 /// Reads lines of the form `key, key: value`.
-fn entries(table: &str) -> impl Iterator<Item = (&str, &str)> {
+fn rows(table: &str) -> impl Iterator<Item = (&str, &str)> {
     table
         .lines()
         .filter(|line| !line.starts_with('#'))
@@ -56,7 +56,7 @@ pub(crate) fn spelled_out(text: &str) -> Vec<String> {
     spelled
 }
 
-/// What tools call the thing that people mean by a phrase of one or two words.
+/// The words that tools use for an everyday phrase of one or two words.
 pub(crate) fn synonyms(phrase: &[Term]) -> &'static [Term] {
     SYNONYMS.get(phrase).map_or(&[], Vec::as_slice)
 }

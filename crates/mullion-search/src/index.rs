@@ -8,12 +8,14 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use crate::document::Document;
+#[cfg(feature = "embeddings")]
+use crate::embeddings::{Model, ModelError, Passages};
 use crate::english::{is_stop_word, spelled_out};
 use crate::term::Term;
 
-/// BM25's `k1`: the weighted frequency at which a term earns half of what it can.
+/// BM25's `k1`: the weighted frequency at which a term gets half its highest score.
 const SATURATION: f32 = 1.5;
-/// BM25's `b`: how far a word in a long field counts for less.
+/// BM25's `b`: how much a long field lowers the weight of its words.
 const LENGTH_PENALTY: f32 = 0.6;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +44,7 @@ impl Field {
         weight / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length as f32 / usual_length)
     }
 
-    /// Loose matches are worth their noise only where an action says what it is.
+    /// Prefix matches are noisy, so only the short fields that identify an action have them.
     fn matches_by_prefix(self) -> bool {
         matches!(self, Self::Name | Self::App | Self::Title | Self::Summary)
     }
@@ -79,30 +81,30 @@ pub struct Index {
     terms: HashMap<Term, Range<u32>>,
     postings: Box<[Posting]>,
     #[cfg(feature = "embeddings")]
-    pub(crate) passages: crate::embeddings::Passages,
+    pub(crate) passages: Passages,
 }
 
 impl Index {
     /// Indexes the documents. Their positions here are their numbers in an allowed set and in a hit.
     pub fn new<'a>(documents: impl IntoIterator<Item = Document<'a>>) -> Self {
         let documents: Vec<Document> = documents.into_iter().collect();
-        let (mut entries, mut stems) = (Vec::new(), Stems::default());
+        let (mut postings, mut stems) = (Vec::new(), StemCache::default());
         for (number, document) in (0..u32::MAX).zip(&documents) {
-            let counts = Counts::of(document, &mut stems).terms.into_iter();
-            entries.extend(counts.map(|(term, count)| (term, count.posting(number))));
+            let counts = DocumentTerms::of(document, &mut stems).terms.into_iter();
+            postings.extend(counts.map(|(term, count)| (term, count.posting(number))));
         }
-        entries.sort_unstable_by_key(|&(term, posting)| (term, posting.document));
+        postings.sort_unstable_by_key(|&(term, posting)| (term, posting.document));
 
         let mut terms = HashMap::default();
-        for (at, &(term, _)) in (0..u32::MAX).zip(&entries) {
+        for (at, &(term, _)) in (0..u32::MAX).zip(&postings) {
             terms.entry(term).or_insert(at..at).end = at + 1;
         }
         Self {
             len: documents.len(),
             terms,
-            postings: entries.iter().map(|&(_, posting)| posting).collect(),
+            postings: postings.iter().map(|&(_, posting)| posting).collect(),
             #[cfg(feature = "embeddings")]
-            passages: crate::embeddings::Passages::new(&documents),
+            passages: Passages::new(&documents),
         }
     }
 
@@ -122,13 +124,32 @@ impl Index {
     }
 }
 
+#[cfg(feature = "embeddings")]
+impl Index {
+    /// Gives each document its vector. This blocks; searches go on meanwhile, and use the vectors once all are made.
+    ///
+    /// Vectors are kept in the folder `cache` by model and text, so only new texts cost time. A damaged file is
+    /// made again, and a folder that cannot be written to is logged and otherwise harmless.
+    ///
+    /// # Errors
+    /// If the model fails, or another model has embedded this index.
+    pub fn embed(&self, model: &Model, cache: Option<&std::path::Path>) -> Result<(), ModelError> {
+        self.passages.embed(model, cache)
+    }
+
+    /// Whether [`Index::embed`] has finished.
+    pub fn is_embedded(&self) -> bool {
+        self.passages.is_embedded()
+    }
+}
+
 #[derive(Default)]
-struct Count {
+struct TermFrequency {
     frequency: f32,
     name_share: f32,
 }
 
-impl Count {
+impl TermFrequency {
     fn posting(&self, document: u32) -> Posting {
         Posting {
             document,
@@ -139,16 +160,16 @@ impl Count {
 }
 
 /// The words stemmed so far. Stemming is slow, and an app's actions repeat each other's words.
-type Stems = HashMap<String, Term>;
+type StemCache = HashMap<String, Term>;
 
 /// The terms of one document.
-struct Counts<'s> {
-    terms: HashMap<Term, Count>,
-    stems: &'s mut Stems,
+struct DocumentTerms<'s> {
+    terms: HashMap<Term, TermFrequency>,
+    stems: &'s mut StemCache,
 }
 
-impl<'s> Counts<'s> {
-    fn of(document: &Document, stems: &'s mut Stems) -> Self {
+impl<'s> DocumentTerms<'s> {
+    fn of(document: &Document, stems: &'s mut StemCache) -> Self {
         let Document { app, name, title, parameters, .. } = document;
         let (summary, details) = document.summary_and_details();
         let mut counts = Self { terms: HashMap::default(), stems };
@@ -161,8 +182,8 @@ impl<'s> Counts<'s> {
         counts.add(Field::ParameterDescriptions, parameters.iter().map(|&(_, description)| description));
 
         let flat_name = format!("{app}_{name}");
-        let whole_names = [*name, &flat_name].map(|name| [Some(Term::name(name)), Term::squeezed_name(name)]);
-        counts.terms.extend(whole_names.into_iter().flatten().flatten().map(|term| (term, Count::default())));
+        let whole_names = [*name, &flat_name].map(|name| [Some(Term::name(name)), Term::normalized_name(name)]);
+        counts.terms.extend(whole_names.into_iter().flatten().flatten().map(|term| (term, TermFrequency::default())));
         counts
     }
 
@@ -181,7 +202,7 @@ impl<'s> Counts<'s> {
             count.frequency += weight;
             count.name_share += name_share;
         }
-        // They are all that tells `turn_on` from `turn_off`.
+        // Stop words count in a name, since only they tell `turn_on` from `turn_off`.
         if field == Field::Name {
             for word in &stop_words {
                 self.terms.entry(Term::stop_word(word)).or_default().name_share += name_share;

@@ -30,6 +30,8 @@ mod lexical;
 mod query;
 mod rank;
 mod scopes;
+#[cfg(feature = "embeddings")]
+mod semantic;
 mod term;
 mod words;
 
@@ -39,4 +41,5 @@ pub use embeddings::{Model, ModelError};
 pub use fixedbitset::FixedBitSet;
 pub use index::Index;
 pub use query::{Query, QueryTooLong};
-pub use rank::{Hit, search};
+pub use rank::search;
+pub use scopes::Hit;

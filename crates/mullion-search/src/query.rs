@@ -1,13 +1,15 @@
-//! A request, read into the things that it mentions.
+//! A query, split into the concepts that it mentions.
 
 use foldhash::HashSet;
 
+#[cfg(feature = "embeddings")]
+use crate::embeddings::{Fingerprint, Model, ModelError, Vector};
 use crate::english::{is_stop_word, spelled_out, synonyms};
 use crate::term::Term;
 
-/// What a synonym counts for beside the word itself.
+/// The weight of a synonym. The word itself has 1.
 const SYNONYM_WEIGHT: f32 = 0.7;
-/// What a word with the same start counts for beside the word itself.
+/// The weight of a word with the same first letters.
 const PREFIX_WEIGHT: f32 = 0.4;
 
 /// A request in everyday words, or an action's name.
@@ -15,9 +17,12 @@ const PREFIX_WEIGHT: f32 = 0.4;
 pub struct Query {
     pub(crate) concepts: Vec<Concept>,
     pub(crate) name: Term,
-    pub(crate) squeezed_name: Option<Term>,
+    pub(crate) normalized_name: Option<Term>,
     #[cfg(feature = "embeddings")]
-    pub(crate) meaning: crate::embeddings::Meaning,
+    text: Box<str>,
+    /// The query's vector, and the model that made it.
+    #[cfg(feature = "embeddings")]
+    pub(crate) embedding: Option<(Fingerprint, Vector)>,
 }
 
 /// The query is longer than [`Query::MAX_CHARS`].
@@ -29,21 +34,21 @@ pub struct Query {
 #[non_exhaustive]
 pub struct QueryTooLong;
 
-/// One thing that a query mentions. A document is credited once for it, by its best wording.
+/// A word or phrase of a query, with its synonyms. A document scores once for it, by its best term.
 #[derive(Debug, Clone)]
 pub(crate) struct Concept {
-    /// The word as it was said; none for a phrase such as "look up".
-    pub(crate) said: Option<Term>,
+    /// The word as the query has it; none for a phrase such as "look up".
+    pub(crate) literal: Option<Term>,
     /// A stop word only chooses between names that match otherwise.
     pub(crate) is_stop_word: bool,
-    /// Other wordings, each with its weight.
+    /// Synonyms and the prefix, each with its weight.
     alternatives: Vec<(Term, f32)>,
 }
 
 impl Concept {
-    /// Each way to say it, with its weight. The word as it was said is the first.
-    pub(crate) fn wordings(&self) -> impl Iterator<Item = (Term, f32)> {
-        self.said.map(|term| (term, 1.0)).into_iter().chain(self.alternatives.iter().copied())
+    /// Its terms with their weights, the literal one first.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = (Term, f32)> {
+        self.literal.map(|term| (term, 1.0)).into_iter().chain(self.alternatives.iter().copied())
     }
 }
 
@@ -62,10 +67,24 @@ impl Query {
         Ok(Self {
             concepts: concepts(text),
             name: Term::name(text),
-            squeezed_name: Term::squeezed_name(text),
+            normalized_name: Term::normalized_name(text),
             #[cfg(feature = "embeddings")]
-            meaning: crate::embeddings::Meaning::new(text),
+            text: text.into(),
+            #[cfg(feature = "embeddings")]
+            embedding: None,
         })
+    }
+
+    /// Makes searches rank by meaning too, in the indexes that `model` has embedded. This blocks for milliseconds.
+    ///
+    /// # Errors
+    /// If the model fails. The query still searches lexically.
+    #[cfg(feature = "embeddings")]
+    pub fn embed(&mut self, model: &Model) -> Result<(), ModelError> {
+        if !self.concepts.is_empty() {
+            self.embedding = Some((model.fingerprint(), model.embed(&self.text)?));
+        }
+        Ok(())
     }
 }
 
@@ -77,25 +96,25 @@ fn concepts(text: &str) -> Vec<Concept> {
     let singles = words.iter().zip(&terms).map(|(word, &term)| {
         if is_stop_word(word) {
             return Concept {
-                said: Some(Term::stop_word(word)),
+                literal: Some(Term::stop_word(word)),
                 is_stop_word: true,
                 alternatives: Vec::new(),
             };
         }
         let prefix = Term::prefix(word).map(|prefix| (prefix, PREFIX_WEIGHT));
         Concept {
-            said: Some(term),
+            literal: Some(term),
             is_stop_word: false,
             alternatives: weighted_synonyms(&[term]).chain(prefix).collect(),
         }
     });
     let mut seen = HashSet::default();
-    let mut concepts: Vec<Concept> = singles.filter(|concept| seen.insert(concept.said)).collect();
+    let mut concepts: Vec<Concept> = singles.filter(|concept| seen.insert(concept.literal)).collect();
 
     let mut seen = HashSet::default();
     let phrases = terms.windows(2).filter(|&pair| !synonyms(pair).is_empty() && seen.insert(pair));
     concepts.extend(phrases.map(|pair| Concept {
-        said: None,
+        literal: None,
         is_stop_word: false,
         alternatives: weighted_synonyms(pair).collect(),
     }));

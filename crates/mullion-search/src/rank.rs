@@ -5,16 +5,7 @@ use fixedbitset::FixedBitSet;
 use crate::index::Index;
 use crate::lexical;
 use crate::query::Query;
-use crate::scopes::{Found, Scopes};
-
-/// A document that was found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Hit {
-    /// Its index's position among the scopes searched.
-    pub scope: usize,
-    /// Its position in that index.
-    pub document: usize,
-}
+use crate::scopes::{Hit, PostingList, Scopes};
 
 /// The best `limit` documents for `query`, best first.
 ///
@@ -25,24 +16,24 @@ pub fn search(query: &Query, scopes: &[(&Index, &FixedBitSet)], limit: usize) ->
     let scopes = Scopes::new(scopes);
     let scores = lexical::scores(&query.concepts, &scopes);
     #[cfg(feature = "embeddings")]
-    let scores = query.meaning.fuse(scores, &scopes);
-    let scores = raise_names(scores, query, &scopes);
+    let scores = crate::semantic::add_similarity(scores, query, &scopes);
+    let scores = boost_names(scores, query, &scopes);
     best(scores, limit).filter_map(|slot| scopes.hit(slot)).collect()
 }
 
-/// Lifts the actions that the query names above the rest, and those it names to the letter above them.
-fn raise_names(mut scores: Vec<f32>, query: &Query, scopes: &Scopes) -> Vec<f32> {
-    let names: Vec<_> = query.squeezed_name.into_iter().chain([query.name]).collect();
-    let found = scopes.look_up(&names);
+/// Puts an action whose name is the query first. An exact match beats one that differs in case or separators.
+fn boost_names(mut scores: Vec<f32>, query: &Query, scopes: &Scopes) -> Vec<f32> {
+    let names: Vec<_> = query.normalized_name.into_iter().chain([query.name]).collect();
+    let lists = scopes.look_up(&names);
     for name in 0..names.len() {
-        let mut named = found.iter().filter(|found| found.term == name).flat_map(Found::slots).peekable();
+        let mut named = lists.iter().filter(|list| list.term == name).flat_map(PostingList::slots).peekable();
         if named.peek().is_none() {
             continue;
         }
-        let lift = scores.iter().copied().fold(0.0, f32::max) + 1.0;
+        let boost = scores.iter().copied().fold(0.0, f32::max) + 1.0;
         for slot in named {
             if let Some(score) = scores.get_mut(slot) {
-                *score += lift;
+                *score += boost;
             }
         }
     }
@@ -52,15 +43,15 @@ fn raise_names(mut scores: Vec<f32>, query: &Query, scopes: &Scopes) -> Vec<f32>
 /// The slots with the highest scores above zero.
 fn best(scores: Vec<f32>, limit: usize) -> impl Iterator<Item = usize> {
     let order = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
-    let (mut ranked, mut bar) = (Vec::new(), 0.0);
+    let (mut ranked, mut threshold) = (Vec::new(), 0.0);
     for (slot, score) in scores.into_iter().enumerate() {
-        if score <= bar {
+        if score <= threshold {
             continue;
         }
         ranked.push((slot, score));
-        // Whatever comes later and does not beat the first that is cut can never be among the best.
+        // A later score must beat the best one that is dropped here.
         if ranked.len() / 2 > limit {
-            bar = ranked.select_nth_unstable_by(limit, order).1.1;
+            threshold = ranked.select_nth_unstable_by(limit, order).1.1;
             ranked.truncate(limit);
         }
     }

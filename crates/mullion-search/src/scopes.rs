@@ -3,8 +3,16 @@
 use fixedbitset::FixedBitSet;
 
 use crate::index::{Index, Posting};
-use crate::rank::Hit;
 use crate::term::Term;
+
+/// A document that was found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Hit {
+    /// Its index's position among the scopes searched.
+    pub scope: usize,
+    /// Its position in that index.
+    pub document: usize,
+}
 
 /// Several indexes end to end, so that each document has one number: its slot.
 pub(crate) struct Scopes<'a>(Vec<Scope<'a>>);
@@ -59,15 +67,15 @@ impl<'a> Scopes<'a> {
 
     /// Where `terms` are, by scope and then in their own order.
     ///
-    /// With many indexes the time goes in reaching each one's memory, so each is visited once.
-    pub(crate) fn look_up(&self, terms: &[Term]) -> Vec<Found<'_>> {
-        let mut found = Vec::new();
+    /// With many indexes most of the time goes to cache misses, so each index is visited once.
+    pub(crate) fn look_up(&self, terms: &[Term]) -> Vec<PostingList<'_>> {
+        let mut lists = Vec::new();
         for scope in self.iter() {
-            let lists = terms.iter().map(|&term| scope.index.postings(term)).enumerate();
-            let present = lists.filter(|(_, postings)| !postings.is_empty());
-            found.extend(present.map(|(term, postings)| Found { scope, term, postings }));
+            let all = terms.iter().map(|&term| scope.index.postings(term)).enumerate();
+            let present = all.filter(|(_, postings)| !postings.is_empty());
+            lists.extend(present.map(|(term, postings)| PostingList { scope, term, postings }));
         }
-        found
+        lists
     }
 
     pub(crate) fn hit(&self, slot: usize) -> Option<Hit> {
@@ -77,14 +85,14 @@ impl<'a> Scopes<'a> {
 }
 
 /// The allowed documents of one scope that have one term.
-pub(crate) struct Found<'a> {
+pub(crate) struct PostingList<'a> {
     pub(crate) scope: &'a Scope<'a>,
     /// The term's position among those looked up.
     pub(crate) term: usize,
     postings: &'a [Posting],
 }
 
-impl Found<'_> {
+impl PostingList<'_> {
     pub(crate) fn count(&self) -> usize {
         if self.scope.hides_nothing() { self.postings.len() } else { self.postings().count() }
     }

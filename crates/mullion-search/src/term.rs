@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 use rust_stemmers::{Algorithm, Stemmer};
 
-use crate::words::squeeze;
+use crate::words::letters_and_digits;
 
 /// Words that agree in this many first characters are taken to be loosely related.
 const PREFIX_CHARS: usize = 4;
@@ -21,7 +21,7 @@ enum Kind {
     Prefix,
     StopWord,
     Name,
-    SqueezedName,
+    NormalizedName,
 }
 
 impl Term {
@@ -44,15 +44,15 @@ impl Term {
         Self::new(Kind::StopWord, word)
     }
 
-    /// An action's whole name, to the letter.
+    /// An action's exact name.
     pub(crate) fn name(name: &str) -> Self {
         Self::new(Kind::Name, name.trim())
     }
 
     /// An action's whole name, whatever its case and separators.
-    pub(crate) fn squeezed_name(name: &str) -> Option<Self> {
-        let squeezed = squeeze(name);
-        (!squeezed.is_empty()).then(|| Self::new(Kind::SqueezedName, &squeezed))
+    pub(crate) fn normalized_name(name: &str) -> Option<Self> {
+        let normalized = letters_and_digits(name);
+        (!normalized.is_empty()).then(|| Self::new(Kind::NormalizedName, &normalized))
     }
 }
 

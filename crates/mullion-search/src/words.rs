@@ -15,30 +15,30 @@ pub(crate) enum Compounds {
 pub(crate) fn words(text: &str, compounds: Compounds) -> Vec<String> {
     let chars: Vec<char> = if text.is_ascii() { text.chars().collect() } else { normalize(text).collect() };
     let mut words = Vec::new();
-    for run in chars.chunk_by(|&a, &b| Class::of(a) == Class::of(b)) {
-        match run.first().map(|&first| Class::of(first)) {
-            Some(Class::Spaced) => push_identifier(run, compounds, &mut words),
-            Some(Class::Unspaced) => push_pairs(run, &mut words),
-            Some(Class::Separator) | None => {}
+    for run in chars.chunk_by(|&a, &b| CharClass::of(a) == CharClass::of(b)) {
+        match run.first().map(|&first| CharClass::of(first)) {
+            Some(CharClass::Spaced) => push_identifier(run, compounds, &mut words),
+            Some(CharClass::Unspaced) => push_pairs(run, &mut words),
+            Some(CharClass::Separator) | None => {}
         }
     }
     words
 }
 
 /// The letters and digits of `text` alone, so that `get_user`, `getUser` and `Get user` are equal.
-pub(crate) fn squeeze(text: &str) -> String {
-    fold_case(normalize(text).filter(|&c| Class::of(c) != Class::Separator))
+pub(crate) fn letters_and_digits(text: &str) -> String {
+    fold_case(normalize(text).filter(|&c| CharClass::of(c) != CharClass::Separator))
 }
 
 #[derive(PartialEq)]
-enum Class {
+enum CharClass {
     Separator,
     Spaced,
     /// Of a script in which spaces do not mark words (or, in Korean, do not set particles apart).
     Unspaced,
 }
 
-impl Class {
+impl CharClass {
     fn of(c: char) -> Self {
         match c {
             _ if !c.is_alphanumeric() && (c.is_ascii() || !is_combining_mark(c)) => Self::Separator,
@@ -85,7 +85,7 @@ fn fold_case(chars: impl Iterator<Item = char>) -> String {
 
 fn push_identifier(run: &[char], compounds: Compounds, words: &mut Vec<String>) {
     let mut rest = run;
-    while let Some((part, tail)) = first_hump(rest).and_then(|at| rest.split_at_checked(at)) {
+    while let Some((part, tail)) = camel_case_boundary(rest).and_then(|at| rest.split_at_checked(at)) {
         words.push(fold_case(part.iter().copied()));
         rest = tail;
     }
@@ -96,7 +96,7 @@ fn push_identifier(run: &[char], compounds: Compounds, words: &mut Vec<String>) 
 }
 
 /// Where the second part of a camel-case word begins: `get|User`, `HTTP|Server`, but not in `URLs`.
-fn first_hump(word: &[char]) -> Option<usize> {
+fn camel_case_boundary(word: &[char]) -> Option<usize> {
     (1..word.len()).find(|&at| match word.get(at - 1..) {
         Some([before, this, after @ ..]) if this.is_uppercase() => {
             let lowercase = after.iter().take_while(|c| c.is_lowercase());

@@ -9,13 +9,13 @@ use tempfile::NamedTempFile;
 use super::model::Fingerprint;
 use super::vector::Vector;
 
-pub(super) struct Entry {
+pub(super) struct CacheFile {
     key: [u8; 32],
     folder: PathBuf,
     path: PathBuf,
 }
 
-impl Entry {
+impl CacheFile {
     pub(super) fn new(cache: &Path, model: Fingerprint, text: &str) -> Self {
         let key: [u8; 32] = Sha256::new().chain_update(model).chain_update(text).finalize().into();
         let [shard, name @ ..] = key;

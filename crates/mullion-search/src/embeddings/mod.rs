@@ -1,15 +1,15 @@
-//! Ranking by meaning, with a local sentence-embedding model.
+//! Turns texts into vectors with a local sentence-embedding model.
 
 mod bert;
 mod cache;
 mod error;
 mod hub;
-mod meaning;
 mod model;
 mod passages;
 mod vector;
 
 pub use error::ModelError;
-pub(crate) use meaning::Meaning;
+pub(crate) use model::Fingerprint;
 pub use model::Model;
 pub(crate) use passages::Passages;
+pub(crate) use vector::Vector;

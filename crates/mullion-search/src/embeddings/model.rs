@@ -17,12 +17,12 @@ use super::vector::Vector;
 /// Attention's cost grows with the square of this, and sentence models are trained on little more.
 const MAX_TOKENS: usize = 128;
 
-/// Fewer leave no room for a text between the special tokens.
+/// A lower limit would leave no room for text beside the special tokens.
 const MIN_TOKENS: usize = 8;
 
-/// Tells models apart by what they do: a hash of the vector of a fixed text. Unlike a name it changes with
-/// the weights, and unlike a hash of the weights it costs next to nothing.
-pub(super) type Fingerprint = [u8; 32];
+/// Identifies a model: the hash of its vector for a fixed text. It changes with the weights, which a name does not,
+/// and is far cheaper than hashing them.
+pub(crate) type Fingerprint = [u8; 32];
 
 /// A BERT sentence-embedding model, run on the CPU.
 pub struct Model {
@@ -46,11 +46,11 @@ impl Model {
         Ok(Self { encoder, fingerprint: Sha256::digest(probe.to_bytes()).into() })
     }
 
-    pub(super) fn fingerprint(&self) -> Fingerprint {
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
         self.fingerprint
     }
 
-    pub(super) fn embed(&self, text: &str) -> Result<Vector, ModelError> {
+    pub(crate) fn embed(&self, text: &str) -> Result<Vector, ModelError> {
         self.encoder.embed(text)
     }
 }

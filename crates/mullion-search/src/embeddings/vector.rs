@@ -1,7 +1,7 @@
 //! An embedding at one byte a dimension: a quarter of the memory, and of the time to scan it.
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Vector {
+pub(crate) struct Vector {
     components: Box<[i8]>,
     inverse_length: f32,
 }
@@ -29,7 +29,7 @@ impl Vector {
 
 /// Vectors of one model, side by side in memory so that a scan reads straight through.
 #[derive(Debug)]
-pub(super) struct Vectors {
+pub(crate) struct Vectors {
     components: Box<[i8]>,
     inverse_lengths: Box<[f32]>,
 }
@@ -43,7 +43,7 @@ impl Vectors {
     }
 
     /// The cosine of the angle between the vector at `position` and `other`.
-    pub(super) fn cosine(&self, position: usize, other: &Vector) -> Option<f32> {
+    pub(crate) fn cosine(&self, position: usize, other: &Vector) -> Option<f32> {
         let (inverse_length, width) = (self.inverse_lengths.get(position)?, other.components.len());
         let components = self.components.get(position * width..)?.get(..width)?;
         Some(dot(components, &other.components) as f32 * inverse_length * other.inverse_length)
