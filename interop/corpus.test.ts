@@ -49,9 +49,7 @@ for (const form of FORMS) {
       const listed = await resultOf<{ tools: Tool[] }>(url, revision, "ListToolsResult", "tools/list");
       const tools = listed.tools.filter((tool) => !tool.name.startsWith("mullion_"));
       assert.equal(actions.length, 416);
-      const groups = tools.filter((tool) => tool.name in apps);
-      assert.equal(groups.length, form === "flat" ? 0 : files.length);
-      if (form === "flat") assert.equal(tools.length, actions.length);
+      assert.ok(form === "flat" ? tools.length === actions.length : tools.length <= 128, `${tools.length} tools`);
       // The corpus names older dialects, which Ajv would refuse unread.
       const schemas = new Map(tools.map((tool) => [tool.name, { ...tool.inputSchema, $schema: undefined }]));
 

@@ -54,7 +54,7 @@ async function listsEveryApp(session: Pick<Session, "list">, form: Form): Promis
   const slugs = new Set(tools.map((tool) => tool.name.split("_")[0]));
   assert.deepEqual([...slugs], Object.keys(apps), gateway.log());
   assert.equal(
-    tools.some((tool) => tool.name === "files"),
+    tools.some((tool) => tool.name === "memory"),
     form === "grouped",
   );
   assert.equal(

@@ -182,8 +182,11 @@ impl<'s> DocumentTerms<'s> {
         counts.add(Field::ParameterDescriptions, parameters.iter().map(|&(_, description)| description));
 
         let flat_name = format!("{app}_{name}");
-        let whole_names = [*name, &flat_name].map(|name| [Some(Term::name(name)), Term::normalized_name(name)]);
-        counts.terms.extend(whole_names.into_iter().flatten().flatten().map(|term| (term, TermFrequency::default())));
+        let whole_names =
+            [*name, &flat_name].map(|name| [Some(Term::name(name)), Term::normalized_name(name)]);
+        counts
+            .terms
+            .extend(whole_names.into_iter().flatten().flatten().map(|term| (term, TermFrequency::default())));
         counts
     }
 

@@ -1,8 +1,9 @@
 //! Measures what each form costs on a folder of real tool lists.
 //!
-//! Usage: `cargo run -p mullion-surface --features tokens --example token_costs -- FOLDER`
+//! Usage: `cargo run -p mullion-surface --features tokens --example token_costs -- FOLDER [--whole]`
 //!
 //! Each `NAME.json` in the folder holds `{"tools": [...]}` and is served as an app with the slug `NAME`.
+//! With `--whole`, groups are not divided into parts.
 
 use std::{env, error::Error, fs, path::Path};
 
@@ -27,14 +28,18 @@ struct App {
 }
 
 fn main() -> Outcome<()> {
-    let folder = env::args_os().nth(1).ok_or("usage: token_costs FOLDER")?;
-    let apps = load(Path::new(&folder))?;
+    let folder = env::args_os().nth(1).ok_or("usage: token_costs FOLDER [--whole]")?;
+    let mut options = Options::default();
+    if env::args_os().nth(2).is_some_and(|flag| flag == "--whole") {
+        options.parts = None;
+    }
+    let apps = load(Path::new(&folder), &options)?;
     print_forms(&apps);
     print_hits(&apps);
     print_budgets(&apps)
 }
 
-fn load(folder: &Path) -> Outcome<Vec<App>> {
+fn load(folder: &Path, options: &Options) -> Outcome<Vec<App>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Outcome<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
@@ -44,7 +49,7 @@ fn load(folder: &Path) -> Outcome<Vec<App>> {
         let served = serde_json::from_str::<ToolList>(&fs::read_to_string(&path)?)?.tools;
         let actions =
             served.iter().map(|tool| Action::parse(tool, &Limits::default())).collect::<Result<_, _>>()?;
-        let catalog = Catalog::new(Some(&slug), actions, Vec::new(), Options::default());
+        let catalog = Catalog::new(Some(&slug), actions, Vec::new(), options.clone());
         apps.push(App { slug, served, catalog });
     }
     if apps.is_empty() { Err("the folder has no .json file".into()) } else { Ok(apps) }
@@ -81,6 +86,13 @@ fn print_forms(apps: &[App]) {
             whole[column] += json;
         }
     }
+    let tools = |form| {
+        apps.iter().map(|app| app.catalog.render(&app.catalog.all(), &View::new(form)).len()).sum::<usize>()
+    };
+    row(
+        "tools",
+        [Form::Flat, Form::Flat, Form::Grouped, Form::Grouped, Form::Brief].map(|it| tools(it).to_string()),
+    );
     for (label, totals) in [("total", for_model), ("total, every field", whole)] {
         row(label, totals.map(|tokens| tokens.to_string()));
         row(

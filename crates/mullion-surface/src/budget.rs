@@ -1,6 +1,6 @@
 //! Choosing a form for each app so that a whole list stays within a number of tokens.
 
-use crate::{ActionSet, Catalog, Form, View, listed_tokens};
+use crate::{catalog::Catalog, options::Form, set::ActionSet, tokens::listed_tokens, view::View};
 
 /// One way to show an app, and its cost.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ pub struct BudgetError {
 impl Catalog {
     /// The ways to show `set`, fullest first: `view` itself, then each leaner form that is cheaper.
     pub fn choices(&self, set: &ActionSet, view: &View) -> Vec<Choice> {
-        const LADDER: [(Form, bool); 4] =
+        const LEANER_FORMS: [(Form, bool); 4] =
             [(Form::Grouped, false), (Form::Grouped, true), (Form::Brief, false), (Form::Search, false)];
         let leaner = match view.form {
             Form::Flat | Form::Authored => 0,
@@ -57,8 +57,10 @@ impl Catalog {
             Form::Search => 4,
         };
         let mut choices = Vec::<Choice>::new();
-        for (form, toon) in [(view.form, view.toon)].into_iter().chain(LADDER.into_iter().skip(leaner)) {
-            let tools = self.render(set, &View { form, toon, ..view.clone() });
+        for (form, toon) in [(view.form, view.toon)].into_iter().chain(LEANER_FORMS.into_iter().skip(leaner))
+        {
+            // What is listed for pages alone never reaches the model.
+            let tools = self.render(set, &View { form, toon, for_pages: ActionSet::new(), ..view.clone() });
             let tokens = listed_tokens(tools.iter().map(|tool| &*tool.json));
             if choices.last().is_none_or(|fuller| tokens < fuller.tokens) {
                 choices.push(Choice { form, toon, tokens });
@@ -82,19 +84,19 @@ pub fn plan_budget(
     let apps: Vec<&[Choice]> =
         apps.iter().map(AsRef::as_ref).map(|app| if app.is_empty() { UNLISTED } else { app }).collect();
     let mut needed = usize::MAX;
-    for barred in [&[Form::Brief, Form::Search][..], &[Form::Search], &[]] {
+    for excluded in [&[Form::Brief, Form::Search][..], &[Form::Search], &[]] {
         let open =
-            |app: &&[Choice]| app.iter().filter(|choice| !barred.contains(&choice.form)).copied().collect();
-        let Some(mut ladders) = apps.iter().map(open).map(Ladder::at_cheapest).collect::<Option<Vec<_>>>()
+            |app: &&[Choice]| app.iter().filter(|choice| !excluded.contains(&choice.form)).copied().collect();
+        let Some(mut choices) = apps.iter().map(open).map(AppChoice::at_cheapest).collect::<Option<Vec<_>>>()
         else {
             continue;
         };
-        let cost = total(&ladders, overhead);
+        let cost = total(&choices, overhead);
         if cost <= budget {
-            while climb(&mut ladders, budget, overhead) {}
+            while upgrade_once(&mut choices, budget, overhead) {}
             return Ok(Plan {
-                tokens: total(&ladders, overhead),
-                choices: ladders.iter().map(|l| l.chosen).collect(),
+                tokens: total(&choices, overhead),
+                choices: choices.iter().map(|app| app.chosen).collect(),
             });
         }
         needed = needed.min(cost);
@@ -102,31 +104,31 @@ pub fn plan_budget(
     Err(BudgetError { budget, needed })
 }
 
-/// An app's present choice, and the fuller ones above it.
-struct Ladder {
+/// An app's current choice, and the fuller ones that it could have.
+struct AppChoice {
     fuller: Vec<Choice>,
     chosen: Choice,
 }
 
-impl Ladder {
+impl AppChoice {
     fn at_cheapest(mut choices: Vec<Choice>) -> Option<Self> {
-        let (rung, &chosen) = choices.iter().enumerate().min_by_key(|(_, choice)| choice.tokens)?;
-        choices.truncate(rung);
+        let (index, &chosen) = choices.iter().enumerate().min_by_key(|(_, choice)| choice.tokens)?;
+        choices.truncate(index);
         Some(Self { fuller: choices, chosen })
     }
 }
 
-/// Running sums, from which the cost of a list follows without a pass over its apps.
+/// Running sums, so that the cost of changing one app's form takes no pass over the others.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Totals {
     tokens: u128,
     brief: usize,
     searched: usize,
 }
 
-impl Tally {
-    fn of(ladders: &[Ladder]) -> Self {
-        ladders.iter().fold(Self::default(), |tally, ladder| tally.with(ladder.chosen))
+impl Totals {
+    fn of(choices: &[AppChoice]) -> Self {
+        choices.iter().fold(Self::default(), |totals, app| totals.with(app.chosen))
     }
 
     fn with(self, choice: Choice) -> Self {
@@ -158,25 +160,23 @@ impl Tally {
     }
 }
 
-fn total(ladders: &[Ladder], overhead: Overhead) -> usize {
-    Tally::of(ladders).cost(overhead)
+fn total(choices: &[AppChoice], overhead: Overhead) -> usize {
+    Totals::of(choices).cost(overhead)
 }
 
 /// Moves each app up to its nearest fuller choice that fits, and tells whether any moved.
-fn climb(ladders: &mut [Ladder], budget: usize, overhead: Overhead) -> bool {
-    let mut tally = Tally::of(ladders);
-    let mut queue: Vec<_> = ladders.iter_mut().collect();
-    queue.sort_by_key(|ladder| {
-        ladder.fuller.last().map(|next| next.tokens.saturating_sub(ladder.chosen.tokens))
-    });
+fn upgrade_once(choices: &mut [AppChoice], budget: usize, overhead: Overhead) -> bool {
+    let mut totals = Totals::of(choices);
+    let mut queue: Vec<_> = choices.iter_mut().collect();
+    queue.sort_by_key(|app| app.fuller.last().map(|next| next.tokens.saturating_sub(app.chosen.tokens)));
     let mut moved = false;
-    for ladder in queue {
-        let others = tally.without(ladder.chosen);
+    for app in queue {
+        let others = totals.without(app.chosen);
         let fits = |(_, choice): &(usize, &Choice)| others.with(**choice).cost(overhead) <= budget;
-        if let Some((rung, &choice)) = ladder.fuller.iter().enumerate().rfind(fits) {
-            ladder.fuller.truncate(rung);
-            ladder.chosen = choice;
-            tally = others.with(choice);
+        if let Some((index, &choice)) = app.fuller.iter().enumerate().rfind(fits) {
+            app.fuller.truncate(index);
+            app.chosen = choice;
+            totals = others.with(choice);
             moved = true;
         }
     }

@@ -5,7 +5,12 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::{json::Json, schema::walk};
+use crate::{
+    json::Json,
+    names::{MAX_NAME, SHORT_NAME},
+    schema::walk,
+    text::utf16_length,
+};
 
 /// A client or model API with known limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -55,7 +60,7 @@ pub struct Finding {
     pub tool: Option<String>,
     /// What the client does, as a phrase that follows its name.
     pub problem: String,
-    /// The setting that mends it.
+    /// The setting that fixes it.
     pub remedy: &'static str,
 }
 
@@ -69,16 +74,14 @@ impl fmt::Display for Finding {
 }
 
 const MAX_TOOLS: usize = 128;
-const MAX_NAME: usize = 64;
-/// VS Code puts up to 18 characters before a name, and cuts the result at 64.
-const MAX_VS_CODE_NAME: usize = 46;
 const MAX_DESCRIPTION: usize = 4096;
 const MAX_OLDER_DESCRIPTION: usize = 2048;
+const MAX_INSTRUCTIONS: usize = 2048;
 const MAX_CODEX_SCHEMA: usize = 5000;
 
 const ON_DEMAND: &str = r#"set form = "brief" or "search" on the app, so that the schema is not listed"#;
 const DIVIDE: &str =
-    r#"set parts = true to divide a group, or form = "brief" or "search" for one large action"#;
+    r#"set form = "brief" or "search" on the app for one large action, and leave `parts` on for a group"#;
 
 /// Reviews the definitions of a whole tool list against each known client's limits.
 ///
@@ -108,6 +111,19 @@ pub fn review<'a>(tools: impl IntoIterator<Item = &'a RawValue>) -> Vec<Finding>
     findings
 }
 
+/// Reviews the instructions that a caller is given, which are those of all its apps together.
+pub fn review_instructions(instructions: &str) -> Option<Finding> {
+    let length = utf16_length(instructions);
+    (length > MAX_INSTRUCTIONS).then(|| Finding {
+        client: Client::ClaudeCode,
+        tool: None,
+        problem: format!(
+            "cuts a server's instructions at {MAX_INSTRUCTIONS} characters, and these have {length}"
+        ),
+        remedy: "give the client fewer apps that have instructions, with tags and a filter in its URL",
+    })
+}
+
 fn is_name(name: &str, punctuation: &str) -> bool {
     (1..=MAX_NAME).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
@@ -120,15 +136,15 @@ fn review_name(name: &str, report: &mut impl FnMut(Client, String, &'static str)
             report(client, problem, r#"set names = "portable" and max_name_length = 64"#);
         }
     }
-    if name.len() > MAX_VS_CODE_NAME {
+    if name.len() > SHORT_NAME {
         let problem =
-            format!("may cut a name of more than {MAX_VS_CODE_NAME} characters, and this has {}", name.len());
+            format!("may cut a name of more than {SHORT_NAME} characters, and this has {}", name.len());
         report(Client::VsCode, problem, "set max_name_length = 46, or strip_prefix");
     }
 }
 
 fn review_description(description: &str, report: &mut impl FnMut(Client, String, &'static str)) {
-    let length = description.encode_utf16().count();
+    let length = utf16_length(description);
     if length > MAX_OLDER_DESCRIPTION {
         let cut = if length > MAX_DESCRIPTION {
             MAX_DESCRIPTION.to_string()

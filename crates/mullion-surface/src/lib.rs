@@ -20,36 +20,43 @@
 //! let arguments = serde_json::from_str(r#"{"action":"refund","id":"in_1"}"#)?;
 //! let routed = catalog.route("billing", Some(arguments), |_| true)?;
 //! assert_eq!(routed.arguments.get(), r#"{"id":"in_1"}"#);
-//! catalog.action(routed.action).validate(&routed.arguments)?;
+//! catalog.check_arguments(routed.action, &routed.arguments, Form::Grouped, |_| true)?;
 //! # Ok(())
 //! # }
 //! ```
 
 mod action;
+mod arguments;
 #[cfg(feature = "tokens")]
 mod budget;
 mod catalog;
 mod clients;
+mod error;
 mod filter;
 mod json;
+mod limits;
 mod names;
 mod options;
 mod render;
 mod schema;
 mod set;
+mod text;
 #[cfg(feature = "tokens")]
 mod tokens;
+mod view;
 
-pub use action::{Action, DefinitionError, Hints, Invalid, Limits, Parameter};
+pub use action::{Action, Hints, Invalid, Validation};
 #[cfg(feature = "tokens")]
 pub use budget::{BudgetError, Choice, Overhead, Plan, plan_budget};
-pub use catalog::{Catalog, Invocation, RouteError, Routed, WrongAction};
-pub use clients::{Client, Finding, review};
+pub use catalog::{Catalog, Invocation, RouteError, Routed, Tool, WrongAction};
+pub use clients::{Client, Finding, review, review_instructions};
+pub use error::DefinitionError;
 pub use filter::Filter;
+pub use limits::Limits;
 pub use names::{NameError, compose_name, parse_name, split_name, wire_names};
 pub use options::{Form, Names, Namespace, NamespacePattern, Options, PartLimits, Split, UnknownChoice};
-pub use render::{Dialect, Tool, View};
-pub use schema::HeaderBinding;
+pub use schema::{HeaderBinding, Parameter};
 pub use set::{ActionId, ActionSet};
 #[cfg(feature = "tokens")]
 pub use tokens::{count_tokens, listed_tokens, prompt_tokens};
+pub use view::{Dialect, View};

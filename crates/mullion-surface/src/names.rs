@@ -3,7 +3,12 @@
 use foldhash::{HashMap, HashSet};
 use sha2::{Digest, Sha256};
 
-use crate::{Names, Options};
+use crate::options::{Names, Options};
+
+/// The longest name that any known client takes.
+pub(crate) const MAX_NAME: usize = 64;
+/// VS Code puts up to 18 characters before a name, and cuts the result at 64.
+pub(crate) const SHORT_NAME: usize = 46;
 
 /// Why a dotted name cannot name an action.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -17,7 +22,7 @@ pub enum NameError {
     TooDeep(String),
 }
 
-/// Parts a dotted name into namespace and action at its last dot.
+/// Splits a dotted name into namespace and action at its last dot.
 pub fn split_name(dotted: &str) -> Result<(Option<&str>, &str), NameError> {
     if dotted.split('.').any(str::is_empty) {
         return Err(NameError::EmptyPart(dotted.to_owned()));
@@ -42,12 +47,12 @@ pub fn parse_name(name: &str) -> (&str, &str) {
 pub fn wire_names(slug: Option<&str>, names: &[impl AsRef<str>], options: &Options) -> Vec<String> {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
     let stems = strip_prefix(&names, options);
-    let wanted: Vec<_> = names
+    let requests: Vec<_> = names
         .iter()
         .zip(stems)
-        .map(|(name, stem)| Wanted { stem: stem.to_owned(), identity: name })
+        .map(|(name, stem)| NameRequest { stem: stem.to_owned(), identity: name })
         .collect();
-    Namer::new(slug, options).assign(&wanted)
+    Namer::new(slug, options).assign(&requests)
 }
 
 /// Each name without the configured prefix, unless that would leave nothing or another's name.
@@ -61,7 +66,7 @@ pub(crate) fn strip_prefix<'a>(names: &[&'a str], options: &Options) -> Vec<&'a 
 }
 
 /// A request for a wire name.
-pub(crate) struct Wanted<'a> {
+pub(crate) struct NameRequest<'a> {
     /// The name as it would ideally be, without the slug.
     pub stem: String,
     /// What the hash is made from, when the name needs one.
@@ -72,6 +77,7 @@ pub(crate) struct Wanted<'a> {
 pub(crate) struct Namer<'a> {
     slug: Option<&'a str>,
     options: &'a Options,
+    max_length: usize,
     taken: HashSet<String>,
 }
 
@@ -79,25 +85,54 @@ const HASH_LENGTH: usize = 6;
 
 impl<'a> Namer<'a> {
     pub fn new(slug: Option<&'a str>, options: &'a Options) -> Self {
-        Self { slug, options, taken: HashSet::default() }
+        Self { slug, options, max_length: options.max_name_length, taken: HashSet::default() }
     }
 
-    /// Names for all of `wanted`. The outcome does not depend on their order.
-    pub fn assign(&mut self, wanted: &[Wanted<'_>]) -> Vec<String> {
+    /// Marks names as taken.
+    pub fn reserve(&mut self, names: impl IntoIterator<Item = String>) {
+        self.taken.extend(names);
+    }
+
+    /// From now on, gives only names that no known client cuts.
+    pub fn keep_short(&mut self) {
+        self.max_length = self.shortened_length();
+    }
+
+    /// The length of a name that has to be shortened. A limit above the default opts out of fitting VS Code.
+    fn shortened_length(&self) -> usize {
+        if self.max_length > MAX_NAME { self.max_length } else { self.max_length.min(SHORT_NAME) }
+    }
+
+    /// Names for all of `requests`. The outcome does not depend on their order.
+    pub fn assign(&mut self, requests: &[NameRequest<'_>]) -> Vec<String> {
         let mut queue: Vec<_> =
-            wanted.iter().enumerate().map(|(index, one)| (index, one, self.clean(&one.stem))).collect();
-        // Of several that want one name, the one that was written exactly so has it. Among equals none does,
-        // and nor does a name in another script, so that a name does not pass to an action that is added later.
-        let claim = |one: &Wanted<'_>, clean: &str| (clean != one.stem, clean != one.identity);
+            requests.iter().enumerate().map(|(index, one)| (index, one, self.clean(&one.stem))).collect();
+        // If several ask for one name, it goes to the one that was written exactly so. In a tie, and for a name
+        // that is not ASCII, each gets a hash: otherwise the name could pass to an action that is added later.
+        let claim = |one: &NameRequest<'_>, clean: &str| (clean != one.stem, clean != one.identity);
         queue.sort_by_key(|(_, one, clean)| (claim(one, clean), one.identity));
         let mut claims = HashMap::<_, usize>::default();
         for (_, one, clean) in &queue {
             *claims.entry((clean.clone(), claim(one, clean))).or_default() += 1;
         }
+        // Names that a client would cut to the same text are shortened, so that they stay distinct there.
+        let cut_at = self.shortened_length();
+        let mut cut_names = HashMap::<String, usize>::default();
+        for (_, _, clean) in &queue {
+            let name = self.qualify(clean);
+            if let Some(cut) = name.get(..cut_at).filter(|_| name.len() <= self.max_length) {
+                *cut_names.entry(cut.to_owned()).or_default() += 1;
+            }
+        }
+        let clashes_when_cut = |name: &str| {
+            name.len() > cut_at
+                && name.get(..cut_at).and_then(|cut| cut_names.get(cut)).is_some_and(|n| *n > 1)
+        };
         let mut named = Vec::with_capacity(queue.len());
         queue.retain(|(index, one, clean)| {
             let name = self.qualify(clean);
-            let fits = !name.is_empty() && (clean.is_empty() || name.len() <= self.options.max_name_length);
+            let fits = !name.is_empty()
+                && (clean.is_empty() || (name.len() <= self.max_length && !clashes_when_cut(&name)));
             let is_alone = claims.get(&(clean.clone(), claim(one, clean))) == Some(&1);
             let granted = fits && one.stem.is_ascii() && self.taken.insert(name.clone()) && is_alone;
             if granted {
@@ -134,7 +169,7 @@ impl<'a> Namer<'a> {
     fn hashed(&self, clean: &str, identity: &str, attempt: u64) -> String {
         let hash = format!("{:0HASH_LENGTH$x}", stable_hash(identity, attempt) >> (64 - 4 * HASH_LENGTH));
         let fixed = self.slug.map_or(0, |slug| slug.len() + 1) + 1 + HASH_LENGTH;
-        let kept: String = clean.chars().take(self.options.max_name_length.saturating_sub(fixed)).collect();
+        let kept: String = clean.chars().take(self.shortened_length().saturating_sub(fixed)).collect();
         self.qualify(&if kept.is_empty() { hash } else { format!("{kept}_{hash}") })
     }
 }

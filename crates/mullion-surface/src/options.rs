@@ -196,7 +196,7 @@ pub struct Options {
     pub strip_prefix: Option<String>,
     /// Namespaces for actions that have none. The first match wins.
     pub namespaces: Vec<NamespacePattern>,
-    /// Divides groups that are larger than this.
+    /// Groups that are larger than this are divided into parts. `None` leaves them whole.
     pub parts: Option<PartLimits>,
 }
 
@@ -212,7 +212,7 @@ impl Default for Options {
             max_name_length: 64,
             strip_prefix: None,
             namespaces: Vec::new(),
-            parts: None,
+            parts: Some(PartLimits::default()),
         }
     }
 }

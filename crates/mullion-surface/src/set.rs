@@ -62,7 +62,7 @@ impl ActionSet {
         self.0.ones().map(ActionId)
     }
 
-    /// The bits without trailing zeros, which only tell of the set's history.
+    /// The bits without trailing zeros, which depend on what the set held before.
     fn blocks(&self) -> &[usize] {
         let mut blocks = self.0.as_slice();
         while let [rest @ .., 0] = blocks {

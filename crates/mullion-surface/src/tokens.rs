@@ -10,19 +10,19 @@ const MAX_RUN_BYTES: usize = 2048;
 /// The tokens in a text. The vocabulary is loaded at the first call.
 pub fn count_tokens(text: &str) -> usize {
     let count =
-        |piece: Option<&str>| tiktoken_rs::o200k_base_singleton().count_ordinary(piece.unwrap_or_default());
-    let (mut total, mut piece_start, mut run_start) = (0, 0, 0);
+        |chunk: Option<&str>| tiktoken_rs::o200k_base_singleton().count_ordinary(chunk.unwrap_or_default());
+    let (mut total, mut chunk_start, mut run_start) = (0, 0, 0);
     let mut in_word = false;
     for (at, character) in text.char_indices() {
         if character.is_alphanumeric() != in_word {
             in_word = !in_word;
             run_start = at;
         } else if at - run_start >= MAX_RUN_BYTES {
-            total += count(text.get(piece_start..at));
-            (piece_start, run_start) = (at, at);
+            total += count(text.get(chunk_start..at));
+            (chunk_start, run_start) = (at, at);
         }
     }
-    total + count(text.get(piece_start..))
+    total + count(text.get(chunk_start..))
 }
 
 /// The tokens that these definitions add to a `tools/list` result, with all their fields and a

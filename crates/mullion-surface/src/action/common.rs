@@ -1,7 +1,7 @@
 //! Adding a router's common fields to an action's schema.
 
 use crate::{
-    DefinitionError,
+    error::DefinitionError,
     json::{Json, Object},
     schema::{Defs, Shape, walk_mut},
 };

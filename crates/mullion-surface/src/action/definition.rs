@@ -2,101 +2,32 @@
 
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Hints, Parameter, validate::Validator};
+use super::{hints::Hints, ui::Ui};
 use crate::{
-    HeaderBinding, NameError,
-    json::{Json, MAX_DEPTH, Object, minify},
-    schema::check_expansion,
+    arguments::Validator,
+    error::DefinitionError,
+    json::{Json, MAX_DEPTH, Object, raw::minify},
+    limits::Limits,
+    schema::{HeaderBinding, Outline, Parameter, check_expansion},
 };
 
-/// Bounds on one tool definition.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Limits {
-    /// The size of a definition's JSON. 1 MiB by default.
-    pub definition_bytes: usize,
-    /// How deeply a definition's JSON may nest. 100 by default, and never more than 127.
-    pub depth: usize,
-    /// Subschemas in an input schema once its references are written out. 100,000 by default.
-    pub subschemas: usize,
-    /// Backtracking steps of one `pattern` on one value. 100,000 by default.
-    pub pattern_steps: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { definition_bytes: 1 << 20, depth: 100, subschemas: 100_000, pattern_steps: 100_000 }
-    }
-}
-
-/// Why a tool definition cannot be used.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum DefinitionError {
-    /// It is not a JSON object, or holds text that is not Unicode.
-    #[error("the definition is malformed: {0}")]
-    Malformed(String),
-    /// `name` is missing, empty or not a string.
-    #[error("the definition has no name")]
-    NoName,
-    /// The name cannot be parted into namespace and action.
-    #[error(transparent)]
-    Name(#[from] NameError),
-    /// It is past [`Limits::definition_bytes`].
-    #[error("the definition has {size} bytes, and the limit is {limit}")]
-    TooLarge {
-        /// Its size in bytes.
-        size: usize,
-        /// The limit in bytes.
-        limit: usize,
-    },
-    /// Its JSON, or a chain of its references, is too deep.
-    #[error("the definition nests more than {limit} levels deep")]
-    TooDeep {
-        /// The limit in levels.
-        limit: usize,
-    },
-    /// It is past [`Limits::subschemas`].
-    #[error("the input schema expands to more than {limit} subschemas")]
-    Expands {
-        /// The limit in subschemas.
-        limit: usize,
-    },
-    /// A reference leads back to itself without descending into the value.
-    #[error("the input schema has a `$ref` cycle that never ends")]
-    ReferenceCycle,
-    /// The input schema describes something other than an object.
-    #[error("the input schema does not describe an object")]
-    NotAnObject,
-    /// The input schema is not valid, or refers to something outside itself.
-    #[error("the input schema is not usable: {0}")]
-    Schema(String),
-    /// Common fields cannot be added to the input schema.
-    #[error("the common fields cannot be added: {0}")]
-    CommonFields(String),
-}
-
-impl From<serde_json::Error> for DefinitionError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Malformed(error.to_string())
-    }
-}
-
-/// A definition as text, with the little that every request needs. The rest is worked out on demand.
+/// A definition as text, with the fields that every request needs. The rest is computed on first use.
 #[derive(Debug)]
 pub(super) struct Definition {
     pub raw: Box<RawValue>,
     pub name: Box<str>,
     pub description: Box<str>,
     pub hints: Hints,
+    pub ui: Option<Box<Ui>>,
     pub limits: Limits,
     pub parameters: OnceLock<Box<[Parameter]>>,
     pub headers: OnceLock<Box<[HeaderBinding]>>,
     pub validator: OnceLock<Result<Box<Validator>, DefinitionError>>,
+    /// `None` if there is nothing to relax.
+    pub relaxed_validator: OnceLock<Option<Box<Validator>>>,
+    pub outline: OnceLock<Outline>,
 }
 
 /// Deep enough to see the names in `required` and the members of an icon.
@@ -117,17 +48,21 @@ impl Definition {
             name: tree.text("name").filter(|name| !name.is_empty()).ok_or(DefinitionError::NoName)?.into(),
             description: tree.text("description").unwrap_or_default().into(),
             hints: tree.get("annotations").map(Hints::from_annotations).unwrap_or_default(),
+            ui: tree.get("_meta").and_then(Ui::from_meta).map(Box::new),
             limits: *limits,
             raw,
             parameters: OnceLock::new(),
             headers: OnceLock::new(),
             validator: OnceLock::new(),
+            relaxed_validator: OnceLock::new(),
+            outline: OnceLock::new(),
         };
         // Only an escape can make the rest unreadable or hide a reference, so most need no full parse.
         if ["$ref\"", "Ref\"", "\\u"].iter().any(|mark| definition.raw.get().contains(mark)) {
             let tree = Json::parse(&definition.raw)?;
-            tree.get("inputSchema")
-                .map_or(Ok(()), |schema| check_expansion(schema, limits.subschemas).map(drop))?;
+            if let Some(schema) = tree.get("inputSchema") {
+                check_expansion(schema, limits.subschemas)?;
+            }
         }
         Ok(definition)
     }
@@ -144,10 +79,10 @@ pub(super) fn within_limits(raw: &RawValue, limits: &Limits) -> Result<String, D
     if depth > limit { Err(DefinitionError::TooDeep { limit }) } else { Ok(text) }
 }
 
-/// Keeps the entries that `sound` accepts, and tells whether any went.
-fn prune(object: &mut Object, sound: impl Fn(&str, &Json) -> bool) -> bool {
+/// Keeps the entries that `is_valid` accepts, and tells whether any was dropped.
+fn prune(object: &mut Object, is_valid: impl Fn(&str, &Json) -> bool) -> bool {
     let before = object.len();
-    object.retain(|key, value| sound(key, value));
+    object.retain(|key, value| is_valid(key, value));
     object.len() != before
 }
 
@@ -182,7 +117,7 @@ fn repair_root(schema: &mut Object) -> bool {
     })
 }
 
-/// Drops the optional fields that a client would reject, and tells whether any went.
+/// Drops the optional fields that a client would reject, and tells whether any was dropped.
 fn repair_extras(fields: &mut Object) -> bool {
     let mut changed = prune(fields, |key, value| match key {
         "title" | "description" => value.as_str().is_some(),

@@ -57,7 +57,7 @@ impl Hints {
         }
     }
 
-    /// The hints in words, but for the protocol's defaults and what being read-only implies.
+    /// The hints in words, without the protocol's defaults and what being read-only implies.
     pub(crate) fn words(self) -> Vec<&'static str> {
         let words = [
             (self.is_read_only(), "readonly"),

@@ -3,51 +3,40 @@
 mod common;
 mod definition;
 mod hints;
-mod validate;
+mod ui;
+mod validation;
 
 use std::sync::Arc;
 
 use definition::{Definition, within_limits};
-pub use definition::{DefinitionError, Limits};
 pub use hints::Hints;
 use serde_json::value::RawValue;
-pub use validate::Invalid;
+pub use validation::{Invalid, Validation};
 
 use crate::{
-    HeaderBinding, NameError,
+    error::DefinitionError,
     json::{Json, Object},
-    schema::{self, HEADER_KEYWORD, Shape},
-    split_name,
+    limits::Limits,
+    names::{NameError, split_name},
+    schema::{self, HEADER_KEYWORD, HeaderBinding, Parameter},
 };
 
 /// An MCP tool definition, with what its author or a manifest adds. Immutable, and cheap to clone.
 #[derive(Debug, Clone)]
 pub struct Action {
     definition: Arc<Definition>,
-    labels: Arc<Labels>,
+    overrides: Arc<Overrides>,
 }
 
 #[derive(Debug, Clone, Default)]
-struct Labels {
+struct Overrides {
     dotted: bool,
     tags: Vec<String>,
     description: Option<String>,
     compact_description: Option<String>,
     note: Option<String>,
-}
-
-/// A top-level field of an action's input.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Parameter {
-    /// Its name.
-    pub name: Box<str>,
-    /// Its description, which may be empty.
-    pub description: Box<str>,
-    /// Its type in brief, such as `string[]` or `"asc"|"desc"`.
-    pub kind: Box<str>,
-    /// Whether every call needs it.
-    pub required: bool,
+    validation: Validation,
+    refuses_undeclared: bool,
 }
 
 impl Action {
@@ -56,41 +45,54 @@ impl Action {
     /// A missing `inputSchema` or `type` is supplied, and an optional field of the wrong type is
     /// dropped. [`check`](Self::check) tells whether the schema is valid.
     pub fn parse(definition: &RawValue, limits: &Limits) -> Result<Self, DefinitionError> {
-        Ok(Self { definition: Arc::new(Definition::parse(definition, limits)?), labels: Arc::default() })
+        Ok(Self { definition: Arc::new(Definition::parse(definition, limits)?), overrides: Arc::default() })
     }
 
     /// Reads the name as dotted: what stands before its last dot becomes the namespace.
     pub fn namespaced(self) -> Result<Self, NameError> {
         split_name(self.name())?;
-        Ok(self.label(|labels| labels.dotted = true))
+        Ok(self.overriding(|overrides| overrides.dotted = true))
     }
 
     /// Adds tags.
     #[must_use]
     pub fn with_tags(self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.label(|labels| {
-            labels.tags.extend(tags.into_iter().map(Into::into));
-            labels.tags.sort_unstable();
-            labels.tags.dedup();
+        self.overriding(|overrides| {
+            overrides.tags.extend(tags.into_iter().map(Into::into));
+            overrides.tags.sort_unstable();
+            overrides.tags.dedup();
         })
     }
 
     /// Replaces the definition's description.
     #[must_use]
     pub fn with_description(self, text: impl Into<String>) -> Self {
-        self.label(|labels| labels.description = Some(text.into()))
+        self.overriding(|overrides| overrides.description = Some(text.into()))
     }
 
     /// Sets the short text for summaries, and for views that ask for it.
     #[must_use]
     pub fn with_compact_description(self, text: impl Into<String>) -> Self {
-        self.label(|labels| labels.compact_description = Some(text.into()))
+        self.overriding(|overrides| overrides.compact_description = Some(text.into()))
     }
 
     /// Sets a sentence that follows the description wherever that is shown, in full or not.
     #[must_use]
     pub fn with_note(self, text: impl Into<String>) -> Self {
-        self.label(|labels| labels.note = Some(text.into()))
+        self.overriding(|overrides| overrides.note = Some(text.into()))
+    }
+
+    /// Sets how its arguments are validated.
+    #[must_use]
+    pub fn with_validation(self, validation: Validation) -> Self {
+        self.overriding(|overrides| overrides.validation = validation)
+    }
+
+    /// Refuses fields that the schema does not declare, at any depth and in every form, except where the schema
+    /// says that it takes others. It is for a handler that would ignore them.
+    #[must_use]
+    pub fn refusing_undeclared_fields(self) -> Self {
+        self.overriding(|overrides| overrides.refuses_undeclared = true)
     }
 
     /// Adds the fields of an object schema to the input schema, ahead of the action's own.
@@ -105,8 +107,8 @@ impl Action {
         Ok(Self { definition: Arc::new(definition), ..self })
     }
 
-    fn label(mut self, change: impl FnOnce(&mut Labels)) -> Self {
-        change(Arc::make_mut(&mut self.labels));
+    fn overriding(mut self, change: impl FnOnce(&mut Overrides)) -> Self {
+        change(Arc::make_mut(&mut self.overrides));
         self
     }
 
@@ -117,7 +119,7 @@ impl Action {
 
     /// The namespace, if the action is [`namespaced`](Self::namespaced) and its name has a dot.
     pub fn namespace(&self) -> Option<&str> {
-        self.name().rsplit_once('.').filter(|_| self.labels.dotted).map(|(namespace, _)| namespace)
+        self.name().rsplit_once('.').filter(|_| self.overrides.dotted).map(|(namespace, _)| namespace)
     }
 
     /// What the action declares about its effects.
@@ -125,19 +127,34 @@ impl Action {
         self.definition.hints
     }
 
+    /// The URI of the MCP Apps page that shows the action's result.
+    pub fn page(&self) -> Option<&str> {
+        self.definition.ui.as_ref()?.page.as_deref()
+    }
+
+    /// False for an action that only its app's pages are meant to call.
+    pub fn is_visible_to_model(&self) -> bool {
+        self.definition.ui.as_ref().is_none_or(|ui| ui.visible_to_model)
+    }
+
+    /// False for an action that its app's pages must not call.
+    pub fn is_visible_to_page(&self) -> bool {
+        self.definition.ui.as_ref().is_none_or(|ui| ui.visible_to_page)
+    }
+
     /// The description or its replacement, without the note. It may be empty.
     pub fn description(&self) -> &str {
-        self.labels.description.as_deref().unwrap_or(&self.definition.description)
+        self.overrides.description.as_deref().unwrap_or(&self.definition.description)
     }
 
     /// The short description, if one was set.
     pub fn compact_description(&self) -> Option<&str> {
-        self.labels.compact_description.as_deref()
+        self.overrides.compact_description.as_deref()
     }
 
     /// The tags, sorted.
     pub fn tags(&self) -> &[String] {
-        &self.labels.tags
+        &self.overrides.tags
     }
 
     /// The definition as it was given, repaired and without white space. Replacements do not show here.
@@ -157,8 +174,12 @@ impl Action {
 
     /// The name with its typed parameters, such as `billing.refund(id: string, amount?: number)`.
     pub fn signature(&self) -> String {
+        self.signature_as(self.name())
+    }
+
+    fn signature_as(&self, name: &str) -> String {
         let typed = |p: &Parameter| format!("{}{}: {}", p.name, if p.required { "" } else { "?" }, p.kind);
-        format!("{}({})", self.name(), self.parameters().iter().map(typed).collect::<Vec<_>>().join(", "))
+        format!("{name}({})", self.parameters().iter().map(typed).collect::<Vec<_>>().join(", "))
     }
 
     /// The parameters that clients mirror into HTTP headers. Marks that break the protocol's rules are left out.
@@ -169,14 +190,26 @@ impl Action {
         })
     }
 
-    /// False only if no key or string of the definition holds `word`: a reason to skip parsing it.
+    /// Whether clients act on something in the definition that they look up by tool: header bindings,
+    /// support for tasks, or a user interface.
+    pub(crate) fn needs_own_tool(&self) -> bool {
+        if self.definition.ui.is_some() || !self.header_bindings().is_empty() {
+            return true;
+        }
+        let is_default =
+            |key: &str, value: &Json| key == "taskSupport" && value.as_str() == Some("forbidden");
+        self.may_mention("\"execution\"")
+            && Json::Object(self.parsed(3)).members("execution").any(|(key, value)| !is_default(key, value))
+    }
+
+    /// A cheap test that saves parsing: if it is false, no key or string of the definition holds `word`.
     pub(crate) fn may_mention(&self, word: &str) -> bool {
         let text = self.definition().get();
         text.contains(word) || text.contains("\\u00")
     }
 
     pub(crate) fn note(&self) -> Option<&str> {
-        self.labels.note.as_deref()
+        self.overrides.note.as_deref()
     }
 
     /// The definition's fields, with their values left as text.
@@ -191,11 +224,5 @@ impl Action {
 
     pub(crate) fn schema(&self) -> Json {
         self.fields().swap_remove("inputSchema").unwrap_or_default().expand()
-    }
-
-    /// The input schema without unreachable definitions and other noise, where it is a plain object.
-    fn tidy_schema(&self) -> Json {
-        let schema = self.schema();
-        Shape::of(&schema).map_or(schema, Shape::into_schema)
     }
 }

@@ -1,19 +1,27 @@
 //! One app's declared actions, with every wire name fixed.
 
-mod group;
+mod check;
+mod groups;
+mod list;
+mod pages;
 mod parts;
 mod route;
 
 use std::sync::OnceLock;
 
-use foldhash::{HashMap, HashSet};
-pub(crate) use group::Group;
-use indexmap::IndexMap;
+use foldhash::HashMap;
+use groups::{GroupTool, Grouping};
+pub use list::Tool;
+use pages::Pages;
 pub use route::{RouteError, Routed, WrongAction};
 
 use crate::{
-    Action, ActionId, ActionSet, Form, Namespace, Options, Split, View,
-    names::{Namer, Wanted, strip_prefix},
+    action::Action,
+    names::{NameRequest, Namer, strip_prefix},
+    options::{Form, Namespace, Options},
+    render::NamedAction,
+    set::{ActionId, ActionSet},
+    view::View,
 };
 
 /// One app's actions and the tools that can carry them.
@@ -22,34 +30,16 @@ use crate::{
 /// A method that takes an [`ActionId`] panics if the id is not from this catalog.
 #[derive(Debug)]
 pub struct Catalog {
-    pub(crate) entries: Vec<Entry>,
-    pub(crate) groups: Vec<Group>,
-    targets: HashMap<Box<str>, Target>,
+    slug: Option<String>,
+    actions: Vec<NamedAction>,
+    by_flat_name: HashMap<Box<str>, ActionId>,
+    namespaces: Vec<Namespace>,
+    /// Whether any action can be in a namespace.
+    has_namespaces: bool,
+    /// Dividing groups into parts takes rendering them, so an app that is only listed flat never does it.
+    grouping: OnceLock<Grouping>,
+    pages: Pages,
     options: Options,
-}
-
-#[derive(Debug)]
-pub(crate) struct Entry {
-    pub action: Action,
-    pub flat_name: String,
-    /// The discriminator's value that selects the action in its group.
-    pub selector: String,
-    pub group: Option<usize>,
-    /// Each grouped call asks, and working it out takes the whole schema apart.
-    pub joins: OnceLock<Joins>,
-}
-
-/// Whether an action can be a member of each kind of group.
-#[derive(Debug)]
-pub(crate) struct Joins {
-    pub brief_group: bool,
-    pub full_group: bool,
-}
-
-#[derive(Debug, Clone, Copy)]
-enum Target {
-    Action(ActionId),
-    Group(usize),
 }
 
 /// How a caller calls an action through the tools that it was shown.
@@ -70,55 +60,25 @@ impl Catalog {
         namespaces: Vec<Namespace>,
         options: Options,
     ) -> Self {
-        let mut namer = Namer::new(slug, &options);
-        let entries = entries(actions, &mut namer, &options);
-        let mut catalog =
-            Self { entries, groups: Vec::new(), targets: HashMap::default(), options: options.clone() };
-
-        let mut groups = catalog.declared_groups(slug.is_some(), &namespaces);
-        if let Some(limits) = options.parts {
-            groups = groups.into_iter().flat_map(|group| catalog.divide(group, limits)).collect();
+        let has_namespaces =
+            !options.namespaces.is_empty() || actions.iter().any(|it| it.namespace().is_some());
+        let actions = name_actions(actions, slug, &options);
+        let flat_names = actions.iter().map(|named| named.flat_name.as_str().into());
+        let catalog = Self {
+            slug: slug.map(str::to_owned),
+            by_flat_name: flat_names.zip((0..).map(ActionId)).collect(),
+            pages: Pages::new(&actions),
+            actions,
+            namespaces,
+            has_namespaces,
+            grouping: OnceLock::new(),
+            options,
+        };
+        // For the app's own form it is done now, so that no request waits for it.
+        if catalog.may_list_groups(catalog.options.form) {
+            catalog.grouping();
         }
-        // Groups are named second, so that no setting for them can change a flat name.
-        let wanted: Vec<_> =
-            groups.iter().map(|group| Wanted { stem: group.name.clone(), identity: &group.name }).collect();
-        let names = namer.assign(&wanted);
-        for (index, (group, name)) in groups.iter_mut().zip(names).enumerate() {
-            catalog.targets.insert(name.as_str().into(), Target::Group(index));
-            group.name = name;
-            group.members.iter().for_each(|id| catalog.entries[id.0].group = Some(index));
-        }
-        for (index, entry) in catalog.entries.iter().enumerate() {
-            catalog.targets.insert(entry.flat_name.as_str().into(), Target::Action(ActionId(index)));
-        }
-        Self { groups, ..catalog }
-    }
-
-    /// A group for each namespace, or two when split by safety, named without the slug.
-    fn declared_groups(&self, has_slug: bool, namespaces: &[Namespace]) -> Vec<Group> {
-        let mut by_namespace = IndexMap::<&str, Vec<ActionId>>::new();
-        let mut selectors = HashSet::default();
-        for (index, Entry { action, selector, .. }) in self.entries.iter().enumerate() {
-            let by_pattern = || self.options.namespaces.iter().find(|rule| rule.matches(action.name()));
-            let namespace = action.namespace().or_else(|| Some(&by_pattern()?.namespace)).unwrap_or_default();
-            if (has_slug || !namespace.is_empty()) && selectors.insert((namespace, selector)) {
-                by_namespace.entry(namespace).or_default().push(ActionId(index));
-            }
-        }
-        let declared: HashMap<&str, &Namespace> = namespaces.iter().map(|one| (&*one.name, one)).collect();
-        let mut groups = Vec::new();
-        for (name, members) in by_namespace {
-            let whole = Group::new(name, declared.get(name).copied(), members, &self.options);
-            if self.options.split == Split::Safety {
-                let (read, write) =
-                    whole.members.iter().partition(|&&id| self.action(id).hints().is_read_only());
-                groups.extend([whole.part("read", read), whole.part("write", write)]);
-            } else {
-                groups.push(whole);
-            }
-        }
-        groups.retain(|group| !group.members.is_empty());
-        groups
+        catalog
     }
 
     /// The settings that the catalog was made with.
@@ -133,35 +93,33 @@ impl Catalog {
 
     /// Every action with its id, in the order given.
     pub fn actions(&self) -> impl ExactSizeIterator<Item = (ActionId, &Action)> {
-        self.entries.iter().enumerate().map(|(index, entry)| (ActionId(index), &entry.action))
+        self.actions.iter().enumerate().map(|(index, named)| (ActionId(index), &named.action))
     }
 
     /// The set of every action.
     pub fn all(&self) -> ActionSet {
-        (0..self.entries.len()).rev().map(ActionId).collect()
+        (0..self.actions.len()).rev().map(ActionId).collect()
     }
 
     /// The action with this id.
     pub fn action(&self, id: ActionId) -> &Action {
-        &self.entry(id).action
+        &self.named(id).action
     }
 
     /// The name of the action's own tool, which is callable in every form.
     pub fn flat_name(&self, id: ActionId) -> &str {
-        &self.entry(id).flat_name
+        &self.named(id).flat_name
     }
 
     /// The action with this flat name.
     pub fn find_flat(&self, name: &str) -> Option<ActionId> {
-        match self.targets.get(name)? {
-            Target::Action(id) => Some(*id),
-            Target::Group(_) => None,
-        }
+        self.by_flat_name.get(name).copied()
     }
 
     /// Every name that a tool of this catalog can have in any form, in no particular order.
     pub fn tool_names(&self) -> impl Iterator<Item = &str> {
-        self.targets.keys().map(AsRef::as_ref)
+        let groups = std::iter::once(self).flat_map(|catalog| catalog.grouping().tool_names());
+        self.by_flat_name.keys().map(AsRef::as_ref).chain(groups)
     }
 
     /// How a caller who has the `allowed` actions calls one of them in `form`.
@@ -171,46 +129,61 @@ impl Catalog {
         form: Form,
         allowed: impl FnMut(ActionId) -> bool,
     ) -> Invocation<'_> {
-        let entry = self.entry(id);
-        match self.listed_group(id, form) {
-            Some(group) => Invocation {
-                tool: &group.name,
-                discriminator: Some((group.discriminator(self, allowed), &entry.selector)),
+        let named = self.named(id);
+        match self.group_tool(id, form) {
+            Some(tool) => Invocation {
+                tool: &tool.name,
+                discriminator: Some((self.grouping().group_of(tool).discriminator(allowed), &named.selector)),
             },
-            None => Invocation { tool: &entry.flat_name, discriminator: None },
+            None => Invocation { tool: &named.flat_name, discriminator: None },
         }
     }
 
-    pub(crate) fn entry(&self, id: ActionId) -> &Entry {
-        &self.entries[id.0]
+    /// Whether a caller who is shown `form` may call the action as `tool`: by its flat name, by the tool that
+    /// lists it, or by the name of a whole group that is listed in parts.
+    pub fn is_callable_as(&self, id: ActionId, tool: &str, form: Form) -> bool {
+        self.flat_name(id) == tool || (self.may_list_groups(form) && self.grouping().carries(tool, id, form))
+    }
+
+    fn named(&self, id: ActionId) -> &NamedAction {
+        &self.actions[id.0]
+    }
+
+    /// The group or part that lists the action in `form`, unless it is listed alone or not at all.
+    fn group_tool(&self, id: ActionId, form: Form) -> Option<&GroupTool> {
+        self.may_list_groups(form).then(|| self.grouping().listing(id, form))?
+    }
+
+    fn may_list_groups(&self, form: Form) -> bool {
+        match form {
+            Form::Grouped | Form::Brief => true,
+            Form::Authored => self.has_namespaces,
+            Form::Flat | Form::Search => false,
+        }
+    }
+
+    fn grouping(&self) -> &Grouping {
+        self.grouping.get_or_init(|| {
+            Grouping::new(self.slug.as_deref(), &self.actions, &self.namespaces, &self.options)
+        })
     }
 }
 
-fn entries(actions: Vec<Action>, namer: &mut Namer<'_>, options: &Options) -> Vec<Entry> {
+fn name_actions(actions: Vec<Action>, slug: Option<&str>, options: &Options) -> Vec<NamedAction> {
     let names: Vec<&str> = actions.iter().map(Action::name).collect();
-    let (selectors, wanted): (Vec<String>, Vec<Wanted<'_>>) = actions
+    let (selectors, requests): (Vec<String>, Vec<NameRequest<'_>>) = actions
         .iter()
         .zip(strip_prefix(&names, options))
         .map(|(action, stripped)| {
             let identity = action.name();
-            match action.namespace().and(identity.rsplit_once('.')) {
-                Some((namespace, leaf)) => (
-                    leaf.to_owned(),
-                    Wanted { stem: format!("{namespace}{}{leaf}", options.separator), identity },
-                ),
-                None => (stripped.to_owned(), Wanted { stem: stripped.to_owned(), identity }),
-            }
+            let (selector, stem) = match action.namespace().and(identity.rsplit_once('.')) {
+                Some((namespace, leaf)) => (leaf, format!("{namespace}{}{leaf}", options.separator)),
+                None => (stripped, stripped.to_owned()),
+            };
+            (selector.to_owned(), NameRequest { stem, identity })
         })
         .unzip();
-    let flat_names = namer.assign(&wanted);
+    let flat_names = Namer::new(slug, options).assign(&requests);
     let named = actions.into_iter().zip(flat_names).zip(selectors);
-    named
-        .map(|((action, flat_name), selector)| Entry {
-            action,
-            flat_name,
-            selector,
-            group: None,
-            joins: OnceLock::new(),
-        })
-        .collect()
+    named.map(|((action, flat_name), selector)| NamedAction { action, flat_name, selector }).collect()
 }

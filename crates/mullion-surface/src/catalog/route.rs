@@ -1,15 +1,15 @@
-//! Leading a call back to its action.
+//! Finding the action that a call is for.
 
-use std::{borrow::Cow, fmt, sync::LazyLock};
+use std::{borrow::Cow, sync::LazyLock};
 
-use serde::{
-    Deserializer,
-    de::{MapAccess, Visitor},
-};
 use serde_json::value::RawValue;
 
-use super::{Group, Target};
-use crate::{ActionId, Catalog, json::Json};
+use super::{Catalog, groups::GroupTool};
+use crate::{
+    json::{Json, raw},
+    options::Form,
+    set::ActionId,
+};
 
 static NO_ARGUMENTS: LazyLock<Box<RawValue>> = LazyLock::new(|| Json::object([]).to_raw());
 
@@ -51,33 +51,50 @@ impl Catalog {
         &self,
         name: &str,
         arguments: Option<&'a RawValue>,
+        allowed: impl FnMut(ActionId) -> bool,
+    ) -> Result<Routed<'a>, RouteError> {
+        self.route_as_shown(name, arguments, None, allowed)
+    }
+
+    /// Like [`route`](Self::route), but if `form` is given a group's name reaches only the actions that are
+    /// [callable as](Self::is_callable_as) it in that form.
+    pub fn route_as_shown<'a>(
+        &self,
+        name: &str,
+        arguments: Option<&'a RawValue>,
+        form: Option<Form>,
         mut allowed: impl FnMut(ActionId) -> bool,
     ) -> Result<Routed<'a>, RouteError> {
         let arguments = arguments.filter(|raw| raw.get() != "null").unwrap_or_else(|| &NO_ARGUMENTS);
-        match self.targets.get(name) {
-            Some(&Target::Action(action)) if allowed(action) => {
-                Ok(Routed { action, arguments: Cow::Borrowed(arguments) })
+        match self.find_flat(name) {
+            Some(action) if allowed(action) => Ok(Routed { action, arguments: Cow::Borrowed(arguments) }),
+            Some(_) => Err(RouteError::UnknownTool),
+            None if form.is_some_and(|form| !self.may_list_groups(form)) => Err(RouteError::UnknownTool),
+            None => {
+                let tool = self.grouping().tool(name).ok_or(RouteError::UnknownTool)?;
+                self.route_in(tool, arguments, form, allowed)
             }
-            Some(&Target::Group(index)) => self.route_in(&self.groups[index], arguments, allowed),
-            _ => Err(RouteError::UnknownTool),
         }
     }
 
     fn route_in<'a>(
         &self,
-        group: &Group,
+        tool: &GroupTool,
         arguments: &RawValue,
+        form: Option<Form>,
         mut allowed: impl FnMut(ActionId) -> bool,
     ) -> Result<Routed<'a>, RouteError> {
-        let discriminator = group.discriminator(self, &mut allowed);
-        let parted = part(arguments, discriminator);
-        let given = parted.is_some();
-        let named = parted.and_then(|(selector, rest)| Some((group.find(self, &decode(selector)?)?, rest)));
-        if let Some((action, rest)) = named.filter(|(action, _)| allowed(*action)) {
+        let discriminator = self.grouping().group_of(tool).discriminator(&mut allowed);
+        let mut is_reachable =
+            |id| form.is_none_or(|form| self.is_callable_as(id, &tool.name, form)) && allowed(id);
+        let taken = take_field(arguments, discriminator);
+        let given = taken.is_some();
+        let selected = taken.and_then(|(selector, rest)| Some((tool.find(&raw::text(&selector)?)?, rest)));
+        if let Some((action, rest)) = selected.filter(|(action, _)| is_reachable(*action)) {
             return Ok(Routed { action, arguments: Cow::Owned(rest) });
         }
-        let members = group.members.iter().filter(|&&id| allowed(id));
-        let choices: Vec<_> = members.map(|&id| self.entry(id).selector.clone()).collect();
+        let members = tool.members.iter().filter(|&&id| is_reachable(id));
+        let choices: Vec<_> = members.map(|&id| self.named(id).selector.clone()).collect();
         if choices.is_empty() {
             return Err(RouteError::UnknownTool);
         }
@@ -86,46 +103,10 @@ impl Catalog {
     }
 }
 
-/// The text of a JSON string, borrowed unless it has escapes.
-fn decode(raw: &RawValue) -> Option<Cow<'_, str>> {
-    let text = raw.get();
-    if text.contains('\\') {
-        return serde_json::from_str(text).ok();
-    }
-    Some(Cow::Borrowed(text.strip_prefix('"')?.strip_suffix('"')?))
-}
-
-/// The value of `key` and the object without it, if `arguments` is an object that has the key once.
-fn part<'a>(arguments: &'a RawValue, key: &str) -> Option<(&'a RawValue, Box<RawValue>)> {
-    let parter = Parter { key, rest: String::with_capacity(arguments.get().len()) };
-    let (value, rest) = serde_json::Deserializer::from_str(arguments.get()).deserialize_map(parter).ok()?;
-    Some((value?, RawValue::from_string(rest).ok()?))
-}
-
-struct Parter<'k> {
-    key: &'k str,
-    rest: String,
-}
-
-impl<'de> Visitor<'de> for Parter<'_> {
-    type Value = (Option<&'de RawValue>, String);
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut found = None;
-        self.rest.push('{');
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            if decode(key).as_deref() != Some(self.key) {
-                let comma = if self.rest.len() > 1 { "," } else { "" };
-                self.rest.extend([comma, key.get(), ":", value.get()]);
-            } else if found.replace(value).is_some() {
-                return Err(serde::de::Error::custom("the discriminator is given twice"));
-            }
-        }
-        self.rest.push('}');
-        Ok((found, self.rest))
-    }
+/// The value of `name` and the object without it, if `arguments` is an object that has the field once.
+fn take_field<'a>(arguments: &'a RawValue, name: &str) -> Option<(Cow<'a, RawValue>, Box<RawValue>)> {
+    let mut fields = raw::fields(arguments)?;
+    let taken = fields.remove(fields.iter().position(|field| field.name == name)?);
+    let is_repeated = fields.iter().any(|field| field.name == name);
+    if is_repeated { None } else { Some((taken.value, raw::object(&fields)?)) }
 }

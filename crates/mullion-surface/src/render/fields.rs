@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{flat::as_object_schema, member::Member};
+use super::{flat::as_object_schema, member::Member, prose};
 use crate::{
     json::{Json, Object},
     schema::{Defs, Shape, share_repeats, walk_mut},
@@ -20,18 +20,18 @@ struct Field<'a> {
 struct Variant<'a> {
     schema: Object,
     /// By the text without its final full stop.
-    wordings: IndexMap<String, Wording<'a>>,
+    descriptions: IndexMap<String, Description<'a>>,
 }
 
 /// A description, which may be empty, and the actions that give it.
 #[derive(Default)]
-struct Wording<'a> {
+struct Description<'a> {
     text: String,
     actions: Vec<&'a str>,
 }
 
-/// The group's input schema. With `tabled`, a table elsewhere says which action takes which field.
-pub(super) fn merge(discriminator: &str, members: &mut [Member<'_>], tabled: bool) -> Json {
+/// The group's input schema. With `has_table`, a table elsewhere says which action takes which field.
+pub(super) fn merge(discriminator: &str, members: &mut [Member<'_>], has_table: bool) -> Json {
     let mut defs = Defs::default();
     let mut fields = IndexMap::<String, Field<'_>>::new();
     for member in members.iter_mut() {
@@ -41,13 +41,13 @@ pub(super) fn merge(discriminator: &str, members: &mut [Member<'_>], tabled: boo
             field.add(member.selector, std::mem::take(schema), member.shape.required.contains(name));
         }
     }
-    let mut merged = selecting(discriminator, members.iter().map(|member| member.selector));
+    let mut merged = discriminator_only(discriminator, members.iter().map(|member| member.selector));
     for (name, field) in fields {
         let always = field.required_by.len() == members.len();
         if always {
             merged.required.insert(name.clone());
         }
-        merged.fields.insert(name, field.render(always, tabled));
+        merged.fields.insert(name, field.render(always, has_table));
     }
     merged.closed = members.iter().all(|member| member.shape.closed);
     merged.defs = defs.table;
@@ -60,7 +60,7 @@ pub(super) fn merge(discriminator: &str, members: &mut [Member<'_>], tabled: boo
     merged.into_schema()
 }
 
-/// One order for all: prose before structure, which also lets closing brackets share tokens.
+/// Puts the description first and nested schemas last, where their closing brackets share tokens.
 fn order_keywords(schema: &mut Object) {
     const LAST: &[&str] = &["default", "minimum", "maximum", "enum", "items", "properties", "anyOf"];
     schema.sort_by_cached_key(|keyword, _| {
@@ -69,7 +69,7 @@ fn order_keywords(schema: &mut Object) {
 }
 
 /// A schema with nothing but the discriminator.
-pub(super) fn selecting<'a>(discriminator: &str, selectors: impl Iterator<Item = &'a str>) -> Shape {
+pub(super) fn discriminator_only<'a>(discriminator: &str, selectors: impl Iterator<Item = &'a str>) -> Shape {
     let mut shape = Shape::default();
     let choice = Json::object([("type", "string".into()), ("enum", selectors.collect())]);
     shape.fields.insert(discriminator.to_owned(), choice);
@@ -89,14 +89,14 @@ impl<'a> Field<'a> {
         let variant = self
             .variants
             .entry(schema.canonical())
-            .or_insert_with(|| Variant { schema: schema.into_object(), wordings: IndexMap::new() });
-        let wording = variant
-            .wordings
+            .or_insert_with(|| Variant { schema: schema.into_object(), descriptions: IndexMap::new() });
+        let entry = variant
+            .descriptions
             .entry(description.strip_suffix('.').unwrap_or(&description).to_owned())
             .or_default();
-        wording.actions.push(action);
-        if description.len() > wording.text.len() {
-            wording.text = description;
+        entry.actions.push(action);
+        if description.len() > entry.text.len() {
+            entry.text = description;
         }
     }
 
@@ -110,51 +110,60 @@ impl<'a> Field<'a> {
         }
     }
 
-    fn render(self, always: bool, tabled: bool) -> Json {
-        let usage = if tabled { String::new() } else { self.usage(always) };
+    fn render(self, always: bool, has_table: bool) -> Json {
+        let usage = if has_table { String::new() } else { self.usage(always) };
         let mut variants: Vec<_> = self.variants.into_values().collect();
-        let usual = usual_wording(&variants, tabled);
-        let (schema, mut description) = match variants.pop() {
-            Some(only) if variants.is_empty() => (only.schema, describe(only.wordings, usual, false)),
+        let labels = Labels::new(&variants);
+        let (schema, lines) = match variants.pop() {
+            Some(only) if variants.is_empty() => (only.schema, labels.lines(only.descriptions, false)),
             last => {
                 variants.extend(last);
                 let mut schema = take_common_keywords(&mut variants);
-                let arms = variants
-                    .into_iter()
-                    .map(|one| described(one.schema, describe(one.wordings, usual, true)));
-                schema.insert("anyOf".to_owned(), arms.collect());
-                (schema, String::new())
+                let description = take_common_description(&mut variants);
+                let arm =
+                    |one: Variant<'_>| described(one.schema, labels.lines(one.descriptions, true).join("\n"));
+                schema.insert("anyOf".to_owned(), variants.into_iter().map(arm).collect());
+                (schema, Vec::from_iter(description))
             }
         };
-        if !description.is_empty() && !usage.is_empty() {
-            description.push(' ');
+        let mut description = lines.join("\n");
+        if !usage.is_empty() && description.contains('\n') {
+            description.push('\n');
         }
-        described(schema, description + &usage)
+        prose::append(&mut description, &usage);
+        described(schema, description)
     }
 }
 
-/// The first action of the wording that goes without a label, and so holds wherever no other does.
-fn usual_wording<'a>(variants: &[Variant<'a>], tabled: bool) -> Option<&'a str> {
-    let users = || variants.iter().flat_map(|variant| variant.wordings.values()).map(|one| &one.actions);
-    let commonest = users().rev().max_by_key(|actions| actions.len())?;
-    let stands_out = tabled || users().count() == 1 || commonest.len() > 1;
-    commonest.first().copied().filter(|_| stands_out)
+/// Says which actions each of a field's descriptions is for.
+struct Labels<'a> {
+    /// All actions that have the field describe it alike.
+    is_unanimous: bool,
+    /// The first action of the commonest description, which is labelled "Others" if it has several.
+    commonest: Option<&'a str>,
 }
 
-/// The usual wording, then each other one after the actions that it is for.
-fn describe(wordings: IndexMap<String, Wording<'_>>, usual: Option<&str>, is_arm: bool) -> String {
-    let is_shared_arm = is_arm && wordings.len() > 1;
-    let mut pieces = Vec::new();
-    for Wording { text, actions } in wordings.into_values() {
-        if actions.first().copied() == usual {
-            // With no text of its own, the variant would seem to be for the labelled actions alone.
-            pieces.insert(0, if text.is_empty() && is_shared_arm { "[others]".to_owned() } else { text });
-        } else {
-            pieces.extend([format!("[{}]", actions.join(", ")), text]);
-        }
+impl<'a> Labels<'a> {
+    fn new(variants: &[Variant<'a>]) -> Self {
+        let users =
+            || variants.iter().flat_map(|variant| variant.descriptions.values()).map(|one| &one.actions);
+        let commonest = users().rev().max_by_key(|actions| actions.len()).filter(|all| all.len() > 1);
+        Self { is_unanimous: users().count() == 1, commonest: commonest.and_then(|all| all.first().copied()) }
     }
-    pieces.retain(|piece| !piece.is_empty());
-    pieces.join(" ")
+
+    /// A line for each description. An alternative of the schema also names the actions that do not describe it.
+    fn lines(&self, descriptions: IndexMap<String, Description<'_>>, is_alternative: bool) -> Vec<String> {
+        let (commonest, named): (Vec<_>, Vec<_>) =
+            descriptions.into_values().partition(|one| one.actions.first().copied() == self.commonest);
+        let named = named.into_iter().map(|one| (format!("For {}", one.actions.join(", ")), one.text));
+        let others = commonest.into_iter().map(|one| ("Others".to_owned(), one.text));
+        let line = |(label, text): (String, String)| match text.as_str() {
+            "" => is_alternative.then_some(label),
+            _ if self.is_unanimous => Some(text),
+            _ => Some(format!("{label}: {text}")),
+        };
+        named.chain(others).filter_map(line).collect()
+    }
 }
 
 /// Takes out of the variants what they all say, to be said once.
@@ -185,6 +194,16 @@ fn take_common_keywords(variants: &mut [Variant<'_>]) -> Object {
     });
     variants.iter_mut().for_each(|variant| variant.schema.retain(|keyword, _| !common.contains_key(keyword)));
     common
+}
+
+/// Takes the description out of the variants if they all have the same one.
+fn take_common_description(variants: &mut [Variant<'_>]) -> Option<String> {
+    let first = variants.first()?.descriptions.keys().next()?;
+    if !variants.iter().flat_map(|variant| variant.descriptions.keys()).all(|text| text == first) {
+        return None;
+    }
+    let descriptions = variants.iter_mut().flat_map(|variant| variant.descriptions.values_mut());
+    descriptions.map(|one| std::mem::take(&mut one.text)).max_by_key(String::len)
 }
 
 fn described(mut schema: Object, description: String) -> Json {

@@ -1,42 +1,50 @@
 //! An action as a tool of its own: the definition as it came, under its wire name.
 
-use super::{Dialect, View, text};
+use super::prose;
 use crate::{
-    ActionId, Catalog,
+    action::Action,
     json::{Json, Object},
     schema::{HEADER_KEYWORD, for_ajv, take_invalid_headers},
+    view::Dialect,
 };
 
-impl Catalog {
-    pub(super) fn flat(&self, id: ActionId, view: &View) -> Object {
-        let action = self.action(id);
-        let mut fields = action.fields();
-        fields.insert("name".to_owned(), self.flat_name(id).into());
-        let description = text::description(action, view.compact.contains(id));
-        if !description.is_empty() || fields.contains_key("description") {
-            fields.insert("description".to_owned(), Json::String(description));
-        }
-        if let Some(schema) = fields.get_mut("inputSchema") {
-            match view.dialect {
-                Dialect::Handshake => spell_out_booleans(schema),
-                Dialect::Stateless if action.may_mention(HEADER_KEYWORD) => {
-                    let mut mended = action.schema();
-                    take_invalid_headers(&mut mended);
-                    if mended != action.schema() {
-                        *schema = mended;
-                    }
-                }
-                Dialect::Stateless => {}
-            }
-        }
-        if let Some(output) = fields.get_mut("outputSchema") {
-            match output_schema(std::mem::take(output), view.dialect) {
-                Some(accepted) => *output = accepted,
-                None => drop(fields.shift_remove("outputSchema")),
-            }
-        }
-        fields
+/// An action with the names that its catalog gave it.
+#[derive(Debug)]
+pub(crate) struct NamedAction {
+    pub action: Action,
+    pub flat_name: String,
+    /// The discriminator's value that selects the action in its group.
+    pub selector: String,
+}
+
+pub(crate) fn flat(named: &NamedAction, compact: bool, dialect: Dialect) -> Object {
+    let action = &named.action;
+    let mut fields = action.fields();
+    fields.insert("name".to_owned(), named.flat_name.as_str().into());
+    let description = prose::description(action, compact);
+    if !description.is_empty() || fields.contains_key("description") {
+        fields.insert("description".to_owned(), Json::String(description));
     }
+    if let Some(schema) = fields.get_mut("inputSchema") {
+        match dialect {
+            Dialect::Handshake => spell_out_booleans(schema),
+            Dialect::Stateless if action.may_mention(HEADER_KEYWORD) => {
+                let mut corrected = action.schema();
+                take_invalid_headers(&mut corrected);
+                if corrected != action.schema() {
+                    *schema = corrected;
+                }
+            }
+            Dialect::Stateless => {}
+        }
+    }
+    if let Some(output) = fields.get_mut("outputSchema") {
+        match output_schema(std::mem::take(output), dialect) {
+            Some(accepted) => *output = accepted,
+            None => drop(fields.shift_remove("outputSchema")),
+        }
+    }
+    fields
 }
 
 /// An output schema as the dialect accepts it, if it does.

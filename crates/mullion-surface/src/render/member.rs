@@ -1,13 +1,14 @@
-//! An action prepared for merging, and the reasons why one cannot be.
+//! An action prepared for merging into a group.
 
-use super::{View, text};
+use super::{flat::NamedAction, prose};
 use crate::{
-    Action, ActionId, Catalog, Hints,
+    action::Hints,
     json::{Json, Object},
     schema::{HEADER_KEYWORD, Shape, take_invalid_headers},
 };
 
-pub(super) struct Member<'a> {
+#[derive(Clone)]
+pub(crate) struct Member<'a> {
     pub selector: &'a str,
     pub hints: Hints,
     pub description: String,
@@ -18,9 +19,9 @@ pub(super) struct Member<'a> {
 
 impl<'a> Member<'a> {
     /// `None` if a group could not say all that the action's own tool does.
-    pub fn new(catalog: &'a Catalog, id: ActionId, view: &View) -> Option<Self> {
-        let action = catalog.action(id);
-        if needs_own_tool(action) {
+    pub fn new(named: &'a NamedAction, compact: bool) -> Option<Self> {
+        let action = &named.action;
+        if action.needs_own_tool() {
             return None;
         }
         let mut extras = action.fields();
@@ -37,38 +38,16 @@ impl<'a> Member<'a> {
             extras.insert("annotations".to_owned(), Json::Object(annotations));
         }
 
-        let mut description = text::description(action, view.compact.contains(id)).trim().to_owned();
+        let mut description = prose::description(action, compact).trim().to_owned();
         let mut about_input = std::mem::take(&mut shape.annotations);
         if let Some(Json::String(more)) = about_input.shift_remove("description")
             && !description.contains(more.trim())
         {
-            text::append(&mut description, more.trim());
+            prose::append(&mut description, more.trim());
         }
         if !about_input.is_empty() {
-            text::append(&mut description, &format!("Input: {}", Json::Object(about_input)));
+            prose::append(&mut description, &format!("Input: {}", Json::Object(about_input)));
         }
-        Some(Self {
-            selector: &catalog.entry(id).selector,
-            hints: action.hints(),
-            description,
-            shape,
-            extras,
-        })
+        Some(Self { selector: &named.selector, hints: action.hints(), description, shape, extras })
     }
-}
-
-/// Whether clients act on something in the definition that they look up by tool: header bindings,
-/// support for tasks, or a user interface.
-pub(super) fn needs_own_tool(action: &Action) -> bool {
-    const INTERFACE_KEYS: [&str; 3] = ["ui", "ui/resourceUri", "openai/outputTemplate"];
-    if !action.header_bindings().is_empty() {
-        return true;
-    }
-    if !action.may_mention("\"execution\"") && !action.may_mention("\"_meta\"") {
-        return false;
-    }
-    let definition = Json::Object(action.parsed(3));
-    let is_default = |key: &str, value: &Json| key == "taskSupport" && value.as_str() == Some("forbidden");
-    definition.members("execution").any(|(key, value)| !is_default(key, value))
-        || definition.members("_meta").any(|(key, _)| INTERFACE_KEYS.contains(&key.as_str()))
 }

@@ -3,20 +3,24 @@
 
 use jsonschema::Draft;
 
-use super::{refs::Resolver, upgrade::mend, walk, walk_mut, without_annotations};
+use super::{
+    keywords::{walk, walk_mut},
+    normalize::{normalize, without_annotations},
+    refs::Resolver,
+};
 use crate::json::{Json, Object};
 
 /// A longer pattern is taken as unreadable, which bounds the parser's stack.
 const MAX_PATTERN_BYTES: usize = 2048;
 
-/// The schema as it is if it compiles, or else without what is in the way. `None` if that does not help.
+/// The schema as it is if it compiles, or else without the keywords that Ajv rejects. `None` if that does not help.
 pub(crate) fn for_ajv(mut schema: Json) -> Option<Json> {
     if compiles(&schema) {
         return Some(schema);
     }
     walk_mut(&mut schema, &mut |object| {
-        mend(object, Draft::Draft7);
-        while let Some(keyword) = obstacle(object) {
+        normalize(object, Draft::Draft7);
+        while let Some(keyword) = rejected_keyword(object) {
             object.shift_remove(keyword);
             if keyword == "patternProperties" {
                 // It would now apply to what the patterns took.
@@ -28,10 +32,10 @@ pub(crate) fn for_ajv(mut schema: Json) -> Option<Json> {
 }
 
 fn compiles(schema: &Json) -> bool {
-    let (resolver, mut is_sound) = (Resolver::new(schema), true);
+    let (resolver, mut is_valid_so_far) = (Resolver::new(schema), true);
     walk(schema, &mut |node| {
         let dangles = node.text("$ref").is_some() && resolver.targets(node).next().is_none();
-        is_sound &= !dangles && node.as_object().and_then(obstacle).is_none();
+        is_valid_so_far &= !dangles && node.as_object().and_then(rejected_keyword).is_none();
     });
     // What is left to check is that each keyword's value has the right type.
     let mut rest = schema.clone();
@@ -40,11 +44,11 @@ fn compiles(schema: &Json) -> bool {
         object
             .retain(|keyword, value| !(matches!(&**keyword, "$ref" | "pattern") && value.as_str().is_some()));
     });
-    is_sound && jsonschema::draft7::meta::is_valid(&rest.to_value())
+    is_valid_so_far && jsonschema::draft7::meta::is_valid(&rest.to_value())
 }
 
 /// A keyword of this subschema at which Ajv throws.
-fn obstacle(object: &Object) -> Option<&'static str> {
+fn rejected_keyword(object: &Object) -> Option<&'static str> {
     let is_readable = |pattern: &str| {
         pattern.len() <= MAX_PATTERN_BYTES && regress::Regex::with_flags(pattern, "u").is_ok()
     };

@@ -1,30 +1,37 @@
-//! Refusing schemas whose references loop on the spot or multiply without end, and bounding what the rest cost.
+//! Refusing schemas whose references loop or multiply, and measuring what the others cost to validate.
 
 use foldhash::HashMap;
 
 use super::{
-    children,
+    keywords::{children, is_definitions},
     refs::{Address, Resolver},
-    stores,
 };
-use crate::{DefinitionError, json::Json};
+use crate::json::Json;
 
 /// The longest chain of subschemas and references that is followed.
 const MAX_CHAIN: usize = 512;
 /// The most bytes of a value that the errors of all its failed subschemas may hold between them.
 const MAX_ERROR_BYTES: usize = 1 << 21;
 
+/// Why a schema's references cannot be followed.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum ExpansionError {
+    ReferenceCycle,
+    TooDeep { limit: usize },
+    Expands { limit: usize },
+}
+
 /// How the work of validating grows with the value.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Effort {
+pub(crate) struct Complexity {
     whole: Size,
-    /// The most that apply to one value, of subschemas that have none below them there.
+    /// The most alternatives that apply to one value.
     width: usize,
     /// The longest chain of subschemas that apply to one value.
     chain: usize,
 }
 
-impl Effort {
+impl Complexity {
     /// The deepest value that fits the stack, if the schema follows values as deep as they go.
     pub fn max_depth(&self) -> Option<usize> {
         self.whole.recursive.then(|| (MAX_CHAIN / self.chain.max(1)).max(1))
@@ -40,17 +47,18 @@ impl Effort {
 }
 
 /// Checks that writing out every reference gives at most `limit` subschemas. A recursive type is
-/// counted once, and is sound as long as each turn descends into the value.
-pub(crate) fn check_expansion(root: &Json, limit: usize) -> Result<Effort, DefinitionError> {
+/// counted once, and is accepted as long as each recursion descends into the value.
+pub(crate) fn check_expansion(root: &Json, limit: usize) -> Result<Complexity, ExpansionError> {
     let resolver = Resolver::new(root);
     let mut whole = Expansion::new(&resolver, limit, false);
-    let mut effort = Effort { whole: whole.measure(root, 0)?, width: 1, chain: 1 };
+    let mut complexity = Complexity { whole: whole.measure(root, 0)?, width: 1, chain: 1 };
     let mut in_place = Expansion::new(&resolver, limit, true);
     for schema in whole.reached {
         let size = in_place.measure(schema, 0)?;
-        (effort.width, effort.chain) = (effort.width.max(size.leaves), effort.chain.max(size.height));
+        (complexity.width, complexity.chain) =
+            (complexity.width.max(size.leaves), complexity.chain.max(size.height));
     }
-    Ok(effort)
+    Ok(complexity)
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -77,14 +85,14 @@ impl<'a> Expansion<'a> {
         Self { resolver, limit, in_place, sizes: HashMap::default(), reached: Vec::new() }
     }
 
-    fn measure(&mut self, schema: &'a Json, chain: usize) -> Result<Size, DefinitionError> {
+    fn measure(&mut self, schema: &'a Json, chain: usize) -> Result<Size, ExpansionError> {
         match self.sizes.get(&(schema as Address)) {
-            Some(None) if self.in_place => return Err(DefinitionError::ReferenceCycle),
+            Some(None) if self.in_place => return Err(ExpansionError::ReferenceCycle),
             Some(None | Some(Size { recursive: true, .. })) => {
                 return Ok(Size { subschemas: 1, leaves: 1, height: 1, recursive: true });
             }
             Some(Some(size)) => return Ok(*size),
-            None if chain > MAX_CHAIN => return Err(DefinitionError::TooDeep { limit: MAX_CHAIN }),
+            None if chain > MAX_CHAIN => return Err(ExpansionError::TooDeep { limit: MAX_CHAIN }),
             None => {}
         }
         self.sizes.insert(schema, None);
@@ -93,7 +101,7 @@ impl<'a> Expansion<'a> {
             children(schema).into_iter().partition(|(keyword, _)| self.follows(keyword));
         let next: Vec<_> =
             applied.into_iter().map(|(_, child)| child).chain(self.resolver.targets(schema)).collect();
-        let is_leaf = next.is_empty() || others.iter().any(|(keyword, _)| !stores(keyword));
+        let is_leaf = next.is_empty() || others.iter().any(|(keyword, _)| !is_definitions(keyword));
         let mut size = Size { subschemas: 1, leaves: is_leaf.into(), height: 1, recursive: false };
         for child in next {
             let below = self.measure(child, chain + 1)?;
@@ -103,7 +111,7 @@ impl<'a> Expansion<'a> {
             size.recursive |= below.recursive;
         }
         if size.subschemas > self.limit {
-            return Err(DefinitionError::Expands { limit: self.limit });
+            return Err(ExpansionError::Expands { limit: self.limit });
         }
         self.sizes.insert(schema, Some(size));
         Ok(size)
@@ -112,6 +120,6 @@ impl<'a> Expansion<'a> {
     fn follows(&self, keyword: &str) -> bool {
         const IN_PLACE: &[&str] =
             &["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"];
-        if self.in_place { IN_PLACE.contains(&keyword) } else { !stores(keyword) }
+        if self.in_place { IN_PLACE.contains(&keyword) } else { !is_definitions(keyword) }
     }
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::walk_mut;
+use super::keywords::walk_mut;
 use crate::json::Json;
 
 pub(crate) const HEADER_KEYWORD: &str = "x-mcp-header";
@@ -17,7 +17,7 @@ pub struct HeaderBinding {
     pub name: String,
 }
 
-/// Removes the marks for which a client would reject the whole tool, and returns the sound ones.
+/// Removes the marks for which a client would reject the whole tool, and returns the valid ones.
 pub(crate) fn take_invalid_headers(schema: &mut Json) -> Vec<HeaderBinding> {
     let mut bindings = Vec::new();
     collect(schema, &mut Vec::new(), &mut bindings);

@@ -1,10 +1,9 @@
 //! Finding what a `$ref` points at, within its own document.
 
 use foldhash::HashMap;
-
 use jsonschema::Draft;
 
-use super::{children, draft_of};
+use super::keywords::{children, draft_of};
 use crate::json::Json;
 
 /// A subschema's identity within its document.

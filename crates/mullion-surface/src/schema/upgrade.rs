@@ -1,58 +1,12 @@
-//! Rewriting one subschema into the 2020-12 draft, and dropping what says nothing.
+//! Rewriting one subschema into the 2020-12 draft, and dropping keywords that have no effect.
 
 use jsonschema::Draft;
 
-use super::asserts;
-use crate::json::{Json, Object};
-
-fn rename(object: &mut Object, from: &str, to: &str) {
-    if let Some(value) = object.shift_remove(from) {
-        object.insert(to.to_owned(), value);
-    }
-}
-
-/// Puts right what `draft` forbids but whose meaning is plain, mostly the spellings of other drafts.
-pub(super) fn mend(object: &mut Object, draft: Draft) {
-    object.retain(|keyword, value| match (keyword.as_str(), &*value) {
-        ("const" | "default", _) => true,
-        (keyword, Json::Null) => !asserts(keyword) && keyword != "description",
-        ("required", Json::Bool(_)) => false,
-        ("type", Json::String(kind)) => !kind.eq_ignore_ascii_case("any"),
-        // Some generators repeat each subschema's own pointer here.
-        ("$id", Json::String(id)) => !id.starts_with("#/"),
-        ("required" | "properties", Json::Array(elements)) => !elements.is_empty(),
-        _ => true,
-    });
-    // Google's APIs write types in capitals, and counts as strings.
-    if let Some(Json::String(kind)) = object.get_mut("type") {
-        kind.make_ascii_lowercase();
-    }
-    for keyword in ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"] {
-        if let Some(value) = object.get_mut(keyword)
-            && let Some(count) = value.as_str().and_then(|text| text.parse::<u64>().ok())
-        {
-            *value = count.into();
-        }
-    }
-    if let Some(Json::Array(names)) = object.get_mut("required") {
-        let mut seen = foldhash::HashSet::default();
-        names.retain(|name| seen.insert(name.to_string()));
-    }
-    if draft != Draft::Draft4 {
-        for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-            if let Some(is_exclusive) = object.get(exclusive).and_then(Json::as_bool) {
-                object.shift_remove(exclusive);
-                if is_exclusive {
-                    rename(object, bound, exclusive);
-                }
-            }
-        }
-    }
-    if draft == Draft::Draft202012 && matches!(object.get("items"), Some(Json::Array(_))) {
-        rename(object, "items", "prefixItems");
-        rename(object, "additionalItems", "items");
-    }
-}
+use super::{keywords::asserts, normalize::normalize};
+use crate::{
+    json::{Json, Object},
+    text::letters,
+};
 
 /// Rewrites a subschema of `draft` so that it means the same in 2020-12. False if it cannot be done.
 pub(super) fn upgrade(object: &mut Object, draft: Draft) -> bool {
@@ -65,7 +19,7 @@ pub(super) fn upgrade(object: &mut Object, draft: Draft) -> bool {
         "minContains",
         "maxContains",
     ];
-    // A keyword from after the schema's draft is ignored there, and would bite here.
+    // A keyword from after the schema's draft is ignored there, but would be enforced in 2020-12.
     let unknown: &[&[&str]] = match draft {
         Draft::Draft4 => &[DYNAMIC, &["prefixItems", "if", "const", "contains", "propertyNames"], SINCE_2019],
         Draft::Draft6 => &[DYNAMIC, &["prefixItems", "if"], SINCE_2019],
@@ -79,7 +33,7 @@ pub(super) fn upgrade(object: &mut Object, draft: Draft) -> bool {
     if ignores_ref_siblings(draft) && object.contains_key("$ref") {
         object.retain(|keyword, _| keyword == "$ref" || !asserts(keyword));
     }
-    mend(object, Draft::Draft202012);
+    normalize(object, Draft::Draft202012);
     object.shift_remove("additionalItems");
     if let Some(dependencies) = object.shift_remove("dependencies") {
         let (names, schemas): (Object, Object) =
@@ -101,7 +55,7 @@ pub(super) fn accepts_anything(schema: &Json) -> bool {
     *schema == Json::Bool(true) || schema.as_object().is_some_and(Object::is_empty)
 }
 
-/// Drops keywords that change nothing. With `unevaluatedProperties` about, an open object is not one.
+/// Drops keywords that change nothing. `additionalProperties: true` matters if the schema has `unevaluatedProperties`.
 pub(super) fn drop_noise(object: &mut Object, tracks_evaluation: bool) {
     let never_null = object.get("type").and_then(Json::as_str).is_some_and(|kind| kind != "null");
     object.retain(|keyword, value| match keyword.as_str() {
@@ -123,9 +77,4 @@ pub(super) fn drop_noise(object: &mut Object, tracks_evaluation: bool) {
             property.shift_remove("title");
         }
     }
-}
-
-/// `Repo Path` and `repo_path` have the same letters.
-fn letters(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(|c| !matches!(c, ' ' | '_' | '-')).flat_map(char::to_lowercase)
 }

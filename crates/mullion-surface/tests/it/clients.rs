@@ -1,4 +1,4 @@
-use mullion_surface::{Client, review};
+use mullion_surface::{Client, review, review_instructions};
 use serde_json::{Value, json};
 
 use crate::support::raw;
@@ -29,4 +29,10 @@ fn each_limit_is_reported_for_its_client() {
     assert_eq!(review(std::iter::repeat_n(&*sound, 128)), []);
     let finding = review(std::iter::repeat_n(&*sound, 129))[0].to_string();
     assert!(finding.starts_with("OpenAI takes at most 128 tools, and the list has 129; set form"));
+}
+
+#[test]
+fn instructions_that_would_be_cut_are_reported() {
+    assert_eq!(review_instructions(&"x".repeat(2048)), None);
+    assert_eq!(review_instructions(&"x".repeat(2049)).unwrap().client, Client::ClaudeCode);
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use mullion_surface::{Catalog, Client, Dialect, Form, Options, PartLimits, View, review};
+use mullion_surface::{Catalog, Client, Dialect, Form, Options, View, review};
 use serde_json::{Value, json};
 
 use crate::{lossless, support::*};
@@ -13,6 +13,12 @@ fn shared() -> PathBuf {
 
 fn read(path: PathBuf) -> Value {
     serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()
+}
+
+fn whole() -> Options {
+    let mut options = Options::default();
+    options.parts = None;
+    options
 }
 
 fn apps(options: &Options) -> Vec<(Vec<Value>, Catalog)> {
@@ -45,9 +51,9 @@ fn flat_tools_differ_from_the_originals_in_name_alone() {
 #[test]
 #[ignore = "needs MULLION_SHARED"]
 fn grouping_and_toon_lose_nothing() {
-    for toon in [false, true] {
+    for (toon, options) in [(false, whole()), (true, whole()), (false, Options::default())] {
         let mut grouped = 0;
-        for (tools, catalog) in apps(&Options::default()) {
+        for (tools, catalog) in apps(&options) {
             for tool in catalog.render(&catalog.all(), &View::new(Form::Grouped).with_toon(toon)) {
                 if catalog.find_flat(&tool.name).is_none() {
                     let originals: Vec<_> = tool.actions.iter().map(|id| &tools[id.index()]).collect();
@@ -57,7 +63,7 @@ fn grouping_and_toon_lose_nothing() {
             }
         }
         // Five tools have a user interface, and one runs only as a task.
-        assert_eq!(grouped, 410);
+        assert!(grouped == 410 || options.parts.is_some());
     }
 }
 
@@ -128,13 +134,17 @@ fn brief_names_every_action_with_its_required_parameters() {
 #[test]
 #[ignore = "needs MULLION_SHARED"]
 fn parts_fit_every_client_unless_one_action_alone_is_too_large() {
-    let mut options = Options::default();
-    options.parts = Some(PartLimits::default());
-    options.max_name_length = 46;
-    for (_, catalog) in apps(&options) {
-        let tools = catalog.render(&catalog.all(), &View::new(Form::Grouped));
-        let findings = review(tools.iter().filter(|tool| tool.actions.len() > 1).map(|tool| &*tool.json));
-        assert!(findings.iter().all(|finding| finding.client == Client::OpenAi), "{findings:#?}");
+    for (_, catalog) in apps(&Options::default()) {
+        let everything = catalog.all();
+        let every_other = everything.iter().step_by(2).collect();
+        for (form, toon) in [(Form::Grouped, false), (Form::Grouped, true), (Form::Brief, false)] {
+            for set in [&everything, &every_other] {
+                let tools = catalog.render(set, &View::new(form).with_toon(toon));
+                let groups = tools.iter().filter(|tool| catalog.find_flat(&tool.name).is_none());
+                let findings = review(groups.map(|tool| &*tool.json));
+                assert!(findings.iter().all(|finding| finding.client == Client::OpenAi), "{findings:#?}");
+            }
+        }
     }
 }
 
@@ -143,13 +153,13 @@ fn parts_fit_every_client_unless_one_action_alone_is_too_large() {
 #[ignore = "needs MULLION_SHARED"]
 fn each_form_saves_what_is_promised() {
     use mullion_surface::{count_tokens, prompt_tokens};
-    let apps = apps(&Options::default());
+    let apps = apps(&whole());
     let served =
         |(_, catalog): &(_, Catalog)| prompt_tokens(catalog.actions().map(|(_, action)| action.definition()));
     let served: usize = apps.iter().map(served).sum();
     assert_eq!(served, 100_380);
     for (form, toon, percent) in
-        [(Form::Grouped, false, 25), (Form::Grouped, true, 30), (Form::Brief, false, 88)]
+        [(Form::Grouped, false, 25), (Form::Grouped, true, 29), (Form::Brief, false, 88)]
     {
         let cost = |(_, catalog): &(_, Catalog)| {
             prompt_tokens(

@@ -102,7 +102,7 @@ fn the_longest_chain_allowed_fits_the_stack() {
         let action = parse(definition).unwrap();
         action.check().unwrap();
         assert!(action.validate(&raw(r#"{"x":1}"#)).is_err());
-        assert_eq!(tool_names(&app(vec![action]), Form::Grouped), ["app"]);
+        assert_eq!(tool_names(&app_with(vec![action], |it| it.parts = None), Form::Grouped), ["app"]);
     }
 }
 

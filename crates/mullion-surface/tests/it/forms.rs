@@ -1,6 +1,5 @@
 use mullion_surface::{
-    Action, ActionId, Catalog, Dialect, Filter, Form, Namespace, NamespacePattern, Options, PartLimits,
-    Split, View,
+    Action, ActionId, Catalog, Dialect, Filter, Form, Namespace, NamespacePattern, Options, Split, View,
 };
 use serde_json::{Value, json};
 
@@ -58,11 +57,11 @@ fn a_group_says_which_action_takes_which_field() {
             "properties": {
                 "action": {"type": "string", "enum": ["get", "refund", "export"]},
                 "account": {"type": "string", "description": "(always required)"},
-                "id": {"type": "string", "description": "Invoice id Required for: refund. For: get"},
+                "id": {"type": "string", "description": "Invoice id. Required for: refund. For: get"},
                 "format": {
                     "anyOf": [
-                        {"enum": ["pdf", "json"], "description": "[get]"},
-                        {"enum": ["csv"], "description": "[export] Only CSV"},
+                        {"enum": ["pdf", "json"], "description": "For get"},
+                        {"enum": ["csv"], "description": "For export: Only CSV"},
                     ],
                     "description": "For: get, export",
                 },
@@ -94,15 +93,15 @@ fn toon_and_brief_tables() {
         "Invoices\n\nactions[3]{action,params,hints,description}:\n  \
         get,account id? format?,readonly,Fetch one invoice. Drafts too.\n  \
         refund,account id amount,destructive idempotent,Refund an invoice\n  \
-        export,account format?,\"\",Export all invoices"
+        export,account format?,\"\",Export all invoices\n\n? = optional"
     );
     assert_eq!(toon["inputSchema"]["properties"]["id"]["description"], "Invoice id");
     assert_eq!(
         list_all(&catalog, Form::Brief)[0]["description"],
-        "Invoices\n\nParameters go beside action. Details: mullion_describe shop_billing_<action>\n\
+        "Invoices\n\nCall here, with parameters beside action. Details: mullion_describe shop_billing_<action>\n\
         get(account…) readonly: Fetch one invoice\n\
         refund(account id amount) destructive idempotent: Refund an invoice\n\
-        export(account…): Export all invoices"
+        export(account…): Export all invoices\n… = more optional parameters"
     );
     assert_eq!(
         catalog.hit(ActionId::new(0)),
@@ -115,6 +114,13 @@ fn a_summary_is_one_line_and_one_sentence() {
     for (description, summary) in [
         ("\n  Finds files, e.g. logs. More.", "Finds files, e.g. logs"),
         ("Wrapped over\n  two lines.\nArgs: none", "Wrapped over two lines"),
+        ("🎯 Purpose:\nDeploys the site. More.", "Deploys the site"),
+        ("# Search\n\n**When to use**\n- Finds a page.", "Finds a page"),
+        (
+            "Export\n======\n<usecase>\nWrites a report with these columns:\n- Id",
+            "Writes a report with these columns",
+        ),
+        ("## Ping", "Ping"),
         ("検索します。次の文。", "検索します。"),
     ] {
         let catalog = app(vec![named("a").with_description(description)]);
@@ -197,27 +203,33 @@ fn patterns_gather_actions_without_renaming_them() {
 }
 
 #[test]
-fn parts_are_named_by_their_members_and_stay_within_limits() {
-    let names = ["get_a", "get_b", "get_c", "put_a", "put_b", "put_c", "u", "v", "w", "x", "y", "z"];
-    let divided = |names: &[&str]| {
-        let actions = names.iter().map(|name| named(name).with_description("word ".repeat(20))).collect();
-        app_with(actions, |options| options.parts = Some(PartLimits::new(400, 5000)))
-    };
-    let catalog = divided(&names);
-    assert_eq!(tool_names(&catalog, Form::Grouped)[..2], ["app_get", "app_put"]);
-    assert!(
-        list_all(&catalog, Form::Grouped)
-            .iter()
-            .all(|tool| tool["description"].as_str().unwrap().len() <= 400)
+fn each_description_of_a_field_says_which_actions_it_is_for() {
+    let with = |name, text: &str| action(name, json!({"properties": {"id": {"description": text}}}));
+    let tool =
+        group(vec![with("a", "User id"), with("b", "Team id"), with("c", "User id"), with("d", "Key")]);
+    assert_eq!(
+        tool["inputSchema"]["properties"]["id"]["description"],
+        "For b: Team id\nFor d: Key\nOthers: User id\nFor: a, b, c, d"
     );
-    let homes = |catalog: &Catalog| -> Vec<String> {
-        catalog
-            .actions()
-            .map(|(id, _)| catalog.invocation(id, Form::Grouped, |_| true).tool.to_owned())
-            .collect()
-    };
-    let grown = divided(&[&["list_a", "list_b", "list_c"], &names[..]].concat());
-    assert_eq!(homes(&grown)[3..], homes(&catalog));
+    let typed = |name, kind| action(name, json!({"properties": {"id": {"type": kind, "description": "Id"}}}));
+    assert_eq!(
+        group(vec![typed("a", "string"), typed("b", "integer")])["inputSchema"]["properties"]["id"],
+        json!({"description": "Id. For: a, b", "anyOf": [
+            {"description": "For a", "type": "string"}, {"description": "For b", "type": "integer"}]})
+    );
+}
+
+#[test]
+fn a_table_names_the_real_discriminator_explains_its_marks_and_shows_no_escapes() {
+    let catalog = app(vec![
+        action("a", json!({"properties": {"action": {}}})).with_description("Two\n\"lines\""),
+        hinted("b", json!({"openWorldHint": false, "destructiveHint": false})).with_description("One"),
+    ]);
+    assert_eq!(
+        list(&catalog, &catalog.all(), &View::new(Form::Grouped).with_toon(true))[0]["description"],
+        "actions[2]{operation,params,hints,description}:\n  a,action?,\"\",see below\n  b,\"\",additive closed-world,One\n\n\
+        ? = optional; additive = destroys nothing; closed-world = no outside access\n\na: Two\n\"lines\""
+    );
 }
 
 #[test]

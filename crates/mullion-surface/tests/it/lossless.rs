@@ -48,18 +48,24 @@ fn text(schema: &Value) -> &str {
     schema["description"].as_str().unwrap_or_default()
 }
 
-/// The part of a description that is labelled for `action`, if any is.
+/// The text after the label that names `action`, if one does.
 fn labelled<'a>(description: &'a str, action: &str) -> Option<&'a str> {
-    description.match_indices('[').find_map(|(at, _)| {
-        let (label, rest) = description[at + 1..].split_once(']')?;
-        label.split(", ").any(|name| name == action).then(|| rest.strip_prefix(' ').unwrap_or(rest))
+    line_starts(description).find_map(|line| {
+        let rest = line.strip_prefix("For ")?;
+        let (label, text) = rest.split_at(rest.find([':', '\n']).unwrap_or(rest.len()));
+        label.split(", ").any(|name| name == action).then(|| text.strip_prefix(": ").unwrap_or_default())
     })
 }
 
-/// Whether the text opens with a label that names only actions of the group.
-fn opens_with_label(description: &str, actions: &[Value]) -> bool {
-    let label = description.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-    label.is_some_and(|(label, _)| label.split(", ").all(|name| actions.iter().any(|action| action == name)))
+/// The text after the label for all actions that no other label names.
+fn for_others(description: &str) -> Option<&str> {
+    line_starts(description)
+        .find_map(|line| line.strip_prefix("Others: ").or((line == "Others").then_some("")))
+}
+
+/// The rest of the text from the start of each line.
+fn line_starts(text: &str) -> impl Iterator<Item = &str> {
+    [text].into_iter().chain(text.match_indices('\n').map(|(at, _)| &text[at + 1..]))
 }
 
 fn check_field(tool: &Value, original: &Value, name: &str, actions: &[Value]) {
@@ -67,31 +73,32 @@ fn check_field(tool: &Value, original: &Value, name: &str, actions: &[Value]) {
     let (root, own_root) = (&tool["inputSchema"], &original["inputSchema"]);
     let (field, own) = (&root["properties"][name], &own_root["properties"][name]);
     let mut field = field.clone();
-    if let Some(Value::String(to)) =
-        field.get("$ref").cloned().filter(|to| to.as_str().is_some_and(|to| to.contains("shared")))
-    {
+    if let Some(Value::String(to)) = field.get("$ref").cloned().filter(|_| own.get("$ref").is_none()) {
         let keywords = field.as_object_mut().unwrap();
         keywords.remove("$ref");
         keywords.extend(root.pointer(&to[1..]).unwrap().as_object().unwrap().clone());
     }
     let place = format!("{action}.{name}: {field}");
 
-    let arms = field["anyOf"].as_array().filter(|arms| arms.iter().any(|arm| text(arm).contains('[')));
-    let arms = arms.filter(|arms| {
-        arms.iter().any(|arm| opens_with_label(text(arm), actions) || text(arm).starts_with("[others]"))
-    });
+    let has_label = |arm: &Value| {
+        for_others(text(arm)).is_some()
+            || actions.iter().any(|it| labelled(text(arm), it.as_str().unwrap()).is_some())
+    };
+    let arms = field["anyOf"].as_array().filter(|arms| arms.iter().any(has_label));
+    assert!(arms.is_none_or(|arms| arms.iter().all(has_label)), "{place}");
     let mut shared = field.clone();
     let variant = match arms {
         Some(arms) => {
             shared.as_object_mut().unwrap().remove("anyOf");
             let own_arm = arms.iter().find(|arm| labelled(text(arm), action).is_some());
-            own_arm.or_else(|| arms.iter().find(|arm| !opens_with_label(text(arm), actions))).expect(&place)
+            own_arm.or_else(|| arms.iter().find(|arm| for_others(text(arm)).is_some())).expect(&place)
         }
         None => &field,
     };
     assert_eq!(facts_of(root, &[&shared, variant]), facts_of(own_root, &[own]), "{place}");
-    let wording = labelled(text(variant), action).unwrap_or(text(variant));
-    assert!(wording.starts_with(text(own)), "{place}");
+    let description = labelled(text(variant), action).or(for_others(text(variant))).unwrap_or(text(variant));
+    let is_common = arms.is_some() && description.is_empty();
+    assert!(if is_common { text(&field) } else { description }.starts_with(text(own)), "{place}");
 }
 
 /// The text that a field's description must end with.
@@ -137,9 +144,10 @@ pub fn check(tool: &Value, originals: &[&Value], toon: bool) {
                 let row = &table["actions"][index];
                 let marked =
                     |name: &&String| format!("{name}{}", if is_required(original, name) { "" } else { "?" });
-                assert_eq!(row["action"], action);
+                assert_eq!(row[discriminator], action);
                 assert_eq!(row["params"], names.iter().map(marked).collect::<Vec<_>>().join(" "));
-                let below = format!("\n\n{action}: {description}");
+                let below = format!("\n{action}: {description}");
+                assert!(!text(row).contains(['\n', '"']), "{action}");
                 assert!(text(row) == description || text(tool).contains(&below), "{action}");
                 row["hints"].as_str().unwrap_or_default()
             }

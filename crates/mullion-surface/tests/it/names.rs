@@ -16,8 +16,17 @@ fn awkward_names_become_distinct_and_portable() {
     let names = tool_names(&catalog, Form::Flat);
     assert_eq!((&*names[0], &*names[2]), ("app_Mower_Status", "app_a_b"));
     assert!(names[1].starts_with("app_a_b_"));
-    assert!(names[3].len() == 64 && names[4].len() == 64 && names[3] != names[4]);
+    assert!(names[3].len() == 46 && names[4].len() == 46 && names[3] != names[4]);
     assert_eq!(catalog.action(catalog.find_flat(&names[1]).unwrap()).name(), "a.b");
+}
+
+#[test]
+fn names_stay_distinct_in_a_client_that_cuts_them() {
+    let start = "x".repeat(45);
+    let local = [format!("{start}_get"), format!("{start}_set"), "y".repeat(60)];
+    let names = wire_names(Some("app"), &local, &Options::default());
+    assert!(names[0].len() == 46 && names[1].len() == 46 && names[0] != names[1]);
+    assert_eq!(names[2], format!("app_{}", local[2]));
 }
 
 #[test]

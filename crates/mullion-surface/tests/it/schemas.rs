@@ -129,6 +129,7 @@ fn a_large_repeat_is_written_once() {
         ),
     ]);
     assert_eq!(tool.to_string().matches("number of the house").count(), 1);
+    assert_eq!(tool["inputSchema"]["properties"]["all"]["items"]["$ref"], "#/$defs/home");
 }
 
 #[test]

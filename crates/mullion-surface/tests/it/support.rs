@@ -57,3 +57,12 @@ pub fn with_action(mut arguments: Value, discriminator: &str, name: &str) -> Val
     arguments[discriminator] = name.into();
     arguments
 }
+
+/// What is sent on for a call to the first action, or the error.
+pub fn checked(catalog: &Catalog, form: Form, arguments: impl ToString) -> Result<String, String> {
+    let arguments = raw(arguments);
+    match catalog.check_arguments(ActionId::new(0), &arguments, form, |_| true) {
+        Ok(changed) => Ok(changed.unwrap_or(arguments).to_string()),
+        Err(invalid) => Err(invalid.to_string()),
+    }
+}

@@ -4,19 +4,19 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use jsonschema::Draft;
 
-use super::{
-    asserts,
-    defs::{DEFS, free_name},
-    draft_of,
-    refs::{Address, Resolver, last_segment},
-    stores,
-    upgrade::{accepts_anything, drop_noise, ignores_ref_siblings, upgrade},
-    walk, walk_mut,
+use crate::{
+    json::{Json, Object},
+    schema::{
+        keywords::{asserts, draft_of, is_definitions, walk, walk_mut},
+        refs::{Address, Resolver, last_segment},
+        upgrade::{accepts_anything, drop_noise, ignores_ref_siblings, upgrade},
+    },
 };
-use crate::json::{Json, Object};
+
+pub(super) const DEFS: &str = "#/$defs/";
 
 /// A plain object schema in the 2020-12 draft, whose references all point into `defs`.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Shape {
     pub fields: Object,
     pub required: IndexSet<String>,
@@ -37,7 +37,7 @@ impl Shape {
         }
         let mut tracks_evaluation = false;
         walk(schema, &mut |node| tracks_evaluation |= node.get("unevaluatedProperties").is_some());
-        let mut lifter = Lifter {
+        let mut extractor = Extractor {
             resolver: &resolver,
             draft: draft_of(schema),
             tracks_evaluation,
@@ -45,9 +45,9 @@ impl Shape {
             taken: HashSet::default(),
             pending: Vec::new(),
         };
-        let mut shape = Self::from_root(lifter.lift(&lifter.inline_root(schema)?)?)?;
-        while let Some((name, target)) = lifter.pending.pop() {
-            shape.defs.insert(name, lifter.lift(target)?);
+        let mut shape = Self::from_root(extractor.extract(&extractor.inline_root(schema)?)?)?;
+        while let Some((name, target)) = extractor.pending.pop() {
+            shape.defs.insert(name, extractor.extract(target)?);
         }
         Some(shape)
     }
@@ -96,7 +96,7 @@ impl Shape {
 }
 
 /// Copies subschemas out of their document, and queues what they refer to.
-struct Lifter<'a> {
+struct Extractor<'a> {
     resolver: &'a Resolver<'a>,
     draft: Draft,
     tracks_evaluation: bool,
@@ -105,12 +105,12 @@ struct Lifter<'a> {
     pending: Vec<(String, &'a Json)>,
 }
 
-impl Lifter<'_> {
+impl Extractor<'_> {
     /// The root, with a `$ref` or a one-armed `allOf` that stands for the whole of it written out.
     fn inline_root(&self, schema: &Json) -> Option<Json> {
         const MAX_HOPS: usize = 8;
         let mut root = schema.as_object()?.clone();
-        root.retain(|keyword, _| !stores(keyword));
+        root.retain(|keyword, _| !is_definitions(keyword));
         for _ in 0..MAX_HOPS {
             let inner = match (root.shift_remove("$ref"), root.shift_remove("allOf")) {
                 (None, None) => return Some(Json::Object(root)),
@@ -136,11 +136,11 @@ impl Lifter<'_> {
         None
     }
 
-    fn lift(&mut self, schema: &Json) -> Option<Json> {
+    fn extract(&mut self, schema: &Json) -> Option<Json> {
         let mut copy = schema.clone();
-        let mut faithful = true;
+        let mut is_lossless = true;
         walk_mut(&mut copy, &mut |object| {
-            faithful &= upgrade(object, self.draft);
+            is_lossless &= upgrade(object, self.draft);
             drop_noise(object, self.tracks_evaluation);
             object.retain(|keyword, value| {
                 !(matches!(keyword.as_str(), "$id" | "id") && value.as_str().is_some())
@@ -148,11 +148,11 @@ impl Lifter<'_> {
             if let Some(Json::String(reference)) = object.get_mut("$ref") {
                 match self.name_for(reference) {
                     Some(name) => *reference = format!("{DEFS}{name}"),
-                    None => faithful = false,
+                    None => is_lossless = false,
                 }
             }
         });
-        faithful.then_some(copy)
+        is_lossless.then_some(copy)
     }
 
     fn name_for(&mut self, reference: &str) -> Option<String> {
@@ -168,4 +168,15 @@ impl Lifter<'_> {
         });
         Some(name.clone())
     }
+}
+
+/// `wanted`, with a number if it is taken. Starting at the number of names in use keeps the search short.
+pub(super) fn free_name(wanted: &str, in_use: usize, taken: impl Fn(&str) -> bool) -> String {
+    let mut name = wanted.to_owned();
+    let mut number = in_use;
+    while taken(&name) {
+        number += 1;
+        name = format!("{wanted}_{number}");
+    }
+    name
 }

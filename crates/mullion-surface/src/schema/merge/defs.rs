@@ -4,10 +4,11 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 
-use super::{Shape, walk, walk_mut};
-use crate::json::{Json, Object};
-
-pub(super) const DEFS: &str = "#/$defs/";
+use super::shape::{DEFS, Shape, free_name};
+use crate::{
+    json::{Json, Object},
+    schema::keywords::{walk, walk_mut},
+};
 
 type Fingerprint = [u8; 32];
 
@@ -29,11 +30,11 @@ impl Defs {
         if shape.defs.is_empty() {
             return;
         }
-        let prints = fingerprints(&shape.defs);
+        let digests = fingerprints(&shape.defs);
         let mut renamed = HashMap::default();
         let mut added = Vec::new();
-        for ((local, body), print) in std::mem::take(&mut shape.defs).into_iter().zip(prints) {
-            let name = self.names.entry(print).or_insert_with(|| {
+        for ((local, body), digest) in std::mem::take(&mut shape.defs).into_iter().zip(digests) {
+            let name = self.names.entry(digest).or_insert_with(|| {
                 let name = free_name(&local, self.table.len(), |name| self.table.contains_key(name));
                 self.table.insert(name.clone(), Json::Null);
                 added.push((name.clone(), body));
@@ -52,17 +53,6 @@ impl Defs {
         }
         self.table.extend(added);
     }
-}
-
-/// `wanted`, or that with a number. Counting on from the number of names in use soon finds a gap.
-pub(super) fn free_name(wanted: &str, in_use: usize, taken: impl Fn(&str) -> bool) -> String {
-    let mut name = wanted.to_owned();
-    let mut number = in_use;
-    while taken(&name) {
-        number += 1;
-        name = format!("{wanted}_{number}");
-    }
-    name
 }
 
 /// For each definition, a digest of its name and body and those of every definition that it reaches.

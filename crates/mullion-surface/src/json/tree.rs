@@ -181,27 +181,3 @@ impl<T: Into<Json>> FromIterator<T> for Json {
         Self::Array(elements.into_iter().map(Into::into).collect())
     }
 }
-
-/// Valid JSON without its white space, and how deeply it nests.
-pub(crate) fn minify(raw: &RawValue) -> (String, usize) {
-    let mut text = String::with_capacity(raw.get().len());
-    let (mut depth, mut deepest) = (0usize, 0);
-    let (mut quoted, mut escaped) = (false, false);
-    for character in raw.get().chars() {
-        match character {
-            _ if escaped => escaped = false,
-            '\\' => escaped = true,
-            '"' => quoted = !quoted,
-            _ if quoted => {}
-            '{' | '[' => {
-                depth += 1;
-                deepest = deepest.max(depth);
-            }
-            '}' | ']' => depth = depth.saturating_sub(1),
-            ' ' | '\t' | '\r' | '\n' => continue,
-            _ => {}
-        }
-        text.push(character);
-    }
-    (text, deepest)
-}

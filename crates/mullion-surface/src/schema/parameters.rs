@@ -4,27 +4,45 @@ use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    children,
+    keywords::children,
     refs::{Address, Resolver},
 };
-use crate::{Parameter, json::Json};
+use crate::json::Json;
+
+/// A top-level field of an action's input.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name.
+    pub name: Box<str>,
+    /// Its description, which may be empty.
+    pub description: Box<str>,
+    /// Its type in brief, such as `string[]` or `"asc"|"desc"`.
+    pub kind: Box<str>,
+    /// Whether every call needs it.
+    pub required: bool,
+}
 
 /// The root's properties, and those that its references, branches and conditions add.
 pub(crate) fn parameters(root: &Json) -> Vec<Parameter> {
-    let resolver = Resolver::new(root);
+    parameters_of(root, &Resolver::new(root))
+}
+
+/// The same for any subschema of the resolver's document.
+pub(super) fn parameters_of<'a>(schema: &'a Json, resolver: &Resolver<'a>) -> Vec<Parameter> {
     let mut found = IndexMap::<&str, Parameter>::new();
     let mut seen = HashSet::<Address>::default();
     // The flag tells whether the subschema applies to every call.
-    let mut pending = std::collections::VecDeque::from([(root, true)]);
+    let mut pending = std::collections::VecDeque::from([(schema, true)]);
     while let Some((schema, always)) = pending.pop_front() {
         if !seen.insert(schema) {
             continue;
         }
         for (name, property) in schema.members("properties") {
-            found.entry(name).or_insert_with(|| parameter(name, property, &resolver));
+            found.entry(name).or_insert_with(|| parameter(name, property, resolver));
         }
         for name in schema.elements("required").iter().filter_map(Json::as_str) {
-            found.entry(name).or_insert_with(|| parameter(name, &Json::Null, &resolver)).required |= always;
+            found.entry(name).or_insert_with(|| parameter(name, &Json::Null, resolver)).required |= always;
         }
         pending.extend(resolver.targets(schema).map(|target| (target, always)));
         pending.extend(children(schema).into_iter().filter_map(|(keyword, child)| match keyword {
@@ -51,11 +69,16 @@ fn parameter<'a>(name: &str, schema: &'a Json, resolver: &Resolver<'a>) -> Param
     }
 }
 
-/// Gathers the types that a value may have, looking at no more than `fuel` subschemas.
-fn collect_kinds<'a>(schema: &'a Json, resolver: &Resolver<'a>, fuel: &mut u8, kinds: &mut IndexSet<String>) {
+/// Gathers the types that a value may have, looking at no more than `budget` subschemas.
+fn collect_kinds<'a>(
+    schema: &'a Json,
+    resolver: &Resolver<'a>,
+    budget: &mut u8,
+    kinds: &mut IndexSet<String>,
+) {
     const MAX_SHOWN_VALUES: usize = 6;
-    let Some(left) = fuel.checked_sub(1) else { return };
-    *fuel = left;
+    let Some(left) = budget.checked_sub(1) else { return };
+    *budget = left;
     let values = schema.get("const").map_or(schema.elements("enum"), std::slice::from_ref);
     if (1..=MAX_SHOWN_VALUES).contains(&values.len()) {
         kinds.extend(values.iter().map(Json::to_string));
@@ -67,7 +90,7 @@ fn collect_kinds<'a>(schema: &'a Json, resolver: &Resolver<'a>, fuel: &mut u8, k
     } else {
         let arms = ["anyOf", "oneOf", "allOf"].into_iter().flat_map(|keyword| schema.elements(keyword));
         for arm in resolver.targets(schema).chain(arms).take(left.into()) {
-            collect_kinds(arm, resolver, fuel, kinds);
+            collect_kinds(arm, resolver, budget, kinds);
         }
     }
 }
