@@ -37,7 +37,7 @@ const tattler = await listen(() => (request, response) => response.writeHead(500
 
 const bind = { "*": ["staff"] };
 const config = writeConfig({
-  server: { listen: new URL(site).host, store: storeAt(postgres.port), secret: plant("server-secret"), admins: ["admin"] },
+  server: { listen: new URL(site).host, store: storeAt(postgres.port), secret: plant("server-secret-that-is-long-enough"), admins: ["admin"] },
   telemetry: { metrics_key: METRICS_KEY },
   issuers: [{ url: company.url, audience: url, scopes: ["mcp"], client_id: "console", client_secret: CONSOLE_SECRET }],
   users: { admin: { key: ADMIN_KEY } },

@@ -16,7 +16,6 @@ use crate::source::{Source, Syntax};
 
 /// Tells a child which lists are served above it, so that one which starts Mullion on the same list ends there.
 const SERVED_LISTS: &str = "MULLION_SERVED_LISTS";
-const STRONG_SECRET_BYTES: usize = 32;
 
 #[derive(Debug, Clone)]
 pub(crate) enum ConfigLoader {
@@ -27,7 +26,7 @@ pub(crate) enum ConfigLoader {
 pub(crate) struct LoadedConfig {
     pub config: Config,
     pub source: Source,
-    /// What was renamed or left out of a list, or is unwise in a config.
+    /// What was renamed or left out of a list.
     pub notes: Vec<String>,
 }
 
@@ -60,7 +59,7 @@ impl ConfigLoader {
             Self::File(path) => {
                 let source = read_config(path)?;
                 let config = Config::parse(&source, &environment, built_in)?;
-                LoadedConfig { notes: weak_secret(&config).into_iter().collect(), config, source }
+                LoadedConfig { notes: Vec::new(), config, source }
             }
             Self::List(path) => {
                 let list = read_list(path, built_in)?;
@@ -72,14 +71,6 @@ impl ConfigLoader {
         loaded.config.filled_in.extend(filled_in.into_inner());
         Ok(loaded)
     }
-}
-
-fn weak_secret(config: &Config) -> Option<String> {
-    config.server.secret.as_ref().filter(|secret| secret.expose().len() < STRONG_SECRET_BYTES)?;
-    Some(format!(
-        "[server] secret has fewer than {STRONG_SECRET_BYTES} characters. Whoever guesses it can read stored credentials \
-         and forge console sessions: use the output of `openssl rand -hex 32`"
-    ))
 }
 
 fn read_config(path: &Path) -> Outcome<Source> {

@@ -24,6 +24,7 @@ pub struct Connection {
     pub(crate) app: Slug,
     pub(crate) state: ConnectionState,
     pub(crate) link: Option<Url>,
+    pub(crate) lists_tools: bool,
 }
 
 /// Whether calls can be made with a user's own account.
@@ -36,12 +37,19 @@ pub enum ConnectionState {
     NotConnected,
     /// What is stored has expired or is not all that the app needs, and the user must connect again.
     Incomplete,
+    /// What is stored was sealed under another server secret, which an operator must put back.
+    Locked,
 }
 
 impl Connection {
     /// An account with no link.
     pub fn new(app: Slug, state: ConnectionState) -> Self {
-        Self { app, state, link: None }
+        Self { app, state, link: None, lists_tools: false }
+    }
+
+    /// Says that this account lists the app's tools for everyone.
+    pub fn lists_tools(self, lists_tools: bool) -> Self {
+        Self { lists_tools, ..self }
     }
 
     /// Sets where the user's browser goes to connect. Only an `http` or `https` URL is shown.

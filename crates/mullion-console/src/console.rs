@@ -113,6 +113,7 @@ impl ConsoleBuilder {
     /// Makes the console.
     pub async fn build(self) -> Result<Console, Error> {
         let Self { endpoint, mut http, public_url, issuers, connections, secret } = self;
+        secret.as_deref().map(mullion_wire::Seal::check_secret).transpose()?;
         let secret = match secret {
             None => stored_secret(&endpoint).await?,
             given => given,

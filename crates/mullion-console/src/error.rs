@@ -7,6 +7,9 @@ pub enum Error {
     /// The store could not be opened, or its secret read.
     #[error(transparent)]
     Store(#[from] mullion::store::Error),
+    /// The secret is too short.
+    #[error(transparent)]
+    WeakSecret(#[from] mullion_wire::WeakSecret),
     /// A value could not be sealed.
     #[error("could not seal a value for the console")]
     Seal,

@@ -72,6 +72,13 @@ pub struct Key {
     pub expires: Option<Timestamp>,
     /// Whether its admin right ends at its tenant, whoever its user is.
     pub confined: bool,
+    /// Whether someone other than its user or the operator made it. It then does not unlock the user's own credentials.
+    #[serde(default = "of_unknown_origin")]
+    pub delegated: bool,
+}
+
+fn of_unknown_origin() -> bool {
+    true
 }
 
 impl Key {
@@ -89,6 +96,7 @@ impl Key {
             created: Timestamp::now(),
             expires: None,
             confined: false,
+            delegated: false,
         };
         Ok((key, secret.into()))
     }

@@ -32,7 +32,7 @@ pub use protocol::reply::{Reply, Task};
 pub use protocol::request::{Method, Mirror, Reference, Request, TaskOperation};
 pub use protocol::revision::Revision;
 pub use rpc::error::RpcError;
-pub use seal::Seal;
+pub use seal::{Seal, WeakSecret};
 #[cfg(feature = "__fuzzing")]
 #[doc(hidden)]
 pub use server::fuzzing;

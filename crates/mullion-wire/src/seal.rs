@@ -11,11 +11,27 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 const NONCE_BYTES: usize = 24;
+const MIN_SECRET_CHARS: usize = 32;
+
+/// A server secret is too short to seal anything with.
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+#[error(
+    "the server's secret has fewer than {MIN_SECRET_CHARS} characters, so it could be guessed. Make a new one with \
+     `openssl rand -hex 32`, and put this one in `old_secrets`, so that no stored credential is lost"
+)]
+#[non_exhaustive]
+pub struct WeakSecret;
 
 /// A key that encrypts and authenticates values, as text that is safe in a header, a cookie and a URL.
 pub struct Seal(XChaCha20Poly1305);
 
 impl Seal {
+    /// Refuses a secret that is too short. White space around it does not count.
+    pub fn check_secret(secret: &[u8]) -> Result<(), WeakSecret> {
+        let length = str::from_utf8(secret).map_or(secret.len(), |text| text.trim().chars().count());
+        if length < MIN_SECRET_CHARS { Err(WeakSecret) } else { Ok(()) }
+    }
+
     /// The key that `secret` gives for one `domain` of use. With no secret it is random.
     ///
     /// The secret is not stretched, so it must be long and random.

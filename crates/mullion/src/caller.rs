@@ -7,6 +7,8 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use mullion_access::{Principal, Tenant};
 
+const DELEGATED_SUFFIX: &str = "\ndelegated key";
+
 /// An authenticated caller. Cheap to clone.
 #[derive(Debug, Clone)]
 pub struct Caller(Arc<Identity>);
@@ -16,8 +18,9 @@ struct Identity {
     user: Principal,
     tenant: Tenant,
     groups: Vec<Principal>,
-    /// The tenant and the user, joined by a character that neither can hold.
+    /// The tenant and the user, joined by a character that neither can hold, and a suffix if `is_delegated`.
     joined: String,
+    is_delegated: bool,
     credential: Credential,
     expires: Option<Timestamp>,
 }
@@ -43,7 +46,11 @@ impl Caller {
     #[must_use]
     pub fn in_tenant(self, tenant: Tenant) -> Self {
         let identity = Arc::unwrap_or_clone(self.0);
-        Self(Arc::new(Identity { joined: join(&tenant, &identity.user), tenant, ..identity }))
+        Self(Arc::new(Identity {
+            joined: join(&tenant, &identity.user, identity.is_delegated),
+            tenant,
+            ..identity
+        }))
     }
 
     /// Puts the caller in groups that the host vouches for, besides those that the endpoint knows.
@@ -79,6 +86,19 @@ impl Caller {
         self.0.tenant.as_str()
     }
 
+    /// Whether it signed in with a key that someone else made for the user. It has the user's roles, but is not known
+    /// to be that person, so it must get nothing that is the person's own, such as their accounts at upstreams.
+    pub fn is_delegated(&self) -> bool {
+        self.0.is_delegated
+    }
+
+    #[cfg(feature = "store")]
+    pub(crate) fn delegated(self) -> Self {
+        let identity = Arc::unwrap_or_clone(self.0);
+        let joined = join(&identity.tenant, &identity.user, true);
+        Self(Arc::new(Identity { joined, is_delegated: true, ..identity }))
+    }
+
     pub(crate) fn by_token(mut self) -> Self {
         Arc::make_mut(&mut self.0).credential = Credential::Token;
         self
@@ -86,7 +106,8 @@ impl Caller {
 
     pub(crate) fn authenticated(user: Principal, tenant: Tenant, credential: Credential) -> Self {
         Self(Arc::new(Identity {
-            joined: join(&tenant, &user),
+            joined: join(&tenant, &user, false),
+            is_delegated: false,
             user,
             tenant,
             groups: Vec::new(),
@@ -111,6 +132,11 @@ impl Caller {
     }
 
     pub(crate) fn identity(&self) -> &str {
+        self.0.joined.strip_suffix(DELEGATED_SUFFIX).filter(|_| self.0.is_delegated).unwrap_or(&self.0.joined)
+    }
+
+    /// What sessions and request state are bound to. A delegated key cannot take over the user's own.
+    pub(crate) fn session_identity(&self) -> &str {
         &self.0.joined
     }
 
@@ -161,6 +187,6 @@ impl Hash for Caller {
     }
 }
 
-fn join(tenant: &Tenant, user: &Principal) -> String {
-    format!("{tenant}\n{user}")
+fn join(tenant: &Tenant, user: &Principal, is_delegated: bool) -> String {
+    format!("{tenant}\n{user}{}", if is_delegated { DELEGATED_SUFFIX } else { "" })
 }

@@ -15,6 +15,9 @@ pub enum Error {
     #[cfg(feature = "store")]
     #[error(transparent)]
     Store(#[from] mullion_store::Error),
+    /// The secret in the server's options is too short.
+    #[error(transparent)]
+    WeakSecret(#[from] mullion_wire::WeakSecret),
     /// A socket or a pipe failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),

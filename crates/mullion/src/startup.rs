@@ -117,6 +117,7 @@ impl EndpointBuilder {
 
     /// Starts the endpoint. Its apps go on starting in the background.
     pub async fn start(self) -> Result<Endpoint, Error> {
+        self.server.secret.as_deref().map(mullion_wire::Seal::check_secret).transpose()?;
         let started = tokio::time::Instant::now();
         let stored = StoredState::load(&self.backend).await?;
         let (changed_apps, tasks) = (Arc::new(ChangedApps::default()), TaskTracker::new());

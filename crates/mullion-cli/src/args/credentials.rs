@@ -16,6 +16,15 @@ pub(crate) struct Account {
     pub tenant: Option<Tenant>,
 }
 
+#[derive(Debug, Args)]
+pub(crate) struct Login {
+    #[command(flatten)]
+    pub account: Account,
+    /// The authorization server to trust, in place of the app's `issuer`
+    #[arg(long, value_name = "URL")]
+    pub issuer: Option<String>,
+}
+
 #[derive(Debug, Subcommand)]
 pub(crate) enum SecretCommand {
     /// Store a secret. Its value is read from standard input, or asked for
@@ -23,6 +32,24 @@ pub(crate) enum SecretCommand {
     /// Forget a secret
     #[command(alias = "rm")]
     Remove(NamedSecret),
+    /// List the stored secrets and logins without their values, and say which are locked
+    #[command(alias = "ls")]
+    List {
+        /// Only this app's
+        app: Option<Slug>,
+        /// Only this user's
+        #[arg(long = "as", value_name = "USER", value_parser = Principal::user)]
+        user: Option<Principal>,
+        /// Only this tenant's, and its users'
+        #[arg(long)]
+        tenant: Option<Tenant>,
+    },
+    /// Forget every secret and login that is locked under a server secret that is lost
+    Purge {
+        /// Do it. Without this, they are only counted
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
 #[derive(Debug, Args)]

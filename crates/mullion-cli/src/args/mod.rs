@@ -85,10 +85,10 @@ pub(crate) enum Command {
     #[command(subcommand, alias = "keys")]
     Key(KeyCommand),
     /// Log in to an app's server with OAuth, in a browser
-    Login(Account),
-    /// Forget a login to an app's server
+    Login(Login),
+    /// Forget a login to an app's server, and revoke its tokens
     Logout(Account),
-    /// Store and forget a user's or tenant's own secrets for an app
+    /// Store, list and forget a user's or tenant's own secrets for an app
     #[command(subcommand, alias = "secrets")]
     Secret(SecretCommand),
     /// Show the log of calls and changes

@@ -5,22 +5,23 @@ use std::io::{self, IsTerminal, Read};
 use mullion::Caller;
 use mullion::access::{Slug, Tenant};
 use mullion::store::Actor;
-use mullion_upstream::credentials::Vault;
+use mullion_upstream::credentials::{self, CredentialState, StoredCredential, Vault};
 use secrecy::SecretString;
 use serde::Serialize;
 
-use crate::args::{Account, CallerArgs, NamedSecret, SecretCommand, SurfaceArgs};
-use crate::config::{AppConfig, Config, NEEDS_SERVER_SECRET, Per};
+use crate::args::{Account, CallerArgs, Login, NamedSecret, SecretCommand, SurfaceArgs};
+use crate::config::{AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, OAuthConfig, Per};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Prepared, Program, Start, os_user};
-use crate::output::{self, listed, say, tell};
+use crate::output::{self, Table, count, listed, say, tell};
+use crate::site::Address;
 
 /// Well above the longest secret, so that the vault is what refuses one that is too long.
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 /// Whose credential a command changes.
 #[derive(Serialize)]
-struct Holder<'a> {
+struct CredentialOwner<'a> {
     app: &'a Slug,
     user: Option<&'a str>,
     tenant: Option<&'a Tenant>,
@@ -37,14 +38,26 @@ struct Target<'a> {
     vault: &'a Vault,
     whose: &'a Caller,
     by: Actor,
-    holder: Holder<'a>,
+    owner: CredentialOwner<'a>,
     json: bool,
 }
 
-pub(crate) fn login(account: &Account, program: Program) -> Outcome {
-    let prepared = program.prepare(&SurfaceArgs::default())?;
-    let (app, per) = (&account.app, login_per(&prepared.loaded.config, &account.app)?);
+pub(crate) fn login(Login { account, issuer }: &Login, program: Program) -> Outcome {
+    let mut prepared = program.prepare(&SurfaceArgs::default())?;
+    let (app, config) = (&account.app, &mut prepared.loaded.config);
+    let oauth = login_table(config, app)?;
+    let (per, public_url) = (oauth.per, Address::new(&config.server, config.server.address())?.root);
+    if let (Some(_), Some(AppConfig { kind: AppKind::Remote(remote, _), .. })) =
+        (issuer, config.apps.get_mut(app.as_str()))
+    {
+        remote.oauth = Some(Box::new(OAuthConfig { issuer: issuer.clone(), ..oauth }));
+    }
+    let public_url = config.server.public_url.is_some().then_some(public_url);
     change(prepared, account, per, Intent::Set, async |target| {
+        // The running server has the client ID metadata document.
+        if let Some(url) = public_url {
+            target.vault.set_public_url(url);
+        }
         let show = |page: &url::Url| {
             tell(format!("To log in to {app}, open this in a browser on this machine:"));
             // Standard output is for the one document that `--json` promises.
@@ -59,33 +72,107 @@ pub(crate) fn login(account: &Account, program: Program) -> Outcome {
 
 pub(crate) fn logout(account: &Account, program: Program) -> Outcome {
     let prepared = program.prepare(&SurfaceArgs::default())?;
-    let (app, per) = (&account.app, login_per(&prepared.loaded.config, &account.app)?);
+    let (app, per) = (&account.app, login_table(&prepared.loaded.config, &account.app)?.per);
     change(prepared, account, per, Intent::Remove, async |target| {
-        if !target.vault.logout(app, target.whose, &target.by).await? {
-            return Err(Failure::failed(format!("there is no login to {app} {}", target.holder)));
+        match target.vault.logout(app, target.whose, &target.by).await {
+            Ok(true) => {}
+            Ok(false) => return Err(Failure::failed(format!("there is no login to {app} {}", target.owner))),
+            Err(error @ credentials::Error::NotRevoked(_)) => {
+                tell(format!("warning: {error}\nhelp: end the login in your account at the provider"));
+            }
+            Err(error) => return Err(error.into()),
         }
         target.report(&format!("Logged out of {app}"))
     })
 }
 
 pub(crate) fn secret(command: &SecretCommand, program: Program) -> Outcome {
-    let (SecretCommand::Set(named) | SecretCommand::Remove(named)) = command;
-    let NamedSecret { account: account @ Account { app, .. }, name } = named;
-    let prepared = program.prepare(&SurfaceArgs::default())?;
+    match command {
+        SecretCommand::Set(named) => change_secret(named, Intent::Set, program),
+        SecretCommand::Remove(named) => change_secret(named, Intent::Remove, program),
+        SecretCommand::List { app, user, tenant } => program.run(Start::None, async |gateway| {
+            let mut credentials = vault(gateway)?.list().await?;
+            credentials.retain(|it| {
+                app.as_ref().is_none_or(|app| *app == it.app)
+                    && (user.is_none() || *user == it.user)
+                    && (tenant.is_none() || *tenant == it.tenant)
+            });
+            list(gateway.json, &credentials)
+        }),
+        SecretCommand::Purge { yes } => program.run(Start::None, async |gateway| purge(gateway, *yes).await),
+    }
+}
+
+fn change_secret(NamedSecret { account, name }: &NamedSecret, intent: Intent, program: Program) -> Outcome {
+    let (app, prepared) = (&account.app, program.prepare(&SurfaceArgs::default())?);
     let per = secret_per(&prepared.loaded.config, app, name)?;
-    let value = matches!(command, SecretCommand::Set(_)).then(|| read_value(app, name)).transpose()?;
-    let intent = if value.is_some() { Intent::Set } else { Intent::Remove };
+    let value = (intent == Intent::Set).then(|| read_value(app, name)).transpose()?;
     change(prepared, account, per, intent, async |target| {
-        let Target { vault, whose, by, holder, .. } = &target;
+        let Target { vault, whose, by, owner, .. } = &target;
         if let Some(value) = value {
             vault.set_secret(app, name, whose, &value, by).await?;
             target.report(&format!("Set {name} of {app}"))
         } else if vault.remove_secret(app, name, whose, by).await? {
             target.report(&format!("Removed {name} of {app}"))
         } else {
-            Err(Failure::failed(format!("{name} of {app} is not set {holder}")))
+            Err(Failure::failed(format!("{name} of {app} is not set {owner}")))
         }
     })
+}
+
+fn list(as_json: bool, credentials: &[StoredCredential]) -> Outcome {
+    if as_json {
+        return output::json(credentials);
+    }
+    let mut table = Table::new(["APP", "CREDENTIAL", "TENANT", "USER", "STATE"]);
+    for StoredCredential { app, name, tenant, user, state, .. } in credentials {
+        table.row([
+            app.to_string(),
+            name.clone().unwrap_or_else(|| "(login)".to_owned()),
+            tenant.as_ref().map_or_else(|| "(all)".to_owned(), ToString::to_string),
+            user.as_ref().map_or_else(|| "(all)".to_owned(), ToString::to_string),
+            state.to_string(),
+        ]);
+    }
+    table.say_or("The store has no such secret or login.")?;
+    if credentials.iter().any(|it| it.state == CredentialState::Locked) {
+        tell(
+            "note: what is locked was sealed under another server secret. Put that back as `secret` in [server], or add \
+             it to `old_secrets`. If it is lost, `mullion secret purge` forgets what it sealed.",
+        );
+    }
+    Ok(())
+}
+
+async fn purge(gateway: &Gateway, is_confirmed: bool) -> Outcome {
+    #[derive(Serialize)]
+    struct Purged {
+        removed: usize,
+    }
+    let vault = vault(gateway)?;
+    let locked = vault.locked().await?;
+    if locked > 0 && !is_confirmed {
+        return Err(Failure::failed(format!(
+            "this would forget {} for good, which the right `secret` or `old_secrets` would still open\n\
+             help: if that secret is lost, add --yes",
+            count(locked, "locked credential")
+        )));
+    }
+    let removed = vault.purge_locked(&operator()).await?;
+    output::report(
+        gateway.json,
+        &Purged { removed },
+        format!("Removed {}.", count(removed, "locked credential")),
+    )
+}
+
+fn vault(gateway: &Gateway) -> Outcome<&Vault> {
+    gateway.vault.as_ref().ok_or_else(|| Failure::usage(NEEDS_SERVER_SECRET))
+}
+
+fn operator() -> Actor {
+    let actor = Actor::new("operator", "cli");
+    if let Some(name) = os_user() { actor.os_user(name) } else { actor }
 }
 
 fn change(
@@ -103,14 +190,12 @@ fn change(
             }
             (known, _) => known?,
         };
-        let holder = Holder {
+        let owner = CredentialOwner {
             app: &account.app,
             user: (per == Per::User).then(|| whose.user()),
             tenant: (per != Per::App).then(|| whose.tenant_id()),
         };
-        let vault = gateway.vault.as_ref().ok_or_else(|| Failure::usage(NEEDS_SERVER_SECRET))?;
-        let by = os_user().into_iter().fold(Actor::new("operator", "cli"), Actor::os_user);
-        work(Target { vault, whose, by, holder, json: gateway.json }).await
+        work(Target { vault: vault(gateway)?, whose, by: operator(), owner, json: gateway.json }).await
     })
 }
 
@@ -135,9 +220,9 @@ fn table<'a>(config: &'a Config, app: &Slug) -> Outcome<&'a AppConfig> {
     config.apps.get(app.as_str()).ok_or_else(unknown)
 }
 
-fn login_per(config: &Config, app: &Slug) -> Outcome<Per> {
+fn login_table(config: &Config, app: &Slug) -> Outcome<OAuthConfig> {
     let table = table(config, app)?;
-    table.login().map(|oauth| oauth.per).ok_or_else(|| match table.remote() {
+    table.login().ok_or_else(|| match table.remote() {
         Some(_) => Failure::failed(format!(
             "`{app}` has another credential\nhelp: to log in, add [apps.{app}.oauth]"
         )),
@@ -168,11 +253,11 @@ fn read_value(app: &Slug, name: &str) -> Outcome<SecretString> {
 
 impl Target<'_> {
     fn report(&self, done: &str) -> Outcome {
-        output::report(self.json, &self.holder, format!("{done} {}.", self.holder))
+        output::report(self.json, &self.owner, format!("{done} {}.", self.owner))
     }
 }
 
-impl std::fmt::Display for Holder<'_> {
+impl std::fmt::Display for CredentialOwner<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (self.user, self.tenant) {
             (Some(user), Some(tenant)) => write!(f, "for {user} in tenant {tenant}"),

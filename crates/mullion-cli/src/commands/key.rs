@@ -41,7 +41,7 @@ fn list(gateway: &Gateway, keys: &[KeyInfo]) -> Outcome {
     if gateway.json {
         return output::json(&keys);
     }
-    let mut table = Table::new(["ID", "USER", "TENANTS", "CREATED (UTC)", "EXPIRES", "LABEL"]);
+    let mut table = Table::new(["ID", "USER", "TENANTS", "CREATED (UTC)", "EXPIRES", "DELEGATED", "LABEL"]);
     for key in keys {
         let expires = if key.expires.is_some_and(|expires| expires <= Timestamp::now()) {
             Some("expired".to_owned())
@@ -54,6 +54,7 @@ fn list(gateway: &Gateway, keys: &[KeyInfo]) -> Outcome {
             listed([&key.tenant].into_iter().chain(&key.tenants)),
             output::time(key.created),
             expires.unwrap_or_else(|| "never".to_owned()),
+            (if key.delegated { "yes" } else { "no" }).to_owned(),
             key.label.clone(),
         ]);
     }

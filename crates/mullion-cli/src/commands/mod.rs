@@ -42,7 +42,7 @@ pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApp
         Command::Group(command) => group::run(command, program),
         Command::Rule(command) => rule::run(command, program),
         Command::Key(command) => key::run(command, program),
-        Command::Login(account) => credentials::login(&account, program),
+        Command::Login(arguments) => credentials::login(&arguments, program),
         Command::Logout(account) => credentials::logout(&account, program),
         Command::Secret(command) => credentials::secret(&command, program),
         Command::Audit(arguments) => audit::run(arguments, program),

@@ -1,10 +1,12 @@
 //! An app's `secrets` and `oauth` tables: the credentials that are kept in the store.
 
+use std::collections::BTreeMap;
+
 use mullion_upstream::credentials;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::Secret;
+use super::values::{Scalar, Secret};
 
 /// Only a SQLite store has a secret of its own.
 pub(crate) const NEEDS_SERVER_SECRET: &str = "on PostgreSQL, stored credentials take a `secret` in [server]";
@@ -46,12 +48,20 @@ pub(crate) struct OAuthConfig {
     pub client_id: Option<String>,
     /// That client's secret.
     pub client_secret: Option<Secret>,
-    /// Replaces the scopes that the server names.
+    /// The https URL of a client ID metadata document, for a server that takes one in place of a registration.
+    pub client_metadata_url: Option<String>,
+    /// Replaces the scopes that the server names at first.
     pub scopes: Vec<String>,
-    /// The only authorization server that is accepted.
+    /// The only authorization server that is accepted. Its metadata may then name another issuer.
     pub issuer: Option<String>,
+    /// The API that tokens are for, at a server that ignores `resource`.
+    pub audience: Option<String>,
+    /// More parameters for the authorization page, such as { access_type = "offline" }.
+    pub authorize_params: BTreeMap<String, Scalar>,
     /// The loopback port that `mullion login` is redirected to. The default is any that is free.
     pub redirect_port: u16,
+    /// The whole loopback URL that `mullion login` is redirected to, such as "http://localhost:3118/callback".
+    pub redirect_uri: Option<String>,
     /// Allows an authorization server at a private address.
     pub private_network: bool,
 }
@@ -79,8 +89,16 @@ impl From<OAuthConfig> for credentials::OAuth {
         let mut oauth = Self::new(table.per.into());
         oauth.client_id = table.client_id;
         oauth.client_secret = table.client_secret.as_ref().map(Into::into);
+        oauth.client_metadata_url = table.client_metadata_url;
         oauth.scopes = table.scopes;
         oauth.issuer = table.issuer;
+        oauth.audience = table.audience;
+        oauth.authorize_params = table
+            .authorize_params
+            .into_iter()
+            .map(|(name, value)| (name, value.0.expose().to_owned()))
+            .collect();
+        oauth.redirect_uri = table.redirect_uri;
         oauth.redirect_port = table.redirect_port;
         oauth.private_network = table.private_network;
         oauth

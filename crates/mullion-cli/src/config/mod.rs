@@ -101,8 +101,10 @@ pub(crate) struct ServerConfig {
     pub admins: Vec<Principal>,
     /// Threads that serve requests. The default is one for each core.
     pub threads: Option<NonZeroUsize>,
-    /// Seals session ids, request state, links and stored credentials. Replicas share it.
+    /// Seals session ids, request state, links and stored credentials. Replicas share it. It has at least 32 characters.
     pub secret: Option<Secret>,
+    /// Earlier values of `secret`. They still open the credentials that they sealed, which are then sealed anew.
+    pub old_secrets: Vec<Secret>,
     /// On PostgreSQL, how long a replica serves without confirming that its state is current. The default is "5s".
     pub lease: Option<TimeSpan>,
     /// Where the other replicas reach this one, such as "http://10.0.0.5:7420".

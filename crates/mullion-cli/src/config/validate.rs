@@ -81,8 +81,13 @@ impl Validator<'_> {
         for (index, admin) in server.admins.iter().enumerate() {
             self.principal(&at.join("admins").join(index), admin);
         }
-        if server.secret.as_ref().is_some_and(|secret| secret.expose().trim().is_empty()) {
-            self.report(Problem::at_value(&at.join("secret"), "the secret is empty"));
+        if let Some(secret) = &server.secret
+            && let Err(weak) = mullion_wire::Seal::check_secret(secret.expose().as_bytes())
+        {
+            let example = r#"secret = "${NEW_SECRET}" and old_secrets = ["${OLD_SECRET}"]"#;
+            self.report(
+                Problem::at_value(&at.join("secret"), weak).help(format!("in [server], write {example}")),
+            );
         }
         for key in self.config.limits.zero_times() {
             self.report(Problem::at_value(&KeyPath::of("limits").join(key), "this time must be above zero"));

@@ -6,6 +6,7 @@ mod reload;
 mod settings;
 mod signals;
 mod upstreams;
+mod vault;
 mod watch;
 
 use std::num::NonZeroUsize;
@@ -13,7 +14,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use mullion::access::{Principal, Slug, Tenant};
-use mullion::store::{self, Store};
+use mullion::store::Store;
 use mullion::wire::ServerOptions;
 use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
 use mullion_upstream::credentials::Vault;
@@ -23,6 +24,7 @@ pub(crate) use self::issuers::TrustedIssuers;
 use self::reload::Reloader;
 use self::settings::SettingsBuilder;
 use self::signals::StopSignal;
+pub(crate) use self::vault::locked_credentials;
 use self::watch::FileWatcher;
 use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
 use crate::config::{BuiltInApps, Config, LogFormat};
@@ -46,6 +48,8 @@ pub(crate) struct Prepared {
     pub loaded: LoadedConfig,
     global: GlobalArgs,
     reloader: Reloader,
+    /// Whether credentials that an old secret opens are sealed anew.
+    reseals: bool,
 }
 
 /// What a command needs to have running.
@@ -81,7 +85,7 @@ impl Program {
             watch,
             settings_builder: SettingsBuilder::new(self.built_in, surface.clone()),
         };
-        Ok(Prepared { loaded, global: self.global, reloader })
+        Ok(Prepared { loaded, global: self.global, reloader, reseals: true })
     }
 
     /// Runs a command that has no options on how tools are shown.
@@ -95,6 +99,11 @@ impl Prepared {
     pub fn granting_all_roles_to(mut self, who: Principal) -> Self {
         self.reloader.settings_builder.holder_of_all_roles = Some(who);
         self
+    }
+
+    /// For a command that tries out a config: a server that is running may still need the old secret.
+    pub fn without_resealing(self) -> Self {
+        Self { reseals: false, ..self }
     }
 
     /// Accepts the issuers' tokens, and counts calls for `/metrics`.
@@ -122,6 +131,9 @@ impl Prepared {
         let traces = Traces::start(&self.loaded.config.telemetry);
         self.reloader.settings_builder.traces.clone_from(&traces);
         let outcome = self.with_gateway(Start::All, async |gateway, reloader| {
+            if let Some(locked) = locked_credentials(gateway.vault.as_ref()).await? {
+                tracing::error!("{locked}");
+            }
             tokio::select! {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
@@ -145,7 +157,7 @@ impl Prepared {
         start: Start,
         work: impl AsyncFnOnce(&Gateway, &mut Reloader) -> Outcome,
     ) -> Outcome {
-        let Self { loaded, global, mut reloader } = self;
+        let Self { loaded, global, mut reloader, reseals } = self;
         let mut runtime = match loaded.config.server.threads.map(NonZeroUsize::get) {
             Some(1) => tokio::runtime::Builder::new_current_thread(),
             threads => {
@@ -162,7 +174,10 @@ impl Prepared {
                 reloader.settings_builder.check_budget(&loaded).await?;
             }
             let store = open_store(&loaded.config).await?;
-            let vault = open_vault(&store, &loaded.config).await?;
+            let vault = vault::open(&store, &loaded.config.server).await?;
+            if let Some(vault) = vault.as_ref().filter(|_| reseals) {
+                vault.reseal().await?;
+            }
             reloader.settings_builder.vault.clone_from(&vault);
             let server = &loaded.config.server;
             let mut builder =
@@ -199,17 +214,6 @@ async fn open_store(config: &Config) -> Outcome<Store> {
     let location = &config.server.store.0;
     let opened = Store::open_at(location.clone()).await;
     opened.map_err(|error| Failure::failed(format!("cannot open {location}: {error}")))
-}
-
-async fn open_vault(store: &Store, config: &Config) -> Outcome<Option<Vault>> {
-    let secret = match &config.server.secret {
-        Some(secret) => secret.into(),
-        None => match store.server_secret().await {
-            Err(store::Error::SecretRequired) => return Ok(None),
-            own => own?,
-        },
-    };
-    Ok(Some(Vault::new(store, &secret)))
 }
 
 fn server_options(config: &Config) -> ServerOptions {

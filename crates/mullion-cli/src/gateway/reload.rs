@@ -66,6 +66,7 @@ fn needs_restart(running: &Config, edited: &Config) -> Vec<&'static str> {
         ("server.allowed_origins", old.allowed_origins != new.allowed_origins),
         ("server.threads", old.threads != new.threads),
         ("server.secret", old.secret != new.secret),
+        ("server.old_secrets", old.old_secrets != new.old_secrets),
         ("server.lease", old.lease != new.lease),
         ("server.replica_url", old.replica_url != new.replica_url),
         ("server.log_format", old.log_format != new.log_format),

@@ -104,14 +104,14 @@ impl AppBuilder<'_> {
         config.headers_command_folder.clone_from(&self.list.workspace);
         config.name_in_list = Some(server.name.clone());
         if let Some(client) = &remote.oauth {
-            config.oauth = Some(OAuthConfig {
+            config.oauth = Some(Box::new(OAuthConfig {
                 per: Per::App,
                 client_id: self.optional(&client.client_id)?,
                 client_secret: self.optional(&client.client_secret)?.map(Into::into),
                 scopes: client.scopes.clone(),
                 redirect_port: client.redirect_port.unwrap_or_default(),
                 ..OAuthConfig::default()
-            });
+            }));
         }
         Ok(config)
     }

@@ -47,18 +47,25 @@ impl Accounts {
             false => self.vault.connections(caller).await?,
         };
         let mut shown = Vec::new();
-        for credentials::Connection { app, connected, has_any, link, .. } in all {
-            let may_connect = is_operator || self.has_tools(caller, &app);
-            let state = match (connected, has_any) {
-                (true, _) => ConnectionState::Connected,
-                (false, true) => ConnectionState::Incomplete,
-                (false, false) => ConnectionState::NotConnected,
-            };
+        for account in all {
+            let may_connect = is_operator || self.has_tools(caller, &account.app);
             // One who has lost an app can still take its credentials back.
-            if may_connect || has_any {
-                let link = link.filter(|_| may_connect);
-                shown.push(link.into_iter().fold(Connection::new(app, state), Connection::link));
+            if !may_connect && !account.has_any {
+                continue;
             }
+            let state = match account {
+                credentials::Connection { locked: true, .. } => ConnectionState::Locked,
+                credentials::Connection { connected: true, lacks_scopes: false, .. } => {
+                    ConnectionState::Connected
+                }
+                credentials::Connection { has_any: true, .. } => ConnectionState::Incomplete,
+                _ => ConnectionState::NotConnected,
+            };
+            let connection = Connection::new(account.app, state).lists_tools(account.lists_tools);
+            shown.push(match account.link {
+                Some(link) if may_connect => connection.link(link),
+                _ => connection,
+            });
         }
         Ok(shown)
     }

@@ -34,6 +34,7 @@ impl Site {
             .merge(console.router());
         if let Some(vault) = &gateway.vault {
             vault.set_public_url(address.root.clone());
+            vault.set_console_url(address.root.join("console")?);
             let visitors = connections::Visitors {
                 endpoint: gateway.endpoint.clone(),
                 console: console.clone(),

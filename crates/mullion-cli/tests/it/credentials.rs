@@ -1,5 +1,6 @@
 //! Upstreams' stored credentials. A login at a real issuer is tested in `interop/`.
 
+use reqwest::redirect::Policy;
 use serde_json::json;
 
 use crate::support::*;
@@ -57,8 +58,12 @@ fn a_secret_can_be_removed_after_its_user() {
 }
 
 #[test]
-fn a_short_server_secret_is_warned_of() {
-    Project::new("server.secret = 'changeme'").run("check").exits(0).says("fewer than 32 characters");
+fn a_short_server_secret_is_refused_with_the_upgrade_step() {
+    for secret in ["", "changeme", &"é".repeat(31), &format!("{:32}", "padded")] {
+        let project = Project::new(&format!("server.secret = '{secret}'"));
+        let refusal = project.run("serve").exits(2).says("fewer than 32 characters").says("old_secrets");
+        assert!(!refusal.stderr.contains("changeme"));
+    }
 }
 
 #[test]
@@ -107,4 +112,181 @@ fn what_cannot_work_is_refused_with_the_cause() {
     .run("check")
     .exits(2)
     .says("take a `secret` in [server]");
+}
+
+const LONG: &str = "a-secret-of-thirty-two-characters";
+const OTHER: &str = "another-secret-of-as-many-characters";
+
+fn set_server(project: &Project, files: &Mock, keys: &str) {
+    let secret = "secrets.token = { header = 'Authorization' }";
+    project.write("mullion.toml", format!("server = {{ {keys} }}\n{}{secret}", two_users(files)));
+}
+
+fn states(project: &Project) -> Vec<String> {
+    let list = project.run("secret list --json").exits(0).json();
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|it| format!("{} {}", it["user"], it["state"]).replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn the_server_secret_changes_with_no_credential_lost() {
+    let (files, project) = (Mock::files(), Project::empty());
+    set_server(&project, &files, "");
+    set(&project, "--as editor", "of-editor").exits(0);
+    set(&project, "--as reader", "of-reader").exits(0);
+    // From the store's own secret to a configured one, to another, and back. `check` leaves a running server its secret.
+    for (before, during, after) in [
+        (String::new(), format!("secret = '{LONG}'"), format!("secret = '{LONG}'")),
+        (
+            format!("secret = '{LONG}'"),
+            format!("secret = '{OTHER}', old_secrets = ['x', '{LONG}']"),
+            format!("secret = '{OTHER}'"),
+        ),
+        (format!("secret = '{OTHER}'"), format!("old_secrets = ['{OTHER}']"), String::new()),
+    ] {
+        for (keys, command) in [(&during, "check"), (&before, "check"), (&during, "tools --as editor")] {
+            set_server(&project, &files, keys);
+            project.run(command).exits(0);
+        }
+        if !after.is_empty() {
+            let _ = std::fs::remove_file(project.path("mullion.db.secret"));
+        }
+        set_server(&project, &files, &after);
+        assert_eq!(states(&project), ["editor ready", "reader ready"]);
+        project.run(&format!("call --as reader {READ}")).exits(0);
+        assert_eq!(last_sent(&files), "of-reader");
+    }
+}
+
+#[test]
+fn a_wrong_secret_locks_credentials_and_nothing_overwrites_them() {
+    let (files, project) = (Mock::files(), Project::empty());
+    set_server(&project, &files, &format!("secret = '{LONG}'"));
+    set(&project, "--as editor", "planted").exits(0);
+    set_server(&project, &files, &format!("secret = '{OTHER}'"));
+    let check = project.run("check").exits(1).says("locked").says("old_secrets");
+    assert!(!check.stdout.contains("secret set"), "{check:?}");
+    set(&project, "--as editor", "new").exits(1).says("is locked");
+    set(&project, "--as reader", "of-reader").exits(0);
+    project.run("secret purge").exits(1).says("1 locked credential").says("--yes");
+    assert_eq!(states(&project), ["editor locked", "reader ready"]);
+    let list = project.run("secret list files --as editor").exits(0).says("locked");
+    assert!(!list.stdout.contains("reader") && !list.stdout.contains("planted"), "{list:?}");
+
+    set_server(&project, &files, &format!("secret = '{LONG}'"));
+    project.run(&format!("call --as editor {READ}")).exits(0);
+    assert_eq!(last_sent(&files), "planted");
+    project.run(&format!("call --as reader {READ}")).exits(1).says("is locked");
+    project.run("secret purge --yes").exits(0).says("Removed 1 locked credential.");
+    assert_eq!(states(&project), ["editor ready"]);
+}
+
+#[test]
+fn oauth_settings_that_cannot_work_are_refused() {
+    for (keys, cause) in [
+        ("authorize_params.state = 'x'", "cannot set `state`"),
+        ("redirect_uri = 'https://example.com/back'", "on this machine"),
+        ("redirect_uri = 'http://localhost:1/', redirect_port = 2", "not both"),
+        ("client_metadata_url = 'https://example.com'", "with a path"),
+    ] {
+        let config = format!("apps.a = {{ url = 'http://127.0.0.1:1/mcp', oauth = {{ {keys} }} }}");
+        Project::new(&config).run("secret list").exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_key_that_someone_else_made_does_not_reach_the_users_own_credentials() {
+    let (files, project) = (Mock::files(), Project::empty());
+    set_server(&project, &files, "admins = ['reader', 'editor']");
+    let operators = project.run("key create editor").exits(0).stdout.trim().to_owned();
+    let server = project.serve("");
+    let make_key = |with: &str| {
+        let arguments = json!({"action": "create_key", "user": "editor"});
+        let made = server.client(with, Era::Stateless).call("mullion_admin", arguments);
+        let text = made["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{made}"));
+        serde_json::from_str::<serde_json::Value>(text).unwrap()["key"].as_str().unwrap().to_owned()
+    };
+    let read = |key: &str| {
+        server.client(key, Era::Stateless).call("files_read_file", json!({"path": "a"})).to_string()
+    };
+    let delegated = make_key("reader");
+    let (further, own) = (make_key(&delegated), make_key("editor"));
+    set(&project, "--as reader", "of-reader").exits(0);
+    eventually("the app had tools", || read("editor").contains("/connect/"));
+    let advice = read("editor");
+    let link = advice.split(' ').find(|word| word.starts_with("http")).unwrap();
+    let submit =
+        |key: &str, token| server.send(http().post(link).form(&[("mullion:key", key), ("token", token)])).0;
+    assert_eq!(submit("editor", "of-editor"), 200);
+
+    for key in [&delegated, &further] {
+        assert!(read("editor").contains("read_file a"));
+        let calls = files.received("tools/call").len();
+        assert!(read(key).contains("made for the user by someone else"));
+        assert_eq!((files.received("tools/call").len(), submit(key, "other")), (calls, 403));
+
+        let session = ConsoleSession::sign_in(&server, key);
+        assert!(!session.get("/console/connections").contains("Disconnect"));
+        assert_eq!(session.post(&format!("{}/console/connections", server.origin), ("app", "files")), 403);
+        assert_eq!(session.post(link, ("token", "other")), 403);
+    }
+    for key in [&own, &operators] {
+        assert!(read(key).contains("read_file a") && last_sent(&files) == "of-editor");
+        assert!(ConsoleSession::sign_in(&server, key).get("/console/connections").contains("Disconnect"));
+    }
+    let keys = project.run("key list --json").exits(0).json();
+    assert!(
+        keys.as_array().unwrap().iter().map(|key| &key["delegated"]).eq([false, true, true, false].iter())
+    );
+}
+
+struct ConsoleSession<'a> {
+    server: &'a Server,
+    cookies: String,
+}
+
+impl<'a> ConsoleSession<'a> {
+    fn sign_in(server: &'a Server, key: &str) -> Self {
+        let browser = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .redirect(Policy::none())
+            .build()
+            .unwrap();
+        let url = format!("{}/console/sign-in", server.origin);
+        let cookies = RUNTIME.block_on(async {
+            let page = browser.get(&url).send().await.unwrap();
+            let request = browser.post(&url).header("cookie", cookies_of(&page));
+            let form = [("csrf", csrf_in(&page.text().await.unwrap())), ("key", key.to_owned())];
+            cookies_of(&request.form(&form).send().await.unwrap())
+        });
+        Self { server, cookies }
+    }
+
+    fn get(&self, path: &str) -> String {
+        self.server
+            .send(http().get(format!("{}{path}", self.server.origin)).header("cookie", &self.cookies))
+            .1
+    }
+
+    fn post(&self, url: &str, field: (&str, &str)) -> u16 {
+        let csrf = csrf_in(&self.get("/console/connections"));
+        let (status, page) = self
+            .server
+            .send(http().post(url).header("cookie", &self.cookies).form(&[field, ("csrf", &csrf)]));
+        assert!(page.contains("someone else"), "{page}");
+        status
+    }
+}
+
+fn cookies_of(response: &reqwest::Response) -> String {
+    let lines = response.headers().get_all("set-cookie").iter();
+    lines.map(|line| line.to_str().unwrap().split(';').next().unwrap()).collect::<Vec<_>>().join("; ")
+}
+
+fn csrf_in(page: &str) -> String {
+    page.split(r#"name="csrf" value=""#).nth(1).unwrap().split('"').next().unwrap().to_owned()
 }

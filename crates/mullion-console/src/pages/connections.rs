@@ -49,6 +49,11 @@ pub(super) async fn disconnect(
     here: PageUrl,
     Form(Disconnect { app }): Form<Disconnect>,
 ) -> Result<Redirect, Problem> {
+    if viewer.caller.is_delegated() {
+        return Err(Problem::forbidden(
+            "a key that someone else made for a user cannot change that user's own accounts",
+        ));
+    }
     let connections =
         state.connections.as_ref().ok_or_else(|| Problem::not_found("there is no such connection"))?;
     connections.disconnect(&viewer.caller, &app).await.map_err(Problem::unavailable)?;

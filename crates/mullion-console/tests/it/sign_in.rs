@@ -92,8 +92,9 @@ async fn a_link_that_is_expired_or_cut_or_a_cookie_is_refused() {
 #[tokio::test]
 async fn a_session_is_valid_wherever_the_secret_and_the_store_are_shared() {
     let store = memory_store().await;
-    let replica =
-        async |secret: &str| Server::on(Some(store.clone()), |console| console.secret(secret)).await;
+    let replica = async |secret: &str| {
+        Server::on(Some(store.clone()), |console| console.secret(secret.repeat(32))).await
+    };
     let mut browser = replica("shared").await.signed_in("support-bot").await;
     browser.origin = replica("another").await.origin;
     assert!(!browser.is_signed_in().await);

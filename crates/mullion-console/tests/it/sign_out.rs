@@ -9,7 +9,7 @@ use crate::browser::Browser;
 use crate::server::{Server, memory_store, who};
 
 async fn replica(store: Option<Store>) -> Server {
-    Server::on(store, |console| console.secret("shared")).await
+    Server::on(store, |console| console.secret("shared".repeat(6))).await
 }
 
 #[tokio::test]

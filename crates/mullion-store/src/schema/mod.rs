@@ -1,6 +1,7 @@
 //! The tables, and the steps from each format to the next.
 
 mod audit_blocks;
+mod key_origins;
 
 use std::time::{Duration, Instant};
 
@@ -58,6 +59,7 @@ pub(crate) async fn migrate(db: &Db) -> Result<()> {
     }
     if found < 2 {
         audit_blocks::move_to_rows(&mut transaction, db.dialect).await?;
+        key_origins::mark_operators_keys(&mut transaction).await?;
     }
     transaction.run("UPDATE mullion_meta SET format = $1", &[Arg::Int(FORMAT)]).await?;
     transaction.commit().await

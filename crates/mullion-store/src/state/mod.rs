@@ -3,7 +3,7 @@
 mod change;
 mod commit;
 mod feed;
-mod record;
+pub(crate) mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -7,6 +7,7 @@ on_each_database!(
     each_owner_has_its_own_secret,
     a_secret_opens_only_with_its_key_and_in_its_place,
     a_refresh_loses_to_any_write_since_its_read,
+    all_secrets_are_listed_with_the_key_that_opens_each,
 );
 
 fn id(owner: Owner) -> SecretId {
@@ -54,6 +55,19 @@ async fn a_refresh_loses_to_any_write_since_its_read(database: &TestDatabase) {
     assert!(secrets.compare_and_swap(&id, seen.as_ref(), &"one".into()).await.unwrap());
     assert!(!secrets.compare_and_swap(&id, seen.as_ref(), &"two".into()).await.unwrap());
     assert_eq!(text(&secrets, &id).await.unwrap(), "one");
+}
+
+async fn all_secrets_are_listed_with_the_key_that_opens_each(database: &TestDatabase) {
+    let store = database.open().await;
+    let ids = [id(Owner::Shared), id(Owner::Tenant(p("acme"))), user("https://id.example#a b")];
+    for (id, key) in ids.iter().zip(["new", "old", "lost"]) {
+        store.secrets(&key.into()).put(id, &key.into()).await.unwrap();
+    }
+    let secrets = store.secrets(&"new".into()).with_old_keys(&["other".into(), "old".into()]);
+    let all = secrets.all().await.unwrap();
+    assert!(all.iter().map(|(id, _)| id).eq(&ids));
+    let opened = all.iter().map(|(_, it)| it.as_ref().map(|it| (it.value.expose_secret(), it.has_old_key)));
+    assert_eq!(opened.collect::<Vec<_>>(), [Some(("new", false)), Some(("old", true)), None]);
 }
 
 #[tokio::test]

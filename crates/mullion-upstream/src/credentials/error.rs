@@ -15,6 +15,24 @@ pub enum Error {
     /// The authorization server could not be found or used, or it refused.
     #[error("the login failed: {0}")]
     Login(String),
+    /// The server's secret does not open what is stored, which was left as it is.
+    #[error(
+        "a stored credential of `{0}` is locked: it was sealed under another server secret. Nothing is lost. An operator \
+         must put that secret back as `secret` in [server], or add it to `old_secrets`; `mullion secret list` shows what is locked"
+    )]
+    Locked(Slug),
+    /// A login was removed, but its tokens may still work at the authorization server.
+    #[error("the login was removed, but its tokens were not revoked: {0}")]
+    NotRevoked(String),
+    /// The caller's key [is delegated](mullion::Caller::is_delegated).
+    #[error(
+        "this key was made for the user by someone else, so it cannot use or change the user's own accounts. An operator \
+         can give the user a key of their own with `mullion key create`"
+    )]
+    DelegatedKey,
+    /// The server's secret is too short.
+    #[error(transparent)]
+    WeakSecret(#[from] mullion_wire::WeakSecret),
     /// The store failed.
     #[error(transparent)]
     Store(#[from] mullion::store::Error),

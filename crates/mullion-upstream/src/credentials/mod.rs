@@ -15,18 +15,31 @@
 //! # }
 //! ```
 
+mod advice;
 mod app;
+mod bearer;
+mod browser;
+mod clock;
+mod connection;
 mod error;
 mod grant;
-mod lister;
+mod inventory;
+mod link;
+mod listing;
 mod login;
+mod lookup;
 mod needs;
 mod oauth;
-mod page;
-mod routes;
-mod ticket;
+mod per;
+mod records;
+mod refresh;
+mod resolver;
 mod vault;
 
+pub use self::connection::Connection;
 pub use self::error::Error;
-pub use self::needs::{Needs, OAuth, Per, Secret};
-pub use self::vault::{Connection, Vault};
+pub use self::inventory::{CredentialState, StoredCredential};
+pub use self::needs::{Needs, Secret};
+pub use self::oauth::OAuth;
+pub use self::per::Per;
+pub use self::vault::Vault;

@@ -3,37 +3,14 @@
 use std::collections::BTreeMap;
 
 use http::{HeaderName, HeaderValue};
-use mullion::Caller;
-use mullion_store::Owner;
 use secrecy::SecretString;
 
 use super::error::{Error, Result};
+use super::oauth::OAuth;
+use super::per::Per;
 use crate::settings::Source;
 
 const MAX_SECRET_BYTES: usize = 16 * 1024;
-
-/// Whose a credential is.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Per {
-    /// One for all callers. Only a login can be that.
-    App,
-    /// One for each tenant.
-    Tenant,
-    /// One for each user.
-    #[default]
-    User,
-}
-
-impl Per {
-    pub(super) fn owner(self, caller: &Caller) -> Owner {
-        match self {
-            Self::App => Owner::Shared,
-            Self::Tenant => Owner::Tenant(caller.tenant_id().clone()),
-            Self::User => Owner::User(caller.tenant_id().clone(), caller.principal().clone()),
-        }
-    }
-}
 
 /// The stored credentials that an upstream needs.
 #[derive(Debug, Clone, Default)]
@@ -59,38 +36,34 @@ impl Needs {
         Self { oauth: Some(oauth), ..self }
     }
 
-    /// The narrowest owner that any of them has.
-    pub(super) fn per(&self) -> Per {
+    pub(super) fn narrowest_owner(&self) -> Per {
         let all = self.secrets.values().map(|secret| secret.per).chain(self.oauth.as_ref().map(|it| it.per));
         all.max().unwrap_or(Per::App)
     }
 
-    pub(super) fn users_secrets(&self) -> impl Iterator<Item = &str> {
-        self.secrets.iter().filter(|(_, secret)| secret.per == Per::User).map(|(name, _)| name.as_str())
+    pub(super) fn user_secret_names(&self) -> Vec<&str> {
+        self.secrets
+            .iter()
+            .filter(|(_, secret)| secret.per == Per::User)
+            .map(|(name, _)| name.as_str())
+            .collect()
     }
 
-    pub(super) fn has_users_login(&self) -> bool {
+    pub(super) fn has_user_login(&self) -> bool {
         self.oauth.as_ref().is_some_and(|oauth| oauth.per == Per::User)
     }
 
-    pub(super) fn check(&self, source: &Source) -> Result<()> {
+    pub(super) fn validate(&self, source: &Source) -> Result<()> {
         for (name, secret) in &self.secrets {
-            if let Some(flaw) = secret.flaw(name, source) {
-                return Err(Error::Invalid(format!("the secret `{name}` {flaw}")));
+            if let Some(problem) = secret.problem(name, source) {
+                return Err(Error::Invalid(format!("the secret `{name}` {problem}")));
             }
         }
-        let flaw = match &self.oauth {
-            Some(_) if !matches!(source, Source::Url(_)) => "OAuth is for an app that has a `url`",
-            Some(OAuth { client_id: None, client_secret: Some(_), .. }) => {
-                "a `client_secret` needs a `client_id`"
-            }
-            // Else the upstream could name a server of its own, and be sent the secret.
-            Some(OAuth { client_secret: Some(_), issuer: None, .. }) => {
-                "a `client_secret` needs an `issuer`: the one authorization server that it may be sent to"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::Invalid(flaw.to_owned()))
+        match (&self.oauth, source) {
+            (None, _) => Ok(()),
+            (Some(oauth), Source::Url(_)) => oauth.validate().map_err(Error::Invalid),
+            (Some(_), _) => Err(Error::Invalid("OAuth is for an app that has a `url`".to_owned())),
+        }
     }
 }
 
@@ -119,7 +92,7 @@ impl Secret {
         Self { per, env: Some(name.into()), ..Self::default() }
     }
 
-    fn flaw(&self, name: &str, source: &Source) -> Option<&'static str> {
+    fn problem(&self, name: &str, source: &Source) -> Option<&'static str> {
         if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '_' | '-')) {
             return Some("must be named with letters, digits, `_` and `-`");
         }
@@ -142,7 +115,7 @@ impl Secret {
     /// `value` without what pasting or saving it has added.
     pub(super) fn clean(&self, name: &str, value: &str) -> Result<SecretString> {
         let value = value.trim_start_matches('\u{feff}').trim();
-        let flaw = if value.is_empty() {
+        let problem = if value.is_empty() {
             "is empty".to_owned()
         } else if value.len() > MAX_SECRET_BYTES {
             format!("is longer than {MAX_SECRET_BYTES} bytes")
@@ -151,33 +124,6 @@ impl Secret {
         } else {
             return Ok(value.into());
         };
-        Err(Error::Invalid(format!("the secret `{name}` {flaw}")))
-    }
-}
-
-/// How to log in to an upstream. All that is not set here is discovered.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct OAuth {
-    /// Whose the login is. With [`Per::App`] the upstream is tried without one until there is one.
-    pub per: Per,
-    /// A client that is registered already. Without it, one is registered for each login.
-    pub client_id: Option<String>,
-    /// That client's secret. It needs [`Self::issuer`].
-    pub client_secret: Option<SecretString>,
-    /// The scopes to ask for, in place of those that the upstream names.
-    pub scopes: Vec<String>,
-    /// The only authorization server that is accepted.
-    pub issuer: Option<String>,
-    /// The loopback port that [`Vault::login`](super::Vault::login) is redirected to. With 0, any that is free.
-    pub redirect_port: u16,
-    /// Whether the authorization server may be at a private address.
-    pub private_network: bool,
-}
-
-impl OAuth {
-    /// A login for which everything is discovered.
-    pub fn new(per: Per) -> Self {
-        Self { per, ..Self::default() }
+        Err(Error::Invalid(format!("the secret `{name}` {problem}")))
     }
 }

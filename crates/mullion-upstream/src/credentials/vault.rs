@@ -1,5 +1,6 @@
 //! Attaching upstreams to the store, and managing what is kept for them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -7,88 +8,143 @@ use std::time::Duration;
 use mullion::Caller;
 use mullion::access::Slug;
 use mullion_store::{Actor, Owner, Secrets, State, Store};
+use mullion_wire::{Seal, WeakSecret};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
-use serde::Serialize;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use super::app::{App, Slot};
+use super::app::AttachedApp;
+use super::bearer::BearerToken;
+use super::connection::Connection;
 use super::error::{Error, Result};
-use super::grant::Bearer;
-use super::ticket::{Purpose, Sealer, Ticket};
-use super::{Needs, Per, Secret};
-use crate::Upstream;
+use super::inventory::{self, CredentialState, StoredCredential};
+use super::link::Links;
+use super::needs::Needs;
+use super::per::Per;
+use super::records::{RecordKind, Records};
+use super::resolver::StoreResolver;
+use super::{listing, login};
+use crate::upstream::Upstream;
 
 /// How long closing waits for refreshes.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Keeps upstreams' credentials in a store. Clones share it.
 ///
-/// It decides nothing about access: whoever calls it has done that. Where a method takes `whose`, that caller's
+/// It keeps a [delegated key](Caller::is_delegated) from its user's own credentials. Beyond that it decides nothing
+/// about access: whoever calls it has done that. Where a method takes `whose`, that caller's
 /// user, tenant or neither counts, as the credential's [`Per`] says. `by` is what the audit log shows.
 #[derive(Clone)]
-pub struct Vault(pub(super) Arc<Shared>);
-
-pub(super) struct Shared {
-    pub store: Store,
-    pub secrets: Secrets,
-    pub sealer: Sealer,
-    /// For the pins.
-    pub state: tokio::sync::Mutex<State>,
-    pub refreshes: TaskTracker,
-    public_url: Mutex<Option<Url>>,
+pub struct Vault {
+    store: Store,
+    secrets: Secrets,
+    /// [`Self::new`] cannot fail, so a weak secret is refused before anything is sealed with it.
+    secret_check: Result<(), WeakSecret>,
+    pub(super) links: Arc<Links>,
+    state: Arc<tokio::sync::Mutex<State>>,
+    command_options: Arc<Mutex<Vec<String>>>,
+    refreshes: TaskTracker,
     /// Each lives as long as its upstream. The latest comes last.
-    apps: Mutex<Vec<Weak<App>>>,
-}
-
-/// A user's standing with an app that has per-user credentials.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Connection {
-    /// The app.
-    pub app: Slug,
-    /// Whether the user has given all that it needs from a user.
-    pub connected: bool,
-    /// Whether anything of the user's is stored, though it may be incomplete or no longer work.
-    pub has_any: bool,
-    /// Where the user connects, or connects anew, if there is a public URL. It lasts 15 minutes.
-    pub link: Option<Url>,
+    apps: Arc<Mutex<Vec<Weak<AttachedApp>>>>,
 }
 
 impl Vault {
-    /// A vault in `store`. Replicas must be given the same `secret`, which must be long and random.
+    /// A vault in `store`. Replicas must be given the same `secret`, which must be random.
+    ///
+    /// If that has fewer than 32 characters, [`Self::attach`] is [`Error::WeakSecret`].
     pub fn new(store: &Store, secret: &SecretString) -> Self {
-        let (state, refreshes, public_url, apps) = Default::default();
-        let (secrets, sealer) = (store.secrets(secret), Sealer::new(secret));
-        Self(Arc::new(Shared { store: store.clone(), secrets, sealer, state, refreshes, public_url, apps }))
+        let (state, command_options, refreshes, apps) = Default::default();
+        let (secrets, links) = (store.secrets(secret), Arc::new(Links::new(secret)));
+        let secret_check = Seal::check_secret(secret.expose_secret().as_bytes());
+        Self { store: store.clone(), secrets, secret_check, links, state, command_options, refreshes, apps }
+    }
+
+    /// A vault that also opens what `old_secrets` sealed, however short they are. See [`Self::reseal`].
+    ///
+    /// With no `secret` the store's own is used. With one, the store's own counts as an old secret.
+    pub async fn open(
+        store: &Store,
+        secret: Option<&SecretString>,
+        old_secrets: &[SecretString],
+    ) -> Result<Self> {
+        let mut old_secrets = old_secrets.to_vec();
+        let mut vault = match secret {
+            Some(secret) => {
+                old_secrets.extend(store.existing_server_secret().await);
+                Self::new(store, secret)
+            }
+            None => Self::new(store, &store.server_secret().await?),
+        };
+        vault.secret_check?;
+        vault.secrets = vault.secrets.with_old_keys(&old_secrets);
+        Ok(vault)
+    }
+
+    /// Seals under the server's secret all that only an old secret opens. Replicas may do this at the same time.
+    pub async fn reseal(&self) -> Result<()> {
+        if self.secrets.has_old_keys() { inventory::reseal(&self.secrets).await } else { Ok(()) }
+    }
+
+    /// Every secret and login in the store, also those of apps that are not attached.
+    pub async fn list(&self) -> Result<Vec<StoredCredential>> {
+        inventory::list(&self.secrets).await
+    }
+
+    /// How many of them none of the secrets opens.
+    pub async fn locked(&self) -> Result<usize> {
+        Ok(self.list().await?.iter().filter(|it| it.state == CredentialState::Locked).count())
+    }
+
+    /// Removes those for good, and says how many they were.
+    pub async fn purge_locked(&self, by: &Actor) -> Result<usize> {
+        inventory::purge_locked(&self.secrets, by).await
     }
 
     /// Waits briefly for the tokens that are being refreshed, which are lost if the store closes first.
     pub async fn close(&self) {
-        self.0.refreshes.close();
-        let _ = tokio::time::timeout(CLOSE_PATIENCE, self.0.refreshes.wait()).await;
+        self.refreshes.close();
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, self.refreshes.wait()).await;
     }
 
     /// Says where browsers reach [`Self::router`]. Until then users are told of a command, and given no link.
     pub fn set_public_url(&self, url: Url) {
-        *self.0.public_url.lock() = Some(url);
+        *self.links.public_url.lock() = Some(url);
+    }
+
+    /// Says where the console is, so that the router's pages can lead to it.
+    pub fn set_console_url(&self, url: Url) {
+        *self.links.console_url.lock() = Some(url);
+    }
+
+    /// Sets the options that end each command in advice, such as `--servers FILE`.
+    pub fn set_command_options(&self, options: Vec<String>) {
+        *self.command_options.lock() = options;
     }
 
     /// Makes `upstream` run with the credentials that are stored for `app`, and raises its isolation to match.
     ///
     /// The vault knows the app for as long as the upstream that this returns lives.
     pub fn attach(&self, app: Slug, mut upstream: Upstream, needs: Needs) -> Result<Upstream> {
+        self.secret_check?;
         let settings = &mut upstream.settings;
-        needs.check(&settings.source)?;
-        let app = Arc::new(App { vault: self.0.clone(), slug: app, needs, upstream: settings.clone() });
+        needs.validate(&settings.source)?;
+        let app = Arc::new(AttachedApp {
+            records: Records { secrets: self.secrets.clone(), app },
+            needs,
+            upstream: settings.clone(),
+            links: self.links.clone(),
+            command_options: self.command_options.clone(),
+            refreshes: self.refreshes.clone(),
+        });
         if app.needs.oauth.as_ref().is_some_and(|oauth| oauth.per == Per::App) {
-            settings.credentials = Some(Bearer::of(app.clone(), Owner::Shared));
+            settings.credentials = Some(Arc::new(BearerToken::new(app.clone(), Owner::Shared)));
         }
-        if app.needs.per() != Per::App {
-            settings.keyring = Some(Arc::new(app.clone()));
+        if app.needs.narrowest_owner() != Per::App {
+            let (app, store, state) = (app.clone(), self.store.clone(), self.state.clone());
+            settings.keyring = Some(Arc::new(StoreResolver { app, store, state }));
         }
-        let mut apps = self.0.apps.lock();
+        let mut apps = self.apps.lock();
         apps.retain(|known| known.strong_count() > 0);
         apps.push(Arc::downgrade(&app));
         Ok(upstream)
@@ -103,100 +159,86 @@ impl Vault {
         value: &SecretString,
         by: &Actor,
     ) -> Result<()> {
-        let attached = self.app(app)?;
-        let need = need(&attached, name)?;
-        attached
-            .set_secret(&need.per.owner(whose), name, &need.clean(name, value.expose_secret())?, by)
-            .await?;
-        attached.nominate(whose, need.per, by).await
+        let app = self.app(app)?;
+        let secret = app.declared_secret(name)?;
+        app.set_secret(
+            &secret.per.owner_for_access(whose)?,
+            name,
+            &secret.clean(name, value.expose_secret())?,
+            by,
+        )
+        .await?;
+        listing::adopt_if_vacant(&app, whose, secret.per, by).await
     }
 
     /// Removes a secret, and says whether it was there.
     pub async fn remove_secret(&self, app: &Slug, name: &str, whose: &Caller, by: &Actor) -> Result<bool> {
         let app = self.app(app)?;
-        app.remove(&need(&app, name)?.per.owner(whose), Slot::Secret(name), by).await
+        let owner = app.declared_secret(name)?.per.owner_for_access(whose)?;
+        app.records.remove_credential(&owner, RecordKind::Secret(name), by).await
     }
 
-    /// Removes a login, and says whether it was there. The authorization server is not told.
+    /// Removes a login, and says whether it was there. Its tokens are revoked, if their server can do that.
+    ///
+    /// After [`Error::NotRevoked`] the login is gone all the same.
     pub async fn logout(&self, app: &Slug, whose: &Caller, by: &Actor) -> Result<bool> {
         let app = self.app(app)?;
-        app.remove(&app.authority()?.settings.per.owner(whose), Slot::Grant, by).await
+        login::end(&app, &app.oauth()?.1.per.owner_for_access(whose)?, by).await
     }
 
-    /// `user`'s standing with each app that has per-user credentials, in slug order.
+    /// `user`'s account for each app that has per-user credentials, in slug order.
     ///
-    /// That includes apps in which the user holds no role, which it should not be shown.
+    /// That includes apps in which the user holds no role, which it should not be shown. A delegated key has none.
     pub async fn connections(&self, user: &Caller) -> Result<Vec<Connection>> {
-        self.standings(user, false).await
+        self.read_connections(user, false).await
     }
 
     /// Like [`Self::connections`], but an account that is connected by one of these links lists the app's tools for
     /// everyone, unless another does already.
     pub async fn operators_connections(&self, operator: &Caller) -> Result<Vec<Connection>> {
-        self.standings(operator, true).await
-    }
-
-    async fn standings(&self, user: &Caller, is_operators: bool) -> Result<Vec<Connection>> {
-        let apps: std::collections::BTreeMap<_, _> =
-            self.apps().into_iter().map(|app| (app.slug.clone(), app)).collect();
-        let (owner, mut connections) = (Per::User.owner(user), Vec::new());
-        for (slug, app) in apps.into_iter().filter(|(_, app)| app.needs.per() == Per::User) {
-            let mut connected = !app.needs.has_users_login() || app.grant(&owner).await?.is_some();
-            let mut has_any = app.get(&owner, Slot::Grant).await?.is_some();
-            for name in app.needs.users_secrets().collect::<Vec<_>>() {
-                connected &= app.secret(&owner, name).await?.is_some();
-                has_any |= app.get(&owner, Slot::Secret(name)).await?.is_some();
-            }
-            let mut ticket = Ticket::new(&slug, user);
-            ticket.is_operators = is_operators;
-            connections.push(Connection { link: self.0.link(&ticket), app: slug, connected, has_any });
-        }
-        Ok(connections)
+        self.read_connections(operator, true).await
     }
 
     /// Removes all that is `user`'s own for an app, and nothing of its tenant's. Says whether there was any.
     pub async fn disconnect(&self, app: &Slug, user: &Caller, by: &Actor) -> Result<bool> {
-        let (app, owner) = (self.app(app)?, Per::User.owner(user));
-        self.0.secrets.delete(&app.id(&owner, Slot::Attempt)).await?;
-        let mut had_any = app.remove(&owner, Slot::Grant, by).await?;
+        let (app, owner) = (self.app(app)?, Per::User.owner_for_access(user)?);
+        let mut had_any = false;
         for name in app.needs.secrets.keys() {
-            had_any |= app.remove(&owner, Slot::Secret(name), by).await?;
+            had_any |= app.records.remove_credential(&owner, RecordKind::Secret(name), by).await?;
         }
-        Ok(had_any)
+        match login::end(&app, &owner, by).await {
+            Err(error @ Error::NotRevoked(_)) => {
+                tracing::warn!(app = %app.slug(), user = user.user(), "{error}");
+                Ok(true)
+            }
+            had_login => Ok(had_login? || had_any),
+        }
     }
 
-    fn apps(&self) -> Vec<Arc<App>> {
-        self.0.apps.lock().iter().filter_map(Weak::upgrade).collect()
+    async fn read_connections(&self, user: &Caller, may_list_tools: bool) -> Result<Vec<Connection>> {
+        let mut connections = Vec::new();
+        if user.is_delegated() {
+            return Ok(connections);
+        }
+        for app in self.apps().into_values() {
+            if app.needs.narrowest_owner() == Per::User {
+                connections.push(Connection::read(&app, user, may_list_tools).await?);
+            }
+        }
+        Ok(connections)
     }
 
-    pub(super) fn app(&self, slug: &Slug) -> Result<Arc<App>> {
-        self.apps().into_iter().rfind(|app| app.slug == *slug).ok_or_else(|| Error::UnknownApp(slug.clone()))
-    }
-}
-
-pub(super) fn need<'a>(app: &'a App, name: &str) -> Result<&'a Secret> {
-    app.needs.secrets.get(name).ok_or_else(|| {
-        let known: Vec<_> = app.needs.secrets.keys().map(String::as_str).collect();
-        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-        Error::Invalid(format!("the app `{}` has no secret of that name; it has {known}", app.slug))
-    })
-}
-
-impl Shared {
-    /// The public address of a page of the router.
-    pub fn page(&self, path: &[&str]) -> Option<Url> {
-        let mut url = self.public_url.lock().clone()?;
-        url.path_segments_mut().ok()?.pop_if_empty().push("connect").extend(path);
-        Some(url)
+    fn apps(&self) -> BTreeMap<Slug, Arc<AttachedApp>> {
+        self.apps.lock().iter().filter_map(Weak::upgrade).map(|app| (app.slug().clone(), app)).collect()
     }
 
-    pub fn link(&self, ticket: &Ticket) -> Option<Url> {
-        self.page(&[&self.sealer.seal(ticket, Purpose::Link)?])
+    pub(super) fn app(&self, slug: &Slug) -> Result<Arc<AttachedApp>> {
+        self.apps().remove(slug).ok_or_else(|| Error::UnknownApp(slug.clone()))
     }
 }
 
 impl fmt::Debug for Vault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Vault").field("store", &self.0.store).finish_non_exhaustive()
+        formatter.debug_struct("Vault").field("store", &self.store).finish_non_exhaustive()
     }
 }

@@ -1,6 +1,7 @@
 //! A server on any transport. It answers what is routine, and leaves the rest for a test to answer by hand.
 //!
 //! In place of a message it can be told to send `!close`, an HTTP status such as `!404`, or a puppet's order.
+//! A status that is followed by ` Bearer …` has that as its challenge.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -314,7 +315,8 @@ fn events(mut lines: UnboundedReceiver<String>) -> Response {
 
 fn status(answer: &str) -> Option<Response> {
     let (status, body) = answer.strip_prefix('!')?.split_at_checked(3)?;
-    Some((status.parse::<StatusCode>().ok()?, body.to_owned()).into_response())
+    let challenge = body.starts_with(" Bearer ").then(|| [("www-authenticate", body.trim())]);
+    Some((status.parse::<StatusCode>().ok()?, challenge, body.to_owned()).into_response())
 }
 
 async fn on_post(State(mock): State<Arc<Mock>>, headers: HeaderMap, body: String) -> Response {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use super::capabilities;
@@ -44,7 +45,7 @@ async fn initialize_or_discover(connection: &Arc<Connection>) -> Result<ServerDe
     if !error.has_code(RpcError::UNSUPPORTED_REVISION) && !error.has_code(RpcError::METHOD_NOT_FOUND) {
         return Err(error);
     }
-    timeout(LATE_ANSWER_TIMEOUT, discover(connection)).await.ok().flatten().ok_or(error)
+    timeout(LATE_ANSWER_TIMEOUT, discover(connection)).await.ok().and_then(Result::ok).flatten().ok_or(error)
 }
 
 async fn probe(
@@ -53,17 +54,22 @@ async fn probe(
 ) -> Result<ServerDescription, ClientError> {
     let mut probe = pin!(discover(connection));
     let description = match timeout(probe_timeout, &mut probe).await {
-        Ok(Some(description)) => description,
-        Ok(None) => initialize(connection).await?,
+        Ok(Ok(Some(description))) => description,
+        Ok(Ok(None)) => initialize(connection).await?,
+        // A stateless server that wants a login rejects `initialize` too, which must not hide the reason.
+        Ok(Err(refusal)) => match initialize(connection).await {
+            Err(ClientError::Rpc(_)) => return Err(refusal),
+            initialized => initialized?,
+        },
         // It is slow to start, or ignores what it does not know. Try `initialize` as well.
         Err(_) => {
             let mut handshake = pin!(initialize(connection));
             let (discovered, initialized) = tokio::select! {
                 biased;
-                discovered = &mut probe => (discovered, handshake.await),
+                discovered = &mut probe => (discovered.ok().flatten(), handshake.await),
                 initialized = &mut handshake => match initialized {
                     Ok(_) => (None, initialized),
-                    Err(_) => (timeout(LATE_ANSWER_TIMEOUT, probe).await.ok().flatten(), initialized),
+                    Err(_) => (timeout(LATE_ANSWER_TIMEOUT, probe).await.ok().and_then(Result::ok).flatten(), initialized),
                 },
             };
             match (discovered, initialized) {
@@ -76,14 +82,18 @@ async fn probe(
     Ok(ServerDescription { rejected_probe: description.revision.has_handshake(), ..description })
 }
 
-/// What a stateless server says of itself; `None` from any other.
-async fn discover(connection: &Arc<Connection>) -> Option<ServerDescription> {
-    let result = RequestBuilder::in_revision(connection, Revision::LATEST, "server/discover")
-        .start()
-        .result()
-        .await
-        .ok()?;
-    let result = Members::of(&result)?;
+/// What a stateless server says of itself; `None` from any other. An error if the request was not let through.
+async fn discover(connection: &Arc<Connection>) -> Result<Option<ServerDescription>, ClientError> {
+    match RequestBuilder::in_revision(connection, Revision::LATEST, "server/discover").start().result().await
+    {
+        Ok(result) => Ok(read_discovery(&result)),
+        Err(refusal @ (ClientError::Unreachable(_) | ClientError::Status(401 | 403, ..))) => Err(refusal),
+        Err(_) => Ok(None),
+    }
+}
+
+fn read_discovery(result: &RawValue) -> Option<ServerDescription> {
+    let result = Members::of(result)?;
     let supported: Vec<String> = result.read("supportedVersions")?;
     let is_latest = |date: &String| date == Revision::LATEST.as_str();
     supported.iter().any(is_latest).then(|| ServerDescription::read(Revision::LATEST, &result))

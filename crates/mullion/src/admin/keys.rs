@@ -49,6 +49,8 @@ pub struct KeyInfo {
     pub created: Timestamp,
     /// When it stops working.
     pub expires: Option<Timestamp>,
+    /// Whether someone other than its user or the operator made it. See [`Caller::is_delegated`](crate::Caller::is_delegated).
+    pub delegated: bool,
     #[serde(skip)]
     sha256: Digest,
 }
@@ -59,8 +61,10 @@ impl KeyInfo {
         Digest::of(text) == self.sha256
     }
 
-    fn of(Key { id, user, tenant, other_tenants, label, created, expires, sha256, .. }: Key) -> Self {
-        Self { id, user, tenant, tenants: other_tenants, label, created, expires, sha256 }
+    fn of(
+        Key { id, user, tenant, other_tenants, label, created, expires, delegated, sha256, .. }: Key,
+    ) -> Self {
+        Self { id, user, tenant, tenants: other_tenants, label, created, expires, delegated, sha256 }
     }
 }
 
@@ -81,7 +85,8 @@ impl Admin {
 
     /// Makes a key in this admin's tenant, or else in its user's own. The secret is kept nowhere.
     ///
-    /// A key that a tenant's admin makes never administers more than that tenant, whoever its user is.
+    /// A key that a tenant's admin makes never administers more than that tenant, whoever its user is. One that
+    /// any admin makes for another user, or makes with such a key, is [delegated](crate::Caller::is_delegated).
     pub async fn create_key(&self, new: NewKey) -> Result<(KeyInfo, SecretString)> {
         self.require_all(&new.other_tenants)?;
         if self.snapshot()?.host.verifier.as_ref().is_some_and(|verifier| verifier.owns(&new.user)) {
@@ -95,6 +100,8 @@ impl Admin {
         (key.other_tenants, key.label, key.expires) = (new.other_tenants, new.label, new.expires);
         let own_reach = self.caller.as_ref().map(|caller| self.endpoint.admin_reach(caller)).transpose()?;
         key.confined = own_reach.is_some_and(|reach| reach != Reach::Cluster);
+        key.delegated =
+            self.caller.as_ref().is_some_and(|maker| maker.is_delegated() || *maker.principal() != key.user);
         self.commit([Change::AddKey(key.clone())]).await?;
         Ok((KeyInfo::of(key), secret))
     }

@@ -36,7 +36,7 @@ impl Service for WireService {
     type Caller = Requester;
 
     fn identity(requester: &Requester) -> &str {
-        requester.caller.identity()
+        requester.caller.session_identity()
     }
 
     async fn introduce(&self, requester: &Requester) -> Introduction {

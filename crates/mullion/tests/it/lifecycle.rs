@@ -198,3 +198,14 @@ async fn the_store_remembers_a_first_list_however_soon_the_endpoint_stops() {
     endpoint.shutdown().await;
     assert!(store.load().await.unwrap().apps["files"].first_seen_read_only.is_some());
 }
+
+#[tokio::test]
+async fn a_short_secret_is_refused() {
+    let start = async |length| {
+        let mut options = wire::ServerOptions::default();
+        options.secret = Some(vec![b'x'; length]);
+        Endpoint::builder(Settings::new()).server(options).start().await
+    };
+    assert!(matches!(start(31).await, Err(Error::WeakSecret(_))));
+    assert!(start(32).await.is_ok());
+}

@@ -17,7 +17,7 @@ use super::app;
 use crate::args::Check;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
-use crate::gateway::{Gateway, Program, Start};
+use crate::gateway::{Gateway, Program, Start, locked_credentials};
 use crate::output::{self, count, listed, say};
 use crate::site::Address;
 
@@ -38,7 +38,7 @@ struct Report {
 
 pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Outcome {
     let is_of_list = program.global.servers.is_some();
-    program.prepare(&caller_args.surface)?.run(Start::All, async |gateway| {
+    program.prepare(&caller_args.surface)?.without_resealing().run(Start::All, async |gateway| {
         let callers = if caller_args.names_a_caller() {
             vec![gateway.caller(caller_args, "cli")?]
         } else {
@@ -58,6 +58,7 @@ pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Ou
         report.warnings.extend(exposure::warnings(&gateway.loaded));
         report.warnings.extend(gateway.search_warning().await);
         report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
+        report.errors.extend(locked_credentials(gateway.vault.as_ref()).await?);
         review_surfaces(gateway, callers, &mut report).await;
         report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);
 

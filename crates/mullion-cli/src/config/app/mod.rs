@@ -189,7 +189,7 @@ impl AppConfig {
         let AppKind::Remote(remote, upstream) = &self.kind else { return None };
         let has_no_credential = !remote.has_credential() && upstream.secrets.is_empty();
         let for_all = || has_no_credential.then(|| OAuthConfig { per: Per::App, ..OAuthConfig::default() });
-        remote.oauth.clone().or_else(for_all)
+        remote.oauth.as_deref().cloned().or_else(for_all)
     }
 
     /// The key that asks for stored credentials, if any does.

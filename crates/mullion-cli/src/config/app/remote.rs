@@ -28,7 +28,7 @@ pub(crate) struct RemoteConfig {
     #[serde(skip)]
     pub name_in_list: Option<String>,
     /// Has each user or tenant log in to the server. `mullion login` needs no table.
-    pub oauth: Option<OAuthConfig>,
+    pub oauth: Option<Box<OAuthConfig>>,
     /// "sse" for a server that speaks only the old HTTP+SSE.
     pub transport: Option<Transport>,
 }

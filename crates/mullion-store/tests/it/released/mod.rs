@@ -10,6 +10,7 @@ use crate::database::{TestDatabase, bind, commit, p, tree};
 
 on_each_database!(
     format_1_opens_whole,
+    a_key_of_format_1_is_delegated_unless_the_log_shows_that_the_operator_made_it,
     every_record_of_format_1_keeps_its_id_and_fields,
     a_migration_that_fails_leaves_format_1_as_it_was,
 );
@@ -68,6 +69,21 @@ async fn format_1_opens_whole(database: &TestDatabase) {
     assert!(
         records.iter().filter_map(|it| it.arguments.as_ref()).any(|it| it.contains("18446744073709551616"))
     );
+}
+
+async fn a_key_of_format_1_is_delegated_unless_the_log_shows_that_the_operator_made_it(
+    database: &TestDatabase,
+) {
+    write_format_1(database).await;
+    // A third key, whose record has been pruned.
+    let copy = "INSERT INTO mullion_entries
+        SELECT name || 'x', app, replace(replace(body, '\"id\":\"', '\"id\":\"x'), 'analyst', 'pruned'), revision, removed
+        FROM mullion_entries WHERE name LIKE 'key%' AND body LIKE '%fixture%'";
+    database.sql(copy).await;
+    let state = database.open().await.load().await.unwrap();
+    let mut keys: Vec<_> = state.keys.values().map(|it| (it.user.as_str(), it.delegated)).collect();
+    keys.sort();
+    assert_eq!(keys, [("analyst", false), ("intern", true), ("pruned", true)]);
 }
 
 async fn every_record_of_format_1_keeps_its_id_and_fields(database: &TestDatabase) {

@@ -24,7 +24,7 @@ pub const CLIENT_SECRET: &str = "planted-client-secret";
 type Fields = HashMap<String, String>;
 
 #[derive(Default)]
-pub struct Books {
+pub struct IssuerState {
     /// Each registration's request.
     pub clients: Vec<Value>,
     /// Each authorization's request, by its code.
@@ -37,12 +37,21 @@ pub struct Books {
     /// Whether the token endpoint fails, and repeats all that it was sent.
     pub is_down: bool,
     pub metadata: Value,
-    issued: usize,
+    /// Whether the client's secret is taken only in the body.
+    pub wants_post: bool,
+    /// Whether it answers tokens with 201, errors with 200, and both in shapes that real providers use.
+    pub is_unusual: bool,
+    /// Each visit to the authorization page.
+    pub authorizations: Vec<Fields>,
+    /// Each token request.
+    pub requests: Vec<Fields>,
+    /// Numbers the codes and tokens.
+    pub issued: usize,
 }
 
 pub struct Issuer {
     pub url: String,
-    pub books: Mutex<Books>,
+    pub state: Mutex<IssuerState>,
     /// Holding it keeps token requests waiting.
     pub gate: tokio::sync::Mutex<()>,
     /// Answers `echo` with the account that calls.
@@ -58,19 +67,21 @@ impl Issuer {
             "authorization_endpoint": format!("{url}/authorize"),
             "token_endpoint": format!("{url}/token"),
             "registration_endpoint": format!("{url}/register"),
+            "revocation_endpoint": format!("{url}/revoke"),
             "response_types_supported": ["code"],
             "code_challenge_methods_supported": ["S256"],
             "authorization_response_iss_parameter_supported": true,
         });
-        let books = Mutex::new(Books { expires_in: 3600, metadata, ..Books::default() });
-        let issuer = Arc::new(Self { url, books, gate: Default::default(), upstream: Mock::new(kind).await });
+        let state = Mutex::new(IssuerState { expires_in: 3600, metadata, ..IssuerState::default() });
+        let issuer = Arc::new(Self { url, state, gate: Default::default(), upstream: Mock::new(kind).await });
         issuer.protect(&issuer.upstream);
-        let describe = async |State(issuer): State<Arc<Self>>| Json(issuer.books.lock().metadata.clone());
+        let describe = async |State(issuer): State<Arc<Self>>| Json(issuer.state.lock().metadata.clone());
         let router = Router::new()
             .route("/.well-known/oauth-authorization-server", get(describe))
             .route("/register", post(register))
             .route("/authorize", get(authorize))
-            .route("/token", post(token));
+            .route("/token", post(token))
+            .route("/revoke", post(revoke));
         tokio::spawn(axum::serve(listener, router.with_state(issuer.clone())).into_future());
         issuer
     }
@@ -80,7 +91,7 @@ impl Issuer {
         let issuer = self.clone();
         upstream.script(move |it| {
             let token = it.header("authorization").trim_start_matches("Bearer ");
-            match issuer.books.lock().access.get(token) {
+            match issuer.state.lock().access.get(token) {
                 None => Some("!401".to_owned()),
                 Some(account) => (it.params()["name"] == "echo").then(|| it.result(said(account))),
             }
@@ -89,7 +100,7 @@ impl Issuer {
 }
 
 async fn register(State(issuer): State<Arc<Issuer>>, Json(mut client): Json<Value>) -> Json<Value> {
-    let clients = &mut issuer.books.lock().clients;
+    let clients = &mut issuer.state.lock().clients;
     (client["client_id"], client["client_secret"]) =
         (format!("client-{}", clients.len()).into(), CLIENT_SECRET.into());
     clients.push(client.clone());
@@ -98,43 +109,45 @@ async fn register(State(issuer): State<Arc<Issuer>>, Json(mut client): Json<Valu
 
 /// The parameter `account` stands for a person's signing in, and without it they refuse.
 async fn authorize(State(issuer): State<Arc<Issuer>>, Query(asked): Query<Fields>) -> Redirect {
-    let mut books = issuer.books.lock();
-    let client = books.clients.iter().find(|client| client["client_id"] == asked["client_id"]).unwrap();
-    assert_eq!(client["redirect_uris"], json!([asked["redirect_uri"]]));
+    let mut state = issuer.state.lock();
+    let client = state.clients.iter().find(|client| client["client_id"] == asked["client_id"]).unwrap();
+    assert!(client["redirect_uris"].as_array().unwrap().contains(&json!(asked["redirect_uri"])));
     assert_eq!([&asked["code_challenge_method"], &asked["resource"]], ["S256", &issuer.upstream.url()]);
-    books.issued += 1;
-    let code = format!("{PLANTED}-code-{}", books.issued);
+    state.issued += 1;
+    let code = format!("{PLANTED}-code-{}", state.issued);
     let outcome =
         if asked.contains_key("account") { ("code", code.as_str()) } else { ("error", "access_denied") };
     let back = url::Url::parse_with_params(
         &asked["redirect_uri"],
-        [outcome, ("state", &asked["state"]), ("iss", &issuer.url)],
+        [outcome, ("state", &asked["state"]), ("iss", state.metadata["issuer"].as_str().unwrap())],
     );
-    books.codes.insert(code, asked);
+    state.authorizations.push(asked.clone());
+    state.codes.insert(code, asked);
     Redirect::to(back.unwrap().as_str())
 }
 
 async fn token(State(issuer): State<Arc<Issuer>>, headers: HeaderMap, Form(sent): Form<Fields>) -> Response {
-    issuer.books.lock().refreshes += usize::from(sent["grant_type"] == "refresh_token");
+    issuer.state.lock().refreshes += usize::from(sent["grant_type"] == "refresh_token");
     drop(issuer.gate.lock().await);
-    let mut books = issuer.books.lock();
-    let client =
-        STANDARD.decode(headers["authorization"].to_str().unwrap().trim_start_matches("Basic ")).unwrap();
-    let client = String::from_utf8(client).unwrap();
+    let mut state = issuer.state.lock();
+    state.requests.push(sent.clone());
+    let (client, is_unusual) = (client_of(&headers, &sent, state.wants_post), state.is_unusual);
     let refuse = |error: &str| {
-        (
-            StatusCode::BAD_REQUEST,
-            Json(json!({ "error": error, "error_description": format!("<b>{client} {sent:?}") })),
-        )
+        let status = if is_unusual { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+        (status, Json(json!({ "error": error, "error_description": format!("<b>{client} {sent:?}") })))
             .into_response()
     };
-    assert!(client.ends_with(CLIENT_SECRET) && sent["resource"] == issuer.upstream.url());
-    if books.is_down {
+    let is_public = sent.get("client_id").is_some_and(|id| id.starts_with("http"));
+    if !is_public && !client.ends_with(CLIENT_SECRET) {
+        return refuse("invalid_client");
+    }
+    assert_eq!(sent["resource"], issuer.upstream.url());
+    if state.is_down {
         return refuse("temporarily_unavailable");
     }
     let account = match sent.get("refresh_token") {
-        Some(token) => books.refresh.remove(token),
-        None => books.codes.remove(&sent["code"]).map(|asked| {
+        Some(token) => state.refresh.remove(token),
+        None => state.codes.remove(&sent["code"]).map(|asked| {
             assert_eq!(
                 asked["code_challenge"],
                 URL_SAFE_NO_PAD.encode(Sha256::digest(&sent["code_verifier"]))
@@ -144,9 +157,39 @@ async fn token(State(issuer): State<Arc<Issuer>>, headers: HeaderMap, Form(sent)
         }),
     };
     let Some(account) = account else { return refuse("invalid_grant") };
-    books.issued += 1;
-    let [access, refresh] = ["access", "refresh"].map(|kind| format!("{PLANTED}-{kind}-{}", books.issued));
-    books.access.insert(access.clone(), account.clone());
-    books.refresh.insert(refresh.clone(), account);
-    Json(json!({ "token_type": "Bearer", "access_token": access, "refresh_token": refresh, "expires_in": books.expires_in })).into_response()
+    state.issued += 1;
+    let [access, refresh] = ["access", "refresh"].map(|kind| format!("{PLANTED}-{kind}-{}", state.issued));
+    state.access.insert(access.clone(), account.clone());
+    state.refresh.insert(refresh.clone(), account);
+    if is_unusual {
+        let reply = json!({ "access_token": access, "refresh_token": refresh, "expires_in": "3600", "scope": ["read"] });
+        return (StatusCode::CREATED, reply.to_string()).into_response();
+    }
+    Json(json!({ "token_type": "Bearer", "access_token": access, "refresh_token": refresh, "expires_in": state.expires_in })).into_response()
+}
+
+async fn revoke(
+    State(issuer): State<Arc<Issuer>>,
+    headers: HeaderMap,
+    Form(sent): Form<Fields>,
+) -> StatusCode {
+    let mut state = issuer.state.lock();
+    if state.is_down || !client_of(&headers, &sent, state.wants_post).ends_with(CLIENT_SECRET) {
+        return StatusCode::SERVICE_UNAVAILABLE;
+    }
+    state.access.remove(&sent["token"]);
+    state.refresh.remove(&sent["token"]);
+    StatusCode::OK
+}
+
+/// The client's id and secret, with a colon between them.
+fn client_of(headers: &HeaderMap, sent: &Fields, wants_post: bool) -> String {
+    let field = |name: &str| sent.get(name).cloned().unwrap_or_default();
+    match headers.get("authorization") {
+        _ if wants_post => format!("{}:{}", field("client_id"), field("client_secret")),
+        Some(basic) => {
+            String::from_utf8(STANDARD.decode(&basic.as_bytes()["Basic ".len()..]).unwrap()).unwrap()
+        }
+        None => field("client_id"),
+    }
 }

@@ -35,7 +35,7 @@ async fn two_users_reach_one_upstream_with_their_own_tokens_and_none_leaks() {
         );
         assert_eq!(other.served("b").await.ok("app_echo").await, "second account");
 
-        issuer.books.lock().access.clear();
+        issuer.state.lock().access.clear();
         second.work().await;
         let call = issuer.upstream.next("tools/call").await;
         call.send(call.error(json!({ "code": 1, "message": call.header("authorization") })));
@@ -55,7 +55,7 @@ async fn a_login_that_is_begun_by_a_link_ends_once_and_in_the_same_browser() {
     let (folder, issuer) = (tempdir().unwrap(), Issuer::new(NEW_HTTP).await);
     let replica = replica(&folder, &issuer, Per::User).await;
     assert_eq!(visit(submit(&replica.link("a").await, &[("mullion:key", "b")])).await.0, 403);
-    assert!(issuer.books.lock().clients.is_empty());
+    assert!(issuer.state.lock().clients.is_empty());
     let (callback, cookie) = follow(&replica.link("a").await, "a", "account").await;
     let (_, strangers) = follow(&replica.link("b").await, "b", "account").await;
     let renamed = format!("{}={}", cookie.split_once('=').unwrap().0, strangers.split_once('=').unwrap().1);
@@ -72,7 +72,7 @@ async fn a_login_that_is_begun_by_a_link_ends_once_and_in_the_same_browser() {
     assert_eq!([replica.is_connected("a").await, replica.is_connected("b").await], [true, false]);
 
     // A user's credentials list the tools only if they come by an operator's link.
-    assert!(issuer.upstream.all("tools/list").is_empty());
+    assert!(issuer.upstream.all("tools/list").iter().all(|probe| probe.header("authorization").is_empty()));
     let (callback, cookie) = follow(&replica.operators_link("a").await, "a", "account").await;
     visit(get(&callback).header("cookie", cookie)).await;
     assert_eq!(replica.served("a").await.ok("app_echo").await, "account");
@@ -95,7 +95,7 @@ async fn replicas_that_race_refresh_a_token_once() {
     }
     for round in 1..=2 {
         let (gate, calls) = (issuer.gate.lock().await, issuer.upstream.all("tools/call").len());
-        issuer.books.lock().access.clear();
+        issuer.state.lock().access.clear();
         let open = async {
             until("each replica's refusal", || issuer.upstream.all("tools/call").len() >= calls + 3).await;
             drop(gate);
@@ -105,7 +105,7 @@ async fn replicas_that_race_refresh_a_token_once() {
             open
         );
         assert_eq!(accounts, ["account"; 6]);
-        assert_eq!(issuer.books.lock().refreshes, round);
+        assert_eq!(issuer.state.lock().refreshes, round);
     }
 }
 
@@ -113,10 +113,10 @@ async fn replicas_that_race_refresh_a_token_once() {
 async fn a_token_is_refreshed_before_the_upstream_refuses_it() {
     let (folder, issuer) = (tempdir().unwrap(), Issuer::new(NEW_HTTP).await);
     let replica = replica(&folder, &issuer, Per::User).await;
-    issuer.books.lock().expires_in = 0;
+    issuer.state.lock().expires_in = 0;
     replica.login("a", "account").await;
     assert_eq!(replica.served("a").await.ok("app_echo").await, "account");
-    assert!(issuer.books.lock().refreshes > 0);
+    assert!(issuer.state.lock().refreshes > 0);
 }
 
 #[tokio::test]
@@ -128,20 +128,21 @@ async fn a_refresh_outlasts_its_call_but_not_a_disconnection() {
         let (mut user, mut later) = (replica.served("a").await, replica.served("a").await);
         user.ok("app_echo").await;
         let gate = issuer.gate.lock().await;
-        issuer.books.lock().access.clear();
+        issuer.state.lock().access.clear();
         user.work().await;
-        until("the refresh", || issuer.books.lock().refreshes == 1).await;
+        until("the refresh", || issuer.state.lock().refreshes == 1).await;
         if disconnects {
             replica.vault.logout(&slug(), &caller("a"), &operator()).await.unwrap();
             drop(gate);
             assert_has(failure(&user.response().await), "has not connected");
+            assert!(issuer.state.lock().refresh.is_empty(), "the new token was not revoked");
         } else {
             user.cancel().await;
             user.tools().await;
             drop(gate);
             assert_eq!(later.ok("app_echo").await, "account");
         }
-        assert_eq!((replica.is_connected("a").await, issuer.books.lock().refreshes), (!disconnects, 1));
+        assert_eq!((replica.is_connected("a").await, issuer.state.lock().refreshes), (!disconnects, 1));
     }
 }
 
@@ -153,13 +154,13 @@ async fn closing_waits_for_a_refresh_to_be_saved() {
     let mut user = before.served("a").await;
     user.ok("app_echo").await;
     let gate = issuer.gate.lock().await;
-    issuer.books.lock().access.clear();
+    issuer.state.lock().access.clear();
     user.work().await;
-    until("the refresh", || issuer.books.lock().refreshes == 1).await;
+    until("the refresh", || issuer.state.lock().refreshes == 1).await;
     tokio::join!(before.vault.close(), async { drop(gate) });
     before.0.store().unwrap().close().await;
     assert_eq!(replica(&folder, &issuer, Per::User).await.served("a").await.ok("app_echo").await, "account");
-    assert_eq!(issuer.books.lock().refreshes, 1);
+    assert_eq!(issuer.state.lock().refreshes, 1);
 }
 
 #[tokio::test]
@@ -169,18 +170,18 @@ async fn a_login_survives_an_outage_and_ends_when_it_is_revoked() {
     replica.login("a", "account").await;
     let mut user = replica.served("a").await;
     user.ok("app_echo").await;
-    issuer.books.lock().access.clear();
-    issuer.books.lock().is_down = true;
+    issuer.state.lock().access.clear();
+    issuer.state.lock().is_down = true;
     let outage = user.fails("app_echo").await;
     assert_has(&outage, "temporarily_unavailable");
-    issuer.books.lock().is_down = false;
+    issuer.state.lock().is_down = false;
     eventually("a refresh", async || {
         user.call("app_echo", json!({})).await["result"].get("isError").is_none().then_some(())
     })
     .await;
 
-    issuer.books.lock().access.clear();
-    issuer.books.lock().refresh.clear();
+    issuer.state.lock().access.clear();
+    issuer.state.lock().refresh.clear();
     let advice = user.fails("app_echo").await;
     assert!(!replica.is_connected("a").await);
     let (callback, cookie) = follow(link_in(&advice), "a", "new account").await;
@@ -210,7 +211,7 @@ async fn one_login_can_serve_everyone_and_is_asked_for_only_when_needed() {
 #[tokio::test]
 async fn a_client_that_is_registered_already_is_used_with_its_scopes() {
     let (folder, issuer) = (tempdir().unwrap(), Issuer::new(NEW_HTTP).await);
-    issuer.books.lock().metadata["registration_endpoint"].take();
+    issuer.state.lock().metadata["registration_endpoint"].take();
     let refusal = replica(&folder, &issuer, Per::User).await.try_login("a", None, |it| it).await.unwrap_err();
     assert_has(&refusal.to_string(), "set `client_id`");
 
@@ -224,14 +225,14 @@ async fn a_client_that_is_registered_already_is_used_with_its_scopes() {
     oauth.issuer = Some(issuer.url.clone());
     let needs = Needs::default().oauth(oauth);
     let replica = Replica::new(folder.path(), issuer.upstream.upstream(), needs).await;
-    issuer.books.lock().clients.push(
+    issuer.state.lock().clients.push(
         json!({ "client_id": "known", "redirect_uris": [format!("{}/connect/app/callback", replica.url)] }),
     );
     let (callback, cookie) = follow(&replica.operators_link("a").await, "a", "account").await;
-    let asked = issuer.books.lock().codes.values().next().unwrap().clone();
+    let asked = issuer.state.lock().codes.values().next().unwrap().clone();
     assert_eq!([&asked["scope"], &asked["prompt"]], ["x offline_access", "consent"]);
     visit(get(&callback).header("cookie", cookie)).await;
-    issuer.books.lock().access.clear();
+    issuer.state.lock().access.clear();
     assert_eq!(replica.served("a").await.ok("app_echo").await, "account");
 }
 
@@ -242,18 +243,24 @@ async fn a_login_that_goes_wrong_says_why_and_stores_nothing() {
     let error =
         async |account, tamper| replica.try_login("a", account, tamper).await.unwrap_err().to_string();
     assert_has(&error(None, |it| it).await, "access was denied");
-    assert_has(&error(Some("x"), |it| it + "%2Fother").await, "issuer mismatch");
-    assert_has(&error(Some("x"), |it| it.replace("&iss=", "&x=")).await, "missing required issuer");
-    assert_eq!(issuer.books.lock().codes.values().next().unwrap()["scope"], "read");
+    assert_has(&error(Some("x"), |it| it + "%2Fother").await, "and not from");
+    assert_has(&error(Some("x"), |it| it.replace("&iss=", "&x=")).await, "does not name its issuer");
+    assert_eq!(issuer.state.lock().codes.values().next().unwrap()["scope"], "read");
 
-    issuer.books.lock().is_down = true;
+    issuer.state.lock().is_down = true;
     let (callback, cookie) = follow(&replica.link("a").await, "a", "account").await;
     let (status, page) = visit(get(&callback).header("cookie", cookie)).await;
-    assert!(status == 502 && page.contains("&lt;b&gt;") && !page.contains(PLANTED), "{page}");
+    assert!(
+        status == 502
+            && page.contains("&#60;b&#62;")
+            && page.contains("Try again")
+            && !page.contains(PLANTED),
+        "{page}"
+    );
 
-    issuer.books.lock().metadata["code_challenge_methods_supported"] = json!(["plain"]);
+    issuer.state.lock().metadata["code_challenge_methods_supported"] = json!(["plain"]);
     assert_has(&error(None, |it| it).await, "PKCE");
-    issuer.books.lock().metadata["authorization_endpoint"] = "about:blank".into();
+    issuer.state.lock().metadata["authorization_endpoint"] = "about:blank".into();
     assert_has(&error(None, |it| it).await, "neither https nor on loopback");
     assert!(!replica.is_connected("a").await);
 }
@@ -268,5 +275,5 @@ async fn a_refresh_token_is_not_shown_to_another_authorization_server() {
     user.ok("app_echo").await;
     newcomer.protect(&issuer.upstream);
     assert_has(&user.fails("app_echo").await, "has not connected");
-    assert_eq!(newcomer.books.lock().refreshes, 0);
+    assert_eq!(newcomer.state.lock().refreshes, 0);
 }

@@ -16,6 +16,8 @@ use tokio::sync::oneshot;
 use crate::gateway::*;
 use crate::mock::Era;
 
+pub const SECRET: &str = "a-secret-of-thirty-two-characters";
+
 pub fn slug() -> Slug {
     "app".parse().unwrap()
 }
@@ -40,8 +42,15 @@ impl Deref for Replica {
 
 impl Replica {
     pub async fn new(folder: &Path, upstream: Upstream, needs: Needs) -> Self {
+        Self::with_secrets(folder, upstream, needs, &[SECRET]).await
+    }
+
+    /// The first of `secrets` is the server's, and the others are old.
+    pub async fn with_secrets(folder: &Path, upstream: Upstream, needs: Needs, secrets: &[&str]) -> Self {
         let store = Store::open(&format!("sqlite:{}", folder.join("store.db").display())).await.unwrap();
-        let vault = Vault::new(&store, &store.server_secret().await.unwrap());
+        let secrets: Vec<_> = secrets.iter().map(|&secret| secret.into()).collect();
+        let vault = Vault::open(&store, secrets.first(), &secrets[1..]).await.unwrap();
+        vault.reseal().await.unwrap();
         let settings = Settings::new().app(app("app", vault.attach(slug(), upstream, needs).unwrap()));
         let endpoint = Endpoint::builder(settings).store(store).start().await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -230,20 +230,9 @@ async fn the_operators_resources_are_not_listed_for_others() {
 }
 
 #[tokio::test]
-async fn a_changed_server_secret_has_users_connect_again() {
-    let (folder, mock) = (tempdir().unwrap(), Mock::new(OLD_HTTP).await);
-    Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await.set("a", "old").await.unwrap();
-    std::fs::write(folder.path().join("store.db.secret"), "x".repeat(64)).unwrap();
-    let replica = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;
-    assert!(!replica.is_connected("a").await);
-    replica.set("a", "new").await.unwrap();
-    assert_eq!(header_for(&mock, &mut replica.served("a").await).await, "Bearer new");
-}
-
-#[tokio::test]
 async fn bad_needs_and_values_are_refused_by_name() {
     let mock = Mock::new(OLD_HTTP).await;
-    let vault = Vault::new(&Store::open("sqlite::memory:").await.unwrap(), &"secret".into());
+    let vault = Vault::new(&Store::open("sqlite::memory:").await.unwrap(), &SECRET.into());
     let named = |name, secret| Needs::default().secret(name, secret);
     let cases = [
         (mock.upstream(), bearer(Per::App), "per tenant or per user"),

@@ -88,7 +88,10 @@ impl StoredState {
     pub fn keys(&self) -> KeyTable {
         let holders = self.state.keys.values().map(|key| {
             let others = key.other_tenants.iter().cloned().collect();
-            let holder = KeyHolder::new(key.sha256.0, key.user.clone(), key.tenant.clone(), others);
+            let mut holder = KeyHolder::new(key.sha256.0, key.user.clone(), key.tenant.clone(), others);
+            if key.delegated {
+                holder.caller = holder.caller.delegated();
+            }
             (key.sha256.0, KeyHolder { expires: key.expires, confined: key.confined, ..holder })
         });
         holders.collect()

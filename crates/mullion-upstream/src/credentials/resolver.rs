@@ -1,0 +1,56 @@
+//! Tells an upstream's pool which stored credentials each instance runs with.
+
+use std::sync::Arc;
+
+use mullion::Caller;
+use mullion::provider::{BoxFuture, Json};
+use mullion_store::{State, Store};
+use serde_json::value::RawValue;
+use tokio::sync::Mutex;
+
+use super::app::AttachedApp;
+use super::lookup::credentials_of;
+use super::per::Per;
+use super::{advice, listing};
+use crate::isolation::Isolation;
+use crate::owner_credentials::{CredentialLookup, CredentialResolver};
+
+pub(super) struct StoreResolver {
+    pub app: Arc<AttachedApp>,
+    pub store: Store,
+    /// The vault's copy of the store's state, which has the pins.
+    pub state: Arc<Mutex<State>>,
+}
+
+impl CredentialResolver for StoreResolver {
+    fn isolation(&self) -> Isolation {
+        if self.app.needs.narrowest_owner() == Per::User { Isolation::Caller } else { Isolation::Tenant }
+    }
+
+    fn for_caller<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<CredentialLookup, String>> {
+        Box::pin(async {
+            Ok(match credentials_of(&self.app, caller).await.map_err(|error| error.to_string())? {
+                Ok(credentials) => CredentialLookup::Found(credentials),
+                Err(missing) => CredentialLookup::Missing(advice::for_caller(&self.app, &missing, caller)),
+            })
+        })
+    }
+
+    fn for_listing(&self) -> BoxFuture<'_, Result<CredentialLookup, String>> {
+        Box::pin(async {
+            Ok(match listing::account(&self.app).await.map_err(|error| error.to_string())? {
+                Some((_, credentials)) => CredentialLookup::Found(credentials),
+                None => CredentialLookup::Missing(advice::for_listing(&self.app)),
+            })
+        })
+    }
+
+    fn pinned_tools(&self) -> BoxFuture<'_, Option<Vec<Json>>> {
+        Box::pin(async {
+            let mut state = self.state.lock().await;
+            self.store.refresh(&mut state).await.ok()?;
+            let pin = state.apps.get(self.app.slug())?.pin.as_ref()?;
+            pin.iter().map(|tool| RawValue::from_string(tool.definition.clone()).ok()).collect()
+        })
+    }
+}
