@@ -54,6 +54,7 @@ impl Groups {
         user: Principal,
         tenant: Tenant,
         claimed: impl IntoIterator<Item = Principal>,
+        key_makers: &[Principal],
     ) -> Subject {
         let mut closure = Closure::default();
         closure.add(&user, 0);
@@ -63,7 +64,24 @@ impl Groups {
         self.close(&mut closure, |reach| *reach == Reach::Cluster);
         let cluster_wide = closure.identities.len();
         self.close(&mut closure, |reach| reach.includes(&tenant));
-        Subject { user, tenant, identities: closure.identities.into(), cluster_wide }
+        let own = closure.identities.len();
+        if !key_makers.is_empty() {
+            key_makers.iter().for_each(|maker| closure.add(maker, 0));
+            self.close(&mut closure, |reach| reach.includes(&tenant));
+        }
+        closure.add(&Principal::everyone(), 0);
+        Subject { user, tenant, identities: closure.identities.into(), cluster_wide, own }
+    }
+
+    pub(crate) fn with_their_groups(
+        &self,
+        members: impl IntoIterator<Item = Principal>,
+        tenant: &Tenant,
+    ) -> impl Iterator<Item = Principal> {
+        let mut closure = Closure::default();
+        members.into_iter().for_each(|member| closure.add(&member, 0));
+        self.close(&mut closure, |reach| reach.includes(tenant));
+        closure.seen.into_iter()
     }
 
     /// Breadth first, so that an explanation shows a short path.
@@ -107,10 +125,12 @@ pub(crate) struct Identity {
 pub struct Subject {
     user: Principal,
     tenant: Tenant,
-    /// The user comes first.
-    pub(crate) identities: Box<[Identity]>,
+    /// The user, its groups, and then those whose denies count too: its key's makers, their groups, and everyone.
+    identities: Box<[Identity]>,
     /// How many of the first identities owe nothing to a tenant's memberships.
     cluster_wide: usize,
+    /// How many of the first identities are the user and its groups.
+    own: usize,
 }
 
 impl Subject {
@@ -126,7 +146,7 @@ impl Subject {
 
     /// Every group that the caller is in, directly or not.
     pub fn groups(&self) -> impl Iterator<Item = &Principal> {
-        self.identities.iter().skip(1).map(|identity| &identity.principal)
+        self.identities().iter().skip(1).map(|identity| &identity.principal)
     }
 
     /// The chain of memberships from the user to `who`, both included. Empty if the caller is not `who`.
@@ -140,8 +160,19 @@ impl Subject {
         path
     }
 
+    /// The user, and then its groups.
+    pub(crate) fn identities(&self) -> &[Identity] {
+        self.identities.get(..self.own).unwrap_or_default()
+    }
+
+    /// The same, followed by those whose denies count for the caller too.
+    pub(crate) fn identities_for_denies(&self) -> &[Identity] {
+        &self.identities
+    }
+
     /// Whether the caller is `who` whatever any tenant's admin has done.
     pub(crate) fn is_cluster_wide(&self, who: &Principal) -> bool {
-        self.identities.iter().take(self.cluster_wide).any(|identity| identity.principal == *who)
+        who.is_everyone()
+            || self.identities.iter().take(self.cluster_wide).any(|identity| identity.principal == *who)
     }
 }

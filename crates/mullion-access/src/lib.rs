@@ -50,7 +50,7 @@ pub use derive::{READER, WRITER};
 pub use groups::{Groups, Membership, Subject};
 pub use keys::{Keys, Pattern};
 pub use manifest::{Consent, Manifest, Role, Tool};
-pub use names::{NameError, Principal, Reach, Slug, Tenant};
+pub use names::{Authority, NameError, Principal, Reach, Slug, Tenant};
 pub use operation::{Operation, Operations};
 pub use pairing::{PairingError, PairingFailure, pair};
 pub use policy::Policy;

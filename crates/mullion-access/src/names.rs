@@ -135,16 +135,20 @@ impl FromStr for Tenant {
 }
 
 name! {
-    /// A user id, or a group written `group:NAME`.
+    /// A user id, a group written `group:NAME`, or `*` for everyone.
     Principal
 }
 
 const GROUP: &str = "group:";
+const EVERYONE: &str = "*";
 
 impl Principal {
     /// The user with this id. An id that could be read as a group is refused.
     pub fn user(id: &str) -> Result<Self, NameError> {
         check_label("user id", id)?;
+        if id == EVERYONE {
+            return Err(NameError::new("user id", id, "it stands for everyone"));
+        }
         if id.get(..GROUP.len()).is_some_and(|start| start.eq_ignore_ascii_case(GROUP)) {
             return Err(NameError::new("user id", id, "\"group:\", in lower case, is how a group starts"));
         }
@@ -154,6 +158,22 @@ impl Principal {
     /// The user `local`: whoever runs a program that has no users of its own.
     pub fn local() -> Self {
         Self("local".into())
+    }
+
+    /// Every caller. Only a deny can be for everyone: a binding, membership or allow with it gives nothing.
+    pub fn everyone() -> Self {
+        static ONE: LazyLock<Principal> = LazyLock::new(|| Principal(EVERYONE.into()));
+        ONE.clone()
+    }
+
+    /// Whether this is [`everyone`](Self::everyone).
+    pub fn is_everyone(&self) -> bool {
+        self.as_str() == EVERYONE
+    }
+
+    /// Whether this is one user.
+    pub fn is_user(&self) -> bool {
+        !self.is_group() && !self.is_everyone()
     }
 
     /// The group with this name, which is given without `group:`.
@@ -181,7 +201,29 @@ impl FromStr for Principal {
     type Err = NameError;
 
     fn from_str(text: &str) -> Result<Self, NameError> {
-        text.strip_prefix(GROUP).map_or_else(|| Self::user(text), Self::group)
+        match text.strip_prefix(GROUP) {
+            Some(name) => Self::group(name),
+            None if text == EVERYONE => Ok(Self::everyone()),
+            None => Self::user(text),
+        }
+    }
+}
+
+/// On whose right something was set. A tenant's admin cannot undo what was set on the cluster's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Authority {
+    /// The configuration's, the operator's or a cluster admin's, also when they act within one tenant.
+    #[default]
+    Cluster,
+    /// That of a tenant's own admin.
+    Tenant,
+}
+
+impl Authority {
+    /// Whether it may change or remove what was set on the authority `set_by`.
+    pub fn may_undo(self, set_by: Self) -> bool {
+        self == Self::Cluster || set_by == Self::Tenant
     }
 }
 

@@ -67,13 +67,34 @@ impl Policy {
         tenant: Tenant,
         claimed: impl IntoIterator<Item = Principal>,
     ) -> Subject {
-        self.groups.subject(user, tenant, claimed)
+        self.groups.subject(user, tenant, claimed, &[])
+    }
+
+    /// As [`subject`](Self::subject), for the holder of a key that `makers` made. Their denies
+    /// [pass to it](crate::Rule::passes_to_keys), and none of their rights.
+    pub fn subject_of_key(
+        &self,
+        user: Principal,
+        tenant: Tenant,
+        claimed: impl IntoIterator<Item = Principal>,
+        makers: &[Principal],
+    ) -> Subject {
+        self.groups.subject(user, tenant, claimed, makers)
+    }
+
+    /// `members`, and every group that any of them is in within `tenant`, in no order.
+    pub fn with_their_groups(
+        &self,
+        members: impl IntoIterator<Item = Principal>,
+        tenant: &Tenant,
+    ) -> impl Iterator<Item = Principal> {
+        self.groups.with_their_groups(members, tenant)
     }
 
     /// The apps, in slug order, that are enabled for the subject's tenant and bind the subject there.
     /// No other app can offer it anything.
     pub fn apps_bound_to(&self, subject: &Subject) -> Vec<&Arc<App>> {
-        let lists = subject.identities.iter().filter_map(|it| self.bound.get(&it.principal));
+        let lists = subject.identities().iter().filter_map(|it| self.bound.get(&it.principal));
         let mut slugs: Vec<&Slug> = lists.flat_map(|slugs| slugs.iter()).collect();
         slugs.sort();
         slugs.dedup();

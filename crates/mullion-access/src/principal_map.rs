@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+use crate::groups::Identity;
 use crate::{Principal, Reach, Subject, Tenant};
 
 /// Only ever used to skip work, so a collision costs a lookup and decides nothing.
@@ -70,7 +71,11 @@ impl<T: ForPrincipal> FromIterator<T> for PrincipalMap<T> {
 impl<T> PrincipalMap<T> {
     /// The lists that count for the subject in its tenant, nearest identity first.
     pub fn lists<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a [T]> {
-        let identities = if self.by_principal.is_empty() { &[] } else { &*subject.identities };
+        self.lists_of(subject.identities(), subject.tenant())
+    }
+
+    pub fn lists_of<'a>(&'a self, identities: &[Identity], tenant: &Tenant) -> impl Iterator<Item = &'a [T]> {
+        let identities = if self.by_principal.is_empty() { &[] } else { identities };
         identities
             .iter()
             .filter(|identity| {
@@ -78,9 +83,7 @@ impl<T> PrincipalMap<T> {
                 self.bloom_filter.get(word).is_some_and(|word| word & bit != 0)
             })
             .filter_map(|identity| self.by_principal.get(&identity.principal))
-            .flat_map(|lists| {
-                [&*lists.cluster, lists.tenants.get(subject.tenant()).map_or(&[], Vec::as_slice)]
-            })
+            .flat_map(|lists| [&*lists.cluster, lists.tenants.get(tenant).map_or(&[], Vec::as_slice)])
             .filter(|list| !list.is_empty())
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Keys, Operation, Operations, Pattern, Principal, Reach, Slug, TreeName};
+use crate::{Authority, Keys, Operation, Operations, Pattern, Principal, Reach, Slug, TreeName};
 
 /// Whether a rule gives or takes. A deny beats every allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,6 +33,15 @@ pub enum Target {
 }
 
 impl Target {
+    /// The one app that it is about, if there is one.
+    pub fn app(&self) -> Option<&Slug> {
+        match self {
+            Self::App(app) => Some(app),
+            Self::Tree(tree, _) => tree.app(),
+            Self::Cluster | Self::Tools(_) => None,
+        }
+    }
+
     pub(crate) fn keys(&self) -> &Keys {
         match self {
             Self::Cluster | Self::App(_) => &Keys::Whole,
@@ -69,6 +78,9 @@ pub struct Rule {
     /// Where it was written, such as `mullion.toml:12` or `rule 7`. Only explanations use it.
     #[serde(default)]
     pub origin: Arc<str>,
+    /// Who set it.
+    #[serde(skip)]
+    pub set_by: Authority,
 }
 
 impl Rule {
@@ -80,7 +92,15 @@ impl Rule {
     /// A deny that counts in every tenant.
     pub fn deny(who: Principal, operations: impl Into<Operations>, target: Target) -> Self {
         let operations = operations.into();
-        Self { who, operations, target, effect: Effect::Deny, reach: Reach::Cluster, origin: Arc::default() }
+        Self {
+            who,
+            operations,
+            target,
+            effect: Effect::Deny,
+            reach: Reach::Cluster,
+            origin: Arc::default(),
+            set_by: Authority::Cluster,
+        }
     }
 
     /// The denies on the `tools` if given, else on all of the `app`, else on everything.
@@ -102,6 +122,15 @@ impl Rule {
         Self { reach, ..self }
     }
 
+    /// Whether it also counts for the holder of a key whose maker it is for.
+    ///
+    /// Whoever makes a key can use it, so the cluster's denies have to follow. A deny of the admin right does not:
+    /// its subject can make no key, and those that it made before should not stop when it is dismissed.
+    pub fn passes_to_keys(&self) -> bool {
+        let is_dismissal = self.target == Target::Cluster && self.operations.contains(Operation::Admin);
+        self.effect == Effect::Deny && self.set_by == Authority::Cluster && !is_dismissal
+    }
+
     /// Sets where the rule was written.
     #[must_use]
     pub fn origin(self, origin: impl Into<Arc<str>>) -> Self {
@@ -112,7 +141,8 @@ impl Rule {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let effect = if self.effect == Effect::Allow { "allow" } else { "deny" };
-        write!(f, "{effect} {} on {} to {}", self.operations, self.target, self.who)?;
+        let who = if self.who.is_everyone() { "everyone" } else { self.who.as_str() };
+        write!(f, "{effect} {} on {} to {who}", self.operations, self.target)?;
         if let Some(tenant) = self.reach.tenant() {
             write!(f, " in tenant {tenant}")?;
         }

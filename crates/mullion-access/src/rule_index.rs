@@ -76,7 +76,7 @@ impl RuleIndex {
     ) -> impl Iterator<Item = &'a [Arc<Rule>]> {
         let targets =
             self.trees.get(tree).into_iter().chain(tree.is_tools().then_some(&self.every_apps_tools));
-        targets.flat_map(|rules| rules.0.lists(subject))
+        targets.flat_map(|rules| rules.lists(subject))
     }
 
     /// A rule that names `tree`, and has any of `operations` at `key`.
@@ -97,16 +97,29 @@ fn by_target<K: Eq + Hash>(lists: HashMap<K, Vec<Arc<Rule>>>) -> HashMap<K, Targ
 
 /// One target's rules by principal, each list sorted by the key or prefix that its rules name.
 #[derive(Debug, Default)]
-struct TargetRules(PrincipalMap<Arc<Rule>>);
+struct TargetRules {
+    /// These count for their principal and its members alone.
+    direct: PrincipalMap<Arc<Rule>>,
+    /// The denies for everyone, and those that pass to keys.
+    inherited: PrincipalMap<Arc<Rule>>,
+}
 
 impl TargetRules {
     fn new(mut rules: Vec<Arc<Rule>>) -> Self {
         rules.sort_by(|a, b| start(a).cmp(start(b)));
-        Self(rules.into_iter().collect())
+        let (inherited, direct): (Vec<_>, Vec<_>) = rules.into_iter().partition(|rule| {
+            rule.passes_to_keys() || (rule.effect == Effect::Deny && rule.who.is_everyone())
+        });
+        Self { direct: direct.into_iter().collect(), inherited: inherited.into_iter().collect() }
+    }
+
+    fn lists<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a [Arc<Rule>]> {
+        let inherited = self.inherited.lists_of(subject.identities_for_denies(), subject.tenant());
+        self.direct.lists(subject).chain(inherited)
     }
 
     fn of<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
-        self.0.lists(subject).flatten().map(Arc::as_ref)
+        self.lists(subject).flatten().map(Arc::as_ref)
     }
 }
 

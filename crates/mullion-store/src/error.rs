@@ -38,6 +38,9 @@ pub enum Error {
     /// A change could never take effect, so none of its commit was made.
     #[error("{0}")]
     Invalid(String),
+    /// A tenant's admin tried to remove a record of this kind that is not the tenant's own. None of its commit was made.
+    #[error("that {0} was set by a cluster admin, and only one can remove it")]
+    SetByCluster(&'static str),
     /// A key or value is past its limit.
     #[error("the {what} has {size} bytes, and the limit is {limit}")]
     TooLarge {

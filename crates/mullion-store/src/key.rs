@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
-use mullion_access::{Principal, Tenant};
+use mullion_access::{Authority, Principal, Tenant};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -72,6 +72,10 @@ pub struct Key {
     pub expires: Option<Timestamp>,
     /// Whether its admin right ends at its tenant, whoever its user is.
     pub confined: bool,
+    /// The admin who made it, with the groups that its token claimed and the makers of its own key. Their denies
+    /// count for this key. It is empty for a key that the operator made.
+    #[serde(default)]
+    pub makers: Vec<Principal>,
     /// Whether someone other than its user or the operator made it. It then does not unlock the user's own credentials.
     #[serde(default = "of_unknown_origin")]
     pub delegated: bool,
@@ -82,6 +86,11 @@ fn of_unknown_origin() -> bool {
 }
 
 impl Key {
+    /// On whose authority it was made.
+    pub fn set_by(&self) -> Authority {
+        if self.confined { Authority::Tenant } else { Authority::Cluster }
+    }
+
     /// Makes a key and its secret, which is kept nowhere. [`Change::AddKey`](crate::Change::AddKey) stores the key.
     pub fn mint(user: Principal, tenant: Tenant) -> Result<(Self, SecretString)> {
         let id = hex::encode(random::<8>()?);
@@ -97,6 +106,7 @@ impl Key {
             expires: None,
             confined: false,
             delegated: false,
+            makers: Vec::new(),
         };
         Ok((key, secret.into()))
     }

@@ -42,7 +42,8 @@ pub use key::{Digest, Key};
 pub use location::Location;
 pub use secrets::{Owner, Secret, SecretId, Secrets};
 pub use state::{
-    AppState, Change, Committed, Install, InstallState, Outcome, PinnedTool, Revision, RuleId, State, Touched,
+    AppState, Change, Committed, ConfigVersion, Declaration, Install, InstallState, Outcome, PinnedTool,
+    Revision, RuleId, State, Touched, UserState,
 };
 pub use store::Store;
 pub use values::{MAX_KEY_BYTES, MAX_PAGE_ENTRIES, MAX_VALUE_BYTES, Page, Tree, Workflow};

@@ -18,6 +18,8 @@ struct Identity {
     user: Principal,
     tenant: Tenant,
     groups: Vec<Principal>,
+    /// Those who made its key. Their denies count for it too.
+    key_makers: Vec<Principal>,
     /// The tenant and the user, joined by a character that neither can hold, and a suffix if `is_delegated`.
     joined: String,
     is_delegated: bool,
@@ -111,6 +113,7 @@ impl Caller {
             user,
             tenant,
             groups: Vec::new(),
+            key_makers: Vec::new(),
             credential,
             expires: None,
         }))
@@ -129,6 +132,16 @@ impl Caller {
     /// The groups that came with the caller, such as those of its token.
     pub fn groups(&self) -> &[Principal] {
         &self.0.groups
+    }
+
+    #[cfg(feature = "store")]
+    pub(crate) fn with_key_made_by(mut self, makers: &[Principal]) -> Self {
+        Arc::make_mut(&mut self.0).key_makers = makers.to_vec();
+        self
+    }
+
+    pub(crate) fn key_makers(&self) -> &[Principal] {
+        &self.0.key_makers
     }
 
     pub(crate) fn identity(&self) -> &str {
@@ -175,7 +188,9 @@ impl Default for Caller {
 /// Callers are equal if they have the same rights, whatever credential they showed.
 impl PartialEq for Caller {
     fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity() && self.groups() == other.groups()
+        self.identity() == other.identity()
+            && self.groups() == other.groups()
+            && self.key_makers() == other.key_makers()
     }
 }
 

@@ -82,8 +82,9 @@ pub use mullion_wire::LogLevel;
 /// Names, manifests, bindings and rules.
 pub mod access {
     pub use mullion_access::{
-        Binding, Consent, Effect, Keys, Manifest, Membership, NameError, Operation, Operations, Pattern,
-        Principal, READER, Reach, Role, Rule, Scope, Slug, Target, Tenant, Tool, TreeName, TreeRef, WRITER,
+        Authority, Binding, Consent, Effect, Keys, Manifest, Membership, NameError, Operation, Operations,
+        Pattern, Principal, READER, Reach, Role, Rule, Scope, Slug, Target, Tenant, Tool, TreeName, TreeRef,
+        WRITER,
     };
 }
 
@@ -92,7 +93,8 @@ pub mod access {
 pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
-        Actor, AuditFilter, AuditKind, AuditRecord, Cause, Digest, Error, Location, RuleId, Store, Verdict,
+        Actor, AuditFilter, AuditKind, AuditRecord, Cause, ConfigVersion, Digest, Error, Location, RuleId,
+        Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }
@@ -119,7 +121,7 @@ pub mod wire {
 }
 
 #[cfg(feature = "store")]
-pub use self::admin::{Admin, AdminError, KeyInfo, Listed, NewKey};
+pub use self::admin::{Admin, AdminError, KeyInfo, Listed, NewKey, Person, PersonSource};
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
 pub use self::author::ask::Elicited;
 pub use self::author::content::Content;

@@ -72,6 +72,7 @@ fn many_rules_on_one_tree_agree_with_the_model() {
             user: p("caller"),
             tenant: p("acme"),
             claimed: vec![],
+            key_makers: vec![],
             memberships: vec![],
             rules,
             apps: vec![],
@@ -109,6 +110,34 @@ fn a_deny_never_adds_a_tool() {
         for (after, before) in world.listed().iter().zip(before) {
             assert!(after.iter().all(|tool| before.contains(tool)));
         }
+    });
+}
+
+#[test]
+fn a_key_has_no_tool_that_its_user_lacks_and_none_that_the_cluster_denies_its_maker() {
+    for_all((world(), 0..4usize), |(mut world, tool)| {
+        let with_key = world.listed();
+        let by_itself = World { key_makers: vec![], ..world.clone() }.listed();
+        assert!(with_key.iter().zip(by_itself).all(|(tools, most)| tools.iter().all(|it| most.contains(it))));
+
+        let name = [p(&world.apps[0].manifest.tools[tool].name)];
+        world.rules.extend(Rule::denies(&p("maker"), Some(&p("x")), Some(&name)));
+        world.key_makers.push(p("maker"));
+        assert!(!world.listed()[0].contains(&tool));
+    });
+}
+
+#[test]
+fn only_a_deny_is_for_everyone() {
+    for_all(world(), |mut world| {
+        let before = (world.listed(), world.build().0.admin(&world.build().1));
+        world.apps[0].bindings.push(Binding::new("*", Principal::everyone()));
+        world.memberships.push(Membership::new(p("group:1"), Principal::everyone()));
+        world.rules.push(Rule::allow(Principal::everyone(), Operations::ALL, Target::Cluster));
+        assert_eq!((world.listed(), world.build().0.admin(&world.build().1)), before);
+
+        world.rules.extend(Rule::denies(&Principal::everyone(), Some(&p("x")), None));
+        assert!(world.listed()[0].is_empty());
     });
 }
 

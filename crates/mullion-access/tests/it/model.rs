@@ -1,7 +1,7 @@
 //! The access rules, written as plainly as they can be. It shares no logic with the engine.
 
 use mullion_access::{
-    Effect, Keys, Manifest, Operation, Principal, Reach, Role, Rule, Target, Tenants, TreeRef,
+    Authority, Effect, Keys, Manifest, Operation, Principal, Reach, Role, Rule, Target, Tenants, TreeRef,
 };
 
 use crate::world::{Installed, World};
@@ -10,16 +10,26 @@ fn counts(world: &World, reach: &Reach) -> bool {
     *reach == Reach::Cluster || *reach == Reach::Tenant(world.tenant.clone())
 }
 
-/// Whether the caller is `who`, or reaches it through memberships that have not been `used` on the way.
-fn is(world: &World, who: &Principal, used: &[usize]) -> bool {
-    *who == world.user
-        || world.claimed.contains(who)
+fn is(world: &World, who: &Principal) -> bool {
+    reaches(world, &[std::slice::from_ref(&world.user), &world.claimed].concat(), who, &[])
+}
+
+/// Whether `who` is one of `start`, or is reached through memberships that have not been `used` on the way.
+fn reaches(world: &World, start: &[Principal], who: &Principal, used: &[usize]) -> bool {
+    start.contains(who)
         || world.memberships.iter().enumerate().any(|(n, it)| {
             it.group == *who
                 && counts(world, &it.reach)
                 && !used.contains(&n)
-                && is(world, &it.member, &[used, &[n]].concat())
+                && reaches(world, start, &it.member, &[used, &[n]].concat())
         })
+}
+
+fn is_for_caller(world: &World, rule: &Rule) -> bool {
+    let dismisses = rule.target == Target::Cluster && rule.operations.iter().any(|op| op == Operation::Admin);
+    let by_key =
+        rule.set_by == Authority::Cluster && !dismisses && reaches(world, &world.key_makers, &rule.who, &[]);
+    is(world, &rule.who) || rule.effect == Effect::Deny && (rule.who.as_str() == "*" || by_key)
 }
 
 fn enabled(world: &World, app: &Installed) -> bool {
@@ -31,9 +41,9 @@ fn enabled(world: &World, app: &Installed) -> bool {
 }
 
 fn bound(world: &World, app: &Installed, role: &Role) -> bool {
-    app.bindings.iter().any(|it| {
-        (it.role == role.name || it.role == "*") && counts(world, &it.reach) && is(world, &it.who, &[])
-    })
+    app.bindings
+        .iter()
+        .any(|it| (it.role == role.name || it.role == "*") && counts(world, &it.reach) && is(world, &it.who))
 }
 
 fn resolve(manifest: &Manifest, tree: &TreeRef) -> String {
@@ -77,7 +87,7 @@ pub fn ruled(
             && rule.operations.iter().any(|each| each == op)
             && counts(world, &rule.reach)
             && is_about(rule)
-            && is(world, &rule.who, &[])
+            && is_for_caller(world, rule)
     })
 }
 
@@ -116,9 +126,9 @@ pub fn offered(world: &World, app: &Installed, tool: usize) -> bool {
 }
 
 pub fn may(world: &World, via: Option<&Installed>, op: Operation, tree: &str, key: &str) -> bool {
-    let reaches = |app: &Installed| {
+    let names_tree = |app: &Installed| {
         let scopes = app.manifest.roles.iter().flat_map(|role| &role.scopes).map(|scope| &scope.tree);
         enabled(world, app) && scopes.chain(&app.manifest.trees).any(|it| resolve(&app.manifest, it) == tree)
     };
-    !tree.ends_with("/tools") && via.is_none_or(reaches) && gate(world, via, op, tree, key)
+    !tree.ends_with("/tools") && via.is_none_or(names_tree) && gate(world, via, op, tree, key)
 }

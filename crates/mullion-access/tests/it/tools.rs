@@ -15,6 +15,7 @@ pub fn billing(clerk: Role, rules: impl Into<Vec<Rule>>) -> World {
         user: p("analyst"),
         tenant: p("acme"),
         claimed: vec![],
+        key_makers: vec![],
         memberships: vec![
             Membership::new(p("group:finance"), p("analyst")),
             Membership::new(p("group:staff"), p("group:finance")),

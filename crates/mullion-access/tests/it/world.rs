@@ -11,7 +11,7 @@ pub const TREES: &[&str] = &["a/x/t", "a/y/t", "t", "a/x/tools"];
 /// Tools have these names too.
 pub const KEYS: &[&str] = &["", "a", "ab", "abc", "b", "é", "è"];
 const GROUPS: &[&str] = &["group:1", "group:2", "group:3", "group:4"];
-const PRINCIPALS: &[&str] = &["caller", "caller", "other", "group:1", "group:2", "group:3", "group:4"];
+const PRINCIPALS: &[&str] = &["caller", "caller", "other", "*", "group:1", "group:2", "group:3", "group:4"];
 
 #[derive(Clone, Debug)]
 pub struct Installed {
@@ -25,6 +25,7 @@ pub struct World {
     pub user: Principal,
     pub tenant: Tenant,
     pub claimed: Vec<Principal>,
+    pub key_makers: Vec<Principal>,
     pub memberships: Vec<Membership>,
     pub rules: Vec<Rule>,
     pub apps: Vec<Installed>,
@@ -42,7 +43,12 @@ impl World {
         policy.set_groups(Groups::new(self.memberships.clone()));
         policy.set_rules(Rules::new(self.rules.clone()));
         self.apps.iter().for_each(|app| policy.set_app(app.compile()));
-        let subject = policy.subject(self.user.clone(), self.tenant.clone(), self.claimed.clone());
+        let subject = policy.subject_of_key(
+            self.user.clone(),
+            self.tenant.clone(),
+            self.claimed.clone(),
+            &self.key_makers,
+        );
         (policy, subject)
     }
 
@@ -79,10 +85,14 @@ pub fn rule() -> impl Strategy<Value = Rule> {
         12 => (one_of(TREES), keys()).prop_map(|(tree, keys)| Target::Tree(tree, keys)),
         2 => keys().prop_map(Target::Tools),
     ];
-    (prop::bool::weighted(0.3), one_of(PRINCIPALS), operations(), target, reach()).prop_map(
-        |(allows, who, operations, target, reach)| {
+    (prop::bool::weighted(0.3), one_of(PRINCIPALS), operations(), target, reach(), any::<bool>()).prop_map(
+        |(allows, who, operations, target, reach, by_tenant)| {
             let make = if allows { Rule::allow } else { Rule::deny };
-            make(who, operations, target).within(reach)
+            let mut rule = make(who, operations, target).within(reach);
+            if by_tenant && rule.reach != Reach::Cluster {
+                rule.set_by = Authority::Tenant;
+            }
+            rule
         },
     )
 }
@@ -115,14 +125,15 @@ pub fn app(slug: &'static str) -> impl Strategy<Value = Installed> {
 pub fn world() -> impl Strategy<Value = World> {
     let membership = (one_of(GROUPS), one_of(PRINCIPALS), reach())
         .prop_map(|(group, member, reach)| Membership::new(group, member).within(reach));
-    (vec(one_of(GROUPS), 0..2), vec(membership, 0..9), vec(rule(), 0..25), app("x"), app("y")).prop_map(
-        |(claimed, memberships, rules, x, y)| World {
+    let key_makers = vec(one_of(&["other", "group:4"]), 0..2);
+    (vec(one_of(GROUPS), 0..2), key_makers, vec(membership, 0..9), vec(rule(), 0..25), app("x"), app("y"))
+        .prop_map(|(claimed, key_makers, memberships, rules, x, y)| World {
             user: p("caller"),
             tenant: p("acme"),
             claimed,
+            key_makers,
             memberships,
             rules,
             apps: vec![x, y],
-        },
-    )
+        })
 }

@@ -34,3 +34,7 @@ CREATE TABLE mullion_spent_ids (
     expires BIGINT NOT NULL
 );
 CREATE INDEX mullion_spent_ids_by_expiry ON mullion_spent_ids (expires);
+
+-- On whose authority a record was set. Format 1 knew that of keys alone, so the rest counts as the cluster's.
+ALTER TABLE mullion_entries ADD COLUMN set_by TEXT NOT NULL DEFAULT 'cluster';
+UPDATE mullion_entries SET set_by = 'tenant' WHERE body LIKE '{"key":%"confined":true%';

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use mullion_access::{Binding, Consent, Manifest, Membership, Reach, Rule, Slug};
+use jiff::Timestamp;
+use mullion_access::{Binding, Consent, Manifest, Membership, Principal, Reach, Rule, Slug};
 
-use crate::{Key, PinnedTool, Revision, RuleId};
+use crate::{ConfigVersion, Key, PinnedTool, Revision, RuleId};
 
 /// One change to the [`State`](crate::State). It is displayed as the audit log words it.
 ///
@@ -103,6 +104,31 @@ pub enum Change {
     AddKey(Key),
     /// Removes the key with this id.
     RevokeKey(String),
+    /// Removes a user's keys, memberships, bindings, rules, secrets and workflow states within `reach`.
+    RemoveUser {
+        /// The user.
+        user: Principal,
+        /// Where.
+        reach: Reach,
+        /// Spares the denies that name it: for a person who can sign in again elsewhere.
+        keep_denies: bool,
+    },
+    /// Removes a user everywhere, if it still has a [`Declaration`](crate::Declaration).
+    RemoveUndeclaredUser(Principal),
+    /// Records that a configuration declares a user, unless one is known to. It is not audited.
+    DeclareUser {
+        /// The user.
+        user: Principal,
+        /// The configuration.
+        config: ConfigVersion,
+    },
+    /// Sets [`Declaration::missing_since`](crate::Declaration::missing_since). It is not audited.
+    SetUserMissing {
+        /// The user.
+        user: Principal,
+        /// Since when, or `None` if it is not missing.
+        since: Option<Timestamp>,
+    },
 }
 
 /// What a commit did.
@@ -148,6 +174,24 @@ impl Change {
             Self::RemoveRule(_) => "rule.remove",
             Self::AddKey(_) => "key.add",
             Self::RevokeKey(_) => "key.revoke",
+            Self::RemoveUser { .. } | Self::RemoveUndeclaredUser(_) => "user.remove",
+            Self::DeclareUser { .. } | Self::SetUserMissing { .. } => "user.declare",
+        }
+    }
+
+    /// Whether it is somebody's doing, as opposed to the store's note of what a configuration says.
+    pub(crate) fn is_audited(&self) -> bool {
+        !matches!(self, Self::DeclareUser { .. } | Self::SetUserMissing { .. })
+    }
+
+    /// The user or group to whom it gives something, or from whom it takes something by a deny.
+    pub fn grantee(&self) -> Option<&Principal> {
+        match self {
+            Self::Bind { binding, .. } => Some(&binding.who),
+            Self::AddMember(membership) => Some(&membership.member),
+            Self::AddRule(rule) => Some(&rule.who),
+            Self::AddKey(key) => Some(&key.user),
+            _ => None,
         }
     }
 
@@ -192,6 +236,9 @@ impl Change {
             Self::RemoveRule(id) => format!("rule {id}"),
             Self::AddKey(key) => describe_key(key),
             Self::RevokeKey(_) => "key with that id".into(),
+            Self::RemoveUser { user, reach, .. } => format!("user {user} ({reach})"),
+            Self::RemoveUndeclaredUser(user) => format!("user {user}, who has left the configuration"),
+            Self::DeclareUser { user, .. } | Self::SetUserMissing { user, .. } => format!("user {user}"),
         }
     }
 }

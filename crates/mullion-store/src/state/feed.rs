@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::record::StateRecord;
+use super::record::{StateRecord, decode_authority};
 use crate::db::{Arg, Session};
 use crate::{Error, Result, Revision, State, Store, Touched, schema};
 
@@ -34,17 +34,22 @@ impl Store {
 
         let head = head(&mut session).await?;
         let mut records = Vec::new();
-        let sql = "SELECT body, removed FROM mullion_entries WHERE removed IN (0, 1) AND revision > $1";
+        let sql =
+            "SELECT body, set_by, removed FROM mullion_entries WHERE removed IN (0, 1) AND revision > $1";
         let read = session.each(sql, &since, |row| {
-            records.push((StateRecord::decode(row.text(0)?)?, row.int(1)? != 0));
+            records.push((
+                StateRecord::decode(row.text(0)?)?,
+                decode_authority(row.text(1)?),
+                row.int(2)? != 0,
+            ));
             Ok(ControlFlow::Continue(()))
         });
         read.await?;
 
         let mut touched = Touched::default();
-        for (record, is_removed) in records {
+        for (record, set_by, is_removed) in records {
             record.mark_in(&mut touched);
-            if is_removed { state.remove(record) } else { state.insert(record) }
+            if is_removed { state.remove(record) } else { state.insert(record, set_by) }
         }
         (state.revision, state.stamp) = head;
         Ok(touched)
@@ -99,8 +104,8 @@ async fn head(session: &mut Session<'_>) -> Result<(Revision, i64)> {
 async fn load(session: &mut Session<'_>) -> Result<State> {
     let (revision, stamp) = head(session).await?;
     let mut state = State { revision, stamp, ..State::default() };
-    let read = session.each("SELECT body FROM mullion_entries WHERE removed = 0", &[], |row| {
-        state.insert(StateRecord::decode(row.text(0)?)?);
+    let read = session.each("SELECT body, set_by FROM mullion_entries WHERE removed = 0", &[], |row| {
+        state.insert(StateRecord::decode(row.text(0)?)?, decode_authority(row.text(1)?));
         Ok(ControlFlow::Continue(()))
     });
     read.await?;

@@ -4,14 +4,18 @@ mod change;
 mod commit;
 mod feed;
 pub(crate) mod record;
+mod user;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mullion_access::{Binding, Consent, Manifest, Membership, Reach, Rule, Slug};
+use mullion_access::{
+    Authority, Binding, Consent, Manifest, Membership, Principal, Reach, Rule, Slug, Tenant,
+};
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{Change, Committed, Outcome};
+pub use self::user::{ConfigVersion, Declaration, UserState};
 use crate::{Digest, Key};
 
 /// Counts the commits that changed something.
@@ -28,12 +32,14 @@ pub struct State {
     pub revision: Revision,
     /// Each app of which anything is stored.
     pub apps: BTreeMap<Slug, AppState>,
-    /// Who is in which group.
-    pub memberships: BTreeSet<Membership>,
+    /// Who is in which group, and who set that.
+    pub memberships: BTreeMap<Membership, Authority>,
     /// The rules, each with the origin `rule ID`.
     pub rules: BTreeMap<RuleId, Arc<Rule>>,
     /// The keys that are not revoked, by id. Some may have expired.
     pub keys: BTreeMap<String, Arc<Key>>,
+    /// Each user who has had a key, was declared or was removed.
+    pub users: BTreeMap<Principal, UserState>,
     pub(crate) stamp: i64,
 }
 
@@ -41,10 +47,12 @@ pub struct State {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AppState {
-    /// Its installs, for the cluster and for single tenants.
+    /// Its installs on the cluster's authority, for the whole cluster and for single tenants.
     pub installs: BTreeMap<Reach, Install>,
-    /// Its bindings.
-    pub bindings: BTreeSet<Binding>,
+    /// Its installs on each tenant's own authority.
+    pub tenant_installs: BTreeMap<Tenant, Install>,
+    /// Its bindings, and who set each.
+    pub bindings: BTreeMap<Binding, Authority>,
     /// Its tools as they were pinned.
     pub pin: Option<Arc<[PinnedTool]>>,
     /// The tools that were read-only when its list was first seen.
@@ -96,7 +104,7 @@ pub struct Touched {
     pub groups: bool,
     /// Whether a rule was added or removed.
     pub rules: bool,
-    /// Whether a key was added or revoked.
+    /// Whether a key, or what is stored of a user, changed.
     pub keys: bool,
 }
 
@@ -112,7 +120,7 @@ impl Touched {
             apps: slugs.filter(|slug| old.apps.get(*slug) != new.apps.get(*slug)).cloned().collect(),
             groups: old.memberships != new.memberships,
             rules: old.rules != new.rules,
-            keys: old.keys != new.keys,
+            keys: old.keys != new.keys || old.users != new.users,
         }
     }
 }

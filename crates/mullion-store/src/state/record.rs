@@ -4,32 +4,43 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use mullion_access::{Binding, Membership, Reach, Rule, Slug};
+use jiff::Timestamp;
+use mullion_access::{Authority, Binding, Membership, Principal, Reach, Rule, Slug, Tenant};
 use serde::{Deserialize, Serialize};
 
-use crate::{AppState, Error, Install, Key, PinnedTool, Result, RuleId, State, Touched};
+use crate::{
+    AppState, Declaration, Error, Install, Key, PinnedTool, Result, RuleId, State, Touched, UserState,
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StateRecord {
     Install(Slug, Reach, Install),
+    TenantInstall(Slug, Tenant, Install),
     Binding(Slug, Binding),
     Pin(Slug, Arc<[PinnedTool]>),
     FirstSeen(Slug, BTreeSet<String>),
     Membership(Membership),
     Rule(RuleId, Arc<Rule>),
     Key(Arc<Key>),
+    UserTenant(Principal, Tenant),
+    Declaration(Principal, Declaration),
+    Removal(Principal, Reach, Timestamp),
 }
 
 /// What a record is replaced and removed by.
 pub(crate) enum RecordName<'a> {
     Install(&'a Slug, &'a Reach),
+    TenantInstall(&'a Slug, &'a Tenant),
     Binding(&'a Slug, &'a Binding),
     Pin(&'a Slug),
     FirstSeen(&'a Slug),
     Membership(&'a Membership),
     Rule(RuleId),
     Key(&'a str),
+    UserTenant(&'a Principal, &'a Tenant),
+    Declaration(&'a Principal),
+    Removal(&'a Principal, &'a Reach),
 }
 
 impl RecordName<'_> {
@@ -38,15 +49,44 @@ impl RecordName<'_> {
         let escaped = |text: &str| serde_json::Value::from(text);
         let parts: &[&dyn Display] = match self {
             Self::Install(app, reach) => &[&"install", app, reach],
+            Self::TenantInstall(app, tenant) => &[&"tenant_install", app, tenant],
             Self::Binding(app, it) => &[&"binding", app, &it.reach, &it.who, &escaped(&it.role)],
             Self::Pin(app) => &[&"pin", app],
             Self::FirstSeen(app) => &[&"first_seen", app],
             Self::Membership(it) => &[&"membership", &it.reach, &it.group, &it.member],
             Self::Rule(id) => &[&"rule", id],
             Self::Key(id) => &[&"key", &escaped(id)],
+            Self::UserTenant(user, tenant) => &[&"user_tenant", user, tenant],
+            Self::Declaration(user) => &[&"declaration", user],
+            Self::Removal(user, reach) => &[&"removal", user, reach],
         };
         parts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\t")
     }
+
+    /// What a message calls a record of this kind.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Install(..) | Self::TenantInstall(..) => "install",
+            Self::Binding(..) => "binding",
+            Self::Pin(_) | Self::FirstSeen(_) => "pin",
+            Self::Membership(_) => "membership",
+            Self::Rule(_) => "rule",
+            Self::Key(_) => "key",
+            Self::UserTenant(..) | Self::Declaration(_) | Self::Removal(..) => "user",
+        }
+    }
+}
+
+/// The column `set_by`.
+pub(crate) fn encode_authority(authority: Authority) -> &'static str {
+    match authority {
+        Authority::Cluster => "cluster",
+        Authority::Tenant => "tenant",
+    }
+}
+
+pub(crate) fn decode_authority(set_by: &str) -> Authority {
+    if set_by == "tenant" { Authority::Tenant } else { Authority::Cluster }
 }
 
 impl StateRecord {
@@ -57,21 +97,52 @@ impl StateRecord {
     pub fn name(&self) -> RecordName<'_> {
         match self {
             Self::Install(app, reach, _) => RecordName::Install(app, reach),
+            Self::TenantInstall(app, tenant, _) => RecordName::TenantInstall(app, tenant),
             Self::Binding(app, binding) => RecordName::Binding(app, binding),
             Self::Pin(app, _) => RecordName::Pin(app),
             Self::FirstSeen(app, _) => RecordName::FirstSeen(app),
             Self::Membership(membership) => RecordName::Membership(membership),
             Self::Rule(id, _) => RecordName::Rule(*id),
             Self::Key(key) => RecordName::Key(&key.id),
+            Self::UserTenant(user, tenant) => RecordName::UserTenant(user, tenant),
+            Self::Declaration(user, _) => RecordName::Declaration(user),
+            Self::Removal(user, reach, _) => RecordName::Removal(user, reach),
         }
     }
 
     pub fn app(&self) -> Option<&Slug> {
         match self {
-            Self::Install(app, ..) | Self::Binding(app, _) | Self::Pin(app, _) | Self::FirstSeen(app, _) => {
-                Some(app)
-            }
-            Self::Membership(_) | Self::Rule(..) | Self::Key(_) => None,
+            Self::Install(app, ..)
+            | Self::TenantInstall(app, ..)
+            | Self::Binding(app, _)
+            | Self::Pin(app, _)
+            | Self::FirstSeen(app, _) => Some(app),
+            _ => None,
+        }
+    }
+
+    /// The one tenant in which it counts.
+    pub fn tenant(&self) -> Option<&Tenant> {
+        match self {
+            Self::Install(_, reach, _) | Self::Removal(_, reach, _) => reach.tenant(),
+            Self::TenantInstall(_, tenant, _) | Self::UserTenant(_, tenant) => Some(tenant),
+            Self::Binding(_, binding) => binding.reach.tenant(),
+            Self::Membership(membership) => membership.reach.tenant(),
+            Self::Rule(_, rule) => rule.reach.tenant(),
+            Self::Key(key) => Some(&key.tenant),
+            Self::Pin(..) | Self::FirstSeen(..) | Self::Declaration(..) => None,
+        }
+    }
+
+    /// The user or group that it is for.
+    pub fn principal(&self) -> Option<&Principal> {
+        match self {
+            Self::Binding(_, binding) => Some(&binding.who),
+            Self::Membership(membership) => Some(&membership.member),
+            Self::Rule(_, rule) => Some(&rule.who),
+            Self::Key(key) => Some(&key.user),
+            Self::UserTenant(user, _) | Self::Declaration(user, _) | Self::Removal(user, ..) => Some(user),
+            Self::Install(..) | Self::TenantInstall(..) | Self::Pin(..) | Self::FirstSeen(..) => None,
         }
     }
 
@@ -79,44 +150,70 @@ impl StateRecord {
         match self {
             Self::Membership(_) => touched.groups = true,
             Self::Rule(..) => touched.rules = true,
-            Self::Key(_) => touched.keys = true,
+            Self::Key(_) | Self::UserTenant(..) | Self::Declaration(..) | Self::Removal(..) => {
+                touched.keys = true
+            }
             _ => touched.apps.extend(self.app().cloned()),
         }
     }
 }
 
 impl State {
-    pub(crate) fn insert(&mut self, record: StateRecord) {
+    pub(crate) fn insert(&mut self, record: StateRecord, set_by: Authority) {
         match record {
             StateRecord::Install(app, reach, install) => {
                 _ = self.app_mut(app).installs.insert(reach, install)
             }
-            StateRecord::Binding(app, binding) => _ = self.app_mut(app).bindings.insert(binding),
+            StateRecord::TenantInstall(app, tenant, install) => {
+                self.app_mut(app).tenant_installs.insert(tenant, install);
+            }
+            StateRecord::Binding(app, binding) => _ = self.app_mut(app).bindings.insert(binding, set_by),
             StateRecord::Pin(app, tools) => self.app_mut(app).pin = Some(tools),
             StateRecord::FirstSeen(app, names) => self.app_mut(app).first_seen_read_only = Some(names),
-            StateRecord::Membership(membership) => _ = self.memberships.insert(membership),
-            StateRecord::Rule(id, rule) => _ = self.rules.insert(id, rule),
+            StateRecord::Membership(membership) => _ = self.memberships.insert(membership, set_by),
+            StateRecord::Rule(id, mut rule) => {
+                Arc::make_mut(&mut rule).set_by = set_by;
+                self.rules.insert(id, rule);
+            }
             StateRecord::Key(key) => _ = self.keys.insert(key.id.clone(), key),
+            StateRecord::UserTenant(user, tenant) => _ = self.user_mut(user).tenants.insert(tenant, set_by),
+            StateRecord::Declaration(user, declaration) => {
+                self.user_mut(user).declaration = Some(declaration)
+            }
+            StateRecord::Removal(user, reach, time) => _ = self.user_mut(user).removals.insert(reach, time),
         }
     }
 
     pub(crate) fn remove(&mut self, record: StateRecord) {
-        let app = record.app().cloned();
+        let (app, user) = (record.app().cloned(), record.principal().cloned());
         match record {
             StateRecord::Install(app, reach, _) => _ = self.app_mut(app).installs.remove(&reach),
+            StateRecord::TenantInstall(app, tenant, _) => {
+                _ = self.app_mut(app).tenant_installs.remove(&tenant)
+            }
             StateRecord::Binding(app, binding) => _ = self.app_mut(app).bindings.remove(&binding),
             StateRecord::Pin(app, _) => self.app_mut(app).pin = None,
             StateRecord::FirstSeen(app, _) => self.app_mut(app).first_seen_read_only = None,
             StateRecord::Membership(membership) => _ = self.memberships.remove(&membership),
             StateRecord::Rule(id, _) => _ = self.rules.remove(&id),
             StateRecord::Key(key) => _ = self.keys.remove(&key.id),
+            StateRecord::UserTenant(user, tenant) => _ = self.user_mut(user).tenants.remove(&tenant),
+            StateRecord::Declaration(user, _) => self.user_mut(user).declaration = None,
+            StateRecord::Removal(user, reach, _) => _ = self.user_mut(user).removals.remove(&reach),
         }
         if let Some(emptied) = app.filter(|app| self.apps.get(app) == Some(&AppState::default())) {
             self.apps.remove(&emptied);
+        }
+        if let Some(emptied) = user.filter(|user| self.users.get(user) == Some(&UserState::default())) {
+            self.users.remove(&emptied);
         }
     }
 
     fn app_mut(&mut self, app: Slug) -> &mut AppState {
         self.apps.entry(app).or_default()
+    }
+
+    fn user_mut(&mut self, user: Principal) -> &mut UserState {
+        self.users.entry(user).or_default()
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use mullion_access::{Binding, Manifest, Membership, Operation, Reach, Role, Rule, Scope, Target};
+use mullion_access::{Authority, Binding, Manifest, Membership, Operation, Reach, Role, Rule, Scope, Target};
 use mullion_store::{AuditFilter, Change, Digest, Error, InstallState, Key, Outcome, PinnedTool, State};
 use secrecy::ExposeSecret;
 
@@ -59,10 +59,10 @@ async fn every_kind_of_entry_survives_reopening(database: &TestDatabase) {
     assert_eq!(state.revision, 1);
     assert_eq!(notes.installs[&Reach::Cluster].manifest, Some(manifest("find")));
     assert_eq!(manifest("find").needs_consent(&notes.installs[&Reach::Cluster].consented), []);
-    assert_eq!(notes.bindings, [Binding::new("reader", p("group:staff"))].into());
+    assert_eq!(notes.bindings, [(Binding::new("reader", p("group:staff")), Authority::Cluster)].into());
     assert_eq!(notes.pin.as_deref(), Some(tools.as_slice()));
     assert_eq!(notes.first_seen_read_only, Some(["find".into()].into()));
-    assert_eq!(state.memberships, [member("analyst")].into());
+    assert_eq!(state.memberships, [(member("analyst"), Authority::Cluster)].into());
     assert_eq!(*state.rules[&1], rule().origin("rule 1"));
     assert_eq!(*state.keys[&key.id], key);
     assert_eq!(key.sha256, Digest::of(secret.expose_secret()));

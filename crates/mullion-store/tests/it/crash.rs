@@ -68,7 +68,7 @@ async fn check(database: &TestDatabase, acknowledged: &[String]) {
                 assert!(store.tree(&id).get(step).await.unwrap() == Some(expected), "lost: {line}");
             }
             Some((_, step)) => {
-                assert!(state.memberships.contains(&member(&format!("b{step}"))), "lost: {line}")
+                assert!(state.memberships.contains_key(&member(&format!("b{step}"))), "lost: {line}")
             }
             None => assert_eq!(line, "opening"),
         }

@@ -37,6 +37,7 @@ macro_rules! on_each_database {
 }
 
 mod audit;
+mod authority;
 mod changes;
 mod crash;
 mod database;
@@ -50,3 +51,4 @@ mod released;
 mod secrets;
 mod spent_ids;
 mod trees;
+mod users;

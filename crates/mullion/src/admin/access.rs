@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mullion_access::{Membership, Principal, Reach, Rule};
+use mullion_access::{Authority, Membership, Principal, Reach, Rule};
 use mullion_store::{Change, Outcome, RuleId};
 use serde::Serialize;
 
@@ -15,32 +15,37 @@ pub struct Listed<T> {
     /// The thing itself.
     #[serde(flatten)]
     pub item: T,
-    /// Whether it is in the store, and so can be removed. Otherwise the settings declare it.
+    /// Whether it is in the store. Otherwise the settings declare it.
     pub stored: bool,
+    /// On whose authority it was set.
+    pub set_by: Authority,
+    /// Whether this admin may remove it.
+    pub removable: bool,
     /// The number of a stored rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<RuleId>,
 }
 
 impl Admin {
-    /// The users who are declared, have a key or are in a stored group, within reach.
+    /// The users who are declared, have had a key or are in a stored group, within reach.
     pub fn users(&self) -> Result<BTreeSet<Principal>> {
-        let snapshot = self.snapshot()?;
-        let within = snapshot.known_users().filter(|(_, tenant)| self.reach.includes(tenant));
-        Ok(within.map(|(user, _)| user.clone()).collect())
+        let view = self.view()?;
+        let users = &view.snapshot.users;
+        let is_within = |user: &&Principal| match (self.authority, self.reach.tenant()) {
+            (Authority::Cluster, Some(tenant)) => users.is_in(user, tenant),
+            _ => view.shows_name(user),
+        };
+        Ok(users.ids().filter(is_within).cloned().collect())
     }
 
     /// The groups that are declared, have a member or hold a role, within reach.
     pub async fn groups(&self) -> Result<BTreeSet<Principal>> {
-        let snapshot = self.snapshot()?;
+        let view = self.view()?;
         let mut groups = self.endpoint.runtime.writer.lock().await.settings.declared_groups.clone();
+        groups.retain(|group| view.shows_name(group));
         groups.extend(self.memberships().await?.into_iter().flat_map(|it| [it.item.group, it.item.member]));
-        let bindings = snapshot
-            .apps
-            .values()
-            .flat_map(|record| record.app.bindings.iter().chain(&record.stored.bindings));
-        groups
-            .extend(bindings.filter(|binding| self.sees(&binding.reach)).map(|binding| binding.who.clone()));
+        let bindings = view.snapshot.apps.values().flat_map(|record| record.bindings());
+        groups.extend(bindings.filter(|it| view.shows(&it.who, &it.reach)).map(|it| it.who.clone()));
         groups.retain(Principal::is_group);
         Ok(groups)
     }
@@ -52,12 +57,13 @@ impl Admin {
 
     /// The memberships that count within reach.
     pub async fn memberships(&self) -> Result<Vec<Listed<Membership>>> {
-        self.snapshot()?;
+        let view = self.view()?;
         let writer = self.endpoint.runtime.writer.lock().await;
-        let declared = writer.settings.memberships.iter().map(|membership| (membership, false));
-        let all = declared.chain(writer.stored.state.memberships.iter().map(|membership| (membership, true)));
-        let within = all.filter(|(membership, _)| self.sees(&membership.reach));
-        Ok(within.map(|(membership, stored)| Listed { item: membership.clone(), stored, id: None }).collect())
+        let declared = writer.settings.memberships.iter().map(|membership| (membership, None));
+        let stored =
+            writer.stored.state.memberships.iter().map(|(membership, set_by)| (membership, Some(*set_by)));
+        let shown = declared.chain(stored).filter(|(it, _)| view.shows(&it.member, &it.reach));
+        Ok(shown.map(|(it, set_by)| self.listed(it.clone(), &it.reach, set_by)).collect())
     }
 
     /// Puts a user or a group into `group`.
@@ -74,12 +80,20 @@ impl Admin {
 
     /// The rules that count within reach.
     pub async fn rules(&self) -> Result<Vec<Listed<Rule>>> {
-        self.snapshot()?;
+        let view = self.view()?;
         let writer = self.endpoint.runtime.writer.lock().await;
         let declared = writer.settings.rules.iter().map(|rule| (&**rule, None));
         let all = declared.chain(writer.stored.state.rules.iter().map(|(id, rule)| (&**rule, Some(*id))));
-        let within = all.filter(|(rule, _)| self.sees(&rule.reach));
-        Ok(within.map(|(rule, id)| Listed { item: rule.clone(), stored: id.is_some(), id }).collect())
+        let shown = all.filter(|(rule, _)| {
+            let is_of_own_app =
+                rule.set_by == Authority::Tenant || rule.target.app().is_none_or(|app| view.shows_app(app));
+            view.shows(&rule.who, &rule.reach) && is_of_own_app
+        });
+        let listed = |(rule, id): (&Rule, Option<RuleId>)| Listed {
+            id,
+            ..self.listed(rule.clone(), &rule.reach, id.map(|_| rule.set_by))
+        };
+        Ok(shown.map(listed).collect())
     }
 
     /// Adds rules, all or none, and gives their numbers. A rule for the whole cluster counts within reach.
@@ -108,7 +122,15 @@ impl Admin {
         self.remove(Change::RemoveRule(id), self.check_rule_gone(&rule)).await
     }
 
-    pub(super) fn sees(&self, reach: &Reach) -> bool {
-        self.reach.covers(reach) || reach.covers(&self.reach)
+    /// `stored_by` is `None` for what the settings declare.
+    pub(super) fn listed<T>(&self, item: T, reach: &Reach, stored_by: Option<Authority>) -> Listed<T> {
+        Listed {
+            item,
+            stored: stored_by.is_some(),
+            set_by: stored_by.unwrap_or(Authority::Cluster),
+            removable: stored_by
+                .is_some_and(|set_by| self.authority.may_undo(set_by) && self.reach.covers(reach)),
+            id: None,
+        }
     }
 }

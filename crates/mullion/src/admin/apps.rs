@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mullion_access::{Binding, Consent, Manifest, Principal, Reach, Slug};
+use mullion_access::{Authority, Binding, Consent, Manifest, Principal, Reach, Slug};
 use mullion_store::{Change, Digest, PinnedTool};
 
 use super::{Admin, AdminError, Listed, Result};
@@ -31,10 +31,11 @@ impl Admin {
         bindings: impl IntoIterator<Item = (String, Principal)>,
     ) -> Result<bool> {
         let record = self.record(app)?;
-        self.refuse_if_disabled_for_cluster(&record)?;
+        self.can_enable(app)?;
         let (manifest, consented) = self.agreed(&record, consent)?;
         let mut changes = vec![Change::Install { manifest, reach: self.reach.clone(), consented }];
-        for (role, who) in bindings {
+        for (role, who) in bindings.into_iter().collect::<Vec<_>>() {
+            self.check_principal(&who).await?;
             changes.push(Change::Bind { app: app.clone(), binding: self.new_binding(&record, &role, who)? });
         }
         self.change(changes).await
@@ -44,7 +45,8 @@ impl Admin {
     pub async fn upgrade(&self, app: &Slug, consent: bool) -> Result<bool> {
         let record = self.installed(app)?;
         let ((manifest, consented), reach) = (self.agreed(&record, consent)?, self.reach.clone());
-        if record.stored.installs.contains_key(&reach) {
+        let has_own = reach.tenant().is_some_and(|tenant| record.stored.tenant_installs.contains_key(tenant));
+        if has_own || self.authority == Authority::Cluster && record.stored.installs.contains_key(&reach) {
             return self.change([Change::Upgrade { manifest, reach, consented }]).await;
         }
         self.change([Change::Install { manifest, reach, consented }]).await
@@ -52,12 +54,15 @@ impl Admin {
 
     /// Switches on an app that was disabled, or that the settings leave off.
     pub async fn enable(&self, app: &Slug) -> Result<bool> {
+        self.can_enable(app)?;
         let record = self.record(app)?;
-        if !record.app.installed && !record.stored.installs.keys().any(|reach| reach.covers(&self.reach)) {
+        let has_own =
+            self.reach.tenant().is_some_and(|tenant| record.stored.tenant_installs.contains_key(tenant));
+        let is_stored = has_own || record.stored.installs.keys().any(|reach| reach.covers(&self.reach));
+        if !record.app.installed && !is_stored {
             return self.install(app, false, []).await;
         }
         let record = self.installed(app)?;
-        self.refuse_if_disabled_for_cluster(&record)?;
         if record.enablement(self.reach.tenant()) != Enablement::Disabled {
             return Ok(false);
         }
@@ -73,7 +78,8 @@ impl Admin {
     /// Uninstalls an app, with its stored bindings and consent. Its data is deleted only with `purge`.
     pub async fn uninstall(&self, app: &Slug, purge: bool) -> Result<bool> {
         // An app that has left the settings can still have bindings and data.
-        if !self.endpoint.runtime.writer.lock().await.stored.state.apps.contains_key(app) {
+        let is_stored = self.endpoint.runtime.writer.lock().await.stored.state.apps.contains_key(app);
+        if !is_stored || self.authority == Authority::Tenant {
             self.record(app)?;
         }
         let mut changes = vec![Change::Uninstall { app: app.clone(), reach: self.reach.clone() }];
@@ -131,16 +137,17 @@ impl Admin {
     /// The app's bindings that count within reach.
     pub fn bindings(&self, app: &Slug) -> Result<Vec<Listed<Binding>>> {
         let record = self.record(app)?;
-        let declared = record.app.bindings.iter().map(|binding| (binding, false));
-        let all = declared.chain(record.stored.bindings.iter().map(|binding| (binding, true)));
-        let within = all.filter(|(binding, _)| self.sees(&binding.reach));
-        Ok(within.map(|(binding, stored)| Listed { item: binding.clone(), stored, id: None }).collect())
+        let view = self.view()?;
+        let declared = record.app.bindings.iter().map(|binding| (binding, None));
+        let stored = record.stored.bindings.iter().map(|(binding, set_by)| (binding, Some(*set_by)));
+        let shown = declared.chain(stored).filter(|(it, _)| view.shows(&it.who, &it.reach));
+        Ok(shown.map(|(it, set_by)| self.listed(it.clone(), &it.reach, set_by)).collect())
     }
 
     /// Gives one of the app's roles, or `*` for all, to a group or user.
     pub async fn bind(&self, app: &Slug, role: &str, who: Principal) -> Result<bool> {
         self.check_principal(&who).await?;
-        let binding = self.new_binding(&*self.record(app)?, role, who)?;
+        let binding = self.new_binding(&*self.served(app)?, role, who)?;
         self.change([Change::Bind { app: app.clone(), binding }]).await
     }
 
@@ -168,25 +175,40 @@ impl Admin {
     /// The app, if it is installed for anyone within reach.
     fn installed(&self, app: &Slug) -> Result<Arc<AppRecord>> {
         let record = self.record(app)?;
-        let within =
-            record.stored.installs.keys().filter(|reach| self.reach.covers(reach)).chain([&self.reach]);
-        if within
-            .map(|reach| record.enablement(reach.tenant()))
-            .all(|enablement| enablement == Enablement::NotInstalled)
+        let others = record.tenants_with_installs().filter(|tenant| self.reach.includes(tenant));
+        if others
+            .map(Some)
+            .chain([self.reach.tenant()])
+            .all(|tenant| record.enablement(tenant) == Enablement::NotInstalled)
         {
             return Err(AdminError::Invalid(format!("the app `{app}` is not installed")));
         }
         Ok(record)
     }
 
-    fn refuse_if_disabled_for_cluster(&self, record: &AppRecord) -> Result<()> {
-        if self.reach != Reach::Cluster && record.enablement(None) == Enablement::Disabled {
-            return Err(AdminError::Forbidden(format!(
-                "the app `{}` is disabled for the whole cluster",
-                record.app.slug()
-            )));
+    /// Fails, and says why, if this admin can neither install nor enable the app.
+    pub fn can_enable(&self, app: &Slug) -> Result<()> {
+        let (record, Some(tenant)) = (self.served(app)?, self.reach.tenant()) else { return Ok(()) };
+        let why = match record.set_by_cluster(Some(tenant)) {
+            _ if record.set_by_cluster(None) == Some(Enablement::Disabled) => {
+                "is disabled for the whole cluster"
+            }
+            None | Some(Enablement::On) => return Ok(()),
+            Some(_) if self.authority == Authority::Cluster => return Ok(()),
+            Some(_) => "is switched off for this tenant, and only a cluster admin can switch it on",
+        };
+        Err(AdminError::Forbidden(format!("the app `{app}` {why}")))
+    }
+
+    /// The app, unless it does not serve this admin's tenant, where installing or binding it would do nothing.
+    fn served(&self, app: &Slug) -> Result<Arc<AppRecord>> {
+        let record = self.record(app)?;
+        match self.reach.tenant().filter(|tenant| !record.serves(tenant)) {
+            Some(tenant) => Err(AdminError::Invalid(format!(
+                "the app `{app}` does not serve the tenant {tenant}: name it in the app's `tenants`"
+            ))),
+            None => Ok(record),
         }
-        Ok(())
     }
 
     /// The manifest to record, and all that its installer then has agreed to.

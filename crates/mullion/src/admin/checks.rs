@@ -1,6 +1,6 @@
 //! What makes a change true: it names what it means, and a removal leaves nothing that still gives the same.
 
-use mullion_access::{Binding, Membership, Principal, Reach, Rule, Slug};
+use mullion_access::{Binding, Effect, Membership, Principal, Reach, Rule, Slug};
 
 use super::{Admin, AdminError, Result};
 use crate::catalogue::{Snapshot, ineffective};
@@ -8,8 +8,13 @@ use crate::catalogue::{Snapshot, ineffective};
 const EDIT_OR_DENY: &str = "the configuration is read-only here: edit it, or add a deny";
 
 impl Admin {
-    /// Refuses a group's name without `group:`, unless a user has that name too.
+    /// Refuses a group's name without `group:`, unless a user has that name too. Refuses `*`.
     pub(super) async fn check_principal(&self, who: &Principal) -> Result<()> {
+        if who.is_everyone() {
+            return Err(AdminError::Invalid(
+                "only a deny can be for everyone: name a user or a group".to_owned(),
+            ));
+        }
         if let Some(group) = Principal::group(who.as_str()).ok().filter(|_| !who.is_group())
             && !self.knows(who).await?
             && self.knows(&group).await?
@@ -21,7 +26,9 @@ impl Admin {
 
     /// Refuses a rule that would silently do nothing.
     pub(super) async fn check_rule(&self, rule: &Rule) -> Result<()> {
-        self.check_principal(&rule.who).await?;
+        if !(rule.effect == Effect::Deny && rule.who.is_everyone()) {
+            self.check_principal(&rule.who).await?;
+        }
         match ineffective::deny(rule, &*self.snapshot()?) {
             Some(problem) => Err(AdminError::Invalid(problem)),
             None => Ok(()),
@@ -86,7 +93,7 @@ impl Admin {
         if who == holder || !holder.is_group() {
             return who == holder;
         }
-        let tenant = reach.tenant().or(self.reach.tenant()).or_else(|| snapshot.tenant_of(who));
+        let tenant = reach.tenant().or(self.reach.tenant()).or_else(|| snapshot.users.tenant_of(who));
         let subject = snapshot.policy.subject(who.clone(), tenant.cloned().unwrap_or_default(), []);
         subject.groups().any(|group| group == holder)
     }

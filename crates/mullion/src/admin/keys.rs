@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use mullion_access::{Principal, Reach, Tenant};
+use mullion_access::{Authority, Principal, Reach, Tenant};
 use mullion_store::{Change, Digest, Key};
 use secrecy::SecretString;
 use serde::Serialize;
@@ -51,6 +51,10 @@ pub struct KeyInfo {
     pub expires: Option<Timestamp>,
     /// Whether someone other than its user or the operator made it. See [`Caller::is_delegated`](crate::Caller::is_delegated).
     pub delegated: bool,
+    /// On whose authority it was made.
+    pub set_by: Authority,
+    /// Whether this admin may revoke it.
+    pub removable: bool,
     #[serde(skip)]
     sha256: Digest,
 }
@@ -59,12 +63,6 @@ impl KeyInfo {
     /// Whether `text` is this key's secret.
     pub fn has_secret(&self, text: &str) -> bool {
         Digest::of(text) == self.sha256
-    }
-
-    fn of(
-        Key { id, user, tenant, other_tenants, label, created, expires, delegated, sha256, .. }: Key,
-    ) -> Self {
-        Self { id, user, tenant, tenants: other_tenants, label, created, expires, delegated, sha256 }
     }
 }
 
@@ -79,7 +77,7 @@ impl Admin {
             .keys
             .values()
             .filter(|key| self.reach.includes(&key.tenant))
-            .map(|key| KeyInfo::of(Key::clone(key)))
+            .map(|key| self.key_info(key))
             .collect())
     }
 
@@ -87,6 +85,7 @@ impl Admin {
     ///
     /// A key that a tenant's admin makes never administers more than that tenant, whoever its user is. One that
     /// any admin makes for another user, or makes with such a key, is [delegated](crate::Caller::is_delegated).
+    /// The cluster's denies on the admin count for the key too, since the admin can use it.
     pub async fn create_key(&self, new: NewKey) -> Result<(KeyInfo, SecretString)> {
         self.require_all(&new.other_tenants)?;
         if self.snapshot()?.host.verifier.as_ref().is_some_and(|verifier| verifier.owns(&new.user)) {
@@ -95,27 +94,62 @@ impl Admin {
                 new.user
             )));
         }
+        if new.user.is_everyone() {
+            return Err(AdminError::Invalid("a key is for one user, not for everyone".to_owned()));
+        }
+        self.refuse_if_tenant_is_unclear(&new.user)?;
         let tenant = self.caller(&new.user)?.tenant_id().clone();
         let (mut key, secret) = Key::mint(new.user, tenant)?;
         (key.other_tenants, key.label, key.expires) = (new.other_tenants, new.label, new.expires);
-        let own_reach = self.caller.as_ref().map(|caller| self.endpoint.admin_reach(caller)).transpose()?;
-        key.confined = own_reach.is_some_and(|reach| reach != Reach::Cluster);
-        key.delegated =
-            self.caller.as_ref().is_some_and(|maker| maker.is_delegated() || *maker.principal() != key.user);
+        key.confined = self.authority == Authority::Tenant;
+        if let Some(maker) = &self.caller {
+            let makers = [maker.principal()].into_iter().chain(maker.groups()).chain(maker.key_makers());
+            key.makers = makers.collect::<BTreeSet<_>>().into_iter().cloned().collect();
+            key.delegated = maker.is_delegated() || *maker.principal() != key.user;
+        }
         self.commit([Change::AddKey(key.clone())]).await?;
-        Ok((KeyInfo::of(key), secret))
+        Ok((self.key_info(&key), secret))
     }
 
-    /// Revokes a stored key. Its open streams end.
+    /// Revokes a stored key. Its open streams end. A tenant's admin revokes only keys that were made on the tenant's authority.
     pub async fn revoke_key(&self, id: &str) -> Result<bool> {
-        let key = self.keys().await?.into_iter().find(|key| key.id == id);
-        let key = key.ok_or_else(|| mullion_store::Error::NotFound("key with that id".to_owned()))?;
-        self.require_all(&key.tenants)?;
-        // A tenant's admin must not lock the cluster's out.
-        if let Some(holder) = self.snapshot()?.key_holder(&key.sha256.0) {
-            self.endpoint.admin_reach(&holder.caller).iter().try_for_each(|reach| self.require(reach))?;
+        if !self.keys().await?.iter().any(|key| key.id == id) {
+            return Err(mullion_store::Error::NotFound("key with that id".to_owned()).into());
         }
         self.change([Change::RevokeKey(id.to_owned())]).await
+    }
+
+    /// Two tenants can each have a user of one name. Neither gets the other's key by chance.
+    fn refuse_if_tenant_is_unclear(&self, user: &Principal) -> Result<()> {
+        match self.snapshot()?.users.placements(user) {
+            [first, second, ..]
+                if self.reach == Reach::Cluster
+                    && (first.cause, first.set_by) == (second.cause, second.set_by) =>
+            {
+                Err(AdminError::Invalid(format!(
+                    "{user} is in the tenants {} and {}: say which one the key is for",
+                    first.tenant, second.tenant
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn key_info(&self, key: &Key) -> KeyInfo {
+        let is_shown = |tenant: &&Tenant| self.authority == Authority::Cluster || self.reach.includes(tenant);
+        KeyInfo {
+            id: key.id.clone(),
+            user: key.user.clone(),
+            tenant: key.tenant.clone(),
+            tenants: key.other_tenants.iter().filter(is_shown).cloned().collect(),
+            label: key.label.clone(),
+            created: key.created,
+            expires: key.expires,
+            delegated: key.delegated,
+            set_by: key.set_by(),
+            removable: self.authority.may_undo(key.set_by()),
+            sha256: key.sha256,
+        }
     }
 
     fn require_all(&self, tenants: &BTreeSet<Tenant>) -> Result<()> {

@@ -2,18 +2,26 @@
 
 mod access;
 mod apps;
+mod audit;
 mod checks;
+mod declared_users;
 mod keys;
+mod people;
+mod view;
 
 use std::sync::Arc;
 
-use mullion_access::{Consent, Principal, Reach, Slug, Tenant};
-use mullion_store::{Actor, AuditFilter, AuditRecord, Change, Outcome, Store};
+use mullion_access::{Authority, Consent, Principal, Reach, Slug, Tenant};
+use mullion_store::{Actor, Change, Outcome, Store};
+use parking_lot::Mutex;
 
 pub use self::access::Listed;
 pub use self::keys::{KeyInfo, NewKey};
+pub use self::people::{Person, PersonSource};
+use self::view::View;
 use crate::catalogue::{AppRecord, Snapshot};
 use crate::decision::AccessContext;
+use crate::decision::explain::explain;
 use crate::{Caller, Endpoint, Explanation};
 
 /// The right to administer the cluster or one tenant. It is checked again for each operation.
@@ -28,6 +36,10 @@ pub struct Admin {
     caller: Option<Caller>,
     actor: Actor,
     reach: Reach,
+    /// It stays the cluster's when a cluster admin narrows its reach.
+    authority: Authority,
+    /// A tenant's view takes a pass over all users, and one page asks for it many times.
+    last_view: Arc<Mutex<Option<Arc<View>>>>,
 }
 
 /// Why an administrator's request was not carried out.
@@ -40,6 +52,9 @@ pub enum AdminError {
     /// The host offers no such app.
     #[error("there is no app `{0}`")]
     UnknownApp(Slug),
+    /// Neither the settings nor the store know such a user.
+    #[error("there is no user `{0}`")]
+    UnknownUser(Principal),
     /// The app asks for data outside its own trees, and consent was not given.
     #[error("the app asks for consent to: {}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))]
     NeedsConsent(Vec<Consent>),
@@ -51,7 +66,28 @@ pub enum AdminError {
     NoStore,
     /// The store failed, or holds no such thing.
     #[error(transparent)]
-    Store(#[from] mullion_store::Error),
+    Store(mullion_store::Error),
+}
+
+impl AdminError {
+    /// It does not say whose the id is.
+    fn unavailable_id(user: &Principal) -> Self {
+        Self::Forbidden(format!("the user id `{user}` is not available in this tenant"))
+    }
+}
+
+impl From<mullion_store::Error> for AdminError {
+    fn from(error: mullion_store::Error) -> Self {
+        match error {
+            mullion_store::Error::SetByCluster(_) => Self::Forbidden(error.to_string()),
+            other => Self::Store(other),
+        }
+    }
+}
+
+/// The authority of an admin whose whole right has this reach.
+fn authority_of(right: &Reach) -> Authority {
+    if *right == Reach::Cluster { Authority::Cluster } else { Authority::Tenant }
 }
 
 type Result<T, E = AdminError> = std::result::Result<T, E>;
@@ -60,7 +96,8 @@ impl Endpoint {
     /// `caller`'s admin right, as far as it reaches.
     pub fn admin(&self, caller: &Caller) -> Result<Admin> {
         let reach = self.admin_reach(caller)?;
-        Ok(Admin { caller: Some(caller.clone()), actor: caller.actor(), reach, ..self.operator("", None)? })
+        let (authority, actor) = (authority_of(&reach), caller.actor());
+        Ok(Admin { caller: Some(caller.clone()), actor, reach, authority, ..self.operator("", None)? })
     }
 
     /// The right of whoever runs the program, over the whole cluster.
@@ -70,7 +107,15 @@ impl Endpoint {
         let store = self.runtime.store.clone().ok_or(AdminError::NoStore)?;
         let mut actor = Actor::new("operator", channel);
         actor.os_user = os_user.map(str::to_owned);
-        Ok(Admin { endpoint: self.clone(), store, caller: None, actor, reach: Reach::Cluster })
+        Ok(Admin {
+            endpoint: self.clone(),
+            store,
+            caller: None,
+            actor,
+            reach: Reach::Cluster,
+            authority: Authority::Cluster,
+            last_view: Arc::default(),
+        })
     }
 
     fn admin_reach(&self, caller: &Caller) -> Result<Reach> {
@@ -95,7 +140,11 @@ impl Admin {
 
     /// `user` as a caller, or a group as if it were one, to see what it sees: in this admin's tenant, or else in its own.
     pub fn caller(&self, user: &Principal) -> Result<Caller> {
-        let by_token = self.snapshot()?.host.verifier.as_ref().and_then(|verifier| verifier.tenant_of(user));
+        let view = self.view()?;
+        if view.hides_user(user) {
+            return Err(AdminError::unavailable_id(user));
+        }
+        let by_token = view.snapshot.host.verifier.as_ref().and_then(|verifier| verifier.tenant_of(user));
         let caller = self.endpoint.user(user).unwrap_or_else(|| Caller::new(user.clone()));
         Ok(match self.reach.tenant().cloned().or(by_token) {
             Some(tenant) => caller.in_tenant(tenant),
@@ -105,30 +154,32 @@ impl Admin {
 
     /// Says why the action with this flat name is offered to `user` or withheld.
     pub fn explain(&self, user: &Principal, tool: &str) -> Result<Explanation> {
-        self.endpoint.explain(&self.caller(user)?, tool).map_err(|error| AdminError::Forbidden(error.message))
+        let access = AccessContext::new(&self.endpoint.runtime, &self.caller(user)?.into());
+        let access = access.map_err(|error| AdminError::Forbidden(error.message))?;
+        Ok(explain(&AccessContext { snapshot: self.snapshot()?, ..access }, tool))
     }
 
-    /// The last `limit` records within reach that match, newest first.
-    pub async fn audit(&self, mut filter: AuditFilter, limit: u32) -> Result<Vec<AuditRecord>> {
-        self.snapshot()?;
-        if let Some(asked) = filter.tenant.clone() {
-            self.require(&Reach::Tenant(asked))?;
+    /// What it may see of the current state, if the right still holds in it.
+    fn view(&self) -> Result<Arc<View>> {
+        let whole = self.endpoint.runtime.snapshot.load_full();
+        if let Some(caller) = &self.caller {
+            let now = self.endpoint.admin_reach(caller)?;
+            if !now.covers(&self.reach) || !authority_of(&now).may_undo(self.authority) {
+                return Err(AdminError::Forbidden("your admin right no longer reaches so far".to_owned()));
+            }
         }
-        filter.tenant = self.reach.tenant().cloned().or(filter.tenant);
-        if let Some(audit) = &self.endpoint.runtime.audit {
-            audit.flush().await;
-        }
-        Ok(self.store.audit(&filter, limit).await?)
+        let (Authority::Tenant, Some(tenant), Some(caller)) =
+            (self.authority, self.reach.tenant(), &self.caller)
+        else {
+            return Ok(Arc::new(View::of_cluster(whole, self.reach.clone())));
+        };
+        let mut last = self.last_view.lock();
+        last.take_if(|view| !Arc::ptr_eq(&view.whole, &whole));
+        Ok(last.get_or_insert_with(|| Arc::new(View::of_tenant(whole, tenant, caller))).clone())
     }
 
-    /// The current state, if the right still holds in it.
     fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        if let Some(caller) = &self.caller
-            && !self.endpoint.admin_reach(caller)?.covers(&self.reach)
-        {
-            return Err(AdminError::Forbidden("your admin right no longer reaches so far".to_owned()));
-        }
-        Ok(self.endpoint.runtime.snapshot.load_full())
+        Ok(self.view()?.snapshot.clone())
     }
 
     fn record(&self, app: &Slug) -> Result<Arc<AppRecord>> {
@@ -146,9 +197,13 @@ impl Admin {
 
     async fn commit(&self, changes: impl Into<Vec<Change>>) -> Result<Vec<Outcome>> {
         self.snapshot()?;
-        let committed = self.store.commit(&self.actor, changes).await?;
+        let changes = changes.into();
+        let preceding = self.preceding(&changes).await?;
+        let skipped = preceding.len();
+        let mut committed =
+            self.store.commit_as(&self.actor, self.authority, [preceding, changes].concat()).await?;
         self.endpoint.runtime.catch_up().await?;
-        Ok(committed.outcomes)
+        Ok(committed.outcomes.split_off(skipped))
     }
 
     async fn change(&self, changes: impl Into<Vec<Change>>) -> Result<bool> {

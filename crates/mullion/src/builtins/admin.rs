@@ -65,7 +65,7 @@ input!(Member {
     who: Principal,
 });
 input!(Deny {
-    /// A user id, or `group:NAME`.
+    /// A user id, `group:NAME`, or `*` for everyone.
     #[schemars(with = "String")] who: Principal,
     #[schemars(with = "Option<String>")] app: Option<Slug>,
     /// Local names, whole or with a final `*`. Left out: all of the app, or everything.
@@ -84,6 +84,10 @@ input!(DataRule {
 });
 input!(RemoveRule { rule: RuleId });
 input!(CreateKey { #[schemars(with = "String")] user: Principal, label: Option<String> });
+input!(OfUser {
+    #[schemars(with = "String")]
+    user: Principal
+});
 input!(RevokeKey { key_id: String });
 input!(Explain {
     #[schemars(with = "String")]
@@ -191,6 +195,12 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
         mutation("revoke_key")
             .describe("Revoke a key.")
             .handle(async |CallerAdmin(admin), RevokeKey { key_id }| done(admin.revoke_key(&key_id).await)),
+        query("users")
+            .describe("List people, with their keys, groups, bindings and rules.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.people().await)),
+        mutation("remove_user")
+            .describe("Remove a person, with all that is stored for them.")
+            .handle(async |CallerAdmin(admin), OfUser { user }| done(admin.remove_user(&user).await)),
         query("explain")
             .describe("Say why a user has an action, or not.")
             .handle(async |CallerAdmin(admin), Explain { user, tool }| as_json(admin.explain(&user, &tool))),

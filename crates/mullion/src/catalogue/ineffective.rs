@@ -10,21 +10,12 @@ use super::compile::CompiledApp;
 use super::record::AppRecord;
 use super::snapshot::Snapshot;
 
-/// The app that a rule is about, if it is about one.
-pub(crate) fn app_of(rule: &Rule) -> Option<&Slug> {
-    match &rule.target {
-        Target::App(app) => Some(app),
-        Target::Tree(tree, _) => tree.app(),
-        _ => None,
-    }
-}
-
 /// Why a deny can never refuse anything, with what was probably meant.
 pub(crate) fn deny(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
     if rule.effect != Effect::Deny {
         return None;
     }
-    let why = match app_of(rule) {
+    let why = match rule.target.app() {
         Some(slug) => match snapshot.apps.get(slug) {
             Some(record) => return deny_on_app(rule, record, snapshot),
             None => format!(

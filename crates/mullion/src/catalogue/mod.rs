@@ -9,6 +9,7 @@ mod record;
 mod snapshot;
 pub(crate) mod status;
 mod stored;
+mod users;
 mod writer;
 
 pub(crate) use allowed_cache::Allowed;
@@ -16,4 +17,6 @@ pub(crate) use compile::{AccessModel, CompiledApp, Content, ContentItem};
 pub(crate) use record::{AppRecord, Enablement, Readiness};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stored::StoredState;
+#[cfg(feature = "store")]
+pub(crate) use users::PlacedBy;
 pub(crate) use writer::{CatalogueWriter, ChangedApps, StartScope};

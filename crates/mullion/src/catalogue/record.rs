@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mullion_access::{Binding, Consent, Manifest, Reach, Tenant, Tenants};
+use mullion_access::{Authority, Binding, Consent, Manifest, Reach, Tenant, Tenants};
 
 use super::compile::CompiledApp;
 use super::pin::{Pin, PinDiff};
 use crate::settings::App;
 
+#[derive(Clone)]
 pub(crate) struct AppRecord {
     pub app: Arc<App>,
     pub readiness: Readiness,
@@ -53,8 +54,11 @@ impl Readiness {
 /// What the store holds of one app.
 #[derive(Clone, Default)]
 pub(crate) struct StoredApp {
+    /// What was set on the cluster's authority, for all tenants or for one.
     pub installs: BTreeMap<Reach, StoredInstall>,
-    pub bindings: Vec<Binding>,
+    /// What each tenant's own admin set.
+    pub tenant_installs: BTreeMap<Tenant, StoredInstall>,
+    pub bindings: BTreeMap<Binding, Authority>,
     pub pin: Option<Arc<Pin>>,
     /// The tools that were read-only when the store first saw the app's list.
     pub first_read_only: Option<BTreeSet<String>>,
@@ -115,11 +119,45 @@ impl AppRecord {
                 Arc::new(Manifest::derived(declared.slug.clone(), tools, &declared.roles_by_name, trusted))
             }
         };
-        mullion_access::App::new(
-            manifest,
-            self.app.bindings.iter().chain(&self.stored.bindings).cloned(),
-            self.tenants(),
-        )
+        mullion_access::App::new(manifest, self.bindings().cloned(), self.tenants())
+    }
+
+    /// Those of the settings, then the stored ones.
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.app.bindings.iter().chain(self.stored.bindings.keys())
+    }
+
+    /// The tenants for which an install is stored.
+    pub fn tenants_with_installs(&self) -> impl Iterator<Item = &Tenant> {
+        self.stored.installs.keys().filter_map(Reach::tenant).chain(self.stored.tenant_installs.keys())
+    }
+
+    /// Whether the tenant's admin may know of the app. It may not if the cluster has installed it for others only.
+    #[cfg(feature = "store")]
+    pub fn is_offered_to(&self, tenant: &Tenant) -> bool {
+        let is_present = |install: &StoredInstall| install.enablement != Enablement::NotInstalled;
+        let is_for_others = || self.stored.installs.values().any(is_present);
+        let has_uninstalled_itself =
+            || self.set_by_cluster(Some(tenant)).is_some_and(|it| it != Enablement::NotInstalled);
+        match self.enablement(Some(tenant)) {
+            Enablement::NotServed => false,
+            Enablement::NotInstalled => has_uninstalled_itself() || !is_for_others(),
+            _ => true,
+        }
+    }
+
+    /// What the settings and the cluster's admins have said, or `None` if they leave installing it to the tenant.
+    pub fn set_by_cluster(&self, tenant: Option<&Tenant>) -> Option<Enablement> {
+        let stored = |reach| self.stored.installs.get(&reach).map(|install| install.enablement);
+        let (for_all, for_one) =
+            (stored(Reach::Cluster), tenant.and_then(|it| stored(Reach::Tenant(it.clone()))));
+        let declared = match (self.app.installed, self.app.is_open_to_tenants) {
+            (true, _) => Some(Enablement::On),
+            (false, true) => None,
+            (false, false) => Some(Enablement::NotInstalled),
+        };
+        // A disable for all holds in each tenant.
+        for_all.filter(|it| *it == Enablement::Disabled).or(for_one).or(for_all).or(declared)
     }
 
     pub fn serves(&self, tenant: &Tenant) -> bool {
@@ -131,13 +169,14 @@ impl AppRecord {
         if tenant.is_some_and(|tenant| !self.serves(tenant)) {
             return Enablement::NotServed;
         }
-        let cluster = self.stored.installs.get(&Reach::Cluster);
-        let own = tenant.and_then(|tenant| self.stored.installs.get(&Reach::Tenant(tenant.clone())));
-        let declared = if self.app.installed { Enablement::On } else { Enablement::NotInstalled };
-        // No tenant's admin can switch on what the cluster's has switched off.
-        let deciding =
-            cluster.filter(|install| install.enablement == Enablement::Disabled).or(own).or(cluster);
-        match deciding.map_or(declared, |install| install.enablement) {
+        let own = tenant.and_then(|tenant| self.stored.tenant_installs.get(tenant)).map(|it| it.enablement);
+        let enablement = match self.set_by_cluster(tenant) {
+            Some(Enablement::On) => own.unwrap_or(Enablement::On),
+            // No tenant's admin can switch on what the cluster's has switched off.
+            Some(off) => off,
+            None => own.unwrap_or(Enablement::NotInstalled),
+        };
+        match enablement {
             Enablement::On if !self.lacking_consent(tenant).is_empty() => Enablement::NeedsConsent,
             enablement => enablement,
         }
@@ -145,12 +184,14 @@ impl AppRecord {
 
     /// What the manifest asks for outside its own trees that nobody has agreed to.
     pub fn lacking_consent(&self, tenant: Option<&Tenant>) -> Vec<Consent> {
-        let installs = self
+        let by_cluster = self
             .stored
             .installs
             .iter()
-            .filter(|(reach, _)| reach.tenant().is_none_or(|own| Some(own) == tenant));
-        let given: Vec<_> = installs.flat_map(|(_, install)| install.consented.iter().cloned()).collect();
+            .filter(|(reach, _)| reach.tenant().is_none_or(|it| Some(it) == tenant));
+        let own = tenant.and_then(|tenant| self.stored.tenant_installs.get(tenant));
+        let installs = by_cluster.map(|(_, install)| install).chain(own);
+        let given: Vec<_> = installs.flat_map(|install| install.consented.iter().cloned()).collect();
         let manifest = self.app.manifest().filter(|_| !self.app.consented);
         manifest.map(|manifest| manifest.needs_consent(&given)).unwrap_or_default()
     }
@@ -161,8 +202,8 @@ impl AppRecord {
             return Tenants::Only(on.cloned().collect());
         }
         let on_by_default = self.enablement(None) == Enablement::On;
-        let named = self.stored.installs.keys().filter_map(Reach::tenant);
-        let others = named
+        let others = self
+            .tenants_with_installs()
             .filter(|tenant| (self.enablement(Some(tenant)) == Enablement::On) != on_by_default)
             .cloned()
             .collect();

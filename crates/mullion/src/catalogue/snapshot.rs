@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use mullion_access::{Policy, Principal, Slug, Subject, Tenant, WRITER};
+use mullion_access::{Policy, Slug, Subject, WRITER};
 use mullion_surface::ActionId;
 use quick_cache::sync::Cache;
 
@@ -13,6 +13,7 @@ use super::allowed_cache::AllowedCache;
 use super::compile::CompiledApp;
 use super::keys::{KeyHolder, KeyTable};
 use super::record::{AppRecord, Readiness};
+use super::users::Users;
 use crate::caller::{Caller, Credential};
 use crate::quota::Limiters;
 use crate::settings::HostSettings;
@@ -49,10 +50,7 @@ pub(crate) struct Snapshot {
     pub limiters: Arc<Limiters>,
     pub tokens: Arc<Tokens>,
     pub allowed_cache: AllowedCache,
-    /// The tenant in which each user with a stored membership has its first.
-    pub members: Arc<HashMap<Principal, Tenant>>,
-    /// Each declared user's tenant.
-    pub users: Arc<HashMap<Principal, Tenant>>,
+    pub users: Arc<Users>,
     pub(super) declared_keys: Arc<KeyTable>,
     pub(super) stored_keys: Arc<KeyTable>,
     subjects: Arc<Cache<Caller, Arc<Subject>>>,
@@ -75,7 +73,6 @@ impl Default for Snapshot {
             limiters: Arc::default(),
             tokens: Arc::new(Cache::new(TOKENS)),
             allowed_cache: AllowedCache::default(),
-            members: Arc::default(),
             users: Arc::default(),
             declared_keys: Arc::default(),
             stored_keys: Arc::default(),
@@ -98,15 +95,17 @@ impl Snapshot {
     /// Whether nobody can sign in and there is nothing to sign in for: a registry is served alone.
     #[cfg(feature = "http")]
     pub fn is_open(&self) -> bool {
-        let has_accounts =
-            !self.users.is_empty() || !self.stored_keys.is_empty() || self.host.verifier.is_some();
+        let has_accounts = self.users.ids().next().is_some()
+            || !self.users.undeclared.is_empty()
+            || self.host.verifier.is_some();
         self.alone.is_some() && self.apps.is_empty() && !has_accounts
     }
 
     pub fn subject(&self, caller: &Caller) -> Arc<Subject> {
         self.subjects.get(caller).unwrap_or_else(|| {
             let (user, tenant) = (caller.principal().clone(), caller.tenant_id().clone());
-            let subject = Arc::new(self.policy.subject(user, tenant, caller.groups().iter().cloned()));
+            let groups = caller.groups().iter().cloned();
+            let subject = Arc::new(self.policy.subject_of_key(user, tenant, groups, caller.key_makers()));
             self.subjects.insert(caller.clone(), subject.clone());
             subject
         })
@@ -139,21 +138,6 @@ impl Snapshot {
             Credential::Host { .. } | Credential::Token => caller.expires(),
             Credential::Key(digest) => self.key_holder(digest)?.expires,
         }
-    }
-
-    /// The tenant of a user who is declared or has a stored key.
-    pub fn tenant_of(&self, user: &Principal) -> Option<&Tenant> {
-        let stored = self.stored_keys.values().filter(|holder| holder.caller.principal() == user);
-        self.users.get(user).or_else(|| stored.map(|holder| holder.caller.tenant_id()).min())
-    }
-
-    /// Each user who is declared, has a stored key or is in a stored group, with a tenant that it is in.
-    #[cfg(feature = "store")]
-    pub fn known_users(&self) -> impl Iterator<Item = (&Principal, &Tenant)> {
-        let holders =
-            self.stored_keys.values().map(|holder| (holder.caller.principal(), holder.caller.tenant_id()));
-        let members = self.members.iter().filter(|(user, _)| !self.users.contains_key(*user));
-        self.users.iter().chain(holders).chain(members)
     }
 
     /// Whether an action declares itself read-only, and a derived manifest has not made it a writer's all the same.

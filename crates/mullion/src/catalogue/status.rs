@@ -113,10 +113,9 @@ impl Snapshot {
                 role: tool.role.clone(),
             })
         });
-        let others =
-            record.stored.installs.keys().filter_map(|reach| reach.tenant().filter(|_| tenant.is_none()));
+        let others = record.tenants_with_installs().filter(|_| tenant.is_none());
         let others = others.map(|other| (other.clone(), state_of(record, Some(other))));
-        let bindings = app.bindings.iter().chain(&record.stored.bindings);
+        let bindings = record.bindings();
         // A process's output can hold any tenant's data.
         let health: Vec<_> =
             app.providers.iter().filter(|_| tenant.is_none()).map(|it| it.health()).collect();

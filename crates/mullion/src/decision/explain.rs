@@ -13,6 +13,9 @@ use crate::catalogue::{AppRecord, CompiledApp, Enablement, Readiness};
 /// The most causes of an app's failure that an explanation lists.
 const MAX_CAUSES: usize = 3;
 
+/// In a reason, the causes of an app's failure follow these words. Stored records have them too, so they must stay.
+pub(crate) const OFFERS_NOTHING: &str = "has failed, and offers nothing";
+
 /// Why an action is offered to a caller or withheld. It is displayed in at most five lines.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -111,7 +114,7 @@ fn holders(access: &AccessContext, record: &AppRecord, role: &str) -> String {
         (binding.role == role || binding.role == Binding::EVERY_ROLE)
             && binding.reach.includes(access.subject.tenant())
     };
-    let bindings = record.app.bindings.iter().chain(&record.stored.bindings).filter(gives_role);
+    let bindings = record.bindings().filter(gives_role);
     let holders: Vec<_> = bindings.map(|binding| binding.who.as_str()).take(10).collect();
     format!("{role} is bound to {}", if holders.is_empty() { "nobody".into() } else { holders.join(", ") })
 }
@@ -150,10 +153,7 @@ pub(crate) fn why_unknown(access: &AccessContext, name: &str) -> Vec<String> {
                 String::new()
             };
             let causes = causes.iter().take(MAX_CAUSES).map(|cause| cause.replace('\n', " "));
-            [format!("the app `{slug}` has failed, and offers nothing{count}:")]
-                .into_iter()
-                .chain(causes)
-                .collect()
+            [format!("the app `{slug}` {OFFERS_NOTHING}{count}:")].into_iter().chain(causes).collect()
         }
         _ => vec![format!("the app `{slug}` has not started yet")],
     }

@@ -72,10 +72,10 @@ impl Endpoint {
         }
     }
 
-    /// The user with this id, in its own tenant, if it is declared or the store has a key or a group for it.
+    /// The user with this id, in its own tenant, if it is declared or has had a stored key, or is in a stored group.
     pub fn user(&self, id: &Principal) -> Option<Caller> {
         let snapshot = self.runtime.snapshot.load();
-        let tenant = snapshot.tenant_of(id).cloned().or_else(|| snapshot.members.get(id).cloned())?;
+        let tenant = snapshot.users.tenant_of(id)?.clone();
         Some(Caller::new(id.clone()).in_tenant(tenant))
     }
 

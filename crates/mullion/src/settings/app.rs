@@ -18,6 +18,8 @@ pub struct App {
     pub(crate) bindings: Vec<Binding>,
     tenants: Option<Tenants>,
     pub(crate) installed: bool,
+    /// Whether a tenant's admin may install it while the cluster has not.
+    pub(crate) is_open_to_tenants: bool,
     pub(crate) consented: bool,
     pub(crate) quota: Quota,
     pub(crate) caller_quota: Quota,
@@ -62,6 +64,7 @@ impl App {
             bindings,
             tenants: None,
             installed: true,
+            is_open_to_tenants: true,
             consented: false,
             quota,
             caller_quota,
@@ -134,6 +137,12 @@ impl App {
     pub fn installed(mut self, installed: bool) -> Self {
         self.installed = installed;
         self
+    }
+
+    /// Leaves the app off until a cluster admin enables it. Unlike one that is only not
+    /// [installed](Self::installed), no tenant's admin can switch it on.
+    pub fn disabled(self) -> Self {
+        Self { installed: false, is_open_to_tenants: false, ..self }
     }
 
     /// Serves these tenants alone. They share whatever its providers do not keep apart.

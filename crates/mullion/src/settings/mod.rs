@@ -83,6 +83,8 @@ pub struct Settings {
     pub(crate) memberships: Vec<Membership>,
     pub(crate) rules: Vec<Arc<Rule>>,
     pub(crate) host: HostSettings,
+    #[cfg(feature = "store")]
+    pub(crate) version: Option<mullion_store::ConfigVersion>,
 }
 
 /// The settings that requests read.
@@ -176,6 +178,14 @@ impl Settings {
     /// Adds a user.
     pub fn user(mut self, user: User) -> Self {
         self.users.push(user);
+        self
+    }
+
+    /// Says which version of which configuration these settings are. With it, a user who is taken out of them
+    /// loses what is stored for it: see [`Endpoint::follow_declared_users`](crate::Endpoint::follow_declared_users).
+    #[cfg(feature = "store")]
+    pub fn version(mut self, version: mullion_store::ConfigVersion) -> Self {
+        self.version = Some(version);
         self
     }
 

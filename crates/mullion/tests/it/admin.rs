@@ -37,10 +37,11 @@ async fn a_tenants_admin_reaches_only_that_tenant() {
     let rule = root.add_rules(deny("user", "files", &[])).await.unwrap()[0];
     let (key, _) = root.create_key(NewKey::new(parse("user"))).await.unwrap();
     assert!(is_forbidden(lead.enable(&app).await) && is_forbidden(lead.install(&app, true, []).await));
-    assert!(is_forbidden(lead.pin(&app).await) && is_forbidden(lead.remove_rule(rule).await));
+    assert!(is_forbidden(lead.pin(&app).await) && lead.remove_rule(rule).await.is_err());
     assert!(lead.keys().await.unwrap().is_empty() && lead.revoke_key(&key.id).await.is_err());
     let seen = lead.audit(AuditFilter::default(), 100).await.unwrap();
-    assert_eq!(seen.iter().map(|record| &record.actor.who).collect::<Vec<_>>(), ["lead"]);
+    let seen: Vec<_> = seen.iter().map(|record| (&*record.actor.who, &*record.action)).collect();
+    assert_eq!(seen, [("operator", "app.disable"), ("lead", "app.disable")]);
 }
 
 #[tokio::test]
@@ -149,7 +150,8 @@ async fn the_admin_tool_has_the_same_operations_and_limits() {
     }
     let minted: Value =
         serde_json::from_str(&admin(json!({ "action": "create_key", "user": "new" })).await).unwrap();
-    assert_eq!(endpoint.sign_in(minted["key"].as_str().unwrap(), None).await.unwrap(), of_acme("new"));
+    let holder = endpoint.sign_in(minted["key"].as_str().unwrap(), None).await.unwrap();
+    assert_eq!((holder.user(), holder.tenant()), ("new", "acme"));
 }
 
 #[tokio::test]

@@ -1,18 +1,19 @@
 //! Stores as each release's binary wrote them. These files are never made again.
 
 use futures_util::future::join_all;
-use mullion_access::Reach;
-use mullion_store::{AuditFilter, AuditRecord, Error, InstallState, Owner, SecretId, Store};
+use mullion_access::{Authority, Reach};
+use mullion_store::{AuditFilter, AuditRecord, Change, Error, InstallState, Owner, SecretId, Store};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::database::{TestDatabase, bind, commit, p, tree};
+use crate::database::{TestDatabase, actor, bind, commit, p, tree};
 
 on_each_database!(
     format_1_opens_whole,
     a_key_of_format_1_is_delegated_unless_the_log_shows_that_the_operator_made_it,
     every_record_of_format_1_keeps_its_id_and_fields,
     a_migration_that_fails_leaves_format_1_as_it_was,
+    of_format_1_a_tenant_can_undo_only_its_own_keys,
 );
 
 pub async fn write_format_1(database: &TestDatabase) {
@@ -42,10 +43,10 @@ async fn format_1_opens_whole(database: &TestDatabase) {
             (Reach::Tenant(p("acme")), InstallState::Disabled, false)
         ]
     );
-    assert_eq!(files.bindings.first().unwrap().who, p("group:staff"));
+    assert_eq!(files.bindings.keys().next().unwrap().who, p("group:staff"));
     assert_eq!(files.pin.as_ref().unwrap()[0].name, "read");
     assert!(files.first_seen_read_only.as_ref().unwrap().contains("read"));
-    let members: Vec<_> = state.memberships.iter().map(|it| it.member.as_str()).collect();
+    let members: Vec<_> = state.memberships.keys().map(|it| it.member.as_str()).collect();
     assert_eq!(members, ["intern", "analyst"]);
     assert_eq!(
         state.rules.values().map(ToString::to_string).collect::<Vec<_>>(),
@@ -137,4 +138,17 @@ async fn a_migration_that_fails_leaves_format_1_as_it_was(database: &TestDatabas
 
     database.sql("DELETE FROM mullion_audit WHERE oldest = 0").await;
     assert_eq!(oldest_first(&database.open().await).await.len(), 40);
+}
+
+async fn of_format_1_a_tenant_can_undo_only_its_own_keys(database: &TestDatabase) {
+    write_format_1(database).await;
+    let store = database.open().await;
+    let state = store.load().await.unwrap();
+    assert!(state.memberships.values().all(|set_by| *set_by == Authority::Cluster));
+    assert!(state.rules.values().all(|rule| rule.set_by == Authority::Cluster));
+    for key in state.keys.values() {
+        let revoked = store.commit_as(&actor(), Authority::Tenant, [Change::RevokeKey(key.id.clone())]).await;
+        assert_eq!(revoked.is_ok(), key.user == p("intern"));
+    }
+    assert!(store.load().await.unwrap().users["intern"].tenants.contains_key("acme"));
 }

@@ -9,6 +9,7 @@ use super::Stale;
 use crate::backend::{Backend, StoreError};
 use crate::catalogue::keys::KeyTable;
 use crate::catalogue::record::StoredApp;
+use crate::catalogue::users::Users;
 
 pub(crate) struct StoredState {}
 
@@ -41,7 +42,11 @@ impl StoredState {
         std::iter::empty()
     }
 
-    pub fn keys(&self) -> KeyTable {
+    pub fn add_users(&self, declared: Users) -> Users {
+        declared
+    }
+
+    pub fn keys(&self, _: &Users) -> KeyTable {
         KeyTable::default()
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mullion_access::{Membership, Rule, Slug};
-use mullion_store::{Actor, Change, InstallState, State};
+use mullion_access::{Authority, Membership, Reach, Rule, Slug};
+use mullion_store::{Actor, Change, Install, InstallState, State};
 
 use super::Stale;
 use crate::backend::{Backend, StoreError};
 use crate::catalogue::keys::{KeyHolder, KeyTable};
 use crate::catalogue::pin::PinnedTool;
 use crate::catalogue::record::{Enablement, StoredApp, StoredInstall};
+use crate::catalogue::users::{PlacedBy, Users};
 
 /// The store's state, as it was last read.
 pub(crate) struct StoredState {
@@ -52,22 +53,13 @@ impl StoredState {
 
     pub fn app(&self, slug: &Slug) -> StoredApp {
         let Some(app) = self.state.apps.get(slug) else { return StoredApp::default() };
-        let installs = app.installs.iter().filter_map(|(reach, install)| {
-            let enablement = match install.state {
-                // What is left when a disable is undone: it installs nothing.
-                InstallState::Enabled if install.manifest.is_none() => return None,
-                InstallState::Enabled => Enablement::On,
-                InstallState::Disabled => Enablement::Disabled,
-                InstallState::Uninstalled => Enablement::NotInstalled,
-            };
-            Some((reach.clone(), StoredInstall { enablement, consented: install.consented.clone() }))
-        });
         let pinned = |tool: &mullion_store::PinnedTool| {
             (tool.name.clone(), PinnedTool { digest: tool.digest.0, definition: tool.definition.clone() })
         };
         StoredApp {
-            installs: installs.collect(),
-            bindings: app.bindings.iter().cloned().collect(),
+            installs: installs(&app.installs),
+            tenant_installs: installs(&app.tenant_installs),
+            bindings: app.bindings.clone(),
             pin: app.pin.as_ref().map(|tools| Arc::new(tools.iter().map(pinned).collect())),
             first_read_only: app.first_seen_read_only.clone(),
         }
@@ -78,22 +70,69 @@ impl StoredState {
     }
 
     pub fn memberships(&self) -> impl Iterator<Item = Membership> {
-        self.state.memberships.iter().cloned()
+        self.state.memberships.keys().cloned()
     }
 
     pub fn rules(&self) -> impl Iterator<Item = Arc<Rule>> {
         self.state.rules.values().cloned()
     }
 
-    pub fn keys(&self) -> KeyTable {
-        let holders = self.state.keys.values().map(|key| {
-            let others = key.other_tenants.iter().cloned().collect();
-            let mut holder = KeyHolder::new(key.sha256.0, key.user.clone(), key.tenant.clone(), others);
-            if key.delegated {
-                holder.caller = holder.caller.delegated();
+    /// Adds the users that the store knows to those that the settings declare.
+    pub fn add_users(&self, mut users: Users) -> Users {
+        for (id, stored) in &self.state.users {
+            if stored.declaration.is_some() && !users.is_declared(id) {
+                users.undeclared.insert(id.clone());
             }
-            (key.sha256.0, KeyHolder { expires: key.expires, confined: key.confined, ..holder })
-        });
+            for (tenant, set_by) in &stored.tenants {
+                users.place(id, PlacedBy::Key, *set_by, tenant);
+            }
+            if !stored.removals.is_empty() {
+                users.removals.insert(id.clone(), stored.removals.clone());
+            }
+        }
+        for key in self.state.keys.values() {
+            users.place(&key.user, PlacedBy::Key, key.set_by(), &key.tenant);
+            for tenant in &key.other_tenants {
+                users.place(&key.user, PlacedBy::Choice, key.set_by(), tenant);
+            }
+        }
+        for (Membership { member, reach, .. }, set_by) in &self.state.memberships {
+            let cause = match (reach, set_by) {
+                _ if !member.is_user() => continue,
+                (Reach::Cluster, _) => PlacedBy::Default,
+                (Reach::Tenant(_), Authority::Cluster) => PlacedBy::Membership,
+                (Reach::Tenant(_), Authority::Tenant) => PlacedBy::OwnMembership,
+            };
+            users.place(member, cause, *set_by, &reach.tenant().cloned().unwrap_or_default());
+        }
+        users
+    }
+
+    pub fn keys(&self, users: &Users) -> KeyTable {
+        let holders =
+            self.state.keys.values().filter(|key| !users.undeclared.contains(&key.user)).map(|key| {
+                let others = key.other_tenants.iter().cloned().collect();
+                let mut holder = KeyHolder::new(key.sha256.0, key.user.clone(), key.tenant.clone(), others);
+                holder.caller = holder.caller.with_key_made_by(&key.makers);
+                if key.delegated {
+                    holder.caller = holder.caller.delegated();
+                }
+                (key.sha256.0, KeyHolder { expires: key.expires, confined: key.confined, ..holder })
+            });
         holders.collect()
     }
+}
+
+fn installs<K: Clone + Ord>(stored: &BTreeMap<K, Install>) -> BTreeMap<K, StoredInstall> {
+    let installs = stored.iter().filter_map(|(key, install)| {
+        let enablement = match install.state {
+            // What is left when a disable is undone: it installs nothing.
+            InstallState::Enabled if install.manifest.is_none() => return None,
+            InstallState::Enabled => Enablement::On,
+            InstallState::Disabled => Enablement::Disabled,
+            InstallState::Uninstalled => Enablement::NotInstalled,
+        };
+        Some((key.clone(), StoredInstall { enablement, consented: install.consented.clone() }))
+    });
+    installs.collect()
 }

@@ -6,7 +6,7 @@ mod provider_set;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mullion_access::{Effect, Groups, Operations, Rule, Rules, Slug};
+use mullion_access::{Effect, Groups, Operations, Principal, Rule, Rules, Slug};
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::provider_handle::ChangedApps;
@@ -15,6 +15,7 @@ use self::provider_set::ProviderSet;
 use super::record::{AppRecord, Readiness};
 use super::snapshot::Snapshot;
 use super::stored::{Stale, StoredState};
+use super::users::Users;
 use super::{compile, ineffective, keys};
 use crate::provider::Provider;
 use crate::quota::QuotaScope;
@@ -28,6 +29,8 @@ pub(crate) struct CatalogueWriter {
     pub stale: Stale,
     /// Derived apps whose list the store has not seen, with their read-only tools.
     pub unrecorded: BTreeMap<Slug, BTreeSet<String>>,
+    /// The users that new settings have taken out, until what is stored for them has been deleted.
+    pub dropped_users: BTreeSet<Principal>,
     changed_apps: Arc<ChangedApps>,
     /// Where providers that are stopping are waited for.
     tasks: TaskTracker,
@@ -61,6 +64,7 @@ impl CatalogueWriter {
             stored,
             stale: Stale::everything(),
             unrecorded: BTreeMap::new(),
+            dropped_users: BTreeSet::new(),
             changed_apps,
             tasks,
             start_scope,
@@ -92,15 +96,15 @@ impl CatalogueWriter {
         self.snapshot.limiters = Arc::new(self.snapshot.limiters.with_quotas(quotas));
         self.snapshot.set_host(settings.host.clone());
         self.snapshot.declared_keys = Arc::new(keys::of_users(&settings.users));
-        self.snapshot.users = Arc::new(
-            std::mem::take(&mut settings.users).into_iter().map(|user| (user.id, user.tenant)).collect(),
-        );
+        let declared: BTreeSet<_> = settings.users.iter().map(|user| &user.id).collect();
+        self.dropped_users.extend(self.settings.users.iter().map(|user| user.id.clone()));
+        self.dropped_users.retain(|user| !declared.contains(user));
+        self.stale.keys = true;
         self.stale.groups |= settings.memberships != self.settings.memberships;
         self.stale.rules |= settings.rules != self.settings.rules;
         self.denies.clear();
         for rule in settings.rules.iter().filter(|rule| rule.effect == Effect::Deny) {
-            let app =
-                ineffective::app_of(rule).cloned().filter(|app| self.sets.contains_key(&Some(app.clone())));
+            let app = rule.target.app().cloned().filter(|app| self.sets.contains_key(&Some(app.clone())));
             self.denies.entry(app).or_default().push(rule.clone());
         }
         self.settings = settings;
@@ -214,13 +218,6 @@ impl CatalogueWriter {
             self.snapshot.set_groups(Groups::new(
                 self.settings.memberships.iter().cloned().chain(self.stored.memberships()),
             ));
-            let mut members = foldhash::HashMap::default();
-            for membership in self.stored.memberships().filter(|membership| !membership.member.is_group()) {
-                members
-                    .entry(membership.member)
-                    .or_insert(membership.reach.tenant().cloned().unwrap_or_default());
-            }
-            self.snapshot.members = Arc::new(members);
         }
         if stale.rules {
             let rules = || self.settings.rules.iter().cloned().chain(self.stored.rules());
@@ -228,8 +225,11 @@ impl CatalogueWriter {
             self.snapshot.has_data_allows = rules()
                 .any(|rule| rule.effect == Effect::Allow && !(rule.operations & Operations::DATA).is_empty());
         }
+        if stale.keys || stale.groups {
+            self.snapshot.users = Arc::new(self.stored.add_users(Users::declared(&self.settings.users)));
+        }
         if stale.keys {
-            self.snapshot.stored_keys = Arc::new(self.stored.keys());
+            self.snapshot.stored_keys = Arc::new(self.stored.keys(&self.snapshot.users));
         }
         stale.apps.into_iter().for_each(|slug| self.rebuild_app(slug));
         self.switch_providers(&None, true);
