@@ -73,8 +73,9 @@ impl Viewer {
                 Err(error @ TokenError::Unavailable(_)) => return Err(error.into()),
                 Err(_) => return Ok(None),
             };
-        // A config can give the same key to another user.
-        let is_same_user = caller.principal() == user;
+        // A config can give the same key to another user, and a token outlives the removal of its user.
+        let was_removed = state.endpoint.removed_at(&caller).is_some_and(|time| time >= session.started());
+        let is_same_user = caller.principal() == user && !was_removed;
         if !is_same_user || identity.is_some() && session.age() >= MAX_SESSION {
             return Ok(None);
         }

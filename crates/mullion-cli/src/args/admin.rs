@@ -169,7 +169,7 @@ pub(crate) struct NewRule {
     /// Give a right to data or administration; only `bind` gives tools
     #[arg(long, requires = "operations", conflicts_with = "tools")]
     pub allow: bool,
-    /// A user id, or group:NAME
+    /// A user id, or group:NAME; for a deny also '*', which is everyone
     #[arg(long)]
     pub who: Principal,
     /// The app; left out, every app

@@ -16,6 +16,9 @@ pub(super) fn within(reach: &Reach) -> String {
 ///
 /// The config goes first, since a tenant's admin can make a stored group or user of any name.
 pub(super) async fn holder(gateway: &Gateway, name: &Principal) -> Outcome<Principal> {
+    if name.is_everyone() {
+        return Ok(name.clone());
+    }
     let group = if name.is_group() { name.clone() } else { Principal::group(name.as_str())? };
     let config = &gateway.loaded.config;
     if gateway.endpoint.user(name).is_none() || config.groups.contains_key(name.as_str()) {
@@ -38,7 +41,7 @@ pub(super) async fn note_if_unknown(gateway: &Gateway, who: &Principal) -> Outco
     let admin = gateway.admin(None)?;
     let mut known = admin.groups().await?;
     known.extend(admin.users()?);
-    if !known.contains(who) && gateway.loaded.config.issuer_of(who).is_none() {
+    if !who.is_everyone() && !known.contains(who) && gateway.loaded.config.issuer_of(who).is_none() {
         let as_group = Principal::group(who.as_str()).ok().and_then(|group| known.get(&group));
         // By the bare name, or any two short groups' names would be close.
         let alike = || known.iter().filter(|it| it.is_group() == who.is_group());

@@ -63,7 +63,7 @@ impl AuthorizerConfig {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Deny {
-    /// A user id, or "group:NAME".
+    /// A user id, "group:NAME", or "*" for everyone.
     #[schemars(with = "String")]
     pub who: Principal,
     /// Left out: every app.

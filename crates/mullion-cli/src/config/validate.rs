@@ -24,12 +24,13 @@ pub(super) fn problems(config: &Config, source: &Source, built_in: &BuiltInApps)
         validator.app(slug, app);
     }
     for (index, deny) in config.deny.iter().enumerate() {
-        validator.rule(&KeyPath::of("deny").join(index), &deny.who, deny.app.as_ref(), deny.rules().err());
+        let who = Some(&deny.who).filter(|who| !who.is_everyone());
+        validator.rule(&KeyPath::of("deny").join(index), who, deny.app.as_ref(), deny.rules().err());
     }
     for (index, allow) in config.allow.iter().enumerate() {
         validator.rule(
             &KeyPath::of("allow").join(index),
-            &allow.who,
+            Some(&allow.who),
             allow.app.as_ref(),
             allow.rules().err(),
         );
@@ -162,6 +163,9 @@ impl Validator<'_> {
         let Config { users, groups, .. } = self.config;
         match who.group_name() {
             Some(name) if !groups.contains_key(name) => self.unknown_group(at),
+            None if who.is_everyone() => {
+                self.report(Problem::at_value(at, "only a deny can be for everyone").help("name a group"));
+            }
             None if issuer_of(who.as_str()).is_some() => self.issuers_user(at, who),
             None if !users.contains_key(who.as_str()) && groups.contains_key(who.as_str()) => {
                 let written = self.source.written(at);
@@ -192,8 +196,10 @@ impl Validator<'_> {
         self.unknown("group", at, self.config.groups.keys().map(String::as_str), help);
     }
 
-    fn rule(&mut self, at: &KeyPath, who: &Principal, app: Option<&Slug>, error: Option<BadRule>) {
-        self.principal(&at.join("who"), who);
+    fn rule(&mut self, at: &KeyPath, who: Option<&Principal>, app: Option<&Slug>, error: Option<BadRule>) {
+        if let Some(who) = who {
+            self.principal(&at.join("who"), who);
+        }
         let (apps, built_in) = (&self.config.apps, self.built_in);
         if app.is_some_and(|app| !apps.contains_key(app.as_str()) && built_in.app(app.as_str()).is_none()) {
             let known =
@@ -245,7 +251,7 @@ impl Validator<'_> {
             }
             for (index, holder) in holders.iter().enumerate() {
                 match self.config.bound(holder) {
-                    who if who.is_group() || issuer_of(who.as_str()).is_some() => {
+                    who if !who.is_user() || issuer_of(who.as_str()).is_some() => {
                         self.principal(&at.join(index), &who)
                     }
                     who if self.config.users.contains_key(who.as_str()) => {}

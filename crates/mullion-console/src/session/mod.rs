@@ -84,6 +84,10 @@ impl Session {
         }
     }
 
+    pub fn started(&self) -> Timestamp {
+        self.handle.expires - LIFETIME
+    }
+
     pub fn age(&self) -> Duration {
         (LIFETIME - self.time_left()).try_into().unwrap_or_default()
     }

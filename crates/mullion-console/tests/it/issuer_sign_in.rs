@@ -244,3 +244,15 @@ async fn a_session_ends_with_its_access_token() {
     }
     panic!("no token signed in");
 }
+
+#[tokio::test]
+async fn removing_a_user_ends_its_session_though_its_token_is_good() {
+    let issuer = Issuer::start().await;
+    let server = Server::trusting(&issuer.trusted).await;
+    let mut browser = signed_in(&issuer, &server).await;
+    assert!(browser.is_signed_in().await);
+
+    server.operator().remove_user(&format!("{}#u1", issuer.url).parse().unwrap()).await.unwrap();
+    assert!(!browser.is_signed_in().await);
+    assert!(signed_in(&issuer, &server).await.is_signed_in().await);
+}

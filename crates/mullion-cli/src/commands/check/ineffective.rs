@@ -84,7 +84,7 @@ pub(super) fn authorizer(
 
 /// Stored bindings of an app or a role that the config no longer has. They count again if its name returns.
 pub(super) fn stale_bindings(stored: &State, apps: &[AppStatus]) -> Vec<String> {
-    let bindings = stored.apps.iter().flat_map(|(slug, app)| app.bindings.iter().map(move |it| (slug, it)));
+    let bindings = stored.apps.iter().flat_map(|(slug, app)| app.bindings.keys().map(move |it| (slug, it)));
     let warning = |(slug, Binding { role, who, reach, .. }): (&Slug, &Binding)| {
         let (lacking, command) = match apps.iter().find(|app| app.slug == *slug) {
             None => ("app", format!("mullion app uninstall {slug}")),
