@@ -122,6 +122,14 @@ pub(crate) fn declared_owner(contents: &[AppContent], uri: &str) -> Option<Owner
     listed.or_else(|| contents.iter().find_map(|it| Some(it.owner(&it.content.template_for(uri)?.provider))))
 }
 
+/// The app in which one of the caller's actions has the MCP Apps page `uri`. A server need not list its pages.
+pub(crate) fn page_owner(access: &AccessContext, uri: &str) -> Option<Owner> {
+    access.apps().find_map(|app| {
+        let provider = app.provider(access.action_with_page(app, uri)?)?;
+        Some(Owner { app: app.clone(), provider: provider.clone() })
+    })
+}
+
 /// The apps to ask for a URI that nobody declares, such as a link in a tool's result.
 ///
 /// It goes only to the apps that use its scheme or, failing those, that declare no resource at all: one app's

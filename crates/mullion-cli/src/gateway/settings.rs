@@ -121,6 +121,9 @@ impl SettingsBuilder {
         if let Some(role) = &table.content_role {
             app = app.content_role(role);
         }
+        if let Some(validate) = table.validate {
+            app = app.validate(validate);
+        }
         if let Some(install) = table.install {
             app = app.installed(install);
         }

@@ -23,7 +23,7 @@ const PLAIN_KEYS: &[&str] = &[
     "cwd", "pass_env", "env_file", "envFile", "type", "transport", "isolation", "relay_roots", "start_timeout", "call_timeout",
     "idle_timeout", "description", "form", "toon", "split", "separator", "discriminator", "names", "budget",
     "max_name_length", "parts", "strip_prefix", "namespaces", "tags", "roles", "bind", "tools", "enabled_tools",
-    "disabled_tools", "content_role", "enabled", "disabled", "install", "consent",
+    "disabled_tools", "content_role", "enabled", "disabled", "install", "consent", "validate",
     "audience", "groups_claim", "groups_prefix", "tenant_claim", "scopes", "client_scopes", "per",
 ];
 

@@ -145,6 +145,11 @@ impl Catalog {
         self.flat_name(id) == tool || (self.may_list_groups(form) && self.grouping().carries(tool, id, form))
     }
 
+    /// Whether `form` lists the action in a group.
+    pub fn is_grouped_in(&self, id: ActionId, form: Form) -> bool {
+        self.group_tool(id, form).is_some()
+    }
+
     fn named(&self, id: ActionId) -> &NamedAction {
         &self.actions[id.0]
     }

@@ -5,12 +5,12 @@ use foldhash::HashMap;
 use super::Catalog;
 use crate::{render::NamedAction, set::ActionId};
 
-/// Empty for an app that has no page.
 #[derive(Debug, Default)]
 pub(super) struct Pages {
     actions_by_uri: HashMap<Box<str>, Vec<ActionId>>,
-    /// The actions that a page may call, by their own names.
+    /// The actions that a page may call, by their own names. Empty if the app has no page.
     callable: HashMap<Box<str>, ActionId>,
+    hidden_from_model: Vec<ActionId>,
 }
 
 impl Pages {
@@ -21,6 +21,7 @@ impl Pages {
             if let Some(uri) = action.page() {
                 pages.actions_by_uri.entry(uri.into()).or_default().push(id);
             }
+            pages.hidden_from_model.extend((!action.is_visible_to_model()).then_some(id));
         }
         if !pages.actions_by_uri.is_empty() {
             let callable = actions().filter(|(action, _)| action.is_visible_to_page());
@@ -39,6 +40,11 @@ impl Catalog {
     /// The actions whose results the page at `uri` shows.
     pub fn actions_with_page(&self, uri: &str) -> &[ActionId] {
         self.pages.actions_by_uri.get(uri).map_or(&[], Vec::as_slice)
+    }
+
+    /// The actions that only pages are meant to call.
+    pub fn hidden_from_model(&self) -> &[ActionId] {
+        &self.pages.hidden_from_model
     }
 
     /// The action that one of the app's pages means by `name`. A page knows only its server's own names.

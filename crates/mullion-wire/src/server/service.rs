@@ -1,6 +1,6 @@
 //! What a server serves.
 
-use crate::{Changes, Implementation, Interest, List, Listing, Peer, Reply, Request, Revision, RpcError};
+use crate::{Capabilities, Changes, Implementation, Interest, List, Listing, Peer, Reply, Request, Revision, RpcError};
 
 /// The part of an MCP server that is not protocol. One implementation serves every revision and transport.
 pub trait Service: Send + Sync + 'static {
@@ -19,6 +19,7 @@ pub trait Service: Send + Sync + 'static {
         caller: &Self::Caller,
         list: List,
         revision: Revision,
+        capabilities: &Capabilities,
     ) -> impl Future<Output = Result<Listing, RpcError>> + Send;
 
     /// Serves one request. It is called again for each round of answers.
@@ -35,6 +36,7 @@ pub trait Service: Send + Sync + 'static {
         caller: &Self::Caller,
         interest: Interest,
         revision: Revision,
+        capabilities: &Capabilities,
     ) -> impl Future<Output = Result<Changes, RpcError>> + Send;
 
     /// Names the server in results.

@@ -70,6 +70,7 @@ impl<T, R: Respond<T>, E: Into<ToolError>> Respond<T> for Result<R, E> {
 #[derive(Debug, Clone, Default)]
 pub struct Needs {
     pub(crate) inputs: Vec<Schema>,
+    pub(crate) takes_raw_arguments: bool,
     pub(crate) states: Vec<(TypeId, &'static str)>,
 }
 
@@ -176,6 +177,10 @@ pub struct Arguments(pub Json);
 impl Parameter<()> for Arguments {
     fn extract(context: &Context) -> Result<Self, ToolError> {
         Ok(Self(context.arguments().to_owned()))
+    }
+
+    fn declare(needs: &mut Needs) {
+        needs.takes_raw_arguments = true;
     }
 }
 

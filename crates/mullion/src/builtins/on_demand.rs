@@ -59,7 +59,7 @@ pub(super) fn group() -> Result<Builtins, RegistryError> {
             "annotations": read_only,
         }),
         json!({ "name": READ_BUILTIN, "description": "Call a read-only action by name.", "inputSchema": call, "annotations": read_only }),
-        json!({ "name": CALL_BUILTIN, "description": "Call any action by name.", "inputSchema": call }),
+        json!({ "name": CALL_BUILTIN, "description": "Call any action by name. Use it if no listed tool has the action.", "inputSchema": call }),
     ];
     let actions = definitions.iter().map(|definition| {
         let action = mullion_surface::Action::parse(&to_json(definition), &Limits::default());
@@ -111,6 +111,7 @@ fn text(text: &str) -> Reply {
 
 fn describe(access: &AccessContext, name: &str) -> Reply {
     let found = access.snapshot.app_for(name).and_then(|app| Some((app, app.catalog.find_flat(name)?)));
+    let found = found.filter(|(app, action)| app.catalog.action(*action).is_visible_to_model());
     match found.filter(|(app, action)| access.offers(app, *action)) {
         Some((app, action)) => text(app.catalog.describe(action).get()),
         None => Reply::tool_error(&match members(access, name).join(", ") {
@@ -124,7 +125,8 @@ fn describe(access: &AccessContext, name: &str) -> Reply {
 fn members<'a>(access: &'a AccessContext, tool: &str) -> Vec<&'a str> {
     let Some(app) = access.snapshot.app_for(tool) else { return Vec::new() };
     let form = if access.snapshot.host.has_budget() { Form::Brief } else { access.form_of(app) };
-    let is_member = |action: &ActionId| app.catalog.invocation(*action, form, |_| false).tool == tool;
+    let is_member = |action: &ActionId| 
+        app.catalog.flat_name(*action) != tool && app.catalog.is_callable_as(*action, tool, form);
     access.allowed(app).iter().filter(is_member).map(|action| app.catalog.flat_name(action)).collect()
 }
 

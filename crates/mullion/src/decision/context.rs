@@ -116,15 +116,26 @@ impl AccessContext {
     }
 
     /// The verdict on anything of an app but an action.
-    pub fn decide_content(&self, app: &CompiledApp, _item: &Item) -> Verdict<'_> {
+    pub fn decide_content(&self, app: &CompiledApp, item: &Item) -> Verdict<'_> {
         match (&app.access_model, &app.slug) {
             (AccessModel::Roles { content_role }, Some(slug)) => {
                 let granted = Verdict::Roles(self.snapshot.policy.holds(&self.subject, slug, content_role));
-                if granted.is_offered() { self.filter_refusal(&app.tags).unwrap_or(granted) } else { granted }
+                if granted.is_offered() {
+                    return self.filter_refusal(&app.tags).unwrap_or(granted);
+                }
+                // A page comes with the action whose result it shows.
+                let Item::Resource(uri) = item else { return granted };
+                self.action_with_page(app, uri).map_or(granted, |action| self.decide_action(app, action))
             }
             (AccessModel::Open, _) => Verdict::Open,
             _ => Verdict::NotAdmitted,
         }
+    }
+
+    /// One of the caller's actions whose MCP Apps page is `uri`. A tool cannot make any other resource its page.
+    pub fn action_with_page(&self, app: &CompiledApp, uri: &str) -> Option<ActionId> {
+        let actions = if uri.starts_with("ui://") { app.catalog.actions_with_page(uri) } else { &[] };
+        actions.iter().copied().find(|action| self.offers(app, *action))
     }
 
     pub fn offers(&self, app: &CompiledApp, action: ActionId) -> bool {
@@ -146,9 +157,14 @@ impl AccessContext {
         }
     }
 
-    /// What is [allowed](Self::allowed) in each of the caller's apps.
+    /// What a model may find in each of the caller's apps: what is [allowed](Self::allowed), and not for pages alone.
     pub fn all_allowed(&self) -> Allowed {
-        let decide = || self.apps().map(|app| (app.clone(), self.allowed(app).into())).collect();
+        let for_model = |app: &CompiledApp| {
+            let mut actions = self.allowed(app);
+            app.catalog.hidden_from_model().iter().for_each(|action| actions.remove(*action));
+            actions.into()
+        };
+        let decide = || self.apps().map(|app| (app.clone(), for_model(app))).collect();
         // An authorizer may change its mind within a snapshot, and a filter may be this request's alone.
         if self.host_may_refuse() {
             return decide();

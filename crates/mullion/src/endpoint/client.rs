@@ -99,7 +99,7 @@ impl Client {
     /// The entries of any of the four lists.
     pub async fn list(&self, list: List) -> Result<Vec<Json>, RpcError> {
         let fragments =
-            WireService::new(&self.endpoint.runtime).list(&self.requester, list, self.revision).await?;
+            WireService::new(&self.endpoint.runtime).list(&self.requester, list, self.revision, &self.capabilities()).await?;
         let array = [&b"["[..], &fragments.join(&b","[..]), b"]"].concat();
         serde_json::from_slice(&array).map_err(|error| RpcError::internal(error.to_string()))
     }
@@ -126,9 +126,7 @@ impl Client {
     /// Makes a request for a tool, prompt, resource or completion, answers its questions, and gives its result.
     pub async fn request(&self, request: impl Into<Request>) -> Result<Json, RpcError> {
         let mut request = request.into();
-        let declared = ["elicitation", "sampling", "roots"].into_iter().filter(|_| self.answerer.is_some());
-        let declared = declared.map(|name| (name.to_owned(), to_json(&Object::default()))).collect();
-        let peer = Peer::new(self.revision, Capabilities::new(declared));
+        let peer = Peer::new(self.revision, self.capabilities());
         for _ in 0..MAX_ROUNDS {
             let (required, answer) = match (self.send(request.clone(), peer.clone()).await?, &self.answerer) {
                 (Reply::Complete(result), _) => return Ok(result),
@@ -158,7 +156,12 @@ impl Client {
 
     /// The changes that the caller would be told of from now on.
     pub async fn watch(&self, interest: Interest) -> Result<Changes, RpcError> {
-        WireService::new(&self.endpoint.runtime).watch(&self.requester, interest, self.revision).await
+        WireService::new(&self.endpoint.runtime).watch(&self.requester, interest, self.revision, &self.capabilities()).await
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let declared = ["elicitation", "sampling", "roots"].into_iter().filter(|_| self.answerer.is_some());
+        Capabilities::new(declared.map(|name| (name.to_owned(), to_json(&Object::default()))).collect())
     }
 
     fn narrow(mut self, change: impl FnOnce(&mut ViewOptions)) -> Self {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use mullion_wire::{
-    Changes, Implementation, Interest, Introduction, List, Listing, Peer, Reply, Request, Revision, RpcError,
+    Capabilities, Changes, Implementation, Interest, Introduction, List, Listing, Peer, Reply, Request, Revision, RpcError,
     Service,
 };
 
 use crate::decision::{AccessContext, Requester};
 use crate::runtime::Runtime;
+use crate::tool_list::ClientProfile;
 use crate::{content, pipeline, tool_list};
 
 pub(super) struct WireService {
@@ -46,10 +47,10 @@ impl Service for WireService {
         }
     }
 
-    async fn list(&self, requester: &Requester, list: List, revision: Revision) -> Result<Listing, RpcError> {
+    async fn list(&self, requester: &Requester, list: List, revision: Revision, capabilities: &Capabilities) -> Result<Listing, RpcError> {
         let access = self.once_started(requester).await?;
         if list == List::Tools {
-            return tool_list::list(&access, revision).await;
+            return tool_list::list(&access, ClientProfile::new(revision, capabilities)).await;
         }
         let entries = Box::pin(content::list(&access, list)).await;
         Ok(if entries.is_empty() { Vec::new() } else { vec![entries] })
@@ -64,8 +65,9 @@ impl Service for WireService {
         requester: &Requester,
         interest: Interest,
         revision: Revision,
+        capabilities: &Capabilities,
     ) -> Result<Changes, RpcError> {
-        super::watch::watch(&self.runtime, requester, interest, revision).await
+        super::watch::watch(&self.runtime, requester, interest, ClientProfile::new(revision, capabilities)).await
     }
 
     fn implementation(&self) -> &Implementation {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, SelectAll};
-use mullion_wire::{Change, Changes, Interest, List, Revision, RpcError};
+use mullion_wire::{Change, Changes, Interest, List, RpcError};
 use tokio::sync::{broadcast, watch};
 
 use crate::caller::Caller;
@@ -15,14 +15,14 @@ use crate::decision::{AccessContext, Item, Requester, Target};
 use crate::grant::Grant;
 use crate::provider::{ContentKind, Permit, Provider};
 use crate::runtime::Runtime;
-use crate::tool_list;
+use crate::tool_list::{self, ClientProfile};
 
 /// It holds no snapshot of its own between changes, so an idle stream keeps little old state alive.
 struct Watcher {
     runtime: Arc<Runtime>,
     requester: Requester,
     interest: Interest,
-    revision: Revision,
+    client: ClientProfile,
     published: watch::Receiver<()>,
     workflow_changes: Option<broadcast::Receiver<Caller>>,
     /// The digests of the tool, prompt and resource lists, as last seen.
@@ -45,16 +45,16 @@ pub(super) async fn watch(
     runtime: &Arc<Runtime>,
     requester: &Requester,
     interest: Interest,
-    revision: Revision,
+    client: ClientProfile,
 ) -> Result<Changes, RpcError> {
-    let follows_workflows = interest.tools && revision.lists_may_follow_calls();
+    let follows_workflows = interest.tools && client.revision.lists_may_follow_calls();
     let mut watcher = Watcher {
         runtime: runtime.clone(),
         requester: requester.clone(),
         published: runtime.published.subscribe(),
         workflow_changes: follows_workflows.then(|| runtime.workflows.changed.subscribe()),
         interest,
-        revision,
+        client,
         digests: [0; 3],
         updates: ProviderStreams::new(&[], []),
         own_content: ProviderStreams::new(&[], []),
@@ -97,7 +97,7 @@ impl Watcher {
         let Interest { tools, prompts, resources, .. } = self.interest;
         let of_content = |is_wanted: bool, list| if is_wanted { content::digest(&access, list) } else { 0 };
         let digests = [
-            if tools { tool_list::digest(&access, self.revision).await.unwrap_or_default() } else { 0 },
+            if tools { tool_list::digest(&access, self.client).await.unwrap_or_default() } else { 0 },
             of_content(prompts, List::Prompts),
             of_content(resources, List::Resources).rotate_left(1) ^ of_content(resources, List::Templates),
         ];

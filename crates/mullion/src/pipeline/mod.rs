@@ -23,7 +23,7 @@ use crate::decision::AccessContext;
 /// The steps, in their order. Each either lets the request go on, or stops it and says why.
 async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
     region::check(invocation)?;
-    validate::check(invocation)?;
+    validate::check(invocation).await?;
     host_steps::before(invocation).await?;
     let _in_flight = quota::admit(invocation)?;
     let reply = provider::serve(invocation).await?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mullion_surface::{Hints, Limits};
+use mullion_surface::{Hints, Limits, Validation};
 use mullion_wire::{Object, to_json};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::RegistryError;
 use crate::author::context::SplitArguments;
 use crate::author::handler::{Needs, Run};
+use crate::author::schema;
 use crate::{Action, ActionBuilder, Output, Router};
 
 #[derive(Clone)]
@@ -44,13 +45,20 @@ impl RegisteredAction {
                 &"its handler takes two inputs; a router's common fields are read with `Common<T>`",
             ));
         }
-        let schema = spec.input_schema.take().or_else(|| needs.inputs.pop().as_ref().map(to_json));
+        let is_derived = spec.input_schema.is_none();
+        let derive = || to_json(&schema::arguments(needs.inputs.pop(), needs.takes_raw_arguments));
+        let schema = spec.input_schema.take().unwrap_or_else(derive);
         let definition = definition(&mut spec, schema);
         let mut action = mullion_surface::Action::parse(&definition, &Limits::default())
             .map_err(|error| invalid(&error))?
             .namespaced()
             .map_err(|error| invalid(&error))?
+            .with_validation(Validation::Strict)
             .with_tags(std::mem::take(&mut spec.tags));
+        // Serde would skip such a field silently. A schema that the author wrote means what it says.
+        if is_derived {
+            action = action.refusing_undeclared_fields();
+        }
 
         let mut fields = None;
         if let Some(common) = router.and_then(|router| router.common.as_ref()) {
@@ -94,16 +102,13 @@ impl RegisteredAction {
 }
 
 /// The MCP tool definition. Its texts are moved out of `spec`, so that they are held once.
-fn definition(spec: &mut ActionBuilder, schema: Option<Box<RawValue>>) -> Box<RawValue> {
+fn definition(spec: &mut ActionBuilder, schema: Box<RawValue>) -> Box<RawValue> {
     let mut definition = Object::default();
     definition.set("name", to_json(&spec.name));
     if let Some(description) = spec.description.take().or_else(|| spec.compact_description.clone()) {
         definition.set("description", to_json(&description));
     }
-    definition.set(
-        "inputSchema",
-        schema.unwrap_or_else(|| to_json(&json!({ "type": "object", "properties": {} }))),
-    );
+    definition.set("inputSchema", schema);
     if spec.hints != Hints::default() {
         definition.set("annotations", to_json(&spec.hints));
     }

@@ -35,6 +35,7 @@ pub(crate) struct Declaration {
     pub content_role: String,
     pub tags: Vec<String>,
     pub options: Option<Options>,
+    pub validate: bool,
 }
 
 impl App {
@@ -56,6 +57,7 @@ impl App {
             content_role: READER.to_owned(),
             tags: Vec::new(),
             options: None,
+            validate: true,
         };
         let (providers, bindings, quota, caller_quota) = Default::default();
         Self {
@@ -130,6 +132,13 @@ impl App {
     /// Sets how its tools are shown, in place of the endpoint's options.
     pub fn options(mut self, options: Options) -> Self {
         self.declared.options = Some(options);
+        self
+    }
+
+    /// With `false`, arguments go to its providers without being validated or repaired, and no tool is left out
+    /// for its schema. The actions of a [`Registry`](crate::Registry) are always validated.
+    pub fn validate(mut self, validate: bool) -> Self {
+        self.declared.validate = validate;
         self
     }
 

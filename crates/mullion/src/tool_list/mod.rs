@@ -2,19 +2,34 @@
 
 #[cfg(feature = "tokens")]
 mod budget;
+pub(crate) mod pages;
 pub(crate) mod suggestions;
 mod visible;
 
 use std::collections::HashMap;
 
-use mullion_surface::{Dialect, View};
-use mullion_wire::{Revision, RpcError};
+use mullion_surface::{Dialect, Form, View};
+use mullion_wire::{Capabilities, Revision, RpcError};
 
 use self::visible::VisibleApp;
-use crate::catalogue::Readiness;
+use crate::catalogue::{CompiledApp, Readiness};
 use crate::decision::AccessContext;
 use crate::runtime::list_cache::Fragment;
 use crate::workflow::WorkflowKey;
+
+/// What a tool list depends on in the client that asks for it.
+#[derive(Clone, Copy)]
+pub(crate) struct ClientProfile {
+    pub revision: Revision,
+    /// It shows the pages of MCP Apps.
+    pub shows_pages: bool,
+}
+
+impl ClientProfile {
+    pub fn new(revision: Revision, capabilities: &Capabilities) -> Self {
+        Self { revision, shows_pages: capabilities.has_apps_extension() }
+    }
+}
 
 /// Gives the caller's apps their bounded time to start, since some clients list only once.
 pub(crate) async fn wait_for_apps(access: AccessContext) -> Result<AccessContext, RpcError> {
@@ -36,31 +51,46 @@ pub(crate) async fn wait_for_apps(access: AccessContext) -> Result<AccessContext
 }
 
 /// The caller's tools, as each app's cached bytes.
-pub(crate) async fn list(access: &AccessContext, revision: Revision) -> Result<Vec<Fragment>, RpcError> {
-    let apps = visible_apps(access, revision).await?.into_iter();
+pub(crate) async fn list(access: &AccessContext, client: ClientProfile) -> Result<Vec<Fragment>, RpcError> {
+    let apps = visible_apps(access, client).await?.into_iter();
     let fragments =
         apps.map(|VisibleApp { app, actions, view }| access.runtime.lists.get(&app, actions, view));
     Ok(fragments.filter(|fragment| !fragment.is_empty()).collect())
 }
 
 /// A number that changes when the [`list`] does.
-pub(crate) async fn digest(access: &AccessContext, revision: Revision) -> Result<u64, RpcError> {
-    let (lists, apps) = (&access.runtime.lists, visible_apps(access, revision).await?.into_iter());
+pub(crate) async fn digest(access: &AccessContext, client: ClientProfile) -> Result<u64, RpcError> {
+    let (lists, apps) = (&access.runtime.lists, visible_apps(access, client).await?.into_iter());
     let digests = apps.filter_map(|VisibleApp { app, actions, view }| lists.digest(&app, actions, view));
     Ok(lists.hash(digests.collect::<Vec<_>>()))
 }
 
+/// The form in which the caller is shown an app. Under a budget this takes planning the whole list.
+pub(crate) async fn listed_form(access: &AccessContext, app: &CompiledApp, client: ClientProfile) -> Form {
+    if access.snapshot.host.has_budget() {
+        let apps = visible_apps(access, client).await.unwrap_or_default();
+        if let Some(visible) = apps.iter().find(|visible| visible.app.slug == app.slug) {
+            return visible.view.form;
+        }
+    }
+    access.form_of(app)
+}
+
 /// What the caller's tool list is compiled from: apps in slug order, then built-ins.
-async fn visible_apps(access: &AccessContext, revision: Revision) -> Result<Vec<VisibleApp>, RpcError> {
-    let dialect = if revision.has_handshake() { Dialect::Handshake } else { Dialect::Stateless };
+async fn visible_apps(access: &AccessContext, client: ClientProfile) -> Result<Vec<VisibleApp>, RpcError> {
+    let dialect = if client.revision.has_handshake() { Dialect::Handshake } else { Dialect::Stateless };
     let requested_toon = access.requester.view.as_ref().and_then(|view| view.toon);
     let mut apps = Vec::new();
     for app in access.apps().collect::<Vec<_>>() {
         let toon = requested_toon.unwrap_or(app.catalog.options().toon);
         let view = View::new(access.form_of(app)).with_toon(toon).with_dialect(dialect);
         let mut visible = VisibleApp { app: app.clone(), actions: access.allowed(app), view };
-        if !app.workflow_bindings.is_empty() && revision.lists_may_follow_calls() {
+        if !app.workflow_bindings.is_empty() && client.revision.lists_may_follow_calls() {
             Box::pin(follow_workflows(access, &mut visible)).await;
+        }
+        if client.shows_pages && app.catalog.has_pages() {
+            visible.view.shows_pages = true;
+            visible.view.for_pages = pages::callable_by_own_name(access, app, &visible.actions);
         }
         if !visible.actions.is_empty() {
             apps.push(visible);

@@ -3,7 +3,7 @@
 use mullion_surface::{ActionId, Form};
 use mullion_wire::{Revision, to_json};
 
-use super::visible_apps;
+use super::{ClientProfile, listed_form};
 use crate::catalogue::CompiledApp;
 use crate::decision::AccessContext;
 use crate::workflow::{Workflow, WorkflowKey};
@@ -49,13 +49,7 @@ async fn workflow_allows(access: &AccessContext, app: &CompiledApp, action: Acti
 
 /// How to call those of `actions` that the caller has.
 async fn how_to_call(access: &AccessContext, app: &CompiledApp, actions: Vec<ActionId>) -> Vec<String> {
-    let mut form = access.form_of(app);
-    if access.snapshot.host.has_budget() {
-        let apps = visible_apps(access, Revision::LATEST).await.unwrap_or_default();
-        if let Some(visible) = apps.iter().find(|visible| visible.app.slug == app.slug) {
-            form = visible.view.form;
-        }
-    }
+    let form = listed_form(access, app, ClientProfile { revision: Revision::LATEST, shows_pages: false }).await;
     let call_of = |action| {
         let call = app.catalog.invocation(action, form, |other| access.offers(app, other));
         let (tool, argument) = match form {

@@ -4,6 +4,7 @@
 
 mod access;
 mod admin;
+mod arguments;
 mod authoring;
 mod content;
 mod corpus;
@@ -11,6 +12,7 @@ mod http;
 mod laws;
 mod lifecycle;
 mod on_demand;
+mod pages;
 mod pairing;
 mod people;
 mod pipeline;

@@ -55,6 +55,8 @@ pub(crate) struct AppConfig {
     /// The tools that are grouped under each namespace.
     #[schemars(with = "BTreeMap<String, Vec<String>>")]
     pub namespaces: IndexMap<String, Vec<Pattern>>,
+    /// With false, arguments are left to the server to validate.
+    pub validate: Option<bool>,
     /// With false, the app waits for `mullion app install`.
     #[serde(alias = "enabled")]
     pub install: Option<bool>,

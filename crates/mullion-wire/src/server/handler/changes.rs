@@ -14,7 +14,7 @@ use crate::server::exchange::{Exchange, Response};
 use crate::server::service::Service;
 use crate::server::session::state::Session;
 use crate::server::session::subscriptions::{Filter, FilterUpdate, begin_notification};
-use crate::{Change, Changes, Object, Revision, RpcError, to_json};
+use crate::{Capabilities, Change, Changes, Object, Revision, RpcError, to_json};
 
 /// How many changes are taken over from a watch that is being replaced.
 const HANDOVER_CHANGES: usize = 1024;
@@ -26,7 +26,7 @@ pub(crate) async fn listen<S: Service>(
     filter: Filter,
 ) -> Result<Response, RpcError> {
     let _slot = context.state().streams.acquire(context.client.identity())?;
-    let mut changes = watch(&context.client, &filter, context.peer.revision).await?;
+    let mut changes = watch(&context.client, &filter, context.peer.revision, context.peer.capabilities()).await?;
     let acknowledgement = begin_notification("notifications/subscriptions/acknowledged", Some(&context.id));
     let mut next = Some(Interim::Message(acknowledgement.member("notifications", &filter).finish()));
     while let Some(notifier) = context.notifier() {
@@ -66,7 +66,7 @@ async fn relay_changes<S: Service>(
     let (sender, mut updates) = mpsc::unbounded_channel();
     let uris = session.subscriptions.uris.lock().await;
     // The lists have a watch of their own, because each new subscription replaces the other.
-    let mut lists = watch(client, &Filter::LISTS, revision).await?;
+    let mut lists = watch(client, &Filter::LISTS, revision, &session.negotiated.capabilities).await?;
     let mut filter = Filter::updates(uris.clone());
     let mut changes = watch_updates(client, &filter, revision).await?;
     *session.subscriptions.stream.lock() = Some(sender);
@@ -128,7 +128,7 @@ pub(crate) async fn subscribe<S: Service>(
         Ok(outcome) => outcome?,
         // With no stream open, the service still gets to refuse.
         Err(_) if wanted => {
-            drop(watch(client, &Filter::updates(changed.clone()), session.negotiated.revision).await?)
+            drop(watch_updates(client, &Filter::updates(changed.clone()), session.negotiated.revision).await?)
         }
         Err(_) => {}
     }
@@ -145,13 +145,15 @@ async fn watch_updates<S: Service>(
     if filter.resource_subscriptions.is_empty() {
         return Ok(stream::pending().boxed());
     }
-    watch(client, filter, revision).await
+    // Capabilities matter only to lists.
+    watch(client, filter, revision, &Capabilities::default()).await
 }
 
 async fn watch<S: Service>(
     client: &CallerContext<S>,
     filter: &Filter,
     revision: Revision,
+    capabilities: &Capabilities,
 ) -> Result<Changes, RpcError> {
     let limit = client.state().limits.subscription_bytes;
     if byte_length(&filter.resource_subscriptions) > limit {
@@ -160,7 +162,7 @@ async fn watch<S: Service>(
         )));
     }
     // Boxed, so that an idle stream does not carry the service's future.
-    Box::pin(client.state().service.watch(&client.caller, filter.interest(), revision)).await
+    Box::pin(client.state().service.watch(&client.caller, filter.interest(), revision, capabilities)).await
 }
 
 /// The changes that a watch has ready, and would lose when it is dropped.

@@ -125,7 +125,7 @@ async fn run<S: Service>(context: &RequestContext<S>, operation: Operation) -> R
 
 async fn list<S: Service>(context: &RequestContext<S>, list: List) -> Result<Response, RpcError> {
     let (service, caller) = (&context.state().service, &context.client.caller);
-    let listing = service.list(caller, list, context.peer.revision).await?;
+    let listing = service.list(caller, list, context.peer.revision, context.peer.capabilities()).await?;
     // The stateless era wants discovery and the methods served to agree.
     let undeclarable = context.is_stateless() && list != List::Tools && listing.is_empty();
     if undeclarable && !service.introduce(caller).await.beyond_tools {

@@ -170,7 +170,7 @@ impl Service for Fake {
         introduction
     }
 
-    async fn list(&self, _: &String, list: List, _: Revision) -> Result<Listing, RpcError> {
+    async fn list(&self, _: &String, list: List, _: Revision, _: &Capabilities) -> Result<Listing, RpcError> {
         let tool = |name, bytes| {
             json!({ "name": name, "description": "x".repeat(bytes), "inputSchema": { "type": "object" } })
                 .to_string()
@@ -197,7 +197,7 @@ impl Service for Fake {
         Ok(Reply::Complete(to_json(&result)))
     }
 
-    async fn watch(&self, _: &String, interest: Interest, _: Revision) -> Result<Changes, RpcError> {
+    async fn watch(&self, _: &String, interest: Interest, _: Revision, _: &Capabilities) -> Result<Changes, RpcError> {
         if interest.uris.iter().any(|uri| uri == "test://gone") {
             return Err(RpcError::resource_not_found("test://gone"));
         }

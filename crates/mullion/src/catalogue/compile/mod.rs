@@ -6,7 +6,7 @@ mod content;
 use std::collections::{HashMap, HashSet};
 
 use mullion_access::{Manifest, Slug, pair};
-use mullion_surface::{Action, DefinitionError, Limits, Namespace, Options};
+use mullion_surface::{Action, DefinitionError, Limits, Namespace, Options, Validation};
 use mullion_wire::{Json, Object};
 
 use self::app::BoundAction;
@@ -23,8 +23,9 @@ pub(super) fn app(
     sources: &[Source<'_>],
 ) -> Result<CompiledApp, Vec<String>> {
     let manifest = declared.and_then(|declared| declared.manifest.as_deref());
+    let validation = if declared.is_none_or(|it| it.validate) { Validation::Forgiving } else { Validation::Off };
     let mut parsed: Vec<_> =
-        sources.iter().map(|source| ParsedTools::new(*source, &host.schema_limits)).collect();
+        sources.iter().map(|source| ParsedTools::new(*source, &host.schema_limits, validation)).collect();
     let mut warnings = parsed.iter_mut().flat_map(|each| each.warnings.drain(..)).collect();
     let unselected = parsed.iter_mut().flat_map(|each| each.unselected.drain(..)).collect();
     let mut implemented = match manifest {
@@ -100,7 +101,7 @@ struct ParsedTools {
 }
 
 impl ParsedTools {
-    fn new((provider, offer): Source<'_>, limits: &Limits) -> Self {
+    fn new((provider, offer): Source<'_>, limits: &Limits, validation: Validation) -> Self {
         let implemented =
             |action, workflow_binding| BoundAction { action, workflow_binding, provider: provider.clone() };
         let authored = offer
@@ -120,7 +121,8 @@ impl ParsedTools {
                 parsed.unselected.extend(Action::parse(definition, limits).ok());
                 continue;
             }
-            match Action::parse(definition, limits).and_then(|action| Ok((action.check()?, action))) {
+            let action = Action::parse(definition, limits).map(|action| action.with_validation(validation));
+            match action.and_then(|action| Ok((action.check()?, action))) {
                 Ok((unread, action)) => {
                     let warning = |pattern| {
                         format!(

@@ -37,10 +37,18 @@ pub(crate) struct Destination {
 pub(crate) enum Via {
     /// As the request's own name: a flat tool's, or a group's with a discriminator.
     Name,
+    /// As the action's own name without the slug, which is how the page of an MCP App calls it.
+    OwnName,
     /// As an argument of `mullion_call`, from an agent that may not have seen the action's schema.
     CallBuiltin,
     /// Likewise, of `mullion_read`.
     ReadBuiltin,
+}
+
+impl Via {
+    pub fn is_builtin(self) -> bool {
+        matches!(self, Self::CallBuiltin | Self::ReadBuiltin)
+    }
 }
 
 impl Route {

@@ -1,9 +1,10 @@
-//! From a tool's name to an action: by a flat name, through a group, or through `mullion_call` and `mullion_read`.
+//! From a tool's name to an action: by a flat name, through a group, through `mullion_call` and `mullion_read`, or
+//! by the name that the page of an MCP App knows.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use mullion_surface::{ActionId, RouteError, Routed};
+use mullion_surface::{ActionId, Form, RouteError, Routed};
 use mullion_wire::{Json, Object, RpcError, to_json};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -15,6 +16,7 @@ use crate::decision::{AccessContext, Decision, Item, Target, Verdict};
 use crate::observer::Ending;
 use crate::pipeline::stop::Stop;
 use crate::settings::Requirement;
+use crate::tool_list::pages;
 
 /// The local names of the built-ins that only name another action.
 pub(crate) const CALL_BUILTIN: &str = "call";
@@ -41,7 +43,7 @@ pub(super) fn inner_name(name: &str, arguments: Option<&RawValue>) -> Option<Str
 pub(super) fn resolve(access: &AccessContext, name: &mut String, arguments: &mut Option<Json>) -> Route {
     let found = match find(access, name, arguments, Via::Name) {
         Ok(found) => found,
-        Err(route) => return *route,
+        Err(route) => return from_page(access, name, arguments).unwrap_or(*route),
     };
     let Some((via, inner)) = found.inner_call(arguments.as_deref()) else {
         return found.route(name, Via::Name);
@@ -52,6 +54,9 @@ pub(super) fn resolve(access: &AccessContext, name: &mut String, arguments: &mut
             let stop = Stop::tool_error(Ending::Refused, &format!("{name} is a tool: call it directly."));
             found.stopped(stop.because("it was asked for through another built-in"))
         }
+        Ok(found) if !found.app.catalog.action(found.action).is_visible_to_model() => {
+            found.stopped(unknown(name, via).because("only its app's pages may call it"))
+        }
         Ok(found)
             if via == Via::ReadBuiltin && !access.snapshot.trusts_read_only(found.app, found.action) =>
         {
@@ -61,6 +66,29 @@ pub(super) fn resolve(access: &AccessContext, name: &mut String, arguments: &mut
         }
         Ok(found) => found.route(name, via),
         Err(route) => *route,
+    }
+}
+
+/// The route of a call by an action's own name, if some app with pages has such an action.
+fn from_page(access: &AccessContext, name: &str, arguments: &mut Option<Json>) -> Option<Route> {
+    let candidates = pages::candidates(access, name).into_iter();
+    let (mut offered, mut withheld): (Vec<_>, Vec<_>) = candidates
+        .map(|(app, action)| Found { app, action, verdict: access.decide_action(app, action) })
+        .partition(|found| found.verdict.is_offered());
+    if offered.len() > 1 {
+        let names: Vec<_> = offered.iter().map(|found| found.app.catalog.flat_name(found.action)).collect();
+        let message = format!("Several apps have a tool {name}. Call one of: {}", names.join(", "));
+        let stop = Stop::tool_error(Ending::Invalid, &message);
+        return Some(Route::stopped(None, Decision::refused("several apps have a tool of that name"), stop));
+    }
+    let found = offered.pop().or_else(|| withheld.pop())?;
+    default_to_empty(arguments);
+    Some(found.route(name, Via::OwnName))
+}
+
+fn default_to_empty(arguments: &mut Option<Json>) {
+    if arguments.as_ref().is_none_or(|given| given.get() == "null") {
+        *arguments = Some(to_json(&Object::default()));
     }
 }
 
@@ -84,17 +112,14 @@ fn find<'a>(
         return Err(Route::stopped(None, no_action(), unknown(name, via)).into());
     };
     let catalog = &app.catalog;
-    let is_named = |action: ActionId| {
-        catalog.flat_name(action) == name
-            || access.snapshot.host.has_budget()
-            || catalog.invocation(action, access.form_of(app), |_| false).tool == name
-    };
+    // Under a budget the form is not known without planning the list, so any group's name is taken.
+    let form = (!access.snapshot.host.has_budget()).then(|| access.form_of(app));
     // Routing asks about each action that could be meant. Its answers are kept, so that none is decided again.
     let (mut latest, mut earlier) = (None, Vec::new());
-    let routed = catalog.route(name, arguments.as_deref(), |action| {
+    let routed = catalog.route_as_shown(name, arguments.as_deref(), form, |action| {
         let verdict = access.decide_action(app, action);
         earlier.extend(latest.replace((action, verdict)));
-        verdict.is_offered() && is_named(action)
+        verdict.is_offered()
     });
     let found = |action| {
         let known = latest.iter().chain(&earlier).find(|(decided, _)| *decided == action);
@@ -105,9 +130,8 @@ fn find<'a>(
         Ok(Routed { action, arguments: own, .. }) => {
             if let Cow::Owned(own) = own {
                 *arguments = Some(own);
-            } else if arguments.as_ref().is_none_or(|given| given.get() == "null") {
-                *arguments = Some(to_json(&Object::default()));
             }
+            default_to_empty(arguments);
             return Ok(found(action));
         }
         Err(error) => error,
@@ -137,9 +161,10 @@ fn find<'a>(
 
 /// The answer for a name that is unknown or withheld. Behind a built-in, the tool itself was known.
 fn unknown(name: &str, via: Via) -> Stop {
-    match via {
-        Via::Name => Stop::error(Ending::Refused, unknown_tool(name)),
-        _ => Stop::tool_error(Ending::Refused, &unknown_tool(name).message),
+    if via.is_builtin() {
+        Stop::tool_error(Ending::Refused, &unknown_tool(name).message)
+    } else {
+        Stop::error(Ending::Refused, unknown_tool(name))
     }
 }
 
@@ -156,8 +181,8 @@ impl Found<'_> {
             READ_BUILTIN => Via::ReadBuiltin,
             _ => return None,
         };
-        let arguments = arguments.filter(|arguments| definition.validate(arguments).is_ok())?;
-        Some((via, serde_json::from_str(arguments.get()).ok()?))
+        let repaired = self.app.catalog.check_arguments(self.action, arguments?, Form::Flat, |_| true).ok()?;
+        Some((via, serde_json::from_str(repaired.as_deref().or(arguments)?.get()).ok()?))
     }
 
     fn target(&self) -> Target {
