@@ -60,6 +60,14 @@ fn check_reports_what_fails_and_what_has_no_effect() {
 }
 
 #[test]
+fn check_reports_instructions_that_are_too_long_and_lists_with_too_many_tools() {
+    let files = Mock::new((0..129).map(|index| tool(&format!("read_{index}"), true)).collect());
+    files.set_instructions("word ".repeat(500));
+    let project = Project::new(&two_users(&files));
+    project.run("check").exits(0).says("cuts a server's instructions at 2048").says("at most 128 tools");
+}
+
+#[test]
 fn the_authorizers_deny_outlasts_options_on_naming_or_is_reported() {
     let files = Mock::files();
     let authorizer = "[authorizer]\ndeny = ['files_write_file', 'files_wirte_*']";

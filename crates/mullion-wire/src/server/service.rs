@@ -1,6 +1,8 @@
 //! What a server serves.
 
-use crate::{Capabilities, Changes, Implementation, Interest, List, Listing, Peer, Reply, Request, Revision, RpcError};
+use crate::{
+    Capabilities, Changes, Implementation, Interest, List, Listing, Peer, Reply, Request, Revision, RpcError,
+};
 
 /// The part of an MCP server that is not protocol. One implementation serves every revision and transport.
 pub trait Service: Send + Sync + 'static {

@@ -13,7 +13,8 @@ pub(crate) fn input<T: JsonSchema>() -> Schema {
 /// The schema of an action's arguments, given the input type of its handler if that has one.
 pub(crate) fn arguments(input: Option<Schema>, takes_raw_arguments: bool) -> Schema {
     // A type such as `Value` asserts nothing.
-    let takes_anything = |schema: &Schema| schema.as_object().is_none_or(|all| all.keys().all(|it| it == "description"));
+    let takes_anything =
+        |schema: &Schema| schema.as_object().is_none_or(|all| all.keys().all(|it| it == "description"));
     let is_open = input.as_ref().map_or(takes_raw_arguments, takes_anything);
     let mut schema = input.unwrap_or_else(|| json_schema!({ "type": "object", "properties": {} }));
     if is_open {

@@ -125,8 +125,9 @@ fn describe(access: &AccessContext, name: &str) -> Reply {
 fn members<'a>(access: &'a AccessContext, tool: &str) -> Vec<&'a str> {
     let Some(app) = access.snapshot.app_for(tool) else { return Vec::new() };
     let form = if access.snapshot.host.has_budget() { Form::Brief } else { access.form_of(app) };
-    let is_member = |action: &ActionId| 
-        app.catalog.flat_name(*action) != tool && app.catalog.is_callable_as(*action, tool, form);
+    let is_member = |action: &ActionId| {
+        app.catalog.flat_name(*action) != tool && app.catalog.is_callable_as(*action, tool, form)
+    };
     access.allowed(app).iter().filter(is_member).map(|action| app.catalog.flat_name(action)).collect()
 }
 

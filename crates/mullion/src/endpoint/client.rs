@@ -96,10 +96,16 @@ impl Client {
         Ok(self.list(List::Tools).await?.into_iter().map(listed).collect())
     }
 
+    /// The instructions that the caller is given when it connects.
+    pub async fn instructions(&self) -> Option<String> {
+        WireService::new(&self.endpoint.runtime).introduce(&self.requester).await.instructions
+    }
+
     /// The entries of any of the four lists.
     pub async fn list(&self, list: List) -> Result<Vec<Json>, RpcError> {
-        let fragments =
-            WireService::new(&self.endpoint.runtime).list(&self.requester, list, self.revision, &self.capabilities()).await?;
+        let fragments = WireService::new(&self.endpoint.runtime)
+            .list(&self.requester, list, self.revision, &self.capabilities())
+            .await?;
         let array = [&b"["[..], &fragments.join(&b","[..]), b"]"].concat();
         serde_json::from_slice(&array).map_err(|error| RpcError::internal(error.to_string()))
     }
@@ -156,7 +162,9 @@ impl Client {
 
     /// The changes that the caller would be told of from now on.
     pub async fn watch(&self, interest: Interest) -> Result<Changes, RpcError> {
-        WireService::new(&self.endpoint.runtime).watch(&self.requester, interest, self.revision, &self.capabilities()).await
+        WireService::new(&self.endpoint.runtime)
+            .watch(&self.requester, interest, self.revision, &self.capabilities())
+            .await
     }
 
     fn capabilities(&self) -> Capabilities {

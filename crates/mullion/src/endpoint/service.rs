@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use mullion_wire::{
-    Capabilities, Changes, Implementation, Interest, Introduction, List, Listing, Peer, Reply, Request, Revision, RpcError,
-    Service,
+    Capabilities, Changes, Implementation, Interest, Introduction, List, Listing, Peer, Reply, Request,
+    Revision, RpcError, Service,
 };
 
 use crate::decision::{AccessContext, Requester};
@@ -47,7 +47,13 @@ impl Service for WireService {
         }
     }
 
-    async fn list(&self, requester: &Requester, list: List, revision: Revision, capabilities: &Capabilities) -> Result<Listing, RpcError> {
+    async fn list(
+        &self,
+        requester: &Requester,
+        list: List,
+        revision: Revision,
+        capabilities: &Capabilities,
+    ) -> Result<Listing, RpcError> {
         let access = self.once_started(requester).await?;
         if list == List::Tools {
             return tool_list::list(&access, ClientProfile::new(revision, capabilities)).await;
@@ -67,7 +73,8 @@ impl Service for WireService {
         revision: Revision,
         capabilities: &Capabilities,
     ) -> Result<Changes, RpcError> {
-        super::watch::watch(&self.runtime, requester, interest, ClientProfile::new(revision, capabilities)).await
+        super::watch::watch(&self.runtime, requester, interest, ClientProfile::new(revision, capabilities))
+            .await
     }
 
     fn implementation(&self) -> &Implementation {

@@ -60,13 +60,16 @@ fn known_form(Invocation { grant, request, peer, via, .. }: &Invocation, action:
         return Some(Form::Search);
     }
     // A page is written against its server, and is shown no list.
-    if !definition.is_visible_to_model() || (*via == Via::OwnName && peer.capabilities().has_apps_extension()) {
+    if !definition.is_visible_to_model() || (*via == Via::OwnName && peer.capabilities().has_apps_extension())
+    {
         return Some(Form::Flat);
     }
     if !access.snapshot.host.has_budget() || app.is_builtin() {
         return Some(access.form_of(app));
     }
-    let Method::CallTool { name, arguments: Some(arguments) } = &request.method else { return Some(Form::Flat) };
+    let Method::CallTool { name, arguments: Some(arguments) } = &request.method else {
+        return Some(Form::Flat);
+    };
     let is_always_callable =
         name == app.catalog.flat_name(action) || app.catalog.is_grouped_in(action, Form::Grouped);
     (is_always_callable && definition.declares_all(arguments)).then_some(Form::Flat)

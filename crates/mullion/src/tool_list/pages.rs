@@ -11,13 +11,19 @@ use crate::decision::AccessContext;
 ///
 /// There are none if the caller has a tool of that name, so a page's name never shadows one.
 pub(crate) fn candidates<'a>(access: &'a AccessContext, name: &str) -> Vec<(&'a Arc<CompiledApp>, ActionId)> {
-    let found: Vec<_> = access.apps().filter_map(|app| Some((app, app.catalog.find_for_page(name)?))).collect();
+    let found: Vec<_> =
+        access.apps().filter_map(|app| Some((app, app.catalog.find_for_page(name)?))).collect();
     if found.is_empty() || has_tool(access, name) { Vec::new() } else { found }
 }
 
 /// Those of an app's `actions` whose own names lead to them and to nothing else.
-pub(super) fn callable_by_own_name(access: &AccessContext, app: &CompiledApp, actions: &ActionSet) -> ActionSet {
-    let others: Vec<_> = access.apps().filter(|other| other.slug != app.slug && other.catalog.has_pages()).collect();
+pub(super) fn callable_by_own_name(
+    access: &AccessContext,
+    app: &CompiledApp,
+    actions: &ActionSet,
+) -> ActionSet {
+    let others: Vec<_> =
+        access.apps().filter(|other| other.slug != app.slug && other.catalog.has_pages()).collect();
     let is_unambiguous = |action: &ActionId| {
         let name = app.catalog.action(*action).name();
         let is_also_in = |other: &&Arc<CompiledApp>| {

@@ -49,7 +49,8 @@ async fn workflow_allows(access: &AccessContext, app: &CompiledApp, action: Acti
 
 /// How to call those of `actions` that the caller has.
 async fn how_to_call(access: &AccessContext, app: &CompiledApp, actions: Vec<ActionId>) -> Vec<String> {
-    let form = listed_form(access, app, ClientProfile { revision: Revision::LATEST, shows_pages: false }).await;
+    let form =
+        listed_form(access, app, ClientProfile { revision: Revision::LATEST, shows_pages: false }).await;
     let call_of = |action| {
         let call = app.catalog.invocation(action, form, |other| access.offers(app, other));
         let (tool, argument) = match form {

@@ -53,7 +53,10 @@ async fn on_demand_a_guessed_argument_is_refused_by_every_route() {
         ("mullion_read", json!({ "name": "fs_head", "arguments": { "line_count": 1 } }), "lineCount"),
     ] {
         let error = call(&client, tool, arguments).await;
-        assert!(error.contains(&format!("did you mean `{meant}`?")) && error.contains("Input schema"), "{error}");
+        assert!(
+            error.contains(&format!("did you mean `{meant}`?")) && error.contains("Input schema"),
+            "{error}"
+        );
     }
     assert!(mock.calls.lock().unwrap().is_empty());
     let flat = client.form(Form::Flat);
@@ -68,7 +71,10 @@ async fn under_a_budget_it_depends_on_the_form_that_the_app_was_given() {
         let app = editor().app("fs").provider(Mock::new(tools));
         let client = client_of(app, Settings::new().budget(budget)).await;
         assert_eq!(names(&client).await.contains(&"fs_edit".to_owned()), !is_refused);
-        assert_eq!(call(&client, "fs_edit", json!({ "dry_run": true })).await.starts_with("error"), is_refused);
+        assert_eq!(
+            call(&client, "fs_edit", json!({ "dry_run": true })).await.starts_with("error"),
+            is_refused
+        );
         assert_eq!(call(&client, "fs_edit", json!({ "dryRun": true })).await, r#"edit {"dryRun":true}"#);
     }
 }
@@ -87,7 +93,8 @@ async fn plain_mistakes_are_repaired_unless_validation_is_off() {
 
 #[tokio::test]
 async fn each_part_of_a_group_takes_the_discriminator_that_it_lists() {
-    let mut definitions: Vec<_> = ["get_a", "get_b", "get_c", "put_a", "put_b"].map(|name| tool(name, true)).into();
+    let mut definitions: Vec<_> =
+        ["get_a", "get_b", "get_c", "put_a", "put_b"].map(|name| tool(name, true)).into();
     definitions.iter_mut().for_each(|tool| tool["description"] = "word ".repeat(100).into());
     definitions[4]["inputSchema"]["properties"] = json!({ "action": {} });
     let client = client_of(Mock::new(definitions).app("kv"), Settings::new()).await.form(Form::Grouped);
@@ -152,7 +159,11 @@ async fn a_rust_action_refuses_a_field_that_its_input_does_not_have() {
     let client = client_of(app, Settings::new()).await.form(Form::Flat);
     for (action, arguments, refused) in [
         ("find", json!({ "by": "Name", "name": "a", "exact": true, "size": 1, "account": "a" }), None),
-        ("find", json!({ "by": "Id", "id": 1, "pages": { "any": { "size": 1 } }, "extra": { "any": 1 } }), None),
+        (
+            "find",
+            json!({ "by": "Id", "id": 1, "pages": { "any": { "size": 1 } }, "extra": { "any": 1 } }),
+            None,
+        ),
         ("find", json!({ "by": "Id", "id": 1, "sise": 1 }), Some("`sise` (did you mean `size`?)")),
         ("find", json!({ "by": "Id", "id": 1, "exact": true }), Some("`exact`")),
         ("find", json!({ "by": "Id", "id": 1, "pages": { "any": { "x": 1 } } }), Some("`pages.any.x`")),

@@ -78,7 +78,7 @@ async fn arguments_are_validated_in_every_form() {
     {
         let error = call(&client, tool, arguments).await;
         assert!(
-            error.starts_with("error: ") && error.contains("integer") && error.contains("billing.get(id: "),
+            error.starts_with("error: ") && error.contains("integer") && error.contains("billing_get(id: "),
             "{error}"
         );
     }

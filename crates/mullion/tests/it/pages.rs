@@ -1,7 +1,9 @@
 //! MCP Apps: calls from a page, and the page itself.
 
 use futures_util::{StreamExt, stream};
-use mullion::provider::{BoxFuture, BoxStream, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError};
+use mullion::provider::{
+    BoxFuture, BoxStream, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
+};
 use mullion::wire::to_json;
 use mullion::*;
 
@@ -62,7 +64,10 @@ async fn the_built_ins_do_not_give_a_model_what_is_for_pages() {
     let client = endpoint().await.client(caller("ann")).form(Form::Search);
     assert!(!call(&client, "mullion_search", json!({ "query": "poll" })).await.contains("poll"));
     for built_in in ["mullion_describe", "mullion_call", "mullion_read"] {
-        assert_eq!(call(&client, built_in, json!({ "name": "one_poll" })).await, "error: Unknown tool: one_poll");
+        assert_eq!(
+            call(&client, built_in, json!({ "name": "one_poll" })).await,
+            "error: Unknown tool: one_poll"
+        );
     }
 }
 
@@ -70,7 +75,8 @@ async fn the_built_ins_do_not_give_a_model_what_is_for_pages() {
 async fn a_page_that_is_not_listed_comes_with_its_tool() {
     let endpoint = endpoint().await;
     let read = async |user, uri: &str| {
-        let result = endpoint.client(caller(user)).request(Method::ReadResource { uri: uri.to_owned() }).await;
+        let result =
+            endpoint.client(caller(user)).request(Method::ReadResource { uri: uri.to_owned() }).await;
         result.ok().map(|result| serde_json::from_str::<Value>(result.get()).unwrap()["from"].take())
     };
     assert_eq!(read("bob", "ui://two").await, Some(json!("two")));

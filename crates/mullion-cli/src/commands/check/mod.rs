@@ -10,7 +10,7 @@ use indexmap::{IndexMap, IndexSet};
 use mullion::access::Principal;
 use mullion::{AppState, AppStatus, Caller};
 use mullion_oidc::Issuers;
-use mullion_surface::{Finding, review};
+use mullion_surface::{Finding, review, review_instructions};
 use serde::Serialize;
 
 use super::app;
@@ -95,12 +95,16 @@ async fn review_surfaces(gateway: &Gateway, callers: Vec<Caller>, report: &mut R
     let (hasher, mut seen) = (RandomState::new(), HashSet::new());
     let (mut findings, mut errors) = (IndexMap::new(), IndexMap::new());
     for caller in callers {
-        let tools = gateway.endpoint.client(caller.clone()).tools().await.unwrap_or_else(|error| {
+        let client = gateway.endpoint.client(caller.clone());
+        let tools = client.tools().await.unwrap_or_else(|error| {
             errors.entry(error.message).or_insert(caller);
             Vec::new()
         });
         if seen.insert(hasher.hash_one(tools.iter().map(|tool| tool.definition.get()).collect::<Vec<_>>())) {
-            for finding in review(tools.iter().map(|tool| &*tool.definition)) {
+            let of_instructions = client.instructions().await.as_deref().and_then(review_instructions);
+            for finding in
+                review(tools.iter().map(|tool| &*tool.definition)).into_iter().chain(of_instructions)
+            {
                 findings.entry((finding.client, finding.remedy, finding.tool.clone())).or_insert(finding);
             }
         }
@@ -134,7 +138,7 @@ impl Report {
         for ((client, remedy), findings) in kinds {
             say(format!("\nwarning: {client} would not take these as they are:"))?;
             for Finding { tool, problem, .. } in findings.iter().take(MAX_EXAMPLES) {
-                say(format!("  {}: it {problem}", tool.as_deref().unwrap_or("the list")))?;
+                say(format!("  {}: it {problem}", tool.as_deref().unwrap_or("the server")))?;
             }
             let others: IndexSet<_> =
                 findings.iter().skip(MAX_EXAMPLES).filter_map(|it| it.tool.as_ref()).collect();

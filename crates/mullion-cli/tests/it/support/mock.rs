@@ -16,7 +16,9 @@ pub struct Mock {
     task: tokio::task::JoinHandle<()>,
 }
 
+#[derive(Default)]
 struct Seen {
+    instructions: String,
     tools: Vec<Value>,
     requests: Vec<(HeaderMap, Value)>,
     release: Arc<tokio::sync::Notify>,
@@ -39,7 +41,7 @@ impl Mock {
     }
 
     pub fn new(tools: Vec<Value>) -> Self {
-        let state = Arc::new(Mutex::new(Seen { tools, requests: Vec::new(), release: Arc::default() }));
+        let state = Arc::new(Mutex::new(Seen { tools, ..Seen::default() }));
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         let router = Router::new().route("/mcp", post(answer)).with_state(state.clone());
@@ -48,6 +50,10 @@ impl Mock {
 
     pub fn set_tools(&self, tools: Vec<Value>) {
         self.state.lock().unwrap().tools = tools;
+    }
+
+    pub fn set_instructions(&self, instructions: String) {
+        self.state.lock().unwrap().instructions = instructions;
     }
 
     pub fn release(&self) {
@@ -92,6 +98,7 @@ async fn answer(
             "protocolVersion": "2025-11-25",
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "mock", "version": "1"},
+            "instructions": state.lock().unwrap().instructions,
         }),
         Some("ping") => json!({}),
         Some("tools/list") => json!({"tools": tools}),

@@ -26,7 +26,8 @@ pub(crate) async fn listen<S: Service>(
     filter: Filter,
 ) -> Result<Response, RpcError> {
     let _slot = context.state().streams.acquire(context.client.identity())?;
-    let mut changes = watch(&context.client, &filter, context.peer.revision, context.peer.capabilities()).await?;
+    let mut changes =
+        watch(&context.client, &filter, context.peer.revision, context.peer.capabilities()).await?;
     let acknowledgement = begin_notification("notifications/subscriptions/acknowledged", Some(&context.id));
     let mut next = Some(Interim::Message(acknowledgement.member("notifications", &filter).finish()));
     while let Some(notifier) = context.notifier() {

@@ -197,7 +197,13 @@ impl Service for Fake {
         Ok(Reply::Complete(to_json(&result)))
     }
 
-    async fn watch(&self, _: &String, interest: Interest, _: Revision, _: &Capabilities) -> Result<Changes, RpcError> {
+    async fn watch(
+        &self,
+        _: &String,
+        interest: Interest,
+        _: Revision,
+        _: &Capabilities,
+    ) -> Result<Changes, RpcError> {
         if interest.uris.iter().any(|uri| uri == "test://gone") {
             return Err(RpcError::resource_not_found("test://gone"));
         }

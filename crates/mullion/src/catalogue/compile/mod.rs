@@ -23,7 +23,8 @@ pub(super) fn app(
     sources: &[Source<'_>],
 ) -> Result<CompiledApp, Vec<String>> {
     let manifest = declared.and_then(|declared| declared.manifest.as_deref());
-    let validation = if declared.is_none_or(|it| it.validate) { Validation::Forgiving } else { Validation::Off };
+    let validation =
+        if declared.is_none_or(|it| it.validate) { Validation::Forgiving } else { Validation::Off };
     let mut parsed: Vec<_> =
         sources.iter().map(|source| ParsedTools::new(*source, &host.schema_limits, validation)).collect();
     let mut warnings = parsed.iter_mut().flat_map(|each| each.warnings.drain(..)).collect();

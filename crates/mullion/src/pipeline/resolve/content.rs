@@ -51,7 +51,8 @@ async fn read(access: &AccessContext, uri: &str, resumed_app: Option<&Slug>) -> 
         .filter(|app| resumed_app.is_none_or(|resumed| app.slug.as_ref() == Some(resumed)));
     let contents = content::gather(access, apps.collect(), ContentKind::Resources).await;
     let route_to = |owner| route(access, owner, Item::Resource(uri.to_owned()), missing.clone());
-    if let Some(owner) = content::declared_owner(&contents, uri).or_else(|| content::page_owner(access, uri)) {
+    if let Some(owner) = content::declared_owner(&contents, uri).or_else(|| content::page_owner(access, uri))
+    {
         return Resolution::One(route_to(owner));
     }
     let mut routes: Vec<_> = content::likely_owners(&contents, uri).into_iter().map(route_to).collect();

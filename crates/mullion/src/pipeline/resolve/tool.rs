@@ -181,7 +181,8 @@ impl Found<'_> {
             READ_BUILTIN => Via::ReadBuiltin,
             _ => return None,
         };
-        let repaired = self.app.catalog.check_arguments(self.action, arguments?, Form::Flat, |_| true).ok()?;
+        let repaired =
+            self.app.catalog.check_arguments(self.action, arguments?, Form::Flat, |_| true).ok()?;
         Some((via, serde_json::from_str(repaired.as_deref().or(arguments)?.get()).ok()?))
     }
 
