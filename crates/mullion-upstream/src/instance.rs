@@ -1,10 +1,11 @@
 //! One process or session, as its callers see it.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use mullion_sandbox::View;
 use mullion_wire::client::Client;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -39,6 +40,8 @@ pub(crate) struct Instance {
     /// Whether a call has succeeded since the last start.
     pub has_served: AtomicBool,
     pub pin_check: PinCheck,
+    /// What the latest child is shown of the file system, if it is confined, and the connection to that child.
+    view: Mutex<(Weak<View>, Weak<Client>)>,
     usage: Mutex<Usage>,
 }
 
@@ -56,6 +59,7 @@ impl Instance {
             probe_requested: Notify::new(),
             has_served: AtomicBool::new(false),
             pin_check: PinCheck::default(),
+            view: Mutex::default(),
             usage: Mutex::new(Usage { leases: 0, last_used: Instant::now() }),
         }
     }
@@ -65,6 +69,21 @@ impl Instance {
         match &*self.state.borrow() {
             State::Up(client) if !client.is_closed() => Some(client.clone()),
             _ => None,
+        }
+    }
+
+    pub fn set_view(&self, view: Option<&Arc<View>>, client: &Arc<Client>) {
+        *self.view.lock() = (view.map(Arc::downgrade).unwrap_or_default(), Arc::downgrade(client));
+    }
+
+    /// Lets a confined child see the files as they are now. If that takes a new child, waits until this one is gone.
+    pub async fn refresh_view(&self) {
+        let (view, client) = self.view.lock().clone();
+        if let Some(view) = view.upgrade()
+            && !view.refresh().await
+            && let Some(client) = client.upgrade()
+        {
+            Box::pin(client.closed()).await;
         }
     }
 

@@ -74,7 +74,7 @@ impl Launcher {
             let connected = match &self.settings.source {
                 Source::Command(program) => {
                     let (spawned, output, input) =
-                        Process::spawn(program, &self.settings, &self.diagnostics)?;
+                        Process::spawn(program, &self.settings, &self.diagnostics).await?;
                     tokio::select! {
                         connected = Client::over_pipe(output, input, options.clone()) => connected,
                         () = process.insert(spawned).ended() => Err(ClientError::Unreachable("it ended".to_owned())),

@@ -34,6 +34,7 @@ mod supervisor;
 mod upstream;
 
 pub use isolation::Isolation;
+pub use mullion_sandbox as sandbox;
 pub use mullion_wire::client::Credentials;
 pub use upstream::Upstream;
 

@@ -34,6 +34,7 @@ async fn relay(
 ) -> Result<Reply, ClientError> {
     let mut may_repeat = true;
     loop {
+        instance.refresh_view().await;
         let client = match instance.current() {
             Some(client) => client,
             None => Box::pin(instance.connection()).await.map_err(ClientError::Unreachable)?,

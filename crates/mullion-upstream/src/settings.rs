@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion::access::Pattern;
+use mullion_sandbox::Confinement;
 use mullion_wire::client::{ClientOptions, Credentials};
 use url::Url;
 
@@ -33,6 +34,7 @@ pub(crate) struct Settings {
     /// If set, a child inherits every variable but these, and not just a few.
     pub inherit_env_except: Option<Vec<OsString>>,
     pub cwd: Option<PathBuf>,
+    pub confinement: Option<Confinement>,
     /// Holds the data folder of every instance of every app.
     #[allow(dead_code)]
     pub data_root: Option<PathBuf>,
@@ -65,6 +67,7 @@ impl Settings {
             env: Vec::new(),
             inherit_env_except: None,
             cwd: None,
+            confinement: None,
             data_root: None,
             data_dir: None,
             headers: Vec::new(),

@@ -87,6 +87,7 @@ impl<'a> Supervisor<'a> {
                 Err(reason) => return reason,
             };
         attempt.client = Some((client.clone(), Instant::now()));
+        self.instance.set_view(attempt.process.as_ref().and_then(Process::view), &client);
         self.instance.state.send_replace(State::Up(client.clone()));
         let ended = async {
             match &mut attempt.process {
@@ -144,7 +145,7 @@ impl Attempt {
     /// A process that has ended explains more than the pipe that closed with it.
     async fn explain(&mut self, reason: String) -> String {
         match &mut self.process {
-            Some(process) => process.obituary().await.unwrap_or(reason),
+            Some(process) => process.explain(reason).await,
             None => reason,
         }
     }

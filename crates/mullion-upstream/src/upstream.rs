@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use mullion::access::Pattern;
 use mullion_wire::client::Credentials;
+use mullion_sandbox::Confinement;
 use parking_lot::RwLock;
 
 use crate::isolation::Isolation;
@@ -88,6 +89,11 @@ impl Upstream {
     /// Sets the folder that the command runs in.
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
         self.with(|settings| settings.cwd = Some(folder.into()))
+    }
+
+    /// Confines the command. `main` must begin with [`run_launcher_if_asked`](crate::sandbox::run_launcher_if_asked).
+    pub fn confine(self, confinement: Confinement) -> Self {
+        self.with(|settings| settings.confinement = Some(confinement))
     }
 
     /// Sends a header with every request to the URL.

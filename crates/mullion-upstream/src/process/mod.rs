@@ -1,25 +1,27 @@
 //! A child process and its descendants.
 
+#[cfg(unix)]
+mod descendants;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
-#[cfg(unix)]
-mod strays;
 
 use std::ffi::{OsStr, OsString};
+use std::future::pending;
 use std::io;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mullion_sandbox::{Confinement, Error as ConfinementError, Launch, Program, View};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::platform::Family;
-use crate::journal::{Journal, MAX_READ_BYTES};
+use self::platform::ProcessTree;
+use crate::diagnostics::{Diagnostics, MAX_READ_BYTES};
 use crate::settings::Settings;
 
 /// What a child needs to find its programs, its files and the network. The rest may hold the gateway's secrets.
@@ -31,84 +33,126 @@ const INHERITED: &[&str] = &[
     "PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE",
 ];
 
-const AFTER_CLOSING: Duration = Duration::from_millis(700);
-const AFTER_TERMINATING: Duration = Duration::from_millis(800);
-const AFTER_KILLING: Duration = Duration::from_millis(500);
-/// How long the last words of a process that has ended are waited for.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+/// How long each step of a stop is given: closing the input, SIGTERM and SIGKILL.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(700);
+const TERMINATE_TIMEOUT: Duration = Duration::from_millis(800);
+const KILL_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long the last output of a process that has ended is waited for.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Dropping it kills the child and its descendants.
 pub(crate) struct Process {
-    family: Family,
+    tree: ProcessTree,
+    /// `None` if it is not confined.
+    confined: Option<(Confinement, Arc<View>)>,
+    /// Why it was killed, if its confinement no longer held.
+    killed_because: Option<String>,
+    diagnostics: Arc<Diagnostics>,
     /// The latest line of standard error. It closes when the last descendant lets go of that.
     stderr: watch::Receiver<String>,
     _reader: AbortOnDropHandle<()>,
 }
 
 impl Process {
-    pub fn spawn(
-        program: &OsStr,
+    pub async fn spawn(
+        command: &OsStr,
         settings: &Settings,
-        journal: &Arc<Journal>,
+        diagnostics: &Arc<Diagnostics>,
     ) -> Result<(Self, ChildStdout, ChildStdin), String> {
         if let Some(folder) = settings.cwd.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(format!("its folder `{}` does not exist", folder.display()));
         }
-        let inherited: Vec<_> = match &settings.inherit_env_except {
-            Some(except) => std::env::vars_os().filter(|(name, _)| !except.contains(name)).collect(),
-            None => INHERITED
-                .iter()
-                .filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?)))
-                .collect(),
-        };
-        let mut command = Command::new(platform::locate(program, settings));
-        command
-            .args(&settings.args)
-            .env_clear()
-            .envs(inherited.into_iter().chain(settings.env.iter().cloned()));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(folder) = &settings.cwd {
-            command.current_dir(folder);
+        let spawning = Self::spawn_program(program(command, settings), settings, diagnostics);
+        match timeout(settings.client.start_timeout, spawning).await {
+            Ok(Ok(spawned)) => Ok(spawned),
+            Ok(Err(SpawnError::Confinement(ConfinementError::NotFound))) => Err(not_found(command)),
+            Ok(Err(SpawnError::Confinement(error))) => Err(error.to_string()),
+            Ok(Err(SpawnError::System(error))) if error.kind() == io::ErrorKind::NotFound => Err(not_found(command)),
+            Ok(Err(SpawnError::System(error))) => Err(format!("the command `{}` cannot be run: {error}", command.display())),
+            Err(_) => Err("it was not confined within its `start_timeout`".to_owned()),
         }
-        let mut family = Family::spawn(command).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                let help =
-                    if program.to_string_lossy().contains(' ') { "; its arguments go in `args`" } else { "" };
-                format!("the command `{}` was not found{help}", program.display())
-            }
-            _ => format!("the command `{}` cannot be run: {error}", program.display()),
-        })?;
-        let (Some(input), Some(output), Some(errors)) = family.take_pipes() else {
-            return Err("its standard streams could not be opened".to_owned());
+    }
+
+    async fn spawn_program(
+        program: Program,
+        settings: &Settings,
+        diagnostics: &Arc<Diagnostics>,
+    ) -> Result<(Self, ChildStdout, ChildStdin), SpawnError> {
+        let launch = match &settings.confinement {
+            Some(confinement) => confinement.prepare(&program).await.map_err(SpawnError::Confinement)?,
+            None => None,
+        };
+        let mut command = launch.as_ref().map_or_else(|| unconfined(program, settings), Launch::command);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut tree = ProcessTree::spawn(command).map_err(SpawnError::System)?;
+        let (Some(pid), (Some(mut input), Some(mut output), Some(errors))) = (tree.id(), tree.take_pipes()) else {
+            return Err(SpawnError::System(io::ErrorKind::BrokenPipe.into()));
         };
         let (latest, stderr) = watch::channel(String::new());
-        let reader = tokio::spawn(read_stderr(errors, journal.clone(), latest));
-        Ok((Self { family, stderr, _reader: AbortOnDropHandle::new(reader) }, output, input))
+        let _reader = AbortOnDropHandle::new(tokio::spawn(read_stderr(errors, diagnostics.clone(), latest)));
+        let view = match launch {
+            Some(launch) => Some(launch.finish(pid, &mut input, &mut output).await.map_err(SpawnError::Confinement)?),
+            None => None,
+        };
+        let confined = settings.confinement.clone().zip(view.map(Arc::new));
+        let diagnostics = diagnostics.clone();
+        Ok((Self { tree, confined, killed_because: None, diagnostics, stderr, _reader }, output, input))
+    }
+
+    /// What it is shown of the file system, if it is confined.
+    pub fn view(&self) -> Option<&Arc<View>> {
+        self.confined.as_ref().map(|(_, view)| view)
     }
 
     /// Resolves a little after the child itself has ended, when what it wrote has been read.
     ///
     /// Its descendants are told to go at once: one that held the pipes open would hide the end from the reader.
+    /// A child that could reach a protected file is killed.
     pub async fn ended(&mut self) {
-        self.exited().await;
-        self.family.terminate();
-        tokio::time::sleep(LAST_WORDS).await;
+        let view = self.view().cloned();
+        let outdated = async {
+            match &view {
+                Some(view) => view.follow().await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            () = self.exited() => self.tree.terminate(),
+            reason = outdated => {
+                self.killed_because = Some(reason);
+                self.tree.kill().await;
+            }
+        }
+        tokio::time::sleep(DRAIN_TIMEOUT).await;
     }
 
     /// To be called before its input is closed, since the descendants of a child that has ended cannot be found.
     pub fn note_descendants(&mut self) {
         #[cfg(unix)]
-        self.family.survey();
+        self.tree.scan_descendants();
     }
 
     async fn exited(&mut self) {
-        let _ = self.family.wait().await;
+        let _ = self.tree.wait().await;
     }
 
-    /// How the child ended and what it said last, if it has ended or is just about to.
-    pub async fn obituary(&mut self) -> Option<String> {
-        let status = timeout(LAST_WORDS, self.family.wait()).await.ok()?.ok()?;
-        let _ = timeout(LAST_WORDS, self.all_gone()).await;
+    /// Explains a failure. A child that has ended says more than `reason`, which may only be that its pipe closed.
+    pub async fn explain(&mut self, reason: String) -> String {
+        if let Some(reason) = self.killed_because.take() {
+            return reason;
+        }
+        let reason = self.describe_exit().await.unwrap_or(reason);
+        let stderr = self.diagnostics.health().stderr.join("\n");
+        match self.confined.as_ref().and_then(|(confinement, _)| confinement.hint(&stderr)) {
+            Some(hint) => format!("{reason}; {hint}"),
+            None => reason,
+        }
+    }
+
+    /// How the child ended and what it wrote last, if it has ended or is just about to.
+    async fn describe_exit(&mut self) -> Option<String> {
+        let status = timeout(DRAIN_TIMEOUT, self.tree.wait()).await.ok()?.ok()?;
+        let _ = timeout(DRAIN_TIMEOUT, self.all_gone()).await;
         Some(match self.stderr.borrow().as_str() {
             "" => format!("it ended ({status})"),
             last => format!("it ended ({status}) after writing: {last}"),
@@ -117,10 +161,10 @@ impl Process {
 
     /// Ends the child and its descendants, as gently as they allow. Its input has been closed.
     pub async fn stop(mut self) {
-        let _ = timeout(AFTER_CLOSING, self.exited()).await;
-        self.family.terminate();
-        let _ = timeout(AFTER_TERMINATING, self.all_gone()).await;
-        let _ = timeout(AFTER_KILLING, self.family.kill()).await;
+        let _ = timeout(CLOSE_TIMEOUT, self.exited()).await;
+        self.tree.terminate();
+        let _ = timeout(TERMINATE_TIMEOUT, self.all_gone()).await;
+        let _ = timeout(KILL_TIMEOUT, self.tree.kill()).await;
     }
 
     async fn all_gone(&mut self) {
@@ -129,13 +173,48 @@ impl Process {
     }
 }
 
-async fn read_stderr(stderr: ChildStderr, journal: Arc<Journal>, latest: watch::Sender<String>) {
+enum SpawnError {
+    Confinement(ConfinementError),
+    System(io::Error),
+}
+
+/// The command with all that a child gets.
+fn program(command: &OsStr, settings: &Settings) -> Program {
+    let mut env: Vec<_> = match &settings.inherit_env_except {
+        Some(except) => std::env::vars_os().filter(|(name, _)| !except.contains(name)).collect(),
+        None => INHERITED.iter().filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?))).collect(),
+    };
+    env.extend(settings.env.iter().cloned());
+    Program {
+        command: command.to_owned(),
+        args: settings.args.clone(),
+        env,
+        cwd: settings.cwd.clone(),
+        data_dir: settings.data_dir.clone(),
+    }
+}
+
+fn unconfined(program: Program, settings: &Settings) -> Command {
+    let mut command = Command::new(platform::locate(&program.command, settings));
+    command.args(program.args).env_clear().envs(program.env);
+    if let Some(folder) = program.cwd {
+        command.current_dir(folder);
+    }
+    command
+}
+
+fn not_found(command: &OsStr) -> String {
+    let help = if command.to_string_lossy().contains(' ') { "; its arguments go in `args`" } else { "" };
+    format!("the command `{}` was not found{help}", command.display())
+}
+
+async fn read_stderr(stderr: ChildStderr, diagnostics: Arc<Diagnostics>, latest: watch::Sender<String>) {
     let mut reader = BufReader::new(stderr);
     let mut line = Vec::new();
     let mut begins_line = true;
     while let Ok(1..) = (&mut reader).take(MAX_READ_BYTES as u64).read_until(b'\n', &mut line).await {
         if begins_line && !line.trim_ascii().is_empty() {
-            latest.send_replace(journal.stderr(&String::from_utf8_lossy(&line)));
+            latest.send_replace(diagnostics.stderr(&String::from_utf8_lossy(&line)));
         }
         begins_line = line.ends_with(b"\n");
         line.clear();

@@ -11,32 +11,32 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
-use super::strays::Lineage;
+use super::descendants::Descendants;
 use crate::settings::Settings;
 
 /// Runs in the child's group, reading a pipe that closes however the gateway dies. It then ends the group, and the
-/// strays that the last line named. While it lives the group's number cannot pass to another, so a late signal
-/// reaches no stranger.
-const WATCHDOG: &str = "trap '' HUP INT TERM; while read -r line; do strays=$line; done; \
-    kill -s TERM $strays 0; sleep 1; kill -s KILL $strays 0";
-const SURVEY_EVERY: Duration = Duration::from_secs(1);
+/// detached descendants that the last line named. While it lives the group's number cannot be reused, so a late
+/// signal reaches no other process. It is not confined, but a confined child cannot trace it or write to its pipe.
+const WATCHDOG: &str = "trap '' HUP INT TERM; while read -r line; do detached=$line; done; \
+    kill -s TERM $detached 0; sleep 1; kill -s KILL $detached 0";
+const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) fn locate(program: &OsStr, _settings: &Settings) -> OsString {
     program.to_owned()
 }
 
-pub(super) struct Family {
+pub(super) struct ProcessTree {
     child: Child,
     watchdog: Option<Watchdog>,
     /// None once it has been killed.
-    group: Option<(Pid, Lineage)>,
+    group: Option<(Pid, Descendants)>,
 }
 
 struct Watchdog {
     shell: Child,
     /// It does not block, so a watchdog that was stopped holds nothing up.
     input: std::fs::File,
-    told: Vec<i32>,
+    reported: Vec<i32>,
 }
 
 impl Watchdog {
@@ -51,18 +51,18 @@ impl Watchdog {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        Ok(Self { shell, input: input.into_nonblocking_fd()?.into(), told: Vec::new() })
+        Ok(Self { shell, input: input.into_nonblocking_fd()?.into(), reported: Vec::new() })
     }
 
-    fn tell(&mut self, strays: &[i32]) {
-        let line = || strays.iter().map(i32::to_string).collect::<Vec<_>>().join(" ") + "\n";
-        if self.told != strays && self.input.write_all(line().as_bytes()).is_ok() {
-            self.told = strays.to_vec();
+    fn report(&mut self, detached: &[i32]) {
+        let line = || detached.iter().map(i32::to_string).collect::<Vec<_>>().join(" ") + "\n";
+        if self.reported != detached && self.input.write_all(line().as_bytes()).is_ok() {
+            self.reported = detached.to_vec();
         }
     }
 }
 
-impl Family {
+impl ProcessTree {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let child = command.process_group(0).kill_on_drop(true).spawn()?;
         let group = child.id().and_then(|id| i32::try_from(id).ok());
@@ -70,7 +70,11 @@ impl Family {
             let spawned = Watchdog::spawn(group);
             spawned.inspect_err(|error| tracing::debug!("a child runs without a watchdog: {error}")).ok()
         });
-        Ok(Self { child, watchdog, group: group.map(|group| (Pid::from_raw(group), Lineage::of(group))) })
+        Ok(Self { child, watchdog, group: group.map(|group| (Pid::from_raw(group), Descendants::of(group))) })
+    }
+
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
     }
 
     pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
@@ -80,20 +84,20 @@ impl Family {
     /// Waits for the child, and meanwhile keeps track of its descendants.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         loop {
-            self.survey();
-            if let Ok(status) = timeout(SURVEY_EVERY, self.child.wait()).await {
+            self.scan_descendants();
+            if let Ok(status) = timeout(SCAN_INTERVAL, self.child.wait()).await {
                 return status;
             }
         }
     }
 
     /// Notes the descendants while they can still be traced to the child, and gives those outside its group.
-    pub fn survey(&mut self) -> Vec<i32> {
-        let strays = self.group.as_mut().map(|(_, lineage)| lineage.strays()).unwrap_or_default();
+    pub fn scan_descendants(&mut self) -> Vec<i32> {
+        let detached = self.group.as_mut().map(|(_, descendants)| descendants.find_detached()).unwrap_or_default();
         if let Some(watchdog) = &mut self.watchdog {
-            watchdog.tell(&strays);
+            watchdog.report(&detached);
         }
-        strays
+        detached
     }
 
     pub fn terminate(&mut self) {
@@ -110,8 +114,8 @@ impl Family {
     }
 
     fn signal(&mut self, signal: Signal) {
-        for stray in self.survey() {
-            let _ = kill(Pid::from_raw(stray), signal);
+        for pid in self.scan_descendants() {
+            let _ = kill(Pid::from_raw(pid), signal);
         }
         if let Some((group, _)) = self.group {
             let _ = killpg(group, signal);
@@ -119,7 +123,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.signal(Signal::SIGKILL);
     }

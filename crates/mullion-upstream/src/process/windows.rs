@@ -17,11 +17,15 @@ pub(super) fn locate(program: &OsStr, settings: &Settings) -> OsString {
     which::which_in(program, path, folder).map_or_else(|_| program.to_owned(), Into::into)
 }
 
-pub(super) struct Family(Box<dyn ChildWrapper>);
+pub(super) struct ProcessTree(Box<dyn ChildWrapper>);
 
-impl Family {
+impl ProcessTree {
     pub fn spawn(command: Command) -> io::Result<Self> {
         CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn().map(Self)
+    }
+
+    pub fn id(&self) -> Option<u32> {
+        self.0.id()
     }
 
     pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {

@@ -47,7 +47,7 @@ impl View {
     /// changes, it takes one `stat` of each folder that holds protected files.
     pub async fn refresh(&self) -> bool {
         if !self.shared.tracker.try_read().is_some_and(|tracker| tracker.looks_current()) {
-            self.check().await;
+            Box::pin(self.check()).await;
         }
         !self.shared.failure.initialized()
     }

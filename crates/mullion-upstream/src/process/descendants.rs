@@ -8,48 +8,48 @@ const MAX_DESCENDANTS: usize = 400;
 
 /// A process, told from a later one with the same number by when it started.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Identity {
+struct ProcessId {
     pid: i32,
     started: u64,
 }
 
 /// The descendants that have been seen. They stay known when their parent ends.
-pub(super) struct Lineage {
+pub(super) struct Descendants {
     group: i32,
-    known: BTreeSet<Identity>,
+    known: BTreeSet<ProcessId>,
 }
 
-impl Lineage {
-    /// The lineage of a child that leads its own group.
+impl Descendants {
+    /// Those of a child that leads its own group.
     pub fn of(child: i32) -> Self {
-        Self { group: child, known: inspect(child).map(|(identity, _)| identity).into_iter().collect() }
+        Self { group: child, known: inspect(child).map(|(process, _)| process).into_iter().collect() }
     }
 
     /// Looks for new descendants, and gives all that now live outside the group.
-    pub fn strays(&mut self) -> Vec<i32> {
-        let living = |known: &Identity| inspect(known.pid).filter(|(found, _)| found == known);
-        let mut unvisited: Vec<_> = std::mem::take(&mut self.known).iter().filter_map(living).collect();
-        let mut strays = Vec::new();
+    pub fn find_detached(&mut self) -> Vec<i32> {
+        let still_running = |known: &ProcessId| inspect(known.pid).filter(|(found, _)| found == known);
+        let mut unvisited: Vec<_> = std::mem::take(&mut self.known).iter().filter_map(still_running).collect();
+        let mut detached = Vec::new();
         while self.known.len() < MAX_DESCENDANTS
             && let Some((process, group)) = unvisited.pop()
         {
             if self.known.insert(process) {
-                strays.extend((group != self.group).then_some(process.pid));
+                detached.extend((group != self.group).then_some(process.pid));
                 unvisited.extend(children(process.pid).into_iter().filter_map(inspect));
             }
         }
-        strays.sort_unstable();
-        strays
+        detached.sort_unstable();
+        detached
     }
 }
 
 /// A process and its group.
-fn inspect(pid: i32) -> Option<(Identity, i32)> {
+fn inspect(pid: i32) -> Option<(ProcessId, i32)> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The program's name comes first, in brackets, and can hold anything.
     let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
     let field = |index| after_name.split_ascii_whitespace().nth(index);
-    Some((Identity { pid, started: field(19)?.parse().ok()? }, field(2)?.parse().ok()?))
+    Some((ProcessId { pid, started: field(19)?.parse().ok()? }, field(2)?.parse().ok()?))
 }
 
 fn children(pid: i32) -> Vec<i32> {
