@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use mullion::App;
+use mullion_upstream::sandbox::run_launcher_if_asked;
 
 use crate::args::Arguments;
 use crate::commands;
@@ -30,7 +31,11 @@ impl Cli {
     }
 
     /// Does what the process's arguments ask. It makes its own Tokio runtime, so call it from a plain `main`.
+    ///
+    /// Each child is confined by a copy of this program, which runs `main` up to here. If `main` first starts a
+    /// thread or does other work, begin it with [`run_launcher_if_asked`].
     pub fn run(self) -> ExitCode {
+        run_launcher_if_asked();
         match commands::run(Arguments::parse(), self.built_in) {
             Ok(()) => ExitCode::SUCCESS,
             Err(failure) => {

@@ -23,3 +23,4 @@ mod source;
 mod telemetry;
 
 pub use cli::Cli;
+pub use mullion_upstream::sandbox::run_launcher_if_asked;

@@ -1,6 +1,5 @@
 //! How one app's children are confined.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -126,17 +125,14 @@ fn locations(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     itself().into_iter().chain(path.canonicalize().ok())
 }
 
-/// Such as `confined by namespaces`.
-impl fmt::Display for Report {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self.mechanism {
-            Mechanism::Namespaces => "confined by namespaces",
-            Mechanism::Landlock => "confined by Landlock",
-            Mechanism::None => "not confined",
-        })?;
-        match &self.sandbox {
-            Some(sandbox) => write!(formatter, ", with a sandbox: {sandbox}"),
-            None => Ok(()),
+impl Report {
+    /// For a child that is given no [`Confinement`].
+    pub fn unconfined(reason: &str) -> Self {
+        Self {
+            mechanism: Mechanism::None,
+            reason: Some(reason.to_owned()),
+            sandbox: None,
+            fixed_folders: Vec::new(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The ways to confine a child, and which of them a system has.
 
+use std::fmt;
+
 use serde::Serialize;
 
 /// How a child is kept from the protected files. The stronger compares greater.
@@ -12,6 +14,16 @@ pub enum Mechanism {
     Landlock,
     /// It has user and mount namespaces of its own, in which they are left out.
     Namespaces,
+}
+
+impl fmt::Display for Mechanism {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::None => "none",
+            Self::Landlock => "landlock",
+            Self::Namespaces => "namespaces",
+        })
+    }
 }
 
 /// What this system offers. Each error says why it does not.

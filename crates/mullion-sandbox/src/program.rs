@@ -50,20 +50,32 @@ impl Program {
         std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned())
     }
 
-    /// The existing paths that its arguments and variables name, whole or as one field of a list or option.
+    /// The existing paths that its arguments and variables name.
     pub(crate) fn paths_given(&self) -> Vec<PathBuf> {
+        self.words().filter_map(|word| self.resolve(word)?.canonicalize().ok()).collect()
+    }
+
+    /// What its arguments and variables plainly give as a path, and does not exist. It may mean to make these.
+    pub fn missing_paths(&self) -> Vec<PathBuf> {
+        let paths =
+            self.words().filter(|word| ["/", "./", "../", "~/"].iter().any(|start| word.starts_with(start)));
+        let missing = paths.filter_map(|word| self.resolve(word)).filter(|path| !path.exists());
+        missing.map(|path| path.components().collect()).collect()
+    }
+
+    /// Each argument and variable, whole and as the fields of a list or option.
+    fn words(&self) -> impl Iterator<Item = &str> {
         let variables = self.env.iter().filter(|(name, _)| !AMBIENT_VARIABLES.iter().any(|it| name == it));
         let texts =
             self.args.iter().chain(variables.map(|(_, value)| value)).filter_map(|text| text.to_str());
-        let words = texts.flat_map(|text| [text].into_iter().chain(fields(text)));
-        let (folder, home) = (self.folder(), self.variable("HOME").map(Path::new));
-        let resolve = |word: &str| match word.strip_prefix('~') {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                Some(home?.join(rest.trim_start_matches('/')))
-            }
-            _ => Some(folder.join(word.strip_prefix("file://").unwrap_or(word))),
-        };
-        words.filter(|word| !word.is_empty()).filter_map(|word| resolve(word)?.canonicalize().ok()).collect()
+        texts.flat_map(|text| [text].into_iter().chain(fields(text))).filter(|word| !word.is_empty())
+    }
+
+    fn resolve(&self, word: &str) -> Option<PathBuf> {
+        match Path::new(word).strip_prefix("~") {
+            Ok(rest) => Some(Path::new(self.variable("HOME")?).join(rest)),
+            Err(_) => Some(self.folder().join(word.strip_prefix("file://").unwrap_or(word))),
+        }
     }
 }
 

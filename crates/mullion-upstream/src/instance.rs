@@ -1,8 +1,8 @@
 //! One process or session, as its callers see it.
 
 use std::ops::Deref;
-use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use mullion_sandbox::View;
@@ -81,9 +81,11 @@ impl Instance {
         let (view, client) = self.view.lock().clone();
         if let Some(view) = view.upgrade()
             && !view.refresh().await
-            && let Some(client) = client.upgrade()
         {
-            Box::pin(client.closed()).await;
+            let is_gone =
+                |state: &State| !matches!(state, State::Up(up) if Arc::as_ptr(up) == client.as_ptr());
+            let mut states = self.state.subscribe();
+            Box::pin(self.stopping.run_until_cancelled(states.wait_for(is_gone))).await;
         }
     }
 

@@ -54,6 +54,11 @@ impl<'a> Supervisor<'a> {
             else {
                 return attempt.clean_up("it has been stopped").await;
             };
+            if let Some(reason) = attempt.process.as_mut().and_then(|process| process.killed_because.take()) {
+                self.instance.state.send_replace(State::Starting);
+                attempt.clean_up(&self.launcher.diagnostics.failure(&reason)).await;
+                continue;
+            }
             let was_stable = attempt.client.as_ref().is_some_and(|(_, since)| since.elapsed() > STABLE_AFTER);
             if self.instance.has_served.swap(false, Ordering::Relaxed) || was_stable {
                 failures = 0;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion::access::Pattern;
-use mullion_wire::client::Credentials;
 use mullion_sandbox::Confinement;
+use mullion_wire::client::Credentials;
 use parking_lot::RwLock;
 
 use crate::isolation::Isolation;

@@ -5,6 +5,7 @@ use mullion::access::{Binding, Slug};
 use mullion::{AdminError, AppState, AppStatus};
 use serde::Serialize;
 
+use super::confinement::{self, ConfinedApp};
 use super::principals::{holder, within};
 use crate::args::{AppCommand, AppIn};
 use crate::failure::{Failure, Outcome};
@@ -26,10 +27,10 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
         let admin = |app: &AppIn| gateway.admin(app.within.tenant.as_ref());
         match command {
             AppCommand::List { slug: None, within, .. } => {
-                list(gateway, &gateway.admin(within.tenant.as_ref())?.apps()?)
+                list(gateway, gateway.admin(within.tenant.as_ref())?.apps()?).await
             }
             AppCommand::List { slug: Some(slug), within, .. } => {
-                show(gateway, gateway.admin(within.tenant.as_ref())?.app(&slug)?)
+                show(gateway, gateway.admin(within.tenant.as_ref())?.app(&slug)?).await
             }
             AppCommand::Install { app, bind, consent } => {
                 let mut bindings = Vec::new();
@@ -106,40 +107,41 @@ fn changed(gateway: &Gateway, app: &AppIn, state: &str, outcome: Result<bool, Ad
     output::report(gateway.json, &Changed { app: slug, changed, status }, text)
 }
 
-fn list(gateway: &Gateway, apps: &[AppStatus]) -> Outcome {
-    if gateway.json { output::json(apps) } else { print(apps) }
+async fn list(gateway: &Gateway, apps: Vec<AppStatus>) -> Outcome {
+    let apps = ConfinedApp::all(gateway, apps).await?;
+    if gateway.json { output::json(&apps) } else { print(&apps) }
 }
 
-fn show(gateway: &Gateway, app: AppStatus) -> Outcome {
-    let apps = [app];
+async fn show(gateway: &Gateway, app: AppStatus) -> Outcome {
+    let apps = ConfinedApp::all(gateway, [app]).await?;
     if gateway.json {
         return output::json(&apps);
     }
     print(&apps)?;
-    let [app] = apps;
-    if app.state == AppState::Ready {
+    for app in apps.iter().map(|app| &app.status).filter(|app| app.state == AppState::Ready) {
         let mut table = Table::new(["ACTION", "ROLE", "FLAT NAME"]);
         app.actions.iter().for_each(|it| table.row([&it.name, &it.role, &it.flat_name].map(String::clone)));
         say(format!("\n{table}"))?;
-        print_stderr(&app)?;
+        print_stderr(app)?;
     }
     Ok(())
 }
 
 /// A table of the apps, then all that is amiss with each.
-pub(super) fn print(apps: &[AppStatus]) -> Outcome {
-    let mut table = Table::new(["APP", "STATE", ">ACTIONS", "BINDINGS"]);
-    for app in apps {
+pub(super) fn print(apps: &[ConfinedApp]) -> Outcome {
+    let mut table = Table::new(["APP", "STATE", ">ACTIONS", "BINDINGS", "CONFINEMENT"]);
+    for confined @ ConfinedApp { status: app, .. } in apps {
         let pinned = app.pinned.then(|| "pinned".to_owned());
         let elsewhere = app.tenants.iter().map(|(tenant, state)| format!("{state} in {tenant}"));
         let state = listed([app.state.to_string()].into_iter().chain(pinned).chain(elsewhere));
         let actions =
             if app.state == AppState::Ready { app.actions.len().to_string() } else { "-".to_owned() };
-        table.row([app.slug.to_string(), state, actions, bindings(app)]);
+        table.row([app.slug.to_string(), state, actions, bindings(app), confined.summary()]);
     }
     table.say_or("There are no apps. Add one to the config as `[apps.SLUG]`.")?;
+    confinement::print_notes(apps)?;
 
-    for app in apps {
+    for ConfinedApp { status: app, .. } in apps {
         let slug = &app.slug;
         if app.state == AppState::Failed {
             say(format!("\nerror: `{slug}` has failed, and offers nothing:"))?;

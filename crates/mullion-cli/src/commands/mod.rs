@@ -5,6 +5,7 @@ mod audit;
 mod bind;
 mod call;
 mod check;
+mod confinement;
 mod credentials;
 mod demo;
 mod group;

@@ -1,5 +1,6 @@
 //! The life of the endpoint that a command works on: load the config, start, work, shut down.
 
+mod confinement;
 mod invalid_app;
 mod issuers;
 mod reload;
@@ -20,6 +21,7 @@ use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
 use mullion_upstream::credentials::Vault;
 use tracing_subscriber::filter::LevelFilter;
 
+use self::confinement::Confiner;
 pub(crate) use self::issuers::TrustedIssuers;
 use self::reload::Reloader;
 use self::settings::SettingsBuilder;
@@ -70,6 +72,8 @@ pub(crate) struct Gateway {
     pub loaded: LoadedConfig,
     /// `None` on PostgreSQL with no secret.
     pub vault: Option<Vault>,
+    /// `None` under `--servers`.
+    pub confiner: Option<Confiner>,
     pub json: bool,
     pub stop: StopSignal,
 }
@@ -80,11 +84,9 @@ impl Program {
         let watch = FileWatcher::new(loader.path());
         let loaded = loader.load(&self.built_in)?;
         surface.check(&loaded.config, &self.built_in)?;
-        let reloader = Reloader {
-            loader,
-            watch,
-            settings_builder: SettingsBuilder::new(self.built_in, surface.clone()),
-        };
+        let mut settings_builder = SettingsBuilder::new(self.built_in, surface.clone());
+        settings_builder.confiner = matches!(loader, ConfigLoader::File(_)).then(|| Confiner::new(&loaded));
+        let reloader = Reloader { loader, watch, settings_builder };
         Ok(Prepared { loaded, global: self.global, reloader, reseals: true })
     }
 
@@ -194,8 +196,15 @@ impl Prepared {
                 Start::None => builder.start_only([]),
             };
             let stop = StopSignal::listen()?;
-            let gateway =
-                Gateway { endpoint: builder.start().await?, loaded, vault, json: global.json, stop };
+            let confiner = reloader.settings_builder.confiner.clone();
+            let gateway = Gateway {
+                endpoint: builder.start().await?,
+                loaded,
+                vault,
+                confiner,
+                json: global.json,
+                stop,
+            };
             let outcome = work(&gateway, &mut reloader).await;
             gateway.endpoint.shutdown().await;
             if let Some(vault) = &gateway.vault {

@@ -7,6 +7,7 @@ use mullion::surface::{Filter, Form, NamespacePattern, Options};
 use mullion::{ActionName, App, AuditSettings, Caller, Endpoint, Settings, User};
 use mullion_upstream::credentials::Vault;
 
+use super::confinement::Confiner;
 use super::invalid_app::InvalidApp;
 use super::issuers::TrustedIssuers;
 use super::upstreams::Upstreams;
@@ -28,6 +29,7 @@ pub(super) struct SettingsBuilder {
     pub trusted: Option<TrustedIssuers>,
     pub traces: Option<Traces>,
     pub vault: Option<Vault>,
+    pub confiner: Option<Confiner>,
     upstreams: Upstreams,
 }
 
@@ -40,6 +42,7 @@ impl SettingsBuilder {
             trusted: None,
             traces: None,
             vault: None,
+            confiner: None,
             upstreams: Upstreams::default(),
         }
     }
@@ -47,7 +50,7 @@ impl SettingsBuilder {
     pub fn settings(&mut self, loaded: &LoadedConfig) -> Outcome<Settings> {
         let config = &loaded.config;
         let mut settings = callers(endpoint(Settings::new(), config), config)?.rules(rules(loaded));
-        self.upstreams.follow(loaded, self.vault.as_ref())?;
+        self.upstreams.follow(loaded, self.vault.as_ref(), self.confiner.as_ref())?;
         settings = self.apps(self.surface(settings, config), config);
         if let Some(traces) = &self.traces {
             settings = traces.add_to(settings);
@@ -58,6 +61,10 @@ impl SettingsBuilder {
             if !config.issuers.is_empty() {
                 settings = settings.verifier(issuers);
             }
+        }
+        // Last, so that an edit which is refused leaves the running config's files protected.
+        if let Some(confiner) = &self.confiner {
+            confiner.follow(loaded);
         }
         Ok(settings)
     }

@@ -8,6 +8,7 @@ use mullion::provider::Provider;
 use mullion_upstream::Upstream;
 use mullion_upstream::credentials::{Needs, Vault};
 
+use super::confinement::Confiner;
 use crate::config::{
     AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, ProcessConfig, RemoteConfig, Transport, UpstreamConfig,
     UpstreamLimits, secret_detection,
@@ -33,7 +34,12 @@ struct ProviderSettings {
 
 impl Upstreams {
     /// Nothing runs until an endpoint starts it, and nothing changes if this fails.
-    pub fn follow(&mut self, loaded: &LoadedConfig, vault: Option<&Vault>) -> Outcome {
+    pub fn follow(
+        &mut self,
+        loaded: &LoadedConfig,
+        vault: Option<&Vault>,
+        confiner: Option<&Confiner>,
+    ) -> Outcome {
         let mut providers = HashMap::new();
         for (slug, app) in loaded.config.apps() {
             let Some(keys) = app.upstream() else { continue };
@@ -42,7 +48,10 @@ impl Upstreams {
             let provider = match self.0.get(&slug) {
                 Some((known, provider)) if *known == settings => provider.clone(),
                 _ => {
-                    let Some(upstream) = upstream(&slug, &settings, &loaded.config) else { continue };
+                    let Some(mut upstream) = upstream(&slug, &settings, &loaded.config) else { continue };
+                    if let Some(confiner) = confiner {
+                        upstream = upstream.confine(confiner.of(app));
+                    }
                     Arc::new(with_credentials(upstream.name(slug.as_str()), &slug, app, loaded, vault)?)
                 }
             };

@@ -19,7 +19,7 @@ const PLAIN_SECTIONS: &[&str] =
 #[rustfmt::skip]
 const PLAIN_KEYS: &[&str] = &[
     "listen", "region", "admins", "threads", "allowed_hosts", "allowed_origins", "log_format", "lease", "quota", "caller_quota",
-    "first_list_wait", "tenant", "tenants",
+    "first_list_wait", "tenant", "tenants", "sandbox",
     "cwd", "pass_env", "env_file", "envFile", "type", "transport", "isolation", "relay_roots", "start_timeout", "call_timeout",
     "idle_timeout", "description", "form", "toon", "split", "separator", "discriminator", "names", "budget",
     "max_name_length", "parts", "strip_prefix", "namespaces", "tags", "roles", "bind", "tools", "enabled_tools",

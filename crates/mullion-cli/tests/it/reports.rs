@@ -82,11 +82,7 @@ fn check_shows_why_a_process_ended_and_what_it_could_reach() {
     let app = |folder| {
         format!("[apps.files]\ncommand = 'sh'\nargs = ['-c', 'echo no database >&2', '--root={folder}']")
     };
-    Project::new(&app("."))
-        .run("check")
-        .exits(1)
-        .says("| no database")
-        .says("holds the config and the store");
+    Project::new(&app(".")).run("check").exits(1).says("| no database").says("which holds mullion.toml");
     let project = Project::new(&app("shared"));
     project.write("shared/notes", "");
     assert_eq!(project.run("check --json").exits(1).json()["warnings"], json!([]));

@@ -8,6 +8,7 @@ mod files;
 mod launch;
 mod launcher;
 mod layout;
+mod outline;
 mod plan;
 mod probe;
 mod protocol;

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::files::{Context, FileId};
 use super::layout::Layout;
+use super::outline::Outline;
 use super::protocol::{Cover, Mounts, Protection, SandboxRules, Start};
 use super::runtime::{self, Runner};
 use super::view::{Folder, Tracker};
@@ -32,16 +33,25 @@ impl Plan {
         let fixed = tracker.fixed_folders();
 
         // What the child cannot make for itself must exist before the folders are listed.
-        make_caches(&program, sandbox.is_some(), &fixed);
+        if sandbox.is_none() {
+            make_expected_folders(&program, &fixed);
+        }
         let temp = private_temp(&mut program, sandbox.is_some(), &fixed)?;
         let sandbox = match (sandbox, &temp) {
-            (Some(sandbox), Some(temp)) => Some(rules(sandbox, &mut program, temp.path())?),
+            (Some(sandbox), Some(temp)) => Some(rules(sandbox, &mut program, temp.path(), mechanism)?),
             _ => None,
         };
 
-        tracker.list_folders()?;
+        tracker.list_folders(match &sandbox {
+            Some(sandbox) if mechanism == Mechanism::Namespaces => {
+                let others =
+                    [program.folder(), "/dev/shm".into()].into_iter().flat_map(|path| path.canonicalize());
+                Outline::new(sandbox, &tracker.layout, others.chain(program.paths_given()).collect())
+            }
+            _ => Outline::default(),
+        })?;
         let (folders, data_dir) = (&tracker.folders, tracker.data_dir.as_deref());
-        let protection = match tracker.mechanism {
+        let protection = match mechanism {
             Mechanism::Namespaces => Protection::Mounts(mounts(&tracker.layout, folders, data_dir)?),
             _ => grants(folders, data_dir),
         };
@@ -92,13 +102,14 @@ fn grants(folders: &BTreeMap<PathBuf, Folder>, data_dir: Option<&Path>) -> Prote
     Protection::Grants(granted.chain(everything).map(|(path, id)| (path.into(), id)).collect())
 }
 
-/// A first `npx` would make `~/.npm` itself.
-fn make_caches(program: &Program, is_sandboxed: bool, fixed: &BTreeSet<PathBuf>) {
-    for cache in Runner::of(program).into_iter().flat_map(|runner| runner.caches) {
-        let existing = cache.path.ancestors().find_map(|path| path.canonicalize().ok());
-        if !is_sandboxed && existing.is_some_and(|folder| fixed.contains(&folder)) {
-            // If this fails, the runner says so.
-            let _ = fs::create_dir_all(&cache.path);
+/// Makes the folders that well-known programs make on first use, where they no longer could.
+fn make_expected_folders(program: &Program, fixed: &BTreeSet<PathBuf>) {
+    let caches = Runner::of(program).into_iter().flat_map(|runner| runner.caches).map(|cache| cache.path);
+    for expected in caches.chain(runtime::output_folder(program)) {
+        let existing = expected.ancestors().find_map(|path| path.canonicalize().ok());
+        if existing.is_some_and(|folder| fixed.contains(&folder)) {
+            // If this fails, the program says so.
+            let _ = fs::create_dir_all(&expected);
         }
     }
 }
@@ -122,7 +133,12 @@ fn private_temp(
     Ok(Some(temp))
 }
 
-fn rules(sandbox: Sandbox, program: &mut Program, temp: &Path) -> Result<SandboxRules, Error> {
+fn rules(
+    sandbox: Sandbox,
+    program: &mut Program,
+    temp: &Path,
+    mechanism: Mechanism,
+) -> Result<SandboxRules, Error> {
     let existing = |path: &PathBuf| {
         path.canonicalize().map_err(|cause| Error::SandboxPath { path: path.clone(), cause })
     };
@@ -140,6 +156,10 @@ fn rules(sandbox: Sandbox, program: &mut Program, temp: &Path) -> Result<Sandbox
         let cause = io::Error::other("it leads through a link in a folder that the app may write");
         return Err(Error::SandboxPath { path: path.clone(), cause });
     }
+    // Without an outline all names below are revealed, so that is done only where a write would fail.
+    let ends = write.iter().chain(read.iter().filter(|_| mechanism == Mechanism::Namespaces));
+    let mut list = program.paths_given();
+    list.retain(|given| ends.clone().any(|end| end.starts_with(given)));
     let needed = runtime::readable(program, &write).into_iter();
     read.extend(needed.filter(|path| path.exists() && !runtime::is_replaceable_link(path, &write)));
     write.extend(runtime::WRITABLE_DEVICES.map(PathBuf::from));
@@ -153,5 +173,5 @@ fn rules(sandbox: Sandbox, program: &mut Program, temp: &Path) -> Result<Sandbox
             !cache.path.canonicalize().is_ok_and(|it| write.iter().any(|path| it.starts_with(path)))
         });
     }
-    Ok(SandboxRules { read, write, network: sandbox.network, caches, temp: temp.to_owned() })
+    Ok(SandboxRules { read, write, list, network: sandbox.network, caches, temp: temp.to_owned() })
 }

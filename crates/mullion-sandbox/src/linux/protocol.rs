@@ -89,6 +89,8 @@ pub(super) struct CoverDescriptors {
 pub(super) struct SandboxRules {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Folders that it may list, with all below them.
+    pub list: Vec<PathBuf>,
     pub network: bool,
     pub caches: Vec<Cache>,
     /// The child's own temporary folder.

@@ -71,6 +71,15 @@ pub(super) fn is_replaceable_link(path: &Path, writable: &[PathBuf]) -> bool {
     path.ancestors().any(|step| step.is_symlink() && step.parent().is_some_and(is_inside))
 }
 
+/// Where Playwright's server keeps its snapshots, unless it is told otherwise.
+pub(super) fn output_folder(program: &Program) -> Option<PathBuf> {
+    let mentions = |text: &str| {
+        [&program.command].into_iter().chain(&program.args).any(|word| word.to_string_lossy().contains(text))
+    };
+    let is_playwright = mentions("@playwright/mcp") || mentions("playwright-mcp");
+    (is_playwright && !mentions("--output-dir")).then(|| program.folder().join(".playwright-mcp"))
+}
+
 /// The command's name with no folder or version: `python` for `/usr/bin/python3.11`.
 fn command_name(program: &Program) -> &str {
     let name = Path::new(&program.command).file_name().and_then(OsStr::to_str).unwrap_or_default();

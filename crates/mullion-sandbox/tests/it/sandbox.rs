@@ -25,6 +25,23 @@ fn only_the_named_paths_can_be_read_or_written() {
 }
 
 #[test]
+fn the_way_down_from_a_folder_that_it_is_pointed_at_can_be_listed() {
+    everywhere(|world| {
+        world.host("mkdir data/out private; touch private/name");
+        for given in [".", "/"] {
+            let setup = json!({ "args": [given], "sandbox": [[], ["data/out"], true] });
+            let mut shell = world.shell_with(setup).unwrap();
+            let listed = shell.can("echo x > data/out/new && ls . data");
+            shell.cannot("cat data/old.txt");
+            if world.mechanism == "namespaces" {
+                assert_eq!(listed, ".:\napp.env\ndata\nmullion.db\nmullion.toml\n\ndata:\nout\n");
+                shell.cannot("ls private");
+            }
+        }
+    });
+}
+
+#[test]
 fn a_sandbox_does_not_open_the_protected_files() {
     everywhere(|world| {
         let mut shell = world.shell_with(json!({ "sandbox": [["app.env"], [".."], true] })).unwrap();

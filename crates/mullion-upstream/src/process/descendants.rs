@@ -28,7 +28,8 @@ impl Descendants {
     /// Looks for new descendants, and gives all that now live outside the group.
     pub fn find_detached(&mut self) -> Vec<i32> {
         let still_running = |known: &ProcessId| inspect(known.pid).filter(|(found, _)| found == known);
-        let mut unvisited: Vec<_> = std::mem::take(&mut self.known).iter().filter_map(still_running).collect();
+        let mut unvisited: Vec<_> =
+            std::mem::take(&mut self.known).iter().filter_map(still_running).collect();
         let mut detached = Vec::new();
         while self.known.len() < MAX_DESCENDANTS
             && let Some((process, group)) = unvisited.pop()

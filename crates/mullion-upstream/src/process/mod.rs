@@ -45,8 +45,8 @@ pub(crate) struct Process {
     tree: ProcessTree,
     /// `None` if it is not confined.
     confined: Option<(Confinement, Arc<View>)>,
-    /// Why it was killed, if its confinement no longer held.
-    killed_because: Option<String>,
+    /// Why it was killed, if its confinement no longer held. That is no fault of its own.
+    pub killed_because: Option<String>,
     diagnostics: Arc<Diagnostics>,
     /// The latest line of standard error. It closes when the last descendant lets go of that.
     stderr: watch::Receiver<String>,
@@ -67,8 +67,12 @@ impl Process {
             Ok(Ok(spawned)) => Ok(spawned),
             Ok(Err(SpawnError::Confinement(ConfinementError::NotFound))) => Err(not_found(command)),
             Ok(Err(SpawnError::Confinement(error))) => Err(error.to_string()),
-            Ok(Err(SpawnError::System(error))) if error.kind() == io::ErrorKind::NotFound => Err(not_found(command)),
-            Ok(Err(SpawnError::System(error))) => Err(format!("the command `{}` cannot be run: {error}", command.display())),
+            Ok(Err(SpawnError::System(error))) if error.kind() == io::ErrorKind::NotFound => {
+                Err(not_found(command))
+            }
+            Ok(Err(SpawnError::System(error))) => {
+                Err(format!("the command `{}` cannot be run: {error}", command.display()))
+            }
             Err(_) => Err("it was not confined within its `start_timeout`".to_owned()),
         }
     }
@@ -85,13 +89,16 @@ impl Process {
         let mut command = launch.as_ref().map_or_else(|| unconfined(program, settings), Launch::command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tree = ProcessTree::spawn(command).map_err(SpawnError::System)?;
-        let (Some(pid), (Some(mut input), Some(mut output), Some(errors))) = (tree.id(), tree.take_pipes()) else {
+        let (Some(pid), (Some(mut input), Some(mut output), Some(errors))) = (tree.id(), tree.take_pipes())
+        else {
             return Err(SpawnError::System(io::ErrorKind::BrokenPipe.into()));
         };
         let (latest, stderr) = watch::channel(String::new());
         let _reader = AbortOnDropHandle::new(tokio::spawn(read_stderr(errors, diagnostics.clone(), latest)));
         let view = match launch {
-            Some(launch) => Some(launch.finish(pid, &mut input, &mut output).await.map_err(SpawnError::Confinement)?),
+            Some(launch) => {
+                Some(launch.finish(pid, &mut input, &mut output).await.map_err(SpawnError::Confinement)?)
+            }
             None => None,
         };
         let confined = settings.confinement.clone().zip(view.map(Arc::new));
@@ -138,9 +145,6 @@ impl Process {
 
     /// Explains a failure. A child that has ended says more than `reason`, which may only be that its pipe closed.
     pub async fn explain(&mut self, reason: String) -> String {
-        if let Some(reason) = self.killed_because.take() {
-            return reason;
-        }
         let reason = self.describe_exit().await.unwrap_or(reason);
         let stderr = self.diagnostics.health().stderr.join("\n");
         match self.confined.as_ref().and_then(|(confinement, _)| confinement.hint(&stderr)) {

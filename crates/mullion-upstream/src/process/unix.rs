@@ -93,7 +93,8 @@ impl ProcessTree {
 
     /// Notes the descendants while they can still be traced to the child, and gives those outside its group.
     pub fn scan_descendants(&mut self) -> Vec<i32> {
-        let detached = self.group.as_mut().map(|(_, descendants)| descendants.find_detached()).unwrap_or_default();
+        let detached =
+            self.group.as_mut().map(|(_, descendants)| descendants.find_detached()).unwrap_or_default();
         if let Some(watchdog) = &mut self.watchdog {
             watchdog.report(&detached);
         }

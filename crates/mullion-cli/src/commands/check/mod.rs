@@ -1,6 +1,5 @@
 //! `mullion check`.
 
-mod exposure;
 mod ineffective;
 
 use std::collections::HashSet;
@@ -8,12 +7,13 @@ use std::hash::{BuildHasher, RandomState};
 
 use indexmap::{IndexMap, IndexSet};
 use mullion::access::Principal;
-use mullion::{AppState, AppStatus, Caller};
+use mullion::{AppState, Caller};
 use mullion_oidc::Issuers;
 use mullion_surface::{Finding, review, review_instructions};
 use serde::Serialize;
 
 use super::app;
+use super::confinement::{self, ConfinedApp};
 use crate::args::Check;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
@@ -27,7 +27,7 @@ const MAX_EXAMPLES: usize = 5;
 #[derive(Default, Serialize)]
 struct Report {
     ok: bool,
-    apps: Vec<AppStatus>,
+    apps: Vec<ConfinedApp>,
     /// What is broken, besides the apps that have failed.
     errors: Vec<String>,
     /// What works, but is unlikely to be meant.
@@ -45,17 +45,18 @@ pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Ou
             everyone(gateway).await?
         };
         gateway.wait_for_apps().await;
-        let mut report = Report { apps: gateway.endpoint.apps(), ..Report::default() };
-        report.warnings.extend(ineffective::settings(&gateway.loaded, &report.apps));
+        let apps = gateway.endpoint.apps();
+        let mut report = Report { apps: ConfinedApp::all(gateway, apps.clone()).await?, ..Report::default() };
+        report.warnings.extend(ineffective::settings(&gateway.loaded, &apps));
         report.warnings.extend(ineffective::denies(
             gateway.admin(None)?.rules().await?.iter().map(|it| &it.item),
-            &report.apps,
+            &apps,
         ));
-        report.warnings.extend(ineffective::authorizer(&gateway.loaded, &report.apps));
+        report.warnings.extend(ineffective::authorizer(&gateway.loaded, &apps));
         if let Some(store) = gateway.endpoint.store() {
-            report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &report.apps));
+            report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &apps));
         }
-        report.warnings.extend(exposure::warnings(&gateway.loaded));
+        report.warnings.extend(confinement::warnings(gateway, &report.apps));
         report.warnings.extend(gateway.search_warning().await);
         report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
         report.errors.extend(locked_credentials(gateway.vault.as_ref()).await?);
@@ -117,13 +118,13 @@ async fn review_surfaces(gateway: &Gateway, callers: Vec<Caller>, report: &mut R
 
 impl Report {
     fn error_count(&self) -> usize {
-        self.errors.len() + self.apps.iter().filter(|app| app.state == AppState::Failed).count()
+        self.errors.len() + self.apps.iter().filter(|app| app.status.state == AppState::Failed).count()
     }
 
     fn warning_count(&self) -> usize {
         self.warnings.len()
             + self.clients.len()
-            + self.apps.iter().map(|app| app.warnings.len()).sum::<usize>()
+            + self.apps.iter().map(|app| app.status.warnings.len()).sum::<usize>()
     }
 
     fn print(&self) -> Outcome {

@@ -5,6 +5,7 @@
 
 mod process;
 mod remote;
+mod sandbox;
 mod upstream;
 
 use std::collections::BTreeMap;

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::sandbox::SandboxConfig;
 use crate::config::env_file;
 use crate::config::template::Environment;
 use crate::config::values::Scalar;
@@ -32,6 +33,8 @@ pub(crate) struct ProcessConfig {
     pub inherit_env_except: Option<Vec<String>>,
     /// The folder to run it in. The default is this file's.
     pub cwd: Option<PathBuf>,
+    /// Narrows it to these paths and, if you like, to no network.
+    pub sandbox: Option<SandboxConfig>,
 }
 
 /// Whether a command names a file, rather than a program to look for on the `PATH`.
@@ -47,6 +50,9 @@ impl ProcessConfig {
             self.command = absolute(&self.command);
         }
         self.cwd = Some(absolute(self.cwd.as_deref().unwrap_or(folder)));
+        if let Some(sandbox) = &mut self.sandbox {
+            sandbox.resolve_paths(folder);
+        }
         let mut added: Vec<_> =
             self.pass_env.iter().filter_map(|name| Some((name.clone(), environment(name)?))).collect();
         if let Some(path) = &mut self.env_file {
@@ -62,6 +68,9 @@ impl ProcessConfig {
         let mut problems = Vec::new();
         if self.command.as_os_str().is_empty() {
             problems.push(Problem::at_key(&at.join("command"), "`command` is empty"));
+        }
+        if self.sandbox.as_ref().is_some_and(SandboxConfig::has_empty_path) {
+            problems.push(Problem::at_key(&at.join("sandbox"), "`sandbox` has an empty path"));
         }
         for name in self.env.keys().filter(|name| name.is_empty() || name.contains(['=', '\0'])) {
             problems.push(Problem::at_key(&at.join("env").join(name), "this is not a variable's name"));

@@ -36,7 +36,8 @@ pub(super) fn enter_sandbox(sandbox: &SandboxRules) -> io::Result<()> {
     let create = || ruleset()?.handle_access(AccessFs::ResolveUnix)?.scope(scope)?.create();
     let mut rules = create().map_err(io::Error::other)?;
     let every_right = AccessFs::from_all(OLDEST) | AccessFs::ResolveUnix;
-    for (paths, access) in [(&sandbox.read, AccessFs::from_read(OLDEST)), (&sandbox.write, every_right)] {
+    let (list, read) = (AccessFs::ReadDir.into(), AccessFs::from_read(OLDEST));
+    for (paths, access) in [(&sandbox.list, list), (&sandbox.read, read), (&sandbox.write, every_right)] {
         // One that is missing here is protected.
         for path in paths.iter().filter_map(|path| Handle::to(path).ok()) {
             allow(&mut rules, &path, access)?;

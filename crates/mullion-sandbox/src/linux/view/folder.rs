@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::Error;
 use crate::platform::files::{Context, FileId};
 use crate::platform::layout::Layout;
+use crate::platform::outline::Outline;
 use crate::platform::protocol::Changes;
 
 /// A new name is shown only after this long. Until then it may be an editor's next version of a protected file.
@@ -27,9 +28,10 @@ pub(in crate::platform) struct Folder {
 }
 
 impl Folder {
-    pub fn list(path: &Path, layout: &Layout) -> Result<Self, Error> {
+    pub fn list(path: &Path, layout: &Layout, outline: &Outline) -> Result<Self, Error> {
         let folder = path.metadata().on("look at", path)?;
-        let listing = layout.list(path)?;
+        let mut listing = layout.list(path)?;
+        listing.shown.retain(|name, _| outline.shows(path, name));
         Ok(Self {
             id: FileId::of(&folder),
             shown: listing.shown,
@@ -51,8 +53,8 @@ impl Folder {
     }
 
     /// Lists the folder again, and gives what differs.
-    pub fn relist(&mut self, path: &Path, layout: &Layout) -> Result<Changes, Error> {
-        let mut now = Self::list(path, layout)?;
+    pub fn relist(&mut self, path: &Path, layout: &Layout, outline: &Outline) -> Result<Changes, Error> {
+        let mut now = Self::list(path, layout, outline)?;
         if now.id != self.id {
             return Err(Error::Outdated(path.to_owned()));
         }

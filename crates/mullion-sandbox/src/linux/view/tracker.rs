@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Folder;
 use crate::platform::files::{Context, FileId};
 use crate::platform::layout::Layout;
+use crate::platform::outline::Outline;
 use crate::platform::protocol::Changes;
 use crate::protected::Paths;
 use crate::{Error, Mechanism, Program, Protected};
@@ -24,6 +25,7 @@ pub(in crate::platform) struct Tracker {
     /// Where to look for hard links.
     near: Vec<PathBuf>,
     pub data_dir: Option<PathBuf>,
+    outline: Outline,
     pub folders: BTreeMap<PathBuf, Folder>,
     /// What Landlock has granted. A grant follows its file through a rename, and cannot be taken back.
     granted: HashSet<FileId>,
@@ -38,21 +40,35 @@ impl Tracker {
         let layout = written.clone().complete(&near)?;
         let data_dir =
             program.data_dir.as_deref().map(|own| own.canonicalize().on("find", own)).transpose()?;
-        let (initial, folders, granted) = (layout.clone(), BTreeMap::new(), HashSet::new());
-        Ok(Self { mechanism, protected, paths, written, layout, initial, near, data_dir, folders, granted })
+        let (initial, (outline, folders, granted)) = (layout.clone(), Default::default());
+        Ok(Self {
+            mechanism,
+            protected,
+            paths,
+            written,
+            layout,
+            initial,
+            near,
+            data_dir,
+            outline,
+            folders,
+            granted,
+        })
     }
 
     /// The folders whose entries the child gets one by one.
     pub fn fixed_folders(&self) -> BTreeSet<PathBuf> {
         let mut fixed = self.layout.fixed_folders(self.mechanism);
+        fixed.extend(self.outline.folders.iter().cloned());
         fixed.retain(|folder| !self.layout.hides(folder, self.data_dir.as_deref()));
         fixed
     }
 
     /// Notes what the child is shown at its start.
-    pub fn list_folders(&mut self) -> Result<(), Error> {
+    pub fn list_folders(&mut self, outline: Outline) -> Result<(), Error> {
+        self.outline = outline;
         for path in self.fixed_folders() {
-            let folder = Folder::list(&path, &self.layout)?;
+            let folder = Folder::list(&path, &self.layout, &self.outline)?;
             if self.mechanism == Mechanism::Landlock {
                 self.granted.extend(folder.shown.values());
             }
@@ -88,7 +104,7 @@ impl Tracker {
             let is_followed =
                 self.mechanism == Mechanism::Namespaces || self.layout.guarded.contains_key(path);
             if has_moved || (is_followed && !folder.is_unchanged(path)) {
-                all.push(folder.relist(path, &self.layout)?);
+                all.push(folder.relist(path, &self.layout, &self.outline)?);
                 if !folder.withheld.is_disjoint(&self.granted) {
                     return Err(Error::Outdated(path.clone()));
                 }

@@ -1,0 +1,47 @@
+//! What a config's children are kept from.
+
+use std::path::PathBuf;
+
+use mullion::store::Location;
+use mullion_upstream::sandbox::{Confinement, Protected};
+
+use crate::config::{AppConfig, Config};
+use crate::loader::LoadedConfig;
+
+/// Confines the children of one config file. Clones share the protected files.
+#[derive(Clone)]
+pub(crate) struct Confiner {
+    protected: Protected,
+    /// The store that was opened at the start. It stays in use when an edit names another.
+    open_store: Vec<PathBuf>,
+}
+
+impl Confiner {
+    pub fn new(loaded: &LoadedConfig) -> Self {
+        let confiner = Self { protected: Protected::default(), open_store: store_files(&loaded.config) };
+        confiner.follow(loaded);
+        confiner
+    }
+
+    /// Protects the files of this version of the config, from the children that already run too.
+    pub fn follow(&self, LoadedConfig { config, source, .. }: &LoadedConfig) {
+        let read_from = [source.path.clone()].into_iter().chain(config.env_files());
+        self.protected.set(read_from.chain(self.open_store.clone()).chain(store_files(config)), []);
+    }
+
+    pub fn of(&self, app: &AppConfig) -> Confinement {
+        let confinement = Confinement::new(self.protected.clone());
+        match app.process().and_then(|process| process.sandbox.as_ref()) {
+            Some(sandbox) => confinement.sandbox(sandbox.into()),
+            None => confinement,
+        }
+    }
+}
+
+/// SQLite's own side files are named after the database, and so are protected with it. The secret may be a link.
+fn store_files(config: &Config) -> Vec<PathBuf> {
+    match &config.server.store.0 {
+        Location::Sqlite(path) => vec![path.clone(), path.with_added_extension("secret")],
+        _ => Vec::new(),
+    }
+}
