@@ -9,7 +9,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { peer } from "./support/files.ts";
+import { peer, scratch } from "./support/files.ts";
 import { descendants, isRunning } from "./support/processes.ts";
 import { post, STATELESS, textOf, type ToolResult } from "./support/rpc.ts";
 import { type Command, mullion, type Server, start, writeConfig } from "./support/servers.ts";
@@ -17,6 +17,8 @@ import { until } from "./support/wait.ts";
 
 const SECRET = randomUUID();
 process.env.GATEWAY_ONLY = SECRET;
+// A gateway that is killed leaves its children's temporary folders behind.
+process.env.TMPDIR = dirname(scratch());
 const chromium = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
 
 let requests = 0;

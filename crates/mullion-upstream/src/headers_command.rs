@@ -35,7 +35,8 @@ impl HeadersCommand {
 
     /// No error quotes the output, since it holds credentials.
     async fn run(&self) -> Result<HeaderMap, String> {
-        let (process, stdout, stdin) = Process::spawn(SHELL[0].as_ref(), &self.settings, &self.diagnostics).await?;
+        let (process, stdout, stdin) =
+            Process::spawn(SHELL[0].as_ref(), &self.settings, &self.diagnostics).await?;
         drop(stdin);
         let (mut stdout, mut output) = (stdout.take(MAX_OUTPUT_BYTES), Vec::new());
         let read = tokio::time::timeout(TIMEOUT, stdout.read_to_end(&mut output)).await;

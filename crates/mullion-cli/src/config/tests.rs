@@ -43,6 +43,7 @@ fn the_manuals_example_is_valid() {
 fn the_manual_names_every_key() {
     let manual = concat!(
         include_str!("../../../../docs/config.md"),
+        include_str!("../../../../docs/confinement.md"),
         include_str!("../../../../docs/credentials.md"),
         include_str!("../../../../docs/limits.md"),
         include_str!("../../../../docs/sign-in.md"),

@@ -79,6 +79,7 @@ impl AppBuilder<'_> {
             args: args.collect::<Result<_, _>>()?,
             env: self.table(&process.env)?,
             env_file: self.optional(&process.env_file)?.map(PathBuf::from),
+            sandbox: None,
             pass_env: process.pass_env.clone(),
             inherit_env_except: self.list.dialect.passes_environment().then(|| process.unset_env.clone()),
             cwd: Some(cwd),

@@ -6,9 +6,9 @@ use axum::Router;
 use axum::extract::{ConnectInfo, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use http::StatusCode;
-use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::request::Parts;
+use http::{StatusCode, Version};
 use mullion::Endpoint;
 use mullion::wire::HttpOptions;
 
@@ -69,6 +69,13 @@ fn is_local(request: &Parts) -> bool {
     peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback())
         && HttpOptions::default().check(request).is_ok()
         && !PROXY_HEADERS.iter().any(|name| request.headers.contains_key(*name))
+        && !is_from_plain_nginx(request)
+}
+
+/// A bare `proxy_pass` adds no header and sends a loopback `Host`. No scraper speaks HTTP/1.0 in this way.
+fn is_from_plain_nginx(request: &Parts) -> bool {
+    request.version == Version::HTTP_10
+        && request.headers.get(CONNECTION).is_some_and(|value| value == "close")
 }
 
 #[cfg(test)]
@@ -89,5 +96,10 @@ mod tests {
                 http::Request::get("http://localhost/metrics").header(header.0, header.1).extension(peer);
             assert_eq!(is_local(&request.body(()).unwrap().into_parts().0), expected, "{peer:?} {header:?}");
         }
+        let peer = ConnectInfo(SocketAddr::from(([127, 0, 0, 1], 1)));
+        let proxied = http::Request::get("http://localhost/metrics")
+            .version(Version::HTTP_10)
+            .header(CONNECTION, "close");
+        assert!(!is_local(&proxied.extension(peer).body(()).unwrap().into_parts().0));
     }
 }

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers fail as tests do")]
 
 mod admin;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod credentials;
 mod demo;
 mod issuers;

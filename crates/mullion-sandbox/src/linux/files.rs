@@ -12,21 +12,36 @@ use serde::{Deserialize, Serialize};
 
 /// A file under any of its names. The time tells it from a later one with the same inode number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "[u64; 3]", into = "[u64; 3]")]
 pub(super) struct FileId {
     pub device: u64,
     pub inode: u64,
-    created: Option<SystemTime>,
+    /// In nanoseconds, or 0 where the file system does not keep it.
+    created: u64,
 }
 
 impl FileId {
     pub fn of(file: &Metadata) -> Self {
-        let created = file.created().ok().filter(|time| *time >= SystemTime::UNIX_EPOCH);
+        let created = file.created().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let created = created.and_then(|time| time.as_nanos().try_into().ok()).unwrap_or(0);
         Self { device: file.dev(), inode: file.ino(), created }
     }
 
     /// Of a link, this is the link's own.
     pub fn at(path: &Path) -> Option<Self> {
         path.symlink_metadata().ok().as_ref().map(Self::of)
+    }
+}
+
+impl From<[u64; 3]> for FileId {
+    fn from([device, inode, created]: [u64; 3]) -> Self {
+        Self { device, inode, created }
+    }
+}
+
+impl From<FileId> for [u64; 3] {
+    fn from(id: FileId) -> Self {
+        [id.device, id.inode, id.created]
     }
 }
 

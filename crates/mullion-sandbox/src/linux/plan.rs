@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::files::{Context, FileId};
 use super::layout::Layout;
 use super::outline::Outline;
-use super::protocol::{Cover, Mounts, Protection, SandboxRules, Start};
+use super::protocol::{Cover, Mounts, NamedFile, Protection, SandboxRules, Start};
 use super::runtime::{self, Runner};
 use super::view::{Folder, Tracker};
 use crate::{Error, Mechanism, Program, Protected, Sandbox};
@@ -72,7 +72,7 @@ fn mounts(
         covers.push(Cover {
             path: path.clone(),
             id: folder.id,
-            shown: folder.shown.clone().into_iter().collect(),
+            shown: folder.shown.iter().map(|(name, id)| NamedFile(name.clone(), *id)).collect(),
             stubs: names.filter(|name| path.join(name).is_file()).cloned().collect(),
             data_dir: None,
         });
@@ -99,7 +99,7 @@ fn grants(folders: &BTreeMap<PathBuf, Folder>, data_dir: Option<&Path>) -> Prote
     let own = data_dir.and_then(|own| Some((own.to_owned(), FileId::at(own)?)));
     let granted = entries.chain(own).filter(|(path, _)| !folders.contains_key(path));
     let everything = FileId::at(Path::new("/")).filter(|_| folders.is_empty()).map(|id| ("/".into(), id));
-    Protection::Grants(granted.chain(everything).map(|(path, id)| (path.into(), id)).collect())
+    Protection::Grants(granted.chain(everything).map(|(path, id)| NamedFile(path.into(), id)).collect())
 }
 
 /// Makes the folders that well-known programs make on first use, where they no longer could.

@@ -52,7 +52,36 @@ pub(super) struct Start {
 pub(super) enum Protection {
     Mounts(Mounts),
     /// All that Landlock grants.
-    Grants(Vec<(OsString, FileId)>),
+    Grants(Vec<NamedFile>),
+}
+
+/// A name or path, and the file that it must still lead to when the launcher uses it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct NamedFile(#[serde(with = "os_text")] pub OsString, pub FileId);
+
+/// One character for each byte. A name need not be UTF-8, and serde's own list of numbers is slow to read.
+mod os_text {
+    use std::ffi::OsString;
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(name: &OsString, serializer: S) -> Result<S::Ok, S::Error> {
+        match name.to_str().filter(|name| name.is_ascii()) {
+            Some(plain) => serializer.serialize_str(plain),
+            None => {
+                serializer.serialize_str(&name.as_bytes().iter().copied().map(char::from).collect::<String>())
+            }
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<OsString, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        if text.is_ascii() {
+            return Ok(text.into());
+        }
+        Ok(OsString::from_vec(text.chars().filter_map(|letter| letter.try_into().ok()).collect()))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +99,7 @@ pub(super) struct Mounts {
 pub(super) struct Cover {
     pub path: PathBuf,
     pub id: FileId,
-    pub shown: Vec<(OsString, FileId)>,
+    pub shown: Vec<NamedFile>,
     /// Names that are listed but cannot be opened.
     pub stubs: Vec<OsString>,
     /// A folder somewhere below that is shown too, as a relative path.
@@ -120,7 +149,7 @@ pub(super) struct Changes {
     pub removed: Vec<OsString>,
     /// Removed because they have become protected, so the child must not have them open.
     pub revoked: Vec<OsString>,
-    pub added: Vec<(OsString, FileId)>,
+    pub added: Vec<NamedFile>,
 }
 
 impl Changes {

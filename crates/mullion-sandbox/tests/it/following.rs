@@ -75,6 +75,17 @@ fn a_child_is_ended_when_protected_files_move_to_another_folder() {
 }
 
 #[test]
+fn a_daemon_does_not_outlive_the_view() {
+    under("namespaces", |world| {
+        let pid = world.shell().can("(setsid sleep 60 > /dev/null 2>&1 & echo $!)");
+        world.host(&format!(
+            "timeout 20 sh -c 'while grep -qs \"(sleep) [^Z]\" /proc/{}/stat; do sleep 0.05; done'",
+            pid.trim()
+        ));
+    });
+}
+
+#[test]
 fn a_file_that_is_no_longer_protected_is_shown_again() {
     under("namespaces", |world| {
         let mut shell = world.shell_with(json!({ "files": ["mullion.toml", "notes.txt"] })).unwrap();

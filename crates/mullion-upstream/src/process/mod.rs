@@ -186,7 +186,10 @@ enum SpawnError {
 fn program(command: &OsStr, settings: &Settings) -> Program {
     let mut env: Vec<_> = match &settings.inherit_env_except {
         Some(except) => std::env::vars_os().filter(|(name, _)| !except.contains(name)).collect(),
-        None => INHERITED.iter().filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?))).collect(),
+        None => INHERITED
+            .iter()
+            .filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?)))
+            .collect(),
     };
     env.extend(settings.env.iter().cloned());
     Program {

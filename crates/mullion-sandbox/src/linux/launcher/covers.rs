@@ -14,7 +14,7 @@ use nix::mount::{MntFlags, umount2};
 
 use super::mount_calls::{bind, bind_read_only, make_stub, mount_empty};
 use crate::platform::files::{Context, FileId, Handle};
-use crate::platform::protocol::{Changes, Cover, CoverDescriptors};
+use crate::platform::protocol::{Changes, Cover, CoverDescriptors, NamedFile};
 
 pub(super) struct Mounted {
     pub real: Handle,
@@ -28,7 +28,7 @@ impl Mounted {
         let writable = mount_empty(&cover.path, real.metadata()?.mode())?;
         let visible = bind_read_only(&writable.path(), &cover.path)?;
         let mounted = Self { real, writable, visible };
-        for (name, id) in &cover.shown {
+        for NamedFile(name, id) in &cover.shown {
             mounted.show(name, *id).on("show", &cover.path.join(name))?;
         }
         for name in &cover.stubs {
@@ -52,11 +52,11 @@ impl Mounted {
                 return Ok(Some(name));
             }
         }
-        let added = changes.added.iter().map(|(name, _)| name);
+        let added = changes.added.iter().map(|NamedFile(name, _)| name);
         for name in changes.revoked.iter().chain(&changes.removed).chain(added) {
             self.hide(name).on("hide", &changes.path.join(name))?;
         }
-        for (name, id) in &changes.added {
+        for NamedFile(name, id) in &changes.added {
             self.show(name, *id).on("show", &changes.path.join(name))?;
         }
         Ok(None)

@@ -1,6 +1,5 @@
 //! Landlock's rules. Any of them also keeps a process from tracing, or reading in `/proc`, those outside its rules.
 
-use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
@@ -9,8 +8,8 @@ use landlock::{
     RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
 };
 
-use crate::platform::files::{FileId, Handle};
-use crate::platform::protocol::SandboxRules;
+use crate::platform::files::Handle;
+use crate::platform::protocol::{NamedFile, SandboxRules};
 
 /// The first that stops a file from being truncated: Linux 6.2.
 const OLDEST: ABI = ABI::V3;
@@ -20,10 +19,10 @@ pub(super) fn probe() -> io::Result<()> {
 }
 
 /// Allows everything below the grants, and elsewhere only to list folders.
-pub(super) fn grant_only(grants: &[(OsString, FileId)]) -> io::Result<()> {
+pub(super) fn grant_only(grants: &[NamedFile]) -> io::Result<()> {
     let mut rules = ruleset().and_then(Ruleset::create).map_err(io::Error::other)?;
     allow(&mut rules, &Handle::to(Path::new("/"))?, AccessFs::ReadDir.into())?;
-    for granted in grants.iter().filter_map(|(path, id)| Handle::to_expected(path.as_ref(), *id)) {
+    for granted in grants.iter().filter_map(|NamedFile(path, id)| Handle::to_expected(path.as_ref(), *id)) {
         allow(&mut rules, &granted, AccessFs::from_all(OLDEST))?;
     }
     rules.restrict_self().map(drop).map_err(io::Error::other)

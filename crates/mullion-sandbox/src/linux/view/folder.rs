@@ -11,7 +11,7 @@ use crate::Error;
 use crate::platform::files::{Context, FileId};
 use crate::platform::layout::Layout;
 use crate::platform::outline::Outline;
-use crate::platform::protocol::Changes;
+use crate::platform::protocol::{Changes, NamedFile};
 
 /// A new name is shown only after this long. Until then it may be an editor's next version of a protected file.
 const SETTLE_TIME: Duration = Duration::from_millis(500);
@@ -77,7 +77,7 @@ impl Folder {
             list.push(name.clone());
         }
         let added = now.shown.iter().filter(|(name, id)| self.shown.get(*name) != Some(id));
-        changes.added.extend(added.map(|(name, id)| (name.clone(), *id)));
+        changes.added.extend(added.map(|(name, id)| NamedFile(name.clone(), *id)));
         *self = now;
         Ok(changes)
     }

@@ -21,7 +21,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A child could stop the process that updates its mounts.
 const UPDATE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What a running child is shown. Keep it until the child has ended.
+/// What a running child is shown. Keep it until the child has ended: dropping it kills what is left of it.
 pub struct View {
     shared: Arc<Shared>,
     _temp: Option<TempDir>,

@@ -1,19 +1,25 @@
 //! The gateway's hold on a running child's mounts.
 
-use std::collections::BTreeMap;
-use std::fs::File;
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid};
 
 use crate::Error;
 use crate::platform::files::Handle;
 use crate::platform::protocol::{Changes, CoverDescriptors, Reply, Request, Update, encode, launcher};
 
+/// Processes may fork while they are being killed, so they are looked for again, up to this many times.
+const MAX_SWEEPS: usize = 16;
+
+/// Dropping it kills every process in them.
 pub(in crate::platform) struct Namespaces {
     /// The child's, so that an updater ends with it.
     process_group: Option<i32>,
@@ -73,6 +79,28 @@ impl Namespaces {
             Some(Reply::InUse(path)) => Err(Error::Outdated(path)),
             Some(other) => Err(other.into_error().into()),
             None => Err(io::Error::other("the launcher ended without an answer").into()),
+        }
+    }
+}
+
+/// A daemon that the child started may have left its group and lost its parent, but it cannot leave the mount
+/// namespace. It must not live on with a view that is no longer kept up to date.
+impl Drop for Namespaces {
+    fn drop(&mut self) {
+        let Ok(own) = self.mount.metadata().map(|namespace| namespace.ino()) else { return };
+        let is_inside =
+            |pid: &i32| fs::metadata(format!("/proc/{pid}/ns/mnt")).is_ok_and(|it| it.ino() == own);
+        let mut killed = HashSet::new();
+        for _ in 0..MAX_SWEEPS {
+            let before = killed.len();
+            let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
+            for pid in names.filter_map(|name| name.to_str()?.parse().ok()).filter(is_inside) {
+                let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
+                killed.insert(pid);
+            }
+            if killed.len() == before {
+                break;
+            }
         }
     }
 }
