@@ -20,7 +20,8 @@ fn with_files(config: &str) -> Project {
 #[test]
 fn every_command_keeps_a_child_from_the_config_its_env_files_and_the_store() {
     let script = "cat notes mullion.toml keys/app.env state/* /proc/$PPID/environ";
-    let config = format!("server.store = 'sqlite:state/x.db'\n[users.me]\n{}env_file = 'keys/app.env'", app(script));
+    let config =
+        format!("server.store = 'sqlite:state/x.db'\n[users.me]\n{}env_file = 'keys/app.env'", app(script));
     for command in ["check", "app list", "tools", "tokens"] {
         let project = with_files(&config);
         project.run(command);
@@ -44,10 +45,16 @@ fn a_sandbox_is_enforced_reported_and_blamed() {
     project.run("check").exits(1).says(", sandbox").says("it runs in a `sandbox` (read nothing; write ");
     assert_eq!(project.read("out/seen"), "ran\n");
     let apps = project.run("app list --no-start --json").json();
-    assert_eq!(apps[0]["confinement"]["sandbox"], json!({ "read": [], "write": [project.path("out")], "network": true }));
+    assert_eq!(
+        apps[0]["confinement"]["sandbox"],
+        json!({ "read": [], "write": [project.path("out")], "network": true })
+    );
 
     Project::new(&format!("{}sandbox = {{ raed = [] }}", app(""))).run("check").exits(2).says("`read`");
-    Project::new(&format!("{}sandbox = {{ read = [''] }}", app(""))).run("check").exits(2).says("an empty path");
+    Project::new(&format!("{}sandbox = {{ read = [''] }}", app("")))
+        .run("check")
+        .exits(2)
+        .says("an empty path");
 }
 
 #[test]

@@ -74,12 +74,12 @@ fn stdio_serves_one_user_and_ends_with_its_input() {
 fn a_child_runs_in_the_configs_folder_with_its_own_variables() {
     let files = Mock::files();
     let project = Project::empty();
-    project.write("etc/inner.toml", two_users(&files).replace(&files.url, "${FILES_URL}"));
+    project.write("etc/inner/mullion.toml", two_users(&files).replace(&files.url, "${FILES_URL}"));
     project.write("etc/inner.env", format!("FILES_URL={}", files.url));
     project.write(
         "etc/outer.toml",
         format!(
-            "[users.me]\n[apps.inner]\ncommand = '{BINARY}'\nargs = ['stdio', '--as', 'editor', '-c', 'inner.toml']
+            "[users.me]\n[apps.inner]\ncommand = '{BINARY}'\nargs = ['stdio', '--as', 'editor', '-c', 'inner/mullion.toml']
              env_file = 'inner.env'\nstrip_prefix = 'files_'\nenabled_tools = ['files_*']\nbind = {{ '*' = ['me'] }}"
         ),
     );
@@ -101,6 +101,7 @@ fn no_child_outlives_a_signal_or_the_end_of_input() {
         ("stdio --as me", ""),
     ] {
         let project = Project::new(config);
+        project.write("pid", "");
         let mut process = Running::start(project.command(line));
         eventually("the child started", || {
             std::fs::read(project.path("pid")).is_ok_and(|pid| pid.ends_with(b"\n"))
