@@ -176,7 +176,7 @@ impl Prepared {
                 reloader.settings_builder.check_budget(&loaded).await?;
             }
             let store = open_store(&loaded.config).await?;
-            let vault = vault::open(&store, &loaded.config.server).await?;
+            let vault = vault::open(&store, &loaded.config.server, &global).await?;
             if let Some(vault) = vault.as_ref().filter(|_| reseals) {
                 vault.reseal().await?;
             }

@@ -1,21 +1,40 @@
 //! Opening the vault of stored credentials with the config's secrets.
 
+use std::path::Path;
+
 use mullion::store::{self, Store};
 use mullion_upstream::credentials::{self, Vault};
 use secrecy::SecretString;
 
+use crate::args::GlobalArgs;
 use crate::config::ServerConfig;
 use crate::failure::Outcome;
 use crate::output::count;
 
 /// `None` on PostgreSQL with no secret.
-pub(super) async fn open(store: &Store, server: &ServerConfig) -> Outcome<Option<Vault>> {
+pub(super) async fn open(
+    store: &Store,
+    server: &ServerConfig,
+    global: &GlobalArgs,
+) -> Outcome<Option<Vault>> {
     let secret: Option<SecretString> = server.secret.as_ref().map(Into::into);
     let old_secrets: Vec<SecretString> = server.old_secrets.iter().map(Into::into).collect();
-    match Vault::open(store, secret.as_ref(), &old_secrets).await {
-        Err(credentials::Error::Store(store::Error::SecretRequired)) => Ok(None),
-        opened => Ok(Some(opened?)),
-    }
+    let vault = match Vault::open(store, secret.as_ref(), &old_secrets).await {
+        Err(credentials::Error::Store(store::Error::SecretRequired)) => return Ok(None),
+        opened => opened?,
+    };
+    vault.set_command_options(options_naming_config(global)?);
+    Ok(Some(vault))
+}
+
+/// A command in advice is run from another folder than the one that a client has started Mullion in.
+fn options_naming_config(global: &GlobalArgs) -> Outcome<Vec<String>> {
+    let (option, path) = match &global.servers {
+        Some(list) => ("--servers", list),
+        None if global.config == Path::new("mullion.toml") => return Ok(Vec::new()),
+        None => ("-c", &global.config),
+    };
+    Ok(vec![option.to_owned(), std::path::absolute(path)?.to_string_lossy().into_owned()])
 }
 
 /// What to tell an operator, if any credential is locked.

@@ -193,16 +193,26 @@ fn oauth_client(fields: &Fields<'_>) -> Result<Option<OAuthClient>, Problem> {
     let scopes = oauth.get(&["scopes", "scope"]).or_else(|| fields.get(&["scopes"]));
     let scopes =
         scopes.iter().flat_map(|(_, it)| it.as_array().map_or(std::slice::from_ref(*it), Vec::as_slice));
-    let port = oauth.get(&["callbackport"]).and_then(|(_, port)| port.as_u64()?.try_into().ok());
-    let port_of_uri = || url::Url::parse(oauth.get(&["redirecturi"])?.1.as_str()?).ok()?.port();
+    // A registered client allows only the redirect of the program whose list this is. This one is Claude Code's.
+    let port = oauth.get(&["callbackport"]).and_then(|(_, port)| u16::try_from(port.as_u64()?).ok());
+    let of_port = port.filter(|port| *port != 0).map(|port| format!("http://localhost:{port}/callback"));
+    let is_local = |uri: &&str| {
+        url::Url::parse(uri).is_ok_and(|url| {
+            url.scheme() == "http"
+                && mullion_wire::client::is_loopback(&url)
+                && url.port() != Some(0)
+                && url.fragment().is_none()
+        })
+    };
+    let uri = oauth.get(&["redirecturi"]).and_then(|(_, uri)| uri.as_str()).filter(is_local);
     let client = OAuthClient {
         client_id: oauth.string(&["clientid"])?,
         client_secret: oauth.string(&["clientsecret"])?,
         scopes: scopes.filter_map(Value::as_str).flat_map(str::split_whitespace).map(str::to_owned).collect(),
-        redirect_port: port.or_else(port_of_uri),
+        redirect_uri: uri.map(str::to_owned).or(of_port),
     };
     let says_something =
-        client.client_id.is_some() || !client.scopes.is_empty() || client.redirect_port.is_some();
+        client.client_id.is_some() || !client.scopes.is_empty() || client.redirect_uri.is_some();
     Ok(says_something.then_some(client))
 }
 

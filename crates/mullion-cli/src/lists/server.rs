@@ -60,7 +60,7 @@ pub(super) struct OAuthClient {
     pub client_id: Option<ListString>,
     pub client_secret: Option<ListString>,
     pub scopes: Vec<String>,
-    pub redirect_port: Option<u16>,
+    pub redirect_uri: Option<String>,
 }
 
 /// A string of the list, and where it stands.

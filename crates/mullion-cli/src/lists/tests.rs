@@ -50,7 +50,7 @@ fn summary(config: &Config) -> String {
             write!(text, " from `{}`", line.expose()).unwrap();
         }
         if let Some(oauth) = app.remote().and_then(|remote| remote.oauth.as_ref()) {
-            write!(text, " as {:?} for {:?} on {}", oauth.client_id, oauth.scopes, oauth.redirect_port)
+            write!(text, " as {:?} for {:?} on {:?}", oauth.client_id, oauth.scopes, oauth.redirect_uri)
                 .unwrap();
         }
         let upstream = app.upstream().unwrap();

@@ -110,7 +110,7 @@ impl AppBuilder<'_> {
                 client_id: self.optional(&client.client_id)?,
                 client_secret: self.optional(&client.client_secret)?.map(Into::into),
                 scopes: client.scopes.clone(),
-                redirect_port: client.redirect_port.unwrap_or_default(),
+                redirect_uri: client.redirect_uri.clone(),
                 ..OAuthConfig::default()
             }));
         }

@@ -230,8 +230,8 @@ impl AppWriter<'_, '_> {
         if !client.scopes.is_empty() {
             oauth.insert("scopes", literals(&client.scopes));
         }
-        if let Some(port) = client.redirect_port {
-            oauth.insert("redirect_port", value(i64::from(port)));
+        if let Some(uri) = &client.redirect_uri {
+            oauth.insert("redirect_uri", value(literal(uri)));
         }
         oauth
     }

@@ -47,13 +47,13 @@ fn each_user_calls_with_its_own_secret_and_none_is_stored_in_the_clear() {
 }
 
 #[test]
-fn a_secret_can_be_removed_after_its_user() {
+fn a_secret_can_be_removed_after_its_users_last_key() {
     let files = Mock::files();
     let project = with_secret(&files, "user");
     project.run("key create leaver").exits(0);
     set(&project, "--as leaver", "of-leaver").exits(0);
     project.run("key revoke leaver").exits(0);
-    set(&project, "--as leaver", "again").exits(2).says("unknown user");
+    set(&project, "--as stranger", "other").exits(2).says("unknown user");
     project.run("secret remove files token --as leaver").exits(0).says("Removed");
 }
 
@@ -289,4 +289,24 @@ fn cookies_of(response: &reqwest::Response) -> String {
 
 fn csrf_in(page: &str) -> String {
     page.split(r#"name="csrf" value=""#).nth(1).unwrap().split('"').next().unwrap().to_owned()
+}
+
+#[test]
+fn the_advice_to_log_in_names_the_list_or_config() {
+    let refuse = axum::Router::new().fallback(async || axum::http::StatusCode::UNAUTHORIZED);
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    RUNTIME.spawn(axum::serve(listener, refuse).into_future());
+    let project = Project::empty();
+    let oauth = json!({"clientId": "id", "clientSecret": "planted"});
+    project.write(
+        "list.json",
+        json!({"mcpServers": {"a": {"type": "http", "url": url, "oauth": oauth}}}).to_string(),
+    );
+    project.write("other.toml", format!("apps.a.url = '{url}'"));
+    for (option, file) in [("--servers", "list.json"), ("-c", "other.toml")] {
+        let advice = format!("`mullion login a {option} {}`", project.path(file).display());
+        project.run(&format!("check {option} {file}")).exits(1).says(&advice);
+    }
+    project.run("login a --servers list.json").exits(1).says("--issuer");
 }

@@ -105,7 +105,10 @@ impl Admin {
         if let Some(maker) = &self.caller {
             let makers = [maker.principal()].into_iter().chain(maker.groups()).chain(maker.key_makers());
             key.makers = makers.collect::<BTreeSet<_>>().into_iter().cloned().collect();
-            key.delegated = maker.is_delegated() || *maker.principal() != key.user;
+            // The same name can be another person's in another tenant.
+            let mut tenants = key.other_tenants.iter().chain([&key.tenant]);
+            let is_own = *maker.principal() == key.user && tenants.all(|tenant| tenant == maker.tenant_id());
+            key.delegated = maker.is_delegated() || !is_own;
         }
         self.commit([Change::AddKey(key.clone())]).await?;
         Ok((self.key_info(&key), secret))

@@ -215,10 +215,17 @@ fn check_identity(server: &AuthorizationServer, location: &str, trusted: Option<
             "the upstream names the authorization server {location}, and the `issuer` is {trusted}"
         ))),
         _ => Err(failed(format!(
-            "the metadata of {location} names another issuer ({issuer}). If you trust that server, set \
-             `issuer = \"{location}\"` in the app's `oauth` table, or give `mullion login` the option `--issuer {location}`"
+            "the metadata of {location} names another issuer ({issuer}). {}",
+            advise_trusting(location)
         ))),
     }
+}
+
+pub fn advise_trusting(location: &str) -> String {
+    format!(
+        "If you trust that server, set `issuer = \"{location}\"` in the app's `oauth` table, or give `mullion login` the \
+         option `--issuer {location}`"
+    )
 }
 
 /// Whether `resource` is the upstream's URL, or one above it.

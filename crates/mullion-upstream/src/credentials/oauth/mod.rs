@@ -3,8 +3,10 @@
 //! `oauth2` makes the grants, and `rmcp` says which addresses may be reached. Discovery and
 //! registration are here, because `rmcp`'s own cannot accept another issuer, nor keep how a client authenticates.
 
+mod callback;
 mod client;
 mod discovery;
+mod endpoints;
 mod error;
 mod http;
 mod registration;
@@ -12,7 +14,8 @@ mod requirements;
 mod settings;
 mod tokens;
 
-pub(super) use self::client::{Callback, LoginRequest, OAuthClient, PendingLogin, STEP_TIMEOUT};
+pub(super) use self::callback::Callback;
+pub(super) use self::client::{LoginRequest, OAuthClient, PendingLogin, STEP_TIMEOUT};
 pub(super) use self::error::OAuthError;
 pub(super) use self::registration::{ClientMetadata, Registration};
 pub(super) use self::requirements::Requirements;

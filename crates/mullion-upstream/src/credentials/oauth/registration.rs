@@ -5,7 +5,7 @@ use mullion_wire::client::is_loopback;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::discovery::{AuthorizationServer, Discovered, lists};
+use super::discovery::{AuthorizationServer, Discovered, advise_trusting, lists};
 use super::error::{Result, failed};
 use super::http::{Http, read_body, secure_url};
 use super::settings::OAuth;
@@ -20,6 +20,8 @@ pub struct Registration {
     pub(super) issuer: Option<String>,
     /// The identifier that the server was found by. In the first release, that was always `issuer`.
     location: Option<String>,
+    /// The operator's `issuer` at the time of the login.
+    pub(super) trusted: Option<String>,
     pub(super) resource: Option<String>,
     pub(super) resource_metadata: Option<Url>,
     pub(super) client_id: String,
@@ -93,6 +95,7 @@ impl Registration {
         let with_id = |client_id: &str| Self {
             issuer: server.issuer.clone(),
             location: server.location.clone(),
+            trusted: settings.issuer.clone(),
             resource: Some(discovered.resource.clone()),
             resource_metadata: discovered.resource_metadata.clone(),
             client_id: client_id.to_owned(),
@@ -100,6 +103,15 @@ impl Registration {
             auth_method: None,
             redirect_uri: redirect_uri.to_owned(),
         };
+        // Otherwise the upstream could name a server of its own, and be sent the secret.
+        if settings.client_secret.is_some() && settings.issuer.is_none() {
+            let location = server.location.as_deref().unwrap_or(&server.token_endpoint);
+            return Err(failed(format!(
+                "a `client_secret` needs an `issuer`: the one authorization server that it may be sent to. The upstream \
+                 names {location}. {}",
+                advise_trusting(location)
+            )));
+        }
         let takes_documents = server.client_id_metadata_document_supported == Some(true);
         let document = settings.client_metadata_url.as_ref().filter(|_| takes_documents);
         if let Some(client_id) = settings.client_id.as_ref().or(document) {
@@ -123,6 +135,11 @@ impl Registration {
                 Err(failed(format!("{error}. Register a client yourself, and set `client_id`{or_document}")))
             }
         }
+    }
+
+    /// The only server that may be shown this login's tokens.
+    pub(super) fn accepted_server<'a>(&'a self, settings: &'a OAuth) -> Option<&'a str> {
+        settings.issuer.as_deref().or(self.trusted.as_deref()).or(self.server_location())
     }
 
     /// The identifier that the server was found by.

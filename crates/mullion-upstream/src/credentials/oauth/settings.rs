@@ -30,7 +30,7 @@ pub struct OAuth {
     pub per: Per,
     /// A client that is registered already. Without it, one is registered for each login.
     pub client_id: Option<String>,
-    /// That client's secret. It needs [`Self::issuer`].
+    /// That client's secret. A login with it needs [`Self::issuer`].
     pub client_secret: Option<SecretString>,
     /// The URL of a client ID metadata document. It is the client's id at a server that takes such documents.
     pub client_metadata_url: Option<String>,
@@ -71,10 +71,6 @@ impl OAuth {
         }
         let problem = match self {
             Self { client_secret: Some(_), client_id: None, .. } => "a `client_secret` needs a `client_id`",
-            // Otherwise the upstream could name a server of its own, and be sent the secret.
-            Self { client_secret: Some(_), issuer: None, .. } => {
-                "a `client_secret` needs an `issuer`: the one authorization server that it may be sent to"
-            }
             Self { client_metadata_url: Some(_), client_id: Some(_), .. } => {
                 "give `client_id` or `client_metadata_url`, and not both"
             }

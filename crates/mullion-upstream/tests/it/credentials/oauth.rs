@@ -218,9 +218,10 @@ async fn a_client_that_is_registered_already_is_used_with_its_scopes() {
     let mut oauth = OAuth::default();
     (oauth.client_id, oauth.client_secret) = (Some("known".into()), Some(CLIENT_SECRET.into()));
     oauth.scopes = vec!["x".into(), "offline_access".into()];
-    let vault = replica(&folder, &issuer, Per::User).await.vault;
-    let refusal = vault.attach(slug(), issuer.upstream.upstream(), Needs::default().oauth(oauth.clone()));
-    assert_has(&refusal.unwrap_err().to_string(), "needs an `issuer`");
+    let needs = Needs::default().oauth(oauth.clone());
+    let untrusting = Replica::new(folder.path(), issuer.upstream.upstream(), needs).await;
+    let refusal = untrusting.try_login("a", None, |it| it).await.unwrap_err().to_string();
+    assert!(refusal.contains("needs an `issuer`") && refusal.contains(&format!("--issuer {}", issuer.url)));
 
     oauth.issuer = Some(issuer.url.clone());
     let needs = Needs::default().oauth(oauth);
@@ -233,7 +234,9 @@ async fn a_client_that_is_registered_already_is_used_with_its_scopes() {
     assert_eq!([&asked["scope"], &asked["prompt"]], ["x offline_access", "consent"]);
     visit(get(&callback).header("cookie", cookie)).await;
     issuer.state.lock().access.clear();
-    assert_eq!(replica.served("a").await.ok("app_echo").await, "account");
+    // The login remembers which server may be sent the secret.
+    drop(replica);
+    assert_eq!(untrusting.served("a").await.ok("app_echo").await, "account");
 }
 
 #[tokio::test]
