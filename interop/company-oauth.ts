@@ -25,8 +25,12 @@ export interface Issuer {
   issued: string[];
 }
 
-/** Whoever a browser says it is gets signed in, and consents. */
-export async function startIssuer(groups: Record<string, string[]> = {}, clients: ClientMetadata[] = []): Promise<Issuer> {
+/** Whoever a browser says it is gets signed in, and consents. `groups` go into access tokens. */
+export async function startIssuer(
+  groups: Record<string, string[]> = {},
+  clients: ClientMetadata[] = [],
+  idTokenGroups = groups,
+): Promise<Issuer> {
   const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
   const issued: string[] = [];
   const url = await listen((origin) => {
@@ -36,7 +40,7 @@ export async function startIssuer(groups: Record<string, string[]> = {}, clients
       scopes: ["openid", "offline_access", "mcp"],
       claims: { openid: ["sub"], profile: ["groups"] },
       conformIdTokenClaims: false,
-      findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: groups[sub] }) }),
+      findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: idTokenGroups[sub] }) }),
       extraTokenClaims: (_, token) => ({ groups: "accountId" in token ? groups[token.accountId] : [] }),
       issueRefreshToken: (_, client) => client.grantTypeAllowed("refresh_token"),
       features: {
@@ -111,12 +115,17 @@ export class Browser {
     this.#account = account;
   }
 
+  /** The `Cookie` header that it sends to `url`. */
+  cookieFor(url: URL): string {
+    const cookies = [...this.#cookies.values()].filter(({ scope }) => url.href.startsWith(scope));
+    return cookies.map(({ pair }) => pair).join("; ");
+  }
+
   /** Gets a page or, with a `form`, posts to it. */
   async open(address: string | URL, form?: Record<string, string>): Promise<Page> {
     const url = new URL(address);
     assert.equal(url.hostname, "127.0.0.1");
-    const cookies = [...this.#cookies.values()].filter(({ scope }) => url.href.startsWith(scope));
-    const headers = { from: this.#account, cookie: cookies.map(({ pair }) => pair).join("; ") };
+    const headers = { from: this.#account, cookie: this.cookieFor(url) };
     const post = form && { method: "POST", body: new URLSearchParams(form), headers: { ...headers, origin: url.origin } };
     const response = await fetch(url, { redirect: "manual", headers, ...post });
     for (const cookie of response.headers.getSetCookie()) {
