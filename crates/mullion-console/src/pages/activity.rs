@@ -1,5 +1,7 @@
 //! Calls over time, and the audit log.
 
+use std::num::NonZeroU32;
+
 use askama::Template;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -13,12 +15,9 @@ use crate::problem::Problem;
 use crate::state::SharedState;
 use crate::viewer::Viewer;
 use crate::widgets::text;
-use crate::widgets::timeline::{Sample, Timeline};
+use crate::widgets::timeline::Timeline;
 
 const RECORDS_PER_PAGE: usize = 50;
-/// The most calls that the charts are drawn from.
-const CHARTED_CALLS: usize = 100_000;
-const CALLS_PER_READ: usize = 5000;
 
 const VERDICTS: [Verdict; 3] = [Verdict::Allowed, Verdict::Denied, Verdict::Failed];
 const KINDS: [AuditKind; 2] = [AuditKind::Call, AuditKind::Change];
@@ -50,7 +49,6 @@ struct ActivityPage {
 
 struct Activity {
     timeline: Timeline,
-    is_partial: bool,
     records: Vec<AuditRecord>,
     older: Option<PageUrl>,
 }
@@ -72,7 +70,9 @@ async fn activity(admin: &Admin, here: &PageUrl) -> Result<Activity, Problem> {
     (filter.since, filter.who) = (Some(start), here.parse("who")?);
     (filter.tenant, filter.action) = (here.parse("tenant")?, here.parse("action")?);
     filter.verdict = VERDICTS.into_iter().find(|verdict| verdict.as_str() == here.get("verdict"));
-    let samples = samples(admin, filter.clone()).await?;
+    (filter.app, filter.kind) = (here.parse("app")?, Some(AuditKind::Call));
+    let interval = u32::try_from(range.step.as_secs()).and_then(NonZeroU32::try_from).map_err(Problem::internal)?;
+    let bins = admin.audit_histogram(filter.clone(), interval).await?;
 
     filter.kind = KINDS.into_iter().find(|kind| kind.as_str() == here.get("kind"));
     filter.before_id = here.parse("before")?;
@@ -80,25 +80,27 @@ async fn activity(admin: &Admin, here: &PageUrl) -> Result<Activity, Problem> {
     let has_older = records.len() > RECORDS_PER_PAGE;
     records.truncate(RECORDS_PER_PAGE);
     Ok(Activity {
-        timeline: Timeline::new(start, range.step, range.steps.into(), &samples),
-        is_partial: samples.len() >= CHARTED_CALLS,
+        timeline: Timeline::new(start, range.step, range.steps.into(), &bins),
         older: records.last().filter(|_| has_older).map(|last| here.with("before", last.id)),
         records,
     })
 }
 
-/// The newest calls that match. They are read in batches, since a record can hold a call's arguments.
-async fn samples(admin: &Admin, mut filter: AuditFilter) -> Result<Vec<Sample>, Problem> {
-    filter.kind = Some(AuditKind::Call);
-    let mut samples = Vec::new();
-    loop {
-        let batch = admin.audit(filter.clone(), CALLS_PER_READ as u32).await?;
-        samples.extend(batch.iter().map(Sample::from));
-        if batch.len() < CALLS_PER_READ || samples.len() >= CHARTED_CALLS {
-            return Ok(samples);
-        }
-        filter.before_id = batch.last().map(|record| record.id);
+/// What to call a request, unless it is a tool call.
+fn request_kind(record: &AuditRecord) -> Option<&str> {
+    match record.method.as_deref()? {
+        "tools/call" => None,
+        "resources/read" => Some("resource"),
+        "prompts/get" => Some("prompt"),
+        "completion/complete" => Some("completion"),
+        method => Some(method),
     }
+}
+
+/// How a request ended, if that says more than its verdict does.
+fn outcome_detail(record: &AuditRecord) -> Option<String> {
+    let outcome = record.outcome.as_deref().filter(|outcome| !matches!(*outcome, "done" | "refused" | "failed"));
+    outcome.map(|outcome| outcome.replace('_', " "))
 }
 
 impl Range {

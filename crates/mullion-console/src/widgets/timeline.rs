@@ -1,10 +1,11 @@
 //! Calls gathered into steps of time, and the two charts of them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use askama::Template;
 use jiff::{SignedDuration, Timestamp};
-use mullion::store::{AuditRecord, Verdict};
+use mullion::store::{AuditBin, Verdict};
 
 use super::text;
 
@@ -24,36 +25,23 @@ struct Bucket {
     allowed: usize,
     denied: usize,
     failed: usize,
-    /// How long each call that was not refused took, in order.
-    micros: Vec<usize>,
-}
-
-/// What a chart needs of one call.
-pub(crate) struct Sample {
-    time: Timestamp,
-    verdict: Verdict,
-    duration: Duration,
-}
-
-impl From<&AuditRecord> for Sample {
-    fn from(record: &AuditRecord) -> Self {
-        Self { time: record.time, verdict: record.verdict, duration: record.duration }
-    }
+    /// The durations of the calls that were not refused, in microseconds, and how many took each.
+    durations: BTreeMap<usize, usize>,
 }
 
 /// A rectangle's top and height, or a line's two ends, in percent from the top.
 type Span = (String, String);
 
 impl Timeline {
-    pub fn new(start: Timestamp, step: SignedDuration, count: usize, samples: &[Sample]) -> Self {
+    pub fn new(start: Timestamp, step: SignedDuration, count: usize, bins: &[AuditBin]) -> Self {
         let (mut steps, mut total) = (vec![Bucket::default(); count], Bucket::default());
-        for sample in samples {
-            let index = sample.time.duration_since(start).as_secs() / step.as_secs();
+        for bin in bins {
+            let index = bin.start.duration_since(start).as_secs() / step.as_secs();
             // Another replica's clock may be ahead.
             let index = usize::try_from(index).unwrap_or_default().min(count - 1);
-            steps.get_mut(index).into_iter().chain([&mut total]).for_each(|bucket| bucket.add(sample));
+            steps[index].add(bin);
+            total.add(bin);
         }
-        steps.iter_mut().chain([&mut total]).for_each(|bucket| bucket.micros.sort_unstable());
         Self { start, step, steps, total }
     }
 
@@ -102,13 +90,16 @@ impl Timeline {
 }
 
 impl Bucket {
-    fn add(&mut self, sample: &Sample) {
-        match sample.verdict {
-            Verdict::Denied => return self.denied += 1,
-            Verdict::Allowed => self.allowed += 1,
-            _ => self.failed += 1,
+    fn add(&mut self, bin: &AuditBin) {
+        let count = bin.count as usize;
+        match bin.verdict {
+            Verdict::Denied => self.denied += count,
+            Verdict::Allowed => self.allowed += count,
+            _ => self.failed += count,
         }
-        self.micros.push(sample.duration.as_micros().try_into().unwrap_or(usize::MAX));
+        if bin.verdict != Verdict::Denied {
+            *self.durations.entry(bin.duration.as_micros().try_into().unwrap_or(usize::MAX)).or_default() += count;
+        }
     }
 
     fn calls(&self) -> usize {
@@ -117,7 +108,15 @@ impl Bucket {
 
     /// By nearest rank.
     fn quantile(&self, percent: usize) -> Option<usize> {
-        self.micros.get((self.micros.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+        let rank = ((self.allowed + self.failed) * percent).div_ceil(100);
+        let mut seen = 0;
+        for (micros, count) in &self.durations {
+            seen += count;
+            if seen >= rank {
+                return Some(*micros);
+            }
+        }
+        None
     }
 
     fn latency(&self, percent: usize) -> String {

@@ -43,9 +43,9 @@ pub(super) struct Query<'a> {
 }
 
 #[derive(Default)]
-struct Conditions<'a> {
-    sql: String,
-    args: Vec<Arg<'a>>,
+pub(super) struct Conditions<'a> {
+    pub sql: String,
+    pub args: Vec<Arg<'a>>,
 }
 
 impl<'a> Conditions<'a> {
@@ -80,8 +80,8 @@ impl AuditFilter {
         Some(Query { sql, args })
     }
 
-    /// Selects the last `limit` records that match and are among `ids`.
-    pub(super) fn query(&self, dialect: &Dialect, ids: RangeInclusive<i64>, limit: u32) -> Query<'_> {
+    /// What a record must meet to match and be among `ids`.
+    pub(super) fn conditions(&self, dialect: &Dialect, ids: RangeInclusive<i64>) -> Conditions<'_> {
         let mut conditions = self.period(dialect);
         let last_id = self.before_id.map_or(i64::MAX, |id| id.saturating_sub(1)).min(*ids.end());
         conditions.and("id >=", Some(Arg::Int(*ids.start())), "");
@@ -99,12 +99,17 @@ impl AuditFilter {
             }
             Some(Keys::Whole) | None => {}
         }
+        conditions
+    }
+
+    /// Selects the last `limit` records that match and are among `ids`.
+    pub(super) fn query(&self, dialect: &Dialect, ids: RangeInclusive<i64>, limit: u32) -> Query<'_> {
         let index = match self.most_selective_column() {
             _ if !dialect.needs_index_hints => String::new(),
             Some(column) => format!("INDEXED BY mullion_audit_by_{column}"),
             None => "NOT INDEXED".into(),
         };
-        let Conditions { sql, args } = conditions;
+        let Conditions { sql, args } = self.conditions(dialect, ids);
         let sql = format!(
             "SELECT {} FROM mullion_audit WHERE id IN
             (SELECT id FROM mullion_audit {index} WHERE true{sql} ORDER BY id DESC LIMIT {limit})
@@ -115,7 +120,7 @@ impl AuditFilter {
     }
 
     /// Changes and refusals are few among allowed calls, and a tenant has more records than a user.
-    fn most_selective_column(&self) -> Option<&'static str> {
+    pub(super) fn most_selective_column(&self) -> Option<&'static str> {
         let candidates = [
             ("kind", self.kind == Some(AuditKind::Change)),
             ("who", self.who.is_some()),

@@ -1,6 +1,7 @@
 //! The log of changes and calls.
 
 mod filter;
+mod histogram;
 mod record;
 mod rows;
 
@@ -11,6 +12,7 @@ use sqlx::AssertSqlSafe;
 
 pub use self::filter::AuditFilter;
 use self::filter::{Query, SHORT_PERIOD_RECORDS};
+pub use self::histogram::AuditBin;
 pub use self::record::{Actor, AuditKind, AuditRecord, Verdict};
 pub(crate) use self::rows::{insert, insert_with_ids};
 use crate::db::Arg;

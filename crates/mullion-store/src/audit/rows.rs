@@ -92,6 +92,6 @@ pub(super) fn decode(row: &Row) -> Result<AuditRecord> {
     })
 }
 
-fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     T::deserialize(StrDeserializer::<de::value::Error>::new(text)).map_err(Error::corrupt)
 }

@@ -39,6 +39,8 @@ pub(crate) struct Dialect {
     pub cast_to_time: &'static str,
     /// Reads the column `time` as text.
     pub time_as_text: &'static str,
+    /// Reads the column `time` as whole seconds since 1970.
+    pub time_as_seconds: &'static str,
     /// Whether a query has to name its index, since the planner has no statistics to choose by.
     pub needs_index_hints: bool,
     /// Makes new audit ids follow those that were inserted with their rows, if they do not by themselves.

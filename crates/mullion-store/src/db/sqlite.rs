@@ -28,6 +28,8 @@ static DIALECT: Dialect = Dialect {
     poll: Duration::from_millis(100),
     cast_to_time: "",
     time_as_text: "time",
+    // Given the fraction too, SQLite would round the last moments of a second up.
+    time_as_seconds: "unixepoch(substr(time, 1, 19))",
     needs_index_hints: true,
     continue_audit_ids: None,
 };

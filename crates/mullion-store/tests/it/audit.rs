@@ -15,6 +15,7 @@ on_each_database!(
     pruning_deletes_only_older_records,
     a_name_too_long_for_an_index_is_cut_and_still_found,
     a_period_finds_a_record_that_was_written_late,
+    a_histogram_counts_by_interval_verdict_and_duration,
     the_manuals_queries_run,
 );
 
@@ -163,6 +164,33 @@ async fn a_period_finds_a_record_that_was_written_late(database: &TestDatabase) 
     (filter.since, filter.until) = (Some(at(3)), Some(at(6)));
     let found = store.audit(&filter, 9).await.unwrap();
     assert_eq!(found.iter().map(|record| record.time).collect::<Vec<_>>(), [3, 4, 5].map(at));
+}
+
+async fn a_histogram_counts_by_interval_verdict_and_duration(database: &TestDatabase) {
+    let store = database.open().await;
+    let mut records = [58, 60, 61, 100, 102, 108, 110, 118, 120, 1000, 1010].map(call);
+    records[7].time = Timestamp::new(119, 999_999_000).unwrap();
+    store.append_audit(&records).await.unwrap();
+    let bins = async |filter: &AuditFilter| {
+        let bins = store.audit_histogram(filter, 60.try_into().unwrap()).await.unwrap();
+        let mut bins: Vec<_> =
+            bins.iter().map(|bin| (bin.start.as_second(), bin.duration.as_micros(), bin.verdict.as_str(), bin.count)).collect();
+        bins.sort_unstable();
+        bins
+    };
+    let mut filter = AuditFilter::default();
+    filter.since = Some(at(60));
+    let expected = [
+        (60, 60, "allowed", 1),
+        (60, 61, "denied", 1),
+        (60, 108, "allowed", 3),
+        (60, 118, "allowed", 2),
+        (120, 120, "allowed", 1),
+        (960, 1010, "allowed", 2),
+    ];
+    assert_eq!(bins(&filter).await, expected);
+    filter.who = Some("reader".into());
+    assert_eq!(bins(&filter).await, [(60, 61, "denied", 1)]);
 }
 
 async fn the_manuals_queries_run(database: &TestDatabase) {

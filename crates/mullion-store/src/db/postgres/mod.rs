@@ -34,6 +34,7 @@ static DIALECT: Dialect = Dialect {
     poll: Duration::from_millis(500),
     cast_to_time: "::TIMESTAMPTZ",
     time_as_text: r#"to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US"Z"')"#,
+    time_as_seconds: "CAST(floor(extract(epoch FROM time)) AS BIGINT)",
     needs_index_hints: false,
     continue_audit_ids: Some(
         "SELECT setval(pg_get_serial_sequence('mullion_audit', 'id'), max(id)) FROM mullion_audit",
