@@ -36,7 +36,7 @@ mod state;
 mod store;
 mod values;
 
-pub use audit::{Actor, AuditFilter, AuditKind, AuditRecord, Verdict};
+pub use audit::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord, Verdict};
 pub use error::{Cause, Error, Result};
 pub use key::{Digest, Key};
 pub use location::Location;

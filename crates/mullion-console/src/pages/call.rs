@@ -6,6 +6,7 @@ use askama::Template;
 use axum::Form;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use mullion::wire::{Json, Object, to_json};
 use mullion::{Client, ListedTool};
 use serde::Deserialize;
@@ -46,8 +47,9 @@ pub(super) async fn show(
     State(state): State<SharedState>,
     viewer: Viewer,
     here: PageUrl,
+    request: Parts,
 ) -> Result<Page, Problem> {
-    let listed = listed(&client(&state, &viewer.caller, &here)?, &here).await?;
+    let listed = listed(&client(&state, &viewer.caller, &here, &request)?, &here).await?;
     let arguments =
         format!("{:#}", Value::Object(listed.as_ref().and_then(blank_arguments).unwrap_or_default()));
     render(&CallPage { viewer, here, tool: listed.map(card), arguments, outcome: None })
@@ -57,9 +59,10 @@ pub(super) async fn make(
     State(state): State<SharedState>,
     viewer: Viewer,
     here: PageUrl,
+    request: Parts,
     Form(CallForm { arguments }): Form<CallForm>,
 ) -> Result<(StatusCode, Page), Problem> {
-    let client = client(&state, &viewer.caller, &here)?;
+    let client = client(&state, &viewer.caller, &here, &request)?;
     let tool = listed(&client, &here).await?.map(card);
     let outcome = call(&client, here.get("tool"), &arguments).await;
     Ok((

@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use mullion::access::Principal;
 use mullion::surface::parse_name;
 use mullion::wire::Object;
@@ -54,8 +55,9 @@ pub(super) async fn own(
     State(state): State<SharedState>,
     viewer: Viewer,
     here: PageUrl,
+    request: Parts,
 ) -> Result<(StatusCode, Page), Problem> {
-    let surface = surface(state, viewer.caller.clone(), here.clone()).await;
+    let surface = surface(state, viewer.caller.clone(), here.clone(), &request).await;
     Ok((
         Problem::status_of(&surface),
         render(&SurfacePage { viewer, here, users: None, is_unknown: false, surface })?,
@@ -66,6 +68,7 @@ pub(super) async fn of_anyone(
     State(state): State<SharedState>,
     viewer: Viewer,
     here: PageUrl,
+    request: Parts,
 ) -> Result<(StatusCode, Page), Problem> {
     let admin = viewer.admin(None)?;
     let users = Some(admin.users()?.into_iter().take(MAX_SUGGESTIONS).collect());
@@ -74,7 +77,7 @@ pub(super) async fn of_anyone(
             let is_known = !caller.groups().is_empty()
                 || caller == viewer.caller
                 || admin.knows(caller.principal()).await?;
-            (!is_known, surface(state, caller, here.clone()).await)
+            (!is_known, surface(state, caller, here.clone(), &request).await)
         }
         Err(problem) => (false, Err(problem)),
     };
@@ -95,8 +98,8 @@ fn chosen_caller(viewer: &Viewer, here: &PageUrl) -> Result<Caller, Problem> {
 }
 
 /// `caller`'s client, in the form that `here` asks for.
-pub(super) fn client(state: &ConsoleState, caller: &Caller, here: &PageUrl) -> Result<Client, Problem> {
-    let mut client = state.endpoint.client(caller.clone());
+pub(super) fn client(state: &ConsoleState, caller: &Caller, here: &PageUrl, request: &Parts) -> Result<Client, Problem> {
+    let mut client = state.endpoint.client(caller.clone()).for_request(request);
     if let Some(form) = here.parse("form")? {
         client = client.form(form);
     }
@@ -106,13 +109,13 @@ pub(super) fn client(state: &ConsoleState, caller: &Caller, here: &PageUrl) -> R
     Ok(client)
 }
 
-async fn surface(state: SharedState, caller: Caller, here: PageUrl) -> Result<Surface, Problem> {
+async fn surface(state: SharedState, caller: Caller, here: PageUrl, request: &Parts) -> Result<Surface, Problem> {
     let form = here.parse("form")?;
-    let tools = client(&state, &caller, &here)?.tools().await?;
+    let tools = client(&state, &caller, &here, request)?.tools().await?;
     let mut lists = Vec::new();
     for form in [None].into_iter().chain(Form::ALL.iter().copied().map(Some)) {
         let asked = here.with("form", form_name(&form));
-        lists.push((form, client(&state, &caller, &asked)?.tools().await.ok()));
+        lists.push((form, client(&state, &caller, &asked, request)?.tools().await.ok()));
     }
     run_blocking(move || {
         let counts = &state.token_counts;

@@ -1,3 +1,5 @@
+use mullion::surface::Filter;
+
 use crate::server::Server;
 
 #[tokio::test]
@@ -51,4 +53,22 @@ async fn the_snippets_have_a_placeholder_and_no_key() {
     let page = server.signed_in("support-bot").await.get("/console/client").await;
     page.says(&format!("mullion {}/mcp --header 'Authorization: Bearer YOUR_KEY'", server.origin));
     page.says(r#""Authorization": "Bearer YOUR_KEY""#).lacks("support-bot-key");
+}
+
+#[tokio::test]
+async fn what_the_hosts_request_filter_hides_cannot_be_tried() {
+    let server = Server::start().await;
+    server
+        .reconfigure(|settings| {
+            settings.filter_requests(|caller, _| match caller.user() {
+                "support-bot" => Filter::default().tags(["public"]),
+                _ => Filter::default(),
+            })
+        })
+        .await;
+    let (path, form) = ("/console/call?tool=crm_get_customer", [("arguments", r#"{"id": "1"}"#)]);
+    server.signed_in("report-job").await.submit(path, &form).await.says("report-job sent");
+    let mut filtered = server.signed_in("support-bot").await;
+    filtered.submit(path, &form).await.says("Unknown tool");
+    filtered.get("/console/tools").await.lacks("crm_get_customer");
 }

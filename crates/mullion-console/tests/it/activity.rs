@@ -2,8 +2,10 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use mullion::store::{Actor, AuditKind, AuditRecord, Verdict};
+use mullion::wire::Method;
+use mullion::{App, Caller, Message, Registry, prompt, resource};
 
-use crate::server::Server;
+use crate::server::{Server, echo, registry, slug, who};
 
 pub fn call(user: &str, action: &str, verdict: Verdict, minutes_ago: i64, millis: u64) -> AuditRecord {
     let mut record = AuditRecord::new(AuditKind::Call, Actor::new(user, "key"), action, verdict);
@@ -54,4 +56,42 @@ async fn paging_and_the_charts_reach_every_record() {
     let before = first.html.split_once("before=").unwrap().1.split('#').next().unwrap();
     let second = admin.get(&format!("/console/activity?who=rare-bot&before={before}")).await;
     assert_eq!([&first, second.lacks("Older")].map(|page| page.html.matches("<time").count()), [50, 10]);
+}
+
+#[tokio::test]
+async fn resource_reads_prompts_and_tasks_are_shown_as_what_they_are() {
+    let server = Server::start().await;
+    let content = Registry::new()
+        .merge(resource("docs://guide", "guide").handle(async || "Text"))
+        .and_then(|registry| registry.merge(prompt("review").handle(async || vec![Message::user("Review it")])));
+    let app = App::derived(slug("docs")).provider(content.unwrap()).bind("reader", who("group:staff"));
+    server.reconfigure(|settings| settings.app(app)).await;
+    let client = server.endpoint.client(Caller::new(who("support-bot")));
+    client.request(Method::ReadResource { uri: "docs://guide".into() }).await.unwrap();
+    client.request(Method::GetPrompt { name: "docs_review".into(), arguments: None }).await.unwrap();
+    client.request(Method::ReadResource { uri: "docs://\u{202e}none".into() }).await.unwrap_err();
+    let mut task = call("review-bot", "repos_merge_review", Verdict::Denied, 0, 1);
+    (task.method, task.outcome) = (Some("tasks/cancel".into()), Some("other_region".into()));
+    server.endpoint.store().unwrap().append_audit(&[task]).await.unwrap();
+
+    let mut admin = server.signed_in("platform-admin").await;
+    let page = admin.get("/console/activity").await;
+    page.says("Calls 4 Denied 2").says("docs://guide resource docs ·").says("docs_review prompt docs ·");
+    page.says("repos_merge_review tasks/cancel denied other region").says(r"docs://\u202enone resource");
+    admin.get("/console/activity?app=docs").await.says("docs://guide").lacks("repos_merge_review");
+    server.signed_in("acme-admin").await.get("/console/activity").await.says("Calls 0 ");
+}
+
+#[tokio::test]
+async fn the_app_filter_does_not_show_a_tenant_that_a_hidden_app_exists() {
+    let server = Server::start().await;
+    let app = App::derived(slug("payroll")).provider(registry([echo("get_slip", "Get a slip")]));
+    server.reconfigure(|settings| settings.app(app.tenants(["default".parse().unwrap()]))).await;
+    let mut record = call("acme-bot", "payroll_get_slip", Verdict::Denied, 1, 1);
+    (record.tenant, record.app) = ("acme".parse().ok(), Some(slug("payroll")));
+    server.endpoint.store().unwrap().append_audit(&[record]).await.unwrap();
+
+    let path = "/console/activity?app=payroll";
+    server.signed_in("platform-admin").await.get(path).await.says("Calls 1 ").says("payroll_get_slip");
+    server.signed_in("acme-admin").await.get(path).await.says("Calls 0 ").lacks("payroll_get_slip");
 }

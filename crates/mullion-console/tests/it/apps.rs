@@ -109,3 +109,18 @@ async fn a_tenants_admin_sees_and_changes_only_its_tenant() {
         (AppState::Ready, [("acme".parse().unwrap(), AppState::Disabled)].into())
     );
 }
+
+#[tokio::test]
+async fn remove_says_when_the_config_still_gives_the_role() {
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
+    // The config binds `on-call`, and `platform-admin` is in that group.
+    for holder in ["group:on-call", "platform-admin"] {
+        server.operator().bind(&slug("deploy"), "writer", who(holder)).await.unwrap();
+        admin.get("/console/apps/deploy").await.has(&format!("Remove writer from {holder}"));
+        let fields = [("operation", "unbind"), ("role", "writer"), ("who", holder)];
+        let page = admin.submit("/console/apps/deploy", &fields).await;
+        page.is(400).says("still holds a role of `deploy`").says("in the configuration").says(holder);
+        page.lacks("The binding is removed").lacks(&format!("Remove writer from {holder}"));
+    }
+}

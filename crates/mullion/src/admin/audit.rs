@@ -1,9 +1,10 @@
 //! The audit log, as far as an admin may read it.
 
 use std::cmp::Reverse;
+use std::num::NonZeroU32;
 
 use mullion_access::{Authority, Principal, Reach, Tenant};
-use mullion_store::{Actor, AuditFilter, AuditKind, AuditRecord};
+use mullion_store::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord};
 use mullion_surface::parse_name;
 
 use super::view::{HIDDEN_CAUSE, View};
@@ -27,16 +28,10 @@ impl Admin {
     /// The last `limit` records within reach that match, newest first.
     ///
     /// Within a tenant, they include what was done to its apps for the whole cluster.
-    pub async fn audit(&self, mut filter: AuditFilter, limit: u32) -> Result<Vec<AuditRecord>> {
+    pub async fn audit(&self, filter: AuditFilter, limit: u32) -> Result<Vec<AuditRecord>> {
         let view = self.view()?;
-        if let Some(asked) = filter.tenant.clone() {
-            self.require(&Reach::Tenant(asked))?;
-        }
-        if let Some(audit) = &self.endpoint.runtime.audit {
-            audit.flush().await;
-        }
+        let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(Vec::new()) };
         let Some(tenant) = self.reach.tenant() else { return Ok(self.store.audit(&filter, limit).await?) };
-        filter.tenant = Some(tenant.clone());
         let mut records = self.store.audit(&filter, limit).await?;
         records.extend(self.cluster_wide_lifecycle(&view, filter, limit as usize).await?);
         records.sort_by_key(|record| Reverse(record.id));
@@ -45,6 +40,32 @@ impl Admin {
             records.iter_mut().for_each(|record| redact(record, &view, tenant));
         }
         Ok(records)
+    }
+
+    /// Counts all the records within reach that match, by interval, verdict and duration.
+    ///
+    /// Within a tenant, it leaves out what was done for the whole cluster.
+    pub async fn audit_histogram(&self, filter: AuditFilter, interval_seconds: NonZeroU32) -> Result<Vec<AuditBin>> {
+        let view = self.view()?;
+        let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(Vec::new()) };
+        Ok(self.store.audit_histogram(&filter, interval_seconds).await?)
+    }
+
+    /// Confines `filter` to this admin's reach, and writes the records that are still waiting.
+    ///
+    /// `None` if it names a hidden app: a match would show that the app exists.
+    async fn prepare_query(&self, view: &View, mut filter: AuditFilter) -> Result<Option<AuditFilter>> {
+        if let Some(asked) = filter.tenant.clone() {
+            self.require(&Reach::Tenant(asked))?;
+        }
+        if filter.app.as_ref().is_some_and(|app| view.hides_app(app.as_str())) {
+            return Ok(None);
+        }
+        if let Some(audit) = &self.endpoint.runtime.audit {
+            audit.flush().await;
+        }
+        filter.tenant = self.reach.tenant().cloned().or(filter.tenant);
+        Ok(Some(filter))
     }
 
     /// At least the last `limit` that match, if there are so many.

@@ -14,6 +14,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::Endpoint;
+use super::client::Client;
 use super::service::WireService;
 use super::sign_in::sign_in;
 use crate::caller::Caller;
@@ -38,6 +39,20 @@ impl Endpoint {
     /// Prepares to serve over Streamable HTTP, under the loopback names.
     pub fn http(&self) -> Http {
         Http { endpoint: self.clone(), options: HttpOptions::default(), fixed: None }
+    }
+}
+
+impl Client {
+    /// Applies the host's [request filter](crate::Settings::filter_requests), for a page that lists or calls
+    /// tools on behalf of `request`.
+    pub fn for_request(self, request: &Parts) -> Self {
+        match self.endpoint.runtime.snapshot.load_full().host.filter_hook.as_ref() {
+            Some(hook) => {
+                let filter = hook(&self.requester.caller, request);
+                self.filter(filter)
+            }
+            None => self,
+        }
     }
 }
 
