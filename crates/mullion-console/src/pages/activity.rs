@@ -71,7 +71,8 @@ async fn activity(admin: &Admin, here: &PageUrl) -> Result<Activity, Problem> {
     (filter.tenant, filter.action) = (here.parse("tenant")?, here.parse("action")?);
     filter.verdict = VERDICTS.into_iter().find(|verdict| verdict.as_str() == here.get("verdict"));
     (filter.app, filter.kind) = (here.parse("app")?, Some(AuditKind::Call));
-    let interval = u32::try_from(range.step.as_secs()).and_then(NonZeroU32::try_from).map_err(Problem::internal)?;
+    let interval =
+        u32::try_from(range.step.as_secs()).and_then(NonZeroU32::try_from).map_err(Problem::internal)?;
     let bins = admin.audit_histogram(filter.clone(), interval).await?;
 
     filter.kind = KINDS.into_iter().find(|kind| kind.as_str() == here.get("kind"));
@@ -99,7 +100,8 @@ fn request_kind(record: &AuditRecord) -> Option<&str> {
 
 /// How a request ended, if that says more than its verdict does.
 fn outcome_detail(record: &AuditRecord) -> Option<String> {
-    let outcome = record.outcome.as_deref().filter(|outcome| !matches!(*outcome, "done" | "refused" | "failed"));
+    let outcome =
+        record.outcome.as_deref().filter(|outcome| !matches!(*outcome, "done" | "refused" | "failed"));
     outcome.map(|outcome| outcome.replace('_', " "))
 }
 

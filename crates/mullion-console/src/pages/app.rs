@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use mullion::access::{Binding, Principal, Slug, Tenant};
 use mullion::store::Digest;
 use mullion::wire::to_json;
-use mullion::{ActionStatus, AppState, AppStatus, Listed};
+use mullion::{ActionStatus, AdminError, AppState, AppStatus, Listed};
 use serde::Deserialize;
 
 use super::{MAX_SUGGESTIONS, Page, badge_class, render, run_blocking};
@@ -173,7 +173,13 @@ impl ChangeForm {
             Operation::Disable => (admin.disable(app).await?, "disabled"),
             Operation::Pin => (admin.pin_reviewed(app, tools?).await?, "pinned"),
             Operation::Unpin => (admin.unpin(app).await?, "unpinned"),
-            Operation::Unbind => (admin.unbind(app, &self.fields.role, self.principal()?).await?, "unbound"),
+            Operation::Unbind => match admin.unbind(app, &self.fields.role, self.principal()?).await {
+                // The cause starts with a name, which must not get the page's capital letter.
+                Err(AdminError::Invalid(cause)) => {
+                    return Err(Problem::invalid(format!("the role stays: {cause}")));
+                }
+                removed => (removed?, "unbound"),
+            },
             Operation::Bind => {
                 let who = self.principal()?;
                 let done = if admin.knows(&who).await? { "bound" } else { "bound-unknown" };

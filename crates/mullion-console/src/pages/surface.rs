@@ -98,7 +98,12 @@ fn chosen_caller(viewer: &Viewer, here: &PageUrl) -> Result<Caller, Problem> {
 }
 
 /// `caller`'s client, in the form that `here` asks for.
-pub(super) fn client(state: &ConsoleState, caller: &Caller, here: &PageUrl, request: &Parts) -> Result<Client, Problem> {
+pub(super) fn client(
+    state: &ConsoleState,
+    caller: &Caller,
+    here: &PageUrl,
+    request: &Parts,
+) -> Result<Client, Problem> {
     let mut client = state.endpoint.client(caller.clone()).for_request(request);
     if let Some(form) = here.parse("form")? {
         client = client.form(form);
@@ -109,7 +114,12 @@ pub(super) fn client(state: &ConsoleState, caller: &Caller, here: &PageUrl, requ
     Ok(client)
 }
 
-async fn surface(state: SharedState, caller: Caller, here: PageUrl, request: &Parts) -> Result<Surface, Problem> {
+async fn surface(
+    state: SharedState,
+    caller: Caller,
+    here: PageUrl,
+    request: &Parts,
+) -> Result<Surface, Problem> {
     let form = here.parse("form")?;
     let tools = client(&state, &caller, &here, request)?.tools().await?;
     let mut lists = Vec::new();

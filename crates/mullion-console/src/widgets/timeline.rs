@@ -98,7 +98,8 @@ impl Bucket {
             _ => self.failed += count,
         }
         if bin.verdict != Verdict::Denied {
-            *self.durations.entry(bin.duration.as_micros().try_into().unwrap_or(usize::MAX)).or_default() += count;
+            *self.durations.entry(bin.duration.as_micros().try_into().unwrap_or(usize::MAX)).or_default() +=
+                count;
         }
     }
 

@@ -61,9 +61,9 @@ async fn paging_and_the_charts_reach_every_record() {
 #[tokio::test]
 async fn resource_reads_prompts_and_tasks_are_shown_as_what_they_are() {
     let server = Server::start().await;
-    let content = Registry::new()
-        .merge(resource("docs://guide", "guide").handle(async || "Text"))
-        .and_then(|registry| registry.merge(prompt("review").handle(async || vec![Message::user("Review it")])));
+    let content = Registry::new().merge(resource("docs://guide", "guide").handle(async || "Text")).and_then(
+        |registry| registry.merge(prompt("review").handle(async || vec![Message::user("Review it")])),
+    );
     let app = App::derived(slug("docs")).provider(content.unwrap()).bind("reader", who("group:staff"));
     server.reconfigure(|settings| settings.app(app)).await;
     let client = server.endpoint.client(Caller::new(who("support-bot")));

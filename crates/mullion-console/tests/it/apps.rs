@@ -55,7 +55,7 @@ async fn roles_are_bound_and_unbound() {
         .is(400)
         .says("has no role \"owner\"")
         .has("value=\"night-shift\"");
-    send("unbind", "writer", "on-call").await.is(400).says("is in the configuration");
+    send("unbind", "writer", "on-call").await.is(400).says("in the configuration");
 }
 
 #[tokio::test]
@@ -120,7 +120,7 @@ async fn remove_says_when_the_config_still_gives_the_role() {
         admin.get("/console/apps/deploy").await.has(&format!("Remove writer from {holder}"));
         let fields = [("operation", "unbind"), ("role", "writer"), ("who", holder)];
         let page = admin.submit("/console/apps/deploy", &fields).await;
-        page.is(400).says("still holds a role of `deploy`").says("in the configuration").says(holder);
+        page.is(400).says(&format!("The role stays: {holder} still holds")).says("in the configuration");
         page.lacks("The binding is removed").lacks(&format!("Remove writer from {holder}"));
     }
 }

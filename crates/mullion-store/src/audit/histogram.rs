@@ -27,7 +27,11 @@ pub struct AuditBin {
 
 impl Store {
     /// Counts all the records that match, by intervals that begin at multiples of `interval_seconds` since 1970.
-    pub async fn audit_histogram(&self, filter: &AuditFilter, interval_seconds: NonZeroU32) -> Result<Vec<AuditBin>> {
+    pub async fn audit_histogram(
+        &self,
+        filter: &AuditFilter,
+        interval_seconds: NonZeroU32,
+    ) -> Result<Vec<AuditBin>> {
         let dialect = self.db().dialect;
         let Conditions { sql: conditions, args } = filter.conditions(dialect, 0..=i64::MAX);
         // Every record is read, so the period narrows best unless another filter is given.

@@ -173,8 +173,10 @@ async fn a_histogram_counts_by_interval_verdict_and_duration(database: &TestData
     store.append_audit(&records).await.unwrap();
     let bins = async |filter: &AuditFilter| {
         let bins = store.audit_histogram(filter, 60.try_into().unwrap()).await.unwrap();
-        let mut bins: Vec<_> =
-            bins.iter().map(|bin| (bin.start.as_second(), bin.duration.as_micros(), bin.verdict.as_str(), bin.count)).collect();
+        let mut bins: Vec<_> = bins
+            .iter()
+            .map(|bin| (bin.start.as_second(), bin.duration.as_micros(), bin.verdict.as_str(), bin.count))
+            .collect();
         bins.sort_unstable();
         bins
     };

@@ -45,7 +45,11 @@ impl Admin {
     /// Counts all the records within reach that match, by interval, verdict and duration.
     ///
     /// Within a tenant, it leaves out what was done for the whole cluster.
-    pub async fn audit_histogram(&self, filter: AuditFilter, interval_seconds: NonZeroU32) -> Result<Vec<AuditBin>> {
+    pub async fn audit_histogram(
+        &self,
+        filter: AuditFilter,
+        interval_seconds: NonZeroU32,
+    ) -> Result<Vec<AuditBin>> {
         let view = self.view()?;
         let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(Vec::new()) };
         Ok(self.store.audit_histogram(&filter, interval_seconds).await?)
