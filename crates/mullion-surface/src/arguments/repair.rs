@@ -18,6 +18,8 @@ pub(crate) fn repair(outline: &Outline, arguments: &RawValue) -> Option<Box<RawV
 struct Repair;
 
 impl Visitor for Repair {
+    const VISITS_STRINGS: bool = true;
+
     fn object(&mut self, expected: &Position<'_>, fields: &mut Vec<Field<'_>>, _: &[String]) {
         fields.retain(|Field { name, value, .. }| {
             let is_optional = || expected.declares(name) && !expected.requires(name);

@@ -15,6 +15,9 @@ pub(super) const MAX_LEVELS: usize = 32;
 const MAX_STEPS: usize = 1 << 20;
 
 pub(super) trait Visitor {
+    /// Whether [`string`](Self::string) is called. If not, the walk skips every value that holds no others.
+    const VISITS_STRINGS: bool = false;
+
     /// Looks at an object, before its values are walked. It may remove fields.
     fn object(&mut self, expected: &Position<'_>, fields: &mut Vec<Field<'_>>, path: &[String]);
 
@@ -46,7 +49,7 @@ impl<V: Visitor> Walk<'_, V> {
         let (expected, given) = (expected.for_object(&fields), fields.len());
         self.visitor.object(&expected, &mut fields, &self.path);
         let mut changed = fields.len() != given;
-        for field in &mut fields {
+        for field in fields.iter_mut().filter(|field| Self::is_visited(&field.value)) {
             if !self.step(&expected) {
                 break;
             }
@@ -60,7 +63,7 @@ impl<V: Visitor> Walk<'_, V> {
     fn array(&mut self, expected: &Position<'_>, array: &RawValue) -> Option<Box<RawValue>> {
         let mut elements: Vec<_> = raw::elements(array)?.into_iter().map(Cow::Borrowed).collect();
         let (expected, mut changed) = (expected.for_array(), false);
-        for (index, element) in elements.iter_mut().enumerate() {
+        for (index, element) in elements.iter_mut().enumerate().filter(|(_, it)| Self::is_visited(it)) {
             if !self.step(&expected) {
                 break;
             }
@@ -91,6 +94,13 @@ impl<V: Visitor> Walk<'_, V> {
             if kind == Kind::Object { self.object(expected, value) } else { self.array(expected, value) };
         self.path.pop();
         changed.or(replaced)
+    }
+
+    fn is_visited(value: &RawValue) -> bool {
+        match Kind::of(value) {
+            Kind::Object | Kind::Array => true,
+            kind => kind == Kind::String && V::VISITS_STRINGS,
+        }
     }
 
     /// Counts one look at `expected`, and tells whether the walk may go on.

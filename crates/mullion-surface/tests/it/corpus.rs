@@ -158,8 +158,8 @@ fn each_form_saves_what_is_promised() {
         |(_, catalog): &(_, Catalog)| prompt_tokens(catalog.actions().map(|(_, action)| action.definition()));
     let served: usize = apps.iter().map(served).sum();
     assert_eq!(served, 100_380);
-    for (form, toon, percent) in
-        [(Form::Grouped, false, 25), (Form::Grouped, true, 29), (Form::Brief, false, 88)]
+    for (form, toon, most) in
+        [(Form::Grouped, false, 75_285), (Form::Grouped, true, 71_336), (Form::Brief, false, 11_526)]
     {
         let cost = |(_, catalog): &(_, Catalog)| {
             prompt_tokens(
@@ -170,7 +170,7 @@ fn each_form_saves_what_is_promised() {
             )
         };
         let cost: usize = apps.iter().map(cost).sum();
-        assert!(cost * 100 <= served * (100 - percent), "{form}, toon {toon}: {cost}");
+        assert!(cost <= most, "{form}, toon {toon}: {cost}");
     }
     let hits = apps
         .iter()

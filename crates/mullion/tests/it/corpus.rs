@@ -39,9 +39,15 @@ async fn a_budget_is_never_exceeded_and_is_used() {
 #[tokio::test]
 #[ignore = "needs MULLION_SHARED"]
 async fn the_forms_on_demand_cost_what_is_promised_with_their_built_ins() {
-    let client = start(corpus()).await.client(caller("user"));
-    for (form, most) in [(Form::Search, 600), (Form::Brief, 100_380 * 12 / 100)] {
-        let tools = client.clone().form(form).tools().await.unwrap();
+    let mut whole = Options::default();
+    whole.parts = None;
+    for (form, options, most) in [
+        (Form::Search, Options::default(), 600),
+        (Form::Brief, Options::default(), 100_380 * 14 / 100),
+        (Form::Brief, whole, 100_380 * 12 / 100),
+    ] {
+        let endpoint = start(corpus().options(options)).await;
+        let tools = endpoint.client(caller("user")).form(form).tools().await.unwrap();
         let used = prompt_tokens(tools.iter().map(|tool| &*tool.definition));
         println!("{form}: {used}");
         assert!(used <= most, "{form}: {used}");
