@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use mullion::store::Location;
+use mullion_upstream::secrets::is_secret;
 
 use crate::args::GlobalArgs;
-use crate::config::secret_detection;
 use crate::config::template::process_environment;
 use crate::config::{AppKind, BuiltInApps, Config, Scalar, Secret, Sha256, StoreAddress};
 use crate::failure::{Failure, Outcome};
@@ -50,7 +50,7 @@ impl ConfigLoader {
         let filled_in = RefCell::new(Vec::new());
         let environment = |name: &str| {
             let value = process_environment(name)?;
-            if secret_detection::is_secret_variable(name, &value) {
+            if is_secret(name, &value) {
                 filled_in.borrow_mut().push(Secret::from(value.clone()));
             }
             Some(value)

@@ -9,7 +9,7 @@ use mullion_wire::LogLevel;
 use mullion_wire::client::Diagnostic;
 use parking_lot::Mutex;
 
-use crate::masker::Masker;
+use crate::secrets::LearningMasker;
 
 /// How much of a line is searched for secrets. Far less is shown, so a secret that this limit splits never is.
 pub(crate) const MAX_READ_BYTES: usize = 32 * 1024;
@@ -20,7 +20,7 @@ const WINDOW: Duration = Duration::from_secs(10);
 
 pub(crate) struct Diagnostics {
     pub name: String,
-    pub masker: Masker,
+    pub masker: LearningMasker,
     shared: Arc<Shared>,
 }
 
@@ -33,20 +33,20 @@ struct Shared {
 }
 
 impl Diagnostics {
-    pub fn new(name: &str, masker: Masker) -> Self {
+    pub fn new(name: &str, masker: LearningMasker) -> Self {
         let (last_error, tail) = Default::default();
         let shared = Arc::new(Shared { last_error, tail, logged: Mutex::new((Instant::now(), 0)) });
-        Self { name: masker.mask(name), masker, shared }
+        Self { name: masker.for_logs().text(name).into_owned(), masker, shared }
     }
 
     /// The same records, for an instance that has other secrets.
-    pub fn with_masker(&self, masker: Masker) -> Self {
+    pub fn with_masker(&self, masker: LearningMasker) -> Self {
         Self { name: self.name.clone(), masker, shared: self.shared.clone() }
     }
 
     /// `text` as one short line, with no secret and no control character.
     pub fn tidy(&self, text: &str) -> String {
-        let masked = self.masker.mask(cut(text, MAX_READ_BYTES));
+        let masked = self.masker.for_logs().text(cut(text, MAX_READ_BYTES));
         cut(masked.trim_end(), MAX_SHOWN_BYTES).replace(char::is_control, " ")
     }
 
@@ -85,6 +85,11 @@ impl Diagnostics {
             Diagnostic::Log(_) => tracing::warn!(app = %self.name, "log: {}", self.tidy(text)),
             _ => tracing::info!(app = %self.name, "output: {}", self.tidy(text)),
         }
+    }
+
+    pub fn clear(&self) {
+        self.shared.last_error.lock().take();
+        self.shared.tail.lock().clear();
     }
 
     pub fn health(&self) -> Health {

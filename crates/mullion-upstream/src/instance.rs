@@ -12,7 +12,9 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::isolation::InstanceKey;
 use crate::launcher::Launcher;
+use crate::listing::{Listing, Lists};
 use crate::owner_credentials::CredentialLookup;
 use crate::pin_check::PinCheck;
 
@@ -32,7 +34,9 @@ pub(crate) enum State {
 }
 
 pub(crate) struct Instance {
-    pub launcher: Arc<Launcher>,
+    pub key: InstanceKey,
+    pub launcher: Launcher,
+    pub listing: Listing,
     pub state: watch::Sender<State>,
     pub stopping: CancellationToken,
     /// Asks the supervisor to check that the server is still there.
@@ -51,9 +55,11 @@ struct Usage {
 }
 
 impl Instance {
-    pub fn new(launcher: Arc<Launcher>, stopping: CancellationToken) -> Self {
+    pub fn new(key: InstanceKey, launcher: Launcher, lists: Lists, stopping: CancellationToken) -> Self {
         Self {
+            key,
             launcher,
+            listing: Listing::new(lists),
             state: watch::Sender::new(State::Starting),
             stopping,
             probe_requested: Notify::new(),
@@ -62,6 +68,11 @@ impl Instance {
             view: Mutex::default(),
             usage: Mutex::new(Usage { leases: 0, last_used: Instant::now() }),
         }
+    }
+
+    /// Whether its tools are the ones that are served.
+    pub fn is_primary(&self) -> bool {
+        self.listing.lists != Lists::Content
     }
 
     /// The connection, if it is up just now.

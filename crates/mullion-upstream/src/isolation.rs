@@ -1,5 +1,9 @@
 //! Who shares an instance.
 
+use mullion::Caller;
+use mullion::access::{Principal, Tenant};
+use serde::{Deserialize, Serialize};
+
 /// Who shares one process or session of an upstream. The stricter compares greater.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -11,4 +15,25 @@ pub enum Isolation {
     Tenant,
     /// Nobody: each caller has its own.
     Caller,
+}
+
+/// Whom one instance serves.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum InstanceKey {
+    Shared,
+    Tenant(Tenant),
+    Caller(Tenant, Principal),
+    /// Nobody: it only lists the tools.
+    Listing,
+}
+
+impl InstanceKey {
+    pub fn of(caller: &Caller, isolation: Isolation) -> Self {
+        match isolation {
+            Isolation::Shared => Self::Shared,
+            Isolation::Tenant => Self::Tenant(caller.tenant_id().clone()),
+            Isolation::Caller => Self::Caller(caller.tenant_id().clone(), caller.principal().clone()),
+        }
+    }
 }

@@ -4,32 +4,33 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use mullion::Caller;
 use mullion::provider::BoxFuture;
 use mullion_wire::client::{Challenge, Client, ClientError, Credentials, HttpTarget, Roots};
 use tokio::time::Instant;
 
 use crate::diagnostics::Diagnostics;
 use crate::headers_command::HeadersCommand;
-use crate::isolation::Isolation;
+use crate::isolation::{InstanceKey, Isolation};
 use crate::owner_credentials::OwnerCredentials;
 use crate::process::Process;
+use crate::secrets::Masker;
 use crate::settings::{Settings, Source};
+use crate::template::{Field, Placeholder, Values};
 
 pub(crate) struct Launcher {
     pub settings: Settings,
     pub diagnostics: Arc<Diagnostics>,
     /// One owner's credentials, which `settings` include.
     pub owner_credentials: Option<OwnerCredentials>,
-    /// Shared by every instance, for its pool of connections.
+    /// Shared by the instances with one URL, for its pool of connections.
     target: Arc<OnceLock<Result<HttpTarget, String>>>,
 }
 
 impl Launcher {
     pub fn new(mut settings: Settings) -> Self {
         let diagnostics = Arc::new(Diagnostics::new(&settings.name, settings.masker()));
-        if let Some(resolver) = &settings.keyring {
-            settings.isolation = settings.isolation.max(resolver.isolation());
-        }
+        settings.isolation = settings.effective_isolation();
         if settings.relay_roots && settings.isolation != Isolation::Caller {
             tracing::warn!(app = %diagnostics.name, "roots are not relayed, since isolation is not `caller`");
             settings.relay_roots = false;
@@ -37,37 +38,68 @@ impl Launcher {
         Self { settings, diagnostics, owner_credentials: None, target: Arc::default() }
     }
 
-    /// A launcher for one owner, whose credentials replace variables and headers of the same names.
-    pub fn for_owner(&self, owned: OwnerCredentials) -> Self {
+    /// A launcher for the instance `key`, with `caller`'s names and credentials filled in.
+    pub fn for_instance(&self, key: &InstanceKey, caller: &Caller, owned: Option<OwnerCredentials>) -> Self {
         let mut settings = self.settings.clone();
-        settings.env.extend(owned.env.iter().map(|(name, value)| (name.into(), value.into())));
-        let is_replaced =
-            |name: &str| owned.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name.trim()));
-        settings.headers.retain(|(name, _)| !is_replaced(name));
-        settings.headers.extend_from_slice(&owned.headers);
-        settings.secrets.extend_from_slice(&owned.secrets);
-        if let Some((_, credentials)) = &owned.login {
-            settings.credentials = Some(credentials.clone());
+        if settings.uses(Placeholder::Data) {
+            settings.data_dir = settings.data_folder().map(|folder| folder.of_instance(key));
         }
-        let diagnostics = Arc::new(self.diagnostics.with_masker(settings.masker()));
-        Self { settings, diagnostics, owner_credentials: Some(owned), target: self.target.clone() }
+        let data = settings.data_dir.clone().unwrap_or_default();
+        let values = Values { tenant: caller.tenant(), user: caller.user(), data: &data };
+        for (field, template) in &self.settings.templates {
+            settings.set(field, template.fill(field, &values));
+        }
+        let mut diagnostics = self.diagnostics.clone();
+        if let Some(owned) = &owned {
+            settings.add_credentials(owned);
+            // The names that were filled in must not be taken for secrets.
+            let mut unfilled = self.settings.clone();
+            unfilled.add_credentials(owned);
+            diagnostics = Arc::new(diagnostics.with_masker(unfilled.masker()));
+        }
+        if settings.relay_roots {
+            settings.client.roots = if *key == InstanceKey::Listing { Roots::Empty } else { Roots::Relayed };
+        }
+        let has_own_url = settings.templates.iter().any(|(field, _)| *field == Field::Url);
+        let target = if has_own_url { Arc::default() } else { self.target.clone() };
+        Self { settings, diagnostics, owner_credentials: owned, target }
+    }
+
+    /// Masks what this instance sends to callers.
+    pub fn masker(&self) -> Masker {
+        self.diagnostics.masker.for_callers()
+    }
+
+    fn create_data_dir(&self) -> Result<(), String> {
+        let Settings { cwd, data_dir, .. } = &self.settings;
+        if !self.settings.uses(Placeholder::Data) {
+            return Ok(());
+        }
+        let (Some(folder), Some(own)) = (self.settings.data_folder(), data_dir) else {
+            return Err("it needs a data folder, and no data root is set".to_owned());
+        };
+        let deepest = cwd.as_ref().filter(|cwd| cwd.starts_with(own)).unwrap_or(own);
+        folder
+            .create(deepest)
+            .map_err(|error| format!("its folder `{}` cannot be made: {error}", deepest.display()))
     }
 
     /// Connects within `start_timeout`. A process is left in `process` whatever the outcome, for the caller to stop.
     pub async fn launch(
         &self,
-        lists: bool,
         start_timeout: Duration,
         process: &mut Option<Process>,
     ) -> Result<Client, String> {
+        self.create_data_dir()?;
         let began = Instant::now();
         let mut options = self.settings.client.clone();
-        options.follow_lists = lists;
         let diagnostics = self.diagnostics.clone();
         options.on_diagnostic = Arc::new(move |kind, text| diagnostics.report(kind, text));
-        if self.settings.relay_roots {
-            options.roots = if lists { Roots::Empty } else { Roots::Relayed };
-        }
+        let diagnostics = self.diagnostics.clone();
+        options.map_notice = Arc::new(move |mut notice| {
+            diagnostics.masker.for_callers().notice(&mut notice);
+            notice
+        });
         let mut may_try_again = true;
         loop {
             options.start_timeout = start_timeout.saturating_sub(began.elapsed());
@@ -137,9 +169,7 @@ impl Credentials for MergedHeaders {
     fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>> {
         Box::pin(async {
             let changing = self.changing.headers().await?;
-            for value in changing.values().filter_map(|value| value.to_str().ok()) {
-                self.diagnostics.masker.learn(value);
-            }
+            self.diagnostics.masker.learn(&changing);
             let mut headers = self.fixed.clone();
             headers.extend(changing);
             Ok(headers)

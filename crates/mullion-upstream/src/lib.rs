@@ -13,49 +13,37 @@
 //! # Ok::<(), mullion::access::NameError>(())
 //! ```
 
+mod content_watchers;
 #[cfg(feature = "credentials")]
 pub mod credentials;
+mod data_folder;
 mod diagnostics;
 #[cfg(feature = "rmcp")]
 mod embedded;
 mod headers_command;
 mod instance;
 mod isolation;
+mod kept_list;
 mod launcher;
-mod masker;
+mod listing;
 mod offers;
 mod owner_credentials;
 mod pin_check;
 mod pool;
+mod primary;
 mod process;
 mod provider;
+mod safe_name;
+pub mod secrets;
 mod settings;
 mod supervisor;
+mod template;
 mod upstream;
 
+pub use data_folder::DataFolder;
 pub use isolation::Isolation;
 pub use mullion_sandbox as sandbox;
 pub use mullion_wire::client::Credentials;
+pub use settings::Start;
+pub use template::{Field, Placeholder, Template};
 pub use upstream::Upstream;
-
-// Earlier names, until `credentials` and `process` use the new ones.
-#[allow(unused_imports)]
-mod journal {
-    pub(crate) use crate::diagnostics::{Diagnostics as Journal, MAX_READ_BYTES};
-}
-#[allow(unused_imports)]
-mod keyring {
-    pub(crate) use crate::owner_credentials::{
-        CredentialLookup as Lookup, CredentialResolver as Keyring, OwnerCredentials as Keys,
-    };
-}
-#[allow(dead_code)]
-mod secrets {
-    pub(crate) struct Secrets;
-
-    impl Secrets {
-        pub fn of(settings: &crate::settings::Settings) -> crate::masker::Masker {
-            settings.masker()
-        }
-    }
-}

@@ -31,6 +31,8 @@ pub(crate) enum CredentialLookup {
 /// What one owner's instance has besides the upstream's own settings.
 #[derive(Clone, Default)]
 pub(crate) struct OwnerCredentials {
+    /// For those that list: whose they are, since placeholders must name the same tenant and user.
+    pub listing_as: Option<Caller>,
     pub env: Vec<(String, String)>,
     pub headers: Vec<(String, String)>,
     /// The secrets in `env` and `headers`.

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use mullion::Caller;
-use mullion::access::Tenant;
+use mullion::provider::{BoxStream, ContentKind, Offer};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
@@ -13,26 +14,23 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::instance::{Instance, Lease};
-use crate::isolation::Isolation;
+use crate::isolation::InstanceKey;
 use crate::launcher::Launcher;
-use crate::offers::Offers;
+use crate::listing::Lists;
 use crate::owner_credentials::{CredentialLookup, CredentialResolver, OwnerCredentials};
+use crate::primary::Primary;
 use crate::settings::Settings;
 use crate::supervisor::Supervisor;
 
-/// How often the credentials that list are looked up. They may be set by another process.
-const LISTING_CREDENTIALS_INTERVAL: Duration = Duration::from_secs(1);
-/// The same for a caller's instance between calls, which bounds how long a subscription outlasts them.
-const CALLER_CREDENTIALS_INTERVAL: Duration = Duration::from_secs(30);
+/// How often a caller's credentials are looked up between calls, which bounds how long a subscription outlasts them.
+const CREDENTIALS_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(crate) struct Pool {
     pub launcher: Arc<Launcher>,
-    pub offers: Offers,
     pub stopping: CancellationToken,
-    /// The instance that lists, unless credentials differ by owner. It never counts as idle.
-    primary: Arc<Instance>,
+    pub primary: Primary,
     primary_started: Once,
-    instances: Mutex<HashMap<String, Arc<Instance>>>,
+    instances: Mutex<HashMap<InstanceKey, Arc<Instance>>>,
     /// One for each instance but the primary, held until its process is gone.
     permits: Semaphore,
     supervisors: TaskTracker,
@@ -44,8 +42,7 @@ impl Pool {
         let launcher = Arc::new(Launcher::new(settings));
         Self {
             permits: Semaphore::new(launcher.settings.max_instances.min(Semaphore::MAX_PERMITS)),
-            offers: Offers::default(),
-            primary: Arc::new(Instance::new(launcher.clone(), stopping.child_token())),
+            primary: Primary::new(launcher.clone(), stopping.clone()),
             primary_started: Once::new(),
             launcher,
             stopping,
@@ -58,10 +55,12 @@ impl Pool {
         self.primary_started.call_once(|| {
             let pool = self.clone();
             self.supervisors.spawn(async move {
-                match pool.resolver() {
-                    Some(resolver) => pool.list_with(resolver).await,
-                    None => Supervisor::new(&pool.primary, Some(&pool.offers)).run().await,
-                }
+                let evict = |key: &InstanceKey| {
+                    if let Some(instance) = pool.instances.lock().remove(key) {
+                        instance.stopping.cancel();
+                    }
+                };
+                pool.primary.run(evict).await;
             });
         });
     }
@@ -72,59 +71,20 @@ impl Pool {
         self.supervisors.wait().await;
     }
 
-    /// Whether the endpoint follows this instance's list.
-    pub fn is_primary(&self, instance: &Instance) -> bool {
-        std::ptr::eq(&*self.primary, instance)
-    }
-
     fn resolver(&self) -> Option<&dyn CredentialResolver> {
         self.launcher.settings.keyring.as_deref()
-    }
-
-    /// Lists with whichever credentials are meant for that, for as long as there are any.
-    async fn list_with(&self, resolver: &dyn CredentialResolver) {
-        while let Some(lookup) = self.stopping.run_until_cancelled(resolver.for_listing()).await {
-            *self.offers.fallback_tools.lock() = resolver.pinned_tools().await;
-            match lookup {
-                Ok(CredentialLookup::Found(owned)) => {
-                    let instance = self.instance(Some(owned));
-                    let outdated = async {
-                        while !instance.is_outdated_by(&resolver.for_listing().await) {
-                            sleep(LISTING_CREDENTIALS_INTERVAL).await;
-                        }
-                        instance.stopping.cancel();
-                    };
-                    let supervisor = Supervisor::new(&instance, Some(&self.offers));
-                    tokio::join!(supervisor.run(), instance.stopping.run_until_cancelled(outdated));
-                }
-                Ok(CredentialLookup::Missing(reason)) | Err(reason) => {
-                    self.offers.fail(&self.launcher.diagnostics.failure(&reason));
-                    self.stopping.run_until_cancelled(sleep(LISTING_CREDENTIALS_INTERVAL)).await;
-                }
-            }
-        }
-    }
-
-    fn instance(&self, owned: Option<OwnerCredentials>) -> Arc<Instance> {
-        let launcher =
-            owned.map_or_else(|| self.launcher.clone(), |owned| Arc::new(self.launcher.for_owner(owned)));
-        Arc::new(Instance::new(launcher, self.stopping.child_token()))
     }
 
     /// The instance that serves `caller`, which is started if there is none.
     pub async fn lease(self: &Arc<Self>, caller: &Caller) -> Result<Lease, String> {
         let Settings { isolation, max_instances, .. } = self.launcher.settings;
-        let key = match isolation {
-            Isolation::Caller => caller_key(caller),
-            Isolation::Tenant if *caller.tenant_id() != Tenant::default() || self.resolver().is_some() => {
-                caller.tenant().to_owned()
-            }
-            Isolation::Shared | Isolation::Tenant => {
-                self.start();
-                return Ok(Lease::new(&self.primary));
-            }
-        };
+        let key = InstanceKey::of(caller, isolation);
+        self.start();
+        self.primary.wake();
         let owned = self.owner_credentials(&key, caller).await?;
+        if let Some(primary) = self.primary.serving(&key) {
+            return Ok(Lease::new(&primary));
+        }
         let mut instances = self.instances.lock();
         if let Some(instance) =
             instances.get(&key).filter(|instance| instance.launcher.owner_credentials == owned)
@@ -133,26 +93,60 @@ impl Pool {
         }
         if instances.len() >= max_instances && !instances.contains_key(&key) {
             let idle = instances.iter().filter_map(|(key, instance)| Some((instance.idle_since()?, key)));
-            let longest_idle = idle.min().map(|(_, key)| key.clone());
+            let longest_idle = idle.min_by_key(|(since, _)| *since).map(|(_, key)| key.clone());
             let evicted = longest_idle.and_then(|key| instances.remove(&key));
             evicted
                 .ok_or_else(|| format!("all {max_instances} of its instances are in use"))?
                 .stopping
                 .cancel();
         }
-        let instance = self.instance(owned);
+        let launcher = self.launcher.for_instance(&key, caller, owned);
+        let instance =
+            Arc::new(Instance::new(key.clone(), launcher, Lists::Content, self.stopping.child_token()));
         let lease = Lease::new(&instance);
-        if let Some(outdated) = instances.insert(key.clone(), instance.clone()) {
+        if let Some(outdated) = instances.insert(key, instance.clone()) {
             outdated.stopping.cancel();
         }
-        self.supervisors.spawn(self.clone().run_instance(key, caller.clone(), instance));
+        self.supervisors.spawn(self.clone().run_instance(caller.clone(), instance));
         Ok(lease)
+    }
+
+    /// The instance for `key`, if there is one.
+    fn running(&self, key: &InstanceKey) -> Option<Arc<Instance>> {
+        self.primary.serving(key).or_else(|| self.instances.lock().get(key).cloned())
+    }
+
+    /// What the caller's own instance lists. It is started for that, if the server has any of that `kind`.
+    pub async fn content(self: &Arc<Self>, caller: &Caller, kind: ContentKind) -> Option<Arc<Offer>> {
+        let key = InstanceKey::of(caller, self.launcher.settings.isolation);
+        if let Some(kept) = self.primary.kept_content(&key) {
+            return Some(kept);
+        }
+        // Every client asks for instructions when it connects, and that is no reason to end another's instance.
+        let is_full = || self.instances.lock().len() >= self.launcher.settings.max_instances;
+        let may_start =
+            self.primary.declared().has(kind) && !(kind == ContentKind::Instructions && is_full());
+        if !may_start && self.running(&key).is_none() {
+            return None;
+        }
+        // If the wait is given up or fails, the caller is shown nothing, and is told when there is more.
+        let mut shown = Shown { pool: self, key: &key, offer: None };
+        let instance = self.lease(caller).await.ok()?;
+        let listed = instance.stopping.run_until_cancelled(instance.listing.offers.changes().next()).await;
+        shown.offer = listed.flatten()?.ok();
+        shown.offer.clone()
+    }
+
+    pub fn content_changes(&self, caller: &Caller) -> BoxStream<'static, ContentKind> {
+        let key = InstanceKey::of(caller, self.launcher.settings.isolation);
+        let current = self.primary.kept_content(&key).or_else(|| self.running(&key)?.listing.offers.latest());
+        self.primary.watchers.subscribe(key, current)
     }
 
     /// The caller's credentials as they are now. An instance that runs with others is ended.
     async fn owner_credentials(
         &self,
-        key: &str,
+        key: &InstanceKey,
         caller: &Caller,
     ) -> Result<Option<OwnerCredentials>, String> {
         let Some(resolver) = self.resolver() else { return Ok(None) };
@@ -178,24 +172,34 @@ impl Pool {
     }
 
     /// Runs a tenant's or a caller's instance until it is stopped, evicted, idle or outdated.
-    async fn run_instance(self: Arc<Self>, key: String, caller: Caller, instance: Arc<Instance>) {
+    async fn run_instance(self: Arc<Self>, caller: Caller, instance: Arc<Instance>) {
         let Some(_permit) = instance.stopping.run_until_cancelled(self.permits.acquire()).await else {
             return;
         };
         let ending = async {
-            tokio::join!(self.end_when_idle(&key, &instance), self.follow_credentials(&key, &caller))
+            let mut offers = instance.listing.offers.changes();
+            let announce = async {
+                while let Some(offer) = offers.next().await {
+                    self.primary.watchers.update(&instance.key, offer.unwrap_or_default());
+                }
+            };
+            tokio::join!(
+                announce,
+                self.end_when_idle(&instance),
+                self.follow_credentials(&instance.key, &caller)
+            )
         };
-        tokio::join!(Supervisor::new(&instance, None).run(), instance.stopping.run_until_cancelled(ending));
+        tokio::join!(Supervisor::new(&instance).run(), instance.stopping.run_until_cancelled(ending));
     }
 
-    async fn follow_credentials(&self, key: &str, caller: &Caller) {
+    async fn follow_credentials(&self, key: &InstanceKey, caller: &Caller) {
         while self.resolver().is_some() {
-            sleep(CALLER_CREDENTIALS_INTERVAL).await;
+            sleep(CREDENTIALS_INTERVAL).await;
             let _ = self.owner_credentials(key, caller).await;
         }
     }
 
-    async fn end_when_idle(&self, key: &str, instance: &Instance) {
+    async fn end_when_idle(&self, instance: &Instance) {
         let idle_timeout = self.launcher.settings.idle_timeout;
         loop {
             sleep((idle_timeout / 4).clamp(Duration::from_millis(10), Duration::from_secs(30))).await;
@@ -203,10 +207,23 @@ impl Pool {
             let mut instances = self.instances.lock();
             let is_idle = instance.idle_since().is_some_and(|since| since.elapsed() >= idle_timeout);
             if is_idle && !instance.stopping.is_cancelled() {
-                instances.remove(key);
+                instances.remove(&instance.key);
                 return instance.stopping.cancel();
             }
         }
+    }
+}
+
+/// Tells the watchers what a caller was shown, however the wait for it ends.
+struct Shown<'a> {
+    pool: &'a Pool,
+    key: &'a InstanceKey,
+    offer: Option<Arc<Offer>>,
+}
+
+impl Drop for Shown<'_> {
+    fn drop(&mut self) {
+        self.pool.primary.watchers.update_if_unknown(self.key, self.offer.take().unwrap_or_default());
     }
 }
 

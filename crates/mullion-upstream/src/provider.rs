@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
+use mullion::access::{Principal, Reach};
 use mullion::provider::{
-    BoxFuture, BoxStream, Health, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
+    BoxFuture, BoxStream, ContentKind, Health, Method, Offer, Peer, Permit, Provider, Reply, Request,
+    RpcError,
 };
+use mullion_wire::Object;
 use mullion_wire::client::{Client, ClientError};
-use mullion_wire::{Object, to_json};
-use serde_json::value::RawValue;
 
 use crate::diagnostics::Diagnostics;
 use crate::instance::{Instance, Lease};
+use crate::isolation::Isolation;
 use crate::pool::{Pool, caller_key};
 use crate::upstream::{Running, Upstream};
 
@@ -39,8 +41,13 @@ async fn relay(
             Some(client) => client,
             None => Box::pin(instance.connection()).await.map_err(ClientError::Unreachable)?,
         };
+        if instance.launcher.settings.data_dir.as_ref().is_some_and(|folder| !folder.exists()) {
+            // It was purged, and the server may still hold the data in memory.
+            Box::pin(client.close("its data folder was removed")).await;
+        }
         if let (Some(permit), Method::CallTool { name, .. }) = (pinned, &request.method) {
-            Box::pin(instance.pin_check.verify(&instance.launcher, &client, permit, name)).await?;
+            Box::pin(instance.pin_check.verify(&instance.launcher, &instance.listing, &client, permit, name))
+                .await?;
         }
         let outcome = client.request(request, peer, owner).await;
         match &outcome {
@@ -87,9 +94,9 @@ impl Provider for Upstream {
         let stopped = pool.stopping.clone().cancelled_owned();
         let offers = stream::once(async move {
             pool.start();
-            pool.offers.stream()
+            pool.primary.offers.changes()
         });
-        offers.flatten().take_until(stopped).boxed()
+        offers.flatten().map(|offer| offer.map(Arc::unwrap_or_clone)).take_until(stopped).boxed()
     }
 
     fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
@@ -105,9 +112,22 @@ impl Provider for Upstream {
                     );
                 }
             };
-            let pinned = (!pool.is_primary(&instance) && permit.is_pinned()).then_some(&permit);
+            if let Method::CallTool { name, .. } = &request.method
+                && pool.primary.is_unconfirmed()
+                && let Err(why) = Box::pin(pool.primary.confirm(&instance, &permit, name)).await
+            {
+                return failure_reply(
+                    ClientError::Unreachable(why),
+                    &request.method,
+                    &instance.launcher.diagnostics,
+                );
+            }
+            let pinned = (!instance.is_primary() && permit.is_pinned()).then_some(&permit);
             let error = match relay(&instance, &request, &peer, &caller_key(caller), pinned).await {
-                Ok(reply) => return Ok(reply),
+                Ok(mut reply) => {
+                    instance.launcher.masker().reply(&mut reply);
+                    return Ok(reply);
+                }
                 Err(error) if error.may_have_run() => error,
                 Err(error) => pool.advice(caller).await.map_or(error, ClientError::Unreachable),
             };
@@ -132,7 +152,43 @@ impl Provider for Upstream {
                 Ok(client) => client.watch(uri.clone()).await,
                 Err(_) => stream::empty().boxed(),
             };
-            updates.chain(after_restarts(instance, uri)).boxed()
+            let diagnostics = instance.launcher.diagnostics.clone();
+            let masked = move |uri: String| diagnostics.masker.for_callers().text(&uri).into_owned();
+            updates.chain(after_restarts(instance, uri)).map(masked).boxed()
+        })
+    }
+
+    fn content(&self, permit: Permit, kind: ContentKind) -> BoxFuture<'_, Option<Arc<Offer>>> {
+        Box::pin(async move { self.pool().content(permit.caller(), kind).await })
+    }
+
+    fn content_changes(&self, permit: Permit) -> BoxStream<'static, ContentKind> {
+        self.pool().content_changes(permit.caller())
+    }
+
+    /// A process for each tenant is not enough: with the same settings they would all reach the same data.
+    fn serves_every_tenant(&self) -> bool {
+        let settings = &self.settings;
+        settings.isolation == Isolation::Shared
+            || settings.templates.iter().any(|(_, it)| it.has_placeholders())
+            || settings.keyring.is_some()
+    }
+
+    fn refresh(&self) {
+        self.pool().primary.wake();
+    }
+
+    /// An instance whose folder is gone is replaced at its next request.
+    fn purge<'a>(
+        &'a self,
+        reach: &'a Reach,
+        user: Option<&'a Principal>,
+    ) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async move {
+            let Some(folder) = self.settings.data_folder() else { return Ok(()) };
+            let (reach, user) = (reach.clone(), user.cloned());
+            let purged = tokio::task::spawn_blocking(move || folder.purge(&reach, user.as_ref())).await;
+            purged.unwrap_or_else(|error| Err(error.into())).map_err(|error| error.to_string())
         })
     }
 
@@ -159,7 +215,10 @@ fn after_restarts(instance: Lease, uri: String) -> BoxStream<'static, String> {
 fn failure_reply(error: ClientError, method: &Method, diagnostics: &Diagnostics) -> Result<Reply, RpcError> {
     let name = &diagnostics.name;
     let text = match error {
-        ClientError::Rpc(error) => return Err(masked(error, diagnostics)),
+        ClientError::Rpc(mut error) => {
+            diagnostics.masker.for_callers().error(&mut error);
+            return Err(error);
+        }
         error if error.may_have_run() => {
             format!("`{name}` failed: {error}. The call may have run, and was not repeated.")
         }
@@ -170,14 +229,4 @@ fn failure_reply(error: ClientError, method: &Method, diagnostics: &Diagnostics)
         Method::CallTool { .. } => Ok(Reply::tool_error(&text)),
         _ => Err(RpcError::internal(text)),
     }
-}
-
-fn masked(mut error: RpcError, diagnostics: &Diagnostics) -> RpcError {
-    error.message = diagnostics.masker.mask(&error.message);
-    if let Some(data) = error.data.take_if(|data| diagnostics.masker.are_in(data.get())) {
-        error.data = RawValue::from_string(diagnostics.masker.mask(data.get())).ok();
-    }
-    let rest = diagnostics.masker.mask(to_json(&error.rest).get());
-    error.rest = serde_json::from_str(&rest).unwrap_or_default();
-    error
 }

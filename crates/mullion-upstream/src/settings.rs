@@ -5,17 +5,31 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mullion::access::Pattern;
+use mullion::Caller;
+use mullion::provider::ToolSelection;
 use mullion_sandbox::Confinement;
 use mullion_wire::client::{ClientOptions, Credentials};
-use url::Url;
 
+use crate::data_folder::DataFolder;
 use crate::isolation::Isolation;
-use crate::masker::{MIN_SECRET_BYTES, Masker};
-use crate::owner_credentials::CredentialResolver;
+use crate::owner_credentials::{CredentialResolver, OwnerCredentials};
+use crate::secrets::{LearningMasker, Secrets};
+use crate::template::{Field, Placeholder, Template};
 
-/// A variable is suspected if its name has one of these.
-const SECRET_NAME_PARTS: &[&str] = &["AUTH", "COOKIE", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"];
+/// A shorter part of a template says too little to be a secret.
+const MIN_SECRET_PART_BYTES: usize = 12;
+
+/// When an upstream's server is started.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// Along with the endpoint.
+    #[default]
+    Eager,
+    /// At its first call, if a list that it gave with the same settings is kept in its
+    /// [data root](crate::Upstream::data_root). Otherwise at once.
+    OnDemand,
+}
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -36,20 +50,22 @@ pub(crate) struct Settings {
     pub cwd: Option<PathBuf>,
     pub confinement: Option<Confinement>,
     /// Holds the data folder of every instance of every app.
-    #[allow(dead_code)]
     pub data_root: Option<PathBuf>,
     /// This instance's own folder in `data_root`.
-    #[allow(dead_code)]
     pub data_dir: Option<PathBuf>,
     pub headers: Vec<(String, String)>,
     pub headers_command: Option<String>,
+    /// What each instance fills in. Until then, their fields hold samples.
+    pub templates: Vec<(Field, Template)>,
+    /// Whose instance may list the tools, in order of preference.
+    pub list_as: Vec<Caller>,
+    pub start: Start,
     pub credentials: Option<Arc<dyn Credentials>>,
     pub keyring: Option<Arc<dyn CredentialResolver>>,
     pub sse_only: bool,
     pub isolation: Isolation,
     pub relay_roots: bool,
-    pub allowed_tools: Option<Vec<Pattern>>,
-    pub denied_tools: Vec<Pattern>,
+    pub selection: ToolSelection,
     pub idle_timeout: Duration,
     pub max_instances: usize,
     pub secrets: Vec<String>,
@@ -72,54 +88,95 @@ impl Settings {
             data_dir: None,
             headers: Vec::new(),
             headers_command: None,
+            templates: Vec::new(),
+            list_as: Vec::new(),
+            start: Start::default(),
             credentials: None,
             keyring: None,
             sse_only: false,
             isolation: Isolation::default(),
             relay_roots: false,
-            allowed_tools: None,
-            denied_tools: Vec::new(),
+            selection: ToolSelection::default(),
             idle_timeout: Duration::from_secs(15 * 60),
             secrets: Vec::new(),
             client: ClientOptions::default(),
         }
     }
 
-    /// Masks the secrets that were named, and what the headers, the URL and the variables seem to carry.
-    pub fn masker(&self) -> Masker {
-        let mut candidates: Vec<String> = Vec::new();
-        for (_, value) in &self.headers {
-            candidates.extend(value.split_whitespace().last().map(str::to_owned));
-        }
-        if let Source::Url(url) = &self.source
-            && let Ok(url) = Url::parse(url)
-        {
-            candidates.extend([url.username(), url.password().unwrap_or_default()].map(str::to_owned));
-            candidates.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
-            let pairs = url.query().unwrap_or_default().split('&');
-            candidates.extend(pairs.filter_map(|pair| pair.rsplit('=').next().map(str::to_owned)));
-        }
+    /// Masks the secrets that were named, and those that the settings seem to hold.
+    pub fn masker(&self) -> LearningMasker {
+        let mut secrets = Secrets::default();
+        self.secrets.iter().for_each(|secret| secrets.add(secret));
+        secrets.add_arguments(self.args.iter().map(|argument| argument.to_string_lossy()));
         for (name, value) in &self.env {
-            let name = name.to_string_lossy().to_ascii_uppercase();
-            if SECRET_NAME_PARTS.iter().any(|part| name.contains(part)) {
-                candidates.extend(value.to_string_lossy().lines().map(|line| line.trim().to_owned()));
+            secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        for (name, value) in &self.headers {
+            secrets.add_header(name, value);
+        }
+        if let Source::Url(url) = &self.source {
+            secrets.add_url(url);
+        }
+        // The values above hold a made-up name where the server gets a real one.
+        for (field, template) in &self.templates {
+            if let Field::Variable(name) | Field::Header(name) = field {
+                let parts = template.texts().filter(|part| part.len() >= MIN_SECRET_PART_BYTES);
+                parts.for_each(|part| secrets.add_variable(name, part));
             }
         }
-        // Such as a database's address.
-        let given = self.args.iter().chain(self.env.iter().map(|(_, value)| value));
-        candidates.extend(
-            given.filter_map(|value| Url::parse(value.to_str()?).ok()?.password().map(str::to_owned)),
-        );
-        // Output is read line by line, so each line of a key must be known alone.
-        candidates
-            .extend(self.secrets.iter().flat_map(|secret| secret.lines()).map(|line| line.trim().to_owned()));
-        candidates.retain(|candidate| candidate.len() >= MIN_SECRET_BYTES);
-        Masker::new(candidates.iter().chain(&self.secrets))
+        LearningMasker::new(secrets)
     }
 
-    pub fn offers_tool(&self, name: &str) -> bool {
-        let matches = |pattern: &Pattern| pattern.matches(name);
-        self.allowed_tools.as_ref().is_none_or(|allowed| allowed.iter().any(matches))
-            && !self.denied_tools.iter().any(matches)
+    /// The isolation that was asked for, raised as far as placeholders and stored credentials need.
+    pub fn effective_isolation(&self) -> Isolation {
+        let needed = self.templates.iter().map(|(_, template)| template.isolation());
+        needed.chain(self.keyring.as_ref().map(|it| it.isolation())).fold(self.isolation, Ord::max)
+    }
+
+    pub fn uses(&self, placeholder: Placeholder) -> bool {
+        self.templates.iter().any(|(_, template)| template.has(placeholder))
+    }
+
+    pub fn data_folder(&self) -> Option<DataFolder> {
+        Some(DataFolder::new(self.data_root.as_ref()?, &self.name))
+    }
+
+    /// Replaces a field's value, or adds it.
+    pub fn set(&mut self, field: &Field, value: OsString) {
+        let text = || value.to_string_lossy().into_owned();
+        match field {
+            Field::Argument(index) => match self.args.get_mut(*index) {
+                Some(argument) => *argument = value,
+                None => self.args.push(value),
+            },
+            Field::Variable(name) => {
+                self.env.retain(|(own, _)| own != name.as_str());
+                self.env.push((name.into(), value));
+            }
+            Field::Folder => self.cwd = Some(value.into()),
+            Field::Url => {
+                if let Source::Url(url) = &mut self.source {
+                    *url = text();
+                }
+            }
+            Field::Header(name) => {
+                self.headers.retain(|(own, _)| !own.trim().eq_ignore_ascii_case(name.trim()));
+                self.headers.push((name.clone(), text()));
+            }
+        }
+    }
+
+    /// Adds one owner's credentials, which replace variables and headers of the same names.
+    pub fn add_credentials(&mut self, owned: &OwnerCredentials) {
+        for (name, value) in &owned.env {
+            self.set(&Field::Variable(name.clone()), value.into());
+        }
+        for (name, value) in &owned.headers {
+            self.set(&Field::Header(name.clone()), value.into());
+        }
+        self.secrets.extend_from_slice(&owned.secrets);
+        if let Some((_, credentials)) = &owned.login {
+            self.credentials = Some(credentials.clone());
+        }
     }
 }

@@ -10,7 +10,6 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::instance::{Instance, State};
 use crate::launcher::Launcher;
-use crate::offers::Offers;
 use crate::process::Process;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -26,8 +25,6 @@ const MAX_START_TIMEOUTS: u32 = 4;
 pub(crate) struct Supervisor<'a> {
     launcher: &'a Launcher,
     instance: &'a Instance,
-    /// Set for the instance that lists.
-    offers: Option<&'a Offers>,
 }
 
 /// What one attempt to run the instance has started, and must be cleaned up.
@@ -38,8 +35,8 @@ struct Attempt {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(instance: &'a Instance, offers: Option<&'a Offers>) -> Self {
-        Self { launcher: &instance.launcher, instance, offers }
+    pub fn new(instance: &'a Instance) -> Self {
+        Self { launcher: &instance.launcher, instance }
     }
 
     /// Starts the instance, and again each time that it fails, until it is stopped.
@@ -70,7 +67,7 @@ impl<'a> Supervisor<'a> {
             let failed_to_start = attempt.client.is_none();
             // Every tenant's admin is told why an app has no tools, and one owner's process is not theirs to read.
             let for_admins = if self.launcher.owner_credentials.is_some() { &reason } else { &explained };
-            self.offers.iter().for_each(|offers| offers.fail(&self.launcher.diagnostics.tidy(for_admins)));
+            self.instance.listing.offers.fail(&self.launcher.diagnostics.tidy(for_admins));
             // The last output of a process that has served may be about any of its callers.
             let reason = if failed_to_start { explained } else { reason };
             self.instance.state.send_replace(State::Down {
@@ -86,11 +83,10 @@ impl<'a> Supervisor<'a> {
     /// Runs the instance until it fails, and gives the reason.
     async fn run_once(&self, start_timeout: Duration, attempt: &mut Attempt) -> String {
         let deadline = Instant::now() + start_timeout;
-        let client =
-            match self.launcher.launch(self.offers.is_some(), start_timeout, &mut attempt.process).await {
-                Ok(client) => Arc::new(client),
-                Err(reason) => return reason,
-            };
+        let client = match self.launcher.launch(start_timeout, &mut attempt.process).await {
+            Ok(client) => Arc::new(client),
+            Err(reason) => return reason,
+        };
         attempt.client = Some((client.clone(), Instant::now()));
         self.instance.set_view(attempt.process.as_ref().and_then(Process::view), &client);
         self.instance.state.send_replace(State::Up(client.clone()));
@@ -100,12 +96,7 @@ impl<'a> Supervisor<'a> {
                 None => pending().await,
             }
         };
-        let listing = async {
-            match self.offers {
-                Some(offers) => offers.follow(self.launcher, &client, deadline).await,
-                None => pending().await,
-            }
-        };
+        let listing = self.instance.listing.follow(self.launcher, &client, deadline);
         tokio::select! {
             biased;
             reason = client.closed() => reason,

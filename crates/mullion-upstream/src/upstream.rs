@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mullion::Caller;
 use mullion::access::Pattern;
 use mullion_sandbox::Confinement;
 use mullion_wire::client::Credentials;
@@ -13,7 +14,8 @@ use parking_lot::RwLock;
 
 use crate::isolation::Isolation;
 use crate::pool::Pool;
-use crate::settings::{Settings, Source};
+use crate::settings::{Settings, Source, Start};
+use crate::template::{Field, Template};
 
 /// Longer than anyone waits, and short enough to add to any instant.
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
@@ -108,6 +110,38 @@ impl Upstream {
         self.with(|settings| settings.headers_command = Some(line.into()))
     }
 
+    /// Has each instance fill in `field` for itself. An argument's index counts those that were added before.
+    ///
+    /// The isolation is raised to match: to [`Isolation::Tenant`] for a tenant's name, and further for a user's.
+    pub fn template(self, field: Field, template: Template) -> Self {
+        self.with(|settings| {
+            let field = match field {
+                Field::Argument(index) => Field::Argument(index.min(settings.args.len())),
+                field => field,
+            };
+            settings.set(&field, template.sample(&field).into());
+            settings.templates.push((field, template));
+        })
+    }
+
+    /// Sets where instances' own folders and the kept list go, under the upstream's [name](Self::name).
+    pub fn data_root(self, folder: impl Into<PathBuf>) -> Self {
+        let folder = folder.into();
+        self.with(|settings| settings.data_root = Some(std::path::absolute(&folder).unwrap_or(folder)))
+    }
+
+    /// Has the tools listed by the instance of the first of `callers` for whom the server starts.
+    ///
+    /// By default they are listed for the user `local` in the tenant `default`, for whom a template may name nothing.
+    pub fn list_as(self, callers: impl IntoIterator<Item = Caller>) -> Self {
+        self.with(|settings| settings.list_as.extend(callers))
+    }
+
+    /// Sets when the server is started. The default is [`Start::Eager`].
+    pub fn starting(self, start: Start) -> Self {
+        self.with(|settings| settings.start = start)
+    }
+
     /// Sends headers that can change, such as a token that is refreshed. They win over [`Self::header`]'s.
     pub fn credentials(self, credentials: impl Credentials) -> Self {
         self.with(|settings| settings.credentials = Some(Arc::new(credentials)))
@@ -130,15 +164,15 @@ impl Upstream {
 
     /// Offers only these tools. The patterns match the server's own names.
     pub fn allow_tools(self, patterns: impl IntoIterator<Item = Pattern>) -> Self {
-        self.with(|settings| settings.allowed_tools.get_or_insert_default().extend(patterns))
+        self.with(|settings| settings.selection.enabled.get_or_insert_default().extend(patterns))
     }
 
     /// Never offers these tools, even if [`Self::allow_tools`] names them.
     pub fn deny_tools(self, patterns: impl IntoIterator<Item = Pattern>) -> Self {
-        self.with(|settings| settings.denied_tools.extend(patterns))
+        self.with(|settings| settings.selection.disabled.extend(patterns))
     }
 
-    /// Masks these strings in logs, errors and the tail of standard error.
+    /// Masks these strings in all that the server sends, besides the secrets that are found in its settings.
     pub fn secrets(self, secrets: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(|settings| settings.secrets.extend(secrets.into_iter().map(Into::into)))
     }

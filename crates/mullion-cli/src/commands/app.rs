@@ -3,11 +3,12 @@
 use indexmap::IndexMap;
 use mullion::access::{Binding, Slug};
 use mullion::{AdminError, AppState, AppStatus};
+use mullion_upstream::DataFolder;
 use serde::Serialize;
 
 use super::confinement::{self, ConfinedApp};
 use super::principals::{holder, within};
-use crate::args::{AppCommand, AppIn};
+use crate::args::{AppCommand, AppIn, SurfaceArgs};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
 use crate::output::{self, Table, listed, say, tell};
@@ -22,7 +23,7 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
         AppCommand::Pin { slug } | AppCommand::Diff { slug } => Start::Inspected(slug.clone()),
         _ => Start::None,
     };
-    program.run(start, async |gateway| {
+    program.prepare(&SurfaceArgs::default())?.starting_eagerly().run(start, async |gateway| {
         gateway.wait_for_apps().await;
         let admin = |app: &AppIn| gateway.admin(app.within.tenant.as_ref());
         match command {
@@ -54,7 +55,17 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
                 } else {
                     "uninstalled, with its data kept"
                 };
-                changed(gateway, &app, state, admin(&app)?.uninstall(&app.slug, purge).await)
+                let (admin, config) = (admin(&app)?, &gateway.loaded.config);
+                let outcome = admin.uninstall(&app.slug, purge).await;
+                // An app that has left the config has no provider to delete its files.
+                if purge
+                    && outcome.is_ok()
+                    && !config.apps.contains_key(app.slug.as_str())
+                    && let Some(root) = config.data_root()
+                {
+                    DataFolder::new(&root, app.slug.as_str()).purge(admin.reach(), None)?;
+                }
+                changed(gateway, &app, state, outcome)
             }
             AppCommand::Pin { slug } => {
                 let pinned = gateway.admin(None)?.pin(&slug).await;

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeTable;
 
+use super::placeholders::Expander;
 use super::table::TableReader;
-use super::template::{Environment, Template};
+use super::template::Environment;
 use super::variables::Variables;
 use super::{AppConfig, AppKind, BuiltInApps, Config, SurfaceConfig, validate};
 use crate::failure::Outcome;
@@ -19,21 +19,19 @@ impl Config {
             |error: toml::de::Error| source.refuse([Problem::from_serde(error.span(), error.message())]);
         let mut document = DeTable::parse(&source.text).map_err(refuse)?;
 
-        let variables = Variables::read(&document, &source.folder()?, environment)
-            .map_err(|problem| source.refuse([problem]))?;
+        let folder = source.folder()?;
+        let variables =
+            Variables::read(&document, &folder, environment).map_err(|problem| source.refuse([problem]))?;
         let environment: Environment<'_> = &|name| variables.get(name, environment);
+        let expander = Expander::run(document.get_mut(), environment, &folder)
+            .map_err(|problems| source.refuse(problems.into_iter().chain(variables.missing_file())))?;
 
         let mut problems = Vec::new();
-        document.get_mut().iter_mut().for_each(|(_, value)| expand(value, environment, &mut problems));
-        if !problems.is_empty() {
-            problems.extend(variables.missing_file());
-            return Err(source.refuse(problems));
-        }
-
         let read = Self::read(TableReader::root(document), built_in, &mut problems);
         let mut config = read.map_err(|problem| source.refuse([problem]))?;
+        expander.complete(&mut config);
         problems.extend(validate::problems(&config, source, built_in));
-        problems.extend(config.resolve(&source.folder()?, environment));
+        problems.extend(config.resolve(&folder, environment));
         config.filled_in.extend(variables.secrets());
         config.env_file = variables.path;
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }
@@ -58,12 +56,18 @@ impl Config {
 
     /// The other files that the config was read from.
     pub fn env_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.apps.values().filter_map(|app| app.process()?.env_file.clone()).chain(self.env_file.clone())
+        self.apps
+            .values()
+            .filter_map(|app| app.process()?.env_file.clone())
+            .chain(self.env_file.clone())
+            .chain(self.included_files.clone())
     }
 
     /// Makes paths absolute, and reads the files of variables.
     fn resolve(&mut self, folder: &Path, environment: Environment<'_>) -> Vec<Problem> {
         self.server.store.0 = self.server.store.0.clone().relative_to(folder);
+        let data_dir = self.data_root().unwrap_or_else(|| "mullion-data".into());
+        self.server.data_dir = Some(folder.join(data_dir).components().collect());
         if let Some(model) = &mut self.search.model
             && (model.starts_with(".") || model.starts_with("..") || folder.join(&model).is_dir())
         {
@@ -81,21 +85,5 @@ impl Config {
             }
         }
         problems
-    }
-}
-
-/// The parser bounds nesting, and so this recursion.
-fn expand(value: &mut Spanned<DeValue<'_>>, environment: Environment<'_>, problems: &mut Vec<Problem>) {
-    let span = value.span();
-    match value.get_mut() {
-        DeValue::String(text) if text.contains("${") => {
-            match Template::parse(text).and_then(|template| template.expand(environment)) {
-                Ok(expanded) => *text = expanded.into(),
-                Err(error) => problems.push(Problem::at_span(Some(span), &error).help(error.help())),
-            }
-        }
-        DeValue::Array(items) => items.iter_mut().for_each(|item| expand(item, environment, problems)),
-        DeValue::Table(table) => table.iter_mut().for_each(|(_, value)| expand(value, environment, problems)),
-        _ => {}
     }
 }

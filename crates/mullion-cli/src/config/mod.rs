@@ -8,8 +8,8 @@ pub(crate) mod env_file;
 mod issuer;
 mod limits;
 mod load;
+mod placeholders;
 mod quota;
-pub(crate) mod secret_detection;
 pub(crate) mod slugs;
 mod surface;
 mod table;
@@ -27,14 +27,16 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use mullion::access::{Principal, Slug};
+use mullion::store::Location;
 use mullion_oidc::{IssuerSettings, issuer_of};
+pub(crate) use mullion_upstream::secrets::guess as secret_detection;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::access::{Allow, AuthorizerConfig, Deny, UserConfig};
 pub(crate) use self::app::{
-    AppConfig, AppKind, Isolation, ProcessConfig, RemoteConfig, Transport, UpstreamConfig, header_error,
-    is_path,
+    AppConfig, AppKind, Isolation, ProcessConfig, RemoteConfig, StartMode, Transport, UpstreamConfig,
+    header_error, is_path,
 };
 pub(crate) use self::built_in::BuiltInApps;
 pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per};
@@ -76,6 +78,9 @@ pub(crate) struct Config {
     /// The values of the variables that were filled in, if they may be secret.
     #[serde(skip)]
     pub filled_in: Vec<Secret>,
+    /// The files that `${file:…}` has read.
+    #[serde(skip)]
+    pub included_files: Vec<PathBuf>,
 }
 
 /// The process as a whole.
@@ -86,6 +91,8 @@ pub(crate) struct ServerConfig {
     pub listen: Option<Listen>,
     /// "sqlite:PATH" or "postgres://…". The default is "sqlite:mullion.db".
     pub store: StoreAddress,
+    /// Where each instance's `${data}` and the kept lists go. The default is "mullion-data", beside the store.
+    pub data_dir: Option<PathBuf>,
     /// A call whose `region` argument names another region is refused.
     pub region: Option<String>,
     /// The address that clients use, when it is a proxy's. Its host is accepted too.
@@ -186,6 +193,16 @@ impl Config {
     pub fn bound(&self, name: &Principal) -> Principal {
         let group = Principal::group(name.as_str()).ok().filter(|_| self.groups.contains_key(name.as_str()));
         group.unwrap_or_else(|| name.clone())
+    }
+
+    /// The folder for apps' own files. `None` only in a config that was not loaded from a file or a list.
+    pub fn data_root(&self) -> Option<PathBuf> {
+        self.server.data_dir.clone().or_else(|| match &self.server.store.0 {
+            Location::Sqlite(file) => {
+                Some(file.with_file_name(format!("{}-data", file.file_stem()?.display())))
+            }
+            _ => None,
+        })
     }
 
     /// The apps under their slugs, which validation has found to be valid.

@@ -1,6 +1,9 @@
 //! Text with environment variables in it.
 
 use std::fmt;
+use std::path::PathBuf;
+
+pub(crate) use mullion_upstream::secrets::guess::variable_name;
 
 /// Looks a variable up. Tests pass their own.
 pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -26,6 +29,37 @@ pub(crate) enum TemplateError {
     Unset(String),
     #[error("this `${{` does not start a variable")]
     Malformed,
+    #[error("`${{{0}}}` works only in an app's `args`, `env`, `cwd`, `url` and `headers`")]
+    Misplaced(String),
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, String),
+}
+
+/// A part of a string in the config file.
+pub(crate) enum Token<'a> {
+    Text(String),
+    /// What stands between `${` and `}`.
+    Reference(&'a str),
+}
+
+/// Reads the config file's syntax, in which each `$$` before a `{` stands for one `$`.
+pub(crate) fn tokens(mut text: &str) -> Result<Vec<Token<'_>>, TemplateError> {
+    let mut tokens = Vec::new();
+    while let Some((before, after)) = text.split_once("${") {
+        let plain = before.trim_end_matches('$');
+        let dollars = before.len() - plain.len() + 1;
+        tokens.push(Token::Text(plain.to_owned() + &"$".repeat(dollars / 2)));
+        if dollars.is_multiple_of(2) {
+            tokens.push(Token::Text("{".to_owned()));
+            text = after;
+        } else {
+            let (reference, rest) = after.split_once('}').ok_or(TemplateError::Malformed)?;
+            tokens.push(Token::Reference(reference));
+            text = rest;
+        }
+    }
+    tokens.push(Token::Text(text.to_owned()));
+    Ok(tokens)
 }
 
 impl TemplateError {
@@ -33,8 +67,11 @@ impl TemplateError {
         match self {
             Self::Unset(name) => format!("set it, or give it a default: `${{{name}:-value}}`"),
             Self::Malformed => {
-                "write `${NAME}`, `${env:NAME}` or `${NAME:-default}`; for a literal `${`, write `$${`".into()
+                "write `${NAME}`, `${NAME:-default}` or `${file:PATH}`; for a literal `${`, write `$${`"
+                    .into()
             }
+            Self::Misplaced(name) => format!("for the environment variable, write `${{env:{name}}}`"),
+            Self::Unreadable(..) => "a relative path starts from this file's folder".into(),
         }
     }
 }
@@ -50,6 +87,19 @@ impl Segment {
         let name = name.strip_prefix("env:").unwrap_or(name);
         is_variable_name(name).then(|| Self::Variable { name: name.to_owned(), default })
     }
+
+    /// As in a shell, a default also stands in for an empty value.
+    pub fn expand(&self, environment: Environment<'_>) -> Result<String, TemplateError> {
+        match self {
+            Self::Text(text) => Ok(text.clone()),
+            Self::Variable { name, default: None } => {
+                environment(name).ok_or_else(|| TemplateError::Unset(name.clone()))
+            }
+            Self::Variable { name, default: Some(default) } => {
+                Ok(environment(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.clone()))
+            }
+        }
+    }
 }
 
 pub(crate) fn is_variable_name(name: &str) -> bool {
@@ -57,44 +107,18 @@ pub(crate) fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// `api-key` and `apiKey` as `API_KEY`.
-pub(crate) fn variable_name(text: &str) -> String {
-    let mut name = String::from(if text.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" });
-    let mut after_lower_case = false;
-    for c in text.trim_start_matches('-').chars() {
-        if after_lower_case && c.is_ascii_uppercase() {
-            name.push('_');
-        }
-        after_lower_case = c.is_ascii_lowercase();
-        name.push(if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
-    }
-    name
-}
-
 impl Template {
     pub fn text(text: impl Into<String>) -> Self {
         Self(vec![Segment::Text(text.into())])
     }
 
-    /// Reads the config file's syntax, in which each `$$` before a `{` stands for one `$`.
-    pub fn parse(mut text: &str) -> Result<Self, TemplateError> {
-        let mut template = Self::default();
-        while let Some((before, after)) = text.split_once("${") {
-            let plain = before.trim_end_matches('$');
-            let dollars = before.len() - plain.len() + 1;
-            template.push_text(plain);
-            template.push_text(&"$".repeat(dollars / 2));
-            if dollars.is_multiple_of(2) {
-                template.push_text("{");
-                text = after;
-            } else {
-                let (reference, rest) = after.split_once('}').ok_or(TemplateError::Malformed)?;
-                template.push(Segment::variable(reference).ok_or(TemplateError::Malformed)?);
-                text = rest;
-            }
-        }
-        template.push_text(text);
-        Ok(template)
+    /// Reads text that has variables alone, as [`fmt::Display`] writes it.
+    pub fn parse(text: &str) -> Result<Self, TemplateError> {
+        let segment = |token| match token {
+            Token::Text(text) => Ok(Segment::Text(text)),
+            Token::Reference(reference) => Segment::variable(reference).ok_or(TemplateError::Malformed),
+        };
+        tokens(text)?.into_iter().map(segment).collect()
     }
 
     pub fn push(&mut self, segment: Segment) {
@@ -125,18 +149,9 @@ impl Template {
         }
     }
 
-    /// Fills the variables in. As in a shell, a default also stands in for an empty value.
+    /// Fills the variables in.
     pub fn expand(&self, environment: Environment<'_>) -> Result<String, TemplateError> {
-        let expand = |segment: &Segment| match segment {
-            Segment::Text(text) => Ok(text.clone()),
-            Segment::Variable { name, default: None } => {
-                environment(name).ok_or_else(|| TemplateError::Unset(name.clone()))
-            }
-            Segment::Variable { name, default: Some(default) } => {
-                Ok(environment(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.clone()))
-            }
-        };
-        self.0.iter().map(expand).collect()
+        self.0.iter().map(|segment| segment.expand(environment)).collect()
     }
 }
 
@@ -168,6 +183,12 @@ impl fmt::Display for Template {
                     } else {
                         f.write_str(rest)?
                     }
+                }
+                // Alone, these names are placeholders.
+                Segment::Variable { name, default: None }
+                    if ["tenant", "user", "data"].contains(&name.as_str()) =>
+                {
+                    write!(f, "${{env:{name}}}")?;
                 }
                 Segment::Variable { name, default: None } => write!(f, "${{{name}}}")?,
                 Segment::Variable { name, default: Some(default) } => write!(f, "${{{name}:-{default}}}")?,

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use mullion_upstream::secrets::is_secret;
 use toml::Spanned;
 use toml::de::DeTable;
 
+use super::env_file;
 use super::template::{Environment, Template};
 use super::values::Secret;
-use super::{env_file, secret_detection};
 use crate::source::{KeyPath, Problem};
 
 const KEY: &str = "env_file";
@@ -51,12 +52,16 @@ impl Variables {
         Some(Problem::at_value(&KeyPath::of(KEY), "this file of variables does not exist"))
     }
 
-    /// The values whose names say that they are secret. An app's slug before `__` says nothing.
+    /// The values that their names or their look show to be secret. An app's slug before `__` says nothing.
     pub fn secrets(&self) -> impl Iterator<Item = Secret> {
-        let is_secret =
-            |name: &str| secret_detection::is_secret_name(name.split_once("__").map_or(name, |(_, own)| own));
-        self.values.iter().filter(move |(name, _)| is_secret(name)).map(|(_, value)| value.clone().into())
+        let secrets = self.values.iter().filter(|(name, value)| is_secret(own_name(name), value));
+        secrets.map(|(_, value)| value.clone().into())
     }
+}
+
+/// `init` puts an app's slug and `__` before each of its variables.
+fn own_name(name: &str) -> &str {
+    name.split_once("__").map_or(name, |(_, own)| own)
 }
 
 fn is_absent(path: &Path) -> bool {

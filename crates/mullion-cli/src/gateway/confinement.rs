@@ -14,11 +14,17 @@ pub(crate) struct Confiner {
     protected: Protected,
     /// The store that was opened at the start. It stays in use when an edit names another.
     open_store: Vec<PathBuf>,
+    /// The data root at the start. What it holds stays there when an edit names another.
+    first_data_root: Option<PathBuf>,
 }
 
 impl Confiner {
     pub fn new(loaded: &LoadedConfig) -> Self {
-        let confiner = Self { protected: Protected::default(), open_store: store_files(&loaded.config) };
+        let confiner = Self {
+            protected: Protected::default(),
+            open_store: store_files(&loaded.config),
+            first_data_root: loaded.config.data_root(),
+        };
         confiner.follow(loaded);
         confiner
     }
@@ -26,7 +32,8 @@ impl Confiner {
     /// Protects the files of this version of the config, from the children that already run too.
     pub fn follow(&self, LoadedConfig { config, source, .. }: &LoadedConfig) {
         let read_from = [source.path.clone()].into_iter().chain(config.env_files());
-        self.protected.set(read_from.chain(self.open_store.clone()).chain(store_files(config)), []);
+        let folders = self.first_data_root.clone().into_iter().chain(config.data_root());
+        self.protected.set(read_from.chain(self.open_store.clone()).chain(store_files(config)), folders);
     }
 
     pub fn of(&self, app: &AppConfig) -> Confinement {

@@ -1,26 +1,28 @@
 //! The config's upstreams. One whose settings are the same after a reload keeps its provider.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use mullion::access::Slug;
+use indexmap::IndexSet;
+use mullion::Caller;
+use mullion::access::{Principal, Slug};
 use mullion::provider::Provider;
-use mullion_upstream::Upstream;
 use mullion_upstream::credentials::{Needs, Vault};
+use mullion_upstream::{Placeholder, Upstream};
 
+use super::Prepared;
 use super::confinement::Confiner;
 use crate::config::{
-    AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, ProcessConfig, RemoteConfig, Transport, UpstreamConfig,
-    UpstreamLimits, secret_detection,
+    AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, ProcessConfig, RemoteConfig, StartMode, Transport,
+    UpstreamConfig, UpstreamLimits,
 };
 use crate::failure::Outcome;
 use crate::loader::LoadedConfig;
 use crate::source::{KeyPath, Problem};
 
-/// A shorter secret would also mask ordinary words.
-const SHORTEST_MASKED: usize = 6;
-/// From this length, a value made of plain words is as likely a passphrase as a setting.
-const SHORTEST_PASSPHRASE: usize = 16;
+/// How many callers an upstream is tried for before it counts as failed.
+const MAX_LISTING_CALLERS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Upstreams(HashMap<Slug, (ProviderSettings, Arc<dyn Provider>)>);
@@ -30,6 +32,31 @@ pub(super) struct Upstreams(HashMap<Slug, (ProviderSettings, Arc<dyn Provider>)>
 struct ProviderSettings {
     kind: AppKind,
     limits: UpstreamLimits,
+    data_root: Option<PathBuf>,
+    listing_callers: Vec<Caller>,
+}
+
+impl ProviderSettings {
+    /// Whether `provider`, which was made from these, can go on under `edited`. A new user restarts nothing that works.
+    fn still_hold(&self, edited: &Self, provider: &dyn Provider) -> bool {
+        let only_gains_callers = || {
+            (&self.kind, &self.limits, &self.data_root) == (&edited.kind, &edited.limits, &edited.data_root)
+                && self.listing_callers.iter().all(|caller| edited.listing_callers.contains(caller))
+        };
+        self == edited || (only_gains_callers() && provider.health().last_error.is_none())
+    }
+}
+
+impl Prepared {
+    /// For a command that must see what each server lists now, and not a kept list.
+    pub fn starting_eagerly(mut self) -> Self {
+        for app in self.loaded.config.apps.values_mut() {
+            if let AppKind::Process(_, keys) | AppKind::Remote(_, keys) = &mut app.kind {
+                keys.start = StartMode::Eager;
+            }
+        }
+        self
+    }
 }
 
 impl Upstreams {
@@ -43,10 +70,14 @@ impl Upstreams {
         let mut providers = HashMap::new();
         for (slug, app) in loaded.config.apps() {
             let Some(keys) = app.upstream() else { continue };
-            let settings =
-                ProviderSettings { kind: app.kind.clone(), limits: loaded.config.limits.upstream(keys) };
+            let settings = ProviderSettings {
+                kind: app.kind.clone(),
+                limits: loaded.config.limits.upstream(keys),
+                data_root: loaded.config.data_root(),
+                listing_callers: listing_callers(keys, &loaded.config),
+            };
             let provider = match self.0.get(&slug) {
-                Some((known, provider)) if *known == settings => provider.clone(),
+                Some((known, provider)) if known.still_hold(&settings, &**provider) => provider.clone(),
                 _ => {
                     let Some(mut upstream) = upstream(&slug, &settings, &loaded.config) else { continue };
                     if let Some(confiner) = confiner {
@@ -69,15 +100,18 @@ impl Upstreams {
 /// `None` for an app that is built into the program.
 fn upstream(
     slug: &Slug,
-    ProviderSettings { kind, limits }: &ProviderSettings,
+    ProviderSettings { kind, limits, data_root, listing_callers }: &ProviderSettings,
     config: &Config,
 ) -> Option<Upstream> {
-    let upstream = match kind {
+    let mut upstream = match kind {
         AppKind::BuiltIn | AppKind::Invalid(_) => return None,
         AppKind::Process(process, keys) => with_upstream_keys(child_process(process), keys),
         AppKind::Remote(remote, keys) => with_upstream_keys(remote_server(slug, remote), keys),
     };
-    Some(limits.apply(upstream).secrets(masked(kind, config)))
+    if let Some(root) = data_root {
+        upstream = upstream.data_root(root);
+    }
+    Some(limits.apply(upstream).list_as(listing_callers.clone()).secrets(filled_in_secrets(kind, config)))
 }
 
 fn child_process(process: &ProcessConfig) -> Upstream {
@@ -115,12 +149,16 @@ fn remote_server(slug: &Slug, remote: &RemoteConfig) -> Upstream {
 }
 
 fn with_upstream_keys(mut upstream: Upstream, keys: &UpstreamConfig) -> Upstream {
+    for (field, template) in &keys.templates {
+        upstream = upstream.template(field.clone(), template.clone());
+    }
     if let Some(tools) = &keys.enabled_tools {
         upstream = upstream.allow_tools(tools.clone());
     }
     upstream
         .deny_tools(keys.disabled_tools.clone())
         .isolation(keys.isolation.into())
+        .starting(keys.start.into())
         .relay_roots(keys.relay_roots)
 }
 
@@ -154,34 +192,36 @@ fn needs(app: &AppConfig) -> Needs {
     needs
 }
 
-/// What to mask if the server repeats it in its output.
-fn masked<'a>(kind: &'a AppKind, config: &'a Config) -> Vec<&'a str> {
-    let within =
-        |text: &'a str| secret_detection::find(text).into_iter().filter_map(|found| text.get(found.range));
-    let mut secrets: Vec<_> = config.filled_in.iter().map(|secret| secret.expose()).collect();
-    match kind {
-        AppKind::BuiltIn | AppKind::Invalid(_) => {}
-        AppKind::Remote(remote, _) => secrets.extend(within(remote.url.0.as_str())),
+/// The secrets that variables and files have put into this app's settings, whatever names they stand under there.
+fn filled_in_secrets<'a>(kind: &AppKind, config: &'a Config) -> Vec<&'a str> {
+    let values: Vec<&str> = match kind {
+        AppKind::BuiltIn | AppKind::Invalid(_) => Vec::new(),
         AppKind::Process(process, _) => {
-            let mut flag = "";
-            for arg in process.args.iter().map(|arg| arg.0.expose()) {
-                secrets.extend(within(arg));
-                if secret_detection::is_secret_flag(flag) {
-                    secrets.push(arg);
-                }
-                flag = arg;
-            }
-            for (name, value) in &process.env {
-                let value = value.0.expose();
-                secrets.extend(within(value));
-                if secret_detection::is_secret_variable(name, value)
-                    || (value.len() >= SHORTEST_PASSPHRASE && !secret_detection::is_location(value))
-                {
-                    secrets.push(value);
-                }
-            }
+            process.args.iter().chain(process.env.values()).map(|value| value.0.expose()).collect()
+        }
+        AppKind::Remote(remote, _) => {
+            remote.headers.values().map(|value| value.0.expose()).chain([remote.url.0.as_str()]).collect()
+        }
+    };
+    let is_given = |secret: &&str| values.iter().any(|value| value.contains(secret));
+    config.filled_in.iter().map(|secret| secret.expose()).filter(is_given).collect()
+}
+
+/// Whose instance may list the tools of an upstream that names its tenant or user.
+///
+/// First comes a caller who stands for nobody. A server may well not start for that one, for want of a folder or an
+/// account, so the config's own users follow.
+fn listing_callers(keys: &UpstreamConfig, config: &Config) -> Vec<Caller> {
+    let is_per_user = keys.uses(Placeholder::User);
+    if !is_per_user && !keys.uses(Placeholder::Tenant) {
+        return keys.is_personal.then(Caller::default).into_iter().collect();
+    }
+    let mut callers = IndexSet::from([Caller::default()]);
+    for (id, user) in &config.users {
+        let principal = Principal::user(id).ok().filter(|_| is_per_user).unwrap_or_else(Principal::local);
+        for tenant in [user.tenant.clone().unwrap_or_default()].iter().chain(&user.tenants) {
+            callers.insert(Caller::new(principal.clone()).in_tenant(tenant.clone()));
         }
     }
-    secrets.retain(|secret| secret.len() >= SHORTEST_MASKED);
-    secrets
+    callers.into_iter().take(MAX_LISTING_CALLERS).collect()
 }

@@ -11,7 +11,7 @@ use super::server::{Launch, ListString, Process, Remote, Server, ServerSettings}
 use crate::config::template::Environment;
 use crate::config::{
     AppConfig, AppKind, Config, Isolation, Keyword, OAuthConfig, Per, ProcessConfig, RemoteConfig, Scalar,
-    TimeSpan, UpstreamConfig, UserConfig, header_error, is_path,
+    StartMode, TimeSpan, UpstreamConfig, UserConfig, header_error, is_path,
 };
 use crate::failure::Outcome;
 use crate::source::Problem;
@@ -62,6 +62,8 @@ impl AppBuilder<'_> {
             call_timeout: settings.call_timeout.map(TimeSpan),
             isolation: Isolation::Caller,
             relay_roots: true,
+            start: StartMode::OnDemand,
+            is_personal: true,
             ..UpstreamConfig::default()
         };
         Ok(match &settings.launch {

@@ -6,6 +6,7 @@ mod admin;
 mod confinement;
 mod credentials;
 mod demo;
+mod instances;
 mod issuers;
 mod lists;
 mod manual;

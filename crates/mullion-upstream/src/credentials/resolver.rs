@@ -13,7 +13,7 @@ use super::lookup::credentials_of;
 use super::per::Per;
 use super::{advice, listing};
 use crate::isolation::Isolation;
-use crate::owner_credentials::{CredentialLookup, CredentialResolver};
+use crate::owner_credentials::{CredentialLookup, CredentialResolver, OwnerCredentials};
 
 pub(super) struct StoreResolver {
     pub app: Arc<AttachedApp>,
@@ -39,7 +39,9 @@ impl CredentialResolver for StoreResolver {
     fn for_listing(&self) -> BoxFuture<'_, Result<CredentialLookup, String>> {
         Box::pin(async {
             Ok(match listing::account(&self.app).await.map_err(|error| error.to_string())? {
-                Some((_, credentials)) => CredentialLookup::Found(credentials),
+                Some((owner, credentials)) => {
+                    CredentialLookup::Found(OwnerCredentials { listing_as: Some(owner), ..credentials })
+                }
                 None => CredentialLookup::Missing(advice::for_listing(&self.app)),
             })
         })

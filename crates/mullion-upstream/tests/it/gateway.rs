@@ -44,7 +44,7 @@ pub fn everyone() -> Principal {
 }
 
 pub fn app(slug: &str, upstream: Upstream) -> App {
-    App::derived(slug.parse().unwrap()).provider(upstream).bind("*", everyone())
+    App::derived(slug.parse().unwrap()).provider(upstream).bind("*", everyone()).every_tenant()
 }
 
 pub struct Gateway(pub Endpoint);

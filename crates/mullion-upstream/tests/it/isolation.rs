@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mullion_upstream::Isolation;
+use mullion_upstream::{Field, Isolation, Placeholder, Template};
 
 use crate::gateway::*;
 use crate::mock::*;
@@ -94,4 +94,24 @@ async fn an_instance_that_starts_from_a_changed_server_is_held_to_the_pin() {
     assert_has(&later.fails("app_echo").await, "has changed since it was pinned");
     assert_eq!(mock.all("tools/call").len(), 1);
     later.ok("app_connection").await;
+}
+
+#[tokio::test]
+async fn an_upstream_serves_other_tenants_only_if_it_differs_for_them_or_is_shared() {
+    let mock = Mock::new(NEW_HTTP).await;
+    let header = |placeholder| {
+        mock.upstream().template(Field::Header("X-Who".into()), Template::default().placeholder(placeholder))
+    };
+    for (upstream, is_served) in [
+        (mock.upstream(), false),
+        (mock.upstream().isolation(Isolation::Caller), false),
+        (mock.upstream().isolation(Isolation::Shared), true),
+        (header(Placeholder::Tenant), true),
+        (header(Placeholder::User), true),
+    ] {
+        let app = mullion::App::derived("app".parse().unwrap()).provider(upstream).bind("*", everyone());
+        let gateway = Gateway::new(mullion::Settings::new().app(app)).await;
+        assert_eq!(gateway.user("a", Era::Stateless).await.tools().await.len(), 3);
+        assert_eq!(gateway.user("a@acme", Era::Stateless).await.tools().await.is_empty(), !is_served);
+    }
 }

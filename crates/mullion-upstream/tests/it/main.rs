@@ -11,10 +11,14 @@ mod credentials;
 mod embedded;
 mod isolation;
 mod lists;
+mod masking;
 mod notices;
+mod on_demand;
+mod private_content;
 #[cfg(target_os = "linux")]
 mod processes;
 mod questions;
 mod supervision;
 mod tasks;
+mod templates;
 mod transports;

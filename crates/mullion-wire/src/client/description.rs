@@ -14,6 +14,8 @@ pub struct ServerDescription {
     pub revision: Revision,
     /// Its guidance for the agent.
     pub instructions: Option<String>,
+    /// Whether it has prompts.
+    pub prompts: bool,
     /// Whether it has resources.
     pub resources: bool,
     /// Whether it may run a call as a task.
@@ -21,7 +23,6 @@ pub struct ServerDescription {
     /// Whether it was sent `server/discover` and does not know it. Some servers log many errors then.
     pub rejected_probe: bool,
     pub(crate) tools: bool,
-    pub(crate) prompts: bool,
     pub(crate) logging: bool,
     pub(crate) announces_changes: bool,
 }

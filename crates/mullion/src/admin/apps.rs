@@ -84,7 +84,15 @@ impl Admin {
         }
         let mut changes = vec![Change::Uninstall { app: app.clone(), reach: self.reach.clone() }];
         changes.extend(purge.then(|| Change::Purge { app: app.clone(), reach: self.reach.clone() }));
-        self.change(changes).await
+        let providers = self.record(app).map(|record| record.app.providers.clone()).unwrap_or_default();
+        let changed = self.change(changes).await?;
+        for provider in providers.iter().filter(|_| purge) {
+            let failed = |why| {
+                AdminError::Invalid(format!("`{app}` is uninstalled, but some of its data is left: {why}"))
+            };
+            provider.purge(&self.reach, None).await.map_err(failed)?;
+        }
+        Ok(changed)
     }
 
     /// Approves the app's tools as its providers offer them now. From then on any change fails the app.

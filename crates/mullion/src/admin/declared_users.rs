@@ -45,6 +45,7 @@ impl Endpoint {
         }
         let actor = Actor::new("mullion", "config");
         for user in &to_remove {
+            self.purge_user(&Reach::Cluster, user).await?;
             store.commit(&actor, [Change::RemoveUndeclaredUser(user.clone())]).await?;
         }
         for notes in notes.chunks(NOTES_PER_COMMIT) {
@@ -81,7 +82,8 @@ impl Admin {
     /// earlier person of the same id is gone. So it all works with no server running.
     pub(super) async fn preceding(&self, changes: &[Change]) -> Result<Vec<Change>> {
         let writer = self.endpoint.runtime.writer.lock().await;
-        let (config, snapshot) = (writer.settings.version.as_ref(), self.endpoint.runtime.snapshot.load());
+        let (config, snapshot) =
+            (writer.settings.version.as_ref(), self.endpoint.runtime.snapshot.load_full());
         let mut preceding = Vec::new();
         for user in changes.iter().filter_map(Change::grantee) {
             let stored = writer.stored.state.users.get(user);
@@ -100,6 +102,7 @@ impl Admin {
                          use that one, or remove the user first to give the id to someone else"
                     )));
                 }
+                self.endpoint.purge_user(&Reach::Cluster, user).await?;
                 preceding.push(Change::RemoveUndeclaredUser(user.clone()));
             }
         }

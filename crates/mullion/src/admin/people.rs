@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use mullion_access::{Authority, Binding, Membership, Principal, Rule, Slug, Tenant};
+use mullion_access::{Authority, Binding, Membership, Principal, Reach, Rule, Slug, Tenant};
 use mullion_store::Change;
 use serde::Serialize;
 
@@ -54,6 +54,17 @@ impl Endpoint {
     pub fn removed_at(&self, caller: &Caller) -> Option<Timestamp> {
         self.runtime.snapshot.load().users.removed_at(caller.principal(), caller.tenant_id())
     }
+
+    /// Deletes what providers keep for `user` outside the store.
+    pub(super) async fn purge_user(&self, reach: &Reach, user: &Principal) -> Result<()> {
+        let snapshot = self.runtime.snapshot.load_full();
+        for provider in snapshot.apps.values().flat_map(|record| &record.app.providers) {
+            let failed =
+                |why| AdminError::Invalid(format!("some data of {user} could not be deleted: {why}"));
+            provider.purge(reach, Some(user)).await.map_err(failed)?;
+        }
+        Ok(())
+    }
 }
 
 impl Admin {
@@ -94,7 +105,7 @@ impl Admin {
         person.ok_or_else(|| AdminError::UnknownUser(id.clone()))
     }
 
-    /// Removes a user's keys, sessions, memberships, bindings, rules, credentials and workflow states within reach.
+    /// Removes a user's keys, sessions, memberships, bindings, rules, credentials, workflow states and files within reach.
     /// A later user of that id inherits nothing.
     ///
     /// A user whom the settings declare is removed by taking it out of them.
@@ -110,8 +121,8 @@ impl Admin {
             )));
         }
         self.commit([Change::RemoveUser { user: person.id, reach: self.reach.clone(), keep_denies: false }])
-            .await
-            .map(drop)
+            .await?;
+        self.endpoint.purge_user(&self.reach, id).await
     }
 
     /// As [`remove_user`](Self::remove_user), for a user who signs in with a token. Nothing need be stored of it.
@@ -122,8 +133,8 @@ impl Admin {
             return Err(AdminError::UnknownUser(id.clone()));
         }
         self.commit([Change::RemoveUser { user: id.clone(), reach: self.reach.clone(), keep_denies: true }])
-            .await
-            .map(drop)
+            .await?;
+        self.endpoint.purge_user(&self.reach, id).await
     }
 }
 

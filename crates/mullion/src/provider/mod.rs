@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use futures_util::future::BoxFuture;
 pub use futures_util::stream::BoxStream;
+use mullion_access::{Principal, Reach};
 pub use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError};
 
 pub(crate) use self::offer::AuthoredActions;
@@ -45,6 +46,19 @@ pub trait Provider: Send + Sync + 'static {
     /// apart, or is meant to be shared. If not, it serves the tenant `default` alone.
     fn serves_every_tenant(&self) -> bool {
         true
+    }
+
+    /// Called when its offer fails its app. One that offers a list from an earlier run should now list afresh.
+    fn refresh(&self) {}
+
+    /// Deletes the data that it keeps outside the store, for everyone within `reach` or for one `user` there.
+    /// It need not have been started.
+    fn purge<'a>(
+        &'a self,
+        _reach: &'a Reach,
+        _user: Option<&'a Principal>,
+    ) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async { Ok(()) })
     }
 
     /// What an administrator should know of its condition.

@@ -18,7 +18,7 @@ use serde::Deserialize;
 
 pub(crate) use self::process::{ProcessConfig, is_path};
 pub(crate) use self::remote::{RemoteConfig, Transport, header_error};
-pub(crate) use self::upstream::{Isolation, UpstreamConfig};
+pub(crate) use self::upstream::{Isolation, StartMode, UpstreamConfig};
 use super::built_in::BuiltInApps;
 use super::credentials::{OAuthConfig, Per};
 use super::quota::QuotaConfig;
@@ -190,7 +190,9 @@ impl AppConfig {
     /// How to log in to the server. One with no other credential can be given a login for all callers.
     pub fn login(&self) -> Option<OAuthConfig> {
         let AppKind::Remote(remote, upstream) = &self.kind else { return None };
-        let has_no_credential = !remote.has_credential() && upstream.secrets.is_empty();
+        // A login is for one server, and a URL with a placeholder names many.
+        let has_no_credential =
+            !remote.has_credential() && upstream.secrets.is_empty() && !upstream.has_url_template();
         let for_all = || has_no_credential.then(|| OAuthConfig { per: Per::App, ..OAuthConfig::default() });
         remote.oauth.as_deref().cloned().or_else(for_all)
     }
@@ -222,7 +224,14 @@ impl AppConfig {
         match &self.kind {
             AppKind::BuiltIn | AppKind::Invalid(_) => {}
             AppKind::Process(process, _) => problems.extend(process.problems(at)),
-            AppKind::Remote(remote, _) => problems.extend(remote.problems(at)),
+            AppKind::Remote(remote, upstream) => {
+                problems.extend(remote.problems(at));
+                if remote.oauth.is_some() && upstream.has_url_template() {
+                    let why = "`oauth` logs in to one server, so `url` cannot have a placeholder";
+                    let help = "declare an app for each URL, or put the placeholder in a header";
+                    problems.push(Problem::at_key(&at.join("oauth"), why).help(help));
+                }
+            }
         }
         if let Some(upstream) = self.upstream() {
             problems.extend(upstream.problems(at));

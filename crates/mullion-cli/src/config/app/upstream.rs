@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use mullion::access::Pattern;
+use mullion_upstream::{Field, Placeholder, Template};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -21,6 +22,8 @@ pub(crate) struct UpstreamConfig {
     pub isolation: Isolation,
     /// Whether the server may ask for the client's roots. It takes `isolation = "caller"`.
     pub relay_roots: bool,
+    /// With "on-demand", its last list is served until it is first called. The default is "eager".
+    pub start: StartMode,
     /// How long the server may take to start.
     pub start_timeout: Option<TimeSpan>,
     /// How long a call may go with no result and no progress.
@@ -33,6 +36,29 @@ pub(crate) struct UpstreamConfig {
     /// These tools are served to nobody.
     #[schemars(with = "Vec<String>")]
     pub disabled_tools: Vec<Pattern>,
+    /// The values that have `${tenant}`, `${user}` or `${data}` in them. Their own keys hold samples.
+    #[serde(skip)]
+    pub templates: Vec<(Field, Template)>,
+    /// Whether the local user is its only caller, so that one process can both list and serve.
+    #[serde(skip)]
+    pub is_personal: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum StartMode {
+    #[default]
+    Eager,
+    OnDemand,
+}
+
+impl From<StartMode> for mullion_upstream::Start {
+    fn from(start: StartMode) -> Self {
+        match start {
+            StartMode::Eager => Self::Eager,
+            StartMode::OnDemand => Self::OnDemand,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -55,9 +81,17 @@ impl From<Isolation> for mullion_upstream::Isolation {
 }
 
 impl UpstreamConfig {
+    pub fn uses(&self, placeholder: Placeholder) -> bool {
+        self.templates.iter().any(|(_, template)| template.has(placeholder))
+    }
+
+    pub fn has_url_template(&self) -> bool {
+        self.templates.iter().any(|(field, _)| *field == Field::Url)
+    }
+
     pub fn problems(&self, at: &KeyPath) -> Vec<Problem> {
         let mut problems = Vec::new();
-        if self.relay_roots && self.isolation != Isolation::Caller {
+        if self.relay_roots && self.isolation != Isolation::Caller && !self.uses(Placeholder::User) {
             let why = "`relay_roots` takes `isolation = \"caller\"`, since one client's roots would change what others reach";
             problems.push(Problem::at_key(&at.join("relay_roots"), why));
         }

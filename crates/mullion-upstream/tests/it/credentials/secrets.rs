@@ -7,9 +7,9 @@ use serde_json::json;
 use tempfile::tempdir;
 
 use super::replica::*;
-use crate::content::library;
 use crate::gateway::*;
 use crate::mock::*;
+use crate::private_content::{assert_shown_only, marking};
 
 fn bearer(per: Per) -> Needs {
     Needs::default().secret("token", Secret::header(per, "Authorization", "Bearer "))
@@ -215,18 +215,23 @@ async fn the_last_words_of_one_tenants_process_are_not_among_the_failures() {
 }
 
 #[tokio::test]
-async fn the_operators_resources_are_not_listed_for_others() {
-    let (folder, mock) = (tempdir().unwrap(), library(OLD_HTTP, "text").await);
-    let replica = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;
-    replica.set("lister", "listing").await.unwrap();
-    replica.set("a", "own").await.unwrap();
+async fn each_user_is_shown_what_their_own_credentials_list() {
+    let (folder, mock) = (tempdir().unwrap(), marking(OLD_HTTP, Default::default()).await);
+    let needs = Needs::default().secret("token", Secret::header(Per::User, "X-Owner", ""));
+    let replica = Replica::new(folder.path(), mock.upstream(), needs).await;
+    // The mock marks what it lists with the length of the secret.
+    for (name, secret) in [("lister", "1234567"), ("a", "12345678"), ("b", "123456789")] {
+        replica.set(name, secret).await.unwrap();
+    }
+    assert_shown_only(&mut replica.served("a").await, "8").await;
+    assert_shown_only(&mut replica.served("b").await, "9").await;
+    let mut unconnected = replica.served("c").await;
+    for method in ["prompts/list", "resources/list", "resources/templates/list", "server/discover"] {
+        assert!(!unconnected.rpc(method, json!({})).await.to_string().contains("mark"), "{method}");
+    }
+
     let mut user = replica.served("a").await;
-    assert_eq!(user.rpc("resources/list", json!({})).await["result"]["resources"], json!([]));
-    assert_eq!(
-        user.rpc("resources/read", json!({ "uri": "note://one" })).await["result"]["contents"][0]["text"],
-        "text"
-    );
-    assert_eq!(mock.all("resources/read")[0].header("authorization"), "Bearer own");
+    assert_eq!(text(&user.call("app_echo", json!({ "sent": "12345678" })).await), r#"{"sent":"[secret]"}"#);
 }
 
 #[tokio::test]

@@ -267,6 +267,9 @@ impl CatalogueWriter {
                 record.readiness = Readiness::Failed(error.0.iter().map(ToString::to_string).collect())
             }
         }
+        if is_wanted && !record.readiness.failures().is_empty() {
+            record.app.providers.iter().for_each(|provider| provider.refresh());
+        }
         let denies = self.denies.get(&key).into_iter().flatten();
         let mut found = ineffective::app_settings(&record);
         found.extend(denies.filter_map(|rule| ineffective::deny_on_app(rule, &record, snapshot)));

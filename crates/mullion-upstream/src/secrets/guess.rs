@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use super::template::variable_name;
-
 const IN_SECRET_NAMES: &[&str] = &[
     "TOKEN",
     "SECRET",
@@ -36,10 +34,26 @@ const TOKEN_PREFIXES: &[&str] = &[
     "ntn_",
     "eyJ",
 ];
-pub(crate) const SCHEMES: &[&str] = &["Bearer ", "Basic ", "Token ", "bearer ", "token "];
+const PLAIN_HEADERS: &[&str] = &["accept", "accept-language", "content-type", "user-agent"];
+/// What stands before a token in an `Authorization` header.
+pub const SCHEMES: &[&str] = &["Bearer ", "Basic ", "Token ", "bearer ", "token "];
+
+/// `api-key` and `apiKey` as `API_KEY`.
+pub fn variable_name(text: &str) -> String {
+    let mut name = String::from(if text.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" });
+    let mut after_lower_case = false;
+    for c in text.trim_start_matches('-').chars() {
+        if after_lower_case && c.is_ascii_uppercase() {
+            name.push('_');
+        }
+        after_lower_case = c.is_ascii_lowercase();
+        name.push(if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+    }
+    name
+}
 
 /// Whether a variable, flag or parameter of this name holds a secret.
-pub(crate) fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     let name = variable_name(name);
     let words = || name.split('_');
     let is_about =
@@ -50,33 +64,39 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 }
 
 /// Whether the argument after this one is a secret.
-pub(crate) fn is_secret_flag(argument: &str) -> bool {
+pub fn is_secret_flag(argument: &str) -> bool {
     argument.starts_with('-') && !argument.contains(['=', ' ']) && is_secret_name(argument)
 }
 
 /// Whether these are `--user NAME:PASSWORD`, rather than a container's `--user 1000:1000`.
-pub(crate) fn is_login(flag: &str, value: &str) -> bool {
+pub fn is_login(flag: &str, value: &str) -> bool {
     matches!(flag, "-u" | "--user" | "--login")
         && !is_location(value)
         && value.split_once(':').is_some_and(|(user, rest)| user != rest && rest.parse::<u16>().is_err())
 }
 
 /// Whether the argument after this one is a command line for a shell.
-pub(crate) fn is_shell_flag(argument: &str) -> bool {
+pub fn is_shell_flag(argument: &str) -> bool {
     matches!(argument.to_lowercase().as_str(), "-c" | "-lc" | "-ic" | "-ec" | "-lic" | "/c" | "-command")
 }
 
-pub(crate) fn is_switch(value: &str) -> bool {
+/// Whether a header of this name never holds a secret.
+pub fn is_plain_header(name: &str) -> bool {
+    PLAIN_HEADERS.contains(&name.to_lowercase().as_str())
+}
+
+/// Whether `value` only turns something on or off.
+pub fn is_switch(value: &str) -> bool {
     matches!(value.to_lowercase().as_str(), "" | "true" | "false" | "0" | "1")
 }
 
 /// Whether a variable's whole value is to be taken as secret.
-pub(crate) fn is_secret_variable(name: &str, value: &str) -> bool {
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
     !is_switch(value) && (is_secret_name(name) || !(is_setting(value) || is_location(value)))
 }
 
 /// Whether `value` is a path or a URL.
-pub(crate) fn is_location(value: &str) -> bool {
+pub fn is_location(value: &str) -> bool {
     let has_scheme = value.split_once("://").is_some_and(|(scheme, _)| !scheme.contains([' ', '"']));
     has_scheme
         || ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
@@ -84,7 +104,7 @@ pub(crate) fn is_location(value: &str) -> bool {
 }
 
 /// Whether `value` reads like a setting: a few short words and small numbers.
-pub(crate) fn is_setting(value: &str) -> bool {
+pub fn is_setting(value: &str) -> bool {
     let is_word = |word: &str| {
         let one_case = !word.chars().skip(1).any(char::is_uppercase) || !word.chars().any(char::is_lowercase);
         let is_number = word.len() <= 6 && word.chars().all(|c| c.is_ascii_digit());
@@ -96,32 +116,40 @@ pub(crate) fn is_setting(value: &str) -> bool {
         && !is_token(value)
 }
 
-fn is_token(word: &str) -> bool {
+/// Whether `word` begins as the tokens of well-known services do.
+pub(super) fn has_token_prefix(word: &str) -> bool {
+    word.len() >= 10 && TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+}
+
+pub(super) fn is_token(word: &str) -> bool {
     let is_random = |run: &str| {
         let has = |class: fn(&u8) -> bool| run.as_bytes().iter().filter(|b| class(b)).count();
         let (digits, capitals) = (has(u8::is_ascii_digit), has(u8::is_ascii_uppercase));
         run.len() >= 16 && (digits >= 2 || (capitals * 3 >= run.len() && has(u8::is_ascii_lowercase) > 0))
     };
     let is_uuid = word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    is_uuid
-        || (word.len() >= 10 && TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix)))
-        || word.split(['-', '_', '.']).any(is_random)
+    is_uuid || has_token_prefix(word) || word.split(['-', '_', '.']).any(is_random)
 }
 
 /// A secret within a longer text.
-pub(crate) struct Found<'a> {
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Found<'a> {
+    /// Where it is.
     pub range: Range<usize>,
     /// What the text calls it.
     pub name: &'a str,
+    /// Whether it is known by that name, and not by its look alone.
+    pub is_named: bool,
 }
 
 /// The secrets in a URL or an argument, in order. If it starts by assigning one, all the rest is the value.
-pub(crate) fn find(text: &str) -> Vec<Found<'_>> {
+pub fn find(text: &str) -> Vec<Found<'_>> {
     scan(text, false)
 }
 
 /// The secrets in a command line, in order.
-pub(crate) fn find_in_command(text: &str) -> Vec<Found<'_>> {
+pub fn find_in_command(text: &str) -> Vec<Found<'_>> {
     scan(text, true)
 }
 
@@ -151,11 +179,12 @@ fn scan(text: &str, is_command: bool) -> Vec<Found<'_>> {
         } else {
             None
         };
+        let is_named = secret.is_some();
         match secret
             .or_else(|| (is_token(word) && previous != "sha256").then_some((from_word, word.len(), "token")))
         {
             Some((start, length, name)) => {
-                found.push(Found { range: offset(start)..offset(start) + length, name });
+                found.push(Found { range: offset(start)..offset(start) + length, name, is_named });
                 (rest, previous) = (start.get(length..).unwrap_or_default(), "");
             }
             None => (rest, previous) = (from_word.get(word.len()..).unwrap_or_default(), word),

@@ -1,0 +1,95 @@
+//! Masking JSON, so that it stays JSON and all else keeps its bytes.
+
+use std::iter;
+use std::ops::Range;
+
+use mullion_wire::{Json, Object, to_json};
+use serde_json::value::RawValue;
+
+use super::masker::{MASK, Masker, Replacement, Span};
+
+impl Masker {
+    /// Masks the strings and keys of `json`. A number that holds a secret becomes the string `"[secret]"`.
+    pub fn json(&self, json: &mut Json) {
+        if let Some(masked) = self.masked_json(json) {
+            *json = masked;
+        }
+    }
+
+    /// The same, for an object that has been opened.
+    pub fn object(&self, object: &mut Object) {
+        // Masked as a whole, since a value may be a secret only beside its name.
+        if !self.is_empty()
+            && !object.is_empty()
+            && let Some(masked) = self.masked_json(&to_json(object))
+        {
+            *object = Object::parse(&masked).unwrap_or_default();
+        }
+    }
+
+    fn masked_json(&self, json: &RawValue) -> Option<Json> {
+        let spans = self.json_spans(json.get());
+        (!spans.is_empty()).then(|| RawValue::from_string(replace(json.get(), &spans)).unwrap_or_default())
+    }
+}
+
+/// Replaces the parts of `spans` that lie in strings and numbers.
+fn replace(json: &str, mut spans: &[Span]) -> String {
+    let (mut masked, mut done) = (String::with_capacity(json.len()), 0);
+    let mut skip = |masked: &mut String, secret: Range<usize>| {
+        masked.push_str(json.get(done..secret.start).unwrap_or_default());
+        done = secret.end;
+    };
+    for scalar in scalars(json.as_bytes()) {
+        let (Scalar::String(range) | Scalar::Number(range)) = &scalar;
+        while let [passed, rest @ ..] = spans
+            && passed.end <= range.start
+        {
+            spans = rest;
+        }
+        for span in spans.iter().take_while(|span| span.start < range.end) {
+            if let Scalar::Number(number) = &scalar {
+                skip(&mut masked, number.clone());
+                masked.push_str(&format!("\"{MASK}\""));
+                break;
+            }
+            let part = span.start.max(range.start)..span.end.min(range.end);
+            let replacement =
+                if part == (span.start..span.end) { span.replacement } else { Replacement::Mask };
+            skip(&mut masked, part);
+            replacement.write(&mut masked);
+        }
+    }
+    skip(&mut masked, json.len()..json.len());
+    masked
+}
+
+enum Scalar {
+    /// What is between the quotes.
+    String(Range<usize>),
+    Number(Range<usize>),
+}
+
+/// The strings and numbers of valid JSON, in order.
+fn scalars(json: &[u8]) -> impl Iterator<Item = Scalar> {
+    let mut at = 0;
+    iter::from_fn(move || {
+        let start = at + json.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'-' | b'0'..=b'9'))?;
+        at = start + 1;
+        if json[start] != b'"' {
+            at += json[at..]
+                .iter()
+                .take_while(|it| matches!(it, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-'))
+                .count();
+            return Some(Scalar::Number(start..at));
+        }
+        loop {
+            let found = at + memchr::memchr2(b'"', b'\\', json.get(at..)?)?;
+            if json[found] == b'"' {
+                at = found + 1;
+                return Some(Scalar::String(start + 1..found));
+            }
+            at = found + 2;
+        }
+    })
+}
