@@ -60,7 +60,7 @@ impl Policy {
                         && !denied_above(tree.app())
                         && denies.at_key(subject, tree, keys.representative(), operation.into()).is_none()
                 }
-                Target::Tools(_) => false,
+                Target::Tools(_) | Target::Prompts(..) | Target::Resources(..) => false,
             }
         };
         let mut allows = self.rules.data_allows.lists(subject).flatten();

@@ -61,6 +61,11 @@ pub enum Refusal<'a> {
         /// For a tool or role, the binding that would otherwise have offered it.
         binding: Option<&'a Binding>,
     },
+    /// The subject is denied every tool of its role, so it does not get at the same data by another way.
+    AllToolsDenied {
+        /// One of the denies.
+        rule: &'a Rule,
+    },
     /// No role or rule allows it.
     NotAllowed,
     /// The tree is another tenant's.
@@ -88,7 +93,7 @@ impl<'a> Decision<'a> {
     /// The rule that decided, if one did.
     pub fn rule(&self) -> Option<&'a Rule> {
         match *self {
-            Self::Offered(Grant::Rule(rule)) | Self::Withheld(Refusal::Denied { rule, .. }) => Some(rule),
+            Self::Offered(Grant::Rule(rule)) | Self::Withheld(Refusal::Denied { rule, .. } | Refusal::AllToolsDenied { rule }) => Some(rule),
             _ => None,
         }
     }
@@ -150,6 +155,7 @@ impl fmt::Display for Refusal<'_> {
             Self::NotBound { role } => write!(f, "no binding gives the caller the role {role}"),
             Self::ConfersNothing { role, .. } => write!(f, "the role {role} has no operations or no scopes"),
             Self::Denied { rule, .. } => rule.fmt(f),
+            Self::AllToolsDenied { rule } => write!(f, "every tool of the role is denied, and so are its resources and prompts: {rule}"),
             Self::NotAllowed => f.write_str("no role or rule allows it"),
             Self::OtherTenant => f.write_str("the tree belongs to another tenant"),
             Self::TreeOutOfReach => f.write_str("the tree is out of this tool's reach"),

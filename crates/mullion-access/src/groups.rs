@@ -160,6 +160,16 @@ impl Subject {
         path
     }
 
+    /// Whether the caller is the user `who`, or is in that group.
+    pub fn is(&self, who: &Principal) -> bool {
+        who.is_everyone() || self.identities().iter().any(|identity| identity.principal == *who)
+    }
+
+    /// All whose restrictions count for the caller: itself, its key's makers, their groups, and everyone.
+    pub fn restricted_as(&self) -> impl Iterator<Item = &Principal> {
+        self.identities.iter().map(|identity| &identity.principal)
+    }
+
     /// The user, and then its groups.
     pub(crate) fn identities(&self) -> &[Identity] {
         self.identities.get(..self.own).unwrap_or_default()
@@ -171,7 +181,7 @@ impl Subject {
     }
 
     /// Whether the caller is `who` whatever any tenant's admin has done.
-    pub(crate) fn is_cluster_wide(&self, who: &Principal) -> bool {
+    pub fn is_cluster_wide(&self, who: &Principal) -> bool {
         who.is_everyone()
             || self.identities.iter().take(self.cluster_wide).any(|identity| identity.principal == *who)
     }

@@ -27,6 +27,7 @@
 //! ```
 
 mod app;
+mod content;
 mod data;
 mod decide;
 mod decision;
@@ -42,8 +43,10 @@ mod principal_map;
 mod rule;
 mod rule_index;
 mod tree;
+mod uri;
 
 pub use app::{App, Binding, Tenants, ToolKey};
+pub use content::ContentName;
 pub use data::KeyFilter;
 pub use decision::{Decision, Grant, Refusal};
 pub use derive::{READER, WRITER};

@@ -30,6 +30,10 @@ pub enum Target {
     Tree(TreeName, Keys),
     /// These local tool names, in every app.
     Tools(Keys),
+    /// Prompts by their local names, in one app or in every one.
+    Prompts(Option<Slug>, Keys),
+    /// Resources by their URIs, in one app or in every one.
+    Resources(Option<Slug>, Keys),
 }
 
 impl Target {
@@ -38,6 +42,7 @@ impl Target {
         match self {
             Self::App(app) => Some(app),
             Self::Tree(tree, _) => tree.app(),
+            Self::Prompts(app, _) | Self::Resources(app, _) => app.as_ref(),
             Self::Cluster | Self::Tools(_) => None,
         }
     }
@@ -45,7 +50,7 @@ impl Target {
     pub(crate) fn keys(&self) -> &Keys {
         match self {
             Self::Cluster | Self::App(_) => &Keys::Whole,
-            Self::Tree(_, keys) | Self::Tools(keys) => keys,
+            Self::Tree(_, keys) | Self::Tools(keys) | Self::Prompts(_, keys) | Self::Resources(_, keys) => keys,
         }
     }
 }
@@ -57,6 +62,10 @@ impl fmt::Display for Target {
             Self::App(app) => write!(f, "app {app}"),
             Self::Tree(tree, keys) => keys.fmt_in(tree, f),
             Self::Tools(keys) => keys.fmt_in(&"every app's tools", f),
+            Self::Prompts(Some(app), keys) => keys.fmt_in(&format_args!("the prompts of {app}"), f),
+            Self::Prompts(None, keys) => keys.fmt_in(&"every app's prompts", f),
+            Self::Resources(Some(app), keys) => keys.fmt_in(&format_args!("the resources of {app}"), f),
+            Self::Resources(None, keys) => keys.fmt_in(&"every app's resources", f),
         }
     }
 }
@@ -78,6 +87,9 @@ pub struct Rule {
     /// Where it was written, such as `mullion.toml:12` or `rule 7`. Only explanations use it.
     #[serde(default)]
     pub origin: Arc<str>,
+    /// Whether a deny of tools leaves the app's resources and prompts even to a caller who has no tool left.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_resources: bool,
     /// Who set it.
     #[serde(skip)]
     pub set_by: Authority,
@@ -99,6 +111,7 @@ impl Rule {
             effect: Effect::Deny,
             reach: Reach::Cluster,
             origin: Arc::default(),
+            keep_resources: false,
             set_by: Authority::Cluster,
         }
     }
@@ -114,6 +127,13 @@ impl Rule {
             None => Target::Tools(keys),
         };
         tools.iter().map(|tool| deny(Operation::Call.into(), target(tool.clone().into()))).collect()
+    }
+
+    /// The denies on these prompts and resources, of the `app` if given, else of every app.
+    pub fn denies_of_content(who: &Principal, app: Option<&Slug>, prompts: &[Pattern], resources: &[Pattern]) -> Vec<Self> {
+        let prompts = prompts.iter().map(|name| Target::Prompts(app.cloned(), name.clone().into()));
+        let resources = resources.iter().map(|uri| Target::Resources(app.cloned(), uri.clone().into()));
+        prompts.chain(resources).map(|target| Self::deny(who.clone(), Operation::Read, target)).collect()
     }
 
     /// Sets where the rule counts.

@@ -35,18 +35,22 @@ pub(crate) struct RuleIndex {
     apps: HashMap<Slug, TargetRules>,
     trees: HashMap<TreeName, TargetRules>,
     every_apps_tools: TargetRules,
+    /// The rules on prompts and resources, by the app that they name.
+    content: HashMap<Option<Slug>, TargetRules>,
 }
 
 impl RuleIndex {
     fn new(rules: Vec<Arc<Rule>>) -> Self {
         let (mut cluster, mut tools) = (Vec::new(), Vec::new());
         let (mut apps, mut trees) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
+        let mut content = HashMap::<_, Vec<_>>::default();
         for rule in rules {
             let list = match &rule.target {
                 Target::Cluster => &mut cluster,
                 Target::App(app) => apps.entry(app.clone()).or_default(),
                 Target::Tree(tree, _) => trees.entry(tree.clone()).or_default(),
                 Target::Tools(_) => &mut tools,
+                Target::Prompts(app, _) | Target::Resources(app, _) => content.entry(app.clone()).or_default(),
             };
             list.push(rule);
         }
@@ -55,6 +59,7 @@ impl RuleIndex {
             apps: by_target(apps),
             trees: by_target(trees),
             every_apps_tools: TargetRules::new(tools),
+            content: by_target(content),
         }
     }
 
@@ -66,6 +71,12 @@ impl RuleIndex {
     /// The subject's rules on all of `app`.
     pub fn on_app<'a>(&'a self, subject: &Subject, app: Option<&Slug>) -> impl Iterator<Item = &'a Rule> {
         app.and_then(|app| self.apps.get(app)).into_iter().flat_map(|rules| rules.of(subject))
+    }
+
+    /// The subject's rules on the prompts and resources of `app`.
+    pub fn on_content<'a>(&'a self, subject: &Subject, app: &Slug) -> impl Iterator<Item = &'a Rule> {
+        let targets = [Some(app.clone()), None].into_iter().filter_map(|app| self.content.get(&app));
+        targets.flat_map(|rules| rules.of(subject))
     }
 
     /// The subject's rules that name `tree`: each list is one principal's, for [`covering`].

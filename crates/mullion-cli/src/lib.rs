@@ -7,6 +7,7 @@
 //! }
 //! ```
 
+mod address;
 mod args;
 mod cli;
 mod commands;

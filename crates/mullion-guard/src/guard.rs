@@ -130,12 +130,22 @@ impl Guard {
         conditions.try_for_each(|(name, it)| it.validate().map_err(|error| GuardError::Condition(name.clone(), error)))
     }
 
+    /// The guard once `user` is neither spared nor an approver, if that changes it. With no approver left, it withholds all.
+    pub fn without_rights_of(&self, user: &Principal) -> Option<Self> {
+        let mut guard = self.clone();
+        guard.except.retain(|who| who != user);
+        if let Some(Approval::Approvers(approvers)) = &mut guard.approval {
+            approvers.retain(|who| who != user);
+        }
+        Some(guard).filter(|guard| guard != self)
+    }
+
     /// Whether it covers the caller.
     pub fn covers(&self, subject: &Subject) -> bool {
         // A tenant's admin must not lift the cluster's guard by putting someone into a group that it spares.
         let is_spared = |who| if self.reach == Reach::Cluster { subject.is_cluster_wide(who) } else { subject.is(who) };
         self.reach.includes(subject.tenant())
-            && self.who.as_ref().is_none_or(|who| subject.is(who))
+            && self.who.as_ref().is_none_or(|who| subject.restricted_as().any(|it| it == who))
             && !self.except.iter().any(is_spared)
     }
 

@@ -17,6 +17,10 @@ pub(crate) fn invalid(why: impl Into<String>) -> TokenError {
 pub(crate) struct Claims(Map<String, Value>);
 
 impl Claims {
+    pub fn all(&self) -> &Map<String, Value> {
+        &self.0
+    }
+
     pub fn has(&self, path: &str) -> bool {
         find(&self.0, path).is_some()
     }

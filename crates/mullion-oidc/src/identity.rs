@@ -43,6 +43,9 @@ pub struct Identity {
     pub tenant: Tenant,
     /// The other tenants that it may choose.
     pub other_tenants: Vec<Tenant>,
+    /// All of the token's claims, which guards can take arguments from.
+    #[serde(skip)]
+    pub claims: serde_json::Map<String, serde_json::Value>,
     /// When the token expires.
     pub expires: SystemTime,
     /// When the token was issued, if it says.
@@ -54,7 +57,7 @@ pub struct Identity {
 impl Identity {
     /// The user as a caller, in its first tenant.
     pub fn caller(&self) -> Caller {
-        Caller::new(self.user.clone()).in_tenant(self.tenant.clone()).in_groups(self.groups.iter().cloned())
+        Caller::new(self.user.clone()).in_tenant(self.tenant.clone()).in_groups(self.groups.iter().cloned()).with_claims(self.claims.clone())
     }
 
     /// The same user with `tenant` first, if it may act there.
@@ -83,6 +86,7 @@ impl Identity {
         Ok(Self {
             user,
             name: display_name(claims),
+            claims: claims.all().clone(),
             groups,
             tenant,
             other_tenants,

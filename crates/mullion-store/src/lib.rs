@@ -23,6 +23,7 @@
 //! # }
 //! ```
 
+mod approvals;
 mod audit;
 mod db;
 mod error;
@@ -36,6 +37,7 @@ mod state;
 mod store;
 mod values;
 
+pub use approvals::{ApprovalRequest, ApprovalState, MAX_WAITING_APPROVALS, NewApproval, Submission};
 pub use audit::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord, Verdict};
 pub use error::{Cause, Error, Result};
 pub use key::{Digest, Key};

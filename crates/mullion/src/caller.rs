@@ -25,6 +25,7 @@ struct Identity {
     is_delegated: bool,
     credential: Credential,
     expires: Option<Timestamp>,
+    claims: Option<serde_json::Map<String, serde_json::Value>>,
 }
 
 /// What a caller signed in with.
@@ -59,6 +60,13 @@ impl Caller {
     #[must_use]
     pub fn in_groups(mut self, groups: impl IntoIterator<Item = Principal>) -> Self {
         Arc::make_mut(&mut self.0).groups.extend(groups.into_iter().filter(Principal::is_group));
+        self
+    }
+
+    /// Gives the caller its token's claims, which guards can take arguments from.
+    #[must_use]
+    pub fn with_claims(mut self, claims: serde_json::Map<String, serde_json::Value>) -> Self {
+        Arc::make_mut(&mut self.0).claims = Some(claims);
         self
     }
 
@@ -116,6 +124,7 @@ impl Caller {
             key_makers: Vec::new(),
             credential,
             expires: None,
+            claims: None,
         }))
     }
 
@@ -142,6 +151,10 @@ impl Caller {
 
     pub(crate) fn key_makers(&self) -> &[Principal] {
         &self.0.key_makers
+    }
+
+    pub(crate) fn guard_identity(&self) -> mullion_guard::Identity<'_> {
+        mullion_guard::Identity::new(self.user(), self.tenant()).with_claims(self.0.claims.as_ref())
     }
 
     pub(crate) fn identity(&self) -> &str {

@@ -88,12 +88,17 @@ pub mod access {
     };
 }
 
+/// Conditions on a call's arguments, and approval by a person.
+pub mod guard {
+    pub use mullion_guard::{Approval, Condition, ConditionError, Folder, Guard, GuardError, HostPattern, IdentityPart, WholeMatch};
+}
+
 /// Where an endpoint keeps its state, and the audit log.
 #[cfg(feature = "store")]
 pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
-        Actor, AuditFilter, AuditKind, AuditRecord, Cause, ConfigVersion, Digest, Error, Location, RuleId,
+        Actor, ApprovalRequest, ApprovalState, AuditFilter, AuditKind, AuditRecord, Cause, ConfigVersion, Digest, Error, Location, RuleId,
         Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
@@ -114,7 +119,7 @@ pub mod wire {
     pub use mullion_wire::{
         Answer, Capabilities, Change, Changes, Hold, InputRequest, InputRequired, Interest, Json, Limits,
         List, LogLevel, Method, Mirror, Notice, Object, Peer, Reference, Reply, Request, Resume, Revision,
-        RpcError, ServerOptions, Task, TaskOperation, to_json,
+        RpcError, ServerOptions, Task, TaskOperation, to_json, visible,
     };
     #[cfg(feature = "http")]
     pub use mullion_wire::{HttpOptions, Refusal};
@@ -138,6 +143,9 @@ pub use self::catalogue::pin::{PinDiff, ToolDiff};
 pub use self::catalogue::status::{ActionStatus, AppState, AppStatus};
 pub use self::decision::explain::Explanation;
 pub use self::endpoint::Endpoint;
+#[cfg(feature = "store")]
+pub use self::endpoint::approvals::{ApprovalError, Approvals};
+pub use self::pipeline::rehearsal::{CallExplanation, CallVerdict};
 pub use self::endpoint::client::{CallResult, Client, ListedTool};
 #[cfg(feature = "http")]
 pub use self::endpoint::http::Http;
@@ -145,7 +153,7 @@ pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
 pub use self::quota::Quota;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
-pub use self::settings::{ActionName, App, AuditSettings, Authorizer, Builtins, Right, Settings, User};
+pub use self::settings::{ActionName, App, ApprovalEvent, ApprovalSettings, AuditSettings, Authorizer, Builtins, Right, Settings, User};
 #[doc(hidden)]
 pub use self::spelling::closest;
 pub use self::startup::EndpointBuilder;

@@ -56,6 +56,12 @@ pub enum Ending {
     Refused,
     /// One of the host's [steps](crate::Step) stopped it.
     Rejected,
+    /// A guard refused its arguments.
+    Guarded,
+    /// It waits for a person. Its caller makes it again once it is approved.
+    AwaitingApproval,
+    /// A person rejected it, or did not confirm it.
+    Declined,
     /// It was for another region.
     OtherRegion,
     /// It came through `mullion_read`, for an action that is not read-only.
@@ -80,6 +86,9 @@ impl Ending {
         match self {
             Self::Refused => "refused",
             Self::Rejected => "rejected",
+            Self::Guarded => "guarded",
+            Self::AwaitingApproval => "awaiting_approval",
+            Self::Declined => "declined",
             Self::OtherRegion => "other_region",
             Self::NotReadOnly => "not_read_only",
             Self::Throttled => "throttled",

@@ -27,7 +27,7 @@ use crate::provider::Permit;
 /// }
 /// ```
 pub trait Step: Send + Sync + 'static {
-    /// Runs after validation and before quotas, on each round of a call. It can refuse, or change the arguments.
+    /// Runs after validation and before guards and quotas, on each round of a call. It can refuse, or change the arguments.
     fn before(&self, _call: &mut Call<'_>) -> impl Future<Output = Result<(), Rejection>> + Send {
         async { Ok(()) }
     }

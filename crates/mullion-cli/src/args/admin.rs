@@ -167,7 +167,7 @@ pub(crate) struct NewRule {
     #[arg(long)]
     pub deny: bool,
     /// Give a right to data or administration; only `bind` gives tools
-    #[arg(long, requires = "operations", conflicts_with = "tools")]
+    #[arg(long, requires = "operations", conflicts_with_all = ["tools", "prompts", "resources", "keep_resources"])]
     pub allow: bool,
     /// A user id, or group:NAME; for a deny also '*', which is everyone
     #[arg(long)]
@@ -178,6 +178,15 @@ pub(crate) struct NewRule {
     /// Local names, whole or with a final *; left out, the whole app
     #[arg(long, alias = "tool", value_delimiter = ',', num_args = 1..)]
     pub tools: Option<Vec<Pattern>>,
+    /// Prompts' local names, whole or with a final *
+    #[arg(long, alias = "prompt", value_delimiter = ',', num_args = 1..)]
+    pub prompts: Option<Vec<Pattern>>,
+    /// Resources' URIs, whole or with a final *
+    #[arg(long, alias = "resource", num_args = 1..)]
+    pub resources: Option<Vec<Pattern>>,
+    /// Leave the app's resources and prompts even to a caller who has no tool left
+    #[arg(long, requires = "tools")]
+    pub keep_resources: bool,
     /// A tree of the app or, with no app, an adopted one
     #[arg(long)]
     pub tree: Option<String>,

@@ -2,6 +2,7 @@
 
 mod admin;
 mod credentials;
+mod guard;
 mod surface;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use mullion::access::{Principal, Tenant};
 
 pub(crate) use self::admin::*;
 pub(crate) use self::credentials::*;
+pub(crate) use self::guard::*;
 pub(crate) use self::surface::SurfaceArgs;
 use crate::config::{Listen, LogFormat};
 
@@ -81,6 +83,12 @@ pub(crate) enum Command {
     /// Deny tools or data, or allow data or administration
     #[command(subcommand, alias = "rules")]
     Rule(RuleCommand),
+    /// Put conditions on the arguments of calls, or make calls wait for a person
+    #[command(subcommand, alias = "guards")]
+    Guard(GuardCommand),
+    /// See and answer the calls that wait for a person
+    #[command(subcommand, alias = "approvals")]
+    Approval(ApprovalCommand),
     /// Create and revoke the keys that users sign in with
     #[command(subcommand, alias = "keys")]
     Key(KeyCommand),
@@ -175,8 +183,11 @@ pub(crate) struct Call {
 
 #[derive(Debug, Args)]
 pub(crate) struct Explain {
-    /// The action's flat name, such as files_read_file
+    /// An action's flat name, such as files_read_file; or a prompt's name, or a resource's URI
     pub tool: String,
+    /// One call's arguments, as a JSON object; the exit status is then 0 only if that call would run
+    #[arg(value_name = "JSON")]
+    pub arguments: Option<String>,
     #[command(flatten)]
     pub caller_args: CallerArgs,
 }

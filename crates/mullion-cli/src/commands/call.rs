@@ -58,7 +58,7 @@ pub(crate) fn run(Call { tool, arguments, caller_args }: &Call, program: Program
     })
 }
 
-fn parse(given: &str) -> Outcome<Box<RawValue>> {
+pub(super) fn parse(given: &str) -> Outcome<Box<RawValue>> {
     let text = if given == "-" { std::io::read_to_string(std::io::stdin())? } else { given.to_owned() };
     let help = r#"help: quote them for the shell, as in '{"path": "notes.txt"}'"#;
     match serde_json::from_str::<Box<RawValue>>(text.trim_start_matches('\u{feff}')) {

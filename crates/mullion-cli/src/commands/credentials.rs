@@ -14,7 +14,7 @@ use crate::config::{AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, OAuthConfig
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Prepared, Program, Start, os_user};
 use crate::output::{self, Table, count, listed, say, tell};
-use crate::site::Address;
+use crate::address::Address;
 
 /// Well above the longest secret, so that the vault is what refuses one that is too long.
 const MAX_INPUT_BYTES: u64 = 1 << 20;

@@ -1,6 +1,7 @@
 //! One module for each command, or family of commands.
 
 mod app;
+mod approval;
 mod audit;
 mod bind;
 mod call;
@@ -9,6 +10,7 @@ mod confinement;
 mod credentials;
 mod demo;
 mod group;
+mod guard;
 mod init;
 mod key;
 mod principals;
@@ -42,6 +44,8 @@ pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApp
         Command::Unbind(binding) => bind::remove(binding, program),
         Command::Group(command) => group::run(command, program),
         Command::Rule(command) => rule::run(command, program),
+        Command::Guard(command) => guard::run(command, program),
+        Command::Approval(command) => approval::run(command, program),
         Command::Key(command) => key::run(command, program),
         Command::Login(arguments) => credentials::login(&arguments, program),
         Command::Logout(account) => credentials::logout(&account, program),

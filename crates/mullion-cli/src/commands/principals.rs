@@ -1,11 +1,11 @@
 //! How the commands read and print the users, groups and tenants that they are given.
 
+use mullion::closest;
 use mullion::access::{Principal, Reach};
 
 use crate::failure::{Failure, Outcome};
 use crate::gateway::Gateway;
 use crate::output::tell;
-use crate::source::closest;
 
 /// ` in tenant acme`, or nothing for the whole cluster.
 pub(super) fn within(reach: &Reach) -> String {

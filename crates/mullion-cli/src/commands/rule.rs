@@ -1,17 +1,22 @@
 //! `mullion rule`.
 
 use mullion::Listed;
-use mullion::access::{Effect, Pattern, Rule, Slug};
+use mullion::access::{Effect, Rule};
 
 use super::principals::{note_if_unknown, within};
 use crate::args::{NewRule, RuleCommand};
 use crate::config::{Allow, Deny};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
-use crate::output::{self, Table, tell};
+use crate::output::{self, Table};
 
 pub(crate) fn run(command: RuleCommand, program: Program) -> Outcome {
-    program.run(Start::None, async |gateway| match command {
+    // The apps run, so that a deny which matches nothing is refused. One of a whole app must not wait for it.
+    let start = match &command {
+        RuleCommand::Add(new) if names_parts(new) => new.app.clone().map_or(Start::Apps, Start::Inspected),
+        _ => Start::None,
+    };
+    program.run(start, async |gateway| match command {
         RuleCommand::List(place) => {
             let rules = gateway.admin(place.tenant.as_ref())?.rules().await?;
             if gateway.json { output::json(&rules) } else { table(&rules).say_or("There are no rules.") }
@@ -28,35 +33,33 @@ pub(crate) fn run(command: RuleCommand, program: Program) -> Outcome {
     })
 }
 
+fn names_parts(new: &NewRule) -> bool {
+    let names_more_than_an_app = new.app.is_some() && (new.tree.is_some() || new.operations.is_some());
+    new.deny && (new.tools.is_some() || new.prompts.is_some() || new.resources.is_some() || names_more_than_an_app)
+}
+
 async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
-    let NewRule { deny, who, app, tools, tree, keys, operations, within: place, .. } = new;
+    let is_checked = names_parts(&new);
+    let NewRule { deny, who, app, tools, prompts, resources, keep_resources, tree, keys, operations, within: place, .. } = new;
     let admin = gateway.admin(None)?;
     app.iter().try_for_each(|slug| admin.app(slug).map(drop))?;
     note_if_unknown(gateway, &who).await?;
-    if let Some(slug) = &app {
-        tools.iter().flatten().for_each(|pattern| note_if_flat(slug, pattern));
-    }
+    gateway.wait_for_apps().await;
+    let unchecked = app.clone().filter(|_| is_checked);
     let tenant = place.tenant;
     let rules = if deny {
-        Deny { who, app, tools, tree, keys, operations, tenant }.rules()
+        Deny { who, app, tools, prompts, resources, keep_resources, tree, keys, operations, tenant }.rules()
     } else {
         Allow { who, app, tree, keys, operations: operations.unwrap_or_default(), tenant }.rules()
     };
     let rules = rules.map_err(|bad| Failure::usage(format!("--{}: {}", bad.key, bad.why)))?;
 
     let ids = admin.add_rules(rules).await?;
+    unchecked.iter().for_each(|app| gateway.note_if_unchecked(app));
     let mut added = admin.rules().await?;
     added.retain(|rule| rule.id.is_some_and(|id| ids.contains(&id)));
     let lines: Vec<_> = added.iter().map(|rule| format!("Added: {}", rule.item)).collect();
     output::report(gateway.json, &added, lines.join("\n"))
-}
-
-fn note_if_flat(app: &Slug, pattern: &Pattern) {
-    if let Some(local) = pattern.to_string().strip_prefix(&format!("{app}_")) {
-        tell(format!(
-            "note: rules match an app's own names, so `{pattern}` may have to be `{local}`; `mullion check` tells"
-        ));
-    }
 }
 
 fn table(rules: &[Listed<Rule>]) -> Table {

@@ -6,7 +6,8 @@ use tokio::net::TcpListener;
 use crate::args::{CallerArgs, Serve};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, TrustedIssuers};
-use crate::site::{Address, Site};
+use crate::address::Address;
+use crate::site::Site;
 
 pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
     http_after(arguments, program, async |_, _| Ok(()))
@@ -41,7 +42,7 @@ pub(crate) fn http_after(
     let address = Address::new(&prepared.loaded.config.server, bound)?;
     let trusted = TrustedIssuers::new(address.endpoint()?)?;
 
-    prepared.for_http(trusted.clone()).serve(async |gateway| {
+    prepared.for_http(trusted.clone(), &address).serve(async |gateway| {
         let fixed = caller_args.user.as_ref().map(|_| gateway.caller(caller_args, "http")).transpose()?;
         if fixed.is_none() {
             warn_if_unreachable(gateway, &address).await?;

@@ -3,7 +3,7 @@
 use mullion::Client;
 use mullion::access::Slug;
 use mullion::surface::{parse_name, prompt_tokens};
-use mullion::wire::{Json, Object, Revision, RpcError};
+use mullion::wire::{self, Json, Object, Revision, RpcError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -67,7 +67,8 @@ pub(crate) fn list(caller_args: &CallerArgs, program: Program) -> Outcome {
             table.row([name, hint.to_owned(), one_line(&description, DESCRIPTION_WIDTH)]);
         }
         let tokens = count(prompt_tokens(tools.iter().map(|tool| &*tool.definition)), "token");
-        say(format!("{table}\n\n{} has {}, which cost {tokens}.", caller.user(), count(tools.len(), "tool")))
+        let content = content_table(&client).await?.map(|content| format!("{content}\n\n")).unwrap_or_default();
+        say(format!("{table}\n\n{content}{} has {}, which cost {tokens}.", caller.user(), count(tools.len(), "tool")))
     })
 }
 
@@ -86,13 +87,36 @@ async fn as_sent(client: &Client) -> Outcome<List> {
     Ok(List { tools: serde_json::from_str(tools.get())?, rest: result })
 }
 
-pub(crate) fn explain(Explain { tool, caller_args }: &Explain, program: Program) -> Outcome {
-    program.prepare(&caller_args.surface)?.run(apps_behind(tool), async |gateway| {
+/// The caller's prompts, resources and templates, if it has any.
+async fn content_table(client: &Client) -> Outcome<Option<Table>> {
+    let (mut table, mut is_empty) = (Table::new(["ALSO", "NAME", "DESCRIPTION"]), true);
+    let lists = [("prompt", wire::List::Prompts, "name"), ("resource", wire::List::Resources, "uri"), ("template", wire::List::Templates, "uriTemplate")];
+    for (kind, list, key) in lists {
+        for entry in client.list(list).await? {
+            let entry = Object::parse(&entry)?;
+            let text = |key| entry.read::<String>(key).unwrap_or_default();
+            table.row([kind.to_owned(), text(key), one_line(&text("description"), DESCRIPTION_WIDTH)]);
+            is_empty = false;
+        }
+    }
+    Ok((!is_empty).then_some(table))
+}
+
+pub(crate) fn explain(Explain { tool, arguments, caller_args }: &Explain, program: Program) -> Outcome {
+    let arguments = arguments.as_deref().map(super::call::parse).transpose()?;
+    // A URI does not say whose it is.
+    let start = if tool.contains(':') { Start::Apps } else { apps_behind(tool) };
+    program.prepare(&caller_args.surface)?.run(start, async |gateway| {
         let caller = gateway.caller(caller_args, "cli")?;
         gateway.wait_for_apps().await;
-        let explanation = gateway.endpoint.explain(&caller, tool)?;
-        output::report(gateway.json, &explanation, &explanation)?;
-        if explanation.offered { Ok(()) } else { Err(Failure::Reported) }
+        let is_yes = if arguments.is_some() {
+            let explanation = gateway.endpoint.explain_call(&caller, tool, arguments).await?;
+            output::report(gateway.json, &explanation, &explanation).map(|()| explanation.would_run())?
+        } else {
+            let explanation = gateway.endpoint.explain(&caller, tool)?;
+            output::report(gateway.json, &explanation, &explanation).map(|()| explanation.offered)?
+        };
+        if is_yes { Ok(()) } else { Err(Failure::Reported) }
     })
 }
 

@@ -59,7 +59,7 @@ impl AuthorizerConfig {
     }
 }
 
-/// Takes tools or data away, whatever is bound or allowed.
+/// Takes tools, prompts, resources or data away, whatever is bound or allowed.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Deny {
@@ -72,6 +72,15 @@ pub(crate) struct Deny {
     /// Local names, whole or with a final `*`. Left out: the whole app.
     #[schemars(with = "Option<Vec<String>>")]
     pub tools: Option<Vec<Pattern>>,
+    /// Prompts' local names, whole or with a final `*`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub prompts: Option<Vec<Pattern>>,
+    /// Resources' URIs, whole or with a final `*`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub resources: Option<Vec<Pattern>>,
+    /// Leaves the app's resources and prompts even to a caller whom `tools` leaves no tool.
+    #[serde(default)]
+    pub keep_resources: bool,
     /// A tree of the app or, with no app, an adopted one.
     pub tree: Option<String>,
     /// Keys of the tree, whole or with a final `*`. Left out: all of them.
@@ -122,7 +131,22 @@ fn bad<T>(key: &'static str, why: &'static str) -> Result<T, BadRule> {
 
 impl Deny {
     pub fn rules(&self) -> Result<Vec<Rule>, BadRule> {
-        let rules = match self.tools.as_deref() {
+        let (prompts, resources) = (self.prompts.as_deref(), self.resources.as_deref());
+        for (key, names) in [("prompts", prompts), ("resources", resources)] {
+            if names.is_some_and(<[_]>::is_empty) {
+                return bad(key, r#"an empty list denies nothing; write ["*"] to deny them all"#);
+            }
+            if names.is_some() && (self.tree.is_some() || self.keys.is_some() || self.operations.is_some()) {
+                return bad(key, "a rule is about prompts and resources, or about a tree, keys and operations, not both");
+            }
+        }
+        if self.keep_resources && self.tools.is_none() {
+            return bad("keep_resources", r#"it goes with `tools`; for all of them, write tools = ["*"]"#);
+        }
+        let (app, prompts, resources) = (self.app.as_ref(), prompts.unwrap_or_default(), resources.unwrap_or_default());
+        let of_content = Rule::denies_of_content(&self.who, app, prompts, resources);
+        let mut rules = match self.tools.as_deref() {
+            None if !of_content.is_empty() => Vec::new(),
             Some([]) => {
                 return bad("tools", "an empty list denies nothing; leave `tools` out to deny them all");
             }
@@ -136,7 +160,8 @@ impl Deny {
                 targets.into_iter().map(|target| Rule::deny(self.who.clone(), operations, target)).collect()
             }
         };
-        Ok(rules.into_iter().map(|rule| rule.within(self.tenant.clone().into())).collect())
+        rules.iter_mut().for_each(|rule| rule.keep_resources = self.keep_resources);
+        Ok(rules.into_iter().chain(of_content).map(|rule| rule.within(self.tenant.clone().into())).collect())
     }
 }
 

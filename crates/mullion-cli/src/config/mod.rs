@@ -5,6 +5,7 @@ mod app;
 mod built_in;
 mod credentials;
 pub(crate) mod env_file;
+mod guard;
 mod issuer;
 mod limits;
 mod load;
@@ -40,7 +41,8 @@ pub(crate) use self::app::{
 };
 pub(crate) use self::built_in::BuiltInApps;
 pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per};
-use self::issuer::IssuerConfig;
+pub(crate) use self::guard::{ApprovalsConfig, Expectation, GuardConfig};
+pub(crate) use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
 pub(crate) use self::surface::{Keyword, SurfaceConfig, SurfaceKeys};
 pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, StoreAddress, TimeSpan};
@@ -75,6 +77,9 @@ pub(crate) struct Config {
     pub apps: IndexMap<String, AppConfig>,
     pub deny: Vec<Deny>,
     pub allow: Vec<Allow>,
+    pub guard: Vec<GuardConfig>,
+    pub approvals: ApprovalsConfig,
+    pub expect: Vec<Expectation>,
     /// The values of the variables that were filled in, if they may be secret.
     #[serde(skip)]
     pub filled_in: Vec<Secret>,

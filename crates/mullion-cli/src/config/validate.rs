@@ -35,6 +35,8 @@ pub(super) fn problems(config: &Config, source: &Source, built_in: &BuiltInApps)
             allow.rules().err(),
         );
     }
+    validator.guards();
+    validator.expectations();
     validator.problems
 }
 
@@ -209,6 +211,35 @@ impl Validator<'_> {
         if let Some(BadRule { key, why }) = error {
             self.report(Problem::at_value(&at.join(key), why));
         }
+    }
+
+    fn guards(&mut self) {
+        for (index, guard) in self.config.guard.iter().enumerate() {
+            let at = KeyPath::of("guard").join(index);
+            self.rule(&at, guard.who.as_ref().filter(|who| !who.is_everyone()), Some(&guard.app), None);
+            self.principals(&at.join("except"), &guard.except);
+            self.principals(&at.join("approvers"), guard.approvers.as_deref().unwrap_or_default());
+            self.problems.extend(guard.problem(&at));
+        }
+        if self.config.approvals.expires.is_some_and(|expires| expires.0.is_zero()) {
+            self.report(Problem::at_value(&KeyPath::of("approvals").join("expires"), "this time must be above zero"));
+        }
+    }
+
+    fn expectations(&mut self) {
+        for (index, expectation) in self.config.expect.iter().enumerate() {
+            let at = KeyPath::of("expect").join(index);
+            if expectation.user.is_user() {
+                self.principal(&at.join("as"), &expectation.user);
+            } else {
+                self.report(Problem::at_value(&at.join("as"), "this must be a user").help("put the group in `groups`"));
+            }
+            self.principals(&at.join("groups"), &expectation.groups);
+        }
+    }
+
+    fn principals(&mut self, at: &KeyPath, all: &[Principal]) {
+        all.iter().enumerate().for_each(|(index, who)| self.principal(&at.join(index), who));
     }
 
     fn app(&mut self, name: &str, app: &AppConfig) {

@@ -1,5 +1,7 @@
 //! The life of the endpoint that a command works on: load the config, start, work, shut down.
 
+mod approvals;
+mod config_errors;
 mod confinement;
 mod invalid_app;
 mod issuers;
@@ -14,6 +16,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
+use mullion::closest;
 use mullion::access::{Principal, Slug, Tenant};
 use mullion::store::Store;
 use mullion::wire::ServerOptions;
@@ -21,6 +24,7 @@ use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
 use mullion_upstream::credentials::Vault;
 use tracing_subscriber::filter::LevelFilter;
 
+pub(crate) use self::config_errors::{config_errors, unmatched_authorizer_patterns};
 use self::confinement::Confiner;
 pub(crate) use self::issuers::TrustedIssuers;
 use self::reload::Reloader;
@@ -29,11 +33,11 @@ use self::signals::StopSignal;
 pub(crate) use self::vault::locked_credentials;
 use self::watch::FileWatcher;
 use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
+use crate::address::Address;
 use crate::config::{BuiltInApps, Config, LogFormat};
 use crate::failure::{Failure, Outcome};
 use crate::loader::{ConfigLoader, LoadedConfig};
 use crate::output::{listed, tell};
-use crate::source::closest;
 use crate::telemetry::{Traces, logging};
 
 /// How long a command waits for apps before it says so.
@@ -109,7 +113,8 @@ impl Prepared {
     }
 
     /// Accepts the issuers' tokens, and counts calls for `/metrics`.
-    pub fn for_http(mut self, trusted: TrustedIssuers) -> Self {
+    pub fn for_http(mut self, trusted: TrustedIssuers, address: &Address) -> Self {
+        self.reloader.settings_builder.root = Some(address.root.clone());
         self.reloader.settings_builder.trusted = Some(trusted);
         self
     }
@@ -139,7 +144,7 @@ impl Prepared {
             tokio::select! {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
-                never = reloader.follow(&gateway.endpoint, &gateway.loaded.config) => match never {},
+                never = reloader.follow(&gateway.endpoint, &gateway.loaded) => match never {},
             }
         });
         if let Some(traces) = traces {
@@ -308,6 +313,13 @@ impl Gateway {
         #[cfg(not(feature = "embeddings"))]
         let why = "this build lacks the feature `embeddings`";
         Some(format!("search is by words alone: {why}"))
+    }
+
+    /// Says so if what was just stored could not be held against the app's tools.
+    pub fn note_if_unchecked(&self, slug: &Slug) {
+        if self.endpoint.apps().iter().any(|app| app.slug == *slug && app.actions.is_empty()) {
+            tell(format!("note: `{slug}` lists no tools just now, so the names are unchecked; `mullion check` tells later"));
+        }
     }
 
     /// Says which apps offer nothing because they have failed.

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 
 use mullion::Endpoint;
 
+use super::config_errors::config_errors;
 use super::settings::SettingsBuilder;
 use super::watch::FileWatcher;
 use crate::config::Config;
@@ -19,23 +20,37 @@ pub(super) struct Reloader {
 
 impl Reloader {
     /// Applies each edit. `running` is the config that the process started with.
-    pub async fn follow(&mut self, endpoint: &Endpoint, running: &Config) -> Infallible {
-        self.watch.also(running.env_files());
+    pub async fn follow(&mut self, endpoint: &Endpoint, running: &LoadedConfig) -> Infallible {
+        self.watch.also(running.config.env_files());
+        let mut latest = None;
         loop {
-            self.watch.edited().await;
-            if let Err(failure) = self.apply(endpoint, running).await {
-                let (file, why) = (self.loader.path().display(), failure.text().unwrap_or_default());
-                tracing::error!("the edit of {file} is ignored, and the last good state is kept:\n{why}");
+            let review = async {
+                endpoint.ready().await;
+                for error in config_errors(latest.as_ref().unwrap_or(running), &endpoint.apps()) {
+                    tracing::error!("{error}");
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                () = self.watch.edited() => {}
+                () = review => {}
+            }
+            match self.apply(endpoint, &running.config).await {
+                Ok(loaded) => latest = loaded.or(latest),
+                Err(failure) => {
+                    let (file, why) = (self.loader.path().display(), failure.text().unwrap_or_default());
+                    tracing::error!("the edit of {file} is ignored, and the last good state is kept:\n{why}");
+                }
             }
         }
     }
 
-    async fn apply(&mut self, endpoint: &Endpoint, running: &Config) -> Outcome {
+    async fn apply(&mut self, endpoint: &Endpoint, running: &Config) -> Outcome<Option<LoadedConfig>> {
         let (loader, built_in) = (self.loader.clone(), self.settings_builder.built_in.clone());
         let loaded = tokio::task::spawn_blocking(move || loader.load(&built_in)).await?;
         // What was read may be half of the next version.
         if !self.watch.is_current() {
-            return Ok(());
+            return Ok(None);
         }
         let loaded: LoadedConfig = loaded?;
         if loaded.source.text.trim().is_empty() {
@@ -51,7 +66,7 @@ impl Reloader {
         if !waiting.is_empty() {
             tracing::warn!("a restart is needed for the change of {}", listed(waiting));
         }
-        Ok(())
+        Ok(Some(loaded))
     }
 }
 

@@ -11,6 +11,7 @@ use super::confinement::Confiner;
 use super::invalid_app::InvalidApp;
 use super::issuers::TrustedIssuers;
 use super::upstreams::Upstreams;
+use crate::address::Address;
 use crate::args::SurfaceArgs;
 use crate::config::{AppConfig, AppKind, BuiltInApps, Config};
 use crate::failure::{Failure, Outcome};
@@ -27,6 +28,8 @@ pub(super) struct SettingsBuilder {
     pub holder_of_all_roles: Option<Principal>,
     /// Set where HTTP is served.
     pub trusted: Option<TrustedIssuers>,
+    /// What links lead below, where HTTP is served. Otherwise the config says where a server would be.
+    pub root: Option<url::Url>,
     pub traces: Option<Traces>,
     pub vault: Option<Vault>,
     pub confiner: Option<Confiner>,
@@ -40,6 +43,7 @@ impl SettingsBuilder {
             overrides,
             holder_of_all_roles: None,
             trusted: None,
+            root: None,
             traces: None,
             vault: None,
             confiner: None,
@@ -52,6 +56,14 @@ impl SettingsBuilder {
         let mut settings = callers(endpoint(Settings::new(), config), config)?.rules(rules(loaded));
         self.upstreams.follow(loaded, self.vault.as_ref(), self.confiner.as_ref())?;
         settings = self.apps(self.surface(settings, config), config);
+        for (index, table) in config.guard.iter().enumerate() {
+            settings = settings.guard(table.guard().origin(loaded.source.position(&KeyPath::of("guard").join(index))));
+        }
+        let root = match self.root.clone() {
+            Some(root) => root,
+            None => Address::new(&config.server, config.server.address())?.root,
+        };
+        settings = settings.approvals(super::approvals::settings(&config.approvals, &root));
         if let Some(traces) = &self.traces {
             settings = traces.add_to(settings);
         }

@@ -1,6 +1,5 @@
 //! All that `serve` serves besides `/mcp`.
 
-mod address;
 mod connections;
 mod probes;
 
@@ -9,8 +8,8 @@ use http::request::Parts;
 use mullion::Caller;
 use mullion_console::Console;
 
-pub(crate) use self::address::Address;
 use self::connections::Accounts;
+use crate::address::Address;
 use crate::failure::Outcome;
 use crate::gateway::{Gateway, TrustedIssuers};
 

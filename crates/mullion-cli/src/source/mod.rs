@@ -13,7 +13,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 
 use self::outline::Outline;
 use self::problem::Place;
-pub(crate) use self::problem::{KeyPath, Problem, closest};
+pub(crate) use self::problem::{KeyPath, Problem};
 use crate::failure::{Failure, Outcome};
 
 /// Far above any real config or server list, and low enough to refuse a wrong file at once.

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::ops::Range;
 
+use mullion::closest;
+
 /// The keys and array positions that lead to a value.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct KeyPath(Vec<String>);
@@ -124,15 +126,4 @@ fn in_plain_words(expected: &str) -> &str {
         _ if expected.starts_with("struct ") => "a table",
         _ => expected,
     }
-}
-
-/// The candidate that `given` is most likely a typo for.
-pub(crate) fn closest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let given: String = given.chars().take(128).flat_map(char::to_lowercase).collect();
-    let max_edits = (given.len() / 3).max(1).min(given.len().saturating_sub(1));
-    let distances = candidates.into_iter().map(|c| (strsim::osa_distance(&given, &c.to_lowercase()), c));
-    distances
-        .filter(|(distance, _)| *distance <= max_edits)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, c)| c)
 }

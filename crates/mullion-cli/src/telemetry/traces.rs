@@ -15,7 +15,6 @@ use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 
 use crate::config::{HttpUrl, TelemetryConfig};
 
-const METHOD: &str = "tools/call";
 const TRACEPARENT: &str = "traceparent";
 const TRACES_PATH: &str = "/v1/traces";
 /// How long a collector may hold up the end of the process.
@@ -71,14 +70,14 @@ fn resource() -> Resource {
 }
 
 impl Observer for Traces {
-    fn observe(&self, CallStart { meta, traceparent, .. }: CallStart<'_>) -> OnEnd {
+    fn observe(&self, CallStart { method, meta, traceparent, .. }: CallStart<'_>) -> OnEnd {
         let propagator = TraceContextPropagator::new();
         // An HTTP request's own context may be of a whole batch or connection, so the message's beats it.
         let given = traceparent.map(str::to_owned).into_iter().chain(meta.read(TRACEPARENT));
         let parent = given.fold(Context::new(), |outer, value| {
             propagator.extract_with_context(&outer, &HashMap::from([(TRACEPARENT.to_owned(), value)]))
         });
-        let span = self.tracer.span_builder(METHOD).with_kind(SpanKind::Server);
+        let span = self.tracer.span_builder(method).with_kind(SpanKind::Server);
         let context = parent.with_span(span.start_with_context(&self.tracer, &parent));
 
         let mut onward = HashMap::new();
@@ -91,17 +90,21 @@ impl Observer for Traces {
 }
 
 /// A span has no user id, argument or name that a caller made up.
-fn end(span: &SpanRef<'_>, CallReport { app, action, ending, .. }: &CallReport<'_>) {
+fn end(span: &SpanRef<'_>, CallReport { method, app, action, ending, .. }: &CallReport<'_>) {
     if span.is_recording() {
         span.set_attributes([
-            KeyValue::new("mcp.method.name", METHOD),
-            KeyValue::new("gen_ai.operation.name", "execute_tool"),
+            KeyValue::new("mcp.method.name", *method),
             KeyValue::new("mullion.ending", ending.as_str()),
         ]);
         span.set_attributes(app.map(|app| KeyValue::new("mullion.app", app.to_string())));
         if let Some(action) = *action {
-            span.update_name(format!("{METHOD} {action}"));
-            span.set_attribute(KeyValue::new("gen_ai.tool.name", action.to_owned()));
+            span.update_name(format!("{method} {action}"));
+            let is_prompt = matches!(*method, "prompts/get" | "completion/complete");
+            let key = if is_prompt { "gen_ai.prompt.name" } else { "gen_ai.tool.name" };
+            span.set_attribute(KeyValue::new(key, action.to_owned()));
+        }
+        if *method == "tools/call" {
+            span.set_attribute(KeyValue::new("gen_ai.operation.name", "execute_tool"));
         }
         if !matches!(ending, Ending::Done | Ending::AskedForInput | Ending::Cancelled) {
             span.set_attribute(KeyValue::new("error.type", ending.as_str()));

@@ -10,7 +10,7 @@ pub(crate) use decimal::Decimal;
 pub use folder::Folder;
 pub use host::HostPattern;
 pub use json::canonical;
-pub(crate) use json::{Members, equals, folded, items, members, text};
+pub(crate) use json::{equals, folded, items, members, text};
 pub use pattern::WholeMatch;
 
 /// Gives a type that has `FromStr` and `Display` the same form in serde.

@@ -38,3 +38,25 @@ CREATE INDEX mullion_spent_ids_by_expiry ON mullion_spent_ids (expires);
 -- On whose authority a record was set. Format 1 knew that of keys alone, so the rest counts as the cluster's.
 ALTER TABLE mullion_entries ADD COLUMN set_by TEXT NOT NULL DEFAULT 'cluster';
 UPDATE mullion_entries SET set_by = 'tenant' WHERE body LIKE '{"key":%"confined":true%';
+
+-- Calls that wait, or waited, for a person. Times are in milliseconds since 1970. The digest stands for the
+-- caller, the action, its arguments and whose approval it needs.
+CREATE TABLE mullion_approvals (
+    id TEXT PRIMARY KEY,
+    call_digest TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    app TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    approval TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    state TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    expires BIGINT NOT NULL,
+    answered_by TEXT,
+    reason TEXT,
+    arguments TEXT NOT NULL
+);
+CREATE INDEX mullion_approvals_by_call ON mullion_approvals (call_digest);
+CREATE INDEX mullion_approvals_by_caller ON mullion_approvals (tenant, caller, created);
+CREATE INDEX mullion_approvals_by_time ON mullion_approvals (created);

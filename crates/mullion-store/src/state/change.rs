@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mullion_access::{Binding, Consent, Manifest, Membership, Principal, Reach, Rule, Slug};
+use mullion_guard::Guard;
 
 use crate::{ConfigVersion, Key, PinnedTool, Revision, RuleId};
 
@@ -100,6 +101,10 @@ pub enum Change {
     AddRule(Rule),
     /// Removes a rule.
     RemoveRule(RuleId),
+    /// Adds a guard under a new id.
+    AddGuard(Guard),
+    /// Removes a guard.
+    RemoveGuard(RuleId),
     /// Stores a key from [`Key::mint`].
     AddKey(Key),
     /// Removes the key with this id.
@@ -149,7 +154,7 @@ pub enum Outcome {
     Applied,
     /// It was so already.
     Unchanged,
-    /// It added the rule with this id.
+    /// It added the rule or guard with this id.
     RuleAdded(RuleId),
 }
 
@@ -172,6 +177,8 @@ impl Change {
             Self::RemoveMember(_) => "member.remove",
             Self::AddRule(_) => "rule.add",
             Self::RemoveRule(_) => "rule.remove",
+            Self::AddGuard(_) => "guard.add",
+            Self::RemoveGuard(_) => "guard.remove",
             Self::AddKey(_) => "key.add",
             Self::RevokeKey(_) => "key.revoke",
             Self::RemoveUser { .. } | Self::RemoveUndeclaredUser(_) => "user.remove",
@@ -190,6 +197,7 @@ impl Change {
             Self::Bind { binding, .. } => Some(&binding.who),
             Self::AddMember(membership) => Some(&membership.member),
             Self::AddRule(rule) => Some(&rule.who),
+            Self::AddGuard(guard) => guard.who.as_ref(),
             Self::AddKey(key) => Some(&key.user),
             _ => None,
         }
@@ -199,6 +207,7 @@ impl Change {
     pub(crate) fn app(&self) -> Option<&Slug> {
         match self {
             Self::Install { manifest, .. } | Self::Upgrade { manifest, .. } => Some(&manifest.slug),
+            Self::AddGuard(guard) => Some(&guard.app),
             Self::Enable { app, .. }
             | Self::Disable { app, .. }
             | Self::Uninstall { app, .. }
@@ -234,6 +243,8 @@ impl Change {
             }
             Self::AddRule(rule) => rule.to_string(),
             Self::RemoveRule(id) => format!("rule {id}"),
+            Self::AddGuard(guard) => guard.to_string(),
+            Self::RemoveGuard(id) => format!("guard {id}"),
             Self::AddKey(key) => describe_key(key),
             Self::RevokeKey(_) => "key with that id".into(),
             Self::RemoveUser { user, reach, .. } => format!("user {user} ({reach})"),

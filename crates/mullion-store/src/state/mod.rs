@@ -12,6 +12,7 @@ use std::sync::Arc;
 use mullion_access::{
     Authority, Binding, Consent, Manifest, Membership, Principal, Reach, Rule, Slug, Tenant,
 };
+use mullion_guard::Guard;
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{Change, Committed, Outcome};
@@ -21,7 +22,7 @@ use crate::{Digest, Key};
 /// Counts the commits that changed something.
 pub type Revision = i64;
 
-/// A stored rule's number. It is never given to another rule.
+/// A stored rule's or guard's number. It is never given to another.
 pub type RuleId = i64;
 
 /// The store's contents, but for data, secrets and the audit log. The default is an empty store's.
@@ -53,6 +54,8 @@ pub struct AppState {
     pub tenant_installs: BTreeMap<Tenant, Install>,
     /// Its bindings, and who set each.
     pub bindings: BTreeMap<Binding, Authority>,
+    /// Its guards, each with the origin `guard ID`, and who set each.
+    pub guards: BTreeMap<RuleId, (Arc<Guard>, Authority)>,
     /// Its tools as they were pinned.
     pub pin: Option<Arc<[PinnedTool]>>,
     /// The tools that were read-only when its list was first seen.
@@ -98,7 +101,7 @@ pub struct PinnedTool {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Touched {
-    /// The apps whose installs, bindings or pin changed, those that are now gone from the state included.
+    /// The apps whose installs, bindings, guards or pin changed, those that are now gone from the state included.
     pub apps: BTreeSet<Slug>,
     /// Whether a membership was added or removed.
     pub groups: bool,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mullion_access::{Authority, Binding, Membership, Principal, Reach, Rule, Slug, Tenant};
+use mullion_guard::Guard;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -22,6 +23,7 @@ pub(crate) enum StateRecord {
     FirstSeen(Slug, BTreeSet<String>),
     Membership(Membership),
     Rule(RuleId, Arc<Rule>),
+    Guard(RuleId, Arc<Guard>),
     Key(Arc<Key>),
     UserTenant(Principal, Tenant),
     Declaration(Principal, Declaration),
@@ -37,6 +39,7 @@ pub(crate) enum RecordName<'a> {
     FirstSeen(&'a Slug),
     Membership(&'a Membership),
     Rule(RuleId),
+    Guard(RuleId),
     Key(&'a str),
     UserTenant(&'a Principal, &'a Tenant),
     Declaration(&'a Principal),
@@ -55,6 +58,7 @@ impl RecordName<'_> {
             Self::FirstSeen(app) => &[&"first_seen", app],
             Self::Membership(it) => &[&"membership", &it.reach, &it.group, &it.member],
             Self::Rule(id) => &[&"rule", id],
+            Self::Guard(id) => &[&"guard", id],
             Self::Key(id) => &[&"key", &escaped(id)],
             Self::UserTenant(user, tenant) => &[&"user_tenant", user, tenant],
             Self::Declaration(user) => &[&"declaration", user],
@@ -71,6 +75,7 @@ impl RecordName<'_> {
             Self::Pin(_) | Self::FirstSeen(_) => "pin",
             Self::Membership(_) => "membership",
             Self::Rule(_) => "rule",
+            Self::Guard(_) => "guard",
             Self::Key(_) => "key",
             Self::UserTenant(..) | Self::Declaration(_) | Self::Removal(..) => "user",
         }
@@ -103,6 +108,7 @@ impl StateRecord {
             Self::FirstSeen(app, _) => RecordName::FirstSeen(app),
             Self::Membership(membership) => RecordName::Membership(membership),
             Self::Rule(id, _) => RecordName::Rule(*id),
+            Self::Guard(id, _) => RecordName::Guard(*id),
             Self::Key(key) => RecordName::Key(&key.id),
             Self::UserTenant(user, tenant) => RecordName::UserTenant(user, tenant),
             Self::Declaration(user, _) => RecordName::Declaration(user),
@@ -117,6 +123,7 @@ impl StateRecord {
             | Self::Binding(app, _)
             | Self::Pin(app, _)
             | Self::FirstSeen(app, _) => Some(app),
+            Self::Guard(_, guard) => Some(&guard.app),
             _ => None,
         }
     }
@@ -129,6 +136,7 @@ impl StateRecord {
             Self::Binding(_, binding) => binding.reach.tenant(),
             Self::Membership(membership) => membership.reach.tenant(),
             Self::Rule(_, rule) => rule.reach.tenant(),
+            Self::Guard(_, guard) => guard.reach.tenant(),
             Self::Key(key) => Some(&key.tenant),
             Self::Pin(..) | Self::FirstSeen(..) | Self::Declaration(..) => None,
         }
@@ -140,6 +148,7 @@ impl StateRecord {
             Self::Binding(_, binding) => Some(&binding.who),
             Self::Membership(membership) => Some(&membership.member),
             Self::Rule(_, rule) => Some(&rule.who),
+            Self::Guard(_, guard) => guard.who.as_ref(),
             Self::Key(key) => Some(&key.user),
             Self::UserTenant(user, _) | Self::Declaration(user, _) | Self::Removal(user, ..) => Some(user),
             Self::Install(..) | Self::TenantInstall(..) | Self::Pin(..) | Self::FirstSeen(..) => None,
@@ -175,6 +184,7 @@ impl State {
                 Arc::make_mut(&mut rule).set_by = set_by;
                 self.rules.insert(id, rule);
             }
+            StateRecord::Guard(id, guard) => _ = self.app_mut(guard.app.clone()).guards.insert(id, (guard, set_by)),
             StateRecord::Key(key) => _ = self.keys.insert(key.id.clone(), key),
             StateRecord::UserTenant(user, tenant) => _ = self.user_mut(user).tenants.insert(tenant, set_by),
             StateRecord::Declaration(user, declaration) => {
@@ -196,6 +206,7 @@ impl State {
             StateRecord::FirstSeen(app, _) => self.app_mut(app).first_seen_read_only = None,
             StateRecord::Membership(membership) => _ = self.memberships.remove(&membership),
             StateRecord::Rule(id, _) => _ = self.rules.remove(&id),
+            StateRecord::Guard(id, guard) => _ = self.app_mut(guard.app.clone()).guards.remove(&id),
             StateRecord::Key(key) => _ = self.keys.remove(&key.id),
             StateRecord::UserTenant(user, tenant) => _ = self.user_mut(user).tenants.remove(&tenant),
             StateRecord::Declaration(user, _) => self.user_mut(user).declaration = None,

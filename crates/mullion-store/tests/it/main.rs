@@ -36,6 +36,7 @@ macro_rules! on_each_database {
     };
 }
 
+mod approvals;
 mod audit;
 mod authority;
 mod changes;

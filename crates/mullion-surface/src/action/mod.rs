@@ -76,10 +76,11 @@ impl Action {
         self.overriding(|overrides| overrides.compact_description = Some(text.into()))
     }
 
-    /// Sets a sentence that follows the description wherever that is shown, in full or not.
+    /// Adds a sentence that follows the description wherever that is shown, in full or not.
     #[must_use]
     pub fn with_note(self, text: impl Into<String>) -> Self {
-        self.overriding(|overrides| overrides.note = Some(text.into()))
+        let note = self.note().map(|earlier| format!("{earlier} ")).unwrap_or_default() + &text.into();
+        self.overriding(|overrides| overrides.note = Some(note))
     }
 
     /// Sets how its arguments are validated.
@@ -98,12 +99,21 @@ impl Action {
     /// Adds the fields of an object schema to the input schema, ahead of the action's own.
     /// A field that both declare must satisfy both.
     pub fn with_common_fields(self, common: &RawValue) -> Result<Self, DefinitionError> {
-        let limits = self.definition.limits;
-        within_limits(common, &limits)?;
+        within_limits(common, &self.definition.limits)?;
         let merged = common::merge(self.schema(), &Json::parse(common)?)?;
+        self.with_schema(merged)
+    }
+
+    /// Replaces the input schema.
+    pub fn with_input_schema(self, schema: &RawValue) -> Result<Self, DefinitionError> {
+        within_limits(schema, &self.definition.limits)?;
+        self.with_schema(Json::parse(schema)?)
+    }
+
+    fn with_schema(self, schema: Json) -> Result<Self, DefinitionError> {
         let mut fields = self.fields();
-        fields.insert("inputSchema".to_owned(), merged);
-        let definition = Definition::parse(&Json::Object(fields).to_raw(), &limits)?;
+        fields.insert("inputSchema".to_owned(), schema);
+        let definition = Definition::parse(&Json::Object(fields).to_raw(), &self.definition.limits)?;
         Ok(Self { definition: Arc::new(definition), ..self })
     }
 

@@ -36,6 +36,12 @@ pub struct Invalid {
 }
 
 impl Invalid {
+    /// The same problems, with the signature and schema of the action as the caller is shown it.
+    #[must_use]
+    pub fn shown_as(self, action: &Action) -> Self {
+        Self { action: action.clone(), ..self }
+    }
+
     /// The message followed by the input schema, for a caller whose tool list did not show it.
     pub fn detailed(&self) -> String {
         let schema = self.action.schema();

@@ -7,7 +7,7 @@ mod pages;
 mod parts;
 mod route;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use groups::{GroupTool, Grouping};
@@ -37,7 +37,7 @@ pub struct Catalog {
     /// Whether any action can be in a namespace.
     has_namespaces: bool,
     /// Dividing groups into parts takes rendering them, so an app that is only listed flat never does it.
-    grouping: OnceLock<Grouping>,
+    grouping: OnceLock<Arc<Grouping>>,
     pages: Pages,
     options: Options,
 }
@@ -79,6 +79,26 @@ impl Catalog {
             catalog.grouping();
         }
         catalog
+    }
+
+    /// The same names and groups, with each action that `change` gives in place of its own.
+    #[must_use]
+    pub fn with_actions(&self, mut change: impl FnMut(&Action) -> Option<Action>) -> Self {
+        let changed = |named: &NamedAction| {
+            let action = change(&named.action).unwrap_or_else(|| named.action.clone());
+            NamedAction { action, flat_name: named.flat_name.clone(), selector: named.selector.clone() }
+        };
+        let actions: Vec<_> = self.actions.iter().map(changed).collect();
+        Self {
+            slug: self.slug.clone(),
+            by_flat_name: self.by_flat_name.clone(),
+            pages: Pages::new(&actions),
+            actions,
+            namespaces: self.namespaces.clone(),
+            has_namespaces: self.has_namespaces,
+            grouping: self.grouping().clone().into(),
+            options: self.options.clone(),
+        }
     }
 
     /// The settings that the catalog was made with.
@@ -167,9 +187,9 @@ impl Catalog {
         }
     }
 
-    fn grouping(&self) -> &Grouping {
+    fn grouping(&self) -> &Arc<Grouping> {
         self.grouping.get_or_init(|| {
-            Grouping::new(self.slug.as_deref(), &self.actions, &self.namespaces, &self.options)
+            Grouping::new(self.slug.as_deref(), &self.actions, &self.namespaces, &self.options).into()
         })
     }
 }

@@ -34,6 +34,11 @@ impl Capabilities {
         self.has_feature("extensions", meta::APPS_EXTENSION)
     }
 
+    /// Whether the client may be sent `request`.
+    pub fn can_answer(&self, request: &InputRequest) -> bool {
+        self.missing_for(request).is_none()
+    }
+
     /// What the client would have to declare before it may be sent `request`, if it has not.
     pub(crate) fn missing_for(&self, request: &InputRequest) -> Option<(&'static str, Json)> {
         let params = request.params.as_deref().and_then(Members::of).unwrap_or_default();

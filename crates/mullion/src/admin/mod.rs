@@ -5,6 +5,7 @@ mod apps;
 mod audit;
 mod checks;
 mod declared_users;
+mod guards;
 mod keys;
 mod people;
 mod view;

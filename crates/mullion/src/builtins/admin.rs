@@ -70,6 +70,10 @@ input!(Deny {
     #[schemars(with = "Option<String>")] app: Option<Slug>,
     /// Local names, whole or with a final `*`. Left out: all of the app, or everything.
     #[schemars(with = "Option<Vec<String>>")] tools: Option<Vec<Pattern>>,
+    /// Prompts' local names, likewise.
+    #[serde(default)] #[schemars(with = "Vec<String>")] prompts: Vec<Pattern>,
+    /// Resources' URIs, likewise.
+    #[serde(default)] #[schemars(with = "Vec<String>")] resources: Vec<Pattern>,
 });
 input!(DataRule {
     /// A user id, or `group:NAME`.
@@ -183,11 +187,14 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
         query("rules")
             .describe("List rules.")
             .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.rules().await)),
-        mutation("deny").describe("Withhold tools.").handle(deny),
+        mutation("deny").describe("Withhold tools, prompts or resources.").handle(deny),
         mutation("add_rule").describe("Allow or deny operations on data.").handle(add_rule),
         mutation("remove_rule")
             .describe("Remove a rule.")
             .handle(async |CallerAdmin(admin), RemoveRule { rule }| done(admin.remove_rule(rule).await)),
+        query("guards")
+            .describe("List guards.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.guards().await)),
         query("keys")
             .describe("List keys.")
             .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.keys().await)),
@@ -221,11 +228,15 @@ async fn add_member(CallerAdmin(admin): CallerAdmin, Member { group, who }: Memb
     done(admin.add_member(named(&group)?, who).await)
 }
 
-async fn deny(CallerAdmin(admin): CallerAdmin, Deny { who, app, tools }: Deny) -> Result<Output, ToolError> {
+async fn deny(CallerAdmin(admin): CallerAdmin, Deny { who, app, tools, prompts, resources }: Deny) -> Result<Output, ToolError> {
     if tools.as_ref().is_some_and(Vec::is_empty) {
         return Err(ToolError::new("`tools` is empty; leave it out to deny them all"));
     }
-    added(admin.add_rules(Rule::denies(&who, app.as_ref(), tools.as_deref())).await)
+    let mut rules = Rule::denies_of_content(&who, app.as_ref(), &prompts, &resources);
+    if rules.is_empty() || tools.is_some() {
+        rules.extend(Rule::denies(&who, app.as_ref(), tools.as_deref()));
+    }
+    added(admin.add_rules(rules).await)
 }
 
 fn added(rules: Result<Vec<RuleId>, AdminError>) -> Result<Output, ToolError> {

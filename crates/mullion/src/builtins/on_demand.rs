@@ -113,7 +113,7 @@ fn describe(access: &AccessContext, name: &str) -> Reply {
     let found = access.snapshot.app_for(name).and_then(|app| Some((app, app.catalog.find_flat(name)?)));
     let found = found.filter(|(app, action)| app.catalog.action(*action).is_visible_to_model());
     match found.filter(|(app, action)| access.offers(app, *action)) {
-        Some((app, action)) => text(app.catalog.describe(action).get()),
+        Some((app, action)) => text(access.shown(app).catalog.describe(action).get()),
         None => Reply::tool_error(&match members(access, name).join(", ") {
             names if names.is_empty() => unknown_tool(name).message,
             names => format!("{name} is a group. Describe one of its actions: {names}"),
@@ -153,5 +153,5 @@ fn hits(access: &AccessContext, query: Query, limit: usize) -> Vec<String> {
     let apps = access.all_allowed();
     let scopes: Vec<_> = apps.iter().map(|(app, allowed)| (app.index(), allowed)).collect();
     let hits = mullion_search::search(&query, &scopes, limit).into_iter();
-    hits.filter_map(|hit| Some(apps.get(hit.scope)?.0.catalog.hit(ActionId::new(hit.document)))).collect()
+    hits.filter_map(|hit| Some(access.shown(&apps.get(hit.scope)?.0).catalog.hit(ActionId::new(hit.document)))).collect()
 }

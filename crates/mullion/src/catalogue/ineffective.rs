@@ -35,6 +35,7 @@ pub(super) fn deny_on_app(rule: &Rule, record: &AppRecord, snapshot: &Snapshot) 
     let stops_calls = rule.operations.contains(Operation::Call) || takes_a_role(rule, manifest);
     let stops_data = overlaps(rule.operations, Operations::DATA);
     let why = match &rule.target {
+        Target::Prompts(..) | Target::Resources(..) => no_content(&rule.target, &[app])?,
         Target::Tree(tree, keys) if tree.is_tools() && stops_calls => no_tool(keys, &[app])?,
         Target::Tree(tree, _) if tree.is_tools() => ONLY_CALL.to_owned(),
         Target::Tree(tree, _) => {
@@ -73,6 +74,7 @@ fn deny_on_every_app(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
                 no_tool(keys, &ready).and(wire_name(keys, &ready))
             }
         },
+        Target::Prompts(..) | Target::Resources(..) => no_content(&rule.target, &ready_apps(snapshot)?),
         Target::Cluster => {
             let manifests = || snapshot.apps.values().filter_map(|record| record.app.manifest());
             let is_effective = overlaps(rule.operations, [Operation::Call, Operation::Admin].into())
@@ -122,13 +124,44 @@ fn ready_apps(snapshot: &Snapshot) -> Option<Vec<&CompiledApp>> {
     all.map(|readiness| readiness.ready().map(AsRef::as_ref)).collect()
 }
 
-fn no_tool(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
+pub(super) fn no_tool(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
     let names = || apps.iter().flat_map(|app| app.listed_tools()).map(|action| action.name());
     if names().any(|name| keys.contains(name)) {
         return None;
     }
     wire_name(keys, apps)
         .or_else(|| Some(format!("there is no such tool{}", did_you_mean(keys.representative(), names()))))
+}
+
+/// An app may have resources that it does not list, so only a foreign scheme or a near miss counts as a mistake.
+fn no_content(target: &Target, apps: &[&CompiledApp]) -> Option<String> {
+    let contents = || apps.iter().map(|app| &app.reference_content);
+    match target {
+        Target::Prompts(_, keys) => {
+            let prompts = || contents().flat_map(|content| &content.prompts);
+            let why = match prompts().find(|(wire_name, _)| keys.contains(wire_name)) {
+                _ if prompts().any(|(_, prompt)| keys.contains(&prompt.local)) => return None,
+                Some((wire_name, prompt)) => format!("use local names, such as `{}` for `{wire_name}`", prompt.local),
+                None => format!("there is no such prompt{}", did_you_mean(keys.representative(), prompts().map(|(_, it)| it.local.as_str()))),
+            };
+            Some(why)
+        }
+        Target::Resources(_, keys) => {
+            let uris = || contents().flat_map(|it| it.resources.keys().chain(it.templates.keys())).map(String::as_str);
+            let given = keys.representative();
+            let may_be_unlisted = contents().any(|it| !it.unlisted.is_empty() && it.lists_nothing());
+            if may_be_unlisted || uris().any(|uri| keys.contains(uri)) || contents().any(|it| it.template_for(given).is_some()) {
+                return None;
+            }
+            let is_near = |uri: &&str| strsim::osa_distance(uri, given) <= 2 && !given.ends_with(|last: char| last.is_ascii_digit());
+            match uris().find(is_near) {
+                Some(uri) if matches!(keys, Keys::Key(_)) => Some(format!("there is no such resource; did you mean `{uri}`?")),
+                _ if contents().any(|it| it.lists_scheme_of(given)) => None,
+                _ => Some("no resource has a URI like that".to_owned()),
+            }
+        }
+        _ => None,
+    }
 }
 
 fn wire_name(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
@@ -151,7 +184,7 @@ fn matches_nothing(rule: &Rule, why: &str) -> String {
     format!("this deny matches nothing: {rule}: {why}")
 }
 
-fn did_you_mean<'a>(given: &str, candidates: impl Iterator<Item = &'a str>) -> String {
+pub(super) fn did_you_mean<'a>(given: &str, candidates: impl Iterator<Item = &'a str>) -> String {
     crate::spelling::closest(given, candidates)
         .map(|name| format!("; did you mean `{name}`?"))
         .unwrap_or_default()

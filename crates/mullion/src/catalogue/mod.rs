@@ -2,6 +2,7 @@
 
 mod allowed_cache;
 mod compile;
+mod guards;
 pub(crate) mod ineffective;
 mod keys;
 pub(crate) mod pin;
@@ -14,6 +15,7 @@ mod writer;
 
 pub(crate) use allowed_cache::Allowed;
 pub(crate) use compile::{AccessModel, CompiledApp, Content, ContentItem};
+pub(crate) use guards::{AppGuards, Coverage, FittedGuard};
 pub(crate) use record::{AppRecord, Enablement, Readiness};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stored::StoredState;

@@ -59,6 +59,7 @@ pub(crate) struct StoredApp {
     /// What each tenant's own admin set.
     pub tenant_installs: BTreeMap<Tenant, StoredInstall>,
     pub bindings: BTreeMap<Binding, Authority>,
+    pub guards: Vec<Arc<mullion_guard::Guard>>,
     pub pin: Option<Arc<Pin>>,
     /// The tools that were read-only when the store first saw the app's list.
     pub first_read_only: Option<BTreeSet<String>>,

@@ -11,6 +11,7 @@ use quick_cache::sync::Cache;
 
 use super::allowed_cache::AllowedCache;
 use super::compile::CompiledApp;
+use super::guards::AppGuards;
 use super::keys::{KeyHolder, KeyTable};
 use super::record::{AppRecord, Readiness};
 use super::users::Users;
@@ -35,6 +36,8 @@ pub(crate) struct Snapshot {
     pub apps: Arc<HashMap<Slug, Arc<AppRecord>>>,
     /// The apps whose own form is `brief` or `search`.
     pub on_demand: Arc<BTreeSet<Slug>>,
+    /// The guards of each ready app that has any.
+    pub guards: Arc<HashMap<Slug, Arc<AppGuards>>>,
     pub alone: Option<Readiness>,
     pub builtins: Arc<BTreeMap<Slug, Arc<CompiledApp>>>,
     /// Whether any app is still starting.
@@ -63,6 +66,7 @@ impl Default for Snapshot {
             policy: Policy::default(),
             apps: Arc::default(),
             on_demand: Arc::default(),
+            guards: Arc::default(),
             alone: None,
             builtins: Arc::default(),
             starting: false,

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use mullion_access::{Operations, Reach, Subject};
+use mullion_access::{ContentName, Decision, Operations, Reach, Refusal, Slug, Subject};
+use mullion_guard::{Fitted, Guard};
 use mullion_surface::{ActionId, ActionSet, Filter, Form};
 use mullion_wire::RpcError;
 use tokio::time::Instant;
@@ -10,7 +11,7 @@ use tokio::time::Instant;
 use super::target::{Item, Target};
 use super::verdict::Verdict;
 use crate::caller::{Caller, Credential};
-use crate::catalogue::{AccessModel, Allowed, CompiledApp, Readiness, Snapshot};
+use crate::catalogue::{AccessModel, Allowed, CompiledApp, Coverage, FittedGuard, Readiness, Snapshot};
 use crate::runtime::Runtime;
 use crate::runtime::lease::LAPSED;
 use crate::settings::{ActionName, Requirement, Right};
@@ -112,16 +113,24 @@ impl AccessContext {
             (AccessModel::Roles { .. }, None) => return Verdict::NotAdmitted,
             (AccessModel::Open, _) => Verdict::Open,
         };
-        if granted.is_offered() { self.host_refusal(app, action).unwrap_or(granted) } else { granted }
+        if granted.is_offered() { self.refusal_past_roles(app, action).unwrap_or(granted) } else { granted }
     }
 
     /// The verdict on anything of an app but an action.
     pub fn decide_content(&self, app: &CompiledApp, item: &Item) -> Verdict<'_> {
         match (&app.access_model, &app.slug) {
             (AccessModel::Roles { content_role }, Some(slug)) => {
-                let granted = Verdict::Roles(self.snapshot.policy.holds(&self.subject, slug, content_role));
+                let name = match item {
+                    Item::Prompt(name) => Some(ContentName::Prompt(name)),
+                    Item::Resource(uri) => Some(ContentName::Resource(uri)),
+                    _ => None,
+                };
+                if let Some(rule) = name.and_then(|name| self.snapshot.policy.content_deny(&self.subject, slug, name)) {
+                    return Verdict::Roles(Decision::Withheld(Refusal::Denied { rule, binding: None }));
+                }
+                let granted = self.decide_by_content_role(app, slug, content_role, item);
                 if granted.is_offered() {
-                    return self.filter_refusal(&app.tags).unwrap_or(granted);
+                    return granted;
                 }
                 // A page comes with the action whose result it shows.
                 let Item::Resource(uri) = item else { return granted };
@@ -150,8 +159,8 @@ impl AccessContext {
         // Backwards, so that the set is sized once.
         let granted =
             self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().rev().map(ActionId::new);
-        if self.host_may_refuse() {
-            granted.filter(|action| self.host_refusal(app, *action).is_none()).collect()
+        if self.host_may_refuse() || self.guards_of(app).next().is_some() {
+            granted.filter(|action| self.refusal_past_roles(app, *action).is_none()).collect()
         } else {
             granted.collect()
         }
@@ -231,6 +240,56 @@ impl AccessContext {
         let Snapshot { apps, on_demand, .. } = &*self.snapshot;
         let mut candidates = on_demand.iter().filter_map(|slug| apps.get(slug)?.readiness.ready());
         candidates.any(|app| self.form_of(app).is_on_demand() && !self.allowed(app).is_empty())
+    }
+
+    /// `app` as the caller is shown it: with its guards written into the schemas.
+    pub fn shown(&self, app: &Arc<CompiledApp>) -> Arc<CompiledApp> {
+        match app.slug.as_ref().and_then(|slug| self.snapshot.guards.get(slug)) {
+            Some(guards) => guards.narrow(app, &self.subject),
+            None => app.clone(),
+        }
+    }
+
+    /// The guards that check the caller's calls of `target`.
+    pub fn guards_on<'a>(&'a self, target: &'a Target) -> impl Iterator<Item = (&'a Arc<Guard>, &'a Fitted)> {
+        let guards = self.guards_of(&target.app).filter(|_| target.action().is_some());
+        guards.filter_map(|it| match it.coverage(target.local_name()) {
+            Coverage::Checks(fitted) => Some((&it.guard, fitted)),
+            _ => None,
+        })
+    }
+
+    fn guards_of<'a>(&'a self, app: &CompiledApp) -> impl Iterator<Item = &'a FittedGuard> + use<'a> {
+        let guards = app.slug.as_ref().and_then(|slug| self.snapshot.guards.get(slug));
+        guards.into_iter().flat_map(|guards| guards.covering(&self.subject))
+    }
+
+    fn refusal_past_roles(&self, app: &CompiledApp, action: ActionId) -> Option<Verdict<'_>> {
+        self.host_refusal(app, action).or_else(|| {
+            self.guards_of(app).find_map(|it| match it.coverage(app.catalog.action(action).name()) {
+                Coverage::Withholds(why) => Some(Verdict::Guarded { guard: &it.guard, why }),
+                _ => None,
+            })
+        })
+    }
+
+    /// Prompts and resources are no way round what restricts the caller's tools.
+    fn decide_by_content_role(&self, app: &CompiledApp, slug: &Slug, role: &str, item: &Item) -> Verdict<'_> {
+        let policy = &self.snapshot.policy;
+        let granted = Verdict::Roles(policy.decide_content(&self.subject, slug, role));
+        if !granted.is_offered() {
+            return granted;
+        }
+        let guard = self.guards_of(app).find(|it| !it.guard.keep_resources).filter(|_| !matches!(item, Item::Lists));
+        let by_guard = guard.map(|it| Verdict::Guarded { guard: &it.guard, why: "no condition reaches resources and prompts" });
+        let by_authorizer = || {
+            self.snapshot.host.authorizer.as_ref()?;
+            let tools = policy.app(slug)?.manifest().tools.iter().zip(app.catalog.actions());
+            let mut refusals = tools.filter(|(tool, _)| tool.role == role).map(|(_, (action, _))| self.host_refusal(app, action)).peekable();
+            refusals.peek()?;
+            refusals.all(|refusal| matches!(refusal, Some(Verdict::NotAdmitted))).then_some(Verdict::NotAdmitted)
+        };
+        self.filter_refusal(&app.tags).or(by_guard).or_else(by_authorizer).unwrap_or(granted)
     }
 
     /// If not, a long list is spared a visit to each of its actions.

@@ -1,12 +1,14 @@
 //! The decision on one action, in words, for an administrator.
 
 use std::fmt;
+use std::sync::Arc;
 
 use mullion_access::{Binding, Decision, Refusal};
 use mullion_surface::{ActionId, compose_name, parse_name};
 use serde::Serialize;
 
 use super::context::AccessContext;
+use super::target::{Item, Target};
 use super::verdict::Verdict;
 use crate::catalogue::{AppRecord, CompiledApp, Enablement, Readiness};
 
@@ -16,7 +18,7 @@ const MAX_CAUSES: usize = 3;
 /// In a reason, the causes of an app's failure follow these words. Stored records have them too, so they must stay.
 pub(crate) const OFFERS_NOTHING: &str = "has failed, and offers nothing";
 
-/// Why an action is offered to a caller or withheld. It is displayed in at most five lines.
+/// Why an action, a prompt or a resource is offered to a caller or withheld.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -26,12 +28,16 @@ pub struct Explanation {
     pub user: String,
     /// The caller's tenant.
     pub tenant: String,
+    /// Whether any app has an action, a prompt or a resource of that name.
+    pub exists: bool,
     /// Whether the caller has the action.
     pub offered: bool,
     /// Whether a deny rule is what withholds it.
     pub denied: bool,
     /// The deciding reason, then how it comes to apply.
     pub reasons: Vec<String>,
+    /// Whether guards check its calls. The last of the reasons name them.
+    pub guarded: bool,
 }
 
 impl fmt::Display for Explanation {
@@ -43,23 +49,31 @@ impl fmt::Display for Explanation {
     }
 }
 
-/// The decision on the action with this flat name.
+/// The decision on the action with this flat name, or else on the prompt of this name or the resource with this URI.
 pub(crate) fn explain(access: &AccessContext, name: &str) -> Explanation {
     let found = access.snapshot.app_for(name).and_then(|app| Some((app, app.catalog.find_flat(name)?)));
-    let (verdict, reasons) = match found {
-        Some((app, action)) => {
-            let verdict = access.decide_action(app, action);
-            (Some(verdict), reasons(access, verdict, app, action))
-        }
-        None => (None, why_unknown(access, name)),
+    let target = found.map(|(app, action)| Target { app: app.clone(), item: Item::Action(action) });
+    let target = target.or_else(|| content_named(access, name));
+    let verdict = target.as_ref().map(|target| access.decide(target));
+    let mut reasons = match (target.as_ref().zip(verdict), found) {
+        (Some((_, verdict)), Some((app, action))) => reasons(access, verdict, app, action),
+        (Some((_, Verdict::Roles(decision))), None) => decision.explain(&access.subject),
+        (Some((_, verdict)), None) => vec![verdict.to_string()],
+        (None, _) => why_unknown(access, name),
     };
+    let offered = target.iter().filter(|_| verdict.is_some_and(|verdict| verdict.is_offered()));
+    let guards: Vec<_> = offered.flat_map(|target| access.guards_on(target)).map(|(guard, _)| guard.to_string()).collect();
+    let guarded = !guards.is_empty();
+    reasons.extend(guards);
     let by_policy = verdict.and_then(|verdict| verdict.by_policy());
     Explanation {
         tool: name.to_owned(),
         user: access.caller().user().to_owned(),
         tenant: access.caller().tenant().to_owned(),
+        exists: verdict.is_some(),
+        guarded,
         offered: verdict.is_some_and(|verdict| verdict.is_offered()),
-        denied: matches!(by_policy, Some(Decision::Withheld(Refusal::Denied { .. }))),
+        denied: matches!(by_policy, Some(Decision::Withheld(Refusal::Denied { .. } | Refusal::AllToolsDenied { .. }))),
         reasons,
     }
 }
@@ -107,6 +121,19 @@ fn reasons(access: &AccessContext, verdict: Verdict<'_>, app: &CompiledApp, acti
         }
         _ => vec![verdict.to_string()],
     }
+}
+
+/// Among the apps that serve the caller's tenant, one that offers it comes first.
+fn content_named(access: &AccessContext, name: &str) -> Option<Target> {
+    let serving = access.snapshot.apps.values().filter(|record| record.serves(access.subject.tenant()));
+    let apps = || serving.clone().filter_map(|record| record.readiness.ready());
+    let target = |app: &Arc<CompiledApp>, item| Target { app: app.clone(), item };
+    if !name.contains(':') {
+        return apps().find_map(|app| Some(target(app, Item::Prompt(app.reference_content.prompts.get(name)?.local.clone()))));
+    }
+    let owners = apps().filter(|app| app.reference_content.lists_scheme_of(name));
+    let targets = owners.map(|app| target(app, Item::Resource(name.to_owned())));
+    targets.min_by_key(|it| (!it.app.reference_content.declares(name), !access.decide(it).is_offered(), it.app.slug.clone()))
 }
 
 fn holders(access: &AccessContext, record: &AppRecord, role: &str) -> String {

@@ -12,6 +12,8 @@ pub(crate) enum Verdict<'a> {
     Open,
     Filtered { by_request: bool },
     NotAdmitted,
+    /// A guard cannot check it, and so withholds it.
+    Guarded { guard: &'a mullion_guard::Guard, why: &'a str },
 }
 
 impl<'a> Verdict<'a> {
@@ -29,7 +31,7 @@ impl<'a> Verdict<'a> {
             Self::Roles(decision) => decision.is_offered(),
             Self::Builtin { is_met, .. } => *is_met,
             Self::Open => true,
-            Self::Filtered { .. } | Self::NotAdmitted => false,
+            Self::Filtered { .. } | Self::NotAdmitted | Self::Guarded { .. } => false,
         }
     }
 }
@@ -42,6 +44,7 @@ impl fmt::Display for Verdict<'_> {
             Self::Builtin { requirement, why: Some(why), .. } => {
                 write!(formatter, "a built-in for {requirement}: {why}")
             }
+            Self::Guarded { guard, why } => write!(formatter, "a guard withholds it, since {why}: {guard}"),
             Self::Open => formatter.write_str("the registry is served to every caller"),
             Self::Filtered { by_request: false } => formatter.write_str("the endpoint's tag filter hides it"),
             Self::Filtered { by_request: true } => formatter.write_str("the request's tag filter hides it"),

@@ -1,5 +1,7 @@
 //! The endpoint: what serves requests.
 
+#[cfg(feature = "store")]
+pub(crate) mod approvals;
 pub(crate) mod client;
 #[cfg(feature = "http")]
 pub(crate) mod http;
@@ -12,13 +14,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion_access::Principal;
-use mullion_wire::{RpcError, Server};
+use mullion_wire::{Json, RpcError, Server};
 
 use self::service::WireService;
 use crate::caller::Caller;
 use crate::catalogue::status::AppStatus;
 use crate::decision::AccessContext;
 use crate::decision::explain::{Explanation, explain};
+use crate::pipeline::rehearsal::{CallExplanation, rehearse};
 use crate::runtime::Runtime;
 use crate::settings::Settings;
 
@@ -79,9 +82,16 @@ impl Endpoint {
         Some(Caller::new(id.clone()).in_tenant(tenant))
     }
 
-    /// Says why the action with this flat name is offered to `caller` or withheld. It is for administrators.
+    /// Says why an action (by its flat name), a prompt or a resource is offered to `caller` or withheld.
+    /// It is for administrators.
     pub fn explain(&self, caller: &Caller, tool: &str) -> Result<Explanation, RpcError> {
         Ok(explain(&AccessContext::new(&self.runtime, &caller.clone().into())?, tool))
+    }
+
+    /// Says what would become of one call, without making it. It is for administrators.
+    pub async fn explain_call(&self, caller: &Caller, tool: &str, arguments: Option<Json>) -> Result<CallExplanation, RpcError> {
+        arguments.iter().try_for_each(|arguments| self.runtime.server.limits.check(arguments))?;
+        Ok(rehearse(AccessContext::new(&self.runtime, &caller.clone().into())?, tool, arguments).await)
     }
 
     /// Each app's status, in slug order. It is for the cluster's administrators.

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::invocation::{Invocation, arguments_of, method_name};
 use super::resolve::Route;
-use super::rounds::{self, Round};
+use super::rounds::{self, Progress, Round};
 use super::stop::{Stop, Stopped};
 use crate::decision::AccessContext;
 use crate::grant::Grant;
@@ -38,12 +38,17 @@ impl Exit {
         self.grant = Some(invocation.grant.clone());
     }
 
-    pub fn close(mut self, outcome: Result<Reply, Stop>) -> Result<Reply, RpcError> {
+    pub fn close(mut self, outcome: Result<Reply, Stop>, progress: Progress) -> Result<Reply, RpcError> {
+        if let Some(record) = &mut self.record {
+            progress.approved.values().for_each(|approval| record.reason.extend(["; ", approval]));
+        }
         let Stopped { ending, refusal, response } = match outcome {
-            Ok(reply) => self.conclude(reply),
+            Ok(reply) => self.conclude(reply, progress),
             Err(stop) => *stop.0,
         };
-        if let Some(record) = self.record.take() {
+        if let Some(mut record) = self.record.take() {
+            // A call that waits has no outcome yet. Its request for approval is in the audit log.
+            record.is_audited &= ending != Ending::AwaitingApproval;
             // A request that fails after it was refused some data counts as denied.
             let of_data = self
                 .grant
@@ -56,11 +61,11 @@ impl Exit {
     }
 
     /// A call that asks for input has not ended, so its record waits for the next round.
-    fn conclude(&mut self, mut reply: Reply) -> Stopped {
+    fn conclude(&mut self, mut reply: Reply, progress: Progress) -> Stopped {
         let ending = match &mut reply {
             Reply::InputRequired(input) => {
                 let app = self.grant.as_ref().and_then(|grant| grant.target.app.slug.clone());
-                if let Err(error) = rounds::suspend(&self.runtime, input, app, &mut self.record) {
+                if let Err(error) = rounds::suspend(&self.runtime, input, app, progress, &mut self.record) {
                     return *Stop::error(Ending::Failed, error).0;
                 }
                 Ending::AskedForInput

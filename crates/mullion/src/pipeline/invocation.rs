@@ -6,7 +6,7 @@ use mullion_surface::Action;
 use mullion_wire::{Json, Method, Peer, Request};
 
 use super::resolve::{Destination, Route, Via};
-use super::rounds::Round;
+use super::rounds::{Progress, Round};
 use super::stop::Stop;
 use crate::decision::AccessContext;
 use crate::grant::Grant;
@@ -21,7 +21,7 @@ pub(super) struct Invocation {
     pub request: Request,
     pub peer: Peer,
     pub via: Via,
-    pub is_later_round: bool,
+    pub progress: Progress,
 }
 
 impl Invocation {
@@ -33,12 +33,18 @@ impl Invocation {
         round: Round,
     ) -> Result<Self, Stop> {
         let (grant, Destination { provider, via }) = route.into_grant(access)?;
-        let is_later_round = match round {
-            Round::First => false,
-            Round::Later { .. } => true,
+        let progress = match round {
+            Round::First => Progress::default(),
+            Round::Later { progress, .. } => progress,
             Round::Refused(stop) => return Err(stop),
         };
-        Ok(Self { grant, provider, request, peer, via, is_later_round })
+        Ok(Self { grant, provider, request, peer, via, progress })
+    }
+
+    /// The action's flat name. It is empty for a prompt or a resource.
+    pub fn flat_name(&self) -> &str {
+        let target = &self.grant.target;
+        target.action().map_or("", |action| target.app.catalog.flat_name(action))
     }
 
     /// The action and its arguments, if this is a tool call.

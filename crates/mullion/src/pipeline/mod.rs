@@ -1,31 +1,44 @@
 //! The one path of every request that can reach a provider: resolve, check, run, record.
 
+mod approval;
 mod exit;
+mod guards;
 mod host_steps;
 mod invocation;
 mod provider;
 mod quota;
 mod region;
+pub(crate) mod rehearsal;
 pub(crate) mod resolve;
 mod rounds;
 mod stop;
 mod validate;
+
+use std::ops::ControlFlow;
 
 use mullion_wire::{Peer, Reply, Request, RpcError};
 
 use self::exit::Exit;
 use self::invocation::Invocation;
 use self::resolve::{Resolution, Route};
-use self::rounds::Round;
+use self::rounds::{Progress, Round};
 use self::stop::Stop;
 use crate::decision::AccessContext;
 
 /// The steps, in their order. Each either lets the request go on, or stops it and says why.
 async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
     region::check(invocation)?;
+    validate::check_headers(invocation)?;
+    guards::fill(invocation);
     validate::check(invocation).await?;
     host_steps::before(invocation).await?;
+    let demands = guards::check(invocation)?;
+    let approvals = match approval::require(invocation, demands).await? {
+        ControlFlow::Continue(approvals) => approvals,
+        ControlFlow::Break(question) => return Ok(question),
+    };
     let _in_flight = quota::admit(invocation)?;
+    approval::spend(invocation, approvals).await?;
     let reply = provider::serve(invocation).await?;
     host_steps::after(invocation, reply).await
 }
@@ -55,14 +68,14 @@ async fn invoke(
     mut round: Round,
 ) -> Result<Reply, RpcError> {
     let mut exit = Exit::open(&access, &route, &mut request, &mut round);
-    let outcome = match Invocation::new(access, route, request, peer, round) {
+    match Invocation::new(access, route, request, peer, round) {
         Ok(mut invocation) => {
             exit.follow(&invocation);
-            run(&mut invocation).await
+            let outcome = run(&mut invocation).await;
+            exit.close(outcome, invocation.progress)
         }
-        Err(stop) => Err(stop),
-    };
-    exit.close(outcome)
+        Err(stop) => exit.close(Err(stop), Progress::default()),
+    }
 }
 
 /// Asks each app that may have an undeclared resource, until one does.

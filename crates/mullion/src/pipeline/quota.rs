@@ -9,7 +9,7 @@ use crate::quota::{Charge, InFlight};
 
 /// The request's places among those in flight, to be held until it ends. Built-in tools are free.
 pub(super) fn admit(
-    Invocation { grant, request, is_later_round, .. }: &Invocation,
+    Invocation { grant, request, progress, .. }: &mut Invocation,
 ) -> Result<Vec<InFlight>, Stop> {
     let app = &grant.target.app;
     if app.is_builtin() {
@@ -17,7 +17,7 @@ pub(super) fn admit(
     }
     let charge = match &request.method {
         Method::Task { id, .. } => Charge::Task(id),
-        _ if *is_later_round => Charge::LaterRound,
+        _ if std::mem::replace(&mut progress.is_charged, true) => Charge::LaterRound,
         _ => Charge::NewCall,
     };
     let admitted = grant.access.snapshot.limiters.admit(grant.access.caller(), app.slug.as_ref(), charge);

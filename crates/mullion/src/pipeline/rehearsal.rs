@@ -86,7 +86,7 @@ pub(crate) async fn rehearse(access: AccessContext, tool: &str, arguments: Optio
         Ok(invocation) => invocation,
         Err(stop) => return CallExplanation { guards: stop.0.refusal.into_iter().collect(), ..explanation },
     };
-    let waiting = if has_arguments { check(&mut invocation, &mut explanation.invalid) } else { Ok(always_waiting(&invocation)) };
+    let waiting = if has_arguments { check(&mut invocation, &mut explanation.invalid).await } else { Ok(always_waiting(&invocation)) };
     (explanation.verdict, explanation.guards) = match waiting {
         Ok(waiting) if waiting.is_empty() => (CallVerdict::Allow, waiting),
         Ok(waiting) => (CallVerdict::Approval, waiting),
@@ -96,10 +96,10 @@ pub(crate) async fn rehearse(access: AccessContext, tool: &str, arguments: Optio
 }
 
 /// Why the call would wait. The guards are asked even of invalid arguments, so that a policy can be tested on a part.
-fn check(invocation: &mut Invocation, invalid: &mut Option<String>) -> Result<Vec<String>, Stop> {
+async fn check(invocation: &mut Invocation, invalid: &mut Option<String>) -> Result<Vec<String>, Stop> {
     region::check(invocation)?;
     guards::fill(invocation);
-    *invalid = validate::check_arguments(invocation).err().map(|stop| message(*stop.0));
+    *invalid = validate::check(invocation).await.err().map(|stop| message(*stop.0));
     let line = |demand: guards::Demand| match demand.cause.is_empty() {
         true => format!("by the {}", demand.guard),
         false => format!("{}, by the {}", demand.cause, demand.guard),

@@ -3,6 +3,8 @@
 //! The state that its client carries has the gateway's part around the provider's. The wire seals it to the
 //! caller and the request. Here it is made to work once.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use mullion_access::Slug;
 use mullion_wire::{InputRequired, Request, RpcError, to_json};
@@ -17,12 +19,23 @@ use crate::runtime::Runtime;
 /// while it could still be opened.
 const EXPIRY_MARGIN: std::time::Duration = std::time::Duration::from_secs(30);
 
+/// What a call's earlier rounds have settled.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub is_charged: bool,
+    /// Who approved it, in words, by the digest of what was approved.
+    pub approved: BTreeMap<String, String>,
+    /// The digest of what its own person was last asked to confirm.
+    pub confirming: Option<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct State {
     id: String,
     expires: Timestamp,
     /// The app that asked, since several may be tried for one resource.
     app: Option<Slug>,
+    progress: Progress,
     provider: Option<String>,
 }
 
@@ -31,6 +44,7 @@ pub(super) enum Round {
     First,
     Later {
         app: Option<Slug>,
+        progress: Progress,
         /// The call's record, if its last round was on this replica.
         record: Option<Box<CallRecord>>,
     },
@@ -62,7 +76,7 @@ pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
             RpcError::invalid_params(format!("The requestState {why}: make the request again without it"));
         Round::Refused(Stop::error(Ending::Refused, error).because(format!("its request state {why}")))
     };
-    let Ok(State { id, expires, app, provider }) = serde_json::from_str(&text) else {
+    let Ok(State { id, expires, app, progress, provider }) = serde_json::from_str(&text) else {
         return refuse("is not valid");
     };
     if expires <= Timestamp::now() {
@@ -71,7 +85,7 @@ pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
     match Box::pin(runtime.suspended.spend(&id, expires)).await {
         Ok(true) => {
             request.resume.state = provider;
-            Round::Later { app, record: runtime.suspended.take(&id).map(Box::new) }
+            Round::Later { app, progress, record: runtime.suspended.take(&id).map(Box::new) }
         }
         Ok(false) => refuse("has already been used"),
         Err(error) => {
@@ -87,13 +101,14 @@ pub(super) fn suspend(
     runtime: &Runtime,
     input: &mut InputRequired,
     app: Option<Slug>,
+    progress: Progress,
     record: &mut Option<CallRecord>,
 ) -> Result<(), RpcError> {
     let mut id = [0; 16];
     getrandom::fill(&mut id).map_err(|error| RpcError::internal(error.to_string()))?;
     let lifetime = runtime.server.limits.input_timeout.saturating_add(EXPIRY_MARGIN);
     let expires = Timestamp::now().saturating_add(lifetime).unwrap_or(Timestamp::MAX);
-    let state = State { id: hex::encode(id), expires, app, provider: input.state.take() };
+    let state = State { id: hex::encode(id), expires, app, progress, provider: input.state.take() };
     *record = record.take().and_then(|record| runtime.suspended.keep(&state.id, record, expires));
     input.state = Some(to_json(&state).get().to_owned());
     Ok(())

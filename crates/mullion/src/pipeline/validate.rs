@@ -9,8 +9,8 @@ use super::stop::Stop;
 use crate::observer::Ending;
 use crate::tool_list::{self, ClientProfile};
 
-/// Checks the arguments as the caller sent them, and the headers that must repeat some of them.
-pub(super) async fn check(invocation: &mut Invocation) -> Result<(), Stop> {
+/// Checks the headers that must repeat some of the arguments, as the caller sent them.
+pub(super) fn check_headers(invocation: &mut Invocation) -> Result<(), Stop> {
     let Some((action, _)) = invocation.tool_call() else { return Ok(()) };
     let mirrors = action.header_bindings().iter().map(|bound| Mirror::new(bound.path.clone(), &bound.name));
     invocation.request.mirrors = mirrors.collect();
@@ -19,6 +19,11 @@ pub(super) async fn check(invocation: &mut Invocation) -> Result<(), Stop> {
         let checked = invocation.peer.check_mirrors(&invocation.request.mirrors, arguments);
         checked.map_err(|error| Stop::error(Ending::Invalid, error))?;
     }
+    Ok(())
+}
+
+/// Checks the arguments for the form in which the caller saw the action.
+pub(super) async fn check(invocation: &mut Invocation) -> Result<(), Stop> {
     let Some(action) = invocation.grant.target.action() else { return Ok(()) };
     let form = match known_form(invocation, action) {
         Some(form) => form,
@@ -44,6 +49,7 @@ fn check_as(invocation: &mut Invocation, form: Form) -> Result<(), Stop> {
         Ok(None) => {}
         Ok(Some(changed)) => *arguments = changed,
         Err(invalid) => {
+            let invalid = invalid.shown_as(access.shown(app).catalog.action(action));
             let may_lack_schema = form.is_on_demand() || access.snapshot.host.has_budget();
             let message = if may_lack_schema { invalid.detailed() } else { invalid.to_string() };
             return Err(Stop::tool_error(Ending::Invalid, &message));

@@ -83,7 +83,7 @@ pub(crate) async fn sweep_suspended(runtime: Weak<Runtime>) {
     }
 }
 
-/// Deletes the audit log's records once they are past their retention.
+/// Deletes the audit log's records, and requests for approval, once they are past their retention.
 #[cfg(feature = "store")]
 pub(crate) async fn prune_audit(runtime: Weak<Runtime>, store: mullion_store::Store) {
     // Not at once: most processes are commands that end in a moment.
@@ -96,7 +96,7 @@ pub(crate) async fn prune_audit(runtime: Weak<Runtime>, store: mullion_store::St
             return;
         };
         if let Some(oldest) = retention.and_then(|retention| Timestamp::now().checked_sub(retention).ok())
-            && let Err(error) = store.prune_audit(oldest).await
+            && let Err(error) = store.prune_audit(oldest).await.and(store.prune_approvals(oldest).await)
         {
             tracing::error!(%error, "could not prune the audit log");
         }

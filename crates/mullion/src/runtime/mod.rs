@@ -140,6 +140,24 @@ impl Runtime {
         }
     }
 
+    /// Tells the host that a request for approval was made or answered. Shutdown waits for that.
+    #[cfg(feature = "store")]
+    pub fn announce(&self, request: &mullion_store::ApprovalRequest) {
+        let settings = &self.snapshot.load().host.approvals;
+        let Some(notify) = &settings.notifier else { return };
+        self.tasks.spawn(notify(crate::settings::ApprovalEvent {
+            id: request.id.clone(),
+            state: request.state.as_str(),
+            caller: request.caller.clone(),
+            tenant: request.tenant.clone(),
+            tool: request.tool.clone(),
+            needs: request.approval.to_string(),
+            answered_by: request.answered_by.clone(),
+            url: settings.url_of(&request.id),
+            expires: request.expires,
+        }));
+    }
+
     /// Records the calls that wait for input, and cannot be resumed here after `time`.
     pub async fn record_abandoned(&self, time: jiff::Timestamp) {
         for record in self.suspended.abandoned_by(time).await {

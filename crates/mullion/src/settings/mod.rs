@@ -1,6 +1,7 @@
 //! What a host declares: apps, users, groups, rules and how tools are shown.
 
 mod app;
+mod approvals;
 mod builtins;
 mod user;
 
@@ -9,10 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion_access::{Membership, Operation, Principal, Rule, Slug, Target};
+use mullion_guard::Guard;
 use mullion_surface::{Filter, Options};
 
 pub use self::app::App;
 pub(crate) use self::app::Declaration;
+pub use self::approvals::{ApprovalEvent, ApprovalSettings};
 pub(crate) use self::builtins::Requirement;
 pub use self::builtins::{Builtins, Right};
 pub use self::user::User;
@@ -82,6 +85,7 @@ pub struct Settings {
     pub(crate) declared_groups: BTreeSet<Principal>,
     pub(crate) memberships: Vec<Membership>,
     pub(crate) rules: Vec<Arc<Rule>>,
+    pub(crate) guards: Vec<Arc<Guard>>,
     pub(crate) host: HostSettings,
     #[cfg(feature = "store")]
     pub(crate) version: Option<mullion_store::ConfigVersion>,
@@ -106,6 +110,7 @@ pub(crate) struct HostSettings {
     pub reserved: BTreeSet<String>,
     pub first_list_wait: Duration,
     pub audit: AuditSettings,
+    pub approvals: ApprovalSettings,
 }
 
 impl HostSettings {
@@ -137,6 +142,7 @@ impl Default for HostSettings {
             // Under the ten seconds after which some clients give up on a server.
             first_list_wait: Duration::from_secs(7),
             audit: AuditSettings::default(),
+            approvals: ApprovalSettings::default(),
         }
     }
 }
@@ -199,6 +205,19 @@ impl Settings {
     /// Adds rules to the gate.
     pub fn rules(mut self, rules: impl IntoIterator<Item = Rule>) -> Self {
         self.rules.extend(rules.into_iter().map(Arc::new));
+        self
+    }
+
+    /// Adds a guard. One that does not fit its app withholds what it covers, and is
+    /// [reported](crate::Endpoint::ineffective_restrictions).
+    pub fn guard(mut self, guard: Guard) -> Self {
+        self.guards.push(Arc::new(guard));
+        self
+    }
+
+    /// Sets how calls wait for a person.
+    pub fn approvals(mut self, approvals: ApprovalSettings) -> Self {
+        self.host.approvals = approvals;
         self
     }
 

@@ -93,7 +93,7 @@ async fn visible_apps(access: &AccessContext, client: ClientProfile) -> Result<V
             visible.view.for_pages = pages::callable_by_own_name(access, app, &visible.actions);
         }
         if !visible.actions.is_empty() {
-            apps.push(visible);
+            apps.push(VisibleApp { app: access.shown(app), ..visible });
         }
     }
     #[cfg(feature = "tokens")]

@@ -8,6 +8,7 @@ mod arguments;
 mod authoring;
 mod content;
 mod corpus;
+mod guards;
 mod http;
 mod laws;
 mod lifecycle;

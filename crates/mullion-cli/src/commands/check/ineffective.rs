@@ -1,36 +1,15 @@
 //! Rules and settings that have no effect on the apps as they are now.
 
-use mullion::access::{Binding, Effect, Keys, Pattern, Rule, Slug, Target};
-use mullion::surface::parse_name;
+use mullion::closest;
+use mullion::access::{Binding, Keys, READER, Slug};
 use mullion::{ActionStatus, AppState, AppStatus};
 use mullion_store::State;
 
 use crate::commands::principals::within;
-use crate::config::AuthorizerConfig;
 use crate::loader::LoadedConfig;
-use crate::source::{KeyPath, closest};
+use crate::source::KeyPath;
 
-/// The denies of tools that match none. One on an app that has not started cannot be judged.
-pub(super) fn denies<'a>(rules: impl IntoIterator<Item = &'a Rule>, apps: &[AppStatus]) -> Vec<String> {
-    let unmatched = |rule: &Rule| {
-        let (slug, keys): (Option<&Slug>, &Keys) = match &rule.target {
-            Target::Tools(keys) => (None, keys),
-            Target::Tree(tree, keys) if tree.is_tools() => (tree.app(), keys),
-            Target::App(slug) => (Some(slug), &Keys::Whole),
-            _ => return None,
-        };
-        let meant = || apps.iter().filter(|app| slug.is_none_or(|slug| app.slug == *slug));
-        let actions = || meant().flat_map(|app| &app.actions);
-        let is_unknown = meant().all(|app| app.state != AppState::Ready) && meant().next().is_some();
-        if is_unknown || actions().any(|action| keys.contains(&action.name)) {
-            return None;
-        }
-        Some(format!("this deny matches nothing: {rule}{}", help(keys, actions())))
-    };
-    rules.into_iter().filter(|rule| rule.effect == Effect::Deny).filter_map(unmatched).collect()
-}
-
-/// Patterns under `roles` and `namespaces` that match no tool, and apps that nobody can use.
+/// Patterns that match no tool and restrict nothing, apps that nobody can use, and bindings that give no tool.
 pub(super) fn settings(
     LoadedConfig { config, source, .. }: &LoadedConfig,
     apps: &[AppStatus],
@@ -43,13 +22,15 @@ pub(super) fn settings(
                 format!(r#"add `bind = {{ "*" = ["GROUP"] }}` under [apps.{slug}], or run `mullion bind`"#);
             warnings.push(format!("nobody holds a role of `{slug}`\n  help: {help}"));
         }
+        warnings.extend(empty_roles(app));
         let Some(table) = config.apps.get(slug.as_str()) else { continue };
         for (key, by_name) in [("roles", &table.roles), ("namespaces", &table.namespaces)] {
             for (name, pattern) in
                 by_name.iter().flat_map(|(name, all)| all.iter().map(move |one| (name, one)))
             {
                 let is_used = |action: &ActionStatus| pattern.matches(&action.name);
-                if !app.actions.iter().any(is_used) {
+                // The endpoint reports one for another role, since that would restrict a tool.
+                if (key != "roles" || name == READER) && !app.actions.iter().any(is_used) {
                     let at = source.position(&KeyPath::of("apps").join(slug).join(key).join(name));
                     let help = help(&pattern.clone().into(), app.actions.iter());
                     warnings
@@ -61,25 +42,17 @@ pub(super) fn settings(
     warnings
 }
 
-/// Patterns of `[authorizer]` that match no action. One that may be for an app which has not started cannot be judged.
-pub(super) fn authorizer(
-    LoadedConfig { config, source, .. }: &LoadedConfig,
-    apps: &[AppStatus],
-) -> Vec<String> {
-    let may_match = |pattern: &Pattern, app: &AppStatus| match app.state {
-        AppState::Ready => app
-            .actions
-            .iter()
-            .any(|it| AuthorizerConfig::names(pattern, Some(&app.slug), &it.name, &it.flat_name)),
-        _ => pattern.matches(app.slug.as_str()) || parse_name(&pattern.to_string()).0 == app.slug.as_str(),
-    };
-    let AuthorizerConfig { allow, deny } = &config.authorizer;
-    let patterns = allow.iter().flatten().map(|it| ("allow", it)).chain(deny.iter().map(|it| ("deny", it)));
-    let warning = |(key, pattern): (&str, &Pattern)| {
-        let at = source.position(&KeyPath::of("authorizer").join(key));
-        format!("`{pattern}` under `{key}` of `[authorizer]` matches no tool ({at})")
-    };
-    patterns.filter(|(_, pattern)| !apps.iter().any(|app| may_match(pattern, app))).map(warning).collect()
+fn empty_roles(app: &AppStatus) -> impl Iterator<Item = String> {
+    let has_tools = |role: &str| role == Binding::EVERY_ROLE || app.actions.iter().any(|action| action.role == role);
+    // An app with no tools at all is there for its prompts or resources.
+    let empty = app.bindings.iter().filter(move |binding| !app.actions.is_empty() && !has_tools(&binding.role));
+    empty.map(|Binding { role, who, .. }| {
+        let (slug, hint) = (&app.slug, if role == READER { "none counts as read-only; " } else { "" });
+        format!(
+            "{who} holds the role {role} of `{slug}`, which has no tools\n  \
+             help: {hint}name them with `roles = {{ {role} = [\"TOOL\"] }}` under [apps.{slug}], or bind another role"
+        )
+    })
 }
 
 /// Stored bindings of an app or a role that the config no longer has. They count again if its name returns.

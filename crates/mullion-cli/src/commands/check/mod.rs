@@ -1,5 +1,6 @@
 //! `mullion check`.
 
+mod expectations;
 mod ineffective;
 
 use std::collections::HashSet;
@@ -17,9 +18,9 @@ use super::confinement::{self, ConfinedApp};
 use crate::args::Check;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
-use crate::gateway::{Gateway, Program, Start, locked_credentials};
+use crate::gateway::{Gateway, Program, Start, config_errors, locked_credentials, unmatched_authorizer_patterns};
 use crate::output::{self, count, listed, say};
-use crate::site::Address;
+use crate::address::Address;
 
 /// Of the tools that one client has the same trouble with, how many are described.
 const MAX_EXAMPLES: usize = 5;
@@ -48,11 +49,16 @@ pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Ou
         let apps = gateway.endpoint.apps();
         let mut report = Report { apps: ConfinedApp::all(gateway, apps.clone()).await?, ..Report::default() };
         report.warnings.extend(ineffective::settings(&gateway.loaded, &apps));
-        report.warnings.extend(ineffective::denies(
-            gateway.admin(None)?.rules().await?.iter().map(|it| &it.item),
-            &apps,
-        ));
-        report.warnings.extend(ineffective::authorizer(&gateway.loaded, &apps));
+        let (admin, loaded) = (gateway.admin(None)?, &gateway.loaded);
+        report.warnings.extend(admin.ineffective_rules().await?);
+        let allowed = loaded.config.authorizer.allow.as_deref().unwrap_or_default();
+        report.warnings.extend(unmatched_authorizer_patterns(loaded, &apps, "allow", allowed));
+        for app in &apps {
+            report.warnings.extend(admin.guard_warnings(&app.slug)?);
+        }
+        report.errors.extend(gateway.endpoint.ineffective_restrictions());
+        report.errors.extend(config_errors(loaded, &apps));
+        report.errors.extend(expectations::failures(gateway).await?);
         if let Some(store) = gateway.endpoint.store() {
             report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &apps));
         }

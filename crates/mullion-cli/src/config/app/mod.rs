@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use mullion::App;
-use mullion::access::{Manifest, Pattern, Principal, READER, Role, Slug, Tool, WRITER};
+use mullion::access::{Manifest, Pattern, Principal, READER, Role, Slug, Tenant, Tool, WRITER};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -25,6 +25,8 @@ use super::quota::QuotaConfig;
 use super::surface::SurfaceKeys;
 use super::table::TableReader;
 use crate::source::{KeyPath, Problem};
+
+const EVERY_TENANT: &str = "*";
 
 /// An MCP server to run or to connect to or, with neither `command` nor `url`, an app built into the program.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -42,6 +44,8 @@ pub(crate) struct AppConfig {
     /// The groups that hold each role. "*" stands for every role.
     #[schemars(with = "BTreeMap<String, Vec<String>>")]
     pub bind: IndexMap<String, Vec<Principal>>,
+    /// The tenants that it serves, or ["*"] for all. Left out: all if it keeps their data apart, and else "default".
+    pub tenants: Option<Vec<String>>,
     /// The tools of each role, whatever they say of themselves: names, whole or with a final `*`.
     #[schemars(with = "BTreeMap<String, Vec<String>>")]
     pub roles: IndexMap<String, Vec<Pattern>>,
@@ -58,7 +62,7 @@ pub(crate) struct AppConfig {
     pub namespaces: IndexMap<String, Vec<Pattern>>,
     /// With false, arguments are left to the server to validate.
     pub validate: Option<bool>,
-    /// With false, the app waits for `mullion app install`.
+    /// With false, the app waits for `mullion app enable` or `mullion app install`.
     #[serde(alias = "enabled")]
     pub install: Option<bool>,
     /// Agrees to all that the app's manifest asks for outside its own trees.
@@ -179,6 +183,11 @@ impl AppConfig {
             (None, None) => App::derived(slug),
             (None, Some(tools)) => App::new(self.manifest(slug, tools)),
         };
+        match &self.tenants {
+            Some(names) if names.iter().any(|name| name == EVERY_TENANT) => app = app.every_tenant(),
+            Some(names) => app = app.tenants(names.iter().filter_map(|name| name.parse().ok())),
+            None => {}
+        }
         for (role, names) in &self.roles {
             for name in names {
                 app = app.assign(role, name.clone());
@@ -245,6 +254,12 @@ impl AppConfig {
         if has_manifest && self.roles.values().any(|names| !names.is_empty()) {
             let why = "`roles` cannot name tools in an app with a manifest, which gives each tool its role";
             problems.push(Problem::at_key(&at.join("roles"), why));
+        }
+        if self.tenants.as_ref().is_some_and(Vec::is_empty) {
+            problems.push(Problem::at_value(&at.join("tenants"), r#"an empty list serves nobody; write ["*"] for every tenant"#));
+        }
+        for (index, name) in self.tenants.iter().flatten().enumerate().filter(|(_, name)| *name != EVERY_TENANT) {
+            problems.extend(name.parse::<Tenant>().err().map(|error| Problem::at_value(&at.join("tenants").join(index), error)));
         }
         if self.roles.contains_key("*") {
             problems.push(Problem::at_key(&at.join("roles"), "`roles` cannot have a role named `*`"));

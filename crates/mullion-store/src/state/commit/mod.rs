@@ -104,8 +104,7 @@ impl Transaction {
                 applied(&self.remove(RecordName::Membership(&membership)).await?.ok_or_else(missing)?)
             }
             Change::AddRule(rule) => {
-                let next = "UPDATE mullion_meta SET last_rule = last_rule + 1 RETURNING last_rule";
-                let id = self.session.one(next, &[]).await?.int(0)?;
+                let id = self.next_id().await?;
                 let rule = rule.origin(format!("rule {id}"));
                 record.reason = rule.to_string();
                 (Outcome::RuleAdded(id), self.put(StateRecord::Rule(id, Arc::new(rule))).await?.1)
@@ -114,6 +113,19 @@ impl Transaction {
                 let removed = self.remove(RecordName::Rule(id)).await?.ok_or_else(missing)?;
                 if let StateRecord::Rule(_, rule) = &removed {
                     record.reason = rule.to_string();
+                }
+                applied(&removed)
+            }
+            Change::AddGuard(guard) => {
+                let id = self.next_id().await?;
+                let guard = guard.origin(format!("guard {id}"));
+                record.reason = guard.to_string();
+                (Outcome::RuleAdded(id), self.put(StateRecord::Guard(id, Arc::new(guard))).await?.1)
+            }
+            Change::RemoveGuard(id) => {
+                let removed = self.remove(RecordName::Guard(id)).await?.ok_or_else(missing)?;
+                if let StateRecord::Guard(_, guard) = &removed {
+                    (record.reason, record.app) = (guard.to_string(), Some(guard.app.clone()));
                 }
                 applied(&removed)
             }
@@ -142,5 +154,9 @@ impl Transaction {
         };
         record.tenant = tenant;
         Ok(outcome)
+    }
+
+    async fn next_id(&mut self) -> Result<crate::RuleId> {
+        self.session.one("UPDATE mullion_meta SET last_rule = last_rule + 1 RETURNING last_rule", &[]).await?.int(0)
     }
 }

@@ -54,14 +54,22 @@ impl Transaction {
         let mentioning =
             "SELECT body, set_by FROM mullion_entries WHERE removed = 0 AND replace(body, $1, '') <> body";
         let mut tenants = BTreeSet::new();
-        for (record, _) in
+        for (record, set_by) in
             self.select(mentioning, &serde_json::to_string(&user).map_err(Error::other)?).await?
         {
             let is_kept = match &record {
                 StateRecord::Rule(_, rule) => keep_denies && rule.effect == mullion_access::Effect::Deny,
+                StateRecord::Guard(..) => keep_denies,
                 StateRecord::Removal(..) => true,
                 _ => false,
             };
+            if let StateRecord::Guard(id, guard) = &record
+                && reach.covers(&guard.reach)
+                && self.authority.may_undo(set_by)
+                && let Some(guard) = guard.without_rights_of(&user)
+            {
+                self.put_as(set_by, StateRecord::Guard(*id, guard.into())).await?;
+            }
             if record.principal() == Some(&user) && reach.covers(&record.tenant().cloned().into()) && !is_kept
             {
                 self.remove(record.name()).await?;
@@ -72,6 +80,7 @@ impl Transaction {
             WHERE space IN ('secret', 'workflow') AND collection = $1 AND tenant = coalesce($2, tenant)";
         let args = [Arg::Text(user.as_str()), Arg::MaybeText(reach.tenant().map(Tenant::as_str))];
         self.session.run(personal, &args).await?;
+        self.session.run("DELETE FROM mullion_approvals WHERE caller = $1 AND tenant = coalesce($2, tenant)", &args).await?;
 
         let only_tenant = reach.tenant().or(tenants.first().filter(|_| tenants.len() == 1)).cloned();
         // It grants and denies nothing, so any later removal may replace it.

@@ -26,6 +26,8 @@ pub(crate) struct CompiledApp {
     pub workflow_bindings: BTreeMap<ActionId, WorkflowBinding>,
     /// What every caller with the content role is shown.
     pub content: Arc<Content>,
+    /// What all its providers first listed, private or not. It is shown to no caller: it only says which app a name is of.
+    pub reference_content: Arc<Content>,
     /// The providers that must be asked for each caller's own content.
     pub private_content: Vec<Arc<dyn Provider>>,
     /// The operator's choice among each provider's tools, and the tools that it leaves out.
@@ -39,6 +41,7 @@ pub(crate) struct CompiledApp {
 }
 
 /// What decides who has an app's actions.
+#[derive(Clone)]
 pub(crate) enum AccessModel {
     /// Roles, by the policy. Content is for the holders of this role.
     Roles { content_role: String },
@@ -63,7 +66,6 @@ impl CompiledApp {
         namespaces: Vec<Namespace>,
         options: Options,
     ) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (mut actions, mut workflow_bindings, mut providers) = (Vec::new(), BTreeMap::new(), Vec::new());
         for (index, BoundAction { action, workflow_binding, provider }) in implemented.into_iter().enumerate()
         {
@@ -73,12 +75,13 @@ impl CompiledApp {
             providers.push(provider);
         }
         Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            id: next_id(),
             catalog: Catalog::new(slug.as_ref().map(Slug::as_str), actions, namespaces, options),
             slug,
             access_model,
             workflow_bindings,
             content: Arc::default(),
+            reference_content: Arc::default(),
             private_content: Vec::new(),
             selections: Vec::new(),
             unselected: Vec::new(),
@@ -88,6 +91,12 @@ impl CompiledApp {
             providers,
             index: OnceLock::new(),
         }
+    }
+
+    /// The same app with some actions changed, to be listed and described. Nothing is called through it.
+    pub fn shown_as(&self, change: impl FnMut(&Action) -> Option<Action>) -> Self {
+        let bare = Self::new(self.slug.clone(), self.access_model.clone(), Vec::new(), Vec::new(), Options::default());
+        Self { catalog: self.catalog.with_actions(change), ..bare }
     }
 
     pub fn provider(&self, action: ActionId) -> Option<&Arc<dyn Provider>> {
@@ -121,6 +130,11 @@ impl CompiledApp {
             }))
         })
     }
+}
+
+fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 fn title(action: &Action) -> String {

@@ -108,6 +108,10 @@ impl Content {
         self.templates.get_index(position).map(|(_, item)| item)
     }
 
+    pub fn declares(&self, uri: &str) -> bool {
+        self.resources.contains_key(uri) || self.template_for(uri).is_some()
+    }
+
     pub fn lists_scheme_of(&self, uri: &str) -> bool {
         self.schemes.contains(scheme(uri))
     }

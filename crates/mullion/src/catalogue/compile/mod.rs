@@ -55,6 +55,10 @@ pub(super) fn app(
     let (private, shared): (Vec<Source<'_>>, Vec<_>) =
         sources.iter().partition(|(_, offer)| offer.private_content);
     compiled.content = Content::new(compiled.slug.as_ref(), options, &shared, &mut compiled.warnings).into();
+    compiled.reference_content = match private.is_empty() {
+        true => compiled.content.clone(),
+        false => Content::new(compiled.slug.as_ref(), options, sources, &mut Vec::new()).into(),
+    };
     compiled.private_content = private.into_iter().map(|(provider, _)| provider.clone()).collect();
     compiled.unselected = unselected;
     compiled.selections = sources.iter().map(|(_, offer)| offer.selection.clone()).collect();

@@ -60,6 +60,7 @@ impl StoredState {
             installs: installs(&app.installs),
             tenant_installs: installs(&app.tenant_installs),
             bindings: app.bindings.clone(),
+            guards: app.guards.values().map(|(guard, _)| guard.clone()).collect(),
             pin: app.pin.as_ref().map(|tools| Arc::new(tools.iter().map(pinned).collect())),
             first_read_only: app.first_seen_read_only.clone(),
         }

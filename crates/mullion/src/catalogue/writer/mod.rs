@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mullion_access::{Effect, Groups, Operations, Principal, Rule, Rules, Slug};
+use mullion_guard::Guard;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::provider_handle::ChangedApps;
 use self::provider_handle::ProviderHandle;
 use self::provider_set::ProviderSet;
+use super::guards::{AppGuards, FittedGuard};
 use super::record::{AppRecord, Readiness};
 use super::snapshot::Snapshot;
 use super::stored::{Stale, StoredState};
@@ -39,6 +41,8 @@ pub(crate) struct CatalogueWriter {
     sets: BTreeMap<Option<Slug>, ProviderSet>,
     /// The settings' denies, by the app that they name.
     denies: BTreeMap<Option<Slug>, Vec<Arc<Rule>>>,
+    /// The settings' guards, by their app.
+    guards: BTreeMap<Slug, Vec<Arc<Guard>>>,
     snapshot: Snapshot,
 }
 
@@ -70,6 +74,7 @@ impl CatalogueWriter {
             start_scope,
             sets: BTreeMap::new(),
             denies: BTreeMap::new(),
+            guards: BTreeMap::new(),
             snapshot: Snapshot::default(),
         }
     }
@@ -102,6 +107,10 @@ impl CatalogueWriter {
         self.stale.keys = true;
         self.stale.groups |= settings.memberships != self.settings.memberships;
         self.stale.rules |= settings.rules != self.settings.rules;
+        self.guards.clear();
+        for guard in &settings.guards {
+            self.guards.entry(guard.app.clone()).or_default().push(guard.clone());
+        }
         self.denies.clear();
         for rule in settings.rules.iter().filter(|rule| rule.effect == Effect::Deny) {
             let app = rule.target.app().cloned().filter(|app| self.sets.contains_key(&Some(app.clone())));
@@ -240,6 +249,8 @@ impl CatalogueWriter {
         let denies = self.denies.get(&None).into_iter().flatten();
         let mut found = ineffective::excluded_tags(&self.snapshot);
         found.extend(denies.filter_map(|rule| ineffective::deny(rule, &self.snapshot)));
+        let orphans = self.guards.iter().filter(|(app, _)| !self.snapshot.apps.contains_key(*app));
+        found.extend(orphans.flat_map(|(_, guards)| guards).map(|guard| format!("there is no app for the {guard}")));
         log_ineffective(None, &found, &self.snapshot.ineffective);
         self.snapshot.ineffective = found.into();
         self.snapshot.revision = self.stored.revision();
@@ -249,6 +260,7 @@ impl CatalogueWriter {
     fn rebuild_app(&mut self, slug: Slug) {
         let before = Arc::make_mut(&mut self.snapshot.apps).remove(&slug);
         self.snapshot.policy.remove_app(&slug);
+        Arc::make_mut(&mut self.snapshot.guards).remove(&slug);
         Arc::make_mut(&mut self.snapshot.on_demand).remove(&slug);
         let key = Some(slug.clone());
         let Some(app) = self.sets.get(&key).and_then(|set| set.app.clone()) else { return };
@@ -273,6 +285,12 @@ impl CatalogueWriter {
         let denies = self.denies.get(&key).into_iter().flatten();
         let mut found = ineffective::app_settings(&record);
         found.extend(denies.filter_map(|rule| ineffective::deny_on_app(rule, &record, snapshot)));
+        let guards: Vec<_> = self.guards.get(&slug).into_iter().flatten().chain(&record.stored.guards).cloned().collect();
+        if let Some(compiled) = record.readiness.ready().filter(|_| !guards.is_empty()) {
+            let guards = AppGuards::new(compiled, guards);
+            found.extend(guards.all().iter().flat_map(FittedGuard::problems));
+            Arc::make_mut(&mut snapshot.guards).insert(slug.clone(), Arc::new(guards));
+        }
         log_ineffective(Some(&slug), &found, before.as_ref().map_or(&[], |before| &before.ineffective));
         record.ineffective = found;
         if before.is_none_or(|before| before.readiness.failures() != record.readiness.failures()) {
@@ -297,7 +315,7 @@ impl CatalogueWriter {
 
 fn log_ineffective(app: Option<&Slug>, found: &[String], logged: &[String]) {
     for problem in found.iter().filter(|_| found != logged) {
-        tracing::error!(app = app.map(Slug::as_str), problem, "a restriction has no effect");
+        tracing::error!(app = app.map(Slug::as_str), problem, "a restriction does not work as it is written");
     }
 }
 

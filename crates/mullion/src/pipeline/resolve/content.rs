@@ -79,9 +79,9 @@ async fn template(access: &AccessContext, uri: &str) -> Route {
 /// None of the caller's apps has the resource. If another app does, the audit log gets the true reason.
 fn withheld(access: &AccessContext, uri: &str, missing: RpcError) -> Route {
     let ready = access.snapshot.apps.values().filter_map(|record| record.readiness.ready());
-    let declaring = ready.filter(|app| !app.content.lists_nothing());
+    let declaring = ready.filter(|app| !app.reference_content.lists_nothing());
     let contents: Vec<_> =
-        declaring.map(|app| AppContent { app: app.clone(), content: app.content.clone() }).collect();
+        declaring.map(|app| AppContent { app: app.clone(), content: app.reference_content.clone() }).collect();
     let Some(Owner { app, .. }) = content::declared_owner(&contents, uri) else {
         return Route::missing("none of the caller's apps has that resource", missing);
     };
