@@ -17,13 +17,17 @@ impl Policy {
     /// It must hold the role, and not be denied all of its tools. If the role has none, all of the subject's count.
     pub fn decide_content(&self, subject: &Subject, app: &Slug, role: &str) -> Decision<'_> {
         let held = self.holds(subject, app, role);
-        let Some(tools) = self.app(app).map(|app| &app.manifest().tools).filter(|_| held.is_offered()) else { return held };
+        let Some(tools) = self.app(app).map(|app| &app.manifest().tools).filter(|_| held.is_offered()) else {
+            return held;
+        };
         let has_tools = tools.iter().any(|tool| tool.role == role);
         let mut deciding = None;
         for (position, _) in tools.iter().enumerate().filter(|(_, tool)| tool.role == role || !has_tools) {
             match self.decide(subject, app, position) {
                 Decision::Offered(_) => return held,
-                Decision::Withheld(Refusal::Denied { .. }) => deciding = deciding.or_else(|| self.deny_without_exception(subject, app, position)),
+                Decision::Withheld(Refusal::Denied { .. }) => {
+                    deciding = deciding.or_else(|| self.deny_without_exception(subject, app, position))
+                }
                 Decision::Withheld(_) => {}
             }
         }
@@ -45,6 +49,9 @@ impl Policy {
         let name = &app.manifest().tools.get(position)?.name;
         let by_name = denies.on_tree(subject, &app.tools_tree).flatten().map(AsRef::as_ref);
         let deciding = self.decide(subject, slug, position).rule();
-        by_name.filter(|rule| rule.target.keys().contains(name)).chain(deciding).find(|rule| !rule.keep_resources)
+        by_name
+            .filter(|rule| rule.target.keys().contains(name))
+            .chain(deciding)
+            .find(|rule| !rule.keep_resources)
     }
 }

@@ -93,7 +93,8 @@ impl<'a> Decision<'a> {
     /// The rule that decided, if one did.
     pub fn rule(&self) -> Option<&'a Rule> {
         match *self {
-            Self::Offered(Grant::Rule(rule)) | Self::Withheld(Refusal::Denied { rule, .. } | Refusal::AllToolsDenied { rule }) => Some(rule),
+            Self::Offered(Grant::Rule(rule))
+            | Self::Withheld(Refusal::Denied { rule, .. } | Refusal::AllToolsDenied { rule }) => Some(rule),
             _ => None,
         }
     }
@@ -155,7 +156,9 @@ impl fmt::Display for Refusal<'_> {
             Self::NotBound { role } => write!(f, "no binding gives the caller the role {role}"),
             Self::ConfersNothing { role, .. } => write!(f, "the role {role} has no operations or no scopes"),
             Self::Denied { rule, .. } => rule.fmt(f),
-            Self::AllToolsDenied { rule } => write!(f, "every tool of the role is denied, and so are its resources and prompts: {rule}"),
+            Self::AllToolsDenied { rule } => {
+                write!(f, "every tool of the role is denied, and so are its resources and prompts: {rule}")
+            }
             Self::NotAllowed => f.write_str("no role or rule allows it"),
             Self::OtherTenant => f.write_str("the tree belongs to another tenant"),
             Self::TreeOutOfReach => f.write_str("the tree is out of this tool's reach"),

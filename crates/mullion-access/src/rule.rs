@@ -50,7 +50,9 @@ impl Target {
     pub(crate) fn keys(&self) -> &Keys {
         match self {
             Self::Cluster | Self::App(_) => &Keys::Whole,
-            Self::Tree(_, keys) | Self::Tools(keys) | Self::Prompts(_, keys) | Self::Resources(_, keys) => keys,
+            Self::Tree(_, keys) | Self::Tools(keys) | Self::Prompts(_, keys) | Self::Resources(_, keys) => {
+                keys
+            }
         }
     }
 }
@@ -130,7 +132,12 @@ impl Rule {
     }
 
     /// The denies on these prompts and resources, of the `app` if given, else of every app.
-    pub fn denies_of_content(who: &Principal, app: Option<&Slug>, prompts: &[Pattern], resources: &[Pattern]) -> Vec<Self> {
+    pub fn denies_of_content(
+        who: &Principal,
+        app: Option<&Slug>,
+        prompts: &[Pattern],
+        resources: &[Pattern],
+    ) -> Vec<Self> {
         let prompts = prompts.iter().map(|name| Target::Prompts(app.cloned(), name.clone().into()));
         let resources = resources.iter().map(|uri| Target::Resources(app.cloned(), uri.clone().into()));
         prompts.chain(resources).map(|target| Self::deny(who.clone(), Operation::Read, target)).collect()

@@ -50,7 +50,9 @@ impl RuleIndex {
                 Target::App(app) => apps.entry(app.clone()).or_default(),
                 Target::Tree(tree, _) => trees.entry(tree.clone()).or_default(),
                 Target::Tools(_) => &mut tools,
-                Target::Prompts(app, _) | Target::Resources(app, _) => content.entry(app.clone()).or_default(),
+                Target::Prompts(app, _) | Target::Resources(app, _) => {
+                    content.entry(app.clone()).or_default()
+                }
             };
             list.push(rule);
         }

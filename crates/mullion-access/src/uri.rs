@@ -15,7 +15,9 @@ pub(crate) fn covers(keys: &Keys, uri: &str) -> bool {
             Keys::Whole => true,
             Keys::Key(key) => given == normalize(key),
             // The letter keeps a final slash, and lets `dir/*` cover `dir` itself.
-            Keys::Prefix(prefix) => normalize(&format!("{prefix}x")).strip_suffix('x').is_some_and(|prefix| format!("{given}/").starts_with(prefix)),
+            Keys::Prefix(prefix) => normalize(&format!("{prefix}x"))
+                .strip_suffix('x')
+                .is_some_and(|prefix| format!("{given}/").starts_with(prefix)),
         }
     }
 }

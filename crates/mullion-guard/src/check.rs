@@ -51,7 +51,8 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn object(&mut self, node: &Node, value: &RawValue) {
         let Some(given) = members(value) else {
-            return self.refuse(if node.name.is_empty() { "arguments" } else { &node.name }, "must be an object");
+            return self
+                .refuse(if node.name.is_empty() { "arguments" } else { &node.name }, "must be an object");
         };
         // Some servers ignore letter case, so `Path` could stand in for `path`.
         for (key, _) in given.iter().filter(|(key, _)| !node.declared.contains(&**key)).take(MAX_FAILURES) {
@@ -75,7 +76,9 @@ impl Checker<'_> {
         }
         match value.map(|value| single_values(node, value)) {
             Some(None) => self.refuse(&node.name, wrong_shape(node)),
-            Some(Some(objects)) if !objects.is_empty() => objects.into_iter().for_each(|it| self.object(node, it)),
+            Some(Some(objects)) if !objects.is_empty() => {
+                objects.into_iter().for_each(|it| self.object(node, it))
+            }
             _ => node.children.iter().for_each(|(_, child)| self.place(child, None)),
         }
     }
@@ -89,7 +92,10 @@ impl Checker<'_> {
             match filled_value(node, condition, self.caller) {
                 Some(own) if value.is_some_and(|value| equals(value, &own)) => {}
                 Some(own) => self.fail(node, format!("must be {own}: leave it out, and it is filled in")),
-                None => self.refuse(&node.name, &format!("is taken from {condition}, which this caller does not have")),
+                None => self.refuse(
+                    &node.name,
+                    &format!("is taken from {condition}, which this caller does not have"),
+                ),
             }
         } else {
             match value.map_or(Some(Vec::new()), |value| single_values(node, value)) {

@@ -132,7 +132,9 @@ impl Condition {
         ];
         let mut listed = self.one_of.iter().chain(&self.none_of).flatten();
         let why = match exclusive.into_iter().filter(|is_set| *is_set).count() {
-            0 => "the condition says nothing: give one_of, none_of, min, max, matches, under, hosts, fixed, from or absent",
+            0 => {
+                "the condition says nothing: give one_of, none_of, min, max, matches, under, hosts, fixed, from or absent"
+            }
             2.. => "`fixed`, `from` and `absent` each stand alone",
             _ if self.optional && !has_tests => "`optional` does not go with `fixed`, `from` or `absent`",
             _ if lengths.contains(&Some(0)) => "a list in a condition cannot be empty",
@@ -140,7 +142,12 @@ impl Condition {
                 "`one_of` and `none_of` take strings, numbers and booleans; on a list, each item is tested"
             }
             _ if is_numeric && is_textual => "no value is both a number and a string",
-            _ if self.min.as_ref().zip(self.max.as_ref()).is_some_and(|(min, max)| Decimal::of(min) > Decimal::of(max)) => {
+            _ if self
+                .min
+                .as_ref()
+                .zip(self.max.as_ref())
+                .is_some_and(|(min, max)| Decimal::of(min) > Decimal::of(max)) =>
+            {
                 "`min` is above `max`"
             }
             _ => return Ok(()),
@@ -163,7 +170,10 @@ impl Condition {
             && self.min.as_ref().is_none_or(|min| compared(min).is_some_and(std::cmp::Ordering::is_ge))
             && self.max.as_ref().is_none_or(|max| compared(max).is_some_and(std::cmp::Ordering::is_le))
             && self.matches.as_ref().is_none_or(|pattern| as_text(&|text| pattern.matches(text)))
-            && self.under.as_ref().is_none_or(|folders| as_text(&|path| folders.iter().any(|it| it.contains(path))))
+            && self
+                .under
+                .as_ref()
+                .is_none_or(|folders| as_text(&|path| folders.iter().any(|it| it.contains(path))))
             && self.hosts.as_ref().is_none_or(|hosts| as_text(&|url| HostPattern::any_matches(hosts, url)))
     }
 }
@@ -176,7 +186,9 @@ fn is_none_of(value: &RawValue, refused: &[Value]) -> bool {
         return refused.iter().any(Value::is_string) && !refused.iter().any(is_it);
     }
     let is_number = Decimal::parse(value.get()).is_some();
-    let has_its_type = |it: &Value| if is_number { it.is_number() } else { it.is_boolean() && matches!(value.get(), "true" | "false") };
+    let has_its_type = |it: &Value| {
+        if is_number { it.is_number() } else { it.is_boolean() && matches!(value.get(), "true" | "false") }
+    };
     refused.iter().any(has_its_type) && !refused.iter().any(|it| equals(value, it) || it == value.get())
 }
 
@@ -197,7 +209,9 @@ impl fmt::Display for Condition {
             self.from.as_ref().map(|part| format!("the caller's own {part}")),
             self.one_of.as_ref().map(|values| format!("one of {}", joined(values, ", "))),
             bounds,
-            self.under.as_ref().map(|folders| format!("an absolute path under {}, with no `..`", joined(folders, " or "))),
+            self.under
+                .as_ref()
+                .map(|folders| format!("an absolute path under {}, with no `..`", joined(folders, " or "))),
             self.hosts.as_ref().map(|hosts| format!("an http or https URL on {}", joined(hosts, " or "))),
             self.matches.as_ref().map(|pattern| format!("a string that matches `{pattern}` as a whole")),
             self.none_of.as_ref().map(|values| format!("none of {}", joined(values, ", "))),

@@ -37,7 +37,8 @@ fn fill(node: &Node, value: Option<&RawValue>, caller: &Identity<'_>) -> Option<
         None => return None,
     };
     let children = node.children.iter();
-    let added = children.filter_map(|(key, child)| Some((key, fill(child, object.get(key.as_str()).copied(), caller)?)));
+    let added = children
+        .filter_map(|(key, child)| Some((key, fill(child, object.get(key.as_str()).copied(), caller)?)));
     let added: Vec<_> = added.collect();
     object.extend(added.iter().map(|(key, value)| (key.as_str().into(), &**value)));
     (!added.is_empty()).then(|| to_raw_value(&object).ok())?

@@ -41,7 +41,11 @@ impl Guard {
                 names.push(name.clone());
             }
         }
-        (self.arguments.is_empty() || !names.is_empty()).then(|| Fitted { root, approval: self.approval.clone(), names })
+        (self.arguments.is_empty() || !names.is_empty()).then(|| Fitted {
+            root,
+            approval: self.approval.clone(),
+            names,
+        })
     }
 }
 

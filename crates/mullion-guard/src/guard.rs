@@ -66,7 +66,17 @@ impl Guard {
     /// A guard on all of `app`, for everyone in every tenant, which asks for nothing yet.
     pub fn new(app: Slug) -> Self {
         let (except, arguments, origin) = Default::default();
-        Self { app, tools: None, who: None, except, reach: Reach::Cluster, arguments, approval: None, keep_resources: false, origin }
+        Self {
+            app,
+            tools: None,
+            who: None,
+            except,
+            reach: Reach::Cluster,
+            arguments,
+            approval: None,
+            keep_resources: false,
+            origin,
+        }
     }
 
     /// Covers only the actions that match.
@@ -127,7 +137,9 @@ impl Guard {
             return Err(GuardError::EmptyList("approvers"));
         }
         let mut conditions = self.arguments.iter();
-        conditions.try_for_each(|(name, it)| it.validate().map_err(|error| GuardError::Condition(name.clone(), error)))
+        conditions.try_for_each(|(name, it)| {
+            it.validate().map_err(|error| GuardError::Condition(name.clone(), error))
+        })
     }
 
     /// The guard once `user` is neither spared nor an approver, if that changes it. With no approver left, it withholds all.
@@ -143,7 +155,8 @@ impl Guard {
     /// Whether it covers the caller.
     pub fn covers(&self, subject: &Subject) -> bool {
         // A tenant's admin must not lift the cluster's guard by putting someone into a group that it spares.
-        let is_spared = |who| if self.reach == Reach::Cluster { subject.is_cluster_wide(who) } else { subject.is(who) };
+        let is_spared =
+            |who| if self.reach == Reach::Cluster { subject.is_cluster_wide(who) } else { subject.is(who) };
         self.reach.includes(subject.tenant())
             && self.who.as_ref().is_none_or(|who| subject.restricted_as().any(|it| it == who))
             && !self.except.iter().any(is_spared)
@@ -181,7 +194,8 @@ impl fmt::Display for Guard {
             format!("`{name}` must be {condition}{}", if condition.optional { ", if given" } else { "" })
         });
         let otherwise = if self.arguments.is_empty() { "each call needs" } else { "else it needs" };
-        let demands = conditions.chain(self.approval.iter().map(|approval| format!("{otherwise} {approval}")));
+        let demands =
+            conditions.chain(self.approval.iter().map(|approval| format!("{otherwise} {approval}")));
         write!(formatter, ": {}", demands.collect::<Vec<_>>().join("; "))?;
         if self.origin.is_empty() { Ok(()) } else { write!(formatter, " ({})", self.origin) }
     }

@@ -34,8 +34,13 @@ impl<'a> Identity<'a> {
             IdentityPart::Tenant => Some(self.tenant.into()),
             IdentityPart::Claim(name) => {
                 let (claims, mut path) = (self.claims?, name.split('.'));
-                let nested = || path.next().and_then(|first| path.try_fold(claims.get(first)?, |value, key| value.get(key)));
-                let is_empty = |value: &Value| value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty);
+                let nested = || {
+                    path.next()
+                        .and_then(|first| path.try_fold(claims.get(first)?, |value, key| value.get(key)))
+                };
+                let is_empty = |value: &Value| {
+                    value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
+                };
                 claims.get(name).or_else(nested).filter(|value| !is_empty(value)).cloned()
             }
         }

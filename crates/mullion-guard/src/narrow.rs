@@ -19,7 +19,8 @@ impl Fitted {
     /// Where a person can approve other values, they stay possible, and only the descriptions change.
     pub fn narrow(&self, schema: &mut Value) {
         let original = schema.clone();
-        Narrower { original: &original, approval: self.approval.as_ref(), copies: 0 }.object(schema, &self.root);
+        Narrower { original: &original, approval: self.approval.as_ref(), copies: 0 }
+            .object(schema, &self.root);
     }
 }
 
@@ -45,7 +46,8 @@ impl Narrower<'_> {
                 remove_property(schema, key);
                 continue;
             }
-            let Some(property) = schema.get_mut("properties").and_then(|properties| properties.get_mut(key)) else {
+            let Some(property) = schema.get_mut("properties").and_then(|properties| properties.get_mut(key))
+            else {
                 continue;
             };
             if let Some(condition) = &child.condition {
@@ -63,8 +65,12 @@ impl Narrower<'_> {
     fn property(&mut self, schema: &mut Value, condition: &Condition, node: &Node) {
         let subject = if node.takes_single { "Must" } else { "Each must" };
         let remark = match self.approval {
-            Some(Approval::Confirm) => Some(format!("Unless it is {condition}, the user is asked to confirm.")),
-            Some(Approval::Approvers(_)) => Some(format!("Unless it is {condition}, the call waits for approval.")),
+            Some(Approval::Confirm) => {
+                Some(format!("Unless it is {condition}, the user is asked to confirm."))
+            }
+            Some(Approval::Approvers(_)) => {
+                Some(format!("Unless it is {condition}, the call waits for approval."))
+            }
             None => {
                 self.restrict(schema, condition);
                 let rest = Condition { min: None, max: None, optional: false, ..condition.clone() };
@@ -73,7 +79,13 @@ impl Narrower<'_> {
         };
         if let (Some(remark), Some(schema)) = (remark, self.own_copy(schema)) {
             let own = schema.get("description").and_then(Value::as_str).unwrap_or_default().trim_end();
-            let joint = if own.is_empty() { "" } else if own.ends_with(['.', '!', '?']) { " " } else { ". " };
+            let joint = if own.is_empty() {
+                ""
+            } else if own.ends_with(['.', '!', '?']) {
+                " "
+            } else {
+                ". "
+            };
             schema.insert("description".into(), format!("{own}{joint}{remark}").into());
         }
     }
@@ -85,7 +97,9 @@ impl Narrower<'_> {
             Value::Null => condition.optional,
             _ => serde_json::value::to_raw_value(value).is_ok_and(|value| condition.admits(&value)),
         };
-        if !condition.optional || schema.get("default").is_some_and(|default| !one_or_many(default).iter().all(passes)) {
+        if !condition.optional
+            || schema.get("default").is_some_and(|default| !one_or_many(default).iter().all(passes))
+        {
             schema.shift_remove("default");
         }
         schema.shift_remove("examples");
@@ -102,7 +116,10 @@ impl Narrower<'_> {
             is_single = false;
         }
         if has_type(schema, "array") {
-            self.restrict(schema.entry("items").or_insert(Value::Bool(true)), &Condition { optional: false, ..condition.clone() });
+            self.restrict(
+                schema.entry("items").or_insert(Value::Bool(true)),
+                &Condition { optional: false, ..condition.clone() },
+            );
             if !condition.optional {
                 tighten(schema, "minItems", Some(&1.into()), Decimal::gt);
             }
@@ -121,8 +138,12 @@ impl Narrower<'_> {
         while self.copies < MAX_COPIES {
             self.copies += 1;
             let inner = match (referent(self.original, schema), schema.get("allOf").map(one_or_many)) {
-                (Some(Value::Object(definition)), _) => schema.shift_remove("$ref").map(|_| definition.clone()),
-                (_, Some([Value::Object(only)])) => Some(only.clone()).inspect(|_| drop(schema.shift_remove("allOf"))),
+                (Some(Value::Object(definition)), _) => {
+                    schema.shift_remove("$ref").map(|_| definition.clone())
+                }
+                (_, Some([Value::Object(only)])) => {
+                    Some(only.clone()).inspect(|_| drop(schema.shift_remove("allOf")))
+                }
                 _ => None,
             };
             let Some(inner) = inner else {
@@ -142,8 +163,11 @@ fn restrict_single(schema: &mut Schema, condition: &Condition, passes: impl Fn(&
         Some(only) => Some(vec![only]),
         None => schema.get("enum").and_then(Value::as_array).cloned(),
     };
-    let of_its_type = |value: &&Value| !schema.contains_key("type") || type_names(value).iter().any(|name| has_type(schema, name));
-    let allowed = own.or_else(|| Some(condition.one_of.as_ref()?.iter().filter(of_its_type).cloned().collect()));
+    let of_its_type = |value: &&Value| {
+        !schema.contains_key("type") || type_names(value).iter().any(|name| has_type(schema, name))
+    };
+    let allowed =
+        own.or_else(|| Some(condition.one_of.as_ref()?.iter().filter(of_its_type).cloned().collect()));
     if let Some(allowed) = allowed {
         schema.insert("enum".into(), allowed.into_iter().filter(passes).collect());
     }
@@ -151,7 +175,12 @@ fn restrict_single(schema: &mut Schema, condition: &Condition, passes: impl Fn(&
     tighten(schema, "maximum", condition.max.as_ref(), Decimal::lt);
 }
 
-fn tighten(schema: &mut Schema, key: &str, bound: Option<&serde_json::Number>, is_tighter: fn(&Decimal, &Decimal) -> bool) {
+fn tighten(
+    schema: &mut Schema,
+    key: &str,
+    bound: Option<&serde_json::Number>,
+    is_tighter: fn(&Decimal, &Decimal) -> bool,
+) {
     let Some(bound) = bound else { return };
     let own = schema.get(key).and_then(Value::as_number).and_then(Decimal::of);
     if own.zip(Decimal::of(bound)).is_none_or(|(own, bound)| is_tighter(&bound, &own)) {
@@ -194,7 +223,10 @@ fn has_type(schema: &Schema, name: &str) -> bool {
 
 /// A type that also allows `null` counts.
 fn has_only_type(schema: &Schema, name: &str) -> bool {
-    has_type(schema, name) && schema.get("type").is_some_and(|types| one_or_many(types).iter().all(|it| it == name || it == "null"))
+    has_type(schema, name)
+        && schema
+            .get("type")
+            .is_some_and(|types| one_or_many(types).iter().all(|it| it == name || it == "null"))
 }
 
 fn branches(schema: &mut Schema) -> impl Iterator<Item = &mut Value> {

@@ -32,7 +32,10 @@ impl<'a> Place<'a> {
         let takes_single = types.is_empty() || types.iter().any(|name| *name != "array");
         let mut level = 0;
         while level < schemas.len() && schemas.len() < MAX_SUBSCHEMAS {
-            let items = schemas.iter().skip(level).flat_map(|schema| ["items", "prefixItems"].map(|key| schema.get(key)));
+            let items = schemas
+                .iter()
+                .skip(level)
+                .flat_map(|schema| ["items", "prefixItems"].map(|key| schema.get(key)));
             let items = expand(root, items.flatten().flat_map(one_or_many).collect());
             level = schemas.len();
             schemas.extend(items);
@@ -59,7 +62,8 @@ impl<'a> Place<'a> {
 fn expand<'a>(root: &'a Value, mut pending: Vec<&'a Value>) -> Vec<&'a Map<String, Value>> {
     let mut found: Vec<&Map<_, _>> = Vec::new();
     while let Some(next) = pending.pop().filter(|_| found.len() < MAX_SUBSCHEMAS) {
-        let Some(schema) = next.as_object().filter(|it| !found.iter().any(|known| std::ptr::eq(*known, *it))) else {
+        let Some(schema) = next.as_object().filter(|it| !found.iter().any(|known| std::ptr::eq(*known, *it)))
+        else {
             continue;
         };
         found.push(schema);

@@ -57,7 +57,10 @@ pub struct Identity {
 impl Identity {
     /// The user as a caller, in its first tenant.
     pub fn caller(&self) -> Caller {
-        Caller::new(self.user.clone()).in_tenant(self.tenant.clone()).in_groups(self.groups.iter().cloned()).with_claims(self.claims.clone())
+        Caller::new(self.user.clone())
+            .in_tenant(self.tenant.clone())
+            .in_groups(self.groups.iter().cloned())
+            .with_claims(self.claims.clone())
     }
 
     /// The same user with `tenant` first, if it may act there.

@@ -90,7 +90,9 @@ pub mod access {
 
 /// Conditions on a call's arguments, and approval by a person.
 pub mod guard {
-    pub use mullion_guard::{Approval, Condition, ConditionError, Folder, Guard, GuardError, HostPattern, IdentityPart, WholeMatch};
+    pub use mullion_guard::{
+        Approval, Condition, ConditionError, Folder, Guard, GuardError, HostPattern, IdentityPart, WholeMatch,
+    };
 }
 
 /// Where an endpoint keeps its state, and the audit log.
@@ -98,8 +100,8 @@ pub mod guard {
 pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
-        Actor, ApprovalRequest, ApprovalState, AuditFilter, AuditKind, AuditRecord, Cause, ConfigVersion, Digest, Error, Location, RuleId,
-        Store, Verdict,
+        Actor, ApprovalRequest, ApprovalState, AuditFilter, AuditKind, AuditRecord, Cause, ConfigVersion,
+        Digest, Error, Location, RuleId, Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }
@@ -145,15 +147,18 @@ pub use self::decision::explain::Explanation;
 pub use self::endpoint::Endpoint;
 #[cfg(feature = "store")]
 pub use self::endpoint::approvals::{ApprovalError, Approvals};
-pub use self::pipeline::rehearsal::{CallExplanation, CallVerdict};
 pub use self::endpoint::client::{CallResult, Client, ListedTool};
 #[cfg(feature = "http")]
 pub use self::endpoint::http::Http;
 pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
+pub use self::pipeline::rehearsal::{CallExplanation, CallVerdict};
 pub use self::quota::Quota;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
-pub use self::settings::{ActionName, App, ApprovalEvent, ApprovalSettings, AuditSettings, Authorizer, Builtins, Right, Settings, User};
+pub use self::settings::{
+    ActionName, App, ApprovalEvent, ApprovalSettings, AuditSettings, Authorizer, Builtins, Right, Settings,
+    User,
+};
 #[doc(hidden)]
 pub use self::spelling::closest;
 pub use self::startup::EndpointBuilder;

@@ -56,7 +56,8 @@ pub(crate) struct NewGuard {
 }
 
 fn argument(text: &str) -> Result<(String, Condition), String> {
-    let (name, condition) = text.split_once('=').ok_or("write it as NAME = { CONDITION }, such as 'amount = { max = 100 }'")?;
+    let (name, condition) =
+        text.split_once('=').ok_or("write it as NAME = { CONDITION }, such as 'amount = { max = 100 }'")?;
     let condition = match serde_json::from_str::<serde_json::Value>(condition) {
         Ok(json) => Condition::deserialize(json).map_err(|error| error.to_string())?,
         Err(_) => toml::de::ValueDeserializer::parse(condition.trim())

@@ -17,7 +17,11 @@ pub(crate) fn run(command: ApprovalCommand, program: Program) -> Outcome {
         ApprovalCommand::List { user, history, within } => list(gateway, user, within.tenant, history).await,
         ApprovalCommand::Approve(answer) => {
             let request = approvals_of(gateway, &answer).await?.approve(&answer.id).await.map_err(refused)?;
-            output::report(gateway.json, &request, format!("{}\nThe same call now runs, once.", described(&request)))
+            output::report(
+                gateway.json,
+                &request,
+                format!("{}\nThe same call now runs, once.", described(&request)),
+            )
         }
         ApprovalCommand::Reject { answer, reason } => {
             let approvals = approvals_of(gateway, &answer).await?;
@@ -48,11 +52,13 @@ async fn list(gateway: &Gateway, user: Option<Principal>, tenant: Option<Tenant>
 async fn approvals_of(gateway: &Gateway, Answer { id, user, groups }: &Answer) -> Outcome<Approvals> {
     let waiting = gateway.admin(None)?.waiting_approvals().await?;
     let mut tenant = waiting.into_iter().find(|request| request.id == *id).map(|request| request.tenant);
-    let has_tenant_by_token = gateway.loaded.config.issuer_of(user).is_some_and(|issuer| issuer.tenant_claim.is_some());
+    let has_tenant_by_token =
+        gateway.loaded.config.issuer_of(user).is_some_and(|issuer| issuer.tenant_claim.is_some());
     if !has_tenant_by_token && !gateway.admin(tenant.as_ref())?.users()?.contains(user) {
         tenant = None;
     }
-    let caller_args = CallerArgs { user: Some(user.clone()), tenant, groups: groups.clone(), ..CallerArgs::default() };
+    let caller_args =
+        CallerArgs { user: Some(user.clone()), tenant, groups: groups.clone(), ..CallerArgs::default() };
     gateway.endpoint.approvals(&gateway.caller(&caller_args, "cli")?).map_err(refused)
 }
 
@@ -68,7 +74,10 @@ fn described(request: &ApprovalRequest) -> String {
     ];
     lines.extend((!request.cause.is_empty()).then(|| format!("  without approval: {}", request.cause)));
     lines.push(match &request.answered_by {
-        Some(who) => format!("  {state}, answered by {who}{}", request.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default()),
+        Some(who) => format!(
+            "  {state}, answered by {who}{}",
+            request.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default()
+        ),
         None => format!("  {state}, for {approval} until {} UTC", time(request.expires)),
     });
     lines.join("\n")

@@ -9,12 +9,12 @@ use mullion_upstream::credentials::{self, CredentialState, StoredCredential, Vau
 use secrecy::SecretString;
 use serde::Serialize;
 
+use crate::address::Address;
 use crate::args::{Account, CallerArgs, Login, NamedSecret, SecretCommand, SurfaceArgs};
 use crate::config::{AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, OAuthConfig, Per};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Prepared, Program, Start, os_user};
 use crate::output::{self, Table, count, listed, say, tell};
-use crate::address::Address;
 
 /// Well above the longest secret, so that the vault is what refuses one that is too long.
 const MAX_INPUT_BYTES: u64 = 1 << 20;

@@ -12,7 +12,8 @@ use crate::output::{self, Table, tell};
 
 pub(crate) fn run(command: GuardCommand, program: Program) -> Outcome {
     // The app runs, so that a misspelt tool or argument is refused.
-    let start = if let GuardCommand::Add(new) = &command { Start::Inspected(new.app.clone()) } else { Start::None };
+    let start =
+        if let GuardCommand::Add(new) = &command { Start::Inspected(new.app.clone()) } else { Start::None };
     program.run(start, async |gateway| match command {
         GuardCommand::List(place) => {
             let guards = gateway.admin(place.tenant.as_ref())?.guards().await?;
@@ -28,7 +29,8 @@ pub(crate) fn run(command: GuardCommand, program: Program) -> Outcome {
 }
 
 async fn add(gateway: &Gateway, new: NewGuard) -> Outcome {
-    let NewGuard { app, tools, who, except, arguments: given, approvers, confirm, keep_resources, within } = new;
+    let NewGuard { app, tools, who, except, arguments: given, approvers, confirm, keep_resources, within } =
+        new;
     let (count, arguments) = (given.len(), given.into_iter().collect::<indexmap::IndexMap<_, _>>());
     if arguments.len() < count {
         return Err(Failure::usage("an argument is named twice: put its conditions in one table"));
@@ -36,13 +38,25 @@ async fn add(gateway: &Gateway, new: NewGuard) -> Outcome {
     for who in who.iter().chain(&except).chain(approvers.iter().flatten()) {
         note_if_unknown(gateway, who).await?;
     }
-    let guard = GuardConfig { app, tools, who, except, tenant: within.tenant, arguments, approvers, confirm, keep_resources }.guard();
+    let guard = GuardConfig {
+        app,
+        tools,
+        who,
+        except,
+        tenant: within.tenant,
+        arguments,
+        approvers,
+        confirm,
+        keep_resources,
+    }
+    .guard();
     guard.validate().map_err(|error| Failure::usage(error.to_string()))?;
     gateway.wait_for_apps().await;
     let (admin, app) = (gateway.admin(None)?, guard.app.clone());
     let added = stored(gateway, admin.add_guard(guard).await?).await?;
     gateway.note_if_unchecked(&app);
-    let own = admin.guard_warnings(&app)?.into_iter().filter(|warning| warning.ends_with(&added.item.to_string()));
+    let own =
+        admin.guard_warnings(&app)?.into_iter().filter(|warning| warning.ends_with(&added.item.to_string()));
     own.for_each(|warning| tell(format!("warning: {warning}")));
     output::report(gateway.json, &added, format!("Added: {}", added.item))
 }
@@ -55,7 +69,10 @@ async fn stored(gateway: &Gateway, id: i64) -> Outcome<Listed<Guard>> {
 fn table(guards: &[Listed<Guard>]) -> Table {
     let mut table = Table::new(["ID", "GUARD"]);
     for Listed { id, item, .. } in guards {
-        table.row([id.map_or_else(|| item.origin.to_string(), |id| id.to_string()), item.clone().origin("").to_string()]);
+        table.row([
+            id.map_or_else(|| item.origin.to_string(), |id| id.to_string()),
+            item.clone().origin("").to_string(),
+        ]);
     }
     table
 }

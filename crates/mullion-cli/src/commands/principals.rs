@@ -1,7 +1,7 @@
 //! How the commands read and print the users, groups and tenants that they are given.
 
-use mullion::closest;
 use mullion::access::{Principal, Reach};
+use mullion::closest;
 
 use crate::failure::{Failure, Outcome};
 use crate::gateway::Gateway;

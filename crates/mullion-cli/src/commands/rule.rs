@@ -35,12 +35,26 @@ pub(crate) fn run(command: RuleCommand, program: Program) -> Outcome {
 
 fn names_parts(new: &NewRule) -> bool {
     let names_more_than_an_app = new.app.is_some() && (new.tree.is_some() || new.operations.is_some());
-    new.deny && (new.tools.is_some() || new.prompts.is_some() || new.resources.is_some() || names_more_than_an_app)
+    new.deny
+        && (new.tools.is_some() || new.prompts.is_some() || new.resources.is_some() || names_more_than_an_app)
 }
 
 async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
     let is_checked = names_parts(&new);
-    let NewRule { deny, who, app, tools, prompts, resources, keep_resources, tree, keys, operations, within: place, .. } = new;
+    let NewRule {
+        deny,
+        who,
+        app,
+        tools,
+        prompts,
+        resources,
+        keep_resources,
+        tree,
+        keys,
+        operations,
+        within: place,
+        ..
+    } = new;
     let admin = gateway.admin(None)?;
     app.iter().try_for_each(|slug| admin.app(slug).map(drop))?;
     note_if_unknown(gateway, &who).await?;

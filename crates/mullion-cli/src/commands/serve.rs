@@ -3,10 +3,10 @@
 use mullion::store::Location;
 use tokio::net::TcpListener;
 
+use crate::address::Address;
 use crate::args::{CallerArgs, Serve};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, TrustedIssuers};
-use crate::address::Address;
 use crate::site::Site;
 
 pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {

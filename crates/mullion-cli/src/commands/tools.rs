@@ -67,8 +67,13 @@ pub(crate) fn list(caller_args: &CallerArgs, program: Program) -> Outcome {
             table.row([name, hint.to_owned(), one_line(&description, DESCRIPTION_WIDTH)]);
         }
         let tokens = count(prompt_tokens(tools.iter().map(|tool| &*tool.definition)), "token");
-        let content = content_table(&client).await?.map(|content| format!("{content}\n\n")).unwrap_or_default();
-        say(format!("{table}\n\n{content}{} has {}, which cost {tokens}.", caller.user(), count(tools.len(), "tool")))
+        let content =
+            content_table(&client).await?.map(|content| format!("{content}\n\n")).unwrap_or_default();
+        say(format!(
+            "{table}\n\n{content}{} has {}, which cost {tokens}.",
+            caller.user(),
+            count(tools.len(), "tool")
+        ))
     })
 }
 
@@ -90,7 +95,11 @@ async fn as_sent(client: &Client) -> Outcome<List> {
 /// The caller's prompts, resources and templates, if it has any.
 async fn content_table(client: &Client) -> Outcome<Option<Table>> {
     let (mut table, mut is_empty) = (Table::new(["ALSO", "NAME", "DESCRIPTION"]), true);
-    let lists = [("prompt", wire::List::Prompts, "name"), ("resource", wire::List::Resources, "uri"), ("template", wire::List::Templates, "uriTemplate")];
+    let lists = [
+        ("prompt", wire::List::Prompts, "name"),
+        ("resource", wire::List::Resources, "uri"),
+        ("template", wire::List::Templates, "uriTemplate"),
+    ];
     for (kind, list, key) in lists {
         for entry in client.list(list).await? {
             let entry = Object::parse(&entry)?;

@@ -137,13 +137,17 @@ impl Deny {
                 return bad(key, r#"an empty list denies nothing; write ["*"] to deny them all"#);
             }
             if names.is_some() && (self.tree.is_some() || self.keys.is_some() || self.operations.is_some()) {
-                return bad(key, "a rule is about prompts and resources, or about a tree, keys and operations, not both");
+                return bad(
+                    key,
+                    "a rule is about prompts and resources, or about a tree, keys and operations, not both",
+                );
             }
         }
         if self.keep_resources && self.tools.is_none() {
             return bad("keep_resources", r#"it goes with `tools`; for all of them, write tools = ["*"]"#);
         }
-        let (app, prompts, resources) = (self.app.as_ref(), prompts.unwrap_or_default(), resources.unwrap_or_default());
+        let (app, prompts, resources) =
+            (self.app.as_ref(), prompts.unwrap_or_default(), resources.unwrap_or_default());
         let of_content = Rule::denies_of_content(&self.who, app, prompts, resources);
         let mut rules = match self.tools.as_deref() {
             None if !of_content.is_empty() => Vec::new(),

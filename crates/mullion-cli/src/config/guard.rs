@@ -78,11 +78,14 @@ struct ConditionKeys {
 
 impl GuardConfig {
     pub fn guard(&self) -> Guard {
-        let mut guard = Guard::new(self.app.clone()).within(self.tenant.clone().into()).except(self.except.iter().cloned());
+        let mut guard = Guard::new(self.app.clone())
+            .within(self.tenant.clone().into())
+            .except(self.except.iter().cloned());
         guard.tools.clone_from(&self.tools);
         guard.who = self.who.clone().filter(|who| !who.is_everyone());
         guard.arguments.clone_from(&self.arguments);
-        guard.approval = self.approvers.clone().map(Approval::Approvers).or(self.confirm.then_some(Approval::Confirm));
+        guard.approval =
+            self.approvers.clone().map(Approval::Approvers).or(self.confirm.then_some(Approval::Confirm));
         guard.keep_resources = self.keep_resources;
         guard
     }
@@ -91,7 +94,9 @@ impl GuardConfig {
     pub fn problem(&self, at: &KeyPath) -> Option<Problem> {
         if self.confirm && self.approvers.is_some() {
             let help = "to need both, write two guards";
-            return Some(Problem::at_key(&at.join("confirm"), "give `approvers` or `confirm`, not both").help(help));
+            return Some(
+                Problem::at_key(&at.join("confirm"), "give `approvers` or `confirm`, not both").help(help),
+            );
         }
         let error = self.guard().validate().err()?;
         let at = match &error {

@@ -222,7 +222,10 @@ impl Validator<'_> {
             self.problems.extend(guard.problem(&at));
         }
         if self.config.approvals.expires.is_some_and(|expires| expires.0.is_zero()) {
-            self.report(Problem::at_value(&KeyPath::of("approvals").join("expires"), "this time must be above zero"));
+            self.report(Problem::at_value(
+                &KeyPath::of("approvals").join("expires"),
+                "this time must be above zero",
+            ));
         }
     }
 
@@ -232,7 +235,10 @@ impl Validator<'_> {
             if expectation.user.is_user() {
                 self.principal(&at.join("as"), &expectation.user);
             } else {
-                self.report(Problem::at_value(&at.join("as"), "this must be a user").help("put the group in `groups`"));
+                self.report(
+                    Problem::at_value(&at.join("as"), "this must be a user")
+                        .help("put the group in `groups`"),
+                );
             }
             self.principals(&at.join("groups"), &expectation.groups);
         }

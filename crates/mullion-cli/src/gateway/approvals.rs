@@ -32,7 +32,10 @@ pub(super) fn settings(config: &ApprovalsConfig, root: &Url) -> ApprovalSettings
 async fn notify(url: Url, event: ApprovalEvent) {
     let id = event.id.clone();
     let posting = async {
-        let client = reqwest::Client::builder().timeout(NOTIFY_TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()?;
+        let client = reqwest::Client::builder()
+            .timeout(NOTIFY_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none())
+            .build()?;
         client.post(url).json(&Notice { text: text(&event), event }).send().await?.error_for_status()
     };
     if let Err(error) = posting.await {
@@ -41,10 +44,22 @@ async fn notify(url: Url, event: ApprovalEvent) {
     }
 }
 
-fn text(ApprovalEvent { id, state, caller, tenant, tool, needs, answered_by, url, .. }: &ApprovalEvent) -> String {
+fn text(
+    ApprovalEvent { id, state, caller, tenant, tool, needs, answered_by, url, .. }: &ApprovalEvent,
+) -> String {
     // Chats show what stands between backticks as it is, but for `<`, which starts a link or a mention.
-    let quoted = |name: &str| format!("`{}`", name.replace('`', "'").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
-    let call = format!("The call of {} by {} in the tenant {}", quoted(tool), quoted(caller.as_str()), quoted(tenant.as_str()));
+    let quoted = |name: &str| {
+        format!(
+            "`{}`",
+            name.replace('`', "'").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        )
+    };
+    let call = format!(
+        "The call of {} by {} in the tenant {}",
+        quoted(tool),
+        quoted(caller.as_str()),
+        quoted(tenant.as_str())
+    );
     let place = url.as_ref().unwrap_or(id);
     match answered_by {
         Some(who) => format!("{call} was {state} by {}: {place}", quoted(who)),

@@ -16,8 +16,8 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use mullion::closest;
 use mullion::access::{Principal, Slug, Tenant};
+use mullion::closest;
 use mullion::store::Store;
 use mullion::wire::ServerOptions;
 use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
@@ -32,8 +32,8 @@ use self::settings::SettingsBuilder;
 use self::signals::StopSignal;
 pub(crate) use self::vault::locked_credentials;
 use self::watch::FileWatcher;
-use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
 use crate::address::Address;
+use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
 use crate::config::{BuiltInApps, Config, LogFormat};
 use crate::failure::{Failure, Outcome};
 use crate::loader::{ConfigLoader, LoadedConfig};
@@ -318,7 +318,9 @@ impl Gateway {
     /// Says so if what was just stored could not be held against the app's tools.
     pub fn note_if_unchecked(&self, slug: &Slug) {
         if self.endpoint.apps().iter().any(|app| app.slug == *slug && app.actions.is_empty()) {
-            tell(format!("note: `{slug}` lists no tools just now, so the names are unchecked; `mullion check` tells later"));
+            tell(format!(
+                "note: `{slug}` lists no tools just now, so the names are unchecked; `mullion check` tells later"
+            ));
         }
     }
 

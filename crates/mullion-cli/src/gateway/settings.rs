@@ -57,7 +57,8 @@ impl SettingsBuilder {
         self.upstreams.follow(loaded, self.vault.as_ref(), self.confiner.as_ref())?;
         settings = self.apps(self.surface(settings, config), config);
         for (index, table) in config.guard.iter().enumerate() {
-            settings = settings.guard(table.guard().origin(loaded.source.position(&KeyPath::of("guard").join(index))));
+            settings = settings
+                .guard(table.guard().origin(loaded.source.position(&KeyPath::of("guard").join(index))));
         }
         let root = match self.root.clone() {
             Some(root) => root,

@@ -112,7 +112,11 @@ fn registry(endpoint: &Endpoint) -> Registry {
     }
 
     let mut registry = Registry::with_prefix("mullion");
-    registry.register("calls", "Calls, resource reads, prompts and task requests that have ended", CALLS.clone());
+    registry.register(
+        "calls",
+        "Calls, resource reads, prompts and task requests that have ended",
+        CALLS.clone(),
+    );
     let help = "How long the calls took that reached their app";
     registry.register_with_unit("call_duration", help, Unit::Seconds, DURATIONS.clone());
     registry.register("app_state", "1 for each app's state", states);

@@ -58,6 +58,7 @@ struct Cell {
     offered: usize,
     total: usize,
     is_denied: bool,
+    is_guarded: bool,
     is_chosen: bool,
     is_first_in_group: bool,
     label: String,
@@ -184,14 +185,25 @@ impl Cell {
         let (offered, total) = (explanations.iter().filter(|it| it.offered).count(), explanations.len());
         let is_denied = explanations.iter().any(|it| it.denied);
         let denied = if is_denied { ", denied by a rule" } else { "" };
+        let is_guarded = explanations.iter().any(|it| it.guarded);
+        let guarded = if is_guarded { ", under a guard" } else { "" };
         let label = format!(
-            "{}, {}: {offered} of {} offered{denied}",
+            "{}, {}: {offered} of {} offered{denied}{guarded}",
             name(who),
             column.key,
             text::count(total, "action")
         );
         let link = here.with("who", who).with("cell", &column.key);
-        Self { offered, total, is_denied, is_chosen: false, is_first_in_group: false, label, link }
+        Self {
+            offered,
+            total,
+            is_denied,
+            is_guarded,
+            is_chosen: false,
+            is_first_in_group: false,
+            label,
+            link,
+        }
     }
 
     fn class(&self) -> &'static str {

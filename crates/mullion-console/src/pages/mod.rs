@@ -3,6 +3,7 @@
 mod access;
 mod activity;
 mod app;
+mod approvals;
 mod apps;
 mod call;
 mod client_setup;
@@ -45,6 +46,8 @@ pub(crate) fn routes() -> Router<SharedState> {
         .route("/console/activity", get(activity::show))
         .route("/console/tools", get(surface::own))
         .route("/console/call", get(call::show).post(call::make))
+        .route("/console/approvals", get(approvals::list))
+        .route("/console/approvals/{id}", get(approvals::show).post(approvals::answer))
         .route("/console/connections", get(connections::show).post(connections::disconnect))
         .route("/console/client", get(client_setup::show))
         .route("/console/{*other}", any(async || Problem::not_found("the console has no such page")))

@@ -5,6 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use mullion::access::Principal;
+use mullion::guard::Guard;
 use mullion::surface::parse_name;
 use mullion::wire::Object;
 use mullion::{Caller, Client, Form, ListedTool};
@@ -40,6 +41,8 @@ struct Surface {
     apps: Paged<AppCost>,
     largest_app: usize,
     tools: Paged<ToolCard>,
+    /// The guards that cover the caller. Only an administrator is shown them.
+    guards: Vec<Guard>,
 }
 
 pub(super) struct ToolCard {
@@ -77,7 +80,9 @@ pub(super) async fn of_anyone(
             let is_known = !caller.groups().is_empty()
                 || caller == viewer.caller
                 || admin.knows(caller.principal()).await?;
-            (!is_known, surface(state, caller, here.clone(), &request).await)
+            let guards = admin.guards_of(&caller).await?;
+            let surface = surface(state, caller, here.clone(), &request).await;
+            (!is_known, surface.map(|surface| Surface { guards, ..surface }))
         }
         Err(problem) => (false, Err(problem)),
     };
@@ -137,6 +142,7 @@ async fn surface(
         Ok(Surface {
             caller,
             form,
+            guards: Vec::new(),
             totals: lists.into_iter().map(|(form, tools)| (form, tools.map(total))).collect(),
             largest_app: apps.first().map_or(0, |cost| cost.tokens),
             apps: Paged::new(apps, APPS_IN_CHART, "app", &here, "apps"),

@@ -5,6 +5,7 @@
 mod access;
 mod account;
 mod activity;
+mod approvals;
 mod apps;
 mod browser;
 mod chromium;

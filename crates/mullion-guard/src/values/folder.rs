@@ -25,7 +25,8 @@ impl Folder {
 /// The first is empty for a path from the root, and a drive's otherwise.
 fn segments(path: &str) -> impl Iterator<Item = &str> {
     let all = path.split('/').enumerate();
-    all.filter(|(position, segment)| *position == 0 || !matches!(*segment, "" | ".")).map(|(_, segment)| segment)
+    all.filter(|(position, segment)| *position == 0 || !matches!(*segment, "" | "."))
+        .map(|(_, segment)| segment)
 }
 
 /// Two slashes would name another machine on Windows.
@@ -71,7 +72,9 @@ impl FromStr for Folder {
         if is_absolute(text) && is_plain(text) && !text.contains('*') {
             return Ok(Self(text.to_owned()));
         }
-        Err(format!("{text:?} is no folder: write an absolute path with forward slashes, and with no `..`, `~` or `*`"))
+        Err(format!(
+            "{text:?} is no folder: write an absolute path with forward slashes, and with no `..`, `~` or `*`"
+        ))
     }
 }
 

@@ -22,16 +22,21 @@ impl HostPattern {
             let authority = rest.split(['/', '?', '#']).next()?;
             scheme.eq_ignore_ascii_case(url.scheme()).then_some(authority)
         });
-        let is_plain = authority.is_some_and(|it| !it.is_empty() && it.is_ascii() && !it.contains(['@', '\\', '%', ' ']))
+        let is_plain = authority
+            .is_some_and(|it| !it.is_empty() && it.is_ascii() && !it.contains(['@', '\\', '%', ' ']))
             && !text.contains(char::is_control);
-        is_plain && matches!(url.scheme(), "http" | "https") && patterns.iter().any(|pattern| pattern.matches(&url))
+        is_plain
+            && matches!(url.scheme(), "http" | "https")
+            && patterns.iter().any(|pattern| pattern.matches(&url))
     }
 
     fn matches(&self, url: &Url) -> bool {
         let is_host = match (&self.host, url.host()) {
             (Host::Domain(own), Some(Host::Domain(given))) => {
                 let below = given.strip_suffix('.').unwrap_or(given).strip_suffix(own.as_str());
-                below.is_some_and(|below| if self.is_wildcard { below.len() > 1 && below.ends_with('.') } else { below.is_empty() })
+                below.is_some_and(|below| {
+                    if self.is_wildcard { below.len() > 1 && below.ends_with('.') } else { below.is_empty() }
+                })
             }
             (own, given) => given.is_some_and(|given| given == *own),
         };
@@ -43,7 +48,11 @@ impl FromStr for HostPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let invalid = || format!("{text:?} is no host: write one such as `example.com` or `*.example.com`, with no scheme or path");
+        let invalid = || {
+            format!(
+                "{text:?} is no host: write one such as `example.com` or `*.example.com`, with no scheme or path"
+            )
+        };
         let name = text.strip_prefix("*.").unwrap_or(text);
         let is_wildcard = name.len() != text.len();
         let (name, port) = match name.rsplit_once(':').filter(|_| !name.ends_with(']')) {

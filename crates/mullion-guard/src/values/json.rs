@@ -44,7 +44,9 @@ pub(crate) fn members(json: &RawValue) -> Option<Members<'_>> {
         }
     }
 
-    json.get().starts_with('{').then(|| serde_json::Deserializer::from_str(json.get()).deserialize_map(MembersVisitor).ok())?
+    json.get()
+        .starts_with('{')
+        .then(|| serde_json::Deserializer::from_str(json.get()).deserialize_map(MembersVisitor).ok())?
 }
 
 /// Whether `json` is the value `expected`. Numbers are compared exactly, and the order of keys does not count.
@@ -52,13 +54,17 @@ pub(crate) fn equals(json: &RawValue, expected: &Value) -> bool {
     match expected {
         Value::Null => json.get() == "null",
         Value::Bool(flag) => json.get() == if *flag { "true" } else { "false" },
-        Value::Number(number) => Decimal::parse(json.get()).is_some_and(|given| Some(given) == Decimal::of(number)),
+        Value::Number(number) => {
+            Decimal::parse(json.get()).is_some_and(|given| Some(given) == Decimal::of(number))
+        }
         Value::String(expected) => text(json).is_some_and(|given| given == *expected),
         Value::Array(expected) => items(json).is_some_and(|given| {
-            given.len() == expected.len() && given.iter().zip(expected).all(|(item, expected)| equals(item, expected))
+            given.len() == expected.len()
+                && given.iter().zip(expected).all(|(item, expected)| equals(item, expected))
         }),
         Value::Object(expected) => members(json).is_some_and(|given| {
-            let has = |(key, expected)| given.iter().any(|(name, value)| name == key && equals(value, expected));
+            let has =
+                |(key, expected)| given.iter().any(|(name, value)| name == key && equals(value, expected));
             given.len() == expected.len() && expected.iter().all(has)
         }),
     }

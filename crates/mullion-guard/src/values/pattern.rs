@@ -26,7 +26,10 @@ impl FromStr for WholeMatch {
         let anchored = Regex::new(source).and_then(|_| Regex::new(&format!(r"\A(?:{source})\z")));
         let anchored = anchored.map_err(|error| {
             let why = error.to_string();
-            format!("{source:?} is no regular expression: {}", why.lines().last().unwrap_or_default().trim_start_matches("error: "))
+            format!(
+                "{source:?} is no regular expression: {}",
+                why.lines().last().unwrap_or_default().trim_start_matches("error: ")
+            )
         })?;
         Ok(Self { source: source.to_owned(), anchored })
     }

@@ -24,11 +24,18 @@ fn condition() -> impl Strategy<Value = Value> {
 }
 
 fn field() -> impl Strategy<Value = Value> {
-    select(vec![json!({}), json!({ "type": "string" }), json!({ "type": "integer", "maximum": 3 }), json!({ "enum": ["a", "b", 1, 4] })])
+    select(vec![
+        json!({}),
+        json!({ "type": "string" }),
+        json!({ "type": "integer", "maximum": 3 }),
+        json!({ "enum": ["a", "b", 1, 4] }),
+    ])
 }
 
 fn is_shown_as_allowed(field: &Value, value: &Value) -> bool {
-    let within = |key, holds: fn(&i64, &i64) -> bool| field[key].as_i64().is_none_or(|bound| value.as_i64().is_some_and(|it| holds(&it, &bound)));
+    let within = |key, holds: fn(&i64, &i64) -> bool| {
+        field[key].as_i64().is_none_or(|bound| value.as_i64().is_some_and(|it| holds(&it, &bound)))
+    };
     field["enum"].as_array().is_none_or(|allowed| allowed.contains(value))
         && within("minimum", i64::ge)
         && within("maximum", i64::le)
@@ -41,13 +48,21 @@ fn the_schema_shows_as_allowed_exactly_what_the_action_takes_and_every_guard_pas
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let law = |(own, conditions): (Value, Vec<Value>)| {
         let schema = object(json!({ "it": own }));
-        let guards: Vec<_> = conditions.iter().map(|it| guard(json!({ "it": it })).fit(&schema).unwrap()).collect();
+        let guards: Vec<_> =
+            conditions.iter().map(|it| guard(json!({ "it": it })).fit(&schema).unwrap()).collect();
         let mut narrowed = schema.clone();
         guards.iter().for_each(|fitted| fitted.narrow(&mut narrowed));
         for value in values() {
-            let passes = guards.iter().all(|fitted| failures(fitted, &json!({ "it": value }).to_string()).is_empty());
+            let passes =
+                guards.iter().all(|fitted| failures(fitted, &json!({ "it": value }).to_string()).is_empty());
             let is_shown = is_shown_as_allowed(&narrowed["properties"]["it"], &value);
-            prop_assert_eq!(is_shown, passes && is_shown_as_allowed(&own, &value), "{} in {}", value, narrowed);
+            prop_assert_eq!(
+                is_shown,
+                passes && is_shown_as_allowed(&own, &value),
+                "{} in {}",
+                value,
+                narrowed
+            );
         }
         Ok(())
     };

@@ -18,7 +18,8 @@ fn a_schema_shows_what_may_be_passed() {
         "owner": { "type": "string" },
         "force": { "type": "boolean" },
     }));
-    (schema["required"], schema["$defs"]) = (json!(["owner"]), json!({ "State": { "enum": ["open", "closed"] } }));
+    (schema["required"], schema["$defs"]) =
+        (json!(["owner"]), json!({ "State": { "enum": ["open", "closed"] } }));
     let conditions = json!({
         "repo": { "one_of": ["a", "b", 3] },
         "state": { "none_of": ["CLOSED"] },

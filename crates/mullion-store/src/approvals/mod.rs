@@ -30,7 +30,12 @@ pub enum Submission {
 impl Store {
     /// Stores `request`, unless one counts for the same `call`: a digest of all that an approval is for.
     #[doc(hidden)]
-    pub async fn submit_approval(&self, actor: &Actor, call: &str, request: &ApprovalRequest) -> Result<Submission> {
+    pub async fn submit_approval(
+        &self,
+        actor: &Actor,
+        call: &str,
+        request: &ApprovalRequest,
+    ) -> Result<Submission> {
         if let Some(known) = live(&mut self.db().reader(), call).await? {
             return Ok(Submission::Known(known.into()));
         }
@@ -75,13 +80,20 @@ impl Store {
 
     /// Approves or rejects a request, and gives it as it then is. `None` unless it was waiting.
     #[doc(hidden)]
-    pub async fn answer_approval(&self, actor: &Actor, id: &str, is_approved: bool, reason: Option<&str>) -> Result<Option<ApprovalRequest>> {
+    pub async fn answer_approval(
+        &self,
+        actor: &Actor,
+        id: &str,
+        is_approved: bool,
+        reason: Option<&str>,
+    ) -> Result<Option<ApprovalRequest>> {
         let answer = format!(
             "UPDATE mullion_approvals SET state = $2, answered_by = $3, reason = $4
             WHERE id = $1 AND state = 'waiting' AND expires > $5 RETURNING {COLUMNS}"
         );
         let state = if is_approved { ApprovalState::Approved } else { ApprovalState::Rejected };
-        let values = [Arg::Text(id), Arg::Text(state.as_str()), Arg::Text(&actor.who), Arg::MaybeText(reason), now()];
+        let values =
+            [Arg::Text(id), Arg::Text(state.as_str()), Arg::Text(&actor.who), Arg::MaybeText(reason), now()];
         let mut transaction = self.db().begin_write().await?;
         let Some(row) = transaction.optional(AssertSqlSafe(answer), &values).await? else { return Ok(None) };
         let request = ApprovalRequest { state, ..ApprovalRequest::decode(&row)? };
@@ -110,7 +122,13 @@ impl Store {
             return Ok(None);
         }
         let select = AssertSqlSafe(format!("SELECT {COLUMNS} FROM mullion_approvals WHERE id = $1"));
-        self.db().reader().optional(select, &[Arg::Text(id)]).await?.as_ref().map(ApprovalRequest::decode).transpose()
+        self.db()
+            .reader()
+            .optional(select, &[Arg::Text(id)])
+            .await?
+            .as_ref()
+            .map(ApprovalRequest::decode)
+            .transpose()
     }
 
     /// The newest `limit` requests of a tenant, or of all, that `is_wanted`: those that wait, or else the others.
@@ -131,7 +149,11 @@ impl Store {
         let values = [Arg::MaybeText(tenant.map(Tenant::as_str)), now()];
         let reading = session.each(AssertSqlSafe(select), &values, |row| {
             found.extend(Some(ApprovalRequest::decode(&row)?).filter(&is_wanted));
-            Ok(if found.len() < limit { std::ops::ControlFlow::Continue(()) } else { std::ops::ControlFlow::Break(()) })
+            Ok(if found.len() < limit {
+                std::ops::ControlFlow::Continue(())
+            } else {
+                std::ops::ControlFlow::Break(())
+            })
         });
         reading.await?;
         Ok(found)
@@ -140,13 +162,23 @@ impl Store {
     /// Deletes the requests that expired before `time`.
     #[doc(hidden)]
     pub async fn prune_approvals(&self, time: Timestamp) -> Result<u64> {
-        self.db().writer().run("DELETE FROM mullion_approvals WHERE expires < $1", &[Arg::Int(time.as_millisecond())]).await
+        self.db()
+            .writer()
+            .run("DELETE FROM mullion_approvals WHERE expires < $1", &[Arg::Int(time.as_millisecond())])
+            .await
     }
 }
 
 async fn live(session: &mut Session<'_>, call: &str) -> Result<Option<ApprovalRequest>> {
-    let select = format!("SELECT {COLUMNS} FROM mullion_approvals WHERE call_digest = $1 AND state <> 'used' AND expires > $2");
-    session.optional(AssertSqlSafe(select), &[Arg::Text(call), now()]).await?.as_ref().map(ApprovalRequest::decode).transpose()
+    let select = format!(
+        "SELECT {COLUMNS} FROM mullion_approvals WHERE call_digest = $1 AND state <> 'used' AND expires > $2"
+    );
+    session
+        .optional(AssertSqlSafe(select), &[Arg::Text(call), now()])
+        .await?
+        .as_ref()
+        .map(ApprovalRequest::decode)
+        .transpose()
 }
 
 fn now() -> Arg<'static> {

@@ -99,7 +99,9 @@ pub struct NewApproval {
 impl ApprovalRequest {
     /// A request that waits from now on, under a new id.
     #[doc(hidden)]
-    pub fn new(NewApproval { tenant, caller, app, tool, arguments, approval, cause, expires }: NewApproval) -> Result<Self> {
+    pub fn new(
+        NewApproval { tenant, caller, app, tool, arguments, approval, cause, expires }: NewApproval,
+    ) -> Result<Self> {
         Ok(Self {
             id: hex::encode(random::<8>()?),
             tenant,

@@ -184,7 +184,9 @@ impl State {
                 Arc::make_mut(&mut rule).set_by = set_by;
                 self.rules.insert(id, rule);
             }
-            StateRecord::Guard(id, guard) => _ = self.app_mut(guard.app.clone()).guards.insert(id, (guard, set_by)),
+            StateRecord::Guard(id, guard) => {
+                _ = self.app_mut(guard.app.clone()).guards.insert(id, (guard, set_by))
+            }
             StateRecord::Key(key) => _ = self.keys.insert(key.id.clone(), key),
             StateRecord::UserTenant(user, tenant) => _ = self.user_mut(user).tenants.insert(tenant, set_by),
             StateRecord::Declaration(user, declaration) => {

@@ -5,7 +5,10 @@ use mullion_store::*;
 
 use crate::database::TestDatabase;
 
-on_each_database!(racing_repeats_make_one_request_and_use_its_approval_once, waiting_requests_are_bounded_and_expire);
+on_each_database!(
+    racing_repeats_make_one_request_and_use_its_approval_once,
+    waiting_requests_are_bounded_and_expire
+);
 
 async fn submit(store: &Store, call: &str, lifetime: SignedDuration) -> Submission {
     let new = NewApproval {
@@ -13,12 +16,18 @@ async fn submit(store: &Store, call: &str, lifetime: SignedDuration) -> Submissi
         caller: "clerk".parse().unwrap(),
         app: "billing".parse().unwrap(),
         tool: "billing_refund".into(),
-        arguments: serde_json::value::RawValue::from_string(r#"{"n":18446744073709551616,"a":"\u0000"}"#.into()).unwrap(),
+        arguments: serde_json::value::RawValue::from_string(
+            r#"{"n":18446744073709551616,"a":"\u0000"}"#.into(),
+        )
+        .unwrap(),
         approval: Approval::Confirm,
         cause: String::new(),
         expires: Timestamp::now() + lifetime,
     };
-    store.submit_approval(&Actor::new("clerk", "test"), call, &ApprovalRequest::new(new).unwrap()).await.unwrap()
+    store
+        .submit_approval(&Actor::new("clerk", "test"), call, &ApprovalRequest::new(new).unwrap())
+        .await
+        .unwrap()
 }
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -28,7 +37,9 @@ async fn racing_repeats_make_one_request_and_use_its_approval_once(database: &Te
     let racing = || replicas.iter().cycle().take(50);
     let submitted = join_all(racing().map(|store| submit(store, "call", HOUR))).await;
     assert_eq!(submitted.iter().filter(|it| matches!(it, Submission::New)).count(), 1);
-    let [request] = &replicas[0].approvals(None, true, 10, |_| true).await.unwrap()[..] else { panic!("not one") };
+    let [request] = &replicas[0].approvals(None, true, 10, |_| true).await.unwrap()[..] else {
+        panic!("not one")
+    };
     assert_eq!(request.arguments.get(), r#"{"n":18446744073709551616,"a":"\u0000"}"#);
 
     let (ids, lead) = ([request.id.as_str()], Actor::new("lead", "test"));
@@ -47,7 +58,9 @@ async fn waiting_requests_are_bounded_and_expire(database: &TestDatabase) {
     submit(&store, "0", -HOUR).await;
     let [expired] = &store.approvals(None, false, 10, |_| true).await.unwrap()[..] else { panic!("not one") };
     assert_eq!(expired.state, ApprovalState::Expired);
-    assert!(store.answer_approval(&Actor::new("lead", "test"), &expired.id, true, None).await.unwrap().is_none());
+    assert!(
+        store.answer_approval(&Actor::new("lead", "test"), &expired.id, true, None).await.unwrap().is_none()
+    );
     for call in 0..MAX_WAITING_APPROVALS {
         assert!(matches!(submit(&store, &call.to_string(), HOUR).await, Submission::New));
     }

@@ -27,7 +27,11 @@ impl Admin {
     /// The stored denies that match nothing in the apps as they are now.
     pub async fn ineffective_rules(&self) -> Result<Vec<String>> {
         let (snapshot, rules) = (self.snapshot()?, self.rules().await?);
-        Ok(rules.iter().filter(|rule| rule.stored).filter_map(|rule| ineffective::deny(&rule.item, &snapshot)).collect())
+        Ok(rules
+            .iter()
+            .filter(|rule| rule.stored)
+            .filter_map(|rule| ineffective::deny(&rule.item, &snapshot))
+            .collect())
     }
 
     /// Refuses a rule that would silently do nothing.

@@ -7,6 +7,7 @@ use mullion_guard::{Approval, Guard};
 use mullion_store::{ApprovalRequest, Change, Outcome, RuleId};
 
 use super::{Admin, AdminError, Listed, Result};
+use crate::caller::Caller;
 use crate::catalogue::AppGuards;
 use crate::endpoint::approvals::MAX_LISTED;
 
@@ -18,7 +19,10 @@ impl Admin {
         let declared = writer.settings.guards.iter().map(|guard| (guard, None));
         let stored = writer.stored.state.apps.values().flat_map(|app| &app.guards);
         let all = declared.chain(stored.map(|(id, (guard, set_by))| (guard, Some((*id, *set_by)))));
-        let is_shown = |guard: &Guard| view.shows_app(&guard.app) && view.shows(guard.who.as_ref().unwrap_or(&Principal::everyone()), &guard.reach);
+        let is_shown = |guard: &Guard| {
+            view.shows_app(&guard.app)
+                && view.shows(guard.who.as_ref().unwrap_or(&Principal::everyone()), &guard.reach)
+        };
         let listed = all.filter(|(guard, _)| is_shown(guard)).map(|(guard, stored)| {
             let mut guard = Guard::clone(guard);
             guard.except.retain(|who| view.shows_name(who));
@@ -26,9 +30,19 @@ impl Admin {
                 approvers.retain(|who| view.shows_name(who));
             }
             let reach = guard.reach.clone();
-            Listed { id: stored.map(|(id, _)| id), ..self.listed(guard, &reach, stored.map(|(_, set_by)| set_by)) }
+            Listed {
+                id: stored.map(|(id, _)| id),
+                ..self.listed(guard, &reach, stored.map(|(_, set_by)| set_by))
+            }
         });
         Ok(listed.collect())
+    }
+
+    /// Those of the [guards](Self::guards) that cover `caller`.
+    pub async fn guards_of(&self, caller: &Caller) -> Result<Vec<Guard>> {
+        let (snapshot, shown) = (self.snapshot()?, self.guards().await?);
+        let subject = snapshot.subject(caller);
+        Ok(shown.into_iter().map(|listed| listed.item).filter(|guard| guard.covers(&subject)).collect())
     }
 
     /// Stores a guard, and gives its number. One for the whole cluster counts within reach.
@@ -38,12 +52,16 @@ impl Admin {
         let guard = if guard.reach == Reach::Cluster { guard.within(self.reach.clone()) } else { guard };
         self.require(&guard.reach)?;
         guard.validate().map_err(|error| AdminError::Invalid(error.to_string()))?;
-        let approvers = if let Some(Approval::Approvers(approvers)) = &guard.approval { &approvers[..] } else { &[] };
+        let approvers =
+            if let Some(Approval::Approvers(approvers)) = &guard.approval { &approvers[..] } else { &[] };
         for who in guard.who.iter().chain(&guard.except).chain(approvers).filter(|who| !who.is_everyone()) {
             self.check_principal(who).await?;
         }
         if let Some(app) = self.record(&guard.app)?.readiness.ready()
-            && let Some(problem) = AppGuards::new(app, [Arc::new(guard.clone())]).all().iter().find_map(|it| it.problems().next())
+            && let Some(problem) = AppGuards::new(app, [Arc::new(guard.clone())])
+                .all()
+                .iter()
+                .find_map(|it| it.problems().next())
         {
             return Err(AdminError::Invalid(problem));
         }
@@ -71,6 +89,13 @@ impl Admin {
     pub async fn waiting_approvals(&self) -> Result<Vec<ApprovalRequest>> {
         self.snapshot()?;
         Ok(self.store.approvals(self.reach.tenant(), true, MAX_LISTED, |_| true).await?)
+    }
+
+    /// The request with this id, if it is within reach.
+    pub async fn approval(&self, id: &str) -> Result<ApprovalRequest> {
+        self.snapshot()?;
+        let request = self.store.approval(id).await?.filter(|request| self.reach.includes(&request.tenant));
+        Ok(request.ok_or_else(|| mullion_store::Error::NotFound("request with that id".to_owned()))?)
     }
 
     /// The newest `limit` requests within reach that were answered or have expired.

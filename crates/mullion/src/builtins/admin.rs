@@ -228,7 +228,10 @@ async fn add_member(CallerAdmin(admin): CallerAdmin, Member { group, who }: Memb
     done(admin.add_member(named(&group)?, who).await)
 }
 
-async fn deny(CallerAdmin(admin): CallerAdmin, Deny { who, app, tools, prompts, resources }: Deny) -> Result<Output, ToolError> {
+async fn deny(
+    CallerAdmin(admin): CallerAdmin,
+    Deny { who, app, tools, prompts, resources }: Deny,
+) -> Result<Output, ToolError> {
     if tools.as_ref().is_some_and(Vec::is_empty) {
         return Err(ToolError::new("`tools` is empty; leave it out to deny them all"));
     }

@@ -153,5 +153,8 @@ fn hits(access: &AccessContext, query: Query, limit: usize) -> Vec<String> {
     let apps = access.all_allowed();
     let scopes: Vec<_> = apps.iter().map(|(app, allowed)| (app.index(), allowed)).collect();
     let hits = mullion_search::search(&query, &scopes, limit).into_iter();
-    hits.filter_map(|hit| Some(access.shown(&apps.get(hit.scope)?.0).catalog.hit(ActionId::new(hit.document)))).collect()
+    hits.filter_map(|hit| {
+        Some(access.shown(&apps.get(hit.scope)?.0).catalog.hit(ActionId::new(hit.document)))
+    })
+    .collect()
 }

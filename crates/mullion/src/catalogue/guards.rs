@@ -44,11 +44,15 @@ pub(crate) enum Coverage<'a> {
 
 impl AppGuards {
     pub fn new(app: &Arc<CompiledApp>, guards: impl IntoIterator<Item = Arc<Guard>>) -> Self {
-        let schemas: Vec<_> = app.listed_tools().map(|action| (action.name(), input_schema(action))).collect();
+        let schemas: Vec<_> =
+            app.listed_tools().map(|action| (action.name(), input_schema(action))).collect();
         let guards: Vec<_> = guards.into_iter().map(|guard| FittedGuard::new(guard, app, &schemas)).collect();
         let mut by_principal = HashMap::<_, Vec<_>>::default();
         for (position, fitted) in guards.iter().enumerate() {
-            by_principal.entry(fitted.guard.who.clone().unwrap_or_else(Principal::everyone)).or_default().push(position);
+            by_principal
+                .entry(fitted.guard.who.clone().unwrap_or_else(Principal::everyone))
+                .or_default()
+                .push(position);
         }
         Self { guards, by_principal, app: app.clone(), narrowed: Cache::new(NARROWED_APPS) }
     }
@@ -85,21 +89,34 @@ impl AppGuards {
     /// What works, but may not be meant: actions that a guard withholds, and arguments that look like guarded ones.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        let actions: Vec<_> = self.app.catalog.actions().map(|(_, it)| (it.name(), argument_names(&input_schema(it)))).collect();
+        let actions: Vec<_> = self
+            .app
+            .catalog
+            .actions()
+            .map(|(_, it)| (it.name(), argument_names(&input_schema(it))))
+            .collect();
         for fitted in self.guards.iter().filter(|fitted| fitted.problems().next().is_none()) {
             let guard = &fitted.guard;
             let covered = || actions.iter().filter(|(name, _)| guard.covers_tool(name));
-            let withheld: Vec<_> = covered().map(|(name, _)| *name).filter(|name| !fitted.actions.contains_key(*name)).collect();
+            let withheld: Vec<_> =
+                covered().map(|(name, _)| *name).filter(|name| !fitted.actions.contains_key(*name)).collect();
             if !withheld.is_empty() {
-                warnings.push(format!("a guard withholds {}, which have none of its arguments: {guard}", withheld.join(", ")));
+                warnings.push(format!(
+                    "a guard withholds {}, which have none of its arguments: {guard}",
+                    withheld.join(", ")
+                ));
             }
             let similar = covered().flat_map(|(action, names)| {
-                let is_similar = |name: &&String| !guard.arguments.contains_key(*name) && resembles_guarded(name, guard);
+                let is_similar =
+                    |name: &&String| !guard.arguments.contains_key(*name) && resembles_guarded(name, guard);
                 names.iter().filter(is_similar).map(move |name| format!("`{name}` of {action}"))
             });
             let similar: Vec<_> = similar.collect();
             if !similar.is_empty() {
-                warnings.push(format!("a guard does not check {}, which look like its arguments: {guard}", similar.join(", ")));
+                warnings.push(format!(
+                    "a guard does not check {}, which look like its arguments: {guard}",
+                    similar.join(", ")
+                ));
             }
         }
         warnings
@@ -109,15 +126,20 @@ impl AppGuards {
 impl FittedGuard {
     fn new(guard: Arc<Guard>, app: &CompiledApp, schemas: &[(&str, Value)]) -> Self {
         let covered = || schemas.iter().filter(|(name, _)| guard.covers_tool(name));
-        let actions: HashMap<_, _> = covered().filter_map(|(name, schema)| Some(((*name).into(), guard.fit(schema)?))).collect();
+        let actions: HashMap<_, _> =
+            covered().filter_map(|(name, schema)| Some(((*name).into(), guard.fit(schema)?))).collect();
         let unknown_tool = guard.tools.iter().flatten().find_map(|pattern| {
             Some(format!("`{pattern}` matches no tool: {}", no_tool(&pattern.clone().into(), &[app])?))
         });
         let is_known = |name: &String| actions.values().any(|fitted| fitted.arguments().contains(name));
         let unknown_argument = guard.validate().err().map(|error| error.to_string()).or_else(|| {
-            let name = guard.arguments.keys().find(|name| !is_known(name)).filter(|_| unknown_tool.is_none())?;
+            let name =
+                guard.arguments.keys().find(|name| !is_known(name)).filter(|_| unknown_tool.is_none())?;
             let known: Vec<_> = covered().flat_map(|(_, schema)| argument_names(schema)).collect();
-            Some(format!("no tool that it covers has the argument `{name}`{}", did_you_mean(name, known.iter().map(String::as_str))))
+            Some(format!(
+                "no tool that it covers has the argument `{name}`{}",
+                did_you_mean(name, known.iter().map(String::as_str))
+            ))
         });
         Self { guard, actions, unknown_tool, unknown_argument }
     }
@@ -140,7 +162,10 @@ impl FittedGuard {
 }
 
 fn input_schema(action: &Action) -> Value {
-    Object::parse(action.definition()).ok().and_then(|definition| definition.read("inputSchema")).unwrap_or_default()
+    Object::parse(action.definition())
+        .ok()
+        .and_then(|definition| definition.read("inputSchema"))
+        .unwrap_or_default()
 }
 
 /// The action as `guards` show it, if that differs.
@@ -149,7 +174,9 @@ fn narrow(action: &Action, guards: &[&FittedGuard]) -> Option<Action> {
     for guard in guards {
         let Coverage::Checks(fitted) = guard.coverage(action.name()) else { continue };
         match &guard.guard.approval {
-            _ if !fitted.arguments().is_empty() => fitted.narrow(schema.get_or_insert_with(|| input_schema(action))),
+            _ if !fitted.arguments().is_empty() => {
+                fitted.narrow(schema.get_or_insert_with(|| input_schema(action)))
+            }
             Some(Approval::Confirm) => notes.push("The user is asked to confirm each call."),
             _ => notes.push("Each call waits for a person's approval."),
         }
@@ -165,7 +192,8 @@ fn narrow(action: &Action, guards: &[&FittedGuard]) -> Option<Action> {
 
 /// Whether an argument's name suggests that it holds the same kind of thing as one that `guard` checks.
 fn resembles_guarded(name: &str, guard: &Guard) -> bool {
-    const PATHS: [&str; 10] = ["path", "file", "dir", "folder", "source", "destination", "src", "dest", "target", "cwd"];
+    const PATHS: [&str; 10] =
+        ["path", "file", "dir", "folder", "source", "destination", "src", "dest", "target", "cwd"];
     const URLS: [&str; 6] = ["url", "uri", "host", "link", "endpoint", "proxy"];
     let last = |name: &str| name.rsplit('.').next().unwrap_or_default().to_lowercase();
     let name = last(name);

@@ -141,21 +141,35 @@ fn no_content(target: &Target, apps: &[&CompiledApp]) -> Option<String> {
             let prompts = || contents().flat_map(|content| &content.prompts);
             let why = match prompts().find(|(wire_name, _)| keys.contains(wire_name)) {
                 _ if prompts().any(|(_, prompt)| keys.contains(&prompt.local)) => return None,
-                Some((wire_name, prompt)) => format!("use local names, such as `{}` for `{wire_name}`", prompt.local),
-                None => format!("there is no such prompt{}", did_you_mean(keys.representative(), prompts().map(|(_, it)| it.local.as_str()))),
+                Some((wire_name, prompt)) => {
+                    format!("use local names, such as `{}` for `{wire_name}`", prompt.local)
+                }
+                None => format!(
+                    "there is no such prompt{}",
+                    did_you_mean(keys.representative(), prompts().map(|(_, it)| it.local.as_str()))
+                ),
             };
             Some(why)
         }
         Target::Resources(_, keys) => {
-            let uris = || contents().flat_map(|it| it.resources.keys().chain(it.templates.keys())).map(String::as_str);
+            let uris = || {
+                contents().flat_map(|it| it.resources.keys().chain(it.templates.keys())).map(String::as_str)
+            };
             let given = keys.representative();
             let may_be_unlisted = contents().any(|it| !it.unlisted.is_empty() && it.lists_nothing());
-            if may_be_unlisted || uris().any(|uri| keys.contains(uri)) || contents().any(|it| it.template_for(given).is_some()) {
+            if may_be_unlisted
+                || uris().any(|uri| keys.contains(uri))
+                || contents().any(|it| it.template_for(given).is_some())
+            {
                 return None;
             }
-            let is_near = |uri: &&str| strsim::osa_distance(uri, given) <= 2 && !given.ends_with(|last: char| last.is_ascii_digit());
+            let is_near = |uri: &&str| {
+                strsim::osa_distance(uri, given) <= 2 && !given.ends_with(|last: char| last.is_ascii_digit())
+            };
             match uris().find(is_near) {
-                Some(uri) if matches!(keys, Keys::Key(_)) => Some(format!("there is no such resource; did you mean `{uri}`?")),
+                Some(uri) if matches!(keys, Keys::Key(_)) => {
+                    Some(format!("there is no such resource; did you mean `{uri}`?"))
+                }
                 _ if contents().any(|it| it.lists_scheme_of(given)) => None,
                 _ => Some("no resource has a URI like that".to_owned()),
             }

@@ -125,7 +125,9 @@ impl AccessContext {
                     Item::Resource(uri) => Some(ContentName::Resource(uri)),
                     _ => None,
                 };
-                if let Some(rule) = name.and_then(|name| self.snapshot.policy.content_deny(&self.subject, slug, name)) {
+                if let Some(rule) =
+                    name.and_then(|name| self.snapshot.policy.content_deny(&self.subject, slug, name))
+                {
                     return Verdict::Roles(Decision::Withheld(Refusal::Denied { rule, binding: None }));
                 }
                 let granted = self.decide_by_content_role(app, slug, content_role, item);
@@ -280,14 +282,23 @@ impl AccessContext {
         if !granted.is_offered() {
             return granted;
         }
-        let guard = self.guards_of(app).find(|it| !it.guard.keep_resources).filter(|_| !matches!(item, Item::Lists));
-        let by_guard = guard.map(|it| Verdict::Guarded { guard: &it.guard, why: "no condition reaches resources and prompts" });
+        let guard =
+            self.guards_of(app).find(|it| !it.guard.keep_resources).filter(|_| !matches!(item, Item::Lists));
+        let by_guard = guard.map(|it| Verdict::Guarded {
+            guard: &it.guard,
+            why: "no condition reaches resources and prompts",
+        });
         let by_authorizer = || {
             self.snapshot.host.authorizer.as_ref()?;
             let tools = policy.app(slug)?.manifest().tools.iter().zip(app.catalog.actions());
-            let mut refusals = tools.filter(|(tool, _)| tool.role == role).map(|(_, (action, _))| self.host_refusal(app, action)).peekable();
+            let mut refusals = tools
+                .filter(|(tool, _)| tool.role == role)
+                .map(|(_, (action, _))| self.host_refusal(app, action))
+                .peekable();
             refusals.peek()?;
-            refusals.all(|refusal| matches!(refusal, Some(Verdict::NotAdmitted))).then_some(Verdict::NotAdmitted)
+            refusals
+                .all(|refusal| matches!(refusal, Some(Verdict::NotAdmitted)))
+                .then_some(Verdict::NotAdmitted)
         };
         self.filter_refusal(&app.tags).or(by_guard).or_else(by_authorizer).unwrap_or(granted)
     }

@@ -62,7 +62,8 @@ pub(crate) fn explain(access: &AccessContext, name: &str) -> Explanation {
         (None, _) => why_unknown(access, name),
     };
     let offered = target.iter().filter(|_| verdict.is_some_and(|verdict| verdict.is_offered()));
-    let guards: Vec<_> = offered.flat_map(|target| access.guards_on(target)).map(|(guard, _)| guard.to_string()).collect();
+    let guards: Vec<_> =
+        offered.flat_map(|target| access.guards_on(target)).map(|(guard, _)| guard.to_string()).collect();
     let guarded = !guards.is_empty();
     reasons.extend(guards);
     let by_policy = verdict.and_then(|verdict| verdict.by_policy());
@@ -73,7 +74,10 @@ pub(crate) fn explain(access: &AccessContext, name: &str) -> Explanation {
         exists: verdict.is_some(),
         guarded,
         offered: verdict.is_some_and(|verdict| verdict.is_offered()),
-        denied: matches!(by_policy, Some(Decision::Withheld(Refusal::Denied { .. } | Refusal::AllToolsDenied { .. }))),
+        denied: matches!(
+            by_policy,
+            Some(Decision::Withheld(Refusal::Denied { .. } | Refusal::AllToolsDenied { .. }))
+        ),
         reasons,
     }
 }
@@ -129,11 +133,15 @@ fn content_named(access: &AccessContext, name: &str) -> Option<Target> {
     let apps = || serving.clone().filter_map(|record| record.readiness.ready());
     let target = |app: &Arc<CompiledApp>, item| Target { app: app.clone(), item };
     if !name.contains(':') {
-        return apps().find_map(|app| Some(target(app, Item::Prompt(app.reference_content.prompts.get(name)?.local.clone()))));
+        return apps().find_map(|app| {
+            Some(target(app, Item::Prompt(app.reference_content.prompts.get(name)?.local.clone())))
+        });
     }
     let owners = apps().filter(|app| app.reference_content.lists_scheme_of(name));
     let targets = owners.map(|app| target(app, Item::Resource(name.to_owned())));
-    targets.min_by_key(|it| (!it.app.reference_content.declares(name), !access.decide(it).is_offered(), it.app.slug.clone()))
+    targets.min_by_key(|it| {
+        (!it.app.reference_content.declares(name), !access.decide(it).is_offered(), it.app.slug.clone())
+    })
 }
 
 fn holders(access: &AccessContext, record: &AppRecord, role: &str) -> String {

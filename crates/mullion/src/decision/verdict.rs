@@ -8,12 +8,21 @@ use crate::settings::Requirement;
 #[derive(Clone, Copy)]
 pub(crate) enum Verdict<'a> {
     Roles(mullion_access::Decision<'a>),
-    Builtin { requirement: Requirement, is_met: bool, why: Option<mullion_access::Decision<'a>> },
+    Builtin {
+        requirement: Requirement,
+        is_met: bool,
+        why: Option<mullion_access::Decision<'a>>,
+    },
     Open,
-    Filtered { by_request: bool },
+    Filtered {
+        by_request: bool,
+    },
     NotAdmitted,
     /// A guard cannot check it, and so withholds it.
-    Guarded { guard: &'a mullion_guard::Guard, why: &'a str },
+    Guarded {
+        guard: &'a mullion_guard::Guard,
+        why: &'a str,
+    },
 }
 
 impl<'a> Verdict<'a> {

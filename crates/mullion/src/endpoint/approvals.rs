@@ -68,10 +68,14 @@ impl Approvals {
     pub fn may_answer(&self, request: &ApprovalRequest) -> Result<(), ApprovalError> {
         let refusal = match &request.approval {
             _ if !self.may_see(request) => return Err(ApprovalError::NotFound(request.id.clone())),
-            _ if request.state != ApprovalState::Waiting => return Err(ApprovalError::NotWaiting(request.state)),
+            _ if request.state != ApprovalState::Waiting => {
+                return Err(ApprovalError::NotWaiting(request.state));
+            }
             Approval::Confirm => return Ok(()),
             // A key that the caller made for an approver is the caller's too.
-            _ if self.access.subject.restricted_as().any(|who| *who == request.caller) => "nobody approves their own call",
+            _ if self.access.subject.restricted_as().any(|who| *who == request.caller) => {
+                "nobody approves their own call"
+            }
             _ => return Ok(()),
         };
         Err(ApprovalError::Forbidden(refusal.to_owned()))
@@ -84,17 +88,33 @@ impl Approvals {
 
     /// Refuses the call until its request expires. The caller is told the reason.
     pub async fn reject(&self, id: &str, reason: Option<&str>) -> Result<ApprovalRequest, ApprovalError> {
-        let one_line = |reason: &str| reason.trim().chars().take(MAX_REASON_CHARS).map(|it| if it.is_control() { ' ' } else { it }).collect();
+        let one_line = |reason: &str| {
+            reason
+                .trim()
+                .chars()
+                .take(MAX_REASON_CHARS)
+                .map(|it| if it.is_control() { ' ' } else { it })
+                .collect()
+        };
         let reason: Option<String> = reason.map(one_line);
         self.answer(id, false, reason.as_deref().filter(|reason| !reason.is_empty())).await
     }
 
-    async fn answer(&self, id: &str, is_approved: bool, reason: Option<&str>) -> Result<ApprovalRequest, ApprovalError> {
+    async fn answer(
+        &self,
+        id: &str,
+        is_approved: bool,
+        reason: Option<&str>,
+    ) -> Result<ApprovalRequest, ApprovalError> {
         let access = self.access.renew().map_err(|error| ApprovalError::Forbidden(error.message))?;
         let now = Self { access, store: self.store.clone() };
         let request = now.get(id).await?;
         now.may_answer(&request)?;
-        match now.store.answer_approval(&now.access.caller().actor(), &request.id, is_approved, reason).await? {
+        match now
+            .store
+            .answer_approval(&now.access.caller().actor(), &request.id, is_approved, reason)
+            .await?
+        {
             Some(answered) => {
                 now.access.runtime.announce(&answered);
                 Ok(answered)

@@ -114,7 +114,9 @@ impl Client {
     pub fn render(&self, app: &Slug, view: &View) -> Result<Vec<Tool>, RpcError> {
         let access = AccessContext::new(&self.endpoint.runtime, &self.requester)?;
         let compiled = access.snapshot.apps.get(app).and_then(|record| record.readiness.ready());
-        Ok(compiled.map(|app| access.shown(app).catalog.render(&access.allowed(app), view)).unwrap_or_default())
+        Ok(compiled
+            .map(|app| access.shown(app).catalog.render(&access.allowed(app), view))
+            .unwrap_or_default())
     }
 
     /// Calls a tool.

@@ -89,7 +89,12 @@ impl Endpoint {
     }
 
     /// Says what would become of one call, without making it. It is for administrators.
-    pub async fn explain_call(&self, caller: &Caller, tool: &str, arguments: Option<Json>) -> Result<CallExplanation, RpcError> {
+    pub async fn explain_call(
+        &self,
+        caller: &Caller,
+        tool: &str,
+        arguments: Option<Json>,
+    ) -> Result<CallExplanation, RpcError> {
         arguments.iter().try_for_each(|arguments| self.runtime.server.limits.check(arguments))?;
         Ok(rehearse(AccessContext::new(&self.runtime, &caller.clone().into())?, tool, arguments).await)
     }

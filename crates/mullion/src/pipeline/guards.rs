@@ -40,14 +40,19 @@ pub(super) fn check(invocation: &mut Invocation) -> Result<Vec<Demand>, Stop> {
             continue;
         }
         let approval = guard.approval.clone().filter(|_| failures.iter().all(Failure::can_be_approved));
-        let shown = failures.iter().filter(|failure| guard.approval.is_none() || approval.is_some() || !failure.can_be_approved());
+        let shown = failures
+            .iter()
+            .filter(|failure| guard.approval.is_none() || approval.is_some() || !failure.can_be_approved());
         let cause = shown.map(ToString::to_string).collect::<Vec<_>>().join("; ");
         let Some(approval) = approval else {
-            let stop = Stop::tool_error(Ending::Guarded, &format!("Not allowed: {cause}. The call did not run."));
+            let stop =
+                Stop::tool_error(Ending::Guarded, &format!("Not allowed: {cause}. The call did not run."));
             return Err(stop.because(format!("{cause}, by the {guard}")));
         };
         match demands.iter_mut().find(|demand| demand.approval == approval) {
-            Some(same) => same.cause = [same.cause.as_str(), &cause].join("; ").trim_matches([';', ' ']).to_owned(),
+            Some(same) => {
+                same.cause = [same.cause.as_str(), &cause].join("; ").trim_matches([';', ' ']).to_owned()
+            }
             None => demands.push(Demand { guard: guard.clone(), approval, cause }),
         }
     }

@@ -68,7 +68,8 @@ impl fmt::Display for CallExplanation {
         };
         write!(formatter, "this call of {tool} by {user} (tenant {tenant}) {outcome}")?;
         let reasons = if self.would_run() { &self.action.reasons } else { &self.guards };
-        let mut lines = self.invalid.iter().flat_map(|invalid| invalid.lines()).chain(reasons.iter().map(String::as_str));
+        let mut lines =
+            self.invalid.iter().flat_map(|invalid| invalid.lines()).chain(reasons.iter().map(String::as_str));
         lines.try_for_each(|line| write!(formatter, "\n  {line}"))
     }
 }
@@ -76,9 +77,12 @@ impl fmt::Display for CallExplanation {
 /// With no `arguments`, only a guard that makes every call wait counts.
 pub(crate) async fn rehearse(access: AccessContext, tool: &str, arguments: Option<Json>) -> CallExplanation {
     let (action, has_arguments) = (explain(&access, tool), arguments.is_some());
-    let mut explanation = CallExplanation { action, verdict: CallVerdict::Deny, guards: Vec::new(), invalid: None };
+    let mut explanation =
+        CallExplanation { action, verdict: CallVerdict::Deny, guards: Vec::new(), invalid: None };
     let mut request = Request::from(Method::CallTool { name: tool.to_owned(), arguments });
-    let Resolution::One(route) = resolve::resolve(&access, &mut request, None).await else { return explanation };
+    let Resolution::One(route) = resolve::resolve(&access, &mut request, None).await else {
+        return explanation;
+    };
     // A group or `mullion_call` leads to another name.
     explanation.action = explain(&access, route.name(&request.method).0);
     let peer = Peer::new(Revision::LATEST, Capabilities::default());
@@ -86,7 +90,11 @@ pub(crate) async fn rehearse(access: AccessContext, tool: &str, arguments: Optio
         Ok(invocation) => invocation,
         Err(stop) => return CallExplanation { guards: stop.0.refusal.into_iter().collect(), ..explanation },
     };
-    let waiting = if has_arguments { check(&mut invocation, &mut explanation.invalid).await } else { Ok(always_waiting(&invocation)) };
+    let waiting = if has_arguments {
+        check(&mut invocation, &mut explanation.invalid).await
+    } else {
+        Ok(always_waiting(&invocation))
+    };
     (explanation.verdict, explanation.guards) = match waiting {
         Ok(waiting) if waiting.is_empty() => (CallVerdict::Allow, waiting),
         Ok(waiting) => (CallVerdict::Approval, waiting),

@@ -11,15 +11,22 @@ use crate::source::KeyPath;
 pub(super) async fn failures(gateway: &Gateway) -> Outcome<Vec<String>> {
     let mut failures = Vec::new();
     for (index, expected) in gateway.loaded.config.expect.iter().enumerate() {
-        let (user, tenant, groups) = (Some(expected.user.clone()), expected.tenant.clone(), expected.groups.clone());
+        let (user, tenant, groups) =
+            (Some(expected.user.clone()), expected.tenant.clone(), expected.groups.clone());
         let caller = gateway.caller(&CallerArgs { user, tenant, groups, ..CallerArgs::default() }, "cli")?;
-        let found = gateway.endpoint.explain_call(&caller, &expected.tool, expected.arguments.as_ref().map(to_json)).await?;
+        let found = gateway
+            .endpoint
+            .explain_call(&caller, &expected.tool, expected.arguments.as_ref().map(to_json))
+            .await?;
         let position = gateway.loaded.source.position(&KeyPath::of("expect").join(index));
-        let reasons = if found.guards.is_empty() { &found.action.reasons } else { &found.guards }.join("\n  ");
+        let reasons =
+            if found.guards.is_empty() { &found.action.reasons } else { &found.guards }.join("\n  ");
         let (tool, user, verdict) = (&expected.tool, &expected.user, expected.verdict);
         if !found.action.exists {
             // Otherwise an expected deny would hold for ever of a misspelt name.
-            failures.push(format!("the expectation at {position} names `{tool}`, which is no action\n  {reasons}"));
+            failures.push(format!(
+                "the expectation at {position} names `{tool}`, which is no action\n  {reasons}"
+            ));
         } else if found.verdict != verdict {
             let actual = found.verdict;
             failures.push(format!("the expectation at {position} does not hold: {tool} as {user} gets {actual}, not {verdict}\n  {reasons}"));

@@ -1,7 +1,7 @@
 //! Rules and settings that have no effect on the apps as they are now.
 
-use mullion::closest;
 use mullion::access::{Binding, Keys, READER, Slug};
+use mullion::closest;
 use mullion::{ActionStatus, AppState, AppStatus};
 use mullion_store::State;
 
@@ -43,9 +43,11 @@ pub(super) fn settings(
 }
 
 fn empty_roles(app: &AppStatus) -> impl Iterator<Item = String> {
-    let has_tools = |role: &str| role == Binding::EVERY_ROLE || app.actions.iter().any(|action| action.role == role);
+    let has_tools =
+        |role: &str| role == Binding::EVERY_ROLE || app.actions.iter().any(|action| action.role == role);
     // An app with no tools at all is there for its prompts or resources.
-    let empty = app.bindings.iter().filter(move |binding| !app.actions.is_empty() && !has_tools(&binding.role));
+    let empty =
+        app.bindings.iter().filter(move |binding| !app.actions.is_empty() && !has_tools(&binding.role));
     empty.map(|Binding { role, who, .. }| {
         let (slug, hint) = (&app.slug, if role == READER { "none counts as read-only; " } else { "" });
         format!(

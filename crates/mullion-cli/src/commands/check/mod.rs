@@ -15,12 +15,14 @@ use serde::Serialize;
 
 use super::app;
 use super::confinement::{self, ConfinedApp};
+use crate::address::Address;
 use crate::args::Check;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
-use crate::gateway::{Gateway, Program, Start, config_errors, locked_credentials, unmatched_authorizer_patterns};
+use crate::gateway::{
+    Gateway, Program, Start, config_errors, locked_credentials, unmatched_authorizer_patterns,
+};
 use crate::output::{self, count, listed, say};
-use crate::address::Address;
 
 /// Of the tools that one client has the same trouble with, how many are described.
 const MAX_EXAMPLES: usize = 5;

@@ -100,6 +100,10 @@ async fn fill(endpoint: &Endpoint) -> Outcome {
             return Err(Failure::failed(result.text()));
         }
     }
+    // Above the guard's limit, so that the console has a call to approve.
+    let large = json!({ "customer": "Example Shipyard", "cents": 2_400_000 });
+    let accountant = Caller::new(Principal::user("accountant")?).via("demo", None);
+    endpoint.client(accountant).call("billing_invoices_create", &large).await?;
     Ok(())
 }
 
@@ -124,6 +128,8 @@ impl ConnectionInfo {
             )?;
         }
         write!(text, "\nTo see the console as {ADMIN}, open:\n  {}\n", self.console)?;
+        text += "\nA guard makes the contractor's tickets start with \"Contract: \". Another makes an invoice above 500,000 cents\n";
+        text += "wait for the admin: one waits now, under Approvals in the console.\n";
         Ok(
             text + "\nAdd ?form=flat, grouped, brief or search to the URL for another form. Ctrl-C stops the demo."
         )

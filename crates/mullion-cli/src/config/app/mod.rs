@@ -256,10 +256,19 @@ impl AppConfig {
             problems.push(Problem::at_key(&at.join("roles"), why));
         }
         if self.tenants.as_ref().is_some_and(Vec::is_empty) {
-            problems.push(Problem::at_value(&at.join("tenants"), r#"an empty list serves nobody; write ["*"] for every tenant"#));
+            problems.push(Problem::at_value(
+                &at.join("tenants"),
+                r#"an empty list serves nobody; write ["*"] for every tenant"#,
+            ));
         }
-        for (index, name) in self.tenants.iter().flatten().enumerate().filter(|(_, name)| *name != EVERY_TENANT) {
-            problems.extend(name.parse::<Tenant>().err().map(|error| Problem::at_value(&at.join("tenants").join(index), error)));
+        for (index, name) in
+            self.tenants.iter().flatten().enumerate().filter(|(_, name)| *name != EVERY_TENANT)
+        {
+            problems.extend(
+                name.parse::<Tenant>()
+                    .err()
+                    .map(|error| Problem::at_value(&at.join("tenants").join(index), error)),
+            );
         }
         if self.roles.contains_key("*") {
             problems.push(Problem::at_key(&at.join("roles"), "`roles` cannot have a role named `*`"));

@@ -157,6 +157,9 @@ impl Transaction {
     }
 
     async fn next_id(&mut self) -> Result<crate::RuleId> {
-        self.session.one("UPDATE mullion_meta SET last_rule = last_rule + 1 RETURNING last_rule", &[]).await?.int(0)
+        self.session
+            .one("UPDATE mullion_meta SET last_rule = last_rule + 1 RETURNING last_rule", &[])
+            .await?
+            .int(0)
     }
 }

@@ -80,7 +80,9 @@ impl Transaction {
             WHERE space IN ('secret', 'workflow') AND collection = $1 AND tenant = coalesce($2, tenant)";
         let args = [Arg::Text(user.as_str()), Arg::MaybeText(reach.tenant().map(Tenant::as_str))];
         self.session.run(personal, &args).await?;
-        self.session.run("DELETE FROM mullion_approvals WHERE caller = $1 AND tenant = coalesce($2, tenant)", &args).await?;
+        self.session
+            .run("DELETE FROM mullion_approvals WHERE caller = $1 AND tenant = coalesce($2, tenant)", &args)
+            .await?;
 
         let only_tenant = reach.tenant().or(tenants.first().filter(|_| tenants.len() == 1)).cloned();
         // It grants and denies nothing, so any later removal may replace it.

@@ -95,7 +95,13 @@ impl CompiledApp {
 
     /// The same app with some actions changed, to be listed and described. Nothing is called through it.
     pub fn shown_as(&self, change: impl FnMut(&Action) -> Option<Action>) -> Self {
-        let bare = Self::new(self.slug.clone(), self.access_model.clone(), Vec::new(), Vec::new(), Options::default());
+        let bare = Self::new(
+            self.slug.clone(),
+            self.access_model.clone(),
+            Vec::new(),
+            Vec::new(),
+            Options::default(),
+        );
         Self { catalog: self.catalog.with_actions(change), ..bare }
     }
 

@@ -250,7 +250,9 @@ impl CatalogueWriter {
         let mut found = ineffective::excluded_tags(&self.snapshot);
         found.extend(denies.filter_map(|rule| ineffective::deny(rule, &self.snapshot)));
         let orphans = self.guards.iter().filter(|(app, _)| !self.snapshot.apps.contains_key(*app));
-        found.extend(orphans.flat_map(|(_, guards)| guards).map(|guard| format!("there is no app for the {guard}")));
+        found.extend(
+            orphans.flat_map(|(_, guards)| guards).map(|guard| format!("there is no app for the {guard}")),
+        );
         log_ineffective(None, &found, &self.snapshot.ineffective);
         self.snapshot.ineffective = found.into();
         self.snapshot.revision = self.stored.revision();
@@ -285,7 +287,8 @@ impl CatalogueWriter {
         let denies = self.denies.get(&key).into_iter().flatten();
         let mut found = ineffective::app_settings(&record);
         found.extend(denies.filter_map(|rule| ineffective::deny_on_app(rule, &record, snapshot)));
-        let guards: Vec<_> = self.guards.get(&slug).into_iter().flatten().chain(&record.stored.guards).cloned().collect();
+        let guards: Vec<_> =
+            self.guards.get(&slug).into_iter().flatten().chain(&record.stored.guards).cloned().collect();
         if let Some(compiled) = record.readiness.ready().filter(|_| !guards.is_empty()) {
             let guards = AppGuards::new(compiled, guards);
             found.extend(guards.all().iter().flat_map(FittedGuard::problems));

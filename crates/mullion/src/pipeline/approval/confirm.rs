@@ -28,7 +28,8 @@ pub(super) fn ask(invocation: &mut Invocation, call: String, demand: Demand) -> 
             Ok(None)
         }
         Some(false) => {
-            let stop = Stop::tool_error(Ending::Declined, "The user did not confirm the call, so it did not run.");
+            let stop =
+                Stop::tool_error(Ending::Declined, "The user did not confirm the call, so it did not run.");
             Err(stop.because(format!("the user did not confirm it, as needed by the {}", demand.guard)))
         }
         None => {

@@ -20,14 +20,20 @@ use super::stop::Stop;
 pub(super) struct Approvals(Vec<Unused>);
 
 /// Lets the call go on if it has every approval that it needs. If it must ask its own person, that is the reply.
-pub(super) async fn require(invocation: &mut Invocation, demands: Vec<Demand>) -> Result<ControlFlow<Reply, Approvals>, Stop> {
+pub(super) async fn require(
+    invocation: &mut Invocation,
+    demands: Vec<Demand>,
+) -> Result<ControlFlow<Reply, Approvals>, Stop> {
     if demands.is_empty() {
         return Ok(ControlFlow::Continue(Approvals::default()));
     }
     Box::pin(gather(invocation, demands)).await
 }
 
-async fn gather(invocation: &mut Invocation, demands: Vec<Demand>) -> Result<ControlFlow<Reply, Approvals>, Stop> {
+async fn gather(
+    invocation: &mut Invocation,
+    demands: Vec<Demand>,
+) -> Result<ControlFlow<Reply, Approvals>, Stop> {
     let (mut unused, mut first_stop, mut question) = (Vec::new(), None, None);
     for demand in demands {
         let call = digest(invocation, &demand.approval);

@@ -9,7 +9,8 @@ pub(super) enum Unused {}
 
 pub(super) async fn look_up(_: &Invocation, _: String, demand: Demand) -> Result<Unused, Stop> {
     let message = "This call needs a person's approval, which this server cannot ask for.";
-    Err(Stop::tool_error(Ending::Guarded, message).because(format!("there is no store for the {}", demand.guard)))
+    Err(Stop::tool_error(Ending::Guarded, message)
+        .because(format!("there is no store for the {}", demand.guard)))
 }
 
 pub(super) async fn spend(_: &mut Invocation, _: Vec<Unused>) -> Result<(), Stop> {

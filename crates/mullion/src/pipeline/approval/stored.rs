@@ -24,9 +24,15 @@ pub(super) struct Unused {
 /// The call's approval. If it has none, a request waits for one, and the caller is told where.
 pub(super) async fn look_up(invocation: &Invocation, call: String, demand: Demand) -> Result<Unused, Stop> {
     let access = &invocation.grant.access;
-    let refuse = |message: &str| Stop::tool_error(Ending::Guarded, message).because(format!("{message} ({})", demand.guard));
-    if arguments_of(&invocation.request.method).is_some_and(|arguments| arguments.get().len() > MAX_ARGUMENT_BYTES) {
-        return Err(refuse("This call needs a person's approval, and its arguments are too large for that: the limit is 1 MiB."));
+    let refuse = |message: &str| {
+        Stop::tool_error(Ending::Guarded, message).because(format!("{message} ({})", demand.guard))
+    };
+    if arguments_of(&invocation.request.method)
+        .is_some_and(|arguments| arguments.get().len() > MAX_ARGUMENT_BYTES)
+    {
+        return Err(refuse(
+            "This call needs a person's approval, and its arguments are too large for that: the limit is 1 MiB.",
+        ));
     }
     let Some(store) = &access.runtime.store else {
         return Err(refuse("This call needs a person's approval, which this server cannot ask for."));
@@ -56,7 +62,10 @@ pub(super) async fn spend(invocation: &mut Invocation, unused: Vec<Unused>) -> R
     {
         for Unused { call, request, .. } in unused {
             let approver = request.answered_by.unwrap_or_default();
-            invocation.progress.approved.insert(call, format!("approved by {approver} (request {})", request.id));
+            invocation
+                .progress
+                .approved
+                .insert(call, format!("approved by {approver} (request {})", request.id));
         }
         return Ok(());
     }
@@ -64,13 +73,18 @@ pub(super) async fn spend(invocation: &mut Invocation, unused: Vec<Unused>) -> R
     for Unused { call, demand, .. } in unused {
         look_up(invocation, call, demand).await?;
     }
-    Err(Stop::tool_error(Ending::AwaitingApproval, "Another call has used the approval. Make this one again."))
+    Err(Stop::tool_error(
+        Ending::AwaitingApproval,
+        "Another call has used the approval. Make this one again.",
+    ))
 }
 
 /// Records a question that goes to the caller's own client or, with `is_confirmed`, its answer.
 pub(super) fn audit_confirmation(invocation: &Invocation, demand: &Demand, is_confirmed: Option<bool>) {
     let access = &invocation.grant.access;
-    let (Some(audit), Ok(mut request)) = (&access.runtime.audit, new_request(invocation, demand)) else { return };
+    let (Some(audit), Ok(mut request)) = (&access.runtime.audit, new_request(invocation, demand)) else {
+        return;
+    };
     request.id = "in the client".to_owned();
     request.state = match is_confirmed {
         None => ApprovalState::Waiting,
@@ -90,11 +104,16 @@ fn new_request(invocation: &Invocation, demand: &Demand) -> Result<ApprovalReque
         arguments: arguments_of(&invocation.request.method).map(ToOwned::to_owned).unwrap_or_default(),
         approval: demand.approval.clone(),
         cause: demand.cause.clone(),
-        expires: Timestamp::now().saturating_add(access.snapshot.host.approvals.expires).unwrap_or(Timestamp::MAX),
+        expires: Timestamp::now()
+            .saturating_add(access.snapshot.host.approvals.expires)
+            .unwrap_or(Timestamp::MAX),
     })
 }
 
-fn waiting(invocation: &Invocation, ApprovalRequest { id, approval, cause, expires, .. }: &ApprovalRequest) -> Stop {
+fn waiting(
+    invocation: &Invocation,
+    ApprovalRequest { id, approval, cause, expires, .. }: &ApprovalRequest,
+) -> Stop {
     let url = invocation.grant.access.snapshot.host.approvals.url_of(id);
     let need = if *approval == Approval::Confirm { "the user's confirmation" } else { "a person's approval" };
     let why = if cause.is_empty() { String::new() } else { format!(", since otherwise {cause}") };
@@ -112,12 +131,16 @@ fn waiting(invocation: &Invocation, ApprovalRequest { id, approval, cause, expir
 }
 
 fn rejected(ApprovalRequest { id, answered_by, reason, .. }: &ApprovalRequest) -> Stop {
-    let (approver, reason) = (answered_by.as_deref().unwrap_or_default(), reason.as_deref().unwrap_or("no reason was given"));
+    let (approver, reason) =
+        (answered_by.as_deref().unwrap_or_default(), reason.as_deref().unwrap_or("no reason was given"));
     let message = format!("The call did not run. Request {id} was rejected by {approver}: {reason}");
     Stop::tool_error(Ending::Declined, &message).because(format!("request {id} was rejected by {approver}"))
 }
 
 fn store_failed(error: mullion_store::Error) -> Stop {
     tracing::error!(%error, "could not read or write a request for approval");
-    Stop::error(Ending::Failed, RpcError::internal("The call's approval cannot be checked just now. Try again shortly."))
+    Stop::error(
+        Ending::Failed,
+        RpcError::internal("The call's approval cannot be checked just now. Try again shortly."),
+    )
 }

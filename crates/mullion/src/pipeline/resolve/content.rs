@@ -80,8 +80,9 @@ async fn template(access: &AccessContext, uri: &str) -> Route {
 fn withheld(access: &AccessContext, uri: &str, missing: RpcError) -> Route {
     let ready = access.snapshot.apps.values().filter_map(|record| record.readiness.ready());
     let declaring = ready.filter(|app| !app.reference_content.lists_nothing());
-    let contents: Vec<_> =
-        declaring.map(|app| AppContent { app: app.clone(), content: app.reference_content.clone() }).collect();
+    let contents: Vec<_> = declaring
+        .map(|app| AppContent { app: app.clone(), content: app.reference_content.clone() })
+        .collect();
     let Some(Owner { app, .. }) = content::declared_owner(&contents, uri) else {
         return Route::missing("none of the caller's apps has that resource", missing);
     };
