@@ -7,9 +7,9 @@ use std::path::PathBuf;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The program does not exist, or the child would not see it.
-    #[error("its command was not found")]
-    NotFound,
+    /// The program is missing or not executable, as the child would see it.
+    #[error("its command cannot be run: {0}")]
+    CannotRun(io::Error),
     /// Nothing would keep the child from a protected file that it is pointed at.
     #[error(
         "it is pointed at {}, which holds {}, and it cannot be confined: {reason}. Move {} out of that folder, or \

@@ -42,7 +42,7 @@ impl Launch {
         };
         let descriptors = match ask(&Request::Start(Box::new(start)), pid, input, output).await? {
             Reply::Ready(descriptors) => descriptors,
-            Reply::NotFound => return Err(Error::NotFound),
+            Reply::CannotRun(errno) => return Err(Error::CannotRun(io::Error::from_raw_os_error(errno))),
             other => return Err(other.into_error().into()),
         };
         let namespaces =

@@ -37,7 +37,8 @@ pub(super) enum Reply {
     Updated,
     /// The child has a file open that it is no longer shown.
     InUse(PathBuf),
-    NotFound,
+    /// With the system's number for the reason.
+    CannotRun(i32),
     Failed(String),
 }
 

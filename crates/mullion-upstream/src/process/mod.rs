@@ -13,7 +13,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mullion_sandbox::{Confinement, Error as ConfinementError, Launch, Program, View};
+use mullion_sandbox::{Confinement, Error as SpawnError, Launch, Program, View};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
@@ -63,18 +63,11 @@ impl Process {
             return Err(format!("its folder `{}` does not exist", folder.display()));
         }
         let spawning = Self::spawn_program(program(command, settings), settings, diagnostics);
-        match timeout(settings.client.start_timeout, spawning).await {
-            Ok(Ok(spawned)) => Ok(spawned),
-            Ok(Err(SpawnError::Confinement(ConfinementError::NotFound))) => Err(not_found(command)),
-            Ok(Err(SpawnError::Confinement(error))) => Err(error.to_string()),
-            Ok(Err(SpawnError::System(error))) if error.kind() == io::ErrorKind::NotFound => {
-                Err(not_found(command))
-            }
-            Ok(Err(SpawnError::System(error))) => {
-                Err(format!("the command `{}` cannot be run: {error}", command.display()))
-            }
-            Err(_) => Err("it was not confined within its `start_timeout`".to_owned()),
-        }
+        let spawned = timeout(settings.client.start_timeout, spawning).await;
+        spawned.map_err(|_| "it was not confined within its `start_timeout`")?.map_err(|error| match error {
+            SpawnError::CannotRun(error) => cannot_run(command, &error),
+            other => other.to_string(),
+        })
     }
 
     async fn spawn_program(
@@ -83,22 +76,20 @@ impl Process {
         diagnostics: &Arc<Diagnostics>,
     ) -> Result<(Self, ChildStdout, ChildStdin), SpawnError> {
         let launch = match &settings.confinement {
-            Some(confinement) => confinement.prepare(&program).await.map_err(SpawnError::Confinement)?,
+            Some(confinement) => confinement.prepare(&program).await?,
             None => None,
         };
         let mut command = launch.as_ref().map_or_else(|| unconfined(program, settings), Launch::command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut tree = ProcessTree::spawn(command).map_err(SpawnError::System)?;
+        let mut tree = ProcessTree::spawn(command).map_err(SpawnError::CannotRun)?;
         let (Some(pid), (Some(mut input), Some(mut output), Some(errors))) = (tree.id(), tree.take_pipes())
         else {
-            return Err(SpawnError::System(io::ErrorKind::BrokenPipe.into()));
+            return Err(SpawnError::CannotRun(io::ErrorKind::BrokenPipe.into()));
         };
         let (latest, stderr) = watch::channel(String::new());
         let _reader = AbortOnDropHandle::new(tokio::spawn(read_stderr(errors, diagnostics.clone(), latest)));
         let view = match launch {
-            Some(launch) => {
-                Some(launch.finish(pid, &mut input, &mut output).await.map_err(SpawnError::Confinement)?)
-            }
+            Some(launch) => Some(launch.finish(pid, &mut input, &mut output).await?),
             None => None,
         };
         let confined = settings.confinement.clone().zip(view.map(Arc::new));
@@ -177,11 +168,6 @@ impl Process {
     }
 }
 
-enum SpawnError {
-    Confinement(ConfinementError),
-    System(io::Error),
-}
-
 /// The command with all that a child gets.
 fn program(command: &OsStr, settings: &Settings) -> Program {
     let mut env: Vec<_> = match &settings.inherit_env_except {
@@ -210,7 +196,10 @@ fn unconfined(program: Program, settings: &Settings) -> Command {
     command
 }
 
-fn not_found(command: &OsStr) -> String {
+fn cannot_run(command: &OsStr, error: &io::Error) -> String {
+    if error.kind() != io::ErrorKind::NotFound {
+        return format!("the command `{}` cannot be run: {error}", command.display());
+    }
     let help = if command.to_string_lossy().contains(' ') { "; its arguments go in `args`" } else { "" };
     format!("the command `{}` was not found{help}", command.display())
 }

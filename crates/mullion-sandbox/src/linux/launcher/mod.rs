@@ -10,15 +10,17 @@ mod syscalls;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, exit};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use nix::errno::Errno;
 use nix::sched::{CloneFlags, setns, unshare};
+use nix::unistd::{AccessFlags, access};
 
 use super::files::{Context, Handle};
 use super::protocol::{LAUNCHER_NAME, Protection, Reply, Request, Start, Update, encode};
 use super::runtime;
+use crate::Program;
 
 static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
 
@@ -114,9 +116,8 @@ fn become_child(Start { mut program, protection, sandbox }: Start) -> io::Result
     capabilities::restrict_to(&kept)?;
     // Entered only now, so that it is the cover and not the folder under it.
     std::env::set_current_dir(&folder).on("enter", &folder)?;
-    let is_path = program.command.as_encoded_bytes().contains(&b'/') && Path::new(&program.command).exists();
-    if !is_path && runtime::locate(&program.command, &program).is_none() {
-        return Ok(Reply::NotFound);
+    if let Err(errno) = check_command(&program) {
+        return Ok(Reply::CannotRun(errno as i32));
     }
 
     send_and_wait(&Reply::Ready(covers.iter().map(covers::Mounted::descriptors).collect()))?;
@@ -124,6 +125,15 @@ fn become_child(Start { mut program, protection, sandbox }: Start) -> io::Result
     // The output is the program's by now, so the gateway learns of this as of any other failure.
     let _ = writeln!(io::stderr(), "the command `{}` cannot be run: {error}", program.command.display());
     exit(126)
+}
+
+/// Finds the usual reasons for which a program cannot be run, while the gateway can still be told.
+fn check_command(program: &Program) -> Result<(), Errno> {
+    if program.command.as_encoded_bytes().contains(&b'/') {
+        access(program.command.as_os_str(), AccessFlags::X_OK)
+    } else {
+        runtime::locate(&program.command, program).map(drop).ok_or(Errno::ENOENT)
+    }
 }
 
 /// Whatever started the gateway may have left it a file or folder, which would lead past the confinement.

@@ -10,7 +10,7 @@ use seccompiler::{
 };
 
 /// These are too new for `libc`. The numbers are the same on every architecture.
-const SYS_OPEN_TREE_ATTR: i64 = 467;
+const SYS_OPEN_TREE_ATTR: libc::c_long = 467;
 const UNSHARE_EMPTY_MNTNS: u64 = 0x0010_0000;
 /// Set in the number of a call through x86-64's second interface, x32.
 const X32_BIT: i64 = 0x4000_0000;
@@ -52,9 +52,11 @@ fn rule<const N: usize>(conditions: [(u8, SeccompCmpOp, u64); N]) -> io::Result<
 }
 
 /// Fails each call that matches one of its rules, or has none.
-fn refuse(errno: i32, calls: impl IntoIterator<Item = (i64, Vec<SeccompRule>)>) -> io::Result<()> {
+fn refuse(errno: i32, calls: impl IntoIterator<Item = (libc::c_long, Vec<SeccompRule>)>) -> io::Result<()> {
     let mut rules = BTreeMap::new();
     for (call, conditions) in calls {
+        #[allow(clippy::useless_conversion, reason = "a `long` has 32 bits on some systems")]
+        let call = i64::from(call);
         rules.extend(cfg!(target_arch = "x86_64").then(|| (call | X32_BIT, conditions.clone())));
         rules.insert(call, conditions);
     }

@@ -29,9 +29,10 @@ pub(in crate::platform) struct Folder {
 
 impl Folder {
     pub fn list(path: &Path, layout: &Layout, outline: &Outline) -> Result<Self, Error> {
-        let folder = path.metadata().on("look at", path)?;
         let mut listing = layout.list(path)?;
         listing.shown.retain(|name, _| outline.shows(path, name));
+        // Only now, so that an entry which was made during the listing counts as new.
+        let folder = path.metadata().on("look at", path)?;
         Ok(Self {
             id: FileId::of(&folder),
             shown: listing.shown,
