@@ -78,6 +78,7 @@ for (const [user, asUser] of Object.entries(USERS)) {
           strip_prefix: "browser_",
         },
         boxed: { ...everyPath, sandbox: { read: ["./docs"], write: ["./out"], network: false } },
+        own: { command: "mcp-server-filesystem", args: ["${data}"], sandbox: {} },
         online: { ...fetcher, sandbox: { network: true } },
         offline: { ...fetcher, sandbox: { network: false } },
       });
@@ -150,6 +151,14 @@ for (const [user, asUser] of Object.entries(USERS)) {
         assert.equal(readFileSync(at("out/made.txt"), "utf8"), "made");
         await fails("boxed_read_text_file", { path: at("notes.txt") });
         for (const path of ["docs/guide.txt", "work/other.txt"]) await fails("boxed_write_file", { path: at(path), content: "" });
+      });
+
+      test("an instance's data folder is its own", async () => {
+        const path = at("mullion-data/own/tenants/default/kept.txt");
+        await works("own_write_file", { path, content: "kept" });
+        assert.equal(readFileSync(path, "utf8"), "kept");
+        await fails("all_read_text_file", { path });
+        await fails("all_write_file", { path, content: "" });
       });
 
       test("a sandbox keeps the fetch server off the network", async () => {
