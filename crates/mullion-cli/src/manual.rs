@@ -29,7 +29,9 @@ fn every_config_is_valid() {
     assert!(!configs.is_empty());
     for (page, sample) in configs {
         let source = Source::new(&page, sample, Syntax::Toml);
-        let parsed = Config::parse(&source, &|name| Some(name.to_owned()), &BuiltInApps::default());
+        // Long enough for a server's secret.
+        let environment = |name: &str| Some(format!("{name:_<32}"));
+        let parsed = Config::parse(&source, &environment, &BuiltInApps::default());
         assert_eq!(parsed.err().and_then(|failure| failure.text()), None);
     }
 }

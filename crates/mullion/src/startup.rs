@@ -154,6 +154,7 @@ impl EndpointBuilder {
             workflows: WorkflowStates::new(self.backend),
             started,
             slow_start_warning: std::sync::Once::new(),
+            missed_instructions: Default::default(),
             stopping: CancellationToken::new().drop_guard(),
             tasks,
         });

@@ -37,7 +37,7 @@ use serde::Deserialize;
 pub(crate) use self::access::{Allow, AuthorizerConfig, Deny, UserConfig};
 pub(crate) use self::app::{
     AppConfig, AppKind, Isolation, ProcessConfig, RemoteConfig, StartMode, Transport, UpstreamConfig,
-    header_error, is_path,
+    env_name_error, header_error, is_path,
 };
 pub(crate) use self::built_in::BuiltInApps;
 pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per};

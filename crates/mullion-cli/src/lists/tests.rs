@@ -236,6 +236,16 @@ fn a_bad_entry_costs_only_itself() {
 }
 
 #[test]
+fn a_written_config_loads_whatever_an_entry_holds() {
+    let text = r#"{"a": {"command": "x", "timeout": 1e15}, "b": {"command": "x", "env": {"A=B": "1"}}}"#;
+    let list = read("/list.json", text).unwrap();
+    let source =
+        Source::new(Path::new("/mullion.toml"), list.to_toml(Path::new("/"), "a.env").text, Syntax::Toml);
+    let config = Config::parse(&source, &environment, &BuiltInApps::default()).unwrap();
+    assert_eq!(summary(&config), "a: x [] in /projects/shop/src 31536000s\n");
+}
+
+#[test]
 fn servers_run_where_the_client_would_run_them() {
     for (path, folder) in [
         ("/lists/servers.json", "/projects/shop/src"),

@@ -1,6 +1,7 @@
 //! Writes a list as a config that can be committed, and an env file that holds its values.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use mullion::access::Binding;
@@ -10,8 +11,11 @@ use super::list::{LOCAL_GROUP, LOCAL_USER, ServerList};
 use super::private_values::{NeededVariable, Privacy, PrivateValues};
 use super::server::{Launch, ListString, OAuthClient, Process, Remote, Server, ServerSettings};
 use crate::config::template::{Segment, Template};
-use crate::config::{HttpUrl, header_error, is_path, secret_detection};
+use crate::config::{HttpUrl, env_name_error, header_error, is_path, secret_detection};
 use crate::source::Problem;
+
+/// Lists write a huge number for "never", which a config would refuse.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 pub(crate) struct GeneratedConfig<'a> {
     pub text: String,
@@ -29,15 +33,11 @@ impl ServerList {
         let mut values = PrivateValues::new(self);
         let (mut apps, mut servers, mut notes) = (parent_table(), Vec::new(), self.notes.clone());
         for server in &self.servers {
-            let writer = AppWriter { server, values: &mut values, workspace: &self.workspace, folder };
-            match server
-                .settings
-                .as_ref()
-                .map_err(|problem| self.source.describe(problem))
-                .and_then(|settings| self.check_address(settings).map(|()| writer.app(settings)))
-            {
-                Ok(app) => {
-                    apps.insert(server.slug.as_str(), app.into());
+            match self.loadable(server) {
+                Ok(settings) => {
+                    let writer =
+                        AppWriter { server, values: &mut values, workspace: &self.workspace, folder };
+                    apps.insert(server.slug.as_str(), writer.app(settings).into());
                     servers.push(server);
                 }
                 Err(why) => notes.push(format!("{:?} is left out: {why}", server.name)),
@@ -61,16 +61,24 @@ impl ServerList {
         GeneratedConfig { text: document.to_string(), servers, stored: values.stored, needed, notes }
     }
 
-    /// A config does not load at all with a bad URL or header, where a list loses only that entry.
-    fn check_address(&self, settings: &ServerSettings) -> Result<(), String> {
-        let Launch::Remote(Remote { url, headers, .. }) = &settings.launch else { return Ok(()) };
-        let bad_url = url.template.as_text().and_then(|text| Some((url, text.parse::<HttpUrl>().err()?)));
-        let bad_header = headers.iter().find_map(|(name, value)| {
-            Some((value, header_error(name, value.template.as_text().unwrap_or_default())?))
-        });
-        match bad_url.or(bad_header) {
+    /// The server's settings, unless a config would refuse them: it then does not load at all.
+    fn loadable<'a>(&self, server: &'a Server) -> Result<&'a ServerSettings, String> {
+        let settings = server.settings.as_ref().map_err(|problem| self.source.describe(problem))?;
+        let error = match &settings.launch {
+            Launch::Process(Process { env, .. }) => {
+                env.iter().find_map(|(name, value)| Some((value, env_name_error(name)?)))
+            }
+            Launch::Remote(Remote { url, headers, .. }) => {
+                let of_url =
+                    url.template.as_text().and_then(|text| Some((url, text.parse::<HttpUrl>().err()?)));
+                of_url.or(headers.iter().find_map(|(name, value)| {
+                    Some((value, header_error(name, value.template.as_text().unwrap_or_default())?))
+                }))
+            }
+        };
+        match error {
             Some((string, why)) => Err(self.source.describe(&Problem::at_value(&string.at, why))),
-            None => Ok(()),
+            None => Ok(settings),
         }
     }
 }
@@ -129,7 +137,7 @@ impl AppWriter<'_, '_> {
             [("start_timeout", settings.start_timeout), ("call_timeout", settings.call_timeout)]
         {
             if let Some(time) = time {
-                app.insert(key, value(time.as_secs_f64()));
+                app.insert(key, value(time.min(LONGEST_TIMEOUT).as_secs_f64()));
             }
         }
         if !self.server.enabled {

@@ -12,7 +12,9 @@ fn an_app_is_installed_switched_and_uninstalled() {
     let project = Project::new(&format!("{}install = false", two_users(&files)));
     let state = || project.run("app list --json").exits(0).json()[0]["state"].clone();
     assert_eq!(state(), "not_installed");
-    project.run("app enable files").exits(1).says("not installed");
+    project.run("app enable files").exits(0).says("files is now enabled");
+    assert_eq!(state(), "ready");
+    project.run("app uninstall files").exits(0);
 
     project.run("app install files --bind writer=reader").exits(0).says("files is now installed");
     assert_eq!((state(), project.tools("reader")), (json!("ready"), BOTH.map(String::from).into()));

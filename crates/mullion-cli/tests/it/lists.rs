@@ -106,7 +106,7 @@ fn a_child_gets_the_environment_and_folder_that_its_client_would_give_it() {
 
 #[cfg(unix)]
 #[test]
-fn a_headers_helper_supplies_headers() {
+fn a_headers_helper_supplies_headers_and_runs_again_after_a_401() {
     let (files, project) = (Mock::files(), Project::empty());
     let helper = r#"printf '{"X-Who": "%s", "X-Both": "helper"}' "$CLAUDE_CODE_MCP_SERVER_NAME""#;
     let entry =
@@ -118,6 +118,12 @@ fn a_headers_helper_supplies_headers() {
         let sent = files.received("tools/call").pop().unwrap();
         assert_eq!([&sent["x-who"], &sent["x-both"], &sent["x-fixed"]], ["files", "helper", "1"]);
     }
+
+    let helper = r#"test -e ran && token=fresh; touch ran; printf '{"Authorization": "Bearer %s"}' "${token:-expired}""#;
+    project.write("list.json", json!({"files": {"url": files.url, "headersHelper": helper}}).to_string());
+    project.run("check --servers list.json").exits(0);
+    assert_eq!(files.received("tools/list").pop().unwrap()["authorization"], "Bearer fresh");
+
     project.write(
         "list.json",
         json!({"files": {"url": files.url, "headersHelper": "echo hunter2"}}).to_string(),

@@ -175,3 +175,21 @@ fn a_refusal_by_rate_says_when_to_come_back() {
     let body: serde_json::Value = RUNTIME.block_on(refusal.json()).unwrap();
     assert_eq!(wait, body["error"]["data"]["retryAfterMs"].as_u64().unwrap().div_ceil(1000));
 }
+
+#[test]
+fn an_app_that_starts_late_still_gets_its_instructions_to_the_model() {
+    let files = Mock::files().starting_slowly("Read before you write.");
+    let project = Project::new(&format!("server.first_list_wait = 0\n{}", two_users(&files)));
+    let mut client = project.stdio("--as reader", Era::Stateless);
+    let introduction = client.request("server/discover", json!({}));
+    assert!(introduction["result"]["instructions"].as_str().unwrap().contains("call mullion_capabilities"));
+
+    files.release();
+    eventually("it has started", || client.tools() == ["files_read_file"]);
+    assert!(client.call("mullion_capabilities", json!({})).to_string().contains("Read before you write."));
+    let mut content = || client.call("files_read_file", json!({"path": "a"}))["result"]["content"].take();
+    let own = json!({"type": "text", "text": "read_file a"});
+    let instructions =
+        json!({"type": "text", "text": "Instructions of the app `files`:\nRead before you write."});
+    assert_eq!([content(), content()], [json!([own, instructions]), json!([own])]);
+}

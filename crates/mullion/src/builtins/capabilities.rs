@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::catalogue::AccessModel;
 use crate::grant::Grant;
+use crate::pipeline::late_instructions;
 use crate::settings::Requirement;
 use crate::{Context, Output, Registry, RegistryError, ToolError, query};
 
@@ -14,6 +15,9 @@ struct Capabilities<'a> {
     user: &'a str,
     tenant: &'a str,
     groups: Vec<Group<'a>>,
+    /// Of apps that were still starting when the caller connected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -48,5 +52,7 @@ async fn capabilities(context: Context) -> Result<Output, ToolError> {
         }
     }
     let groups = groups.into_iter().map(|(name, actions)| Group { name, actions }).collect();
-    Output::json(&Capabilities { user: caller.user(), tenant: caller.tenant(), groups })
+    let is_missed = |app: &_| access.runtime.missed_instructions.contains(app, caller);
+    let instructions = late_instructions::gather(access, is_missed).await;
+    Output::json(&Capabilities { user: caller.user(), tenant: caller.tenant(), groups, instructions })
 }

@@ -41,10 +41,10 @@ impl Service for WireService {
     }
 
     async fn introduce(&self, requester: &Requester) -> Introduction {
-        match self.once_started(requester).await {
-            Ok(access) => content::introduce(&access).await,
-            Err(_) => Introduction::default(),
-        }
+        let Ok(access) = self.once_started(requester).await else { return Introduction::default() };
+        let mut introduction = content::introduce(&access).await;
+        pipeline::late_instructions::announce(&access, &mut introduction);
+        introduction
     }
 
     async fn list(

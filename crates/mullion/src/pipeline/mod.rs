@@ -5,6 +5,7 @@ mod exit;
 mod guards;
 mod host_steps;
 mod invocation;
+pub(crate) mod late_instructions;
 mod provider;
 mod quota;
 mod region;
@@ -40,6 +41,7 @@ async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
     let _in_flight = quota::admit(invocation)?;
     approval::spend(invocation, approvals).await?;
     let reply = provider::serve(invocation).await?;
+    let reply = late_instructions::append(invocation, reply).await;
     host_steps::after(invocation, reply).await
 }
 

@@ -6,6 +6,7 @@ mod content_cache;
 pub(crate) mod embedding;
 pub(crate) mod lease;
 pub(crate) mod list_cache;
+mod missed_instructions;
 #[cfg(feature = "embeddings")]
 pub(crate) mod semantic_search;
 
@@ -22,6 +23,7 @@ use tokio_util::task::TaskTracker;
 use self::content_cache::ContentCache;
 use self::lease::Lease;
 use self::list_cache::ListCache;
+use self::missed_instructions::MissedInstructions;
 use crate::catalogue::{CatalogueWriter, Snapshot};
 use crate::recording::{CallRecord, Outcome, SuspendedCalls};
 use crate::settings::{Builtins, Settings};
@@ -35,6 +37,7 @@ pub(crate) struct Runtime {
     pub own_builtins: Vec<Builtins>,
     pub lists: ListCache,
     pub contents: ContentCache,
+    pub missed_instructions: MissedInstructions,
     pub suspended: SuspendedCalls,
     pub workflows: WorkflowStates,
     pub lease: Lease,

@@ -16,7 +16,7 @@ use mullion::access::{Manifest, Pattern, Principal, READER, Role, Slug, Tenant, 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use self::process::{ProcessConfig, is_path};
+pub(crate) use self::process::{ProcessConfig, env_name_error, is_path};
 pub(crate) use self::remote::{RemoteConfig, Transport, header_error};
 pub(crate) use self::upstream::{Isolation, StartMode, UpstreamConfig};
 use super::built_in::BuiltInApps;

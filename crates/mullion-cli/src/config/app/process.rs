@@ -42,6 +42,11 @@ pub(crate) fn is_path(command: &str) -> bool {
     command.contains(std::path::is_separator)
 }
 
+/// Why a child cannot be given a variable of this name.
+pub(crate) fn env_name_error(name: &str) -> Option<&'static str> {
+    (name.is_empty() || name.contains(['=', '\0'])).then_some("this is not a variable's name")
+}
+
 impl ProcessConfig {
     /// Makes paths absolute, and adds the variables of `pass_env` and `env_file`. Fails if that cannot be read.
     pub fn resolve(&mut self, folder: &Path, environment: Environment<'_>) -> Result<(), String> {
@@ -72,8 +77,8 @@ impl ProcessConfig {
         if self.sandbox.as_ref().is_some_and(SandboxConfig::has_empty_path) {
             problems.push(Problem::at_key(&at.join("sandbox"), "`sandbox` has an empty path"));
         }
-        for name in self.env.keys().filter(|name| name.is_empty() || name.contains(['=', '\0'])) {
-            problems.push(Problem::at_key(&at.join("env").join(name), "this is not a variable's name"));
+        for name in self.env.keys() {
+            problems.extend(env_name_error(name).map(|why| Problem::at_key(&at.join("env").join(name), why)));
         }
         problems
     }

@@ -85,8 +85,8 @@ pub(crate) fn header_error(name: &str, value: &str) -> Option<&'static str> {
     if http::HeaderName::try_from(name).is_err() {
         Some("this is not a header's name")
     } else {
-        http::HeaderValue::try_from(value)
-            .err()
-            .map(|_| "this header's value holds a line break or control character")
+        http::HeaderValue::try_from(value).err().map(
+            |_| "this header's value holds a line break, or another character that is not printable ASCII",
+        )
     }
 }

@@ -1,4 +1,6 @@
 //! An upstream on loopback, of the handshake era, that answers each call with what it received.
+//!
+//! It refuses the bearer token `expired`.
 
 use std::sync::{Arc, Mutex};
 
@@ -19,6 +21,7 @@ pub struct Mock {
 #[derive(Default)]
 struct Seen {
     instructions: String,
+    holds_start: bool,
     tools: Vec<Value>,
     requests: Vec<(HeaderMap, Value)>,
     release: Arc<tokio::sync::Notify>,
@@ -46,6 +49,14 @@ impl Mock {
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         let router = Router::new().route("/mcp", post(answer)).with_state(state.clone());
         Self { url, state, task: RUNTIME.spawn(async { axum::serve(listener, router).await.unwrap() }) }
+    }
+
+    /// It has these instructions, and does not finish starting before [`Mock::release`].
+    pub fn starting_slowly(self, instructions: &str) -> Self {
+        let mut seen = self.state.lock().unwrap();
+        (seen.instructions, seen.holds_start) = (instructions.to_owned(), true);
+        drop(seen);
+        self
     }
 
     pub fn set_tools(&self, tools: Vec<Value>) {
@@ -83,12 +94,17 @@ async fn answer(
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
+    if headers.get("authorization").is_some_and(|token| token == "Bearer expired") {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
     let (tools, release) = {
         let mut seen = state.lock().unwrap();
         seen.requests.push((headers, request.clone()));
         (seen.tools.clone(), seen.release.clone())
     };
-    if request["params"]["arguments"]["path"] == "held" {
+    let holds_start =
+        request["method"] == "initialize" && std::mem::take(&mut state.lock().unwrap().holds_start);
+    if holds_start || request["params"]["arguments"]["path"] == "held" {
         release.notified().await;
     }
     let Some(id) = request.get("id") else { return StatusCode::ACCEPTED.into_response() };
