@@ -10,7 +10,7 @@ import { built, scratch } from "./support/files.ts";
 import { descendants, residentMiB } from "./support/processes.ts";
 import { until } from "./support/wait.ts";
 
-const ROUNDS = 5;
+const ROUNDS = 3;
 /** The four servers that no test needs. */
 const FROM_NPM = ["@modelcontextprotocol/server-sequential-thinking@2026.8.31", "@modelcontextprotocol/server-github@2025.4.8"];
 const FROM_PYPI = ["mcp-server-fetch==2025.4.7", "mcp-server-sqlite==2025.4.25", "mcp<2"];

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use mullion::Caller;
-use mullion::access::{Principal, Slug};
+use mullion::access::{Principal, Slug, Tenant};
 use mullion::provider::Provider;
 use mullion_upstream::credentials::{Needs, Vault};
 use mullion_upstream::{Placeholder, Upstream};
@@ -74,7 +74,7 @@ impl Upstreams {
                 kind: app.kind.clone(),
                 limits: loaded.config.limits.upstream(keys),
                 data_root: loaded.config.data_root(),
-                listing_callers: listing_callers(keys, &loaded.config),
+                listing_callers: listing_callers(app, keys, &loaded.config),
             };
             let provider = match self.0.get(&slug) {
                 Some((known, provider)) if known.still_hold(&settings, &**provider) => provider.clone(),
@@ -211,16 +211,28 @@ fn filled_in_secrets<'a>(kind: &AppKind, config: &'a Config) -> Vec<&'a str> {
 ///
 /// First comes a caller who stands for nobody. A server may well not start for that one, for want of a folder or an
 /// account, so the config's own users follow.
-fn listing_callers(keys: &UpstreamConfig, config: &Config) -> Vec<Caller> {
+fn listing_callers(app: &AppConfig, keys: &UpstreamConfig, config: &Config) -> Vec<Caller> {
     let is_per_user = keys.uses(Placeholder::User);
     if !is_per_user && !keys.uses(Placeholder::Tenant) {
         return keys.is_personal.then(Caller::default).into_iter().collect();
     }
     let mut callers = IndexSet::from([Caller::default()]);
+    let named: Vec<Tenant> = app
+        .tenants
+        .iter()
+        .flatten()
+        .filter(|name| *name != "*")
+        .filter_map(|name| name.parse().ok())
+        .collect();
+    if !is_per_user {
+        callers.extend(named.iter().map(|tenant| Caller::default().in_tenant(tenant.clone())));
+    }
     for (id, user) in &config.users {
         let principal = Principal::user(id).ok().filter(|_| is_per_user).unwrap_or_else(Principal::local);
         for tenant in [user.tenant.clone().unwrap_or_default()].iter().chain(&user.tenants) {
-            callers.insert(Caller::new(principal.clone()).in_tenant(tenant.clone()));
+            if named.is_empty() || named.contains(tenant) {
+                callers.insert(Caller::new(principal.clone()).in_tenant(tenant.clone()));
+            }
         }
     }
     callers.into_iter().take(MAX_LISTING_CALLERS).collect()

@@ -61,7 +61,7 @@ fn a_secret_is_masked_under_whatever_name_it_is_passed() {
 }
 
 #[test]
-fn a_list_of_servers_starts_on_demand_unless_it_is_inspected_or_edited() {
+fn a_list_of_servers_starts_on_demand_unless_it_is_checked_or_edited() {
     let (files, project) = (Mock::files(), Project::empty());
     let write = |version: &str| {
         let list = json!({"mcpServers": {"files": {"url": files.url, "headers": {"X-Version": version}}}});
@@ -73,7 +73,7 @@ fn a_list_of_servers_starts_on_demand_unless_it_is_inspected_or_edited() {
     assert_eq!((listed(), listed(), starts()), (2, 2, 1));
 
     files.set_tools(vec![tool("read_file", true)]);
-    project.run("app list --servers list.json").exits(0);
+    project.run("check --servers list.json").exits(0);
     assert_eq!((listed(), starts()), (1, 2));
     write("2");
     assert_eq!((listed(), starts()), (1, 3));
