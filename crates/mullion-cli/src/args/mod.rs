@@ -4,6 +4,7 @@ mod admin;
 mod credentials;
 mod guard;
 mod surface;
+mod user;
 
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ pub(crate) use self::admin::*;
 pub(crate) use self::credentials::*;
 pub(crate) use self::guard::*;
 pub(crate) use self::surface::SurfaceArgs;
+pub(crate) use self::user::*;
 use crate::config::{Listen, LogFormat};
 
 /// One MCP endpoint for many apps, where each caller is shown exactly the tools it may use.
@@ -89,6 +91,9 @@ pub(crate) enum Command {
     /// See and answer the calls that wait for a person
     #[command(subcommand, alias = "approvals")]
     Approval(ApprovalCommand),
+    /// List, show and remove people
+    #[command(subcommand, alias = "users")]
+    User(UserCommand),
     /// Create and revoke the keys that users sign in with
     #[command(subcommand, alias = "keys")]
     Key(KeyCommand),

@@ -18,6 +18,7 @@ mod rule;
 mod serve;
 mod tokens;
 mod tools;
+mod user;
 
 use clap::CommandFactory;
 
@@ -46,6 +47,7 @@ pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApp
         Command::Rule(command) => rule::run(command, program),
         Command::Guard(command) => guard::run(command, program),
         Command::Approval(command) => approval::run(command, program),
+        Command::User(command) => user::run(command, program),
         Command::Key(command) => key::run(command, program),
         Command::Login(arguments) => credentials::login(&arguments, program),
         Command::Logout(account) => credentials::logout(&account, program),

@@ -3,6 +3,7 @@
 mod approvals;
 mod config_errors;
 mod confinement;
+mod declared_users;
 mod invalid_app;
 mod issuers;
 mod reload;
@@ -138,12 +139,14 @@ impl Prepared {
         let traces = Traces::start(&self.loaded.config.telemetry);
         self.reloader.settings_builder.traces.clone_from(&traces);
         let outcome = self.with_gateway(Start::All, async |gateway, reloader| {
+            declared_users::follow(&gateway.endpoint).await;
             if let Some(locked) = locked_credentials(gateway.vault.as_ref()).await? {
                 tracing::error!("{locked}");
             }
             tokio::select! {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
+                never = declared_users::keep_following(&gateway.endpoint) => match never {},
                 never = reloader.follow(&gateway.endpoint, &gateway.loaded) => match never {},
             }
         });

@@ -60,6 +60,7 @@ impl Reloader {
         self.watch.also(loaded.config.env_files());
         endpoint.reconfigure(self.settings_builder.settings(&loaded)?).await;
 
+        super::declared_users::follow(endpoint).await;
         tracing::info!("Reloaded {}", self.loader.path().display());
         loaded.log_notes();
         let waiting = needs_restart(running, &loaded.config);

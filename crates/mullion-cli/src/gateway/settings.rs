@@ -65,6 +65,9 @@ impl SettingsBuilder {
             None => Address::new(&config.server, config.server.address())?.root,
         };
         settings = settings.approvals(super::approvals::settings(&config.approvals, &root));
+        if let Some(version) = super::declared_users::version(&loaded.source) {
+            settings = settings.version(version);
+        }
         if let Some(traces) = &self.traces {
             settings = traces.add_to(settings);
         }
@@ -146,6 +149,9 @@ impl SettingsBuilder {
         }
         if let Some(install) = table.install {
             app = app.installed(install);
+        }
+        if table.enabled == Some(false) {
+            app = app.disabled();
         }
         if let Some(quota) = table.quota {
             app = app.quota(quota.into());

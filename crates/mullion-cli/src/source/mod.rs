@@ -8,6 +8,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
@@ -32,6 +33,8 @@ pub(crate) struct Source {
     pub path: PathBuf,
     pub text: String,
     pub syntax: Syntax,
+    /// When the file was last written.
+    pub modified: Option<SystemTime>,
     outline: OnceLock<Outline>,
 }
 
@@ -50,13 +53,15 @@ pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
 
 impl Source {
     pub fn new(path: &Path, text: impl Into<String>, syntax: Syntax) -> Self {
-        Self { path: path.to_owned(), text: text.into(), syntax, outline: OnceLock::new() }
+        Self { path: path.to_owned(), text: text.into(), syntax, modified: None, outline: OnceLock::new() }
     }
 
     pub fn read(path: &Path, syntax: Syntax) -> Outcome<Self> {
+        // Before reading, so that the text is never older than this says.
+        let modified = path.metadata().and_then(|file| file.modified()).ok();
         let text = read_text(path)
             .map_err(|error| Failure::usage(format!("cannot read {}: {error}", path.display())))?;
-        Ok(Self::new(path, text, syntax))
+        Ok(Self { modified, ..Self::new(path, text, syntax) })
     }
 
     /// The absolute path of the folder that holds the file. Links are not followed.

@@ -47,14 +47,17 @@ fn each_user_calls_with_its_own_secret_and_none_is_stored_in_the_clear() {
 }
 
 #[test]
-fn a_secret_can_be_removed_after_its_users_last_key() {
+fn a_secret_outlives_its_users_key_and_goes_with_its_user() {
     let files = Mock::files();
     let project = with_secret(&files, "user");
     project.run("key create leaver").exits(0);
     set(&project, "--as leaver", "of-leaver").exits(0);
     project.run("key revoke leaver").exits(0);
     set(&project, "--as stranger", "other").exits(2).says("unknown user");
-    project.run("secret remove files token --as leaver").exits(0).says("Removed");
+    assert_eq!(project.run("user show leaver --json").exits(0).json()["credentials"][0], "files");
+    project.run("user remove leaver").exits(0);
+    project.run("key create leaver").exits(0);
+    assert!(project.run("user show leaver --json").exits(0).json()["credentials"][0].is_null());
 }
 
 #[test]

@@ -16,3 +16,4 @@ mod revoking;
 mod serving;
 mod support;
 mod telemetry;
+mod users;

@@ -62,8 +62,9 @@ pub(crate) struct AppConfig {
     pub namespaces: IndexMap<String, Vec<Pattern>>,
     /// With false, arguments are left to the server to validate.
     pub validate: Option<bool>,
-    /// With false, the app waits for `mullion app enable` or `mullion app install`.
-    #[serde(alias = "enabled")]
+    /// With false, the app is off until a cluster admin enables it.
+    pub enabled: Option<bool>,
+    /// With false, the app waits for `mullion app install`, or for a tenant's admin to install it there.
     pub install: Option<bool>,
     /// Agrees to all that the app's manifest asks for outside its own trees.
     pub consent: bool,

@@ -1,0 +1,27 @@
+//! The arguments of `mullion user`.
+
+use clap::{Args, Subcommand};
+use mullion::access::Principal;
+
+use super::InTenant;
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum UserCommand {
+    /// Show everyone whom the config or the store names
+    #[command(visible_alias = "ls")]
+    List(InTenant),
+    /// Show one user's keys, groups, bindings, rules and credentials
+    Show(OneUser),
+    /// Remove a user, with all that is stored for it
+    #[command(visible_aliases = ["rm", "delete"])]
+    Remove(OneUser),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct OneUser {
+    /// The user's id
+    #[arg(value_parser = Principal::user)]
+    pub user: Principal,
+    #[command(flatten)]
+    pub within: InTenant,
+}
