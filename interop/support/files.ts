@@ -13,6 +13,9 @@ export const built = (name: string): string => join(folderIn("MULLION_BIN_DIR"),
 export const shared = (path: string): string => join(folderIn("MULLION_SHARED"), path);
 export const peer = (name: string): string => join(import.meta.dirname, "../peers", name);
 
+/** A program of `requirements-mcp1.txt`. */
+export const mcp1 = (name: string): string => join(import.meta.dirname, "../.venv-mcp1/bin", name);
+
 export function readJson<T>(path: string): T {
   return JSON.parse(readFileSync(path, "utf8"));
 }

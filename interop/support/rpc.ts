@@ -19,13 +19,21 @@ export interface ToolResult {
 
 export const textOf = (result?: ToolResult): string => result?.content.map((block) => block.text).join("\n") ?? "";
 
-export async function post<T>(
+type Params = { name?: string; arguments?: unknown };
+
+export async function post<T>(url: string, revision: Revision, method: string, params: Params = {}): Promise<Response<T>> {
+  return (await (await send(url, revision, method, params)).json()) as Response<T>;
+}
+
+/** Resolves when the response's headers have come. */
+export function send(
   url: string,
   revision: Revision,
   method: string,
-  params: { name?: string; arguments?: unknown } = {},
-): Promise<Response<T>> {
-  const headers = new Headers({ "content-type": "application/json", accept: "application/json" });
+  params: Params,
+  moreHeaders: Record<string, string> = {},
+): ReturnType<typeof fetch> {
+  const headers = new Headers({ "content-type": "application/json", accept: "application/json", ...moreHeaders });
   headers.set("mcp-protocol-version", revision);
   headers.set("mcp-method", method);
   if (params.name) headers.set("mcp-name", params.name);
@@ -35,6 +43,5 @@ export async function post<T>(
   };
   const message = { jsonrpc: "2.0", id: 1, method, params: revision === STATELESS ? { ...params, _meta } : params };
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(url, { method: "POST", headers, body: JSON.stringify(message), signal });
-  return (await response.json()) as Response<T>;
+  return fetch(url, { method: "POST", headers, body: JSON.stringify(message), signal });
 }

@@ -21,6 +21,12 @@ export interface Command {
   args: string[];
 }
 
+/** One server of a client's list. */
+export interface ListedServer extends Command {
+  env?: Record<string, string>;
+  cwd?: string;
+}
+
 export interface Server {
   /** The MCP endpoint. */
   url: string;
@@ -43,6 +49,13 @@ export function writeConfig(config: Config): string {
 /** The command line of one of the binary's commands. */
 export function mullion(configPath: string, ...args: string[]): Command {
   return { command: built("mullion"), args: [...args, "-c", configPath] };
+}
+
+/** `mullion stdio --servers`, with a data folder of its own. */
+export function serveList(mcpServers: Record<string, ListedServer>, ...args: string[]): ListedServer {
+  const list = join(scratch(), "servers.json");
+  writeFileSync(list, JSON.stringify({ mcpServers }));
+  return { command: built("mullion"), args: ["stdio", "--servers", list, ...args], env: { MULLION_DATA_DIR: scratch() } };
 }
 
 /** The command line of one of the TypeScript programs in peers/. */

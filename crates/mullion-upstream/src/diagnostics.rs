@@ -14,7 +14,7 @@ use crate::secrets::LearningMasker;
 /// How much of a line is searched for secrets. Far less is shown, so a secret that this limit splits never is.
 pub(crate) const MAX_READ_BYTES: usize = 32 * 1024;
 const MAX_SHOWN_BYTES: usize = 2048;
-const TAIL_LINES: usize = 40;
+pub(crate) const TAIL_LINES: usize = 40;
 const LOGGED_LINES_PER_WINDOW: u32 = 200;
 const WINDOW: Duration = Duration::from_secs(10);
 

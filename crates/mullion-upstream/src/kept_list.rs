@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 use mullion::provider::{Json, Offer};
-use mullion_wire::client::{Era, EraCache};
+use mullion_wire::client::{CallerCapabilities, Era, EraCache};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -28,6 +28,7 @@ pub(crate) struct KeptList {
     /// Of all that decides which server runs, and how.
     fingerprint: String,
     era: EraCache,
+    callers: CallerCapabilities,
 }
 
 /// What the primary instance listed, masked.
@@ -43,6 +44,8 @@ pub(crate) struct Listed {
 struct Stored {
     fingerprint: String,
     era: Option<Era>,
+    /// The capabilities of the one client that it was listed for, if there was one.
+    callers: Option<String>,
     instance: InstanceKey,
     declared: Declared,
     tools: Vec<Json>,
@@ -60,7 +63,12 @@ impl KeptList {
         // One list of servers is used from many projects, and each keeps a list of its own.
         let name = hex::encode(&Sha256::digest(format!("{:?}", settings.cwd))[..8]);
         let file = folder.lists().join(name).with_extension("json");
-        Some(Self { folder, file, fingerprint: fingerprint(settings)?, era: settings.client.era.clone() })
+        let (era, callers) = (settings.client.era.clone(), settings.client.callers.clone());
+        Some(Self { folder, file, fingerprint: fingerprint(settings)?, era, callers })
+    }
+
+    fn callers(&self) -> Option<String> {
+        self.callers.get().map(|callers| format!("{callers:?}"))
     }
 
     pub fn exists(&self) -> bool {
@@ -75,6 +83,10 @@ impl KeptList {
         }
         if let Some(era) = stored.era {
             self.era.set(era);
+        }
+        // A server may list other tools for a client with other capabilities.
+        if stored.callers.zip(self.callers()).is_some_and(|(then, now)| then != now) {
+            return None;
         }
         let mut offer = Offer::default();
         (offer.tools, offer.prompts) = (stored.tools, stored.prompts);
@@ -92,6 +104,7 @@ impl KeptList {
         let stored = Stored {
             fingerprint,
             era,
+            callers: self.callers(),
             instance,
             declared,
             tools,

@@ -9,7 +9,7 @@ use mullion::provider::BoxFuture;
 use mullion_wire::client::{Challenge, Client, ClientError, Credentials, HttpTarget, Roots};
 use tokio::time::Instant;
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, TAIL_LINES};
 use crate::headers_command::HeadersCommand;
 use crate::isolation::{InstanceKey, Isolation};
 use crate::owner_credentials::OwnerCredentials;
@@ -120,11 +120,21 @@ impl Launcher {
                 }
             };
             match connected {
-                Ok(client) => return Ok(client),
+                Ok(client) => {
+                    // A server that has filled the tail by now has done so with complaints about the probe.
+                    if client.description().rejected_probe
+                        && self.diagnostics.health().stderr.len() >= TAIL_LINES
+                    {
+                        self.diagnostics.clear();
+                    }
+                    return Ok(client);
+                }
                 Err(ClientError::TryAgain) if std::mem::take(&mut may_try_again) => {
                     if let Some(process) = process.take() {
                         process.stop().await;
                     }
+                    // What it wrote may be about the probe. Any other complaint comes again.
+                    self.diagnostics.clear();
                 }
                 Err(ClientError::TimedOut(_)) => return Err(ClientError::TimedOut(start_timeout).to_string()),
                 Err(ClientError::Rpc(error)) => return Err(format!("it refused to start: {error}")),

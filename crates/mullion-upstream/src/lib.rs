@@ -43,7 +43,7 @@ mod upstream;
 pub use data_folder::DataFolder;
 pub use isolation::Isolation;
 pub use mullion_sandbox as sandbox;
-pub use mullion_wire::client::Credentials;
+pub use mullion_wire::client::{CallerCapabilities, Credentials};
 pub use settings::Start;
 pub use template::{Field, Placeholder, Template};
 pub use upstream::Upstream;

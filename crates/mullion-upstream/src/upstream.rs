@@ -9,7 +9,7 @@ use std::time::Duration;
 use mullion::Caller;
 use mullion::access::Pattern;
 use mullion_sandbox::Confinement;
-use mullion_wire::client::Credentials;
+use mullion_wire::client::{CallerCapabilities, Credentials};
 use parking_lot::RwLock;
 
 use crate::isolation::Isolation;
@@ -160,6 +160,11 @@ impl Upstream {
     /// Whether the server may ask for a client's roots. It has effect only with [`Isolation::Caller`].
     pub fn relay_roots(self, relay: bool) -> Self {
         self.with(|settings| settings.relay_roots = relay)
+    }
+
+    /// Tells a handshake-era server of just these capabilities, in place of all that can be relayed.
+    pub fn caller_capabilities(self, callers: CallerCapabilities) -> Self {
+        self.with(|settings| settings.client.callers = callers)
     }
 
     /// Offers only these tools. The patterns match the server's own names.

@@ -70,7 +70,7 @@ pub(crate) fn http_after(
 }
 
 pub(crate) fn stdio(caller_args: &CallerArgs, program: Program) -> Outcome {
-    program.prepare(&caller_args.surface)?.serve(async |gateway| {
+    program.prepare(&caller_args.surface)?.for_stdio().serve(async |gateway| {
         let caller = gateway.caller(caller_args, "stdio")?;
         tokio::select! {
             served = gateway.endpoint.serve_stdio(caller) => Ok(served?),

@@ -9,6 +9,7 @@ mod issuers;
 mod reload;
 mod settings;
 mod signals;
+mod stdio_client;
 mod upstreams;
 mod vault;
 mod watch;
@@ -31,6 +32,7 @@ pub(crate) use self::issuers::TrustedIssuers;
 use self::reload::Reloader;
 use self::settings::SettingsBuilder;
 use self::signals::StopSignal;
+use self::stdio_client::StdioClient;
 pub(crate) use self::vault::locked_credentials;
 use self::watch::FileWatcher;
 use crate::address::Address;
@@ -113,6 +115,12 @@ impl Prepared {
         Self { reseals: false, ..self }
     }
 
+    /// Tells upstreams what the client on standard input can do.
+    pub fn for_stdio(mut self) -> Self {
+        self.reloader.settings_builder.stdio_client = StdioClient::peek();
+        self
+    }
+
     /// Accepts the issuers' tokens, and counts calls for `/metrics`.
     pub fn for_http(mut self, trusted: TrustedIssuers, address: &Address) -> Self {
         self.reloader.settings_builder.root = Some(address.root.clone());
@@ -189,6 +197,9 @@ impl Prepared {
                 vault.reseal().await?;
             }
             reloader.settings_builder.vault.clone_from(&vault);
+            if let Some(client) = &mut reloader.settings_builder.stdio_client {
+                client.note_pins(&store.load().await?);
+            }
             let server = &loaded.config.server;
             let mut builder =
                 Endpoint::builder(reloader.settings_builder.settings(&loaded)?).store(store.clone());

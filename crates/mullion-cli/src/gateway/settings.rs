@@ -10,6 +10,7 @@ use mullion_upstream::credentials::Vault;
 use super::confinement::Confiner;
 use super::invalid_app::InvalidApp;
 use super::issuers::TrustedIssuers;
+use super::stdio_client::StdioClient;
 use super::upstreams::Upstreams;
 use crate::address::Address;
 use crate::args::SurfaceArgs;
@@ -33,6 +34,7 @@ pub(super) struct SettingsBuilder {
     pub traces: Option<Traces>,
     pub vault: Option<Vault>,
     pub confiner: Option<Confiner>,
+    pub stdio_client: Option<StdioClient>,
     upstreams: Upstreams,
 }
 
@@ -47,6 +49,7 @@ impl SettingsBuilder {
             traces: None,
             vault: None,
             confiner: None,
+            stdio_client: None,
             upstreams: Upstreams::default(),
         }
     }
@@ -54,7 +57,12 @@ impl SettingsBuilder {
     pub fn settings(&mut self, loaded: &LoadedConfig) -> Outcome<Settings> {
         let config = &loaded.config;
         let mut settings = callers(endpoint(Settings::new(), config), config)?.rules(rules(loaded));
-        self.upstreams.follow(loaded, self.vault.as_ref(), self.confiner.as_ref())?;
+        self.upstreams.follow(
+            loaded,
+            self.vault.as_ref(),
+            self.confiner.as_ref(),
+            self.stdio_client.as_ref(),
+        )?;
         settings = self.apps(self.surface(settings, config), config);
         for (index, table) in config.guard.iter().enumerate() {
             settings = settings

@@ -13,6 +13,7 @@ use mullion_upstream::{Placeholder, Upstream};
 
 use super::Prepared;
 use super::confinement::Confiner;
+use super::stdio_client::StdioClient;
 use crate::config::{
     AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, ProcessConfig, RemoteConfig, StartMode, Transport,
     UpstreamConfig, UpstreamLimits,
@@ -66,6 +67,7 @@ impl Upstreams {
         loaded: &LoadedConfig,
         vault: Option<&Vault>,
         confiner: Option<&Confiner>,
+        stdio_client: Option<&StdioClient>,
     ) -> Outcome {
         let mut providers = HashMap::new();
         for (slug, app) in loaded.config.apps() {
@@ -82,6 +84,9 @@ impl Upstreams {
                     let Some(mut upstream) = upstream(&slug, &settings, &loaded.config) else { continue };
                     if let Some(confiner) = confiner {
                         upstream = upstream.confine(confiner.of(app));
+                    }
+                    if let Some(client) = stdio_client {
+                        upstream = upstream.caller_capabilities(client.capabilities_for(&slug, app));
                     }
                     Arc::new(with_credentials(upstream.name(slug.as_str()), &slug, app, loaded, vault)?)
                 }

@@ -5,6 +5,7 @@ mod descendants;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+mod probe_noise;
 
 use std::ffi::{OsStr, OsString};
 use std::future::pending;
@@ -21,6 +22,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::platform::ProcessTree;
+use self::probe_noise::ProbeNoise;
 use crate::diagnostics::{Diagnostics, MAX_READ_BYTES};
 use crate::settings::Settings;
 
@@ -87,7 +89,9 @@ impl Process {
             return Err(SpawnError::CannotRun(io::ErrorKind::BrokenPipe.into()));
         };
         let (latest, stderr) = watch::channel(String::new());
-        let _reader = AbortOnDropHandle::new(tokio::spawn(read_stderr(errors, diagnostics.clone(), latest)));
+        let noise = ProbeNoise::new(settings.client.era.get());
+        let _reader =
+            AbortOnDropHandle::new(tokio::spawn(read_stderr(errors, noise, diagnostics.clone(), latest)));
         let view = match launch {
             Some(launch) => Some(launch.finish(pid, &mut input, &mut output).await?),
             None => None,
@@ -148,8 +152,10 @@ impl Process {
     async fn describe_exit(&mut self) -> Option<String> {
         let status = timeout(DRAIN_TIMEOUT, self.tree.wait()).await.ok()?.ok()?;
         let _ = timeout(DRAIN_TIMEOUT, self.all_gone()).await;
+        // A tail that was cleared held only the answer to a probe.
+        let is_cleared = self.diagnostics.health().stderr.is_empty();
         Some(match self.stderr.borrow().as_str() {
-            "" => format!("it ended ({status})"),
+            last if last.is_empty() || is_cleared => format!("it ended ({status})"),
             last => format!("it ended ({status}) after writing: {last}"),
         })
     }
@@ -204,13 +210,23 @@ fn cannot_run(command: &OsStr, error: &io::Error) -> String {
     format!("the command `{}` was not found{help}", command.display())
 }
 
-async fn read_stderr(stderr: ChildStderr, diagnostics: Arc<Diagnostics>, latest: watch::Sender<String>) {
+async fn read_stderr(
+    stderr: ChildStderr,
+    mut noise: ProbeNoise,
+    diagnostics: Arc<Diagnostics>,
+    latest: watch::Sender<String>,
+) {
     let mut reader = BufReader::new(stderr);
     let mut line = Vec::new();
     let mut begins_line = true;
     while let Ok(1..) = (&mut reader).take(MAX_READ_BYTES as u64).read_until(b'\n', &mut line).await {
         if begins_line && !line.trim_ascii().is_empty() {
-            latest.send_replace(diagnostics.stderr(&String::from_utf8_lossy(&line)));
+            let text = String::from_utf8_lossy(&line);
+            if noise.includes(&text) {
+                tracing::debug!(app = %diagnostics.name, "stderr: {}", diagnostics.tidy(&text));
+            } else {
+                latest.send_replace(diagnostics.stderr(&text));
+            }
         }
         begins_line = line.ends_with(b"\n");
         line.clear();

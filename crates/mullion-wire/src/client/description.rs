@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use crate::json::members::Members;
 use crate::protocol::meta;
-use crate::{List, Revision};
+use crate::{Capabilities, List, Revision};
 
 /// What a server said of itself.
 #[derive(Debug, Clone)]
@@ -22,6 +22,8 @@ pub struct ServerDescription {
     pub tasks: bool,
     /// Whether it was sent `server/discover` and does not know it. Some servers log many errors then.
     pub rejected_probe: bool,
+    /// The callers' capabilities, if its session was opened with just those.
+    pub(crate) told: Option<Capabilities>,
     pub(crate) tools: bool,
     pub(crate) logging: bool,
     pub(crate) announces_changes: bool,
@@ -46,6 +48,7 @@ impl ServerDescription {
             resources: has(&["resources"]),
             tasks: has(tasks),
             rejected_probe: false,
+            told: None,
             tools: has(&["tools"]),
             prompts: has(&["prompts"]),
             logging: has(&["logging"]),

@@ -108,10 +108,11 @@ async fn still_serves_stateless(connection: &Arc<Connection>) -> bool {
 
 /// Opens a session.
 pub(crate) async fn initialize(connection: &Arc<Connection>) -> Result<ServerDescription, ClientError> {
+    let callers = connection.options.callers.get();
     let offered = Revision::V2025_11_25;
     let request = RequestBuilder::in_revision(connection, offered, "initialize")
         .param("protocolVersion", offered.as_str())
-        .param("capabilities", &capabilities::for_session(&connection.options))
+        .param("capabilities", &capabilities::for_session(callers.as_ref(), connection.options.roots))
         .param("clientInfo", &connection.client_info);
     let result = request.start().result().await?;
     let result = Members::of(&result).unwrap_or_default();
@@ -125,5 +126,5 @@ pub(crate) async fn initialize(connection: &Arc<Connection>) -> Result<ServerDes
     connection.send(Outgoing { id: None, body, kind: MessageKind::Initialized }).await?;
     *connection.log_level.lock() = None;
     connection.sessions.send_modify(|count| *count += 1);
-    Ok(ServerDescription::read(revision, &result))
+    Ok(ServerDescription { told: callers, ..ServerDescription::read(revision, &result) })
 }

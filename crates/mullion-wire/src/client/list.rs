@@ -140,7 +140,7 @@ impl Pages {
             List::Templates => "uriTemplate",
         };
         let before = self.entries.len();
-        // A name twice on one page is the server's own claim, and is left for whoever reads the list to judge.
+        // A name that is twice on one page is no fault of paging, so both entries are kept.
         let mut names = Vec::new();
         for entry in entries {
             let name = Members::of(entry).and_then(|members| text(members.get(key)?));

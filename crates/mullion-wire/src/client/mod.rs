@@ -5,6 +5,7 @@
 
 mod backoff;
 mod call;
+mod caller_capabilities;
 mod capabilities;
 mod connect;
 mod connection;
@@ -35,6 +36,7 @@ use self::request::builder::RequestBuilder;
 use self::transport::pipe;
 use crate::{Json, List, Peer, Reply, Request};
 
+pub use self::caller_capabilities::CallerCapabilities;
 pub use self::description::ServerDescription;
 pub use self::era::{Era, EraCache};
 pub use self::error::ClientError;
@@ -73,9 +75,25 @@ impl Client {
         &self.state.description
     }
 
-    /// Relays a request of `peer`. Only `owner` hears of it or can resume it. Dropping the future cancels it.
+    /// Relays a request of `peer`. Only `owner` gets its notices or can resume it. Dropping the future cancels it.
     pub async fn request(&self, request: &Request, peer: &Peer, owner: &str) -> Result<Reply, ClientError> {
+        if self.must_reopen_for(peer) {
+            let reason = "a caller has capabilities that it was not told of";
+            Box::pin(self.close(reason)).await;
+            return Err(ClientError::Unreachable(reason.to_owned()));
+        }
         call::run(Call { connection: &self.connection, state: &self.state, request, peer, owner }).await
+    }
+
+    /// A stateless client may declare more with a later request than with its first. A session cannot be told so.
+    fn must_reopen_for(&self, peer: &Peer) -> bool {
+        let ClientOptions { callers, roots, .. } = &self.connection.options;
+        let Some(told) = &self.state.description.told else { return false };
+        if !capabilities::exceeds(peer.capabilities(), told, *roots) {
+            return false;
+        }
+        callers.forget();
+        !self.connection.requests.lock().has_calls()
     }
 
     /// All pages of a list, or as many as the server gave by `deadline`. Only a failed first page is an error.

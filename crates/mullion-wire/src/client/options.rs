@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::caller_capabilities::CallerCapabilities;
 use super::era::EraCache;
 use crate::{Implementation, LogLevel, Notice};
 
@@ -18,6 +19,8 @@ pub struct ClientOptions {
     pub implementation: Implementation,
     /// What earlier connections to the same server have learnt.
     pub era: EraCache,
+    /// What the server is told that its callers can do. If that is not known, it is told of all that can be relayed.
+    pub callers: CallerCapabilities,
     /// What the server is told of roots.
     pub roots: Roots,
     /// Whether to subscribe to changes to the lists.
@@ -50,6 +53,7 @@ impl Default for ClientOptions {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
             },
             era: EraCache::default(),
+            callers: CallerCapabilities::default(),
             roots: Roots::Undeclared,
             follow_lists: true,
             start_timeout: Duration::from_secs(30),

@@ -9,6 +9,7 @@ use super::meta;
 use crate::json::members::Members;
 use crate::json::object::{Json, Object, to_json};
 use crate::rpc::error::RpcError;
+use crate::rpc::message::without_bom;
 
 /// A client's `capabilities` object.
 #[derive(Debug, Clone, Default)]
@@ -18,6 +19,17 @@ impl Capabilities {
     /// The capabilities that `declared` lists.
     pub fn new(declared: Object) -> Self {
         Self(Arc::new(declared))
+    }
+
+    /// What a client declares in `message`, if that is an `initialize` or a stateless request.
+    pub fn declared_in(message: &[u8]) -> Option<Self> {
+        let message: Members = serde_json::from_slice(without_bom(message)).ok()?;
+        let params = Members::of(message.get("params")?)?;
+        let declared = match message.read::<String>("method")?.as_str() {
+            "initialize" => params.read("capabilities"),
+            _ => Members::of(params.get("_meta")?)?.read(meta::CLIENT_CAPABILITIES),
+        };
+        declared.map(Self::new)
     }
 
     pub(crate) fn declared(&self) -> &Object {

@@ -182,7 +182,7 @@ impl<'a> Call<'a> {
             meta: Some(&self.request.meta),
             progress: self.peer.wants_progress(),
             log_level: self.peer.log_level(),
-            capabilities: self.connection.is_stateless().then(declared).flatten(),
+            capabilities: if self.connection.is_stateless() { declared() } else { Object::default() },
             cancel_reason: self.peer.cancel_reason.clone(),
             task: None,
         }

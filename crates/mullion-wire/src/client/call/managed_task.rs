@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::Capabilities;
+use crate::client::capabilities;
 use crate::client::connection::state::Connection;
+use crate::client::options::Roots;
 use crate::client::request::builder::{CallerOptions, RequestBuilder};
-use crate::protocol::meta;
-use crate::to_json;
 
 /// Dropping it cancels the task, unless it has finished.
 pub(crate) struct ManagedTask {
@@ -30,9 +31,8 @@ impl ManagedTask {
 impl Drop for ManagedTask {
     fn drop(&mut self) {
         if !self.finished {
-            let extensions = serde_json::json!({ "extensions": { meta::TASKS_EXTENSION: {} } });
-            let options =
-                CallerOptions { capabilities: Some(to_json(&extensions)), ..CallerOptions::default() };
+            let capabilities = capabilities::for_caller(&Capabilities::default(), Roots::Undeclared, true);
+            let options = CallerOptions { capabilities, ..CallerOptions::default() };
             RequestBuilder::new(&self.connection, "tasks/cancel")
                 .subject("taskId", &self.id)
                 .start_for(options)

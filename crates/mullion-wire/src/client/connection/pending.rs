@@ -239,6 +239,10 @@ impl PendingRequests {
         }
     }
 
+    pub fn has_calls(&self) -> bool {
+        self.entries.values().any(|pending| pending.owner.is_some())
+    }
+
     pub fn closed(&self) -> Option<&str> {
         self.closed.as_deref()
     }

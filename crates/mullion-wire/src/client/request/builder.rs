@@ -10,11 +10,11 @@ use super::exchange::Exchange;
 use crate::client::capabilities;
 use crate::client::connection::pending::PendingRequest;
 use crate::client::connection::state::{Connection, MessageKind, Outgoing};
+use crate::client::options::ClientOptions;
 use crate::protocol::peer::CancelReason;
 use crate::protocol::{headers, meta};
 use crate::rpc::writer::MessageWriter;
-use crate::to_json;
-use crate::{Json, LogLevel, Mirror, Object, Revision};
+use crate::{LogLevel, Mirror, Object, Revision};
 
 /// A request whose parameters are being written.
 pub(crate) struct RequestBuilder<'a> {
@@ -34,7 +34,7 @@ pub(crate) struct CallerOptions<'a> {
     pub meta: Option<&'a Object>,
     pub progress: bool,
     pub log_level: Option<LogLevel>,
-    pub capabilities: Option<Json>,
+    pub capabilities: Object,
     pub cancel_reason: Option<CancelReason>,
     /// See [`PendingRequest::task`].
     pub task: Option<(String, u64)>,
@@ -94,8 +94,8 @@ impl<'a> RequestBuilder<'a> {
 
     /// Makes it a request of the client's own. It is sent when the exchange is first read.
     pub fn start(self) -> Exchange {
-        let capabilities =
-            (!self.revision.has_handshake()).then(|| to_json(&capabilities::for_own_requests()));
+        let ClientOptions { callers, roots, .. } = &self.connection.options;
+        let capabilities = capabilities::for_own_requests(callers.get().as_ref(), *roots);
         self.start_for(CallerOptions { capabilities, ..CallerOptions::default() })
     }
 
@@ -116,10 +116,7 @@ impl<'a> RequestBuilder<'a> {
             if let Some(level) = options.log_level {
                 writer = writer.member(meta::LOG_LEVEL, &level);
             }
-            writer = match &options.capabilities {
-                Some(capabilities) => writer.member(meta::CLIENT_CAPABILITIES, capabilities),
-                None => writer.open(meta::CLIENT_CAPABILITIES),
-            };
+            writer = writer.member(meta::CLIENT_CAPABILITIES, &options.capabilities);
         }
         // Closing its response is what cancels a stateless request over HTTP, and an opening request is never cancelled.
         let cancels_by_message = headers.is_none() && !matches!(method, "initialize" | "server/discover");

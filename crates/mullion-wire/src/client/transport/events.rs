@@ -95,7 +95,7 @@ impl EventParser {
     }
 
     fn add_data(&mut self, part: &[u8]) {
-        // Each line's end is counted with it, and the last line's is no part of the data.
+        // One more byte is allowed for the last line end, which is removed later.
         if self.overflow.is_none() && self.data.len() + part.len() <= self.max_bytes.saturating_add(1) {
             return self.data.extend_from_slice(part);
         }

@@ -29,13 +29,13 @@ pub(crate) async fn error_of(connection: &Connection, response: Response, statel
     else {
         return ClientError::Status(status.as_u16(), advice.unwrap_or_default());
     };
-    // A refusal of our credentials is not the caller's to act on.
-    let is_about_us = matches!(status.as_u16(), 401 | 403)
+    // The caller can do nothing about the gateway's own credentials or session.
+    let is_about_connection = matches!(status.as_u16(), 401 | 403)
         || (status == StatusCode::NOT_FOUND && !stateless && !is_from_handler(&error));
     if let Some(advice) = advice {
         error.message = format!("{} ({advice})", error.message);
     }
-    if id.is_none() || is_about_us {
+    if id.is_none() || is_about_connection {
         return ClientError::Status(status.as_u16(), error.message);
     }
     if let Some(wait) = wait {

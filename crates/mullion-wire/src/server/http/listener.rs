@@ -20,9 +20,9 @@ use tower_service::Service as _;
 use super::admission::Authenticate;
 use super::tower::HttpService;
 
-/// How long to wait for a descriptor or for memory, when accepting fails for want of one.
+/// How long to wait for a descriptor or for memory, when accepting fails for lack of one.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// Any longer wait is as good as none, and could overflow the clock.
+/// A longer time-out makes no difference, and could overflow the clock.
 const LONGEST_WAIT: Duration = Duration::from_hours(24 * 365);
 
 /// Serves `mcp` at `/mcp`, and `fallback` at every other path, until `shutdown` resolves.
@@ -88,7 +88,7 @@ async fn connection<S: Authenticate>(
             .header_read_timeout(mcp.0.server.0.limits.header_timeout.min(LONGEST_WAIT))
             .serve_connection(TokioIo::new(stream), route)
     );
-    // A connection's errors are its client's doing, and concern nobody else.
+    // A connection's errors are caused by its client, so they are not logged.
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,

@@ -33,7 +33,7 @@ impl Replicas {
         !request.headers.contains_key(FORWARDED)
     }
 
-    /// The response of the replica at `replica`, or `None` if it is gone and so has seen nothing.
+    /// The response of `replica`, or `None` if it cannot be reached, and so has not seen the request.
     ///
     /// `replica` comes out of a value that a replica sealed, never from the client.
     pub async fn forward(

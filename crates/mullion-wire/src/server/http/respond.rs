@@ -1,7 +1,5 @@
 //! Turns an exchange into an HTTP response: plain JSON if the response comes first and in time, else an event stream.
 
-use std::future::poll_fn;
-use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -11,7 +9,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 
 use serde_json::value::RawValue;
-use tokio::time::timeout;
+use tokio::time::sleep;
 
 use super::response_body::{Framing, JsonBody, StreamedBody};
 use crate::RpcError;
@@ -58,10 +56,12 @@ pub(crate) async fn with_exchange(
     framing: Framing,
     keep_alive: Duration,
 ) -> Response {
-    // A response that is ready at once needs no timer.
-    let first = match poll_fn(|context| Poll::Ready(exchange.poll_next(context))).await {
-        Poll::Ready(step) => step,
-        Poll::Pending => timeout(keep_alive, exchange.next()).await.unwrap_or(Step::Interim(Interim::Opened)),
+    // The block makes its timer when it is first polled, so a response that is ready at once needs none.
+    let silence = async { sleep(keep_alive).await };
+    let first = tokio::select! {
+        biased;
+        step = exchange.next() => step,
+        () = silence => Step::Interim(Interim::Opened),
     };
     if let Step::End(Some(response)) = first {
         let status = response.error.as_ref().map_or(StatusCode::OK, |error| statuses.of(error.code));

@@ -168,7 +168,7 @@ impl<'a, S: Service> ReceivedRequest<'a, S> {
             (Some(date), None) => {
                 return Err(bad_request(id, &unsupported_revision(&String::from_utf8_lossy(date))));
             }
-            // The header came with the revision after this one.
+            // The header was introduced after 2025-03-26, so a request without it is of that revision.
             (_, announced) => announced.unwrap_or(Revision::V2025_03_26),
         };
         let Some(session_id) = self.headers.session else { return Ok(temporary_session(revision)) };
