@@ -6,6 +6,7 @@ mod client;
 #[path = "../../../mullion/examples/echo.rs"]
 #[expect(dead_code, reason = "the example's own `main`")]
 mod echo;
+mod guards;
 mod load;
 mod peers;
 mod process;
@@ -25,7 +26,7 @@ use clap::{Parser, ValueEnum};
 #[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
     /// What to measure.
-    #[arg(default_values = ["calls", "lists", "proxies", "scale", "stdio"])]
+    #[arg(default_values = ["calls", "lists", "proxies", "guards", "scale", "stdio"])]
     parts: Vec<Part>,
     #[command(flatten)]
     pace: load::Pace,
@@ -47,6 +48,7 @@ enum Part {
     Calls,
     Lists,
     Proxies,
+    Guards,
     Scale,
     Stdio,
 }
@@ -65,6 +67,7 @@ async fn main() -> Result<()> {
             Part::Calls => field.calls(pace).await?,
             Part::Lists => field.lists(pace).await?,
             Part::Proxies => field.proxies(pace).await?,
+            Part::Guards => guards::run(pace).await?,
             Part::Scale => scale::run(pace).await?,
             Part::Stdio => stdio::run(binary.as_deref(), pace).await?,
         }

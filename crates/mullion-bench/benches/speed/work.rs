@@ -23,6 +23,8 @@ pub enum Ask {
     Echo,
     /// The same, as the action `echo` of a grouped tool.
     GroupedEcho,
+    /// The same, with two more arguments for guards to test.
+    Order,
     /// A list that must have this many tools, besides the built-in ones.
     List(usize),
     /// A search whose first hit must start so.
@@ -121,6 +123,10 @@ impl<'a> Worker<'a> {
             Ask::GroupedEcho => {
                 (format!(r#""action":"echo","text":"hello {number}.""#), format!("hello {number}."))
             }
+            Ask::Order => (
+                format!(r#""text":"hello {number}.","path":"/srv/docs/orders/a.txt","amount":42"#),
+                format!("hello {number}."),
+            ),
             Ask::Search { query, first_hit } => (format!(r#""query":"{query}""#), first_hit.to_owned()),
         };
         let params = format!(r#""name":"{}","arguments":{{{arguments}}}"#, caller.tool);

@@ -40,6 +40,9 @@ pub enum Kind {
     /// Mullion with many apps, users, groups and rules.
     #[command(hide = true)]
     World { apps: usize },
+    /// Mullion with guards.
+    #[command(hide = true)]
+    Guarded { guards: crate::guards::Guards },
     /// A small app, as an upstream.
     #[command(hide = true)]
     Small {
@@ -58,6 +61,7 @@ impl Kind {
             Self::Mullion { grouped, issuer } => mullion::echo(grouped, issuer).await,
             Self::MullionProxy { upstream } => mullion::proxy(upstream).await,
             Self::World { apps } => crate::world::serve(apps).await,
+            Self::Guarded { guards } => crate::guards::serve(guards).await,
             Self::Small { stdio } => mullion::small(stdio).await,
         }
     }
