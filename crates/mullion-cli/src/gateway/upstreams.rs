@@ -215,22 +215,15 @@ fn filled_in_secrets<'a>(kind: &AppKind, config: &'a Config) -> Vec<&'a str> {
 /// Whose instance may list the tools of an upstream that names its tenant or user.
 ///
 /// First comes a caller who stands for nobody. A server may well not start for that one, for want of a folder or an
-/// account, so the config's own users follow.
+/// account, so the app's own tenants and the config's users follow.
 fn listing_callers(app: &AppConfig, keys: &UpstreamConfig, config: &Config) -> Vec<Caller> {
     let is_per_user = keys.uses(Placeholder::User);
     if !is_per_user && !keys.uses(Placeholder::Tenant) {
         return keys.is_personal.then(Caller::default).into_iter().collect();
     }
     let mut callers = IndexSet::from([Caller::default()]);
-    let named: Vec<Tenant> = app
-        .tenants
-        .iter()
-        .flatten()
-        .filter(|name| *name != "*")
-        .filter_map(|name| name.parse().ok())
-        .collect();
     if !is_per_user {
-        callers.extend(named.iter().map(|tenant| Caller::default().in_tenant(tenant.clone())));
+        callers.extend(app.named_tenants().map(|tenant| Caller::default().in_tenant(tenant)));
     }
     for (id, user) in &config.users {
         let principal = Principal::user(id).ok().filter(|_| is_per_user).unwrap_or_else(Principal::local);

@@ -144,6 +144,14 @@ impl AppKind {
 }
 
 impl AppConfig {
+    pub fn named_tenants(&self) -> impl Iterator<Item = Tenant> {
+        self.tenants
+            .iter()
+            .flatten()
+            .filter(|name| *name != EVERY_TENANT)
+            .filter_map(|name| name.parse().ok())
+    }
+
     pub(super) fn read(
         mut table: TableReader<'_>,
         is_built_in: bool,
@@ -186,7 +194,7 @@ impl AppConfig {
         };
         match &self.tenants {
             Some(names) if names.iter().any(|name| name == EVERY_TENANT) => app = app.every_tenant(),
-            Some(names) => app = app.tenants(names.iter().filter_map(|name| name.parse().ok())),
+            Some(_) => app = app.tenants(self.named_tenants()),
             None => {}
         }
         for (role, names) in &self.roles {
