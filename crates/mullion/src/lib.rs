@@ -100,8 +100,8 @@ pub mod guard {
 pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
-        Actor, ApprovalRequest, ApprovalState, AuditFilter, AuditKind, AuditRecord, Cause, ConfigVersion,
-        Digest, Error, Location, RuleId, Store, Verdict,
+        Actor, ApprovalRequest, ApprovalState, AuditBin, AuditFilter, AuditKind, AuditRecord, Cause,
+        ConfigVersion, Digest, Error, Location, RuleId, Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }
@@ -173,4 +173,5 @@ pub use self::workflow::Workflow;
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/apps.md")]
 #[doc = include_str!("../../../docs/authoring.md")]
+#[doc = include_str!("../../../docs/guards.md")]
 struct Manual;

@@ -222,8 +222,9 @@ fn listing_callers(app: &AppConfig, keys: &UpstreamConfig, config: &Config) -> V
         return keys.is_personal.then(Caller::default).into_iter().collect();
     }
     let mut callers = IndexSet::from([Caller::default()]);
+    let named: Vec<Tenant> = app.named_tenants().collect();
     if !is_per_user {
-        callers.extend(app.named_tenants().map(|tenant| Caller::default().in_tenant(tenant)));
+        callers.extend(named.iter().map(|tenant| Caller::default().in_tenant(tenant.clone())));
     }
     for (id, user) in &config.users {
         let principal = Principal::user(id).ok().filter(|_| is_per_user).unwrap_or_else(Principal::local);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use askama::Template;
 use jiff::{SignedDuration, Timestamp};
-use mullion_store::{AuditBin, Verdict};
+use mullion::store::{AuditBin, Verdict};
 
 use super::text;
 
