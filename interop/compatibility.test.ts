@@ -281,6 +281,19 @@ describe("a client", () => {
     assert.match(unsigned.headers.get("access-control-expose-headers")!, /Mcp-Session-Id.*WWW-Authenticate/);
   });
 
+  test("on localhost needs a credential or a listed origin", async (t) => {
+    const [listed, unlisted] = ["http://localhost:6274", "http://localhost:3000"];
+    const config = { server: { allowed_origins: [listed] }, users: { agent: { key: randomUUID() } } };
+    const [keyed, open] = [await serve(config), await serve(config, "--as", "agent")];
+    t.after(() => Promise.all([keyed.stop(), open.stop()]));
+    const status = async (url: string, origin: string) =>
+      (await fetch(url, { method: "OPTIONS", headers: { origin, "access-control-request-method": "POST" } })).status;
+    const statuses = [await status(keyed.url, unlisted), await status(open.url, listed), await status(open.url, unlisted)];
+    assert.deepEqual(statuses, [204, 204, 403]);
+    const untyped = await fetch(open.url, { method: "POST", headers: { origin: unlisted }, body: new Blob(["{}"]) });
+    assert.equal(untyped.status, 415);
+  });
+
   test("is offered MCP Apps in both eras", async (t) => {
     const gateway = await gatewayTo(t, { command: "mcp-scenario-modeler-server", args: ["--stdio"] });
     for (const client of [await connectV1(gateway), await connectV2(gateway)]) {

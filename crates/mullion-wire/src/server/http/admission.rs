@@ -52,15 +52,16 @@ impl HttpOptions {
             let authority = origin.strip_prefix("https://").or_else(|| origin.strip_prefix("http://"));
             authority.is_some_and(|authority| {
                 is_loopback(authority) || known && authority.eq_ignore_ascii_case(host)
-            }) || self
-                .origins
-                .iter()
-                .any(|accepted| accepted.trim_end_matches('/').eq_ignore_ascii_case(origin))
+            }) || self.lists(origin)
         };
         match request.headers.get_all(ORIGIN).iter().find(|origin| !origin.to_str().is_ok_and(accepts)) {
             Some(origin) => Err(Refusal::Forbidden(format!("The origin {origin:?} is not accepted"))),
             None => Ok(()),
         }
+    }
+
+    pub(crate) fn lists(&self, origin: &str) -> bool {
+        self.origins.iter().any(|accepted| accepted.trim_end_matches('/').eq_ignore_ascii_case(origin))
     }
 }
 

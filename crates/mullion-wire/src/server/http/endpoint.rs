@@ -44,6 +44,11 @@ impl<S: Authenticate> Endpoint<S> {
         }
         let origin = parts.headers.get(ORIGIN).cloned();
         let mut response = match cors::preflight(&parts) {
+            Some(_) if self.is_open_to_unlisted_page(&parts).await => {
+                let reason =
+                    "This endpoint takes no credential, so a page's origin must be listed as allowed";
+                return Refusal::Forbidden(reason.to_owned()).into_response();
+            }
             Some(response) => response,
             None => self.serve(parts, body).await.unwrap_or_else(|refused| *refused),
         };
@@ -51,6 +56,16 @@ impl<S: Authenticate> Endpoint<S> {
             cors::allow(&mut response, origin);
         }
         response
+    }
+
+    /// Any page on localhost has an accepted origin. With no credential to hold it back, it would act as the user.
+    async fn is_open_to_unlisted_page(&self, preflight: &Parts) -> bool {
+        let origin = preflight.headers.get(ORIGIN).and_then(|origin| origin.to_str().ok());
+        !origin.is_some_and(|origin| self.options.lists(origin))
+            && !matches!(
+                self.server.0.service.authenticate(preflight).await,
+                Err(Refusal::Unauthorized { .. })
+            )
     }
 
     async fn serve<B>(&self, parts: Parts, body: B) -> Result<Response, ErrorResponse>

@@ -1,7 +1,7 @@
 //! What a request's headers must say.
 
 use http::HeaderMap;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE, ORIGIN};
 
 use crate::json::members::text;
 use crate::protocol::headers::{self, ParamHeaders, mismatch};
@@ -74,7 +74,11 @@ fn check_header(
 
 /// Whether the body is declared as JSON, or not declared at all.
 pub(crate) fn is_json(headers: &HeaderMap) -> bool {
-    headers.get(CONTENT_TYPE).is_none_or(|declared| is_media_type(declared.as_bytes(), "application/json"))
+    match headers.get(CONTENT_TYPE) {
+        Some(declared) => is_media_type(declared.as_bytes(), "application/json"),
+        // A page can send a body with no type without a preflight.
+        None => !headers.contains_key(ORIGIN),
+    }
 }
 
 pub(crate) fn accepts_events(headers: &HeaderMap) -> bool {
