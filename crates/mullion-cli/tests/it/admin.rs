@@ -76,8 +76,9 @@ fn bindings_groups_and_rules_lie_over_the_file() {
     project.run("rule add --deny --who reader --app flies").exits(1);
     project
         .run("rule add --deny --who reader --app files --tools files_write_file")
-        .exits(0)
+        .exits(1)
         .says("`write_file`");
+    assert_eq!(project.run("rule list --json").json(), serde_json::json!([]));
     project.run("rule add --deny --who reader --tools 'a*b'").exits(2);
     project.run("rule remove 99").exits(1);
 }

@@ -44,12 +44,12 @@ fn check_reports_what_fails_and_what_has_no_effect() {
     let deny = "[[deny]]\nwho = 'reader'\napp = 'files'\ntools = ['files_read_file', 'read_*']";
     let report = Project::new(&format!("{config}roles = {{ writer = ['raed_file'] }}\n{deny}"))
         .run("check --json")
-        .exits(0)
+        .exits(1)
         .json();
-    let warnings = report["warnings"].as_array().unwrap();
-    assert_eq!(warnings.len(), 2, "{report}");
-    assert!(warnings[0].as_str().unwrap().contains("did you mean `read_file`?"));
-    assert!(warnings[1].as_str().unwrap().contains("matches nothing"));
+    let errors = report["errors"].as_array().unwrap();
+    assert_eq!(errors.len(), 2, "{report}");
+    assert!(errors[0].as_str().unwrap().contains("did you mean `read_file`?"));
+    assert!(errors[1].as_str().unwrap().contains("matches nothing"));
 
     let unpaired = Project::new(&format!("{config}tools = [{{ name = 'gone', role = 'reader' }}]"));
     unpaired
@@ -73,7 +73,7 @@ fn the_authorizers_deny_outlasts_options_on_naming_or_is_reported() {
     let authorizer = "[authorizer]\ndeny = ['files_write_file', 'files_wirte_*']";
     let project = Project::new(&format!("{}strip_prefix = 'write_'\n{authorizer}", two_users(&files)));
     assert_eq!(project.tools("editor"), ["files_read_file"]);
-    project.run("check").exits(0).says("`files_wirte_*` under `deny`").says("1 warning.");
+    project.run("check").exits(1).says("`files_wirte_*` under `deny`").says("1 error");
 }
 
 #[cfg(unix)]
