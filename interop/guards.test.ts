@@ -54,7 +54,7 @@ const policy: Config = {
     { app: "files", tools: ["write_file"], arguments: { path: inDocs }, approvers: ["group:leads"] },
     { app: "files", tools: ["create_directory"], confirm: true },
     { app: "git", arguments: { repo_path: { fixed: at("site") } } },
-    { app: "git", tools: ["create_branch"], arguments: { branch_name: { matches: "bot/[a-z]+" } } },
+    { app: "git", tools: ["git_create_branch"], arguments: { branch_name: { matches: "bot/[a-z]+" } } },
     { app: "fetch", arguments: { url: { hosts: [host] }, max_length: { max: 2000, optional: true } } },
   ],
   approvals: { notify_url: `http://${host}/hook` },

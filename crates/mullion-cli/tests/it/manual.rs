@@ -4,7 +4,8 @@ use crate::support::*;
 
 #[test]
 fn the_samples_that_end_by_themselves_work() {
-    let files = Mock::new(vec![tool("read_text_file", true), tool("write_file", false), tool("move_file", false)]);
+    let files =
+        Mock::new(vec![tool("read_text_file", true), tool("write_file", false), tool("move_file", false)]);
     let project = Project::new(&format!(
         "users.support-bot = {{}}
          groups = {{ staff = ['support-bot'], support = [], contractors = [] }}

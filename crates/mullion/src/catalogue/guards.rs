@@ -129,7 +129,7 @@ impl FittedGuard {
         let actions: HashMap<_, _> =
             covered().filter_map(|(name, schema)| Some(((*name).into(), guard.fit(schema)?))).collect();
         let unknown_tool = guard.tools.iter().flatten().find_map(|pattern| {
-            Some(format!("`{pattern}` matches no tool: {}", no_tool(&pattern.clone().into(), &[app])?))
+            Some(format!("`{pattern}` matches nothing: {}", no_tool(&pattern.clone().into(), &[app])?))
         });
         let is_known = |name: &String| actions.values().any(|fitted| fitted.arguments().contains(name));
         let unknown_argument = guard.validate().err().map(|error| error.to_string()).or_else(|| {

@@ -129,8 +129,14 @@ pub(super) fn no_tool(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
     if names().any(|name| keys.contains(name)) {
         return None;
     }
-    wire_name(keys, apps)
-        .or_else(|| Some(format!("there is no such tool{}", did_you_mean(keys.representative(), names()))))
+    let given = keys.representative();
+    // `strip_prefix` shortens the names that users see, and not the local ones.
+    let stripped =
+        || names().find(|name| name.strip_suffix(given).is_some_and(|it| it.ends_with(['_', '-', '.'])));
+    wire_name(keys, apps).or_else(|| {
+        let hint = stripped().map(|name| format!("; did you mean `{name}`?"));
+        Some(format!("there is no such tool{}", hint.unwrap_or_else(|| did_you_mean(given, names()))))
+    })
 }
 
 /// An app may have resources that it does not list, so only a foreign scheme or a near miss counts as a mistake.

@@ -72,6 +72,14 @@ async fn each_restriction_that_can_never_take_effect_is_reported() {
 }
 
 #[tokio::test]
+async fn a_name_without_its_prefix_gets_the_local_name() {
+    let tools = mullion::Registry::new().merge(mullion::query("git_commit").handle(async || "")).unwrap();
+    let settings = Settings::new().app(mullion::App::derived(parse("code")).provider(tools));
+    let found = start(settings.rules(deny("user", "code", &["commit"]))).await.ineffective_restrictions();
+    assert!(found[0].ends_with("did you mean `git_commit`?"), "{found:?}");
+}
+
+#[tokio::test]
 async fn a_deny_that_matches_nothing_is_not_stored() {
     let admin = operator(&start(Settings::new().app(files().app("files"))).await);
     let refusal = async |rules| admin.add_rules(rules).await.unwrap_err().to_string();

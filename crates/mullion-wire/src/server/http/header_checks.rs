@@ -72,7 +72,7 @@ fn check_header(
     }
 }
 
-/// Whether the body is declared as JSON, or not declared at all.
+/// Whether the body is declared as JSON or, from a client that is no browser, not declared at all.
 pub(crate) fn is_json(headers: &HeaderMap) -> bool {
     match headers.get(CONTENT_TYPE) {
         Some(declared) => is_media_type(declared.as_bytes(), "application/json"),
