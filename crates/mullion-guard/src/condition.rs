@@ -55,7 +55,7 @@ pub struct Condition {
 /// Why a condition makes no sense.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct ConditionError(&'static str);
+pub struct ConditionError(pub(crate) String);
 
 impl Condition {
     /// A condition that says nothing yet.
@@ -152,7 +152,7 @@ impl Condition {
             }
             _ => return Ok(()),
         };
-        Err(ConditionError(why))
+        Err(ConditionError(why.to_owned()))
     }
 
     /// Whether the caller has no say in the argument, so that it is left out of the schema.

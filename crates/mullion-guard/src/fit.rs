@@ -57,7 +57,7 @@ impl Fitted {
 }
 
 /// The keys that lead to the argument `name`, each with its place. A key that holds a dot itself is tried first.
-fn find<'n, 's>(place: &Place<'s>, name: &'n str) -> Option<Vec<(&'n str, Place<'s>)>> {
+pub(crate) fn find<'n, 's>(place: &Place<'s>, name: &'n str) -> Option<Vec<(&'n str, Place<'s>)>> {
     if let Some(whole) = place.child(name) {
         return Some(vec![(name, whole)]);
     }

@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 
 use crate::values::serde_as_text;
 
+use crate::ConditionError;
+
 /// Who is calling.
 #[derive(Debug, Clone, Copy)]
 pub struct Identity<'a> {
@@ -60,14 +62,16 @@ pub enum IdentityPart {
 }
 
 impl FromStr for IdentityPart {
-    type Err = String;
+    type Err = ConditionError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ConditionError> {
         match (text, text.strip_prefix("claim:")) {
             ("user", _) => Ok(Self::User),
             ("tenant", _) => Ok(Self::Tenant),
             (_, Some(name)) if !name.is_empty() => Ok(Self::Claim(name.to_owned())),
-            _ => Err(format!(r#"{text:?} is no part of a caller: write "user", "tenant" or "claim:NAME""#)),
+            _ => Err(ConditionError(format!(
+                r#"{text:?} is no part of a caller: write "user", "tenant" or "claim:NAME""#
+            ))),
         }
     }
 }

@@ -29,6 +29,7 @@ mod fill;
 mod fit;
 mod guard;
 mod identity;
+mod lint;
 mod narrow;
 mod schema;
 mod values;

@@ -48,6 +48,11 @@ impl<'a> Place<'a> {
         self.properties().flat_map(Map::keys).cloned().collect()
     }
 
+    /// What the subschemas have under `keyword`, with the items of a list one by one.
+    pub fn values(&self, keyword: &str) -> impl Iterator<Item = &'a Value> {
+        self.schemas.iter().filter_map(move |schema| schema.get(keyword)).flat_map(one_or_many)
+    }
+
     pub fn child(&self, key: &str) -> Option<Self> {
         let own: Vec<_> = self.properties().filter_map(|properties| properties.get(key)).collect();
         (!own.is_empty()).then(|| Self::new(self.root, own))

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::StreamExt;
 use mullion::Caller;
-use mullion::provider::{BoxStream, ContentKind, Offer};
+use mullion::provider::{BoxStream, ContentKind, Offer, Permit};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::instance::{Instance, Lease};
-use crate::isolation::InstanceKey;
+use crate::isolation::{InstanceKey, Isolation};
 use crate::launcher::Launcher;
 use crate::listing::Lists;
 use crate::owner_credentials::{CredentialLookup, CredentialResolver, OwnerCredentials};
@@ -31,6 +31,8 @@ pub(crate) struct Pool {
     pub primary: Primary,
     primary_started: Once,
     instances: Mutex<HashMap<InstanceKey, Arc<Instance>>>,
+    /// The last removal of a user that has ended that user's instance.
+    removals: Mutex<HashMap<InstanceKey, SystemTime>>,
     /// One for each instance but the primary, held until its process is gone.
     permits: Semaphore,
     supervisors: TaskTracker,
@@ -47,6 +49,7 @@ impl Pool {
             launcher,
             stopping,
             instances: Mutex::default(),
+            removals: Mutex::default(),
             supervisors: TaskTracker::new(),
         }
     }
@@ -55,14 +58,28 @@ impl Pool {
         self.primary_started.call_once(|| {
             let pool = self.clone();
             self.supervisors.spawn(async move {
-                let evict = |key: &InstanceKey| {
-                    if let Some(instance) = pool.instances.lock().remove(key) {
-                        instance.stopping.cancel();
-                    }
-                };
-                pool.primary.run(evict).await;
+                pool.primary.run(|key| pool.evict(key)).await;
             });
         });
+    }
+
+    fn evict(&self, key: &InstanceKey) {
+        if let Some(instance) = self.instances.lock().remove(key) {
+            instance.stopping.cancel();
+        }
+    }
+
+    /// Ends the instance of a removed user whose id the caller now has, since it may hold that person's state.
+    pub fn evict_predecessor(&self, permit: &Permit) {
+        if self.launcher.settings.isolation != Isolation::Caller {
+            return;
+        }
+        let Some(removed_at) = permit.predecessor_removed_at() else { return };
+        let (key, mut removals) = (InstanceKey::of(permit.caller(), Isolation::Caller), self.removals.lock());
+        if removals.get(&key).is_none_or(|known| *known < removed_at) {
+            self.evict(&key);
+            removals.insert(key, removed_at);
+        }
     }
 
     pub async fn stop(&self) {

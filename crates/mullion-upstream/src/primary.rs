@@ -186,15 +186,11 @@ impl Primary {
         self.watchers.update(&instance.key, listed.offer);
     }
 
-    /// Offers the endpoint as much of one instance's lists as every caller may see.
+    /// Offers the endpoint one instance's lists. Unless all share it, only its tools are for every caller to see.
     fn offer(&self, listed: &Offer) {
         let Settings { isolation, selection, .. } = &self.launcher.settings;
-        let mut offer = Offer::default();
-        if *isolation == Isolation::Shared {
-            offer.clone_from(listed);
-        } else {
-            (offer.tools, offer.tasks, offer.private_content) = (listed.tools.clone(), listed.tasks, true);
-        }
+        let mut offer = listed.clone();
+        offer.private_content = *isolation != Isolation::Shared;
         offer.selection.clone_from(selection);
         self.offers.publish(offer.into());
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
-use mullion::access::{Principal, Reach};
+use mullion::access::{Principal, Reach, Tenant};
 use mullion::provider::{
     BoxFuture, BoxStream, ContentKind, Health, Method, Offer, Peer, Permit, Provider, Reply, Request,
     RpcError,
@@ -15,6 +15,7 @@ use crate::diagnostics::Diagnostics;
 use crate::instance::{Instance, Lease};
 use crate::isolation::Isolation;
 use crate::pool::{Pool, caller_key};
+use crate::process::STDERR_FOLLOWS;
 use crate::upstream::{Running, Upstream};
 
 impl Upstream {
@@ -25,6 +26,23 @@ impl Upstream {
             self.running.write().get_or_insert_with(fresh).0.clone()
         })
     }
+
+    fn pool_for(&self, permit: &Permit) -> Arc<Pool> {
+        let pool = self.pool();
+        pool.evict_predecessor(permit);
+        pool
+    }
+}
+
+/// The caller's instance, once a call that was made from a kept list is known to be still good.
+async fn lease_confirmed(pool: &Arc<Pool>, permit: &Permit, method: &Method) -> Result<Lease, String> {
+    let instance = pool.lease(permit.caller()).await?;
+    let (Method::CallTool { name, .. }, true) = (method, pool.primary.is_unconfirmed()) else {
+        return Ok(instance);
+    };
+    Box::pin(pool.primary.confirm(&instance, permit, name)).await?;
+    // Meanwhile the listing may have passed to this caller, and taken its instance's place.
+    if instance.stopping.is_cancelled() { pool.lease(permit.caller()).await } else { Ok(instance) }
 }
 
 async fn relay(
@@ -101,27 +119,18 @@ impl Provider for Upstream {
 
     fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
         Box::pin(async move {
-            let (pool, caller) = (self.pool(), permit.caller());
-            let instance = match pool.lease(caller).await {
+            let (pool, caller) = (self.pool_for(&permit), permit.caller());
+            // Standard error can hold the operator's affairs or, from a shared instance, another tenant's data.
+            let shows_stderr = || {
+                self.settings.isolation != Isolation::Shared && caller.tenant() == Tenant::default().as_str()
+            };
+            let instance = match lease_confirmed(&pool, &permit, &request.method).await {
                 Ok(instance) => instance,
                 Err(why) => {
-                    return failure_reply(
-                        ClientError::Unreachable(why),
-                        &request.method,
-                        &pool.launcher.diagnostics,
-                    );
+                    let error = ClientError::Unreachable(why);
+                    return failure_reply(error, &request.method, &pool.launcher.diagnostics, shows_stderr());
                 }
             };
-            if let Method::CallTool { name, .. } = &request.method
-                && pool.primary.is_unconfirmed()
-                && let Err(why) = Box::pin(pool.primary.confirm(&instance, &permit, name)).await
-            {
-                return failure_reply(
-                    ClientError::Unreachable(why),
-                    &request.method,
-                    &instance.launcher.diagnostics,
-                );
-            }
             let pinned = (!instance.is_primary() && permit.is_pinned()).then_some(&permit);
             let error = match relay(&instance, &request, &peer, &caller_key(caller), pinned).await {
                 Ok(mut reply) => {
@@ -131,13 +140,13 @@ impl Provider for Upstream {
                 Err(error) if error.may_have_run() => error,
                 Err(error) => pool.advice(caller).await.map_or(error, ClientError::Unreachable),
             };
-            failure_reply(error, &request.method, &instance.launcher.diagnostics)
+            failure_reply(error, &request.method, &instance.launcher.diagnostics, shows_stderr())
         })
     }
 
     fn watch(&self, permit: Permit, uri: String) -> BoxFuture<'_, BoxStream<'static, String>> {
         Box::pin(async move {
-            let pool = self.pool();
+            let pool = self.pool_for(&permit);
             let instance = match pool.lease(permit.caller()).await {
                 Ok(instance) => instance,
                 Err(reason) => {
@@ -159,11 +168,11 @@ impl Provider for Upstream {
     }
 
     fn content(&self, permit: Permit, kind: ContentKind) -> BoxFuture<'_, Option<Arc<Offer>>> {
-        Box::pin(async move { self.pool().content(permit.caller(), kind).await })
+        Box::pin(async move { self.pool_for(&permit).content(permit.caller(), kind).await })
     }
 
     fn content_changes(&self, permit: Permit) -> BoxStream<'static, ContentKind> {
-        self.pool().content_changes(permit.caller())
+        self.pool_for(&permit).content_changes(permit.caller())
     }
 
     /// A process for each tenant is not enough: with the same settings they would all reach the same data.
@@ -212,17 +221,23 @@ fn after_restarts(instance: Lease, uri: String) -> BoxStream<'static, String> {
 }
 
 /// The server's own error passes on. Any other failure of a tool is put so that an agent can act on it.
-fn failure_reply(error: ClientError, method: &Method, diagnostics: &Diagnostics) -> Result<Reply, RpcError> {
-    let name = &diagnostics.name;
-    let text = match error {
-        ClientError::Rpc(mut error) => {
-            diagnostics.masker.for_callers().error(&mut error);
-            return Err(error);
-        }
-        error if error.may_have_run() => {
-            format!("`{name}` failed: {error}. The call may have run, and was not repeated.")
-        }
-        error => format!("`{name}` is not available: {error}. The call did not run."),
+fn failure_reply(
+    error: ClientError,
+    method: &Method,
+    diagnostics: &Diagnostics,
+    shows_stderr: bool,
+) -> Result<Reply, RpcError> {
+    if let ClientError::Rpc(mut error) = error {
+        diagnostics.masker.for_callers().error(&mut error);
+        return Err(error);
+    }
+    let (name, whole) = (&diagnostics.name, error.to_string());
+    let cause =
+        whole.split_once(STDERR_FOLLOWS).filter(|_| !shows_stderr).map_or(&*whole, |(cause, _)| cause);
+    let text = if error.may_have_run() {
+        format!("`{name}` failed: {cause}. The call may have run, and was not repeated.")
+    } else {
+        format!("`{name}` is not available: {cause}. The call did not run.")
     };
     let text = diagnostics.tidy(&text);
     match method {

@@ -76,6 +76,11 @@ impl Authorization for Grant {
         self.decision.reason()
     }
 
+    fn predecessor_removed_at(&self) -> Option<std::time::SystemTime> {
+        let caller = self.access.caller();
+        self.access.snapshot.users.removed_at(caller.principal(), caller.tenant_id()).map(Into::into)
+    }
+
     fn still_holds(&self) -> bool {
         self.access.renew().is_ok_and(|now| now.decide(&self.target).is_offered())
     }

@@ -20,6 +20,7 @@ struct Report<'a> {
 pub(crate) fn add(Bind { app, role, group, within: place }: Bind, program: Program) -> Outcome {
     program.run(Start::None, async |gateway| {
         let admin = gateway.admin(place.tenant.as_ref())?;
+        super::principals::note_if_unknown_tenant(gateway, place.tenant.as_ref()).await?;
         let binding = Binding::new(role, holder(gateway, &group).await?).within(admin.reach().clone());
         admin.bind(&app, &binding.role, binding.who.clone()).await?;
         let text =

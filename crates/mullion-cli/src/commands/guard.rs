@@ -38,6 +38,7 @@ async fn add(gateway: &Gateway, new: NewGuard) -> Outcome {
     for who in who.iter().chain(&except).chain(approvers.iter().flatten()) {
         note_if_unknown(gateway, who).await?;
     }
+    super::principals::note_if_unknown_tenant(gateway, within.tenant.as_ref()).await?;
     let guard = GuardConfig {
         app,
         tools,

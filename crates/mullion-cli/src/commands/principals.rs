@@ -1,6 +1,8 @@
 //! How the commands read and print the users, groups and tenants that they are given.
 
-use mullion::access::{Principal, Reach};
+use std::collections::BTreeSet;
+
+use mullion::access::{Principal, Reach, Tenant};
 use mullion::closest;
 
 use crate::failure::{Failure, Outcome};
@@ -55,4 +57,45 @@ pub(super) async fn note_if_unknown(gateway: &Gateway, who: &Principal) -> Outco
 
 fn bare(who: &Principal) -> &str {
     who.group_name().unwrap_or(who.as_str())
+}
+
+/// The tenants that anyone can act in. `None` where tokens can name any.
+pub(super) struct KnownTenants(Option<BTreeSet<Tenant>>);
+
+impl KnownTenants {
+    pub async fn of(gateway: &Gateway) -> Outcome<Self> {
+        let config = &gateway.loaded.config;
+        if config.issuers.iter().any(|issuer| issuer.tenant_claim.is_some()) {
+            return Ok(Self(None));
+        }
+        let mut known = BTreeSet::from([Tenant::default()]);
+        known.extend(config.users.values().flat_map(|user| user.tenant.iter().chain(&user.tenants)).cloned());
+        known.extend(config.issuers.iter().filter_map(|issuer| issuer.tenant.clone()));
+        for key in gateway.admin(None)?.keys().await? {
+            known.extend([key.tenant].into_iter().chain(key.tenants));
+        }
+        Ok(Self(Some(known)))
+    }
+
+    pub fn are_several(&self) -> bool {
+        self.0.as_ref().is_none_or(|known| known.len() > 1)
+    }
+
+    /// Why `tenant` may be a typo.
+    pub fn doubt(&self, tenant: &Tenant) -> Option<String> {
+        let known = self.0.as_ref().filter(|known| !known.contains(tenant))?;
+        let near = closest(tenant.as_str(), known.iter().map(Tenant::as_str));
+        let help = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+        Some(format!("no user or key is in the tenant `{tenant}`{help}"))
+    }
+}
+
+/// A tenant's rules may be set before its first user, so this too is a note and no error.
+pub(super) async fn note_if_unknown_tenant(gateway: &Gateway, tenant: Option<&Tenant>) -> Outcome {
+    if let Some(tenant) = tenant
+        && let Some(doubt) = KnownTenants::of(gateway).await?.doubt(tenant)
+    {
+        tell(format!("note: {doubt}"));
+    }
+    Ok(())
 }

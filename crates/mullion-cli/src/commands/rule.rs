@@ -3,7 +3,7 @@
 use mullion::Listed;
 use mullion::access::{Effect, Rule};
 
-use super::principals::{note_if_unknown, within};
+use super::principals::{note_if_unknown, note_if_unknown_tenant, within};
 use crate::args::{NewRule, RuleCommand};
 use crate::config::{Allow, Deny};
 use crate::failure::{Failure, Outcome};
@@ -58,6 +58,7 @@ async fn add(gateway: &Gateway, new: NewRule) -> Outcome {
     let admin = gateway.admin(None)?;
     app.iter().try_for_each(|slug| admin.app(slug).map(drop))?;
     note_if_unknown(gateway, &who).await?;
+    note_if_unknown_tenant(gateway, place.tenant.as_ref()).await?;
     gateway.wait_for_apps().await;
     let unchecked = app.clone().filter(|_| is_checked);
     let tenant = place.tenant;

@@ -206,7 +206,13 @@ impl Validator<'_> {
         if app.is_some_and(|app| !apps.contains_key(app.as_str()) && built_in.app(app.as_str()).is_none()) {
             let known =
                 apps.keys().map(String::as_str).chain(built_in.apps.iter().map(|app| app.slug().as_str()));
-            self.unknown("app", &at.join("app"), known, "leave `app` out for a rule on every app");
+            let is_guard = at.steps().next() == Some("guard");
+            let help = if is_guard {
+                "declare it with `[apps.SLUG]`"
+            } else {
+                "leave `app` out for a rule on every app"
+            };
+            self.unknown("app", &at.join("app"), known, help);
         }
         if let Some(BadRule { key, why }) = error {
             self.report(Problem::at_value(&at.join(key), why));

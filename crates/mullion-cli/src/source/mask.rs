@@ -61,6 +61,8 @@ fn is_plain(path: &KeyPath, value: &str) -> bool {
     let steps: Vec<&str> = path.steps().collect();
     match steps.as_slice() {
         [section, ..] if PLAIN_SECTIONS.contains(section) => true,
+        ["guard", _, "arguments", _, "fixed", ..] | ["expect", _, "arguments", ..] => false,
+        ["guard" | "expect", ..] | ["approvals", "expires"] => true,
         ["server", key, ..] => PLAIN_KEYS.contains(key),
         ["apps", _, "oauth", key, ..] | ["apps", _, "secrets", _, key] => PLAIN_KEYS.contains(key),
         [_, _, "command"] => !value.contains([' ', '=']),

@@ -143,3 +143,18 @@ fn a_users_folder_goes_with_the_user_and_an_apps_after_it_has_left_the_config() 
     project.run("app uninstall files --purge").exits(0);
     assert!(!exists("ann"));
 }
+
+#[test]
+fn check_names_what_is_doubtful_about_tenants() {
+    let files = Mock::files();
+    let deny = "[[deny]]\nwho = 'ann'\napp = 'files'\ntenant = 'acmee'";
+    let project = project(&files, &format!("headers = {{ X-Who = '${{user}}' }}\n{deny}"));
+    project.run("bind files writer staff --tenant globx").exits(0).says("did you mean `globex`?");
+    project.run("key create bob --tenant acme").exits(0);
+    project
+        .run("check")
+        .exits(0)
+        .says("no user or key is in the tenant `acmee`; did you mean `acme`?")
+        .says("a stored key lets bob act in the tenant `acme`")
+        .says("has `${user}` alone");
+}

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::ConditionError;
+
 /// A server may decode a path more than once. One that is encoded more deeply than this is refused.
 const MAX_DECODINGS: usize = 4;
 
@@ -66,15 +68,15 @@ fn is_special(segment: &str) -> bool {
 }
 
 impl FromStr for Folder {
-    type Err = String;
+    type Err = ConditionError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ConditionError> {
         if is_absolute(text) && is_plain(text) && !text.contains('*') {
             return Ok(Self(text.to_owned()));
         }
-        Err(format!(
+        Err(ConditionError(format!(
             "{text:?} is no folder: write an absolute path with forward slashes, and with no `..`, `~` or `*`"
-        ))
+        )))
     }
 }
 

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use url::{Host, Url};
 
+use crate::ConditionError;
+
 /// A host, such as `example.com`, or all the hosts below one: `*.example.com`. With a port, only that port.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostPattern {
@@ -45,13 +47,13 @@ impl HostPattern {
 }
 
 impl FromStr for HostPattern {
-    type Err = String;
+    type Err = ConditionError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ConditionError> {
         let invalid = || {
-            format!(
+            ConditionError(format!(
                 "{text:?} is no host: write one such as `example.com` or `*.example.com`, with no scheme or path"
-            )
+            ))
         };
         let name = text.strip_prefix("*.").unwrap_or(text);
         let is_wildcard = name.len() != text.len();

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use regex::Regex;
 
+use crate::ConditionError;
+
 /// A regular expression that must match the whole of a string. Matching takes linear time.
 #[derive(Debug, Clone)]
 pub struct WholeMatch {
@@ -19,17 +21,17 @@ impl WholeMatch {
 }
 
 impl FromStr for WholeMatch {
-    type Err = String;
+    type Err = ConditionError;
 
-    fn from_str(source: &str) -> Result<Self, String> {
+    fn from_str(source: &str) -> Result<Self, ConditionError> {
         // Alone first, so that a stray `)` cannot close the group that anchors it.
         let anchored = Regex::new(source).and_then(|_| Regex::new(&format!(r"\A(?:{source})\z")));
         let anchored = anchored.map_err(|error| {
             let why = error.to_string();
-            format!(
+            ConditionError(format!(
                 "{source:?} is no regular expression: {}",
                 why.lines().last().unwrap_or_default().trim_start_matches("error: ")
-            )
+            ))
         })?;
         Ok(Self { source: source.to_owned(), anchored })
     }

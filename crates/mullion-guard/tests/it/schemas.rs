@@ -60,3 +60,30 @@ fn a_schema_that_refers_to_itself_is_narrowed_in_bounded_time() {
     let schema = json!({ "anyOf": [{ "$ref": "#" }, { "$ref": "#" }], "properties": { "a": { "items": { "$ref": "#/properties/a" }, "type": "array" } } });
     assert_eq!(narrowed(json!({ "a": { "max": 1 } }), schema)["required"], json!(["a"]));
 }
+
+#[test]
+fn conditions_that_are_unlikely_to_be_meant_are_named() {
+    let mut schema = crate::object(json!({
+        "id": { "type": "string" },
+        "state": { "enum": ["open", "void"] },
+        "limit": { "type": "integer", "default": 1000 },
+    }));
+    schema["required"] = json!(["id"]);
+    for (arguments, expected) in [
+        (json!({ "state": { "none_of": ["VOID", "viod"] } }), r#"`state` is never "viod""#),
+        (json!({ "id": { "fixed": 3 } }), "`id` is never a number"),
+        (json!({ "limit": { "matches": "1" } }), "`limit` is never a string"),
+        (json!({ "id": { "absent": true } }), "`id` is required, so it is never absent"),
+        (
+            json!({ "limit": { "max": 10, "optional": true } }),
+            "`limit` is optional, and the server's default of 1000 would not pass",
+        ),
+        (
+            json!({ "id": { "matches": "1" }, "owner": { "from": "user" } }),
+            "`owner` is no argument, so nothing ties the call to its caller",
+        ),
+        (json!({ "limit": { "max": 10 }, "state": { "one_of": ["open"] } }), ""),
+    ] {
+        assert_eq!(crate::guard(arguments).lint(&schema).join("\n"), expected);
+    }
+}

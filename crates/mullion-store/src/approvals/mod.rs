@@ -56,9 +56,10 @@ impl Store {
 
         let insert = format!(
             "INSERT INTO mullion_approvals ({COLUMNS}, call_digest)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'waiting', $9, $10, NULL, NULL, $11)"
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'waiting', $9, $10, NULL, NULL, $11, $12)"
         );
         let approval = serde_json::to_string(&request.approval).map_err(Error::other)?;
+        let key_makers = serde_json::to_string(&request.key_makers).map_err(Error::other)?;
         let values = [
             Arg::Text(&request.id),
             tenant,
@@ -70,6 +71,7 @@ impl Store {
             Arg::Text(&request.cause),
             Arg::Int(request.created.as_millisecond()),
             Arg::Int(request.expires.as_millisecond()),
+            Arg::Text(&key_makers),
             Arg::Text(call),
         ];
         transaction.run(AssertSqlSafe(insert), &values).await?;

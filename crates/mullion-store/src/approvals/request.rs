@@ -12,8 +12,7 @@ use crate::db::Row;
 use crate::key::random;
 use crate::{Actor, AuditKind, AuditRecord, Error, Result, Verdict};
 
-pub(super) const COLUMNS: &str =
-    "id, tenant, caller, app, tool, arguments, approval, cause, state, created, expires, answered_by, reason";
+pub(super) const COLUMNS: &str = "id, tenant, caller, app, tool, arguments, approval, cause, state, created, expires, answered_by, reason, key_makers";
 
 /// A call that waits, or waited, for a person.
 #[derive(Clone, Debug, Serialize)]
@@ -25,6 +24,9 @@ pub struct ApprovalRequest {
     pub tenant: Tenant,
     /// Who made the call.
     pub caller: Principal,
+    /// The users who made the caller's key, and so may hold it.
+    #[serde(skip)]
+    pub key_makers: Vec<Principal>,
     /// The action's app.
     pub app: Slug,
     /// The action's flat name.
@@ -88,6 +90,7 @@ impl fmt::Display for ApprovalState {
 pub struct NewApproval {
     pub tenant: Tenant,
     pub caller: Principal,
+    pub key_makers: Vec<Principal>,
     pub app: Slug,
     pub tool: String,
     pub arguments: Box<RawValue>,
@@ -100,12 +103,13 @@ impl ApprovalRequest {
     /// A request that waits from now on, under a new id.
     #[doc(hidden)]
     pub fn new(
-        NewApproval { tenant, caller, app, tool, arguments, approval, cause, expires }: NewApproval,
+        NewApproval { tenant, caller, key_makers, app, tool, arguments, approval, cause, expires }: NewApproval,
     ) -> Result<Self> {
         Ok(Self {
             id: hex::encode(random::<8>()?),
             tenant,
             caller,
+            key_makers,
             app,
             tool,
             arguments,
@@ -132,6 +136,7 @@ impl ApprovalRequest {
             id: row.text(0)?.to_owned(),
             tenant: row.text(1)?.parse().map_err(Error::corrupt)?,
             caller: row.text(2)?.parse().map_err(Error::corrupt)?,
+            key_makers: serde_json::from_str(row.text(13)?).map_err(Error::corrupt)?,
             app: row.text(3)?.parse().map_err(Error::corrupt)?,
             tool: row.text(4)?.to_owned(),
             arguments: RawValue::from_string(row.text(5)?.to_owned()).map_err(Error::corrupt)?,

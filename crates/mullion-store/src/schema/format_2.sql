@@ -46,6 +46,7 @@ CREATE TABLE mullion_approvals (
     call_digest TEXT NOT NULL,
     tenant TEXT NOT NULL,
     caller TEXT NOT NULL,
+    key_makers TEXT NOT NULL,
     app TEXT NOT NULL,
     tool TEXT NOT NULL,
     approval TEXT NOT NULL,

@@ -26,6 +26,9 @@ use self::probe_noise::ProbeNoise;
 use crate::diagnostics::{Diagnostics, MAX_READ_BYTES};
 use crate::settings::Settings;
 
+/// In the cause of a failure, this comes before the last line of standard error.
+pub(crate) const STDERR_FOLLOWS: &str = " after writing: ";
+
 /// What a child needs to find its programs, its files and the network. The rest may hold the gateway's secrets.
 #[rustfmt::skip]
 const INHERITED: &[&str] = &[
@@ -156,7 +159,7 @@ impl Process {
         let is_cleared = self.diagnostics.health().stderr.is_empty();
         Some(match self.stderr.borrow().as_str() {
             last if last.is_empty() || is_cleared => format!("it ended ({status})"),
-            last => format!("it ended ({status}) after writing: {last}"),
+            last => format!("it ended ({status}){STDERR_FOLLOWS}{last}"),
         })
     }
 

@@ -22,7 +22,12 @@ pub fn visible(json: &str) -> String {
         // After a letter, a combining mark counts as printable.
         let is_printable = || format!("a{character}").escape_debug().count() == 2;
         let is_selector = matches!(character, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}');
-        if character <= '~' || is_printable() && !is_selector {
+        let is_blank = matches!(
+            character,
+            '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'
+                ..='\u{180f}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}'
+        );
+        if character <= '~' || is_printable() && !is_selector && !is_blank {
             shown.push(character);
         } else {
             shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));

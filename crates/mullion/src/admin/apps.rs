@@ -66,7 +66,9 @@ impl Admin {
         if record.enablement(self.reach.tenant()) != Enablement::Disabled {
             return Ok(false);
         }
-        self.change([Change::Enable { app: app.clone(), reach: self.reach.clone() }]).await
+        let changed = self.change([Change::Enable { app: app.clone(), reach: self.reach.clone() }]).await?;
+        // It may have been uninstalled while it was disabled.
+        self.installed(app).map(|_| changed)
     }
 
     /// Switches an app off, whatever the settings say. It keeps its bindings, consent and data.

@@ -86,7 +86,8 @@ impl AppGuards {
         })
     }
 
-    /// What works, but may not be meant: actions that a guard withholds, and arguments that look like guarded ones.
+    /// What works, but may not be meant: withheld actions, arguments that look like guarded ones, and odd conditions.
+    #[cfg(feature = "store")]
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         let actions: Vec<_> = self
@@ -105,6 +106,12 @@ impl AppGuards {
                     "a guard withholds {}, which have none of its arguments: {guard}",
                     withheld.join(", ")
                 ));
+            }
+            for (_, action) in
+                self.app.catalog.actions().filter(|(_, it)| fitted.actions.contains_key(it.name()))
+            {
+                let findings = guard.lint(&input_schema(action)).into_iter();
+                warnings.extend(findings.map(|finding| format!("in {}, {finding}: {guard}", action.name())));
             }
             let similar = covered().flat_map(|(action, names)| {
                 let is_similar =
@@ -191,6 +198,7 @@ fn narrow(action: &Action, guards: &[&FittedGuard]) -> Option<Action> {
 }
 
 /// Whether an argument's name suggests that it holds the same kind of thing as one that `guard` checks.
+#[cfg(feature = "store")]
 fn resembles_guarded(name: &str, guard: &Guard) -> bool {
     const PATHS: [&str; 10] =
         ["path", "file", "dir", "folder", "source", "destination", "src", "dest", "target", "cwd"];

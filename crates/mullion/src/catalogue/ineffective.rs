@@ -142,6 +142,14 @@ pub(super) fn no_tool(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
 /// An app may have resources that it does not list, so only a foreign scheme or a near miss counts as a mistake.
 fn no_content(target: &Target, apps: &[&CompiledApp]) -> Option<String> {
     let contents = || apps.iter().map(|app| &app.reference_content);
+    // Each instance has its own, and one's must not be suggested to the admin of another.
+    let is_private = |app: &&CompiledApp| !app.private_content.is_empty();
+    if apps.iter().any(|app| {
+        is_private(app) && app.reference_content.prompts.is_empty() && app.reference_content.lists_nothing()
+    }) {
+        return None;
+    }
+    let shared = || apps.iter().filter(|app| !is_private(app)).map(|app| &app.reference_content);
     match target {
         Target::Prompts(_, keys) => {
             let prompts = || contents().flat_map(|content| &content.prompts);
@@ -152,7 +160,10 @@ fn no_content(target: &Target, apps: &[&CompiledApp]) -> Option<String> {
                 }
                 None => format!(
                     "there is no such prompt{}",
-                    did_you_mean(keys.representative(), prompts().map(|(_, it)| it.local.as_str()))
+                    did_you_mean(
+                        keys.representative(),
+                        shared().flat_map(|it| &it.prompts).map(|(_, it)| it.local.as_str())
+                    )
                 ),
             };
             Some(why)
@@ -172,7 +183,7 @@ fn no_content(target: &Target, apps: &[&CompiledApp]) -> Option<String> {
             let is_near = |uri: &&str| {
                 strsim::osa_distance(uri, given) <= 2 && !given.ends_with(|last: char| last.is_ascii_digit())
             };
-            match uris().find(is_near) {
+            match shared().flat_map(|it| it.resources.keys()).map(String::as_str).find(is_near) {
                 Some(uri) if matches!(keys, Keys::Key(_)) => {
                     Some(format!("there is no such resource; did you mean `{uri}`?"))
                 }

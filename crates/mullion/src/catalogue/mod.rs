@@ -15,7 +15,9 @@ mod writer;
 
 pub(crate) use allowed_cache::Allowed;
 pub(crate) use compile::{AccessModel, CompiledApp, Content, ContentItem};
-pub(crate) use guards::{AppGuards, Coverage, FittedGuard};
+#[cfg(feature = "store")]
+pub(crate) use guards::AppGuards;
+pub(crate) use guards::{Coverage, FittedGuard};
 pub(crate) use record::{AppRecord, Enablement, Readiness};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stored::StoredState;

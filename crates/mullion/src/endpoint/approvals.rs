@@ -22,7 +22,9 @@ pub struct Approvals {
 #[non_exhaustive]
 pub enum ApprovalError {
     /// There is no such request, or it is not this person's to see.
-    #[error("there is no request {0:?} that this user may see in this tenant")]
+    #[error(
+        "there is no request {0:?} that this user may see in this tenant; one of another tenant is answered from there"
+    )]
     NotFound(String),
     /// The person may not answer it.
     #[error("{0}")]
@@ -75,6 +77,9 @@ impl Approvals {
             // A key that the caller made for an approver is the caller's too.
             _ if self.access.subject.restricted_as().any(|who| *who == request.caller) => {
                 "nobody approves their own call"
+            }
+            _ if self.access.subject.restricted_as().any(|who| request.key_makers.contains(who)) => {
+                "whoever made the caller's key cannot approve its calls, nor can another key that they made"
             }
             _ => return Ok(()),
         };

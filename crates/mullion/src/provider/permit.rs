@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
 use mullion_access::Slug;
@@ -26,6 +27,7 @@ pub(crate) trait Authorization: Any + Send + Sync {
     fn name(&self) -> &str;
     fn reason(&self) -> &str;
     fn still_holds(&self) -> bool;
+    fn predecessor_removed_at(&self) -> Option<SystemTime>;
     #[cfg(feature = "store")]
     fn tree(self: Arc<Self>, name: &str) -> Result<Tree, TreeError>;
     fn is_pinned(&self) -> bool;
@@ -61,6 +63,11 @@ impl Permit {
     /// Whether the same request would be allowed now. Work that runs for long can ask, and stop.
     pub fn still_holds(&self) -> bool {
         self.0.still_holds()
+    }
+
+    /// When an earlier user with the caller's id was removed. What is kept from before then is another person's.
+    pub fn predecessor_removed_at(&self) -> Option<SystemTime> {
+        self.0.predecessor_removed_at()
     }
 
     /// A tree that the app's manifest names, as [`Context::tree`](crate::Context::tree) gives it.

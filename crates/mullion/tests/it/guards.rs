@@ -252,6 +252,30 @@ async fn an_approved_call_runs_once_and_only_as_it_was_approved() {
 }
 
 #[tokio::test]
+async fn whoever_made_the_callers_key_cannot_approve_its_call() {
+    use mullion::store::ExposeSecret;
+    let settings = settings(&billing(), refund_guard().approvers([parse("group:finance")]));
+    let admin_right = Rule::allow(parse("lead"), Operation::Admin, access::Target::Cluster);
+    let endpoint = start(settings.rules([admin_right])).await;
+    let key_from_lead = async |user: &str| {
+        let admin = endpoint.admin(&caller("lead")).unwrap();
+        let (_, secret) = admin.create_key(NewKey::new(parse(user))).await.unwrap();
+        endpoint.sign_in(secret.expose_secret(), None).await.unwrap()
+    };
+    let id = waits(&endpoint.client(key_from_lead("clerk").await), r#"{"amount":500}"#).await.unwrap();
+    for approver in [caller("lead"), key_from_lead("controller").await] {
+        let answer = endpoint.approvals(&approver).unwrap().approve(&id).await;
+        assert!(matches!(answer, Err(ApprovalError::Forbidden(_))), "{answer:?}");
+    }
+    endpoint.approvals(&caller("controller")).unwrap().approve(&id).await.unwrap();
+}
+
+#[test]
+fn blank_letters_are_shown_to_an_approver() {
+    assert_eq!(wire::visible("é\u{3164}\u{2800}\u{34f}"), r"é\u3164\u2800\u034f");
+}
+
+#[tokio::test]
 async fn a_call_that_a_quota_refuses_keeps_its_approval() {
     let mut quota = Quota::default();
     quota.per_minute = 1.try_into().ok();

@@ -2,6 +2,7 @@
 
 mod expectations;
 mod ineffective;
+mod tenants;
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -67,6 +68,7 @@ pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Ou
             if let Some(store) = gateway.endpoint.store() {
                 report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &apps));
             }
+            report.warnings.extend(tenants::warnings(gateway).await?);
             report.warnings.extend(confinement::warnings(gateway, &report.apps));
             report.warnings.extend(gateway.search_warning().await);
             report.errors.extend(issuer_errors(&gateway.loaded.config).await?);

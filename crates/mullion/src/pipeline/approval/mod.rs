@@ -70,6 +70,7 @@ pub(super) async fn spend(invocation: &mut Invocation, Approvals(unused): Approv
 fn digest(Invocation { grant, request, .. }: &Invocation, approval: &Approval) -> String {
     let (caller, target) = (grant.access.caller(), &grant.target);
     let arguments = arguments_of(&request.method).map(canonical);
-    let call = (caller.tenant(), caller.user(), &target.app.slug, target.local_name(), arguments, approval);
+    let who = (caller.tenant(), caller.user(), caller.key_makers());
+    let call = (who, &target.app.slug, target.local_name(), arguments, approval);
     hex::encode(Sha256::digest(to_json(&call).get()))
 }
