@@ -118,13 +118,13 @@ for (const [turn, [client, connect]] of Object.entries(CLIENTS).entries()) {
 
       const groups = await listsEveryApp(viewer, "grouped");
       for (const group of groups) assert.equal(group.annotations?.readOnlyHint, true, group.name);
-      const files = groups.find((group) => group.name === "files");
+      const files = groups.filter((group) => /^files(_|$)/.test(group.name));
       const writing = (await editor.list()).filter(
         (tool) => tool.name.startsWith("files_") && !tool.annotations?.readOnlyHint,
       );
       assert.equal(writing.length, 4);
       for (const { name } of writing) assert.ok(!JSON.stringify(files).includes(name.replace("files_", "")), name);
-      assert.doesNotMatch(JSON.stringify(files?.inputSchema), /"(content|edits|dryRun|source|destination)"/);
+      assert.doesNotMatch(JSON.stringify(files.map((part) => part.inputSchema)), /"(content|edits|dryRun|source|destination)"/);
 
       const input = { path: join(folder, "forbidden.txt"), content: "" };
       const grouped = (action: string) => refusal(viewer, { name: "files", arguments: { action, ...input } }, action);
