@@ -33,6 +33,8 @@ pub(crate) struct FittedGuard {
     unknown_tool: Option<String>,
     /// Why no covered action has one of its arguments. Then all that it covers is withheld.
     unknown_argument: Option<String>,
+    /// Whether it withholds no action, so that a list need not ask it about each.
+    pub fits_all: bool,
 }
 
 /// What a guard makes of one action.
@@ -148,7 +150,9 @@ impl FittedGuard {
                 did_you_mean(name, known.iter().map(String::as_str))
             ))
         });
-        Self { guard, actions, unknown_tool, unknown_argument }
+        let fits_all =
+            unknown_tool.is_none() && unknown_argument.is_none() && covered().count() == actions.len();
+        Self { guard, actions, unknown_tool, unknown_argument, fits_all }
     }
 
     pub fn coverage(&self, action: &str) -> Coverage<'_> {

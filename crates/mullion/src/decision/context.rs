@@ -161,7 +161,7 @@ impl AccessContext {
         // Backwards, so that the set is sized once.
         let granted =
             self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().rev().map(ActionId::new);
-        if self.host_may_refuse() || self.guards_of(app).next().is_some() {
+        if self.host_may_refuse() || self.guards_of(app).any(|guard| !guard.fits_all) {
             granted.filter(|action| self.refusal_past_roles(app, *action).is_none()).collect()
         } else {
             granted.collect()

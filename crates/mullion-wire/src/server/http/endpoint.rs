@@ -84,6 +84,7 @@ impl<S: Authenticate> Endpoint<S> {
             }
             _ => Bytes::new(),
         };
+        yield_to_ready_requests().await;
         let streams = header_checks::accepts_events(&parts.headers);
         let framing = if streams || parts.method == Method::GET { Framing::Events } else { Framing::Json };
         let client =
@@ -128,10 +129,18 @@ impl<S: Authenticate> Endpoint<S> {
             Route::Run(exchange, statuses) => (exchange, statuses, None),
             Route::Initialize(exchange, session_id) => (exchange, StatusMapping::Handshake, Some(session_id)),
         };
+        yield_to_ready_requests().await;
         let mut response = respond::with_exchange(exchange, statuses, framing, state.limits.keep_alive).await;
+        yield_to_ready_requests().await;
         if let Some(session_id) = session_id {
             response.headers_mut().insert(headers::SESSION_ID, session_id);
         }
         Ok(response)
     }
+}
+
+/// Lets the other ready requests do the same stage, so that reading, decoding, calling and writing each run many
+/// times in a row. That makes concurrent calls much cheaper, and a lone one hardly dearer: see docs/performance.md.
+async fn yield_to_ready_requests() {
+    tokio::task::yield_now().await;
 }
