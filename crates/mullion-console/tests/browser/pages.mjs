@@ -24,6 +24,7 @@ const PAGES = {
   actions: "access?app=repos",
   "view-as": "view-as?user=support-bot",
   activity: "activity",
+  approvals: "approvals",
   tools: "tools?form=grouped",
   call: "call?tool=files_read_file",
   connections: "connections",
