@@ -62,7 +62,7 @@ const config = writeConfig({
 });
 
 /** With the fullest log. `onOutput` is given each piece of standard output, and the whole of it is returned. */
-async function run(args: string[], input = "", onOutput = (_: string): unknown => null): Promise<string> {
+async function run(args: string[], input = "", onOutput: (text: string) => unknown = () => null): Promise<string> {
   const child = spawn(built("mullion"), [...args, "-c", config], { env: { ...process.env, MULLION_LOG: "trace" } });
   let [output, log] = ["", ""];
   child.stdout.setEncoding("utf8").on("data", (text: string) => ((output += text), onOutput(text)));
