@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Number, Value};
 
 use crate::identity::IdentityPart;
-use crate::values::{Decimal, Folder, HostPattern, WholeMatch, equals, folded, text};
+use crate::values::{Decimal, Folder, HostPattern, WholeMatch, equals, folded, listed, text};
 
 /// What one argument may be. All its parts must hold and, for a list, hold of each item.
 ///
@@ -194,9 +194,6 @@ fn is_none_of(value: &RawValue, refused: &[Value]) -> bool {
 
 impl fmt::Display for Condition {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fn joined<T: ToString>(all: &[T], separator: &str) -> String {
-            all.iter().map(T::to_string).collect::<Vec<_>>().join(separator)
-        }
         let bounds = match (&self.min, &self.max) {
             (Some(min), Some(max)) => Some(format!("a number from {min} to {max}")),
             (Some(min), None) => Some(format!("a number, at least {min}")),
@@ -207,14 +204,14 @@ impl fmt::Display for Condition {
             self.absent.then(|| "left out".to_owned()),
             self.fixed.as_ref().map(ToString::to_string),
             self.from.as_ref().map(|part| format!("the caller's own {part}")),
-            self.one_of.as_ref().map(|values| format!("one of {}", joined(values, ", "))),
+            self.one_of.as_ref().map(|values| format!("one of {}", listed(values, ", "))),
             bounds,
             self.under
                 .as_ref()
-                .map(|folders| format!("an absolute path under {}, with no `..`", joined(folders, " or "))),
-            self.hosts.as_ref().map(|hosts| format!("an http or https URL on {}", joined(hosts, " or "))),
+                .map(|folders| format!("an absolute path under {}, with no `..`", listed(folders, " or "))),
+            self.hosts.as_ref().map(|hosts| format!("an http or https URL on {}", listed(hosts, " or "))),
             self.matches.as_ref().map(|pattern| format!("a string that matches `{pattern}` as a whole")),
-            self.none_of.as_ref().map(|values| format!("none of {}", joined(values, ", "))),
+            self.none_of.as_ref().map(|values| format!("none of {}", listed(values, ", "))),
         ];
         formatter.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", and "))
     }

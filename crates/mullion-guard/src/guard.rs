@@ -8,6 +8,7 @@ use mullion_access::{Pattern, Principal, Reach, Slug, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::condition::{Condition, ConditionError};
+use crate::values::listed;
 
 /// Conditions on the arguments of some of an app's actions, or a demand that a person approves their calls.
 ///
@@ -199,8 +200,4 @@ impl fmt::Display for Guard {
         write!(formatter, ": {}", demands.collect::<Vec<_>>().join("; "))?;
         if self.origin.is_empty() { Ok(()) } else { write!(formatter, " ({})", self.origin) }
     }
-}
-
-fn listed<T: ToString>(all: &[T], separator: &str) -> String {
-    all.iter().map(T::to_string).collect::<Vec<_>>().join(separator)
 }

@@ -3,7 +3,7 @@
 use mullion::access::{Binding, Principal, Slug};
 use serde::Serialize;
 
-use super::principals::{holder, within};
+use super::principals::{holder, note_if_unknown_tenant, within};
 use crate::args::Bind;
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
@@ -20,7 +20,7 @@ struct Report<'a> {
 pub(crate) fn add(Bind { app, role, group, within: place }: Bind, program: Program) -> Outcome {
     program.run(Start::None, async |gateway| {
         let admin = gateway.admin(place.tenant.as_ref())?;
-        super::principals::note_if_unknown_tenant(gateway, place.tenant.as_ref()).await?;
+        note_if_unknown_tenant(gateway, place.tenant.as_ref()).await?;
         let binding = Binding::new(role, holder(gateway, &group).await?).within(admin.reach().clone());
         admin.bind(&app, &binding.role, binding.who.clone()).await?;
         let text =

@@ -3,7 +3,7 @@
 use mullion::Listed;
 use mullion::guard::Guard;
 
-use super::principals::note_if_unknown;
+use super::principals::{note_if_unknown, note_if_unknown_tenant};
 use crate::args::{GuardCommand, NewGuard};
 use crate::config::GuardConfig;
 use crate::failure::{Failure, Outcome};
@@ -38,7 +38,7 @@ async fn add(gateway: &Gateway, new: NewGuard) -> Outcome {
     for who in who.iter().chain(&except).chain(approvers.iter().flatten()) {
         note_if_unknown(gateway, who).await?;
     }
-    super::principals::note_if_unknown_tenant(gateway, within.tenant.as_ref()).await?;
+    note_if_unknown_tenant(gateway, within.tenant.as_ref()).await?;
     let guard = GuardConfig {
         app,
         tools,

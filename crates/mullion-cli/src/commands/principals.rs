@@ -69,7 +69,7 @@ impl KnownTenants {
             return Ok(Self(None));
         }
         let mut known = BTreeSet::from([Tenant::default()]);
-        known.extend(config.users.values().flat_map(|user| user.tenant.iter().chain(&user.tenants)).cloned());
+        known.extend(config.users.values().flat_map(|user| user.all_tenants()));
         known.extend(config.issuers.iter().filter_map(|issuer| issuer.tenant.clone()));
         for key in gateway.admin(None)?.keys().await? {
             known.extend([key.tenant].into_iter().chain(key.tenants));

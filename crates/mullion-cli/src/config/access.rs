@@ -31,6 +31,11 @@ impl UserConfig {
     pub fn key_digest(&self) -> Option<Sha256> {
         self.key.as_ref().map(|key| Sha256::of(key.expose())).or(self.key_sha256)
     }
+
+    /// The tenants that the user can act in, with its own first.
+    pub fn all_tenants(&self) -> impl Iterator<Item = Tenant> {
+        [self.tenant.clone().unwrap_or_default()].into_iter().chain(self.tenants.iter().cloned())
+    }
 }
 
 /// The host's say on top of roles, by `{slug}_{tool}` name, whole or with a final `*`.

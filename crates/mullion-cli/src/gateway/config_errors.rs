@@ -72,10 +72,7 @@ fn other_tenant(config: &Config, who: &Principal, served: &BTreeSet<Tenant>) -> 
 
 fn tenants_of(config: &Config, who: &Principal) -> Vec<Tenant> {
     match config.users.get(who.as_str()) {
-        Some(user) => [user.tenant.clone().unwrap_or_default()]
-            .into_iter()
-            .chain(user.tenants.iter().cloned())
-            .collect(),
+        Some(user) => user.all_tenants().collect(),
         None => issuers_of(config, who).filter_map(|issuer| issuer.tenant.clone()).collect(),
     }
 }

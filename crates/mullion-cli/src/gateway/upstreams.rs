@@ -228,9 +228,9 @@ fn listing_callers(app: &AppConfig, keys: &UpstreamConfig, config: &Config) -> V
     }
     for (id, user) in &config.users {
         let principal = Principal::user(id).ok().filter(|_| is_per_user).unwrap_or_else(Principal::local);
-        for tenant in [user.tenant.clone().unwrap_or_default()].iter().chain(&user.tenants) {
-            if named.is_empty() || named.contains(tenant) {
-                callers.insert(Caller::new(principal.clone()).in_tenant(tenant.clone()));
+        for tenant in user.all_tenants() {
+            if named.is_empty() || named.contains(&tenant) {
+                callers.insert(Caller::new(principal.clone()).in_tenant(tenant));
             }
         }
     }

@@ -30,3 +30,7 @@ macro_rules! serde_as_text {
     };
 }
 pub(crate) use serde_as_text;
+
+pub(crate) fn listed<T: ToString>(all: &[T], separator: &str) -> String {
+    all.iter().map(T::to_string).collect::<Vec<_>>().join(separator)
+}

@@ -19,9 +19,7 @@ pub(super) async fn warnings(gateway: &Gateway) -> Outcome<Vec<String>> {
     }
     for key in admin.keys().await? {
         let Some(user) = config.users.get(key.user.as_str()) else { continue };
-        let is_declared = |tenant: &&Tenant| {
-            user.tenant.clone().unwrap_or_default() == **tenant || user.tenants.contains(tenant)
-        };
+        let is_declared = |tenant: &Tenant| user.all_tenants().any(|own| own == *tenant);
         if let Some(other) = [&key.tenant].into_iter().chain(&key.tenants).find(|tenant| !is_declared(tenant))
         {
             warnings.push(format!(
