@@ -7,11 +7,16 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use mullion_access::{Principal, Tenant};
 
+use crate::address::Address;
+
 const DELEGATED_SUFFIX: &str = "\ndelegated key";
+/// A person can choose their name, and it is stored with each of their calls.
+const MAX_NAME_BYTES: usize = 200;
 
 /// An authenticated caller. Cheap to clone.
 #[derive(Debug, Clone)]
-pub struct Caller(Arc<Identity>);
+// The address is beside the identity, so that giving it to each request copies nothing.
+pub struct Caller(Arc<Identity>, Address);
 
 #[derive(Debug, Clone)]
 struct Identity {
@@ -26,6 +31,8 @@ struct Identity {
     credential: Credential,
     expires: Option<Timestamp>,
     claims: Option<serde_json::Map<String, serde_json::Value>>,
+    name: Option<Arc<str>>,
+    grant: Option<Arc<str>>,
 }
 
 /// What a caller signed in with.
@@ -49,11 +56,14 @@ impl Caller {
     #[must_use]
     pub fn in_tenant(self, tenant: Tenant) -> Self {
         let identity = Arc::unwrap_or_clone(self.0);
-        Self(Arc::new(Identity {
-            joined: join(&tenant, &identity.user, identity.is_delegated),
-            tenant,
-            ..identity
-        }))
+        Self(
+            Arc::new(Identity {
+                joined: join(&tenant, &identity.user, identity.is_delegated),
+                tenant,
+                ..identity
+            }),
+            self.1,
+        )
     }
 
     /// Puts the caller in groups that the host vouches for, besides those that the endpoint knows.
@@ -68,6 +78,26 @@ impl Caller {
     pub fn with_claims(mut self, claims: serde_json::Map<String, serde_json::Value>) -> Self {
         Arc::make_mut(&mut self.0).claims = Some(claims);
         self
+    }
+
+    /// Gives the person's display name, for pages and the audit log. Nothing is decided by it.
+    #[must_use]
+    pub fn with_name(mut self, name: &str) -> Self {
+        Arc::make_mut(&mut self.0).name = name.get(..name.floor_char_boundary(MAX_NAME_BYTES)).map(Arc::from);
+        self
+    }
+
+    /// Names the OAuth grant that the caller's token belongs to.
+    #[must_use]
+    pub fn with_grant(mut self, id: &str) -> Self {
+        Arc::make_mut(&mut self.0).grant = Some(id.into());
+        self
+    }
+
+    /// Tells the audit log where the caller's request came from.
+    #[must_use]
+    pub fn with_address(self, address: Address) -> Self {
+        Self(self.0, address)
     }
 
     /// Tells the audit log by which channel the caller came, such as `stdio`, and which OS user ran the command.
@@ -91,6 +121,21 @@ impl Caller {
         self.0.user.as_str()
     }
 
+    /// The person's display name, if it is known.
+    pub fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+
+    /// The id of the OAuth grant that it signed in under.
+    pub fn grant(&self) -> Option<&str> {
+        self.0.grant.as_deref()
+    }
+
+    /// Where its request came from, as far as that is known.
+    pub fn address(&self) -> Address {
+        self.1
+    }
+
     /// The tenant that the caller acts in.
     pub fn tenant(&self) -> &str {
         self.0.tenant.as_str()
@@ -106,7 +151,7 @@ impl Caller {
     pub(crate) fn delegated(self) -> Self {
         let identity = Arc::unwrap_or_clone(self.0);
         let joined = join(&identity.tenant, &identity.user, true);
-        Self(Arc::new(Identity { joined, is_delegated: true, ..identity }))
+        Self(Arc::new(Identity { joined, is_delegated: true, ..identity }), self.1)
     }
 
     pub(crate) fn by_token(mut self) -> Self {
@@ -115,17 +160,22 @@ impl Caller {
     }
 
     pub(crate) fn authenticated(user: Principal, tenant: Tenant, credential: Credential) -> Self {
-        Self(Arc::new(Identity {
-            joined: join(&tenant, &user, false),
-            is_delegated: false,
-            user,
-            tenant,
-            groups: Vec::new(),
-            key_makers: Vec::new(),
-            credential,
-            expires: None,
-            claims: None,
-        }))
+        Self(
+            Arc::new(Identity {
+                joined: join(&tenant, &user, false),
+                is_delegated: false,
+                user,
+                tenant,
+                groups: Vec::new(),
+                key_makers: Vec::new(),
+                credential,
+                expires: None,
+                claims: None,
+                name: None,
+                grant: None,
+            }),
+            Address::default(),
+        )
     }
 
     /// The user, as rules and bindings name it.
@@ -180,7 +230,8 @@ impl Caller {
 
     /// The caller, as the audit log names it.
     #[cfg(feature = "store")]
-    pub(crate) fn actor(&self) -> mullion_store::Actor {
+    #[doc(hidden)]
+    pub fn actor(&self) -> mullion_store::Actor {
         let actor = |via: &str| mullion_store::Actor::new(self.user(), via);
         match self.credential() {
             Credential::Key(_) => actor("key"),

@@ -26,6 +26,8 @@
 //! - A [`Step`] lets a host refuse or change any request, and an [`Observer`] lets it count them.
 
 // In layers, lowest first: a module imports only from the groups before its own.
+mod address;
+
 mod caller;
 mod spelling;
 mod uri_template;
@@ -139,6 +141,7 @@ pub use self::author::output::{Output, Structured, Suggesting};
 pub use self::author::prompt::{Message, Prompt, PromptBuilder, prompt};
 pub use self::author::resource::{Contents, Resource, ResourceBuilder, resource};
 pub use self::author::router::{Next, Router, router};
+pub use self::address::Address;
 pub use self::caller::Caller;
 #[cfg(feature = "store")]
 pub use self::catalogue::pin::{PinDiff, ToolDiff};

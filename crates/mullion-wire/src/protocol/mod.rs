@@ -1,6 +1,7 @@
 //! The model of MCP that both ends share. It has one shape for every revision.
 
 pub(crate) mod capabilities;
+pub(crate) mod client_name;
 pub(crate) mod headers;
 pub(crate) mod implementation;
 pub(crate) mod input;

@@ -20,6 +20,7 @@ use crate::rpc::error::RpcError;
 pub struct Peer {
     pub(crate) revision: Revision,
     pub(crate) capabilities: Capabilities,
+    pub(crate) name: Option<Arc<str>>,
     pub(crate) wants_progress: bool,
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) accepts_tasks: bool,
@@ -58,6 +59,7 @@ impl Peer {
         Self {
             revision,
             capabilities,
+            name: None,
             wants_progress: false,
             log_level: None,
             accepts_tasks: false,
@@ -83,6 +85,11 @@ impl Peer {
     /// What it declared that it can do.
     pub fn capabilities(&self) -> &Capabilities {
         &self.capabilities
+    }
+
+    /// What it calls itself, as `NAME/VERSION`. Nothing checks it.
+    pub fn name(&self) -> Option<&Arc<str>> {
+        self.name.as_ref()
     }
 
     /// Whether it asked for progress on this request.

@@ -15,7 +15,7 @@ use super::session::state::Session;
 use super::session::subscriptions::Filter;
 use crate::json::members::{Members, text};
 use crate::protocol::capabilities::tasks_required;
-use crate::protocol::meta;
+use crate::protocol::{client_name, meta};
 use crate::rpc::message::is_id;
 use crate::{
     Answer, Capabilities, Json, List, LogLevel, Method, Peer, Reference, Request, Revision, RpcError,
@@ -88,7 +88,8 @@ impl<'a> Incoming<'a> {
         let capabilities = capabilities.ok_or_else(|| invalid(meta::CLIENT_CAPABILITIES, "an object"))?;
         let log_level =
             self.meta.get(meta::LOG_LEVEL).map_or(Ok(None), |level| parse(level, meta::LOG_LEVEL))?;
-        Ok(Peer { log_level, ..Peer::new(revision, Capabilities::new(capabilities)) })
+        let name = self.meta.get(meta::CLIENT_INFO).and_then(client_name::of);
+        Ok(Peer { log_level, name, ..Peer::new(revision, Capabilities::new(capabilities)) })
     }
 
     /// `session` is there exactly when `peer` speaks a handshake revision.

@@ -1,5 +1,6 @@
 //! Serving over Streamable HTTP: who sent a request, and what its URL asks of the view.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -17,6 +18,7 @@ use super::Endpoint;
 use super::client::Client;
 use super::service::WireService;
 use super::sign_in::sign_in;
+use crate::address::Address;
 use crate::caller::Caller;
 use crate::decision::{Requester, ViewOptions};
 use crate::runtime::lease::LAPSED;
@@ -107,11 +109,12 @@ impl Http {
 }
 
 impl Authenticate for WireService {
-    async fn authenticate(&self, request: &Parts) -> Result<Requester, Refusal> {
+    async fn authenticate(&self, request: &Parts, peer: Option<IpAddr>) -> Result<Requester, Refusal> {
         let caller = match self.fixed.as_ref().or_else(|| request.extensions.get()) {
             Some(caller) => caller.clone(),
             None => self.sign_in(request).await?,
         };
+        let caller = caller.with_address(Address::with_peer(request, peer));
         let snapshot = self.runtime.snapshot.load();
         let mut view = request.uri.query().map(read_query).transpose()?;
         if let Some(hook) = &snapshot.host.filter_hook {

@@ -1,5 +1,7 @@
 //! Who may reach the endpoint: the `Host` and `Origin` checks, and authentication.
 
+use std::net::IpAddr;
+
 use axum::response::{IntoResponse, Response};
 use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::request::Parts;
@@ -14,7 +16,16 @@ const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 /// A [`Service`] that can tell who sent an HTTP request.
 pub trait Authenticate: Service {
     /// The caller behind `request`. It is asked for every request, before the body is read.
-    fn authenticate(&self, request: &Parts) -> impl Future<Output = Result<Self::Caller, Refusal>> + Send;
+    ///
+    /// `peer` is the other end of the connection, if [`serve`](crate::serve) accepted it.
+    fn authenticate(
+        &self,
+        request: &Parts,
+        peer: Option<IpAddr>,
+    ) -> impl Future<Output = Result<Self::Caller, Refusal>> + Send;
+
+    /// Is told of a request that was refused for its `Host` or `Origin`.
+    fn note_refusal(&self, _request: &Parts, _peer: Option<IpAddr>, _refusal: &Refusal) {}
 }
 
 /// The names under which the endpoint may be reached, besides the loopback names.

@@ -1,5 +1,6 @@
 //! Handles one HTTP request: admits it, reads it, routes it, and runs or forwards it.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
@@ -34,12 +35,13 @@ impl<S: Authenticate> Endpoint<S> {
         Self { server, scope: Arc::default(), options, replicas: Replicas::default() }
     }
 
-    pub async fn respond<B>(&self, request: Request<B>) -> Response
+    pub async fn respond<B>(&self, request: Request<B>, peer: Option<IpAddr>) -> Response
     where
         B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
     {
         let (parts, body) = request.into_parts();
         if let Err(refusal) = self.options.check(&parts) {
+            self.server.0.service.note_refusal(&parts, peer, &refusal);
             return refusal.into_response();
         }
         let origin = parts.headers.get(ORIGIN).cloned();
@@ -50,7 +52,7 @@ impl<S: Authenticate> Endpoint<S> {
                 return Refusal::Forbidden(reason.to_owned()).into_response();
             }
             Some(response) => response,
-            None => self.serve(parts, body).await.unwrap_or_else(|refused| *refused),
+            None => self.serve(parts, body, peer).await.unwrap_or_else(|refused| *refused),
         };
         if let Some(origin) = origin {
             cors::allow(&mut response, origin);
@@ -63,18 +65,18 @@ impl<S: Authenticate> Endpoint<S> {
         let origin = preflight.headers.get(ORIGIN).and_then(|origin| origin.to_str().ok());
         !origin.is_some_and(|origin| self.options.lists(origin))
             && !matches!(
-                self.server.0.service.authenticate(preflight).await,
+                self.server.0.service.authenticate(preflight, None).await,
                 Err(Refusal::Unauthorized { .. })
             )
     }
 
-    async fn serve<B>(&self, parts: Parts, body: B) -> Result<Response, ErrorResponse>
+    async fn serve<B>(&self, parts: Parts, body: B, peer: Option<IpAddr>) -> Result<Response, ErrorResponse>
     where
         B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
     {
         let state = &self.server.0;
         let refused = |refusal: Refusal| Box::new(refusal.into_response());
-        let caller = state.service.authenticate(&parts).await.map_err(refused)?;
+        let caller = state.service.authenticate(&parts, peer).await.map_err(refused)?;
         let body = match parts.method {
             Method::POST if header_checks::is_json(&parts.headers) => {
                 request_body::read(body, &state.limits).await?

@@ -76,7 +76,7 @@ async fn connection<S: Authenticate>(
 ) {
     let _ = stream.set_nodelay(true);
     let route = service_fn(|mut request: Request<Incoming>| match request.uri().path() {
-        "/mcp" | "/mcp/" => Either::Left(mcp.clone().call(request)),
+        "/mcp" | "/mcp/" => Either::Left(mcp.respond(request, Some(peer.ip()))),
         _ => {
             request.extensions_mut().insert(ConnectInfo(peer));
             Either::Right(Box::pin(fallback.clone().call(request)))

@@ -1,6 +1,7 @@
 //! The endpoint as a tower service.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -32,6 +33,19 @@ impl<S: Authenticate> HttpService<S> {
     pub async fn drain(&self) {
         self.0.scope.drain(self.0.server.0.limits.drain_timeout).await;
     }
+
+    /// The peer is passed beside the request, since an extension costs three allocations.
+    pub(crate) fn respond<B>(
+        &self,
+        request: Request<B>,
+        peer: Option<IpAddr>,
+    ) -> BoxFuture<'static, Result<Response, Infallible>>
+    where
+        B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
+    {
+        let endpoint = Arc::clone(&self.0);
+        async move { Ok(endpoint.respond(request, peer).await) }.boxed()
+    }
 }
 
 impl<S: Authenticate> Clone for HttpService<S> {
@@ -54,7 +68,6 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let endpoint = Arc::clone(&self.0);
-        async move { Ok(endpoint.respond(request).await) }.boxed()
+        self.respond(request, None)
     }
 }

@@ -11,7 +11,6 @@ use super::negotiated::Negotiated;
 use super::state::Session;
 use crate::server::limits::Limits;
 use crate::server::sealed::sealer::{Purpose, Sealer};
-use crate::{Capabilities, Object, Revision};
 
 const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 
@@ -87,12 +86,8 @@ impl SessionCache {
     }
 
     fn open(&self, sealer: &Sealer, identity: &str, id: &str) -> Option<CachedSession> {
-        let opened = sealer.open::<(String, Object)>(Purpose::Session, identity, id)?;
-        let (revision, capabilities) = opened.value;
-        let negotiated = Negotiated {
-            revision: Revision::parse(&revision)?,
-            capabilities: Capabilities::new(capabilities),
-        };
+        let opened = sealer.open(Purpose::Session, identity, id)?;
+        let negotiated = Negotiated::from_sealed(opened.value)?;
         let session = Arc::new(Session::restored(id, negotiated, opened.other_replica));
         self.sweep();
         self.cache

@@ -52,8 +52,8 @@ impl Session {
 
     pub fn peer(&self) -> Peer {
         let peer = Peer::new(self.negotiated.revision, self.negotiated.capabilities.clone());
-        let session = Some(self.notifier.clone());
-        Peer { session, log_level: Some(*self.log_level.lock()), roots: *self.roots.lock(), ..peer }
+        let (session, name) = (Some(self.notifier.clone()), self.negotiated.client_name.clone());
+        Peer { session, name, log_level: Some(*self.log_level.lock()), roots: *self.roots.lock(), ..peer }
     }
 
     pub fn note_new_roots(&self) {

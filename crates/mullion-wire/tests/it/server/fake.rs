@@ -220,7 +220,11 @@ impl Service for Fake {
 }
 
 impl Authenticate for Fake {
-    async fn authenticate(&self, request: &http::request::Parts) -> Result<String, Refusal> {
+    async fn authenticate(
+        &self,
+        request: &http::request::Parts,
+        _: Option<std::net::IpAddr>,
+    ) -> Result<String, Refusal> {
         match request
             .headers
             .get("authorization")
