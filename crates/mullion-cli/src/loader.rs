@@ -9,10 +9,10 @@ use mullion_upstream::secrets::is_secret;
 
 use crate::args::GlobalArgs;
 use crate::config::template::process_environment;
-use crate::config::{AppKind, BuiltInApps, Config, Scalar, Secret, Sha256, StoreAddress};
+use crate::config::{AppKind, BuiltInApps, Config, Scalar, Secret, Sha256, StoreAddress, UsedBy};
 use crate::failure::{Failure, Outcome};
 use crate::lists::{ListContext, ServerList};
-use crate::source::{Source, Syntax};
+use crate::source::{Inputs, Source, Syntax};
 
 /// Tells a child which lists are served above it, so that one which starts Mullion on the same list ends there.
 const SERVED_LISTS: &str = "MULLION_SERVED_LISTS";
@@ -26,11 +26,24 @@ pub(crate) enum ConfigLoader {
 pub(crate) struct LoadedConfig {
     pub config: Config,
     pub source: Source,
+    /// The other files that it was read from.
+    pub inputs: Inputs,
     /// What was renamed or left out of a list.
     pub notes: Vec<String>,
 }
 
 impl LoadedConfig {
+    /// Fails, with their lines, if values that `is_used` picks could not be filled in.
+    pub fn require(&self, is_used: impl Fn(&UsedBy) -> bool) -> Outcome {
+        self.config.require(&self.source, is_used)
+    }
+
+    /// The same problems, each on one line.
+    #[expect(dead_code)]
+    pub fn unresolved(&self, is_used: impl Fn(&UsedBy) -> bool) -> Vec<String> {
+        self.config.unresolved_problems(is_used).map(|problem| self.source.describe(problem)).collect()
+    }
+
     pub fn log_notes(&self) {
         self.notes.iter().for_each(|note| tracing::warn!("{note}"));
     }
@@ -46,7 +59,8 @@ impl ConfigLoader {
         path
     }
 
-    pub fn load(&self, built_in: &BuiltInApps) -> Outcome<LoadedConfig> {
+    /// `inputs` gains each file that is tried, also if this fails: mending any of them may help.
+    pub fn load(&self, built_in: &BuiltInApps, inputs: &mut Inputs) -> Outcome<LoadedConfig> {
         let filled_in = RefCell::new(Vec::new());
         let environment = |name: &str| {
             let value = process_environment(name)?;
@@ -57,15 +71,17 @@ impl ConfigLoader {
         };
         let mut loaded = match self {
             Self::File(path) => {
-                let source = read_config(path)?;
-                let config = Config::parse(&source, &environment, built_in)?;
-                LoadedConfig { notes: Vec::new(), config, source }
+                let mut source = read_config(path)?;
+                let config = Config::load(&mut source, &environment, built_in, inputs)?;
+                LoadedConfig { notes: Vec::new(), config, source, inputs: inputs.clone() }
             }
             Self::List(path) => {
                 let list = read_list(path, built_in)?;
                 let mut config = list.to_config(&environment)?;
                 assign_store(&mut config, path)?;
-                LoadedConfig { config, source: list.source, notes: list.notes }
+                let env_files = config.apps.values().filter_map(|app| app.process()?.env_file.as_ref());
+                env_files.for_each(|file| inputs.add(file));
+                LoadedConfig { config, source: list.source, inputs: inputs.clone(), notes: list.notes }
             }
         };
         loaded.config.filled_in.extend(filled_in.into_inner());

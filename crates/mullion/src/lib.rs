@@ -129,6 +129,7 @@ pub mod wire {
     pub use mullion_wire::{HttpOptions, Refusal};
 }
 
+pub use self::address::Address;
 #[cfg(feature = "store")]
 pub use self::admin::{Admin, AdminError, KeyInfo, Listed, NewKey, Person, PersonSource};
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
@@ -141,7 +142,6 @@ pub use self::author::output::{Output, Structured, Suggesting};
 pub use self::author::prompt::{Message, Prompt, PromptBuilder, prompt};
 pub use self::author::resource::{Contents, Resource, ResourceBuilder, resource};
 pub use self::author::router::{Next, Router, router};
-pub use self::address::Address;
 pub use self::caller::Caller;
 #[cfg(feature = "store")]
 pub use self::catalogue::pin::{PinDiff, ToolDiff};
@@ -163,7 +163,7 @@ pub use self::settings::{
     User,
 };
 #[doc(hidden)]
-pub use self::spelling::closest;
+pub use self::spelling::{closest, did_you_mean};
 pub use self::startup::EndpointBuilder;
 pub use self::step::{Call, Rejection, Step};
 #[cfg(feature = "store")]

@@ -11,3 +11,8 @@ pub fn closest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -
     let distances = candidates.into_iter().map(|name| (strsim::osa_distance(&given, &folded(name)), name));
     distances.filter(|(distance, _)| *distance <= most_edits).min().map(|(_, name)| name)
 }
+
+/// What follows a message about an unknown name: ``; did you mean `NAME`?``, or nothing if there is no such name.
+pub fn did_you_mean(meant: Option<impl std::fmt::Display>) -> String {
+    meant.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}

@@ -6,6 +6,7 @@ use mullion::wire::visible;
 use mullion::{ApprovalError, Approvals};
 
 use crate::args::{Answer, ApprovalCommand, CallerArgs};
+use crate::config::UsedBy;
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
 use crate::output::{self, say, time};
@@ -50,6 +51,8 @@ async fn list(gateway: &Gateway, user: Option<Principal>, tenant: Option<Tenant>
 
 /// The user acts in the request's tenant if that is one of its own.
 async fn approvals_of(gateway: &Gateway, Answer { id, user, groups }: &Answer) -> Outcome<Approvals> {
+    // An answer is posted to `notify_url`.
+    gateway.loaded.require(|used_by| *used_by == UsedBy::Calls)?;
     let waiting = gateway.admin(None)?.waiting_approvals().await?;
     let mut tenant = waiting.into_iter().find(|request| request.id == *id).map(|request| request.tenant);
     let has_tenant_by_token =

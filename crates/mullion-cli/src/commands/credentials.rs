@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::address::Address;
 use crate::args::{Account, CallerArgs, Login, NamedSecret, SecretCommand, SurfaceArgs};
-use crate::config::{AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, OAuthConfig, Per};
+use crate::config::{AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, OAuthConfig, Per, UsedBy};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Prepared, Program, Start, os_user};
 use crate::output::{self, Table, count, listed, say, tell};
@@ -43,7 +43,7 @@ struct Target<'a> {
 }
 
 pub(crate) fn login(Login { account, issuer }: &Login, program: Program) -> Outcome {
-    let mut prepared = program.prepare(&SurfaceArgs::default())?;
+    let mut prepared = prepare_login(program, &account.app)?;
     let (app, config) = (&account.app, &mut prepared.loaded.config);
     let oauth = login_table(config, app)?;
     let (per, public_url) = (oauth.per, Address::new(&config.server, config.server.address())?.root);
@@ -71,7 +71,7 @@ pub(crate) fn login(Login { account, issuer }: &Login, program: Program) -> Outc
 }
 
 pub(crate) fn logout(account: &Account, program: Program) -> Outcome {
-    let prepared = program.prepare(&SurfaceArgs::default())?;
+    let prepared = prepare_login(program, &account.app)?;
     let (app, per) = (&account.app, login_table(&prepared.loaded.config, &account.app)?.per);
     change(prepared, account, per, Intent::Remove, async |target| {
         match target.vault.logout(app, target.whose, &target.by).await {
@@ -84,6 +84,13 @@ pub(crate) fn logout(account: &Account, program: Program) -> Outcome {
         }
         target.report(&format!("Logged out of {app}"))
     })
+}
+
+/// A login goes to the app's server, so it uses the app's variables.
+fn prepare_login(program: Program, app: &Slug) -> Outcome<Prepared> {
+    let prepared = program.prepare(&SurfaceArgs::default())?;
+    prepared.loaded.require(|used_by| *used_by == UsedBy::App(app.to_string()))?;
+    Ok(prepared)
 }
 
 pub(crate) fn secret(command: &SecretCommand, program: Program) -> Outcome {
@@ -167,6 +174,7 @@ async fn purge(gateway: &Gateway, is_confirmed: bool) -> Outcome {
 }
 
 fn vault(gateway: &Gateway) -> Outcome<&Vault> {
+    gateway.loaded.require(|used_by| *used_by == UsedBy::Calls)?;
     gateway.vault.as_ref().ok_or_else(|| Failure::usage(NEEDS_SERVER_SECRET))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mullion::access::{Principal, Reach, Tenant};
-use mullion::closest;
+use mullion::{closest, did_you_mean};
 
 use crate::failure::{Failure, Outcome};
 use crate::gateway::Gateway;
@@ -49,7 +49,7 @@ pub(super) async fn note_if_unknown(gateway: &Gateway, who: &Principal) -> Outco
         let alike = || known.iter().filter(|it| it.is_group() == who.is_group());
         let near = closest(bare(who), alike().map(bare));
         let near = as_group.or_else(|| alike().find(|it| Some(bare(it)) == near));
-        let help = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+        let help = did_you_mean(near);
         tell(format!("note: `{who}` is new: neither the config nor the store knew it{help}"));
     }
     Ok(())
@@ -84,8 +84,7 @@ impl KnownTenants {
     /// Why `tenant` may be a typo.
     pub fn doubt(&self, tenant: &Tenant) -> Option<String> {
         let known = self.0.as_ref().filter(|known| !known.contains(tenant))?;
-        let near = closest(tenant.as_str(), known.iter().map(Tenant::as_str));
-        let help = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+        let help = did_you_mean(closest(tenant.as_str(), known.iter().map(Tenant::as_str)));
         Some(format!("no user or key is in the tenant `{tenant}`{help}"))
     }
 }

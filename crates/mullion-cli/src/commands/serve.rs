@@ -21,6 +21,7 @@ pub(crate) fn http_after(
 ) -> Outcome {
     let caller_args = &arguments.caller_args;
     let prepared = program.prepare(&caller_args.surface)?;
+    prepared.loaded.require(|_| true)?;
     let bound = arguments.listen.map_or(prepared.loaded.config.server.address(), |listen| listen.0);
     if caller_args.user.is_some() && !bound.ip().to_canonical().is_loopback() {
         return Err(Failure::usage(format!(

@@ -1,13 +1,16 @@
-//! Files of `NAME=value` lines. Values are literal: a `$` in a password stays.
+//! Files of `NAME=value` lines, in Docker Compose's syntax. Nothing is interpolated: a `$` in a password stays.
 
 use std::path::Path;
+use std::str::Chars;
 
 use crate::source::read_text;
 
 /// The file's variables in order, or why it cannot be used. The reason quotes none of it.
 pub(crate) fn read(path: &Path) -> Result<Vec<(String, String)>, String> {
     let text = read_text(path).map_err(|error| format!("cannot read this file of variables: {error}"))?;
-    parse(&text).map_err(|line| format!("line {line} of this file of variables is not `NAME=value`"))
+    parse(&text).map_err(|line| {
+        format!("line {line} of this file of variables is not `NAME=value`, with any quote closed at its end")
+    })
 }
 
 /// The text of a file that [`read`] gives these variables back from.
@@ -15,8 +18,9 @@ pub(crate) fn format<'a>(variables: impl IntoIterator<Item = (&'a String, &'a St
     let line = |(name, value): (&String, &String)| {
         if value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@+,=".contains(c)) {
             format!("{name}={value}\n")
-        } else if value.contains(['\'', '\n']) {
-            format!("{name}=\"{}\"\n", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+        } else if value.contains(['\'', '\n', '\r']) || value.ends_with('\\') {
+            let escaped = value.replace('\\', r"\\").replace('"', "\\\"");
+            format!("{name}=\"{}\"\n", escaped.replace('\n', r"\n").replace('\r', r"\r"))
         } else {
             format!("{name}='{value}'\n")
         }
@@ -33,7 +37,8 @@ fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=').ok_or(number)?;
+        let exported = line.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t']));
+        let (name, value) = exported.unwrap_or(line).split_once(['=', ':']).ok_or(number)?;
         let name = name.trim();
         if name.is_empty() || name.contains(char::is_whitespace) {
             return Err(number);
@@ -41,28 +46,47 @@ fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
         let mut chars = value.trim_start().chars();
         let value = match chars.next() {
             Some(quote @ ('"' | '\'')) => {
-                let mut quoted = String::new();
-                loop {
-                    match chars.next() {
-                        Some(c) if c == quote => break quoted,
-                        Some('\\') if quote == '"' => match chars.next() {
-                            Some('n') => quoted.push('\n'),
-                            Some(c @ ('"' | '\\')) => quoted.push(c),
-                            other => quoted.extend(['\\'].into_iter().chain(other)),
-                        },
-                        Some(c) => quoted.push(c),
-                        None => {
-                            quoted.push('\n');
-                            chars = lines.next().ok_or(number)?.0.chars();
-                        }
-                    }
-                }
+                let following = lines.by_ref().map(|(line, _)| line);
+                quoted(quote, chars, following).ok_or(number)?
             }
-            _ => value.split_once(" #").map_or(value, |(value, _comment)| value).trim().to_owned(),
+            _ => {
+                let comment = [" #", "\t#"].into_iter().filter_map(|start| value.find(start)).min();
+                comment.and_then(|at| value.get(..at)).unwrap_or(value).trim().to_owned()
+            }
         };
         variables.push((name.to_owned(), value));
     }
     Ok(variables)
+}
+
+/// Reads up to the closing quote, which may be on a later line. `None` if there is none, or more text follows it.
+fn quoted<'t>(quote: char, mut chars: Chars<'t>, mut lines: impl Iterator<Item = &'t str>) -> Option<String> {
+    let ends_line = |rest: &str| matches!(rest.trim_start().chars().next(), None | Some('#'));
+    let mut value = String::new();
+    loop {
+        match chars.next() {
+            Some(c) if c == quote => return ends_line(chars.as_str()).then_some(value),
+            Some('\\') => {
+                let mut rest = chars.clone();
+                let escaped = match (quote, rest.next()) {
+                    ('"', Some('n')) => Some('\n'),
+                    ('"', Some('r')) => Some('\r'),
+                    ('"', Some('t')) => Some('\t'),
+                    ('"', Some(c @ ('"' | '\\'))) => Some(c),
+                    // At the end of the line it closes a Windows path, such as 'C:\data\'.
+                    ('\'', Some('\'')) if !ends_line(rest.as_str()) => Some('\''),
+                    _ => None,
+                };
+                value.push(escaped.unwrap_or('\\'));
+                chars = if escaped.is_some() { rest } else { chars };
+            }
+            Some(c) => value.push(c),
+            None => {
+                value.push('\n');
+                chars = lines.next()?.chars();
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -81,6 +105,24 @@ mod tests {
     }
 
     #[test]
+    fn quotes_comments_and_escapes_are_composes() {
+        for (line, value) in [
+            ("A=abc #def", "abc"),
+            ("A=abc\t# note", "abc"),
+            ("A=abc#def", "abc#def"),
+            ("A='abc #def' # note", "abc #def"),
+            (r"A=C:\new", r"C:\new"),
+            (r"A='C:\new\'", r"C:\new\"),
+            (r#"A="a\n\r\t\\n""#, "a\n\r\t\\n"),
+            (r"A='it\'s'", "it's"),
+            ("A: b=c", "b=c"),
+            ("export\tA=${B}", "${B}"),
+        ] {
+            assert_eq!(parse(line), Ok(vec![("A".to_owned(), value.to_owned())]), "{line}");
+        }
+    }
+
+    #[test]
     fn what_is_written_is_read_back() {
         let values =
             ["", "plain/1", " a #b ", "pa$$ ${X}", r"C:\new\", "it's \"x\" \\n\\", "two\r\nlines\n", "é\r"];
@@ -91,6 +133,7 @@ mod tests {
     #[test]
     fn a_bad_line_is_named_by_its_number() {
         assert_eq!(parse("A=1\njust words"), Err(2));
+        assert_eq!(parse("A=\"pass\"word"), Err(1));
         assert_eq!(parse("A=\"never closed\nB=2"), Err(1));
     }
 }

@@ -1,40 +1,67 @@
 //! From the file's text to a config that is known to be valid.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-
-use toml::de::DeTable;
 
 use super::placeholders::Expander;
 use super::table::TableReader;
 use super::template::Environment;
-use super::variables::Variables;
-use super::{AppConfig, AppKind, BuiltInApps, Config, SurfaceConfig, validate};
+use super::unresolved::{Unresolved, UsedBy};
+use super::variables::{self, Variables};
+use super::{AppConfig, AppKind, BuiltInApps, Config, SurfaceConfig, include, validate};
 use crate::failure::Outcome;
-use crate::source::{KeyPath, Problem, Source};
+use crate::source::{Document, Inputs, KeyPath, Problem, Source};
 
 impl Config {
-    /// Variables are filled in, and every path is absolute.
-    pub fn parse(source: &Source, environment: Environment<'_>, built_in: &BuiltInApps) -> Outcome<Self> {
-        let refuse =
-            |error: toml::de::Error| source.refuse([Problem::from_serde(error.span(), error.message())]);
-        let mut document = DeTable::parse(&source.text).map_err(refuse)?;
-
-        let folder = source.folder()?;
-        let variables =
-            Variables::read(&document, &folder, environment).map_err(|problem| source.refuse([problem]))?;
+    /// Variables are filled in or [`unresolved`](Self::unresolved), and every path is absolute.
+    ///
+    /// `source` gains the files that it includes. `inputs` gains every other file that is tried, also if this fails.
+    pub fn load(
+        source: &mut Source,
+        environment: Environment<'_>,
+        built_in: &BuiltInApps,
+        inputs: &mut Inputs,
+    ) -> Outcome<Self> {
+        let (folder, own) = (source.folder()?, include::parse(source)?.into_inner());
+        let variables = Variables::read(&own, &folder, environment, inputs)
+            .map_err(|problem| source.refuse([problem]))?;
         let environment: Environment<'_> = &|name| variables.get(name, environment);
-        let expander = Expander::run(document.get_mut(), environment, &folder)
-            .map_err(|problems| source.refuse(problems.into_iter().chain(variables.missing_file())))?;
+        let entries = include::entries(&own, environment);
+        drop(own);
+        include::append_files(source, &entries, inputs)?;
 
+        let Document { table: mut document, repeated } = source.document();
         let mut problems = Vec::new();
+        for (key, first) in repeated {
+            let why = format!("`{}` is declared at {} too", key.get_ref(), source.position_at(first.start));
+            problems.push(Problem::at_span(Some(key.span()), why).help("each is declared in one file alone"));
+        }
+        let apps = document.get_ref().get("apps").and_then(|apps| apps.get_ref().as_table());
+        let app_folders: HashMap<_, _> = (apps.into_iter().flat_map(|apps| apps.keys()))
+            .filter_map(|slug| Some((slug.get_ref().to_string(), source.included_folder(slug.span().start)?)))
+            .collect();
+        let expander =
+            Expander::run(document.get_mut(), environment, (source, &folder), inputs).map_err(|all| {
+                source.refuse(all.into_iter().chain(variables::missing_file(variables.path.as_deref())))
+            })?;
+
         let read = Self::read(TableReader::root(document), built_in, &mut problems);
         let mut config = read.map_err(|problem| source.refuse([problem]))?;
         expander.complete(&mut config);
         problems.extend(validate::problems(&config, source, built_in));
-        problems.extend(config.resolve(&folder, environment));
+        config.resolve_server(&folder);
+        config.resolve_apps(|slug| app_folders.get(slug).copied().unwrap_or(&folder), environment, inputs);
         config.filled_in.extend(variables.secrets());
-        config.env_file = variables.path;
+        config.env_file.clone_from(&variables.path);
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }
+    }
+
+    /// Loads it as a server does, which uses every variable.
+    #[cfg(test)]
+    pub fn parse(source: &Source, environment: Environment<'_>, built_in: &BuiltInApps) -> Outcome<Self> {
+        let mut source = Source::new(&source.path, &source.text, source.syntax);
+        let config = Self::load(&mut source, environment, built_in, &mut Inputs::default())?;
+        config.require(&source, |_| true).map(|()| config)
     }
 
     /// Fails on a key or value that cannot be read. What leaves the rest meaningful goes to `problems`.
@@ -54,17 +81,8 @@ impl Config {
         Ok(config)
     }
 
-    /// The other files that the config was read from.
-    pub fn env_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.apps
-            .values()
-            .filter_map(|app| app.process()?.env_file.clone())
-            .chain(self.env_file.clone())
-            .chain(self.included_files.clone())
-    }
-
-    /// Makes paths absolute, and reads the files of variables.
-    fn resolve(&mut self, folder: &Path, environment: Environment<'_>) -> Vec<Problem> {
+    /// Makes the server's paths absolute.
+    fn resolve_server(&mut self, folder: &Path) {
         self.server.store.0 = self.server.store.0.clone().relative_to(folder);
         let data_dir = self.data_root().unwrap_or_else(|| "mullion-data".into());
         self.server.data_dir = Some(folder.join(data_dir).components().collect());
@@ -73,17 +91,32 @@ impl Config {
         {
             *model = folder.join(&model);
         }
-        let mut problems = Vec::new();
+    }
+
+    /// Makes each app's paths absolute, from the folder of the file that declares it, and reads its file of variables.
+    fn resolve_apps<'f>(
+        &mut self,
+        folder_of: impl Fn(&str) -> &'f Path,
+        environment: Environment<'_>,
+        inputs: &mut Inputs,
+    ) {
         for (slug, app) in &mut self.apps {
+            let folder = folder_of(slug);
             if let AppKind::Remote(remote, _) = &mut app.kind {
                 folder.clone_into(&mut remote.headers_command_folder);
             }
-            if let AppKind::Process(process, _) = &mut app.kind
-                && let Err(why) = process.resolve(folder, environment)
+            let AppKind::Process(process, _) = &mut app.kind else { continue };
+            if let Some(file) = &process.env_file {
+                inputs.add(&folder.join(file).components().collect::<PathBuf>());
+            }
+            let used_by = UsedBy::App(slug.clone());
+            // The file's name may be a stand-in.
+            if let Err(why) = process.resolve(folder, environment)
+                && !self.unresolved.iter().any(|known| known.used_by == used_by)
             {
-                problems.push(Problem::at_value(&KeyPath::of("apps").join(slug).join("env_file"), why));
+                let problem = Problem::at_value(&KeyPath::of("apps").join(slug).join("env_file"), why);
+                self.unresolved.push(Unresolved { used_by, problem });
             }
         }
-        problems
     }
 }

@@ -6,6 +6,7 @@ mod built_in;
 mod credentials;
 pub(crate) mod env_file;
 mod guard;
+mod include;
 mod issuer;
 mod limits;
 mod load;
@@ -17,6 +18,7 @@ mod table;
 pub(crate) mod template;
 #[cfg(test)]
 mod tests;
+mod unresolved;
 mod validate;
 mod values;
 mod variables;
@@ -45,6 +47,7 @@ pub(crate) use self::guard::{ApprovalsConfig, Expectation, GuardConfig};
 pub(crate) use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
 pub(crate) use self::surface::{Keyword, SurfaceConfig, SurfaceKeys};
+pub(crate) use self::unresolved::{Unresolved, UsedBy};
 pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, StoreAddress, TimeSpan};
 
 /// Mullion's config file.
@@ -54,6 +57,8 @@ pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, StoreAddr
 pub(crate) struct Config {
     /// A file of `NAME=value` lines, for the `${NAME}` in this file that the environment does not set.
     pub env_file: Option<PathBuf>,
+    /// Files with more users, groups, apps, rules, guards and expectations. A name may have a `*`: "teams/*.toml".
+    pub include: Vec<String>,
     pub server: ServerConfig,
     #[serde(skip)]
     #[schemars(!skip)]
@@ -83,9 +88,9 @@ pub(crate) struct Config {
     /// The values of the variables that were filled in, if they may be secret.
     #[serde(skip)]
     pub filled_in: Vec<Secret>,
-    /// The files that `${file:…}` has read.
+    /// The values that could not be filled in, and that only some commands use.
     #[serde(skip)]
-    pub included_files: Vec<PathBuf>,
+    pub unresolved: Vec<Unresolved>,
 }
 
 /// The process as a whole.

@@ -30,8 +30,8 @@ impl Confiner {
     }
 
     /// Protects the files of this version of the config, from the children that already run too.
-    pub fn follow(&self, LoadedConfig { config, source, .. }: &LoadedConfig) {
-        let read_from = [source.path.clone()].into_iter().chain(config.env_files());
+    pub fn follow(&self, LoadedConfig { config, source, inputs, .. }: &LoadedConfig) {
+        let read_from = [source.path.clone()].into_iter().chain(inputs.paths());
         let folders = self.first_data_root.clone().into_iter().chain(config.data_root());
         self.protected.set(read_from.chain(self.open_store.clone()).chain(store_files(config)), folders);
     }

@@ -37,10 +37,11 @@ pub(crate) use self::vault::locked_credentials;
 use self::watch::FileWatcher;
 use crate::address::Address;
 use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
-use crate::config::{BuiltInApps, Config, LogFormat};
+use crate::config::{BuiltInApps, Config, LogFormat, UsedBy};
 use crate::failure::{Failure, Outcome};
 use crate::loader::{ConfigLoader, LoadedConfig};
 use crate::output::{listed, tell};
+use crate::source::Inputs;
 use crate::telemetry::{Traces, logging};
 
 /// How long a command waits for apps before it says so.
@@ -72,12 +73,23 @@ pub(crate) enum Start {
     None,
 }
 
+impl Start {
+    fn uses(&self, used_by: &UsedBy) -> bool {
+        match (self, used_by) {
+            (_, UsedBy::Store) => true,
+            (_, UsedBy::Http) | (Self::None, _) => false,
+            (Self::One(slug) | Self::Inspected(slug), UsedBy::App(app)) => slug.as_str() == app,
+            _ => true,
+        }
+    }
+}
+
 /// A running endpoint.
 pub(crate) struct Gateway {
     pub endpoint: Endpoint,
     /// The config as it was at the start.
     pub loaded: LoadedConfig,
-    /// `None` on PostgreSQL with no secret.
+    /// `None` on PostgreSQL with no secret, or if the secret is unresolved.
     pub vault: Option<Vault>,
     /// `None` under `--servers`.
     pub confiner: Option<Confiner>,
@@ -89,7 +101,7 @@ impl Program {
     pub fn prepare(self, surface: &SurfaceArgs) -> Outcome<Prepared> {
         let loader = ConfigLoader::of(&self.global);
         let watch = FileWatcher::new(loader.path());
-        let loaded = loader.load(&self.built_in)?;
+        let loaded = loader.load(&self.built_in, &mut Inputs::default())?;
         surface.check(&loaded.config, &self.built_in)?;
         let mut settings_builder = SettingsBuilder::new(self.built_in, surface.clone());
         settings_builder.confiner = matches!(loader, ConfigLoader::File(_)).then(|| Confiner::new(&loaded));
@@ -176,6 +188,9 @@ impl Prepared {
         work: impl AsyncFnOnce(&Gateway, &mut Reloader) -> Outcome,
     ) -> Outcome {
         let Self { loaded, global, mut reloader, reseals } = self;
+        loaded.require(|used_by| start.uses(used_by))?;
+        // Otherwise it may be a stand-in, under which nothing must be sealed.
+        let has_secret = loaded.require(|used_by| *used_by == UsedBy::Calls).is_ok();
         let mut runtime = match loaded.config.server.threads.map(NonZeroUsize::get) {
             Some(1) => tokio::runtime::Builder::new_current_thread(),
             threads => {
@@ -193,7 +208,7 @@ impl Prepared {
             }
             let store = open_store(&loaded.config).await?;
             let vault = vault::open(&store, &loaded.config.server, &global).await?;
-            if let Some(vault) = vault.as_ref().filter(|_| reseals) {
+            if let Some(vault) = vault.as_ref().filter(|_| reseals && has_secret) {
                 vault.reseal().await?;
             }
             reloader.settings_builder.vault.clone_from(&vault);
@@ -219,7 +234,7 @@ impl Prepared {
             let gateway = Gateway {
                 endpoint: builder.start().await?,
                 loaded,
-                vault,
+                vault: vault.filter(|_| has_secret),
                 confiner,
                 json: global.json,
                 stop,

@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 use crate::loader::{ConfigLoader, LoadedConfig};
 use crate::output::listed;
+use crate::source::Inputs;
 
 pub(super) struct Reloader {
     pub loader: ConfigLoader,
@@ -21,7 +22,7 @@ pub(super) struct Reloader {
 impl Reloader {
     /// Applies each edit. `running` is the config that the process started with.
     pub async fn follow(&mut self, endpoint: &Endpoint, running: &LoadedConfig) -> Infallible {
-        self.watch.also(running.config.env_files());
+        self.watch.also(&running.inputs);
         let mut latest = None;
         loop {
             let review = async {
@@ -38,6 +39,10 @@ impl Reloader {
             match self.apply(endpoint, &running.config).await {
                 Ok(loaded) => latest = loaded.or(latest),
                 Err(failure) => {
+                    // A new file that `include` matches is no child's to read or mend.
+                    if let Some(confiner) = &self.settings_builder.confiner {
+                        confiner.follow(latest.as_ref().unwrap_or(running));
+                    }
                     let (file, why) = (self.loader.path().display(), failure.text().unwrap_or_default());
                     tracing::error!("the edit of {file} is ignored, and the last good state is kept:\n{why}");
                 }
@@ -47,17 +52,20 @@ impl Reloader {
 
     async fn apply(&mut self, endpoint: &Endpoint, running: &Config) -> Outcome<Option<LoadedConfig>> {
         let (loader, built_in) = (self.loader.clone(), self.settings_builder.built_in.clone());
-        let loaded = tokio::task::spawn_blocking(move || loader.load(&built_in)).await?;
+        let mut inputs = Inputs::default();
+        let (loaded, inputs) =
+            tokio::task::spawn_blocking(move || (loader.load(&built_in, &mut inputs), inputs)).await?;
         // What was read may be half of the next version.
         if !self.watch.is_current() {
             return Ok(None);
         }
+        self.watch.also(&inputs);
         let loaded: LoadedConfig = loaded?;
+        loaded.require(|_| true)?;
         if loaded.source.text.trim().is_empty() {
             return Err(Failure::failed("the file is empty"));
         }
         self.settings_builder.check_budget(&loaded).await?;
-        self.watch.also(loaded.config.env_files());
         endpoint.reconfigure(self.settings_builder.settings(&loaded)?).await;
 
         super::declared_users::follow(endpoint).await;

@@ -4,7 +4,9 @@
 //! container mounts, and would need every link on the way to be watched.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
+
+use crate::source::{FileStamp, Inputs};
 
 const POLL: Duration = Duration::from_millis(80);
 /// Polls for which a file must stand still.
@@ -16,28 +18,6 @@ pub(crate) struct FileWatcher {
     files: Vec<(PathBuf, Option<FileStamp>)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct FileStamp {
-    length: u64,
-    modified: Option<SystemTime>,
-    /// The inode, and when it last changed.
-    identity: (u64, i64, i64),
-}
-
-impl FileStamp {
-    fn of(path: &Path) -> Option<Self> {
-        let file = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
-        #[cfg(unix)]
-        let identity = {
-            use std::os::unix::fs::MetadataExt;
-            (file.ino(), file.ctime(), file.ctime_nsec())
-        };
-        #[cfg(not(unix))]
-        let identity = (0, 0, 0);
-        Some(Self { length: file.len(), modified: file.modified().ok(), identity })
-    }
-}
-
 impl FileWatcher {
     /// Make it before reading the file, so that no edit falls between the two.
     pub fn new(path: &Path) -> Self {
@@ -45,9 +25,9 @@ impl FileWatcher {
     }
 
     /// Watches these too, in place of those given last time.
-    pub fn also(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+    pub fn also(&mut self, inputs: &Inputs) {
         self.files.truncate(1);
-        self.files.extend(paths.into_iter().map(|path| (path.clone(), FileStamp::of(&path))));
+        self.files.extend(inputs.stamps());
     }
 
     /// Whether all is as it was when [`edited`](Self::edited) returned.

@@ -215,7 +215,7 @@ fn a_written_config_has_no_value_and_runs_the_same_servers() {
     for environment in [&environment as &dyn Fn(&str) -> _, &overriding] {
         let config = Config::parse(&source, environment, &BuiltInApps::default()).unwrap();
         assert_eq!(summary(&config), summary(&list.to_config(environment).unwrap()));
-        assert_eq!(config.env_files().collect::<Vec<_>>(), [folder.path().join("mullion.env")]);
+        assert_eq!(config.env_file, Some(folder.path().join("mullion.env")));
     }
 }
 

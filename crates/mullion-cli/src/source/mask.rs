@@ -12,8 +12,19 @@ use super::outline::Outline;
 use super::{KeyPath, Syntax};
 
 /// Top-level tables of the config that hold no secret.
-const PLAIN_SECTIONS: &[&str] =
-    &["surface", "search", "filter", "limits", "groups", "deny", "allow", "authorizer", "audit", "env_file"];
+const PLAIN_SECTIONS: &[&str] = &[
+    "surface",
+    "search",
+    "filter",
+    "limits",
+    "groups",
+    "deny",
+    "allow",
+    "authorizer",
+    "audit",
+    "env_file",
+    "include",
+];
 
 /// Keys of the server, an issuer, a user or an app whose values are no secret.
 #[rustfmt::skip]

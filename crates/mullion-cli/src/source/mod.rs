@@ -1,5 +1,7 @@
 //! A file that a user wrote, and errors that point into it.
 
+mod document;
+mod inputs;
 mod mask;
 mod outline;
 mod problem;
@@ -12,6 +14,8 @@ use std::time::SystemTime;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+pub(crate) use self::document::Document;
+pub(crate) use self::inputs::{FileStamp, Inputs, matching_files};
 use self::outline::Outline;
 use self::problem::Place;
 pub(crate) use self::problem::{KeyPath, Problem};
@@ -31,10 +35,13 @@ pub(crate) enum Syntax {
 pub(crate) struct Source {
     /// As the user gave it.
     pub path: PathBuf,
+    /// The file's text, followed by that of each file that it includes.
     pub text: String,
     pub syntax: Syntax,
-    /// When the file was last written.
+    /// When any of the files was last written.
     pub modified: Option<SystemTime>,
+    /// Each included file, with where it starts in `text`.
+    included: Vec<(usize, PathBuf)>,
     outline: OnceLock<Outline>,
 }
 
@@ -53,7 +60,8 @@ pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
 
 impl Source {
     pub fn new(path: &Path, text: impl Into<String>, syntax: Syntax) -> Self {
-        Self { path: path.to_owned(), text: text.into(), syntax, modified: None, outline: OnceLock::new() }
+        let (modified, included, outline) = Default::default();
+        Self { path: path.to_owned(), text: text.into(), syntax, modified, included, outline }
     }
 
     pub fn read(path: &Path, syntax: Syntax) -> Outcome<Self> {
@@ -64,6 +72,43 @@ impl Source {
         Ok(Self { modified, ..Self::new(path, text, syntax) })
     }
 
+    /// Adds a file that this one includes.
+    pub fn append(&mut self, file: Self) {
+        self.text.push('\n');
+        self.included.push((self.text.len(), file.path));
+        self.text.push_str(&file.text);
+        self.modified = self.modified.max(file.modified);
+        self.outline = OnceLock::new();
+    }
+
+    /// Its TOML, as far as that can be parsed.
+    pub fn document(&self) -> Document<'_> {
+        let starts = || self.included.iter().map(|(start, _)| *start);
+        let ends = starts().map(|next| next - 1).chain([self.text.len()]);
+        let files = [0].into_iter().chain(starts()).zip(ends);
+        Document::parse(files.map(|(start, end)| (start, self.text.get(start..end).unwrap_or_default())))
+    }
+
+    /// Where the file that holds `offset` starts, and its path.
+    fn file_at(&self, offset: usize) -> (usize, &Path) {
+        let index = self.included.partition_point(|(start, _)| *start <= offset).checked_sub(1);
+        match index.and_then(|index| self.included.get(index)) {
+            Some((start, path)) => (*start, path),
+            None => (0, &self.path),
+        }
+    }
+
+    /// The file that holds `offset`, and the number of the line there.
+    fn line_at(&self, offset: usize) -> (&Path, usize) {
+        let (start, path) = self.file_at(offset);
+        (path, self.outline().line(offset).0 - self.outline().line(start).0 + 1)
+    }
+
+    /// The folder that a relative path at `offset` starts from, unless that is the first file's.
+    pub fn included_folder(&self, offset: usize) -> Option<&Path> {
+        Some(self.file_at(offset)).filter(|(start, _)| *start > 0)?.1.parent()
+    }
+
     /// The absolute path of the folder that holds the file. Links are not followed.
     pub fn folder(&self) -> Outcome<PathBuf> {
         let mut path = std::path::absolute(&self.path)?;
@@ -72,16 +117,25 @@ impl Source {
     }
 
     fn outline(&self) -> &Outline {
-        self.outline.get_or_init(|| Outline::new(&self.text, self.syntax))
+        self.outline.get_or_init(|| Outline::new(self))
     }
 
     /// `FILE:LINE` of the value at `path`.
     pub fn position(&self, path: &KeyPath) -> String {
-        let name = self.path.file_name().unwrap_or_default().display();
         match self.outline().nearest(path) {
-            Some(node) => format!("{name}:{}", self.outline().line(node.value.start).0),
-            None => name.to_string(),
+            Some(node) => self.position_at(node.value.start),
+            None => self.path.file_name().unwrap_or_default().display().to_string(),
         }
+    }
+
+    /// `FILE:LINE` of `offset`, with the file named from the first one's folder.
+    pub fn position_at(&self, offset: usize) -> String {
+        let (path, line) = self.line_at(offset);
+        let name = match self.included_folder(offset) {
+            Some(_) => self.folder().ok().and_then(|folder| path.strip_prefix(folder).ok()),
+            None => path.file_name().map(Path::new),
+        };
+        format!("{}:{line}", name.unwrap_or(path).display())
     }
 
     /// The string at `path` as it is written: what a message may quote, since no variable is filled in.
@@ -107,7 +161,8 @@ impl Source {
     pub fn describe(&self, problem: &Problem) -> String {
         let position = match &problem.place {
             Place::Key(path) | Place::Value(path) => self.position(path),
-            Place::Span(_) => self.path.display().to_string(),
+            Place::Span(Some(span)) => self.position_at(span.start),
+            Place::Span(None) => self.path.display().to_string(),
         };
         match &problem.help {
             Some(help) => format!("{} ({position}); {help}", problem.message),
@@ -124,12 +179,13 @@ impl Source {
     }
 
     fn render(&self, masked: &str, span: Option<Range<usize>>, problem: &Problem) -> String {
-        let path = self.path.display().to_string();
+        let (path, number) = self.line_at(span.as_ref().map_or(0, |span| span.start));
+        let path = path.display().to_string();
         let title = Group::with_title(Level::ERROR.primary_title(&problem.message));
         let help = problem.help.as_deref().or_else(|| paste_error(&self.text, span.as_ref()?.start));
         let report = match span {
             Some(span) => {
-                let (number, start) = self.outline().line(span.start);
+                let (_, start) = self.outline().line(span.start);
                 let line = masked.get(start..).and_then(|rest| rest.lines().next()).unwrap_or_default();
                 let within = |offset: usize| line.floor_char_boundary(offset.saturating_sub(start));
                 let mark = AnnotationKind::Primary.span(within(span.start)..within(span.end.max(span.start)));

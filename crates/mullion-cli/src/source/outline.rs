@@ -8,7 +8,7 @@ use jsonc_parser::common::Ranged;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{KeyPath, Syntax};
+use super::{KeyPath, Source, Syntax};
 
 pub(super) struct Outline {
     pub nodes: HashMap<KeyPath, Node>,
@@ -24,12 +24,13 @@ pub(super) struct Node {
 }
 
 impl Outline {
-    /// Outlines as much of `text` as can be parsed.
-    pub fn new(text: &str, syntax: Syntax) -> Self {
+    /// Outlines as much of `source` as can be parsed.
+    pub fn new(source: &Source) -> Self {
+        let text = &source.text;
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let mut outline = Self { nodes: HashMap::new(), line_starts };
-        match syntax {
-            Syntax::Toml => outline.add_table(&KeyPath::ROOT, DeTable::parse_recoverable(text).0.get_ref()),
+        match source.syntax {
+            Syntax::Toml => outline.add_table(&KeyPath::ROOT, source.document().table.get_ref()),
             // Its parser gives no places, so an error names only the file.
             Syntax::Yaml => {}
             Syntax::Json => {

@@ -29,7 +29,7 @@ impl KeyPath {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Place {
     Span(Option<Range<usize>>),
     Key(KeyPath),
@@ -37,7 +37,7 @@ pub(super) enum Place {
 }
 
 /// Its message never holds a value that came from a variable, or that may be secret.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Problem {
     pub(super) place: Place,
     pub(super) message: String,

@@ -11,7 +11,8 @@ use quick_cache::sync::Cache;
 use serde_json::Value;
 
 use super::compile::CompiledApp;
-use super::ineffective::{did_you_mean, no_tool};
+use super::ineffective::no_tool;
+use crate::spelling::{closest, did_you_mean};
 
 /// How many different sets of an app's guards have their schemas kept.
 const NARROWED_APPS: usize = 64;
@@ -147,7 +148,7 @@ impl FittedGuard {
             let known: Vec<_> = covered().flat_map(|(_, schema)| argument_names(schema)).collect();
             Some(format!(
                 "no tool that it covers has the argument `{name}`{}",
-                did_you_mean(name, known.iter().map(String::as_str))
+                did_you_mean(closest(name, known.iter().map(String::as_str)))
             ))
         });
         let fits_all =
@@ -172,7 +173,7 @@ impl FittedGuard {
     }
 }
 
-fn input_schema(action: &Action) -> Value {
+pub(crate) fn input_schema(action: &Action) -> Value {
     Object::parse(action.definition())
         .ok()
         .and_then(|definition| definition.read("inputSchema"))

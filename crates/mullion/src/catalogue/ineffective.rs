@@ -9,6 +9,7 @@ use mullion_access::{
 use super::compile::CompiledApp;
 use super::record::AppRecord;
 use super::snapshot::Snapshot;
+use crate::spelling::{closest, did_you_mean};
 
 /// Why a deny can never refuse anything, with what was probably meant.
 pub(crate) fn deny(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
@@ -20,7 +21,7 @@ pub(crate) fn deny(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
             Some(record) => return deny_on_app(rule, record, snapshot),
             None => format!(
                 "there is no app `{slug}`{}",
-                did_you_mean(slug.as_str(), snapshot.apps.keys().map(Slug::as_str))
+                did_you_mean(closest(slug.as_str(), snapshot.apps.keys().map(Slug::as_str)))
             ),
         },
         None => deny_on_every_app(rule, snapshot)?,
@@ -46,7 +47,11 @@ pub(super) fn deny_on_app(rule: &Rule, record: &AppRecord, snapshot: &Snapshot) 
                     .filter_map(|it| if let TreeRef::Own(name) = it { Some(name.as_str()) } else { None })
             };
             if !own().any(|name| name == tree.local()) {
-                format!("`{slug}` has no tree `{}`{}", tree.local(), did_you_mean(tree.local(), own()))
+                format!(
+                    "`{slug}` has no tree `{}`{}",
+                    tree.local(),
+                    did_you_mean(closest(tree.local(), own()))
+                )
             } else if stops_data || takes_a_role(rule, manifest) {
                 return None;
             } else {
@@ -113,7 +118,10 @@ pub(super) fn excluded_tags(snapshot: &Snapshot) -> Vec<String> {
     let unused = excluded.iter().filter(|tag| !tags().any(|known| known == *tag));
     unused
         .map(|tag| {
-            format!("the filter excludes the tag `{tag}`, which nothing carries{}", did_you_mean(tag, tags()))
+            format!(
+                "the filter excludes the tag `{tag}`, which nothing carries{}",
+                did_you_mean(closest(tag, tags()))
+            )
         })
         .collect()
 }
@@ -134,8 +142,7 @@ pub(super) fn no_tool(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
     let stripped =
         || names().find(|name| name.strip_suffix(given).is_some_and(|it| it.ends_with(['_', '-', '.'])));
     wire_name(keys, apps).or_else(|| {
-        let hint = stripped().map(|name| format!("; did you mean `{name}`?"));
-        Some(format!("there is no such tool{}", hint.unwrap_or_else(|| did_you_mean(given, names()))))
+        Some(format!("there is no such tool{}", did_you_mean(stripped().or_else(|| closest(given, names())))))
     })
 }
 
@@ -160,10 +167,10 @@ fn no_content(target: &Target, apps: &[&CompiledApp]) -> Option<String> {
                 }
                 None => format!(
                     "there is no such prompt{}",
-                    did_you_mean(
+                    did_you_mean(closest(
                         keys.representative(),
                         shared().flat_map(|it| &it.prompts).map(|(_, it)| it.local.as_str())
-                    )
+                    ))
                 ),
             };
             Some(why)
@@ -185,7 +192,7 @@ fn no_content(target: &Target, apps: &[&CompiledApp]) -> Option<String> {
             };
             match shared().flat_map(|it| it.resources.keys()).map(String::as_str).find(is_near) {
                 Some(uri) if matches!(keys, Keys::Key(_)) => {
-                    Some(format!("there is no such resource; did you mean `{uri}`?"))
+                    Some(format!("there is no such resource{}", did_you_mean(Some(uri))))
                 }
                 _ if contents().any(|it| it.lists_scheme_of(given)) => None,
                 _ => Some("no resource has a URI like that".to_owned()),
@@ -213,10 +220,4 @@ fn overlaps(one: Operations, other: Operations) -> bool {
 
 fn matches_nothing(rule: &Rule, why: &str) -> String {
     format!("this deny matches nothing: {rule}: {why}")
-}
-
-pub(super) fn did_you_mean<'a>(given: &str, candidates: impl Iterator<Item = &'a str>) -> String {
-    crate::spelling::closest(given, candidates)
-        .map(|name| format!("; did you mean `{name}`?"))
-        .unwrap_or_default()
 }

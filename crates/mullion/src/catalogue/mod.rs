@@ -17,7 +17,7 @@ pub(crate) use allowed_cache::Allowed;
 pub(crate) use compile::{AccessModel, CompiledApp, Content, ContentItem};
 #[cfg(feature = "store")]
 pub(crate) use guards::AppGuards;
-pub(crate) use guards::{Coverage, FittedGuard};
+pub(crate) use guards::{Coverage, FittedGuard, input_schema};
 pub(crate) use record::{AppRecord, Enablement, Readiness};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use stored::StoredState;

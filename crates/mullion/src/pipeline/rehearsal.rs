@@ -4,14 +4,17 @@ use std::fmt;
 
 use mullion_wire::{Capabilities, Json, Method, Object, Peer, Reply, Request, Revision};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::invocation::Invocation;
 use super::resolve::{self, Resolution};
 use super::rounds::Round;
 use super::stop::{Stop, Stopped};
 use super::{guards, region, validate};
+use crate::catalogue::input_schema;
 use crate::decision::AccessContext;
 use crate::decision::explain::{Explanation, explain};
+use crate::spelling::{closest, did_you_mean};
 
 /// What would become of a call. A host's own steps, quotas and approvals already given are not asked.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -26,6 +29,8 @@ pub struct CallExplanation {
     pub guards: Vec<String>,
     /// Why the action's own schema refuses the arguments, if it does.
     pub invalid: Option<String>,
+    /// Each argument that the action does not declare, in words, with what was probably meant.
+    pub undeclared: Vec<String>,
 }
 
 /// What the access decision and the guards make of a call.
@@ -77,8 +82,10 @@ impl fmt::Display for CallExplanation {
 /// With no `arguments`, only a guard that makes every call wait counts.
 pub(crate) async fn rehearse(access: AccessContext, tool: &str, arguments: Option<Json>) -> CallExplanation {
     let (action, has_arguments) = (explain(&access, tool), arguments.is_some());
+    let undeclared =
+        arguments.as_ref().and_then(|given| undeclared(&access, tool, given)).unwrap_or_default();
     let mut explanation =
-        CallExplanation { action, verdict: CallVerdict::Deny, guards: Vec::new(), invalid: None };
+        CallExplanation { action, verdict: CallVerdict::Deny, guards: Vec::new(), invalid: None, undeclared };
     let mut request = Request::from(Method::CallTool { name: tool.to_owned(), arguments });
     let Resolution::One(route) = resolve::resolve(&access, &mut request, None).await else {
         return explanation;
@@ -101,6 +108,34 @@ pub(crate) async fn rehearse(access: AccessContext, tool: &str, arguments: Optio
         Err(stop) => (CallVerdict::Deny, stop.0.refusal.into_iter().collect()),
     };
     explanation
+}
+
+/// `None` unless `tool` is an action's flat name.
+fn undeclared(access: &AccessContext, tool: &str, arguments: &Json) -> Option<Vec<String>> {
+    let catalog = &access.snapshot.app_for(tool)?.catalog;
+    let action = catalog.action(catalog.find_flat(tool)?);
+    if action.declares_all(arguments) {
+        return None;
+    }
+    let mut known = mullion_guard::argument_names(&input_schema(action));
+    known.extend(access.snapshot.host.region.as_ref().map(|_| "region".to_owned()));
+    let arguments: Value = serde_json::from_str(arguments.get()).ok()?;
+    let (mut found, mut pending) = (Vec::new(), vec![(String::new(), &arguments)]);
+    while let Some((prefix, value)) = pending.pop() {
+        pending.extend(value.as_array().into_iter().flatten().map(|item| (prefix.clone(), item)));
+        // An object whose fields the schema does not name takes any.
+        let names_fields = prefix.is_empty() || known.iter().any(|name| name.starts_with(&prefix));
+        for (key, value) in value.as_object().into_iter().flatten().filter(|_| names_fields) {
+            let name = format!("{prefix}{key}");
+            if known.contains(&name) {
+                pending.push((name + ".", value));
+            } else {
+                let hint = did_you_mean(closest(&name, known.iter().map(String::as_str)));
+                found.push(format!("the unknown argument `{name}`{hint}"));
+            }
+        }
+    }
+    Some(found)
 }
 
 /// Why the call would wait. The guards are asked even of invalid arguments, so that a policy can be tested on a part.

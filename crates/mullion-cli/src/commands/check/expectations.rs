@@ -27,6 +27,12 @@ pub(super) async fn failures(gateway: &Gateway) -> Outcome<Vec<String>> {
             failures.push(format!(
                 "the expectation at {position} names `{tool}`, which is no action\n  {reasons}"
             ));
+        } else if !found.undeclared.is_empty() {
+            // Likewise: a guard refuses a misspelt argument, whatever its value.
+            failures.push(format!(
+                "the expectation at {position} gives {tool} {}",
+                found.undeclared.join(", and ")
+            ));
         } else if found.verdict != verdict {
             let actual = found.verdict;
             failures.push(format!("the expectation at {position} does not hold: {tool} as {user} gets {actual}, not {verdict}\n  {reasons}"));

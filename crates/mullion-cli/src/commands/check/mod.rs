@@ -42,51 +42,49 @@ struct Report {
 
 pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Outcome {
     let is_of_list = program.global.servers.is_some();
-    program.prepare(&caller_args.surface)?.without_resealing().starting_eagerly().run(
-        Start::All,
-        async |gateway| {
-            let callers = if caller_args.names_a_caller() {
-                vec![gateway.caller(caller_args, "cli")?]
-            } else {
-                everyone(gateway).await?
-            };
-            gateway.wait_for_apps().await;
-            let apps = gateway.endpoint.apps();
-            let mut report =
-                Report { apps: ConfinedApp::all(gateway, apps.clone()).await?, ..Report::default() };
-            report.warnings.extend(ineffective::settings(&gateway.loaded, &apps));
-            let (admin, loaded) = (gateway.admin(None)?, &gateway.loaded);
-            report.warnings.extend(admin.ineffective_rules().await?);
-            let allowed = loaded.config.authorizer.allow.as_deref().unwrap_or_default();
-            report.warnings.extend(unmatched_authorizer_patterns(loaded, &apps, "allow", allowed));
-            for app in &apps {
-                report.warnings.extend(admin.guard_warnings(&app.slug)?);
-            }
-            report.errors.extend(gateway.endpoint.ineffective_restrictions());
-            report.errors.extend(config_errors(loaded, &apps));
-            report.errors.extend(expectations::failures(gateway).await?);
-            if let Some(store) = gateway.endpoint.store() {
-                report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &apps));
-            }
-            report.warnings.extend(tenants::warnings(gateway).await?);
-            report.warnings.extend(confinement::warnings(gateway, &report.apps));
-            report.warnings.extend(gateway.search_warning().await);
-            report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
-            report.errors.extend(locked_credentials(gateway.vault.as_ref()).await?);
-            review_surfaces(gateway, callers, &mut report).await;
-            report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);
+    let prepared = program.prepare(&caller_args.surface)?;
+    prepared.loaded.require(|_| true)?;
+    prepared.without_resealing().starting_eagerly().run(Start::All, async |gateway| {
+        let callers = if caller_args.names_a_caller() {
+            vec![gateway.caller(caller_args, "cli")?]
+        } else {
+            everyone(gateway).await?
+        };
+        gateway.wait_for_apps().await;
+        let apps = gateway.endpoint.apps();
+        let mut report = Report { apps: ConfinedApp::all(gateway, apps.clone()).await?, ..Report::default() };
+        report.warnings.extend(ineffective::settings(&gateway.loaded, &apps));
+        let (admin, loaded) = (gateway.admin(None)?, &gateway.loaded);
+        report.warnings.extend(admin.ineffective_rules().await?);
+        let allowed = loaded.config.authorizer.allow.as_deref().unwrap_or_default();
+        report.warnings.extend(unmatched_authorizer_patterns(loaded, &apps, "allow", allowed));
+        for app in &apps {
+            report.warnings.extend(admin.guard_warnings(&app.slug)?);
+        }
+        report.errors.extend(gateway.endpoint.ineffective_restrictions());
+        report.errors.extend(config_errors(loaded, &apps));
+        report.errors.extend(expectations::failures(gateway).await?);
+        if let Some(store) = gateway.endpoint.store() {
+            report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &apps));
+        }
+        report.warnings.extend(tenants::warnings(gateway).await?);
+        report.warnings.extend(confinement::warnings(gateway, &report.apps));
+        report.warnings.extend(gateway.search_warning().await);
+        report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
+        report.errors.extend(locked_credentials(gateway.vault.as_ref()).await?);
+        review_surfaces(gateway, callers, &mut report).await;
+        report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);
 
-            if gateway.json {
-                output::json(&report)?
-            } else {
-                report.print()?
-            }
-            if is_of_list && !gateway.json && !report.clients.is_empty() {
-                say("With --servers, each of those settings is an option, such as --max-name-length 46.")?;
-            }
-            if report.ok { Ok(()) } else { Err(Failure::Reported) }
-        },
-    )
+        if gateway.json {
+            output::json(&report)?
+        } else {
+            report.print()?
+        }
+        if is_of_list && !gateway.json && !report.clients.is_empty() {
+            say("With --servers, each of those settings is an option, such as --max-name-length 46.")?;
+        }
+        if report.ok { Ok(()) } else { Err(Failure::Reported) }
+    })
 }
 
 async fn issuer_errors(config: &Config) -> Outcome<Vec<String>> {
