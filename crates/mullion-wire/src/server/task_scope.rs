@@ -20,7 +20,14 @@ impl TaskScope {
         // Destructors spawn too, and may run after the runtime has gone.
         if let Ok(runtime) = Handle::try_current() {
             // Boxed, because each layer of wrapping would otherwise hold its own copy.
-            self.tasks.spawn_on(self.ended.child_token().run_until_cancelled_owned(Box::pin(work)), &runtime);
+            let mut task = self.tasks.spawn_on(Box::pin(work), &runtime);
+            // Each poll of a token takes its locks, so another task watches it, which sleeps until the end.
+            let ended = self.ended.child_token();
+            runtime.spawn(async move {
+                if ended.run_until_cancelled(&mut task).await.is_none() {
+                    task.abort();
+                }
+            });
         }
     }
 

@@ -15,6 +15,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_util::task::AbortOnDropHandle;
 use tower_service::Service as _;
 
 use super::admission::Authenticate;
@@ -88,11 +89,13 @@ async fn connection<S: Authenticate>(
             .header_read_timeout(mcp.0.server.0.limits.header_timeout.min(LONGEST_WAIT))
             .serve_connection(TokioIo::new(stream), route)
     );
+    // A task is cheaper to poll than a token, and a connection is polled several times for each request.
+    let closing = AbortOnDropHandle::new(tokio::spawn(mcp.0.scope.closing()));
     // A connection's errors are caused by its client, so they are not logged.
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        () = mcp.0.scope.closing() => connection.as_mut().graceful_shutdown(),
+        _ = closing => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;
 }
