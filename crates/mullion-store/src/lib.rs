@@ -30,6 +30,7 @@ mod error;
 mod key;
 mod location;
 mod private_file;
+mod results;
 mod schema;
 mod secrets;
 mod spent_ids;
@@ -38,10 +39,11 @@ mod store;
 mod values;
 
 pub use approvals::{ApprovalRequest, ApprovalState, MAX_WAITING_APPROVALS, NewApproval, Submission};
-pub use audit::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord, Verdict};
+pub use audit::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord, ResultSizes, Verdict};
 pub use error::{Cause, Error, Result};
 pub use key::{Digest, Key};
 pub use location::Location;
+pub use results::{ResultInfo, ResultOwner, ResultRetention};
 pub use secrets::{Owner, Secret, SecretId, Secrets};
 pub use state::{
     AppState, Change, Committed, ConfigVersion, Declaration, Install, InstallState, Outcome, PinnedTool,

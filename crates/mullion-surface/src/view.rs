@@ -30,6 +30,8 @@ pub struct View {
     /// The actions to list once more under their own names, for pages alone. A host looks a page's call up by
     /// that name.
     pub for_pages: ActionSet,
+    /// Whether a result may be cut. A part of one could not meet an `outputSchema`, so none is listed.
+    pub may_cut_results: bool,
 }
 
 impl View {

@@ -103,7 +103,7 @@ pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
         Actor, ApprovalRequest, ApprovalState, AuditBin, AuditFilter, AuditKind, AuditRecord, Cause,
-        ConfigVersion, Digest, Error, Location, RuleId, Store, Verdict,
+        ConfigVersion, Digest, Error, Location, ResultSizes, RuleId, Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }
@@ -159,8 +159,8 @@ pub use self::pipeline::rehearsal::{CallExplanation, CallVerdict};
 pub use self::quota::Quota;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
 pub use self::settings::{
-    ActionName, App, ApprovalEvent, ApprovalSettings, AuditSettings, Authorizer, Builtins, Right, Settings,
-    User,
+    ActionName, App, ApprovalEvent, ApprovalSettings, AuditSettings, Authorizer, Builtins, ResultSettings,
+    Right, Settings, User,
 };
 #[doc(hidden)]
 pub use self::spelling::{closest, did_you_mean};

@@ -138,6 +138,8 @@ impl EndpointBuilder {
             own_builtins: builtins::own(&self.backend)?,
             lists: Default::default(),
             contents: Default::default(),
+            #[cfg(feature = "results")]
+            results: crate::runtime::kept_results::KeptResults::new(store.clone()),
             suspended: SuspendedCalls::new(self.backend.clone()),
             #[cfg(feature = "store")]
             audit: store.clone().map(crate::recording::AuditWriter::new).map(Arc::new),
@@ -177,6 +179,8 @@ impl EndpointBuilder {
         if let Some(source) = self.model {
             runtime.background(embedding::run(weak.clone(), source, runtime.published.subscribe()));
         }
+        #[cfg(feature = "results")]
+        runtime.background(background::prune_results(weak.clone()));
         runtime.background(background::sweep_suspended(weak.clone()));
         runtime.background(background::follow_providers(weak, changed_apps));
         Ok(Endpoint { runtime })

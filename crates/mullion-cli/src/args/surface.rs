@@ -6,7 +6,7 @@ use clap::Args;
 use mullion::access::Slug;
 use mullion::surface::Options;
 
-use crate::config::{BuiltInApps, Config, SurfaceKeys};
+use crate::config::{BuiltInApps, Config, ResultLimit, SurfaceKeys};
 use crate::failure::{Failure, Outcome};
 use crate::output::listed;
 
@@ -18,6 +18,9 @@ pub(crate) struct SurfaceArgs {
     /// Keep the tool list within this many tokens
     #[arg(long, value_name = "TOKENS")]
     pub budget: Option<NonZeroUsize>,
+    /// Cut each result to this many tokens, and keep the rest for mullion_result; 0 is no limit
+    #[arg(long, value_name = "TOKENS", value_parser = ResultLimit::parse)]
+    pub result_limit: Option<ResultLimit>,
     /// Remove a prefix from the names of one app's tools, as in git=git_, or of every app's; may be repeated
     #[arg(long, alias = "strip_prefix", value_name = "[APP=]PREFIX", value_delimiter = ',', value_parser = strip_prefix)]
     pub strip_prefix: Vec<StripPrefix>,

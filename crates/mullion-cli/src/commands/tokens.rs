@@ -25,7 +25,8 @@ const FORMS: [(&str, Form, bool); 6] = [
     ("search", Form::Search, false),
 ];
 /// The built-ins that only `brief` and `search` have.
-const ON_DEMAND: [&str; 4] = ["mullion_search", "mullion_describe", "mullion_read", "mullion_call"];
+const ON_DEMAND: [&str; 5] =
+    ["mullion_search", "mullion_describe", "mullion_read", "mullion_call", "mullion_result"];
 /// The user who is measured when none is named.
 const EVERYTHING: &str = "(everything)";
 const BAR_WIDTH: usize = 24;

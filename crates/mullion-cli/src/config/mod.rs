@@ -12,6 +12,7 @@ mod limits;
 mod load;
 mod placeholders;
 mod quota;
+mod results;
 pub(crate) mod slugs;
 mod surface;
 mod table;
@@ -46,6 +47,7 @@ pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per};
 pub(crate) use self::guard::{ApprovalsConfig, Expectation, GuardConfig};
 pub(crate) use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
+pub(crate) use self::results::{ResultLimit, ResultsConfig};
 pub(crate) use self::surface::{Keyword, SurfaceConfig, SurfaceKeys};
 pub(crate) use self::unresolved::{Unresolved, UsedBy};
 pub(crate) use self::values::{HttpUrl, Listen, Scalar, Secret, Sha256, StoreAddress, TimeSpan};
@@ -64,6 +66,7 @@ pub(crate) struct Config {
     #[schemars(!skip)]
     pub surface: SurfaceConfig,
     pub search: SearchConfig,
+    pub results: ResultsConfig,
     pub filter: FilterConfig,
     pub limits: LimitsConfig,
     pub audit: AuditConfig,

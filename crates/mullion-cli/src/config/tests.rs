@@ -46,6 +46,7 @@ fn the_manual_names_every_key() {
         include_str!("../../../../docs/confinement.md"),
         include_str!("../../../../docs/credentials.md"),
         include_str!("../../../../docs/guards.md"),
+        include_str!("../../../../docs/results.md"),
         include_str!("../../../../docs/limits.md"),
         include_str!("../../../../docs/sign-in.md"),
     );

@@ -115,6 +115,7 @@ impl SettingsBuilder {
         if let Some(budget) = self.budget(config) {
             settings = settings.budget(budget);
         }
+        settings = settings.results(config.results.settings(self.overrides.result_limit));
         settings.options(self.overrides.keys.over(common_options(config)))
     }
 
@@ -160,6 +161,9 @@ impl SettingsBuilder {
         }
         if table.enabled == Some(false) {
             app = app.disabled();
+        }
+        if let Some(limit) = table.result_limit.filter(|_| self.overrides.result_limit.is_none()) {
+            app = app.result_limit(limit.0);
         }
         if let Some(quota) = table.quota {
             app = app.quota(quota.into());

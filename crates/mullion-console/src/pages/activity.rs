@@ -14,6 +14,7 @@ use crate::page_url::PageUrl;
 use crate::problem::Problem;
 use crate::state::SharedState;
 use crate::viewer::Viewer;
+use crate::widgets::result_costs::ResultCosts;
 use crate::widgets::text;
 use crate::widgets::timeline::Timeline;
 
@@ -49,6 +50,7 @@ struct ActivityPage {
 
 struct Activity {
     timeline: Timeline,
+    result_costs: ResultCosts,
     records: Vec<AuditRecord>,
     older: Option<PageUrl>,
 }
@@ -74,6 +76,7 @@ async fn activity(admin: &Admin, here: &PageUrl) -> Result<Activity, Problem> {
     let interval =
         u32::try_from(range.step.as_secs()).and_then(NonZeroU32::try_from).map_err(Problem::internal)?;
     let bins = admin.audit_histogram(filter.clone(), interval).await?;
+    let result_costs = ResultCosts::new(admin.result_sizes(filter.clone()).await?);
 
     filter.kind = KINDS.into_iter().find(|kind| kind.as_str() == here.get("kind"));
     filter.before_id = here.parse("before")?;
@@ -83,6 +86,7 @@ async fn activity(admin: &Admin, here: &PageUrl) -> Result<Activity, Problem> {
     Ok(Activity {
         timeline: Timeline::new(start, range.step, range.steps.into(), &bins),
         older: records.last().filter(|_| has_older).map(|last| here.with("before", last.id)),
+        result_costs,
         records,
     })
 }

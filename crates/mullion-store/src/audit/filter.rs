@@ -86,11 +86,17 @@ impl AuditFilter {
         let last_id = self.before_id.map_or(i64::MAX, |id| id.saturating_sub(1)).min(*ids.end());
         conditions.and("id >=", Some(Arg::Int(*ids.start())), "");
         conditions.and("id <=", Some(Arg::Int(last_id)), "");
-        conditions.and("kind =", self.kind.map(AuditKind::as_str).map(Arg::Text), "");
         conditions.and("who =", self.who.as_deref().map(indexable).map(Arg::Text), "");
         conditions.and("tenant =", self.tenant.as_ref().map(Tenant::as_str).map(Arg::Text), "");
         conditions.and("app =", self.app.as_ref().map(Slug::as_str).map(Arg::Text), "");
-        conditions.and("verdict =", self.verdict.map(Verdict::as_str).map(Arg::Text), "");
+        // Written out, since a partial index is used only where the statement itself shows that it applies.
+        if let Some(kind) = self.kind {
+            let is_indexed = if kind == AuditKind::Call { "" } else { " AND kind <> 'call'" };
+            conditions.sql += &format!(" AND kind = '{}'{is_indexed}", kind.as_str());
+        }
+        if let Some(verdict) = self.verdict {
+            conditions.sql += &format!(" AND verdict = '{}'", verdict.as_str());
+        }
         match self.action.as_ref().map(Pattern::as_keys) {
             Some(Keys::Key(name)) => conditions.and("action =", Some(Arg::Text(indexable(name))), ""),
             Some(Keys::Prefix(prefix)) => {
@@ -104,11 +110,7 @@ impl AuditFilter {
 
     /// Selects the last `limit` records that match and are among `ids`.
     pub(super) fn query(&self, dialect: &Dialect, ids: RangeInclusive<i64>, limit: u32) -> Query<'_> {
-        let index = match self.most_selective_column() {
-            _ if !dialect.needs_index_hints => String::new(),
-            Some(column) => format!("INDEXED BY mullion_audit_by_{column}"),
-            None => "NOT INDEXED".into(),
-        };
+        let index = self.index_hint(dialect);
         let Conditions { sql, args } = self.conditions(dialect, ids);
         let sql = format!(
             "SELECT {} FROM mullion_audit WHERE id IN
@@ -119,17 +121,24 @@ impl AuditFilter {
         Query { sql, args }
     }
 
+    /// For reading the newest records that match.
+    pub(super) fn index_hint(&self, dialect: &Dialect) -> String {
+        match self.most_selective_column() {
+            _ if !dialect.needs_index_hints => String::new(),
+            Some(column) => format!("INDEXED BY mullion_audit_by_{column}"),
+            None => "NOT INDEXED".into(),
+        }
+    }
+
     /// Changes and refusals are few among allowed calls, and a tenant has more records than a user.
     pub(super) fn most_selective_column(&self) -> Option<&'static str> {
         let candidates = [
-            ("kind", self.kind == Some(AuditKind::Change)),
+            ("kind", self.kind.is_some_and(|kind| kind != AuditKind::Call)),
             ("who", self.who.is_some()),
             ("verdict", self.verdict.is_some_and(|verdict| verdict != Verdict::Allowed)),
             ("action", self.action.is_some()),
             ("app", self.app.is_some()),
             ("tenant", self.tenant.is_some()),
-            ("verdict", self.verdict.is_some()),
-            ("kind", self.kind.is_some()),
         ];
         candidates.into_iter().find_map(|(column, is_filtered)| is_filtered.then_some(column))
     }

@@ -3,9 +3,10 @@
 mod filter;
 mod histogram;
 mod record;
+mod result_sizes;
 mod rows;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
@@ -14,6 +15,7 @@ pub use self::filter::AuditFilter;
 use self::filter::{Query, SHORT_PERIOD_RECORDS};
 pub use self::histogram::AuditBin;
 pub use self::record::{Actor, AuditKind, AuditRecord, Verdict};
+pub use self::result_sizes::ResultSizes;
 pub(crate) use self::rows::{insert, insert_with_ids};
 use crate::db::Arg;
 use crate::{Result, Store};
@@ -31,15 +33,8 @@ impl Store {
 
     /// The last `limit` records that match, newest first.
     pub async fn audit(&self, filter: &AuditFilter, limit: u32) -> Result<Vec<AuditRecord>> {
-        let (mut session, dialect) = (self.db().reader(), self.db().dialect);
-        let mut ids = 0..=i64::MAX;
-        if let Some(Query { sql, args }) = filter.period_query(dialect) {
-            let period = session.one(AssertSqlSafe(sql), &args).await?;
-            if period.int(0)? < SHORT_PERIOD_RECORDS {
-                ids = period.int(1)?..=period.int(2)?;
-            }
-        }
-        let Query { sql, args } = filter.query(dialect, ids, limit);
+        let Query { sql, args } = filter.query(self.db().dialect, self.ids_in_period(filter).await?, limit);
+        let mut session = self.db().reader();
         let mut records = Vec::new();
         let reading = session.each(AssertSqlSafe(sql), &args, |row| {
             records.push(rows::decode(&row)?);
@@ -47,6 +42,17 @@ impl Store {
         });
         reading.await?;
         Ok(records)
+    }
+
+    /// A range that holds the ids of the filter's period. It is narrow if the period has few records.
+    async fn ids_in_period(&self, filter: &AuditFilter) -> Result<RangeInclusive<i64>> {
+        if let Some(Query { sql, args }) = filter.period_query(self.db().dialect) {
+            let period = self.db().reader().one(AssertSqlSafe(sql), &args).await?;
+            if period.int(0)? < SHORT_PERIOD_RECORDS {
+                return Ok(period.int(1)?..=period.int(2)?);
+            }
+        }
+        Ok(0..=i64::MAX)
     }
 
     /// Deletes the records from before `time`, and counts them. It works in steps, so that writes go on.

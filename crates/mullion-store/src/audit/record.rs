@@ -1,5 +1,6 @@
 //! One line of the audit log.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -95,18 +96,22 @@ pub struct AuditRecord {
     /// The app that was called or changed.
     pub app: Option<Slug>,
     /// A call's MCP method, such as `resources/read`.
-    pub method: Option<String>,
+    pub method: Option<Cow<'static, str>>,
     /// The action that was called, or the kind of change, such as `binding.add`.
     pub action: String,
     /// How it ended.
     pub verdict: Verdict,
     /// How a call ended, more finely than the verdict says, such as `done` or `throttled`.
-    pub outcome: Option<String>,
+    pub outcome: Option<Cow<'static, str>>,
     /// The decision's reason, or what was changed.
     pub reason: String,
     /// How long a call took.
     #[serde(rename = "duration_us", serialize_with = "as_micros")]
     pub duration: Duration,
+    /// The size of the result that the caller was sent.
+    pub result_bytes: Option<u32>,
+    /// The size that it had before, if it was cut.
+    pub uncut_bytes: Option<u32>,
     /// A call's arguments, if they were asked for.
     #[serde(serialize_with = "as_json")]
     pub arguments: Option<String>,
@@ -139,6 +144,8 @@ impl AuditRecord {
             outcome: None,
             reason: String::new(),
             duration: Duration::ZERO,
+            result_bytes: None,
+            uncut_bytes: None,
             arguments: None,
         }
     }

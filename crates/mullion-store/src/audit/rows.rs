@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// PostgreSQL refuses an index entry of more than about 2,700 bytes, which would fail the whole batch.
 const MAX_INDEXED_BYTES: usize = 2048;
 
-const COLUMNS: [Column; 15] = [
+const COLUMNS: [Column; 17] = [
     ("id", ColumnType::Int),
     ("time", ColumnType::Time),
     ("kind", ColumnType::Text),
@@ -27,6 +27,8 @@ const COLUMNS: [Column; 15] = [
     ("outcome", ColumnType::Text),
     ("reason", ColumnType::Text),
     ("duration_us", ColumnType::Int),
+    ("result_bytes", ColumnType::Int),
+    ("uncut_bytes", ColumnType::Int),
     ("arguments", ColumnType::Text),
 ];
 
@@ -46,6 +48,8 @@ fn encode(record: &AuditRecord) -> [Arg<'_>; COLUMNS.len()] {
         Arg::MaybeText(record.outcome.as_deref()),
         Arg::Text(&record.reason),
         Arg::Int(record.duration.as_micros().try_into().unwrap_or(i64::MAX)),
+        Arg::MaybeInt(record.result_bytes.map(i64::from)),
+        Arg::MaybeInt(record.uncut_bytes.map(i64::from)),
         Arg::MaybeText(record.arguments.as_deref()),
     ]
 }
@@ -53,7 +57,8 @@ fn encode(record: &AuditRecord) -> [Arg<'_>; COLUMNS.len()] {
 /// As much of `text` as an indexed column keeps.
 pub(super) fn indexable(text: &str) -> &str {
     // A NUL is stored as a character of three bytes.
-    let limit = if text.contains('\0') { MAX_INDEXED_BYTES / 3 } else { MAX_INDEXED_BYTES };
+    let may_grow_past = text.len() > MAX_INDEXED_BYTES / 3 && text.contains('\0');
+    let limit = if may_grow_past { MAX_INDEXED_BYTES / 3 } else { MAX_INDEXED_BYTES };
     &text[..text.floor_char_boundary(limit)]
 }
 
@@ -75,6 +80,7 @@ pub(super) fn selection(dialect: &Dialect) -> String {
 
 pub(super) fn decode(row: &Row) -> Result<AuditRecord> {
     let owned = |column| Ok::<_, Error>(row.maybe_text(column)?.map(str::to_owned));
+    let size = |column| row.maybe_int(column)?.map(u32::try_from).transpose().map_err(Error::corrupt);
     Ok(AuditRecord {
         id: row.int(0)?,
         time: parse(row.text(1)?)?,
@@ -82,13 +88,15 @@ pub(super) fn decode(row: &Row) -> Result<AuditRecord> {
         actor: Actor { who: row.text(3)?.into(), via: row.text(4)?.into(), os_user: owned(5)? },
         tenant: row.maybe_text(6)?.map(parse).transpose()?,
         app: row.maybe_text(7)?.map(parse).transpose()?,
-        method: owned(8)?,
+        method: owned(8)?.map(Into::into),
         action: row.text(9)?.into(),
         verdict: parse(row.text(10)?)?,
-        outcome: owned(11)?,
+        outcome: owned(11)?.map(Into::into),
         reason: row.text(12)?.into(),
         duration: Duration::from_micros(row.int(13)?.unsigned_abs()),
-        arguments: owned(14)?,
+        result_bytes: size(14)?,
+        uncut_bytes: size(15)?,
+        arguments: owned(16)?,
     })
 }
 

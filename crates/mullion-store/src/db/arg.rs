@@ -5,9 +5,10 @@ use jiff::fmt::temporal::DateTimePrinter;
 use sqlx::query::Query;
 use sqlx::{Database, Encode, SqlStr, Type};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Arg<'a> {
     Int(i64),
+    MaybeInt(Option<i64>),
     Text(&'a str),
     MaybeText(Option<&'a str>),
     Bytes(&'a [u8]),
@@ -25,21 +26,28 @@ impl Arg<'_> {
             // PostgreSQL refuses a NUL in text.
             Self::Text(text) | Self::MaybeText(Some(text)) => Some(text.replace('\0', "\u{fffd}")),
             Self::Time(time) => Some(PRINTER.timestamp_to_string(&time.max(YEAR_1))),
-            Self::MaybeText(None) | Self::Int(_) | Self::Bytes(_) => None,
+            Self::MaybeText(None) | Self::Int(_) | Self::MaybeInt(_) | Self::Bytes(_) => None,
+        }
+    }
+
+    pub(super) fn to_int(self) -> Option<i64> {
+        match self {
+            Self::Int(number) | Self::MaybeInt(Some(number)) => Some(number),
+            _ => None,
         }
     }
 }
 
 pub(super) fn bind<DB: Database>(sql: SqlStr, args: &[Arg<'_>]) -> Query<'static, DB, DB::Arguments>
 where
-    i64: for<'a> Encode<'a, DB> + Type<DB>,
+    Option<i64>: for<'a> Encode<'a, DB> + Type<DB>,
     Option<String>: for<'a> Encode<'a, DB> + Type<DB>,
     for<'a> &'a [u8]: Encode<'a, DB> + Type<DB>,
 {
     let mut query = sqlx::query(sql);
     for arg in args {
         query = match *arg {
-            Arg::Int(number) => query.bind(number),
+            Arg::Int(_) | Arg::MaybeInt(_) => query.bind(arg.to_int()),
             Arg::Bytes(bytes) => query.bind(bytes),
             Arg::Text(_) | Arg::MaybeText(_) | Arg::Time(_) => query.bind(arg.to_text()),
         };

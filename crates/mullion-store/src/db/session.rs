@@ -31,6 +31,7 @@ macro_rules! getter {
 
 impl Row {
     getter!(int -> i64);
+    getter!(maybe_int -> Option<i64>);
     getter!(text -> &str);
     getter!(maybe_text -> Option<&str>);
     getter!(bytes -> Vec<u8>);

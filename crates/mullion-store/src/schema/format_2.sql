@@ -18,11 +18,14 @@ CREATE TABLE mullion_audit (
     outcome TEXT,
     reason TEXT NOT NULL,
     duration_us BIGINT NOT NULL,
+    result_bytes BIGINT,
+    uncut_bytes BIGINT,
     arguments TEXT
 );
 CREATE INDEX mullion_audit_by_time ON mullion_audit (time{then_id});
-CREATE INDEX mullion_audit_by_kind ON mullion_audit (kind{then_id});
-CREATE INDEX mullion_audit_by_verdict ON mullion_audit (verdict{then_id});
+-- Nearly every row is of an allowed call, so an index would not help to find those.
+CREATE INDEX mullion_audit_by_kind ON mullion_audit (kind{then_id}) WHERE kind <> 'call';
+CREATE INDEX mullion_audit_by_verdict ON mullion_audit (verdict{then_id}) WHERE verdict = 'denied' OR verdict = 'failed';
 CREATE INDEX mullion_audit_by_tenant ON mullion_audit (tenant{then_id});
 CREATE INDEX mullion_audit_by_app ON mullion_audit (app{then_id});
 CREATE INDEX mullion_audit_by_action ON mullion_audit (action{then_id});
@@ -34,6 +37,23 @@ CREATE TABLE mullion_spent_ids (
     expires BIGINT NOT NULL
 );
 CREATE INDEX mullion_spent_ids_by_expiry ON mullion_spent_ids (expires);
+
+-- Results that were cut, kept whole for their callers. Times are in microseconds since 1970.
+CREATE TABLE mullion_results (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    is_delegated BIGINT NOT NULL,
+    app TEXT,
+    tool TEXT NOT NULL,
+    token_limit BIGINT NOT NULL,
+    tokens BIGINT NOT NULL,
+    space BIGINT NOT NULL,
+    created BIGINT NOT NULL,
+    expires BIGINT NOT NULL,
+    text {bytes} NOT NULL
+);
+CREATE INDEX mullion_results_by_caller ON mullion_results (tenant, caller, is_delegated, created, space);
 
 -- On whose authority a record was set. Format 1 knew that of keys alone, so the rest counts as the cluster's.
 ALTER TABLE mullion_entries ADD COLUMN set_by TEXT NOT NULL DEFAULT 'cluster';

@@ -49,6 +49,7 @@ mod pgbouncer;
 #[cfg(unix)]
 mod postgres;
 mod released;
+mod results;
 mod secrets;
 mod spent_ids;
 mod trees;

@@ -68,7 +68,7 @@ impl Catalog {
 
     fn render_alone(&self, id: ActionId, view: &View) -> Option<Tool> {
         let named = self.named(id);
-        let fields = match view.form {
+        let mut fields = match view.form {
             // A host shows a page only for a tool that it has listed.
             Form::Search if named.action.page().is_none() || !named.action.is_visible_to_model() => {
                 return None;
@@ -78,6 +78,9 @@ impl Catalog {
                 render::flat(named, view.compact.contains(id), view.dialect)
             }
         };
+        if view.may_cut_results {
+            fields.shift_remove("outputSchema");
+        }
         Some(Tool::new(&named.flat_name, fields, vec![id]))
     }
 
@@ -88,7 +91,11 @@ impl Catalog {
             render::brief_group(&header, &ids.iter().map(|&id| self.named(id)).collect::<Vec<_>>())
         } else {
             let members = ids.iter().filter_map(|&id| Member::new(self.named(id), view.compact.contains(id)));
-            render::full_group(&header, members.collect(), view.toon || group.toon, view.dialect)
+            let mut members: Vec<_> = members.collect();
+            if view.may_cut_results {
+                members.iter_mut().for_each(|member| drop(member.extras.shift_remove("outputSchema")));
+            }
+            render::full_group(&header, members, view.toon || group.toon, view.dialect)
         };
         Tool::new(&tool.name, fields, ids)
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::num::NonZeroU32;
 
 use mullion_access::{Authority, Principal, Reach, Tenant};
-use mullion_store::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord};
+use mullion_store::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord, ResultSizes};
 use mullion_surface::parse_name;
 
 use super::view::{HIDDEN_CAUSE, View};
@@ -53,6 +53,15 @@ impl Admin {
         let view = self.view()?;
         let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(Vec::new()) };
         Ok(self.store.audit_histogram(&filter, interval_seconds).await?)
+    }
+
+    /// What the results of the newest 100,000 calls within reach that match have cost, by tool. The dearest is first.
+    pub async fn result_sizes(&self, filter: AuditFilter) -> Result<Vec<ResultSizes>> {
+        let view = self.view()?;
+        let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(Vec::new()) };
+        let mut sizes = self.store.result_sizes(&filter).await?;
+        sizes.retain(|sizes| !sizes.app.as_ref().is_some_and(|app| view.hides_app(app.as_str())));
+        Ok(sizes)
     }
 
     /// Confines `filter` to this admin's reach, and writes the records that are still waiting.

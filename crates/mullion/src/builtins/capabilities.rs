@@ -39,11 +39,9 @@ async fn capabilities(context: Context) -> Result<Output, ToolError> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for app in access.snapshot.builtins.values() {
         let AccessModel::Builtins(requirements) = &app.access_model else { continue };
-        let by_right = app
-            .catalog
-            .actions()
-            .zip(requirements)
-            .filter(|(_, requirement)| **requirement != Requirement::OnDemandForm);
+        let by_right = app.catalog.actions().zip(requirements).filter(|(_, requirement)| {
+            !matches!(requirement, Requirement::OnDemandForm | Requirement::ResultLimit)
+        });
         for ((action, _), _) in by_right.filter(|((action, _), _)| access.offers(app, *action)) {
             let call = app.catalog.invocation(action, Form::Authored, |_| true);
             if call.tool != itself {

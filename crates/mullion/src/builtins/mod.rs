@@ -6,6 +6,8 @@ mod capabilities;
 #[cfg(feature = "store")]
 mod data;
 mod on_demand;
+#[cfg(feature = "results")]
+mod result;
 
 use mullion_access::Slug;
 
@@ -16,7 +18,13 @@ use crate::settings::{Builtins, Right};
 /// Mullion's own groups.
 pub(crate) fn own(_backend: &Backend) -> Result<Vec<Builtins>, RegistryError> {
     let own = |right, registry| Builtins::new(Slug::mullion(), right, registry);
-    let groups = [on_demand::group()?, own(Right::SignIn, capabilities::registry()?)?].into_iter();
+    let groups = [
+        on_demand::group()?,
+        #[cfg(feature = "results")]
+        result::group()?,
+        own(Right::SignIn, capabilities::registry()?)?,
+    ]
+    .into_iter();
     #[cfg(feature = "store")]
     if _backend.0.is_some() {
         return Ok(groups.chain(data::groups()?).chain([own(Right::Admin, admin::registry()?)?]).collect());

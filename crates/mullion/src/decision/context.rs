@@ -208,6 +208,7 @@ impl AccessContext {
                     || self.default_form().is_on_demand()
                     || self.has_app_on_demand()
             }
+            Requirement::ResultLimit => self.has_result_limit(self.meets(Requirement::OnDemandForm)),
         }
     }
 

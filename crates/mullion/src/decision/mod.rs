@@ -2,6 +2,7 @@
 
 mod context;
 pub(crate) mod explain;
+mod result_limit;
 mod target;
 mod verdict;
 

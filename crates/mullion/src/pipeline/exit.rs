@@ -39,6 +39,11 @@ impl Exit {
     }
 
     pub fn close(mut self, outcome: Result<Reply, Stop>, progress: Progress) -> Result<Reply, RpcError> {
+        let uncut_bytes = progress.uncut_bytes;
+        let result_bytes = match &outcome {
+            Ok(Reply::Complete(result)) => Some(result.get().len()),
+            _ => None,
+        };
         if let Some(record) = &mut self.record {
             progress.approved.values().for_each(|approval| record.reason.extend(["; ", approval]));
         }
@@ -55,7 +60,8 @@ impl Exit {
                 .as_ref()
                 .filter(|_| ending == Ending::Failed)
                 .and_then(|grant| grant.data_refusal());
-            self.runtime.record(record, Outcome { ending, refusal: refusal.as_deref().or(of_data) });
+            let refusal = refusal.as_deref().or(of_data);
+            self.runtime.record(record, Outcome { ending, refusal, result_bytes, uncut_bytes });
         }
         response
     }

@@ -52,18 +52,18 @@ pub(crate) async fn gather(access: &AccessContext, is_wanted: impl Fn(&Slug) -> 
 }
 
 /// Adds them to a tool's result as its last block, if the caller still lacks them.
-pub(super) async fn append(invocation: &Invocation, reply: Reply) -> Reply {
+pub(super) async fn append(invocation: &Invocation, reply: &mut Reply) {
     let (access, target) = (&invocation.grant.access, &invocation.grant.target);
-    let (Reply::Complete(result), Some(slug), Some(_)) = (&reply, &target.app.slug, target.action()) else {
-        return reply;
+    let (Reply::Complete(result), Some(slug), Some(_)) = (reply, &target.app.slug, target.action()) else {
+        return;
     };
     if !access.runtime.missed_instructions.remove(slug, access.caller()) {
-        return reply;
+        return;
     }
     let text = Box::pin(gather(access, |app| app == slug)).await;
-    let (Some(text), Ok(mut result)) = (text, Object::parse(result)) else { return reply };
-    let mut blocks: Vec<Json> = result.read("content").unwrap_or_default();
+    let (Some(text), Ok(mut members)) = (text, Object::parse(result)) else { return };
+    let mut blocks: Vec<Json> = members.read("content").unwrap_or_default();
     blocks.push(to_json(&json!({ "type": "text", "text": text })));
-    result.set("content", to_json(&blocks));
-    Reply::Complete(to_json(&result))
+    members.set("content", to_json(&blocks));
+    *result = to_json(&members);
 }

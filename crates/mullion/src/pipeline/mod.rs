@@ -11,6 +11,8 @@ mod quota;
 mod region;
 pub(crate) mod rehearsal;
 pub(crate) mod resolve;
+#[cfg(feature = "results")]
+pub(crate) mod result_limit;
 mod rounds;
 mod stop;
 mod validate;
@@ -41,8 +43,11 @@ async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
     let _in_flight = quota::admit(invocation)?;
     approval::spend(invocation, approvals).await?;
     let reply = provider::serve(invocation).await?;
-    let reply = late_instructions::append(invocation, reply).await;
-    host_steps::after(invocation, reply).await
+    let mut reply = host_steps::after(invocation, reply).await?;
+    #[cfg(feature = "results")]
+    result_limit::apply(invocation, &mut reply).await;
+    late_instructions::append(invocation, &mut reply).await;
+    Ok(reply)
 }
 
 /// Serves one round of a call, a resource read, a prompt, a completion or a request about a task.

@@ -27,6 +27,9 @@ pub(super) struct Progress {
     pub approved: BTreeMap<String, String>,
     /// The digest of what its own person was last asked to confirm.
     pub confirming: Option<String>,
+    /// The size that its result had before it was cut. No round follows that.
+    #[serde(skip)]
+    pub uncut_bytes: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]

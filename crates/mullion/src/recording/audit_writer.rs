@@ -57,7 +57,12 @@ impl AuditWriter {
     /// Writes all that has been queued so far.
     pub async fn flush(&self) {
         let _writing = self.writing.lock().await;
-        let records = std::mem::take(&mut *self.queue.lock()).records;
+        let records = {
+            let mut queue = self.queue.lock();
+            // The next batch is likely as large, and would be moved each time that it doubled.
+            let next = Queue { records: Vec::with_capacity(queue.records.len()), bytes: 0 };
+            std::mem::replace(&mut *queue, next).records
+        };
         if records.is_empty() {
             return;
         }

@@ -33,11 +33,14 @@ pub(crate) struct Outcome<'a> {
     pub ending: Ending,
     /// Why it was refused, if that came after the access decision.
     pub refusal: Option<&'a str>,
+    /// The size of the provider's result as it is sent, and before that if it was cut.
+    pub result_bytes: Option<usize>,
+    pub uncut_bytes: Option<usize>,
 }
 
 impl From<Ending> for Outcome<'_> {
     fn from(ending: Ending) -> Self {
-        Self { ending, refusal: None }
+        Self { ending, refusal: None, result_bytes: None, uncut_bytes: None }
     }
 }
 
@@ -58,9 +61,10 @@ impl CallRecord {
     }
 
     #[cfg(feature = "store")]
-    pub fn into_audit(self, Outcome { ending, refusal }: Outcome<'_>) -> mullion_store::AuditRecord {
+    pub fn into_audit(self, outcome: Outcome<'_>) -> mullion_store::AuditRecord {
         use mullion_store::{AuditKind, AuditRecord, Verdict};
 
+        let Outcome { ending, refusal, result_bytes, uncut_bytes } = outcome;
         let and = |remark: &str| format!("{}; {remark}", self.reason);
         let (verdict, reason) = match (ending, refusal) {
             (Ending::Done, _) => (Verdict::Allowed, self.reason),
@@ -78,10 +82,12 @@ impl CallRecord {
         record.time = self.time;
         record.tenant = Some(self.caller.tenant_id().clone());
         record.app = self.app;
-        record.method = Some(self.method.to_owned());
-        record.outcome = Some(ending.as_str().to_owned());
+        record.method = Some(self.method.into());
+        record.outcome = Some(ending.as_str().into());
         record.reason = reason;
         record.duration = self.began.elapsed();
+        let size = |bytes: usize| bytes.try_into().unwrap_or(u32::MAX);
+        (record.result_bytes, record.uncut_bytes) = (result_bytes.map(size), uncut_bytes.map(size));
         record.arguments = self.arguments;
         record
     }

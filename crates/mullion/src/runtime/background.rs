@@ -11,6 +11,8 @@ use crate::catalogue::ChangedApps;
 const SWEEP_SUSPENDED_EVERY: Duration = Duration::from_secs(5);
 #[cfg(feature = "store")]
 const PRUNE_AUDIT_EVERY: Duration = Duration::from_secs(60 * 60);
+#[cfg(feature = "results")]
+const PRUNE_RESULTS_EVERY: Duration = Duration::from_secs(5 * 60);
 
 /// Rebuilds the apps whose providers have made a new offer.
 pub(crate) async fn follow_providers(runtime: Weak<Runtime>, changed_apps: Arc<ChangedApps>) {
@@ -71,6 +73,18 @@ pub(crate) async fn renew_lease(runtime: Weak<Runtime>, store: mullion_store::St
         }
         drop(runtime);
         tokio::time::sleep_until(asked + term / 5).await;
+    }
+}
+
+/// Deletes the kept results that have expired.
+#[cfg(feature = "results")]
+pub(crate) async fn prune_results(runtime: Weak<Runtime>) {
+    loop {
+        tokio::time::sleep(PRUNE_RESULTS_EVERY).await;
+        let Some(runtime) = runtime.upgrade() else { return };
+        if let Err(error) = runtime.results.prune().await {
+            tracing::error!(%error, "could not delete the results that have expired");
+        }
     }
 }
 

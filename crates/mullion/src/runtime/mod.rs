@@ -4,6 +4,8 @@ pub(crate) mod background;
 mod content_cache;
 #[cfg(feature = "embeddings")]
 pub(crate) mod embedding;
+#[cfg(feature = "results")]
+pub(crate) mod kept_results;
 pub(crate) mod lease;
 pub(crate) mod list_cache;
 mod missed_instructions;
@@ -38,6 +40,8 @@ pub(crate) struct Runtime {
     pub lists: ListCache,
     pub contents: ContentCache,
     pub missed_instructions: MissedInstructions,
+    #[cfg(feature = "results")]
+    pub results: kept_results::KeptResults,
     pub suspended: SuspendedCalls,
     pub workflows: WorkflowStates,
     pub lease: Lease,

@@ -23,6 +23,7 @@ pub struct App {
     pub(crate) consented: bool,
     pub(crate) quota: Quota,
     pub(crate) caller_quota: Quota,
+    pub(crate) result_limit: Option<usize>,
 }
 
 /// The part of an app from which its tools are compiled.
@@ -70,6 +71,7 @@ impl App {
             consented: false,
             quota,
             caller_quota,
+            result_limit: None,
         }
     }
 
@@ -195,6 +197,14 @@ impl App {
     /// Limits each caller's calls to it.
     pub fn caller_quota(mut self, quota: Quota) -> Self {
         self.caller_quota = quota;
+        self
+    }
+
+    /// Cuts its results to this many tokens, in place of [the endpoint's limit](crate::ResultSettings::limit).
+    /// With 0 they are never cut.
+    #[cfg(feature = "results")]
+    pub fn result_limit(mut self, tokens: usize) -> Self {
+        self.result_limit = Some(tokens);
         self
     }
 

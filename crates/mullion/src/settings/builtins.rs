@@ -37,6 +37,9 @@ pub(crate) enum Requirement {
     Data(mullion_access::Operation),
     /// A form in which definitions are fetched on demand.
     OnDemandForm,
+    /// A limit on the size of some results.
+    #[cfg_attr(not(feature = "results"), expect(dead_code))]
+    ResultLimit,
 }
 
 impl Builtins {
@@ -67,6 +70,7 @@ impl fmt::Display for Requirement {
             }
             Self::Right(Right::Admin) => "callers with the admin right",
             Self::OnDemandForm => "the forms `brief` and `search`, and budgets",
+            Self::ResultLimit => "callers whose results have a limit",
         })
     }
 }

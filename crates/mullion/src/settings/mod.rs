@@ -3,6 +3,7 @@
 mod app;
 mod approvals;
 mod builtins;
+mod results;
 mod user;
 
 use std::collections::BTreeSet;
@@ -18,6 +19,7 @@ pub(crate) use self::app::Declaration;
 pub use self::approvals::{ApprovalEvent, ApprovalSettings};
 pub(crate) use self::builtins::Requirement;
 pub use self::builtins::{Builtins, Right};
+pub use self::results::ResultSettings;
 pub use self::user::User;
 use crate::caller::Caller;
 use crate::observer::Observer;
@@ -111,6 +113,7 @@ pub(crate) struct HostSettings {
     pub first_list_wait: Duration,
     pub audit: AuditSettings,
     pub approvals: ApprovalSettings,
+    pub results: ResultSettings,
 }
 
 impl HostSettings {
@@ -143,6 +146,7 @@ impl Default for HostSettings {
             first_list_wait: Duration::from_secs(7),
             audit: AuditSettings::default(),
             approvals: ApprovalSettings::default(),
+            results: ResultSettings::default(),
         }
     }
 }
@@ -242,6 +246,13 @@ impl Settings {
     #[cfg(feature = "tokens")]
     pub fn budget(mut self, tokens: usize) -> Self {
         self.host.budget = Some(tokens);
+        self
+    }
+
+    /// Sets when a tool's result is cut, and how the whole is kept.
+    #[cfg(feature = "results")]
+    pub fn results(mut self, results: ResultSettings) -> Self {
+        self.host.results = results;
         self
     }
 

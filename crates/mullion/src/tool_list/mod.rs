@@ -76,6 +76,21 @@ pub(crate) async fn listed_form(access: &AccessContext, app: &CompiledApp, clien
     access.form_of(app)
 }
 
+/// Whether the caller fetches any definitions on demand. Under a budget this takes planning the whole list.
+#[cfg(feature = "results")]
+pub(crate) async fn is_on_demand(access: &AccessContext, client: ClientProfile) -> bool {
+    if !access.snapshot.host.has_budget() {
+        return access.meets(crate::settings::Requirement::OnDemandForm);
+    }
+    let mut apps = visible_apps(access, client).await.unwrap_or_default();
+    apps.retain(|visible| !visible.app.is_builtin());
+    any_on_demand(access, &apps)
+}
+
+fn any_on_demand(access: &AccessContext, apps: &[VisibleApp]) -> bool {
+    apps.iter().any(|visible| visible.view.form.is_on_demand()) || access.default_form().is_on_demand()
+}
+
 /// What the caller's tool list is compiled from: apps in slug order, then built-ins.
 async fn visible_apps(access: &AccessContext, client: ClientProfile) -> Result<Vec<VisibleApp>, RpcError> {
     let dialect = if client.revision.has_handshake() { Dialect::Handshake } else { Dialect::Stateless };
@@ -100,9 +115,11 @@ async fn visible_apps(access: &AccessContext, client: ClientProfile) -> Result<V
     if let Some(budget) = access.snapshot.host.budget {
         apps = budget::fit(access, apps, budget, dialect).await?;
     }
-    let on_demand =
-        apps.iter().any(|visible| visible.view.form.is_on_demand()) || access.default_form().is_on_demand();
+    let on_demand = any_on_demand(access, &apps);
     apps.extend(visible::builtins(access, on_demand, dialect));
+    for visible in &mut apps {
+        visible.view.may_cut_results = access.result_limit(&visible.app, on_demand).is_some();
+    }
     Ok(apps)
 }
 

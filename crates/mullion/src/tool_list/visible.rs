@@ -27,8 +27,12 @@ pub(super) fn builtins(
         let mut last = (Requirement::OnDemandForm, on_demand);
         let mut is_met = |requirement: Requirement| {
             if requirement != last.0 {
-                let is_on_demand = requirement == Requirement::OnDemandForm;
-                last = (requirement, if is_on_demand { on_demand } else { access.meets(requirement) });
+                let is_met = match requirement {
+                    Requirement::OnDemandForm => on_demand,
+                    Requirement::ResultLimit => access.has_result_limit(on_demand),
+                    _ => access.meets(requirement),
+                };
+                last = (requirement, is_met);
             }
             last.1
         };

@@ -19,6 +19,7 @@ mod people;
 mod pipeline;
 mod quotas;
 mod restrictions;
+mod results;
 mod support;
 mod tenant_laws;
 mod tenants;

@@ -20,7 +20,14 @@ async fn all_names(client: &Client) -> Vec<String> {
 #[tokio::test]
 async fn the_built_ins_are_there_only_in_the_forms_that_need_them() {
     let client = endpoint(Settings::new()).await.client(caller("writer"));
-    let own = ["mullion_search", "mullion_describe", "mullion_read", "mullion_call", "mullion_capabilities"];
+    let own = [
+        "mullion_search",
+        "mullion_describe",
+        "mullion_read",
+        "mullion_call",
+        "mullion_result",
+        "mullion_capabilities",
+    ];
     assert_eq!(all_names(&client.clone().form(Form::Search)).await, own);
     assert_eq!(all_names(&client.clone().form(Form::Brief)).await, [&["files"][..], &own].concat());
     assert_eq!(call(&client, "mullion_search", json!({ "query": "read" })).await, unknown("mullion_search"));

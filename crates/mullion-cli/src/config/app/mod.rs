@@ -22,6 +22,7 @@ pub(crate) use self::upstream::{Isolation, StartMode, UpstreamConfig};
 use super::built_in::BuiltInApps;
 use super::credentials::{OAuthConfig, Per};
 use super::quota::QuotaConfig;
+use super::results::ResultLimit;
 use super::surface::SurfaceKeys;
 use super::table::TableReader;
 use crate::source::{KeyPath, Problem};
@@ -41,6 +42,8 @@ pub(crate) struct AppConfig {
     pub quota: Option<QuotaConfig>,
     /// Limits each caller's calls to it.
     pub caller_quota: Option<QuotaConfig>,
+    /// The most tokens of one of its results, in place of `[results] limit`; 0 is no limit.
+    pub result_limit: Option<ResultLimit>,
     /// The groups that hold each role. "*" stands for every role.
     #[schemars(with = "BTreeMap<String, Vec<String>>")]
     pub bind: IndexMap<String, Vec<Principal>>,

@@ -96,7 +96,9 @@ impl Transaction {
             }
         };
         let args = [Arg::Text(app.as_str()), Arg::MaybeText(reach.tenant().map(Tenant::as_str))];
-        Ok((outcome(self.session.run(sql, &args).await? > 0), reach.tenant().cloned()))
+        let results = "DELETE FROM mullion_results WHERE app = $1 AND tenant = coalesce($2, tenant)";
+        let deleted = self.session.run(sql, &args).await? + self.session.run(results, &args).await?;
+        Ok((outcome(deleted > 0), reach.tenant().cloned()))
     }
 
     async fn switch(

@@ -83,6 +83,9 @@ impl Transaction {
         self.session
             .run("DELETE FROM mullion_approvals WHERE caller = $1 AND tenant = coalesce($2, tenant)", &args)
             .await?;
+        self.session
+            .run("DELETE FROM mullion_results WHERE caller = $1 AND tenant = coalesce($2, tenant)", &args)
+            .await?;
 
         let only_tenant = reach.tenant().or(tenants.first().filter(|_| tenants.len() == 1)).cloned();
         // It grants and denies nothing, so any later removal may replace it.
