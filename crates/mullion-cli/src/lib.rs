@@ -21,6 +21,7 @@ mod manual;
 mod output;
 mod site;
 mod source;
+mod status;
 mod telemetry;
 
 pub use cli::Cli;

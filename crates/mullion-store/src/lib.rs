@@ -32,6 +32,7 @@ mod location;
 mod private_file;
 mod results;
 mod schema;
+mod secret_fingerprint;
 mod secrets;
 mod spent_ids;
 mod state;

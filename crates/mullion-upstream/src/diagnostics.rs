@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use mullion::provider::Health;
@@ -28,14 +29,15 @@ pub(crate) struct Diagnostics {
 struct Shared {
     last_error: Mutex<Option<String>>,
     tail: Mutex<VecDeque<String>>,
+    restarts: AtomicU64,
     /// When the window began, and how many lines there have been in it.
     logged: Mutex<(Instant, u32)>,
 }
 
 impl Diagnostics {
     pub fn new(name: &str, masker: LearningMasker) -> Self {
-        let (last_error, tail) = Default::default();
-        let shared = Arc::new(Shared { last_error, tail, logged: Mutex::new((Instant::now(), 0)) });
+        let (last_error, tail, restarts) = Default::default();
+        let shared = Arc::new(Shared { last_error, tail, restarts, logged: Mutex::new((Instant::now(), 0)) });
         Self { name: masker.for_logs().text(name).into_owned(), masker, shared }
     }
 
@@ -50,7 +52,7 @@ impl Diagnostics {
         cut(masked.trim_end(), MAX_SHOWN_BYTES).replace(char::is_control, " ")
     }
 
-    /// Shared a failure, and gives it back tidied. One that repeats the last is logged quietly.
+    /// Records a failure, and gives it back tidied. One that repeats the last is logged quietly.
     pub fn failure(&self, text: &str) -> String {
         let text = self.tidy(text);
         if self.shared.last_error.lock().replace(text.clone()).as_ref() == Some(&text) {
@@ -61,7 +63,7 @@ impl Diagnostics {
         text
     }
 
-    /// Shared a line of standard error, and gives it back tidied.
+    /// Records a line of standard error, and gives it back tidied.
     pub fn stderr(&self, line: &str) -> String {
         let line = self.tidy(line);
         if self.may_log() {
@@ -87,6 +89,10 @@ impl Diagnostics {
         }
     }
 
+    pub fn count_restart(&self) {
+        self.shared.restarts.fetch_add(1, Ordering::Relaxed);
+    }
+
     pub fn clear(&self) {
         self.shared.last_error.lock().take();
         self.shared.tail.lock().clear();
@@ -96,6 +102,7 @@ impl Diagnostics {
         let mut health = Health::default();
         health.last_error.clone_from(&self.shared.last_error.lock());
         health.stderr = self.shared.tail.lock().iter().cloned().collect();
+        health.restarts = self.shared.restarts.load(Ordering::Relaxed);
         health
     }
 

@@ -12,6 +12,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::failure::Failure;
 use crate::isolation::InstanceKey;
 use crate::launcher::Launcher;
 use crate::listing::{Listing, Lists};
@@ -26,7 +27,7 @@ pub(crate) enum State {
     Starting,
     Up(Arc<Client>),
     Down {
-        reason: String,
+        failure: Failure,
         /// Whether it never came up, as opposed to having crashed.
         failed_to_start: bool,
         retry_at: Instant,
@@ -43,6 +44,8 @@ pub(crate) struct Instance {
     pub probe_requested: Notify,
     /// Whether a call has succeeded since the last start.
     pub has_served: AtomicBool,
+    /// Set if it keeps crashing: though up, it counts as down until then, or until it has served.
+    pub down_until: Mutex<Option<Instant>>,
     pub pin_check: PinCheck,
     /// What the latest child is shown of the file system, if it is confined, and the connection to that child.
     view: Mutex<(Weak<View>, Weak<Client>)>,
@@ -51,6 +54,8 @@ pub(crate) struct Instance {
 
 struct Usage {
     leases: usize,
+    /// Those of the leases that are for subscriptions, which never end by themselves.
+    subscriptions: usize,
     last_used: Instant,
 }
 
@@ -64,9 +69,10 @@ impl Instance {
             stopping,
             probe_requested: Notify::new(),
             has_served: AtomicBool::new(false),
+            down_until: Mutex::default(),
             pin_check: PinCheck::default(),
             view: Mutex::default(),
-            usage: Mutex::new(Usage { leases: 0, last_used: Instant::now() }),
+            usage: Mutex::new(Usage { leases: 0, subscriptions: 0, last_used: Instant::now() }),
         }
     }
 
@@ -81,6 +87,22 @@ impl Instance {
             State::Up(client) if !client.is_closed() => Some(client.clone()),
             _ => None,
         }
+    }
+
+    /// Whether it is known that calls cannot run on it.
+    pub fn is_down(&self) -> bool {
+        let is_unproven = || self.down_until.lock().is_some_and(|until| Instant::now() < until);
+        !self.stopping.is_cancelled()
+            && match *self.state.borrow() {
+                State::Starting => false,
+                State::Up(_) => is_unproven() && !self.has_served.load(Ordering::Relaxed),
+                State::Down { .. } => true,
+            }
+    }
+
+    pub fn has_calls(&self) -> bool {
+        let usage = self.usage.lock();
+        usage.leases > usage.subscriptions
     }
 
     pub fn set_view(&self, view: Option<&Arc<View>>, client: &Arc<Client>) {
@@ -101,7 +123,7 @@ impl Instance {
     }
 
     /// The connection, after waiting for a first start or, briefly, for a restart.
-    pub async fn connection(&self) -> Result<Arc<Client>, String> {
+    pub async fn connection(&self) -> Result<Arc<Client>, Failure> {
         let start_timeout = self.launcher.settings.client.start_timeout;
         let mut states = self.state.subscribe();
         let is_first = matches!(*states.borrow(), State::Starting);
@@ -111,18 +133,18 @@ impl Instance {
             let state = states.borrow_and_update().clone();
             let reason = match state {
                 State::Up(client) if !client.is_closed() => return Ok(client),
-                State::Down { reason, failed_to_start, retry_at } => {
+                State::Down { failure: reason, failed_to_start, retry_at } => {
                     if retry_at > deadline || (failed_to_start && has_waited) {
                         return Err(reason);
                     }
                     reason
                 }
-                State::Starting | State::Up(_) => "it is still starting".to_owned(),
+                State::Starting | State::Up(_) => "it is still starting".into(),
             };
             match self.stopping.run_until_cancelled(timeout_at(deadline, states.changed())).await {
                 Some(Ok(_)) => has_waited = true,
                 Some(Err(_)) => return Err(reason),
-                None => return Err("it has been stopped".to_owned()),
+                None => return Err("it has been stopped".into()),
             }
         }
     }
@@ -165,12 +187,21 @@ impl Instance {
 }
 
 /// Keeps an instance from counting as idle.
-pub(crate) struct Lease(Arc<Instance>);
+pub(crate) struct Lease {
+    instance: Arc<Instance>,
+    is_subscription: bool,
+}
 
 impl Lease {
     pub fn new(instance: &Arc<Instance>) -> Self {
         instance.usage.lock().leases += 1;
-        Self(instance.clone())
+        Self { instance: instance.clone(), is_subscription: false }
+    }
+
+    pub fn for_subscription(mut self) -> Self {
+        self.usage.lock().subscriptions += usize::from(!self.is_subscription);
+        self.is_subscription = true;
+        self
     }
 }
 
@@ -178,13 +209,14 @@ impl Deref for Lease {
     type Target = Instance;
 
     fn deref(&self) -> &Instance {
-        &self.0
+        &self.instance
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut usage = self.0.usage.lock();
+        let mut usage = self.instance.usage.lock();
         (usage.leases, usage.last_used) = (usage.leases - 1, Instant::now());
+        usage.subscriptions -= usize::from(self.is_subscription);
     }
 }

@@ -29,6 +29,14 @@ pub(crate) enum InstanceKey {
 }
 
 impl InstanceKey {
+    /// The one tenant that it serves.
+    pub fn tenant(&self) -> Option<&Tenant> {
+        match self {
+            Self::Tenant(tenant) | Self::Caller(tenant, _) => Some(tenant),
+            Self::Shared | Self::Listing => None,
+        }
+    }
+
     pub fn of(caller: &Caller, isolation: Isolation) -> Self {
         match isolation {
             Isolation::Shared => Self::Shared,

@@ -20,6 +20,7 @@ mod data_folder;
 mod diagnostics;
 #[cfg(feature = "rmcp")]
 mod embedded;
+mod failure;
 mod headers_command;
 mod instance;
 mod isolation;
@@ -38,6 +39,7 @@ pub mod secrets;
 mod settings;
 mod supervisor;
 mod template;
+mod timeouts;
 mod upstream;
 
 pub use data_folder::DataFolder;
@@ -46,4 +48,5 @@ pub use mullion_sandbox as sandbox;
 pub use mullion_wire::client::{CallerCapabilities, Credentials};
 pub use settings::Start;
 pub use template::{Field, Placeholder, Template};
+pub use timeouts::Timeouts;
 pub use upstream::Upstream;

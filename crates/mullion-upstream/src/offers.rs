@@ -6,9 +6,11 @@ use futures_util::stream::{self, StreamExt};
 use mullion::provider::{BoxStream, ContentKind, Json, Offer};
 use tokio::sync::watch;
 
+use crate::failure::Failure;
+
 /// The latest offer or, until there has been one, the latest failure.
 #[derive(Default)]
-pub(crate) struct Offers(watch::Sender<Option<Result<Arc<Offer>, String>>>);
+pub(crate) struct Offers(watch::Sender<Option<Result<Arc<Offer>, Failure>>>);
 
 impl Offers {
     pub fn latest(&self) -> Option<Arc<Offer>> {
@@ -16,7 +18,7 @@ impl Offers {
     }
 
     /// The latest, if there is one, and then each change.
-    pub fn changes(&self) -> BoxStream<'static, Result<Arc<Offer>, String>> {
+    pub fn changes(&self) -> BoxStream<'static, Result<Arc<Offer>, Failure>> {
         let mut latest = self.0.subscribe();
         latest.mark_changed();
         let items = stream::unfold(latest, async |mut latest| {
@@ -41,12 +43,12 @@ impl Offers {
     }
 
     /// An earlier offer stands.
-    pub fn fail(&self, reason: &str) {
+    pub fn fail(&self, reason: Failure) {
         self.0.send_if_modified(|latest| {
             let is_new =
-                latest.as_ref().is_none_or(|latest| latest.as_ref().is_err_and(|last| last != reason));
+                latest.as_ref().is_none_or(|latest| latest.as_ref().is_err_and(|last| *last != reason));
             if is_new {
-                *latest = Some(Err(reason.to_owned()));
+                *latest = Some(Err(reason));
             }
             is_new
         });

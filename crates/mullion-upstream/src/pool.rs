@@ -1,15 +1,17 @@
 //! An upstream's instances, and who gets which.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::{Duration, SystemTime};
 
 use futures_util::StreamExt;
 use mullion::Caller;
+use mullion::access::Tenant;
 use mullion::provider::{BoxStream, ContentKind, Offer, Permit};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -24,12 +26,18 @@ use crate::supervisor::Supervisor;
 
 /// How often a caller's credentials are looked up between calls, which bounds how long a subscription outlasts them.
 const CREDENTIALS_INTERVAL: Duration = Duration::from_secs(30);
+/// How long a pool that is replaced waits for calls that were allowed just before, and have not yet reached it.
+const RETIRE_GRACE: Duration = Duration::from_secs(1);
+/// A task that its caller has abandoned must not keep a process with old credentials for long.
+const RETIRE_TASK_WAIT: Duration = Duration::from_secs(60 * 60);
+const RETIRE_POLL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Pool {
     pub launcher: Arc<Launcher>,
     pub stopping: CancellationToken,
     pub primary: Primary,
     primary_started: Once,
+    is_retiring: AtomicBool,
     instances: Mutex<HashMap<InstanceKey, Arc<Instance>>>,
     /// The last removal of a user that has ended that user's instance.
     removals: Mutex<HashMap<InstanceKey, SystemTime>>,
@@ -46,6 +54,7 @@ impl Pool {
             permits: Semaphore::new(launcher.settings.max_instances.min(Semaphore::MAX_PERMITS)),
             primary: Primary::new(launcher.clone(), stopping.clone()),
             primary_started: Once::new(),
+            is_retiring: AtomicBool::new(false),
             launcher,
             stopping,
             instances: Mutex::default(),
@@ -88,6 +97,66 @@ impl Pool {
         self.supervisors.wait().await;
     }
 
+    /// Stops once no call is in flight, none waits for its caller's answer, and no task is unfinished.
+    pub async fn retire(&self) {
+        self.is_retiring.store(true, Ordering::Relaxed);
+        let began = Instant::now();
+        let is_busy = |instance: Arc<Instance>| {
+            let is_waiting = || instance.current().is_some_and(|client| client.is_waiting());
+            instance.has_calls() || (began.elapsed() < RETIRE_TASK_WAIT && is_waiting())
+        };
+        let drained = async {
+            sleep(RETIRE_GRACE).await;
+            while self.others(None).into_iter().chain([self.primary.instance()]).any(is_busy) {
+                sleep(RETIRE_POLL).await;
+            }
+        };
+        self.stopping.run_until_cancelled(drained).await;
+        self.stop().await;
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.stopping.is_cancelled() || self.is_retiring.load(Ordering::Relaxed)
+    }
+
+    /// Ends the instances of `tenant`. The one that lists is started afresh.
+    pub fn release(&self, tenant: &Tenant) {
+        self.others(Some(tenant)).iter().for_each(|instance| self.evict(&instance.key));
+        let primary = self.primary.instance();
+        if let Some(client) = primary.current().filter(|_| primary.key.tenant() == Some(tenant)) {
+            self.supervisors.spawn(async move { client.close("its app was uninstalled").await });
+        }
+    }
+
+    /// The instances besides the primary: those of `tenant`, or all.
+    fn others(&self, tenant: Option<&Tenant>) -> Vec<Arc<Instance>> {
+        let is_wanted = |instance: &&Arc<Instance>| tenant.is_none() || instance.key.tenant() == tenant;
+        self.instances.lock().values().filter(is_wanted).cloned().collect()
+    }
+
+    /// The tenants that have instances of their own.
+    pub fn tenants(&self) -> BTreeSet<Tenant> {
+        let instances = self.others(None).into_iter().chain([self.primary.instance()]);
+        instances.filter_map(|instance| instance.key.tenant().cloned()).collect()
+    }
+
+    /// Whether all the instances are down that could show whether the calls of `tenant`, or anyone's, can run.
+    pub fn is_down(&self, tenant: Option<&Tenant>) -> bool {
+        let (primary, others) = (self.primary.instance(), self.others(tenant));
+        let are_others_down = others.iter().all(|instance| instance.is_down());
+        if self.resolver().is_some() {
+            // One person's credentials may be at fault, so it takes the instance that lists too.
+            return are_others_down && primary.is_down();
+        }
+        if others.is_empty() {
+            return primary.is_down();
+        }
+        // The primary may be up only because nobody calls it.
+        let counts = tenant.is_none() || primary.key.tenant() == tenant;
+        let is_serving = primary.has_served.load(Ordering::Relaxed);
+        (counts && primary.is_down()) || (are_others_down && !(counts && is_serving))
+    }
+
     fn resolver(&self) -> Option<&dyn CredentialResolver> {
         self.launcher.settings.keyring.as_deref()
     }
@@ -112,10 +181,9 @@ impl Pool {
             let idle = instances.iter().filter_map(|(key, instance)| Some((instance.idle_since()?, key)));
             let longest_idle = idle.min_by_key(|(since, _)| *since).map(|(_, key)| key.clone());
             let evicted = longest_idle.and_then(|key| instances.remove(&key));
-            evicted
-                .ok_or_else(|| format!("all {max_instances} of its instances are in use"))?
-                .stopping
-                .cancel();
+            let evicted =
+                evicted.ok_or_else(|| format!("all {max_instances} of its instances are in use"))?;
+            self.end(&evicted, "to make room for another");
         }
         let launcher = self.launcher.for_instance(&key, caller, owned);
         let instance =
@@ -126,6 +194,10 @@ impl Pool {
         }
         self.supervisors.spawn(self.clone().run_instance(caller.clone(), instance));
         Ok(lease)
+    }
+
+    pub fn instance_of(&self, caller: &Caller) -> Option<Arc<Instance>> {
+        self.running(&InstanceKey::of(caller, self.launcher.settings.isolation))
     }
 
     /// The instance for `key`, if there is one.
@@ -217,17 +289,24 @@ impl Pool {
     }
 
     async fn end_when_idle(&self, instance: &Instance) {
-        let idle_timeout = self.launcher.settings.idle_timeout;
         loop {
+            let idle_timeout = self.launcher.settings.idle_timeout.get();
             sleep((idle_timeout / 4).clamp(Duration::from_millis(10), Duration::from_secs(30))).await;
             // Leases are given under this lock, so none can come between the check and the removal.
             let mut instances = self.instances.lock();
             let is_idle = instance.idle_since().is_some_and(|since| since.elapsed() >= idle_timeout);
             if is_idle && !instance.stopping.is_cancelled() {
                 instances.remove(&instance.key);
-                return instance.stopping.cancel();
+                return self.end(instance, "for being idle");
             }
         }
+    }
+
+    fn end(&self, instance: &Instance, why: &str) {
+        let tenant = instance.key.tenant().map(Tenant::as_str);
+        let user = if let InstanceKey::Caller(_, user) = &instance.key { Some(user.as_str()) } else { None };
+        tracing::info!(app = %self.launcher.diagnostics.name, tenant, user, "an instance is ended {why}");
+        instance.stopping.cancel();
     }
 }
 

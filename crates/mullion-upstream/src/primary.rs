@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::content_watchers::ContentWatchers;
+use crate::failure::Failure;
 use crate::instance::Instance;
 use crate::isolation::{InstanceKey, Isolation};
 use crate::kept_list::{KeptList, Listed};
@@ -33,7 +34,7 @@ pub(crate) struct Primary {
     /// What the endpoint is offered.
     pub offers: Offers,
     pub watchers: ContentWatchers,
-    /// It never counts as idle. With stored credentials it is never run: another takes its place for each login.
+    /// It never counts as idle. With stored credentials the first is never run: another takes its place for each login.
     instance: RwLock<Arc<Instance>>,
     kept_list: Option<KeptList>,
     /// What was read from the kept list, if anything was.
@@ -43,7 +44,7 @@ pub(crate) struct Primary {
     /// Cancelled when the server is to start.
     wanted: CancellationToken,
     /// What the server itself has listed in this run, or else why it has not.
-    listed: watch::Sender<Option<Result<Listed, String>>>,
+    listed: watch::Sender<Option<Result<Listed, Failure>>>,
 }
 
 impl Primary {
@@ -89,6 +90,10 @@ impl Primary {
         self.wanted.cancel();
     }
 
+    pub fn instance(&self) -> Arc<Instance> {
+        self.instance.read().clone()
+    }
+
     /// The instance, if it is the one that serves `key`.
     pub fn serving(&self, key: &InstanceKey) -> Option<Arc<Instance>> {
         let instance = self.instance.read();
@@ -110,7 +115,7 @@ impl Primary {
     async fn run_as_callers(&self, evict: impl Fn(&InstanceKey)) {
         let count = self.launcher.settings.list_as.len();
         for next in (0..count.max(1)).cycle().skip(1) {
-            let instance = self.instance.read().clone();
+            let instance = self.instance();
             let Some(reason) = self.supervise(&instance, count > 1).await else { return };
             if next == 0 {
                 self.fail(reason);
@@ -131,6 +136,7 @@ impl Primary {
             match lookup {
                 Ok(CredentialLookup::Found(owned)) => {
                     let instance = new_instance(&self.launcher, &self.stopping, 0, Some(owned));
+                    *self.instance.write() = instance.clone();
                     let outdated = async {
                         while !instance.is_outdated_by(&resolver.for_listing().await) {
                             sleep(CREDENTIALS_INTERVAL).await;
@@ -143,7 +149,7 @@ impl Primary {
                     );
                 }
                 Ok(CredentialLookup::Missing(reason)) | Err(reason) => {
-                    self.fail(self.launcher.diagnostics.failure(&reason));
+                    self.fail(self.launcher.diagnostics.failure(&reason).into());
                     self.stopping.run_until_cancelled(sleep(CREDENTIALS_INTERVAL)).await;
                 }
             }
@@ -151,7 +157,7 @@ impl Primary {
     }
 
     /// Runs `instance`, and passes on what it lists. With `may_give_up`, a failure to list ends it, and is given.
-    async fn supervise(&self, instance: &Instance, may_give_up: bool) -> Option<String> {
+    async fn supervise(&self, instance: &Instance, may_give_up: bool) -> Option<Failure> {
         let mut offers = instance.listing.offers.changes();
         let forward = async {
             while let Some(offer) = offers.next().await {
@@ -195,14 +201,14 @@ impl Primary {
         self.offers.publish(offer.into());
     }
 
-    fn fail(&self, reason: String) {
+    fn fail(&self, reason: Failure) {
         match self.fallback_tools.lock().take() {
             Some(tools) => {
                 let mut offer = Offer::default();
                 offer.tools = tools;
                 self.offer(&offer);
             }
-            None => self.offers.fail(&reason),
+            None => self.offers.fail(reason.clone()),
         }
         if !self.has_listed() {
             // The next run starts the server at once, and so shows that it fails.
@@ -226,7 +232,9 @@ impl Primary {
         let listed = self.stopping.run_until_cancelled(listed.wait_for(Option::is_some)).await;
         let offer = match listed.and_then(Result::ok).and_then(|listed| listed.clone()) {
             Some(Ok(listed)) => listed.offer,
-            Some(Err(reason)) if instance.is_primary() => return Err(reason),
+            Some(Err(reason)) if instance.is_primary() => {
+                return Err(reason.for_caller(permit.caller(), self.launcher.settings.isolation));
+            }
             // Another's instance may still work, and is held to the pin by itself.
             Some(Err(_)) => return Ok(()),
             None => return Err("it has been stopped".to_owned()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
+use mullion::Caller;
 use mullion::access::{Principal, Reach, Tenant};
 use mullion::provider::{
     BoxFuture, BoxStream, ContentKind, Health, Method, Offer, Peer, Permit, Provider, Reply, Request,
@@ -15,14 +16,16 @@ use crate::diagnostics::Diagnostics;
 use crate::instance::{Instance, Lease};
 use crate::isolation::Isolation;
 use crate::pool::{Pool, caller_key};
-use crate::process::STDERR_FOLLOWS;
 use crate::upstream::{Running, Upstream};
 
 impl Upstream {
+    fn started_pool(&self) -> Option<Arc<Pool>> {
+        self.running.read().as_ref().map(|running| running.0.clone())
+    }
+
     fn pool(&self) -> Arc<Pool> {
-        let running = self.running.read().as_ref().map(|running| running.0.clone());
-        running.unwrap_or_else(|| {
-            let fresh = || Running(Arc::new(Pool::new(self.settings.clone())));
+        self.started_pool().unwrap_or_else(|| {
+            let fresh = || Arc::new(Running(Arc::new(Pool::new(self.settings.clone()))));
             self.running.write().get_or_insert_with(fresh).0.clone()
         })
     }
@@ -50,14 +53,19 @@ async fn relay(
     request: &Request,
     peer: &Peer,
     owner: &str,
-    pinned: Option<&Permit>,
+    permit: &Permit,
 ) -> Result<Reply, ClientError> {
+    let pinned = (!instance.is_primary() && permit.is_pinned()).then_some(permit);
     let mut may_repeat = true;
     loop {
         instance.refresh_view().await;
         let client = match instance.current() {
             Some(client) => client,
-            None => Box::pin(instance.connection()).await.map_err(ClientError::Unreachable)?,
+            None => Box::pin(instance.connection()).await.map_err(|failure| {
+                ClientError::Unreachable(
+                    failure.for_caller(permit.caller(), instance.launcher.settings.isolation),
+                )
+            })?,
         };
         if instance.launcher.settings.data_dir.as_ref().is_some_and(|folder| !folder.exists()) {
             // It was purged, and the server may still hold the data in memory.
@@ -69,7 +77,12 @@ async fn relay(
         }
         let outcome = client.request(request, peer, owner).await;
         match &outcome {
-            Ok(_) => instance.note_success(),
+            Ok(_) => {
+                instance.note_success();
+                if let Some(number) = client.instance() {
+                    permit.note_instance(number);
+                }
+            }
             Err(ClientError::Rpc(error)) if is_protocol_error(error, &client) => {
                 if error.code == RpcError::UNSUPPORTED_REVISION {
                     // The server was replaced by one that must be greeted anew.
@@ -86,7 +99,10 @@ async fn relay(
                 if !client.is_closed() {
                     instance.launcher.diagnostics.failure(&format!("a call failed: {error}"));
                 }
-                if matches!(error, ClientError::TimedOut(_) | ClientError::Unreachable(_)) {
+                if matches!(
+                    error,
+                    ClientError::TimedOut(_) | ClientError::Unreachable(_) | ClientError::Status(500.., _)
+                ) {
                     instance.probe_requested.notify_one();
                 }
             }
@@ -107,32 +123,31 @@ fn is_protocol_error(error: &RpcError, client: &Client) -> bool {
 
 impl Provider for Upstream {
     fn start(&self) -> BoxStream<'static, Result<Offer, String>> {
-        self.running.write().take_if(|running| running.0.stopping.is_cancelled());
+        self.running.write().take_if(|running| running.0.is_ending());
         let pool = self.pool();
         let stopped = pool.stopping.clone().cancelled_owned();
         let offers = stream::once(async move {
             pool.start();
             pool.primary.offers.changes()
         });
-        offers.flatten().map(|offer| offer.map(Arc::unwrap_or_clone)).take_until(stopped).boxed()
+        offers
+            .flatten()
+            .map(|offer| offer.map(Arc::unwrap_or_clone).map_err(|it| it.to_string()))
+            .take_until(stopped)
+            .boxed()
     }
 
     fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
         Box::pin(async move {
             let (pool, caller) = (self.pool_for(&permit), permit.caller());
-            // Standard error can hold the operator's affairs or, from a shared instance, another tenant's data.
-            let shows_stderr = || {
-                self.settings.isolation != Isolation::Shared && caller.tenant() == Tenant::default().as_str()
-            };
             let instance = match lease_confirmed(&pool, &permit, &request.method).await {
                 Ok(instance) => instance,
                 Err(why) => {
                     let error = ClientError::Unreachable(why);
-                    return failure_reply(error, &request.method, &pool.launcher.diagnostics, shows_stderr());
+                    return failure_reply(error, &request.method, &pool.launcher.diagnostics);
                 }
             };
-            let pinned = (!instance.is_primary() && permit.is_pinned()).then_some(&permit);
-            let error = match relay(&instance, &request, &peer, &caller_key(caller), pinned).await {
+            let error = match relay(&instance, &request, &peer, &caller_key(caller), &permit).await {
                 Ok(mut reply) => {
                     instance.launcher.masker().reply(&mut reply);
                     return Ok(reply);
@@ -140,7 +155,7 @@ impl Provider for Upstream {
                 Err(error) if error.may_have_run() => error,
                 Err(error) => pool.advice(caller).await.map_or(error, ClientError::Unreachable),
             };
-            failure_reply(error, &request.method, &instance.launcher.diagnostics, shows_stderr())
+            failure_reply(error, &request.method, &instance.launcher.diagnostics)
         })
     }
 
@@ -148,7 +163,7 @@ impl Provider for Upstream {
         Box::pin(async move {
             let pool = self.pool_for(&permit);
             let instance = match pool.lease(permit.caller()).await {
-                Ok(instance) => instance,
+                Ok(instance) => instance.for_subscription(),
                 Err(reason) => {
                     // With stored credentials the reason is advice for one caller, and may hold its link.
                     if self.settings.keyring.is_none() {
@@ -201,8 +216,36 @@ impl Provider for Upstream {
         })
     }
 
+    fn release(&self, tenant: &Tenant) {
+        if let Some(pool) = self.started_pool() {
+            pool.release(tenant);
+        }
+    }
+
+    fn is_down(&self, tenant: Option<&Tenant>) -> bool {
+        self.started_pool().is_some_and(|pool| pool.is_down(tenant))
+    }
+
     fn health(&self) -> Health {
-        self.pool().launcher.diagnostics.health()
+        let Some(pool) = self.started_pool() else { return Health::default() };
+        let mut health = pool.launcher.diagnostics.health();
+        health.tenants = pool.tenants();
+        health
+    }
+
+    fn continues(&self, caller: &Caller, request: &Request) -> bool {
+        let client = self.started_pool().and_then(|pool| pool.instance_of(caller)?.current());
+        client.is_some_and(|client| client.continues(request, &caller_key(caller)))
+    }
+
+    fn retire(&self) -> BoxFuture<'_, ()> {
+        // Held, so that the calls go on even if the upstream is started afresh meanwhile.
+        let running = self.running.read().clone();
+        Box::pin(async move {
+            if let Some(running) = running {
+                running.0.retire().await;
+            }
+        })
     }
 
     fn stop(&self) -> BoxFuture<'_, ()> {
@@ -221,23 +264,16 @@ fn after_restarts(instance: Lease, uri: String) -> BoxStream<'static, String> {
 }
 
 /// The server's own error passes on. Any other failure of a tool is put so that an agent can act on it.
-fn failure_reply(
-    error: ClientError,
-    method: &Method,
-    diagnostics: &Diagnostics,
-    shows_stderr: bool,
-) -> Result<Reply, RpcError> {
+fn failure_reply(error: ClientError, method: &Method, diagnostics: &Diagnostics) -> Result<Reply, RpcError> {
     if let ClientError::Rpc(mut error) = error {
         diagnostics.masker.for_callers().error(&mut error);
         return Err(error);
     }
-    let (name, whole) = (&diagnostics.name, error.to_string());
-    let cause =
-        whole.split_once(STDERR_FOLLOWS).filter(|_| !shows_stderr).map_or(&*whole, |(cause, _)| cause);
+    let name = &diagnostics.name;
     let text = if error.may_have_run() {
-        format!("`{name}` failed: {cause}. The call may have run, and was not repeated.")
+        format!("`{name}` failed: {error}. The call may have run, and was not repeated.")
     } else {
-        format!("`{name}` is not available: {cause}. The call did not run.")
+        format!("`{name}` is not available: {error}. The call did not run.")
     };
     let text = diagnostics.tidy(&text);
     match method {

@@ -3,18 +3,18 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use mullion::Caller;
 use mullion::provider::ToolSelection;
 use mullion_sandbox::Confinement;
-use mullion_wire::client::{ClientOptions, Credentials};
+use mullion_wire::client::{ClientOptions, Credentials, SharedDuration};
 
 use crate::data_folder::DataFolder;
 use crate::isolation::Isolation;
 use crate::owner_credentials::{CredentialResolver, OwnerCredentials};
 use crate::secrets::{LearningMasker, Secrets};
 use crate::template::{Field, Placeholder, Template};
+use crate::timeouts::Timeouts;
 
 /// A shorter part of a template says too little to be a secret.
 const MIN_SECRET_PART_BYTES: usize = 12;
@@ -66,7 +66,7 @@ pub(crate) struct Settings {
     pub isolation: Isolation,
     pub relay_roots: bool,
     pub selection: ToolSelection,
-    pub idle_timeout: Duration,
+    pub idle_timeout: SharedDuration,
     pub max_instances: usize,
     pub secrets: Vec<String>,
     pub client: ClientOptions,
@@ -97,7 +97,7 @@ impl Settings {
             isolation: Isolation::default(),
             relay_roots: false,
             selection: ToolSelection::default(),
-            idle_timeout: Duration::from_secs(15 * 60),
+            idle_timeout: Timeouts::default().idle,
             secrets: Vec::new(),
             client: ClientOptions::default(),
         }

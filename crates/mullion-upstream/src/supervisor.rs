@@ -8,6 +8,7 @@ use std::time::Duration;
 use mullion_wire::client::Client;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::failure::Failure;
 use crate::instance::{Instance, State};
 use crate::launcher::Launcher;
 use crate::process::Process;
@@ -16,6 +17,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(15);
 /// After this long, or a call that succeeds, the back-off starts afresh.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
+/// After this many crashes in a row, starting is no proof that it works.
+const CRASH_LOOP: u32 = 2;
 const PROBE_INTERVAL: Duration = Duration::from_secs(30);
 /// How long a server that has just let a call time out has to answer a ping.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -42,13 +45,14 @@ impl<'a> Supervisor<'a> {
     /// Starts the instance, and again each time that it fails, until it is stopped.
     pub async fn run(self) {
         let stopping = &self.instance.stopping;
-        let mut failures: u32 = 0;
+        // Both are in a row. A crash is a failure after it had started.
+        let (mut failures, mut crashes) = (0_u32, 0_u32);
         while !stopping.is_cancelled() {
             let mut attempt = Attempt::default();
             let start_timeout =
                 self.launcher.settings.client.start_timeout * (failures + 1).min(MAX_START_TIMEOUTS);
-            let Some(reason) = stopping.run_until_cancelled(self.run_once(start_timeout, &mut attempt)).await
-            else {
+            let running = self.run_once(start_timeout, crashes >= CRASH_LOOP, &mut attempt);
+            let Some(reason) = stopping.run_until_cancelled(running).await else {
                 return attempt.clean_up("it has been stopped").await;
             };
             if let Some(reason) = attempt.process.as_mut().and_then(|process| process.killed_because.take()) {
@@ -58,30 +62,40 @@ impl<'a> Supervisor<'a> {
             }
             let was_stable = attempt.client.as_ref().is_some_and(|(_, since)| since.elapsed() > STABLE_AFTER);
             if self.instance.has_served.swap(false, Ordering::Relaxed) || was_stable {
-                failures = 0;
+                (failures, crashes) = (0, 0);
             }
             let retry_at = Instant::now() + (FIRST_BACKOFF * (1 << failures)).min(MAX_BACKOFF);
             failures = (failures + 1).min(16);
+            crashes = crashes.saturating_add(attempt.client.is_some().into());
 
-            let explained = self.launcher.diagnostics.failure(&attempt.explain(reason.clone()).await);
-            let failed_to_start = attempt.client.is_none();
-            // Every tenant's admin is told why an app has no tools, and one owner's process is not theirs to read.
-            let for_admins = if self.launcher.owner_credentials.is_some() { &reason } else { &explained };
-            self.instance.listing.offers.fail(&self.launcher.diagnostics.tidy(for_admins));
-            // The last output of a process that has served may be about any of its callers.
-            let reason = if failed_to_start { explained } else { reason };
-            self.instance.state.send_replace(State::Down {
-                reason: reason.clone(),
-                failed_to_start,
-                retry_at,
-            });
+            let reason = self.report(reason, retry_at, &mut attempt).await;
             attempt.clean_up(&reason).await;
-            stopping.run_until_cancelled(sleep_until(retry_at)).await;
+            if stopping.run_until_cancelled(sleep_until(retry_at)).await.is_some() {
+                self.launcher.diagnostics.count_restart();
+            }
         }
     }
 
+    /// Tells the log, the admins and the callers that wait of a failure. Gives what its calls in flight are told.
+    async fn report(&self, reason: String, retry_at: Instant, attempt: &mut Attempt) -> String {
+        let (diagnostics, failed_to_start) = (&self.launcher.diagnostics, attempt.client.is_none());
+        let tidy = |Failure { cause, stderr }| Failure {
+            cause: diagnostics.tidy(&cause),
+            stderr: stderr.map(|stderr| diagnostics.tidy(&stderr)),
+        };
+        let (explained, bare) = (tidy(attempt.explain(reason.clone()).await), tidy(reason.into()));
+        diagnostics.failure(&explained.to_string());
+        // Every tenant's admin is told why an app has no tools, and one owner's process is not theirs to read.
+        let for_admins = if self.launcher.owner_credentials.is_some() { &bare } else { &explained };
+        self.instance.listing.offers.fail(for_admins.clone());
+        // The last output of a process that has served may be about any of its callers.
+        let failure = if failed_to_start { explained } else { bare.clone() };
+        self.instance.state.send_replace(State::Down { failure, failed_to_start, retry_at });
+        bare.cause
+    }
+
     /// Runs the instance until it fails, and gives the reason.
-    async fn run_once(&self, start_timeout: Duration, attempt: &mut Attempt) -> String {
+    async fn run_once(&self, start_timeout: Duration, keeps_crashing: bool, attempt: &mut Attempt) -> String {
         let deadline = Instant::now() + start_timeout;
         let client = match self.launcher.launch(start_timeout, &mut attempt.process).await {
             Ok(client) => Arc::new(client),
@@ -89,6 +103,7 @@ impl<'a> Supervisor<'a> {
         };
         attempt.client = Some((client.clone(), Instant::now()));
         self.instance.set_view(attempt.process.as_ref().and_then(Process::view), &client);
+        *self.instance.down_until.lock() = keeps_crashing.then(|| Instant::now() + STABLE_AFTER);
         self.instance.state.send_replace(State::Up(client.clone()));
         let ended = async {
             match &mut attempt.process {
@@ -108,7 +123,6 @@ impl<'a> Supervisor<'a> {
 
     /// Resolves when the server no longer says anything.
     async fn hung(&self, client: &Client) {
-        let call_timeout = self.launcher.settings.client.call_timeout;
         loop {
             let is_requested =
                 timeout(PROBE_INTERVAL, self.instance.probe_requested.notified()).await.is_ok();
@@ -117,6 +131,7 @@ impl<'a> Supervisor<'a> {
             if client.is_waiting() && !is_requested {
                 continue;
             }
+            let call_timeout = self.launcher.settings.client.call_timeout.get();
             let routine = async {
                 tokio::select! {
                     responsive = client.is_responsive(call_timeout) => Some(responsive || client.is_waiting()),
@@ -139,10 +154,10 @@ impl<'a> Supervisor<'a> {
 
 impl Attempt {
     /// A process that has ended explains more than the pipe that closed with it.
-    async fn explain(&mut self, reason: String) -> String {
+    async fn explain(&mut self, reason: String) -> Failure {
         match &mut self.process {
             Some(process) => process.explain(reason).await,
-            None => reason,
+            None => reason.into(),
         }
     }
 

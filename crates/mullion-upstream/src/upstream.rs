@@ -16,9 +16,7 @@ use crate::isolation::Isolation;
 use crate::pool::Pool;
 use crate::settings::{Settings, Source, Start};
 use crate::template::{Field, Template};
-
-/// Longer than anyone waits, and short enough to add to any instant.
-const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+use crate::timeouts::{FOREVER, Timeouts};
 
 /// An existing MCP server, as a [`Provider`](mullion::provider::Provider).
 ///
@@ -26,7 +24,7 @@ const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 /// Once it has been stopped it can be started afresh.
 pub struct Upstream {
     pub(crate) settings: Settings,
-    pub(crate) running: RwLock<Option<Running>>,
+    pub(crate) running: RwLock<Option<Arc<Running>>>,
 }
 
 /// Stops the pool when its upstream is dropped.
@@ -189,17 +187,26 @@ impl Upstream {
 
     /// How long a call may go with no result and no progress. The default is 5 minutes.
     pub fn call_timeout(self, timeout: Duration) -> Self {
-        self.with(|settings| settings.client.call_timeout = timeout.min(FOREVER))
+        self.with(|settings| settings.client.call_timeout.set(timeout.min(FOREVER)))
     }
 
     /// How long a call waits for its caller to answer the server's question. The default is 10 minutes.
     pub fn answer_timeout(self, timeout: Duration) -> Self {
-        self.with(|settings| settings.client.answer_timeout = timeout.min(FOREVER))
+        self.with(|settings| settings.client.answer_timeout.set(timeout.min(FOREVER)))
     }
 
     /// How long a tenant's or caller's instance is kept unused. The default is 15 minutes.
     pub fn idle_timeout(self, timeout: Duration) -> Self {
-        self.with(|settings| settings.idle_timeout = timeout.min(FOREVER))
+        self.with(|settings| settings.idle_timeout.set(timeout.min(FOREVER)))
+    }
+
+    /// Takes those three time-outs from `timeouts`, through which they can be changed while it runs.
+    pub fn timeouts(self, timeouts: Timeouts) -> Self {
+        self.with(|settings| {
+            settings.client.call_timeout = timeouts.call;
+            settings.client.answer_timeout = timeouts.answer;
+            settings.idle_timeout = timeouts.idle;
+        })
     }
 
     /// The most instances besides the one that lists. The default is 64 processes, or 1,024 sessions.

@@ -1,6 +1,7 @@
 //! An allowed request: what stands behind a [`Permit`]. Nothing else makes one.
 
 use std::any::Any;
+use std::num::NonZeroU64;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
@@ -23,14 +24,15 @@ pub(crate) struct Grant {
     decision: Decision,
     /// Why the running request was first refused some data, for the audit log.
     data_refusal: OnceLock<String>,
+    /// The process or session that answered, if the provider says.
+    pub instance: OnceLock<NonZeroU64>,
 }
 
 impl Grant {
     /// `None` unless `decision` allows.
     pub fn new(access: AccessContext, target: Target, decision: Decision) -> Option<Arc<Self>> {
-        decision
-            .is_allowed()
-            .then(|| Arc::new(Self { access, target, decision, data_refusal: OnceLock::new() }))
+        let (data_refusal, instance) = Default::default();
+        decision.is_allowed().then(|| Arc::new(Self { access, target, decision, data_refusal, instance }))
     }
 
     /// Decides on `target`, for what reaches a provider but is no call: a list or a subscription.
@@ -79,6 +81,10 @@ impl Authorization for Grant {
     fn predecessor_removed_at(&self) -> Option<std::time::SystemTime> {
         let caller = self.access.caller();
         self.access.snapshot.users.removed_at(caller.principal(), caller.tenant_id()).map(Into::into)
+    }
+
+    fn note_instance(&self, instance: NonZeroU64) {
+        self.instance.get_or_init(|| instance);
     }
 
     fn still_holds(&self) -> bool {

@@ -72,6 +72,8 @@ pub enum Ending {
     Invalid,
     /// The client cancelled it, or went away.
     Cancelled,
+    /// Its app had not started, and so had no tools.
+    Unavailable,
     /// The tool reported an error.
     Failed,
     /// The tool asked for input, and got no answer in time.
@@ -94,6 +96,7 @@ impl Ending {
             Self::Throttled => "throttled",
             Self::Invalid => "invalid",
             Self::Cancelled => "cancelled",
+            Self::Unavailable => "unavailable",
             Self::Failed => "failed",
             Self::AskedForInput => "asked_for_input",
             Self::Done => "done",

@@ -157,6 +157,7 @@ impl EndpointBuilder {
             started,
             slow_start_warning: std::sync::Once::new(),
             missed_instructions: Default::default(),
+            last_instances: Default::default(),
             stopping: CancellationToken::new().drop_guard(),
             tasks,
         });

@@ -28,12 +28,12 @@ impl From<Slug> for AppIn {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum AppCommand {
-    /// Start the apps, and show each one's state, bindings and last error
+    /// Show each app's state, bindings and last error: in the running server, or else by starting it
     #[command(visible_aliases = ["ls", "status"])]
     List {
         /// This app alone, with its actions
         slug: Option<Slug>,
-        /// Start nothing: show only what the config and the store say
+        /// Start nothing and ask no server: show only what the config and the store say
         #[arg(long)]
         no_start: bool,
         #[command(flatten)]

@@ -64,6 +64,8 @@ pub(crate) enum Command {
     Init(Init),
     /// Validate the config, start each app, and report what is wrong
     Check(Check),
+    /// Ask the running server how it is (exit 1 if anything needs attention)
+    Status,
     /// Show the tools that a user is offered
     Tools(CallerArgs),
     /// Call a tool as a user

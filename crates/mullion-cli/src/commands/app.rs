@@ -11,12 +11,20 @@ use super::principals::{holder, within};
 use crate::args::{AppCommand, AppIn, SurfaceArgs};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
+use crate::loader::ConfigLoader;
 use crate::output::{self, Table, listed, say, tell};
+use crate::status::{ServerStatus, socket};
 
 /// Lines of a process's standard error that are shown. `--json` has all that are kept.
 const STDERR_LINES: usize = 12;
 
 pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
+    if let AppCommand::List { slug, within, no_start: false } = &command {
+        let servers = socket::ask(ConfigLoader::of(&program.global).path(), within.tenant.as_ref())?;
+        if let Some(server) = servers.into_iter().max_by_key(|server| server.problems.len()) {
+            return list_running(server, slug.as_ref(), program);
+        }
+    }
     let start = match &command {
         AppCommand::List { no_start: true, .. } => Start::None,
         AppCommand::List { slug, .. } => slug.clone().map_or(Start::Apps, Start::One),
@@ -28,10 +36,12 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
         let admin = |app: &AppIn| gateway.admin(app.within.tenant.as_ref());
         match command {
             AppCommand::List { slug: None, within, .. } => {
-                list(gateway, gateway.admin(within.tenant.as_ref())?.apps()?).await
+                let apps = gateway.admin(within.tenant.as_ref())?.apps()?;
+                list(&ConfinedApp::all(gateway, apps).await?, false, gateway.json)
             }
             AppCommand::List { slug: Some(slug), within, .. } => {
-                show(gateway, gateway.admin(within.tenant.as_ref())?.app(&slug)?).await
+                let app = gateway.admin(within.tenant.as_ref())?.app(&slug)?;
+                list(&ConfinedApp::all(gateway, [app]).await?, true, gateway.json)
             }
             AppCommand::Install { app, bind, consent } => {
                 let mut bindings = Vec::new();
@@ -118,18 +128,30 @@ fn changed(gateway: &Gateway, app: &AppIn, state: &str, outcome: Result<bool, Ad
     output::report(gateway.json, &Changed { app: slug, changed, status }, text)
 }
 
-async fn list(gateway: &Gateway, apps: Vec<AppStatus>) -> Outcome {
-    let apps = ConfinedApp::all(gateway, apps).await?;
-    if gateway.json { output::json(&apps) } else { print(&apps) }
+/// Lists the apps as `server` has them, and starts none.
+fn list_running(server: ServerStatus, slug: Option<&Slug>, program: Program) -> Outcome {
+    let ServerStatus { url, config_rejected, mut apps, .. } = server;
+    apps.retain(|app| slug.is_none_or(|slug| app.slug == *slug));
+    if let Some(slug) = slug.filter(|_| apps.is_empty()) {
+        return Err(AdminError::UnknownApp(slug.clone()).into());
+    }
+    tell(format!("note: this is the view of the running server at {url}"));
+    if config_rejected.is_some() {
+        tell("warning: it has rejected the config, and serves the last good one; `mullion status` says why");
+        let apps: Vec<_> = apps.into_iter().map(ConfinedApp::from).collect();
+        return list(&apps, slug.is_some(), program.global.json);
+    }
+    program.run(Start::None, async |gateway| {
+        list(&ConfinedApp::all(gateway, apps).await?, slug.is_some(), gateway.json)
+    })
 }
 
-async fn show(gateway: &Gateway, app: AppStatus) -> Outcome {
-    let apps = ConfinedApp::all(gateway, [app]).await?;
-    if gateway.json {
-        return output::json(&apps);
+fn list(apps: &[ConfinedApp], with_actions: bool, as_json: bool) -> Outcome {
+    if as_json {
+        return output::json(apps);
     }
-    print(&apps)?;
-    for app in apps.iter().map(|app| &app.status).filter(|app| app.state == AppState::Ready) {
+    print(apps)?;
+    for app in apps.iter().map(|app| &app.status).filter(|app| with_actions && app.state == AppState::Ready) {
         let mut table = Table::new(["ACTION", "ROLE", "FLAT NAME"]);
         app.actions.iter().for_each(|it| table.row([&it.name, &it.role, &it.flat_name].map(String::clone)));
         say(format!("\n{table}"))?;
@@ -142,12 +164,7 @@ async fn show(gateway: &Gateway, app: AppStatus) -> Outcome {
 pub(super) fn print(apps: &[ConfinedApp]) -> Outcome {
     let mut table = Table::new(["APP", "STATE", ">ACTIONS", "BINDINGS", "CONFINEMENT"]);
     for confined @ ConfinedApp { status: app, .. } in apps {
-        let pinned = app.pinned.then(|| "pinned".to_owned());
-        let elsewhere = app.tenants.iter().map(|(tenant, state)| format!("{state} in {tenant}"));
-        let state = listed([app.state.to_string()].into_iter().chain(pinned).chain(elsewhere));
-        let actions =
-            if app.state == AppState::Ready { app.actions.len().to_string() } else { "-".to_owned() };
-        table.row([app.slug.to_string(), state, actions, bindings(app), confined.summary()]);
+        table.row([app.slug.to_string(), state(app), actions(app), bindings(app), confined.summary()]);
     }
     table.say_or("There are no apps. Add one to the config as `[apps.SLUG]`.")?;
     confinement::print_notes(apps)?;
@@ -158,8 +175,19 @@ pub(super) fn print(apps: &[ConfinedApp]) -> Outcome {
             say(format!("\nerror: `{slug}` has failed, and offers nothing:"))?;
             app.failures.iter().try_for_each(|cause| say(format!("  {cause}")))?;
             print_stderr(app)?;
+        } else if app.state == AppState::Down {
+            say(format!(
+                "\nerror: `{slug}` is down: {}",
+                app.last_error.as_deref().unwrap_or("its calls cannot run")
+            ))?;
+            print_stderr(app)?;
         } else if let Some(error) = &app.last_error {
             say(format!("\nnote: the last error of `{slug}`: {error}"))?;
+        }
+        if let Some(cause) = &app.failed_edit {
+            say(format!(
+                "\nerror: `{slug}` runs as it did before its last edit, which does not start: {cause}"
+            ))?;
         }
         app.warnings.iter().try_for_each(|warning| say(format!("\nwarning: `{slug}`: {warning}")))?;
         if app.state == AppState::NeedsConsent {
@@ -168,6 +196,19 @@ pub(super) fn print(apps: &[ConfinedApp]) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// For a table.
+pub(super) fn state(app: &AppStatus) -> String {
+    let marks = [(app.pinned, "pinned"), (app.failed_edit.is_some(), "edit failed")];
+    let marks = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark.to_owned());
+    let elsewhere = app.tenants.iter().map(|(tenant, state)| format!("{state} in {tenant}"));
+    listed([app.state.to_string()].into_iter().chain(marks).chain(elsewhere))
+}
+
+/// For a table.
+pub(super) fn actions(app: &AppStatus) -> String {
+    if app.state.has_tools() { app.actions.len().to_string() } else { "-".to_owned() }
 }
 
 fn print_stderr(app: &AppStatus) -> Outcome {

@@ -21,6 +21,13 @@ pub(super) struct ConfinedApp {
     confinement: Option<Report>,
 }
 
+/// For when the config cannot be read to say how it is confined.
+impl From<AppStatus> for ConfinedApp {
+    fn from(status: AppStatus) -> Self {
+        Self { status, confinement: None }
+    }
+}
+
 impl ConfinedApp {
     pub async fn all(gateway: &Gateway, statuses: impl IntoIterator<Item = AppStatus>) -> Outcome<Vec<Self>> {
         let mut apps = Vec::new();

@@ -166,6 +166,9 @@ async fn purge(gateway: &Gateway, is_confirmed: bool) -> Outcome {
         )));
     }
     let removed = vault.purge_locked(&operator()).await?;
+    if is_confirmed {
+        gateway.reset_secret().await?;
+    }
     output::report(
         gateway.json,
         &Purged { removed },

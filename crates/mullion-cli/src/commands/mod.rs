@@ -16,6 +16,7 @@ mod key;
 mod principals;
 mod rule;
 mod serve;
+mod status;
 mod tokens;
 mod tools;
 mod user;
@@ -36,6 +37,7 @@ pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApp
         Command::Stdio(caller_args) => serve::stdio(&caller_args, program),
         Command::Init(arguments) => init::run(&arguments, &program.global, &program.built_in),
         Command::Check(arguments) => check::run(&arguments, program),
+        Command::Status => status::run(&program.global),
         Command::Tools(caller_args) => tools::list(&caller_args, program),
         Command::Call(arguments) => call::run(&arguments, program),
         Command::Explain(arguments) => tools::explain(&arguments, program),

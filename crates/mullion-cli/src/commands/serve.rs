@@ -8,6 +8,8 @@ use crate::args::{CallerArgs, Serve};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, TrustedIssuers};
 use crate::site::Site;
+use crate::status::Reporter;
+use crate::status::socket::StatusSocket;
 
 pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
     http_after(arguments, program, async |_, _| Ok(()))
@@ -58,6 +60,10 @@ pub(crate) fn http_after(
         }
         let site = Site::new(gateway, address, trusted, fixed).await?;
 
+        gateway.check_secret().await;
+        let status_socket = StatusSocket::bind(&gateway.loaded.source.path);
+        let reporter = Reporter::new(gateway, format!("http://{bound}/mcp"));
+
         prelude(gateway, &site).await?;
         tracing::info!("Serving MCP at http://{bound}/mcp");
         tracing::info!("The console is at {}console", site.address.root);
@@ -65,8 +71,11 @@ pub(crate) fn http_after(
             gateway.stop.requested().await;
             tracing::info!("Stopping once the calls in flight have ended");
         };
-        http.serve(TcpListener::from_std(listener)?, site.routes, stopping).await;
-        Ok(())
+        tokio::select! {
+            () = http.serve(TcpListener::from_std(listener)?, site.routes, stopping) => Ok(()),
+            never = status_socket.serve(&reporter) => match never {},
+            never = gateway.keep_checking_secret() => match never {},
+        }
     })
 }
 

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use mullion::{surface, wire};
-use mullion_upstream::Upstream;
+use mullion_upstream::{Timeouts, Upstream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,6 +24,10 @@ pub(crate) struct LimitsConfig {
     pub calls_per_caller: Option<NonZeroUsize>,
     /// Limits each caller's calls to all apps together. By default there is no limit.
     pub caller_quota: QuotaConfig,
+    /// The replies that one caller has not read yet.
+    pub unsent_bytes_per_caller: Option<Size>,
+    /// Connections from clients that are open at once.
+    pub connections: Option<NonZeroUsize>,
     /// Notification streams that are open at once.
     pub streams: Option<NonZeroUsize>,
     /// One caller's share of them.
@@ -44,6 +48,8 @@ pub(crate) struct LimitsConfig {
     pub header_timeout: Option<TimeSpan>,
     /// How long a request's body may take to arrive.
     pub body_timeout: Option<TimeSpan>,
+    /// How long a client may leave a reply unread.
+    pub send_timeout: Option<TimeSpan>,
     /// How often a quiet event stream carries a comment.
     pub keep_alive: Option<TimeSpan>,
     /// How long calls may go on once the server is stopping.
@@ -78,7 +84,7 @@ pub(crate) struct LimitsConfig {
     pub idle_timeout: Option<TimeSpan>,
 }
 
-/// The limits that one upstream runs under.
+/// The limits that one upstream is started with.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct UpstreamLimits {
     message_bytes: Option<Size>,
@@ -87,9 +93,6 @@ pub(crate) struct UpstreamLimits {
     pages: Option<NonZeroUsize>,
     instances: Option<NonZeroUsize>,
     start_timeout: Option<TimeSpan>,
-    call_timeout: Option<TimeSpan>,
-    answer_timeout: Option<TimeSpan>,
-    idle_timeout: Option<TimeSpan>,
 }
 
 impl From<Size> for usize {
@@ -116,6 +119,8 @@ impl LimitsConfig {
         set(&mut limits.message_bytes, self.message_bytes);
         set(&mut limits.nesting, self.nesting);
         set(&mut limits.calls_per_caller, self.calls_per_caller);
+        set(&mut limits.unsent_bytes_per_caller, self.unsent_bytes_per_caller);
+        set(&mut limits.connections, self.connections);
         set(&mut limits.streams, self.streams);
         set(&mut limits.streams_per_caller, self.streams_per_caller);
         set(&mut limits.subscription_bytes, self.subscription_bytes);
@@ -126,6 +131,7 @@ impl LimitsConfig {
         set(&mut limits.session_idle, self.session_idle);
         set(&mut limits.header_timeout, self.header_timeout);
         set(&mut limits.body_timeout, self.body_timeout);
+        set(&mut limits.send_timeout, self.send_timeout);
         set(&mut limits.keep_alive, self.keep_alive);
         set(&mut limits.drain_timeout, self.drain_timeout);
         limits
@@ -148,10 +154,14 @@ impl LimitsConfig {
             pages: self.upstream_pages,
             instances: self.upstream_instances,
             start_timeout: app.start_timeout.or(self.start_timeout),
-            call_timeout: app.call_timeout.or(self.call_timeout),
-            answer_timeout: self.answer_timeout,
-            idle_timeout: app.idle_timeout.or(self.idle_timeout),
         }
+    }
+
+    /// Sets those of an upstream's limits that can change while it runs.
+    pub fn set_timeouts(&self, app: &UpstreamConfig, timeouts: &Timeouts) {
+        timeouts.set_call(app.call_timeout.or(self.call_timeout).map(Into::into));
+        timeouts.set_answer(self.answer_timeout.map(Into::into));
+        timeouts.set_idle(app.idle_timeout.or(self.idle_timeout).map(Into::into));
     }
 
     /// The keys whose time is zero, though nothing could work within it.
@@ -160,6 +170,7 @@ impl LimitsConfig {
             ("input_timeout", self.input_timeout),
             ("header_timeout", self.header_timeout),
             ("body_timeout", self.body_timeout),
+            ("send_timeout", self.send_timeout),
             ("keep_alive", self.keep_alive),
             ("start_timeout", self.start_timeout),
             ("call_timeout", self.call_timeout),
@@ -186,9 +197,6 @@ impl UpstreamLimits {
         let upstream = with(upstream, self.tools, Upstream::max_tools);
         let upstream = with(upstream, self.pages, Upstream::max_pages);
         let upstream = with(upstream, self.instances, Upstream::max_instances);
-        let upstream = with(upstream, self.start_timeout, Upstream::start_timeout);
-        let upstream = with(upstream, self.call_timeout, Upstream::call_timeout);
-        let upstream = with(upstream, self.answer_timeout, Upstream::answer_timeout);
-        with(upstream, self.idle_timeout, Upstream::idle_timeout)
+        with(upstream, self.start_timeout, Upstream::start_timeout)
     }
 }

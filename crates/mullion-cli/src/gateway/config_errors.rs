@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use mullion::AppStatus;
 use mullion::access::{Pattern, Principal, Tenant};
 use mullion::surface::parse_name;
-use mullion::{AppState, AppStatus};
 
 use crate::config::{AuthorizerConfig, Config};
 use crate::loader::LoadedConfig;
@@ -25,7 +25,7 @@ pub(crate) fn unmatched_authorizer_patterns(
     patterns: &[Pattern],
 ) -> Vec<String> {
     let may_match = |pattern: &Pattern, app: &AppStatus| match app.state {
-        AppState::Ready => app
+        state if state.has_tools() => app
             .actions
             .iter()
             .any(|it| AuthorizerConfig::names(pattern, Some(&app.slug), &it.name, &it.flat_name)),

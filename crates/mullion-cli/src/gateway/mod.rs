@@ -1,13 +1,16 @@
 //! The life of the endpoint that a command works on: load the config, start, work, shut down.
 
 mod approvals;
+mod condition;
 mod config_errors;
 mod confinement;
 mod declared_users;
 mod invalid_app;
 mod issuers;
+mod open_files;
 mod reload;
 mod settings;
+mod shared_secret;
 mod signals;
 mod stdio_client;
 mod upstreams;
@@ -26,12 +29,13 @@ use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
 use mullion_upstream::credentials::Vault;
 use tracing_subscriber::filter::LevelFilter;
 
+pub(crate) use self::condition::{SecretCheck, SharedCondition};
 pub(crate) use self::config_errors::{config_errors, unmatched_authorizer_patterns};
 use self::confinement::Confiner;
 pub(crate) use self::issuers::TrustedIssuers;
 use self::reload::Reloader;
 use self::settings::SettingsBuilder;
-use self::signals::StopSignal;
+use self::signals::{ReloadSignal, StopSignal};
 use self::stdio_client::StdioClient;
 pub(crate) use self::vault::locked_credentials;
 use self::watch::FileWatcher;
@@ -95,6 +99,7 @@ pub(crate) struct Gateway {
     pub confiner: Option<Confiner>,
     pub json: bool,
     pub stop: StopSignal,
+    pub condition: SharedCondition,
 }
 
 impl Program {
@@ -105,7 +110,7 @@ impl Program {
         surface.check(&loaded.config, &self.built_in)?;
         let mut settings_builder = SettingsBuilder::new(self.built_in, surface.clone());
         settings_builder.confiner = matches!(loader, ConfigLoader::File(_)).then(|| Confiner::new(&loaded));
-        let reloader = Reloader { loader, watch, settings_builder };
+        let reloader = Reloader { loader, watch, settings_builder, condition: SharedCondition::default() };
         Ok(Prepared { loaded, global: self.global, reloader, reseals: true })
     }
 
@@ -159,6 +164,7 @@ impl Prepared {
         let traces = Traces::start(&self.loaded.config.telemetry);
         self.reloader.settings_builder.traces.clone_from(&traces);
         let outcome = self.with_gateway(Start::All, async |gateway, reloader| {
+            let hangup = ReloadSignal::listen()?;
             declared_users::follow(&gateway.endpoint).await;
             if let Some(locked) = locked_credentials(gateway.vault.as_ref()).await? {
                 tracing::error!("{locked}");
@@ -167,7 +173,7 @@ impl Prepared {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
                 never = declared_users::keep_following(&gateway.endpoint) => match never {},
-                never = reloader.follow(&gateway.endpoint, &gateway.loaded) => match never {},
+                never = reloader.follow(&gateway.endpoint, &gateway.loaded, hangup) => match never {},
             }
         });
         if let Some(traces) = traces {
@@ -218,7 +224,11 @@ impl Prepared {
             let server = &loaded.config.server;
             let mut builder =
                 Endpoint::builder(reloader.settings_builder.settings(&loaded)?).store(store.clone());
-            builder = builder.server(server_options(&loaded.config));
+            let mut options = server_options(&loaded.config);
+            if reloader.settings_builder.trusted.is_some() {
+                open_files::fit(&mut options.limits);
+            }
+            builder = builder.server(options);
             if let Some(lease) = server.lease {
                 builder = builder.lease(lease.into());
             }
@@ -238,6 +248,7 @@ impl Prepared {
                 confiner,
                 json: global.json,
                 stop,
+                condition: reloader.condition.clone(),
             };
             let outcome = work(&gateway, &mut reloader).await;
             gateway.endpoint.shutdown().await;

@@ -4,8 +4,10 @@ use std::convert::Infallible;
 
 use mullion::Endpoint;
 
+use super::condition::SharedCondition;
 use super::config_errors::config_errors;
 use super::settings::SettingsBuilder;
+use super::signals::ReloadSignal;
 use super::watch::FileWatcher;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
@@ -17,13 +19,20 @@ pub(super) struct Reloader {
     pub loader: ConfigLoader,
     pub watch: FileWatcher,
     pub settings_builder: SettingsBuilder,
+    pub condition: SharedCondition,
 }
 
 impl Reloader {
-    /// Applies each edit. `running` is the config that the process started with.
-    pub async fn follow(&mut self, endpoint: &Endpoint, running: &LoadedConfig) -> Infallible {
+    /// Applies each edit, and reloads at each `hangup`. `running` is the config that the process started with.
+    pub async fn follow(
+        &mut self,
+        endpoint: &Endpoint,
+        running: &LoadedConfig,
+        mut hangup: ReloadSignal,
+    ) -> Infallible {
         self.watch.also(&running.inputs);
         let mut latest = None;
+        self.condition.send_modify(|it| it.examined = Some(self.watch.clone()));
         loop {
             let review = async {
                 endpoint.ready().await;
@@ -34,9 +43,16 @@ impl Reloader {
             };
             tokio::select! {
                 () = self.watch.edited() => {}
+                () = hangup.requested() => {}
                 () = review => {}
             }
-            match self.apply(endpoint, &running.config).await {
+            let applied = self.apply(endpoint, &running.config).await;
+            if !matches!(applied, Ok(None)) {
+                let rejection = applied.as_ref().err().map(|failure| failure.text().unwrap_or_default());
+                self.condition
+                    .send_modify(|it| (it.examined, it.rejection) = (Some(self.watch.clone()), rejection));
+            }
+            match applied {
                 Ok(loaded) => latest = loaded.or(latest),
                 Err(failure) => {
                     // A new file that `include` matches is no child's to read or mend.
@@ -73,8 +89,9 @@ impl Reloader {
         loaded.log_notes();
         let waiting = needs_restart(running, &loaded.config);
         if !waiting.is_empty() {
-            tracing::warn!("a restart is needed for the change of {}", listed(waiting));
+            tracing::warn!("a restart is needed for the change of {}", listed(&waiting));
         }
+        self.condition.send_modify(|it| it.needs_restart = waiting);
         Ok(Some(loaded))
     }
 }

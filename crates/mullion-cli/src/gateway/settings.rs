@@ -11,7 +11,7 @@ use super::confinement::Confiner;
 use super::invalid_app::InvalidApp;
 use super::issuers::TrustedIssuers;
 use super::stdio_client::StdioClient;
-use super::upstreams::Upstreams;
+use super::upstreams::{Upstreams, tool_selection};
 use crate::address::Address;
 use crate::args::SurfaceArgs;
 use crate::config::{AppConfig, AppKind, BuiltInApps, Config};
@@ -143,6 +143,9 @@ impl SettingsBuilder {
         app = app.options(app_options(table, beneath));
         if let Some(upstream) = upstream {
             app = app.provider(upstream);
+        }
+        if let Some(keys) = table.upstream() {
+            app = app.select(tool_selection(keys));
         }
         if let AppKind::Invalid(reason) = &table.kind {
             app = app.provider(InvalidApp { reason: reason.clone() });

@@ -1,4 +1,4 @@
-//! Requests to stop: Ctrl-C, and SIGTERM or a closed console.
+//! Requests to stop (Ctrl-C, and SIGTERM or a closed console) and to reload (SIGHUP).
 
 use std::io;
 
@@ -45,5 +45,25 @@ impl StopSignal {
     async fn received(&self, requests: u32) {
         // The sender lasts as long as the runtime.
         let _ = self.0.clone().wait_for(|count| *count >= requests).await;
+    }
+}
+
+/// From the moment it is made, SIGHUP no longer ends the process.
+pub(super) struct ReloadSignal(#[cfg(unix)] tokio::signal::unix::Signal);
+
+impl ReloadSignal {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self(
+            #[cfg(unix)]
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?,
+        ))
+    }
+
+    pub async fn requested(&mut self) {
+        #[cfg(unix)]
+        if self.0.recv().await.is_some() {
+            return;
+        }
+        std::future::pending().await
     }
 }

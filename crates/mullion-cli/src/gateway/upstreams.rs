@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use indexmap::IndexSet;
 use mullion::Caller;
 use mullion::access::{Principal, Slug, Tenant};
-use mullion::provider::Provider;
+use mullion::provider::{Provider, ToolSelection};
 use mullion_upstream::credentials::{Needs, Vault};
-use mullion_upstream::{Placeholder, Upstream};
+use mullion_upstream::{Placeholder, Timeouts, Upstream};
 
 use super::Prepared;
 use super::confinement::Confiner;
@@ -26,10 +26,18 @@ use crate::source::{KeyPath, Problem};
 const MAX_LISTING_CALLERS: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Upstreams(HashMap<Slug, (ProviderSettings, Arc<dyn Provider>)>);
+pub(super) struct Upstreams(HashMap<Slug, AppProviders>);
+
+struct AppProviders {
+    current: Arc<dyn Provider>,
+    /// The current one first. An earlier one lives while it serves in its place, and is taken back if the edit is undone.
+    versions: Vec<(ProviderSettings, Weak<dyn Provider>)>,
+    /// Shared by all versions.
+    timeouts: Timeouts,
+}
 
 /// All that a provider is made from.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct ProviderSettings {
     kind: AppKind,
     limits: UpstreamLimits,
@@ -73,15 +81,22 @@ impl Upstreams {
         for (slug, app) in loaded.config.apps() {
             let Some(keys) = app.upstream() else { continue };
             let settings = ProviderSettings {
-                kind: app.kind.clone(),
+                kind: without_live_keys(app.kind.clone()),
                 limits: loaded.config.limits.upstream(keys),
                 data_root: loaded.config.data_root(),
                 listing_callers: listing_callers(app, keys, &loaded.config),
             };
-            let provider = match self.0.get(&slug) {
-                Some((known, provider)) if known.still_hold(&settings, &**provider) => provider.clone(),
-                _ => {
+            let known = self.0.get(&slug);
+            let timeouts = known.map(|known| known.timeouts.clone()).unwrap_or_default();
+            let mut versions = known.map(|known| known.versions.clone()).unwrap_or_default();
+            let kept = versions.iter().find_map(|(made_from, provider)| {
+                provider.upgrade().filter(|provider| made_from.still_hold(&settings, &**provider))
+            });
+            let current = match kept {
+                Some(provider) => provider,
+                None => {
                     let Some(mut upstream) = upstream(&slug, &settings, &loaded.config) else { continue };
+                    upstream = upstream.timeouts(timeouts.clone());
                     if let Some(confiner) = confiner {
                         upstream = upstream.confine(confiner.of(app));
                     }
@@ -91,15 +106,37 @@ impl Upstreams {
                     Arc::new(with_credentials(upstream.name(slug.as_str()), &slug, app, loaded, vault)?)
                 }
             };
-            providers.insert(slug, (settings, provider));
+            versions.retain(|(_, other)| other.upgrade().is_some_and(|other| !Arc::ptr_eq(&other, &current)));
+            versions.insert(0, (settings, Arc::downgrade(&current)));
+            providers.insert(slug, AppProviders { current, versions, timeouts });
+        }
+        for (slug, app) in loaded.config.apps() {
+            if let (Some(keys), Some(known)) = (app.upstream(), providers.get(&slug)) {
+                loaded.config.limits.set_timeouts(keys, &known.timeouts);
+            }
         }
         self.0 = providers;
         Ok(())
     }
 
     pub fn get(&self, slug: &Slug) -> Option<Arc<dyn Provider>> {
-        self.0.get(slug).map(|(_, provider)| provider.clone())
+        self.0.get(slug).map(|known| known.current.clone())
     }
+}
+
+/// The endpoint applies it, so an edit of it restarts nothing.
+pub(super) fn tool_selection(keys: &UpstreamConfig) -> ToolSelection {
+    let mut selection = ToolSelection::default();
+    (selection.enabled, selection.disabled) = (keys.enabled_tools.clone(), keys.disabled_tools.clone());
+    selection
+}
+
+/// `kind` less the keys that can change while its provider runs.
+fn without_live_keys(mut kind: AppKind) -> AppKind {
+    if let AppKind::Process(_, keys) | AppKind::Remote(_, keys) = &mut kind {
+        (keys.call_timeout, keys.idle_timeout, keys.enabled_tools, keys.disabled_tools) = Default::default();
+    }
+    kind
 }
 
 /// `None` for an app that is built into the program.
@@ -157,14 +194,7 @@ fn with_upstream_keys(mut upstream: Upstream, keys: &UpstreamConfig) -> Upstream
     for (field, template) in &keys.templates {
         upstream = upstream.template(field.clone(), template.clone());
     }
-    if let Some(tools) = &keys.enabled_tools {
-        upstream = upstream.allow_tools(tools.clone());
-    }
-    upstream
-        .deny_tools(keys.disabled_tools.clone())
-        .isolation(keys.isolation.into())
-        .starting(keys.start.into())
-        .relay_roots(keys.relay_roots)
+    upstream.isolation(keys.isolation.into()).starting(keys.start.into()).relay_roots(keys.relay_roots)
 }
 
 /// Has the upstream get its stored secrets and logins from the vault.

@@ -14,6 +14,7 @@ const SETTLED: u32 = 1;
 /// The same for a file that was cut short in place, as one is while it is being written.
 const SETTLED_IF_SHORTER: u32 = 5;
 
+#[derive(Clone)]
 pub(crate) struct FileWatcher {
     files: Vec<(PathBuf, Option<FileStamp>)>,
 }

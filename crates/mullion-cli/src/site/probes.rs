@@ -13,7 +13,8 @@ use mullion::Endpoint;
 use mullion::wire::HttpOptions;
 
 use crate::config::Sha256;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, SharedCondition};
+use crate::status::why_unready;
 use crate::telemetry::metrics::Format;
 
 const PROXY_HEADERS: [&str; 4] = ["forwarded", "via", "x-forwarded-for", "x-real-ip"];
@@ -21,6 +22,7 @@ const PROXY_HEADERS: [&str; 4] = ["forwarded", "via", "x-forwarded-for", "x-real
 #[derive(Clone)]
 struct ProbeState {
     endpoint: Endpoint,
+    condition: SharedCondition,
     metrics_key: Option<Sha256>,
 }
 
@@ -31,19 +33,24 @@ pub(super) fn routes(gateway: &Gateway) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(scrape))
-        .with_state(ProbeState { endpoint: gateway.endpoint.clone(), metrics_key })
+        .with_state(ProbeState {
+            endpoint: gateway.endpoint.clone(),
+            condition: gateway.condition.clone(),
+            metrics_key,
+        })
 }
 
-async fn readiness(State(ProbeState { endpoint, .. }): State<ProbeState>) -> (StatusCode, &'static str) {
-    if endpoint.is_ready() {
-        (StatusCode::OK, "ready\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
+/// A rejected config leaves it ready: every replica has the same edit, and the last good config still works.
+async fn readiness(State(ProbeState { endpoint, condition, .. }): State<ProbeState>) -> (StatusCode, String) {
+    match why_unready(&endpoint, &condition) {
+        None => (StatusCode::OK, "ready\n".to_owned()),
+        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {why}\n")),
     }
 }
 
 /// Metrics name every app, which callers must not learn. The key is not a user's, so it works while the store is down.
-async fn scrape(State(ProbeState { endpoint, metrics_key }): State<ProbeState>, request: Parts) -> Response {
+async fn scrape(State(state): State<ProbeState>, request: Parts) -> Response {
+    let ProbeState { endpoint, condition, metrics_key } = state;
     match metrics_key {
         Some(key) if super::bearer(&request).map(Sha256::of) != Some(key) => {
             let challenge = [(WWW_AUTHENTICATE, r#"Bearer realm="mullion-metrics""#)];
@@ -57,7 +64,7 @@ async fn scrape(State(ProbeState { endpoint, metrics_key }): State<ProbeState>, 
         _ => {
             let accept = request.headers.get(ACCEPT).and_then(|value| value.to_str().ok());
             let format = Format::accepted(accept.unwrap_or_default());
-            let text = format.encode(&endpoint).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+            let text = format.encode(&endpoint, &condition).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
             ([(CONTENT_TYPE, format.media_type())], text).into_response()
         }
     }

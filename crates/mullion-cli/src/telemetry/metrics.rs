@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use mullion::access::Slug;
-use mullion::{CallReport, CallStart, Ending, Endpoint, Observer, OnEnd};
+use mullion::{AppState, CallReport, CallStart, Ending, Endpoint, Observer, OnEnd};
 use prometheus_client::encoding::{EncodeLabelValue, LabelValueEncoder, prometheus_text, text};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -12,6 +12,9 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Registry, Unit};
+
+use crate::gateway::{SecretCheck, SharedCondition};
+use crate::status::why_unready;
 
 /// The upper bounds of the histogram's buckets, in seconds.
 const BUCKETS: [f64; 14] =
@@ -79,8 +82,8 @@ impl Format {
         }
     }
 
-    pub fn encode(self, endpoint: &Endpoint) -> Result<String, fmt::Error> {
-        let (registry, mut output) = (registry(endpoint), String::new());
+    pub fn encode(self, endpoint: &Endpoint, condition: &SharedCondition) -> Result<String, fmt::Error> {
+        let (registry, mut output) = (registry(endpoint, condition), String::new());
         match self {
             Self::OpenMetrics => text::encode(&mut output, &registry)?,
             Self::Prometheus => prometheus_text::encode(&mut output, &registry)?,
@@ -104,11 +107,18 @@ fn quality(accept: &str, ranges: &[&str; 2]) -> (f32, usize) {
 }
 
 /// The calls so far, and the endpoint's state at this moment.
-fn registry(endpoint: &Endpoint) -> Registry {
+fn registry(endpoint: &Endpoint, condition: &SharedCondition) -> Registry {
     let states = Family::<[(&str, String); 2], Gauge>::default();
+    let restarts = Family::<Labels<1>, Counter>::default();
+    let [tenants_down, failed_edits] = [(); 2].map(|()| Family::<Labels<1>, Gauge>::default());
     for app in endpoint.apps() {
         let labels = [("app", app.slug.to_string()), ("state", app.state.to_string().replace(' ', "_"))];
         states.get_or_create(&labels).set(1);
+        let labels = [("app", LabelValue::App(Some(app.slug)))];
+        restarts.get_or_create(&labels).inc_by(app.restarts);
+        let down = app.tenants.values().filter(|state| **state == AppState::Down).count();
+        tenants_down.get_or_create(&labels).set(down as i64);
+        failed_edits.get_or_create(&labels).set(app.failed_edit.is_some().into());
     }
 
     let mut registry = Registry::with_prefix("mullion");
@@ -121,10 +131,34 @@ fn registry(endpoint: &Endpoint) -> Registry {
     registry.register_with_unit("call_duration", help, Unit::Seconds, DURATIONS.clone());
     registry.register("app_state", "1 for each app's state", states);
     registry.register(
-        "ready",
-        "1 while /readyz answers 200",
-        ConstGauge::new(i64::from(endpoint.is_ready())),
+        "app_tenants_down",
+        "The tenants in which an app is down while it serves others",
+        tenants_down,
     );
+    registry.register("app_restarts", "Starts of an app's processes or sessions after a failure", restarts);
+    registry.register(
+        "app_edit_failed",
+        "1 while an app runs as it did before an edit that does not start",
+        failed_edits,
+    );
+    let is_ready = why_unready(endpoint, condition).is_none();
+    let condition = condition.borrow().clone();
+    for (name, help, holds) in [
+        ("ready", "1 while /readyz answers 200", is_ready),
+        (
+            "config_rejected",
+            "1 while the config is rejected, and the last good one is served",
+            condition.rejection.is_some(),
+        ),
+        ("restart_needed", "1 while an edit waits for a restart", !condition.needs_restart.is_empty()),
+        (
+            "secret_mismatch",
+            "1 while the secret is not that of the other replicas",
+            condition.secret != SecretCheck::Shared,
+        ),
+    ] {
+        registry.register(name, help, ConstGauge::new(i64::from(holds)));
+    }
     let lost = ConstCounter::new(endpoint.lost_audit_records());
     registry.register("audit_records_lost", "Calls that the audit log lacks", lost);
     registry.register("build", "The program", Info::new([("version", env!("CARGO_PKG_VERSION"))]));

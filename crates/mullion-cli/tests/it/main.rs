@@ -6,6 +6,8 @@ mod admin;
 mod confinement;
 mod credentials;
 mod demo;
+#[cfg(unix)]
+mod health;
 mod includes;
 mod instances;
 mod issuers;

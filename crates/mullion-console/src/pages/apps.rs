@@ -31,7 +31,7 @@ struct StateFilter {
 const FILTERS: [StateFilter; 4] = [
     StateFilter { key: "", label: "All apps", includes: |_| true },
     StateFilter { key: "ready", label: "Ready", includes: |app| app.state == AppState::Ready },
-    StateFilter { key: "attention", label: "Need attention", includes: needs_attention },
+    StateFilter { key: "attention", label: "Need attention", includes: AppStatus::needs_attention },
     StateFilter {
         key: "off",
         label: "Switched off",
@@ -49,18 +49,15 @@ pub(super) async fn show(viewer: Viewer, here: PageUrl) -> Result<Page, Problem>
             (FILTERS.iter().find(|filter| filter.key == here.get("show")), here.search("q"));
         apps.retain(|app| filter.is_none_or(|filter| (filter.includes)(app)));
         apps.retain(|app| matches(&[app.slug.as_str(), app.description.as_deref().unwrap_or_default()]));
-        apps.sort_by_key(|app| !needs_attention(app));
+        apps.sort_by_key(|app| !app.needs_attention());
         let apps = Paged::new(apps, APPS_PER_PAGE, "app", &here, "page");
         render(&AppsPage { viewer, here, counts, apps })
     })
     .await
 }
 
-fn needs_attention(app: &AppStatus) -> bool {
-    matches!(app.state, AppState::Failed | AppState::NeedsConsent)
-}
-
 /// The app's most serious problem, if it has one.
 fn main_problem(app: &AppStatus) -> Option<&String> {
-    app.failures.iter().chain(&app.needs_consent).chain(&app.last_error).chain(&app.warnings).next()
+    let serious = app.failures.iter().chain(&app.needs_consent).chain(&app.failed_edit);
+    serious.chain(&app.last_error).chain(&app.warnings).next()
 }

@@ -72,7 +72,7 @@ async fn run_blocking<T: Send + 'static>(
 fn badge_class(state: &AppState) -> &'static str {
     match state {
         AppState::Ready => "good",
-        AppState::Failed => "bad",
+        AppState::Failed | AppState::Down => "bad",
         AppState::NeedsConsent | AppState::Starting => "warn",
         _ => "off",
     }

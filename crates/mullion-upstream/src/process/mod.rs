@@ -24,10 +24,8 @@ use tokio_util::task::AbortOnDropHandle;
 use self::platform::ProcessTree;
 use self::probe_noise::ProbeNoise;
 use crate::diagnostics::{Diagnostics, MAX_READ_BYTES};
+use crate::failure::Failure;
 use crate::settings::Settings;
-
-/// In the cause of a failure, this comes before the last line of standard error.
-pub(crate) const STDERR_FOLLOWS: &str = " after writing: ";
 
 /// What a child needs to find its programs, its files and the network. The rest may hold the gateway's secrets.
 #[rustfmt::skip]
@@ -142,25 +140,23 @@ impl Process {
     }
 
     /// Explains a failure. A child that has ended says more than `reason`, which may only be that its pipe closed.
-    pub async fn explain(&mut self, reason: String) -> String {
-        let reason = self.describe_exit().await.unwrap_or(reason);
+    pub async fn explain(&mut self, reason: String) -> Failure {
+        let mut failure = self.describe_exit().await.unwrap_or(reason.into());
         let stderr = self.diagnostics.health().stderr.join("\n");
-        match self.confined.as_ref().and_then(|(confinement, _)| confinement.hint(&stderr)) {
-            Some(hint) => format!("{reason}; {hint}"),
-            None => reason,
+        if let Some(hint) = self.confined.as_ref().and_then(|(confinement, _)| confinement.hint(&stderr)) {
+            failure.stderr.as_mut().unwrap_or(&mut failure.cause).push_str(&format!("; {hint}"));
         }
+        failure
     }
 
     /// How the child ended and what it wrote last, if it has ended or is just about to.
-    async fn describe_exit(&mut self) -> Option<String> {
+    async fn describe_exit(&mut self) -> Option<Failure> {
         let status = timeout(DRAIN_TIMEOUT, self.tree.wait()).await.ok()?.ok()?;
         let _ = timeout(DRAIN_TIMEOUT, self.all_gone()).await;
         // A tail that was cleared held only the answer to a probe.
         let is_cleared = self.diagnostics.health().stderr.is_empty();
-        Some(match self.stderr.borrow().as_str() {
-            last if last.is_empty() || is_cleared => format!("it ended ({status})"),
-            last => format!("it ended ({status}){STDERR_FOLLOWS}{last}"),
-        })
+        let stderr = Some(self.stderr.borrow().clone()).filter(|last| !last.is_empty() && !is_cleared);
+        Some(Failure { cause: format!("it ended ({status})"), stderr })
     }
 
     /// Ends the child and its descendants, as gently as they allow. Its input has been closed.

@@ -68,6 +68,13 @@ impl Gateway {
         Self(Endpoint::start(settings).await.unwrap())
     }
 
+    /// Edits the app `app`, and waits for longer than an old upstream with no calls is kept.
+    pub async fn replace(&self, upstream: Upstream) {
+        self.0.reconfigure(Settings::new().app(app("app", upstream))).await;
+        self.0.ready().await;
+        tokio::time::sleep(Duration::from_millis(1500)).await;
+    }
+
     pub fn status(&self, slug: &str) -> AppStatus {
         self.0.apps().into_iter().find(|status| status.slug.as_str() == slug).unwrap()
     }

@@ -9,6 +9,7 @@ mod calls;
 mod content;
 mod credentials;
 mod embedded;
+mod health;
 mod isolation;
 mod lists;
 mod masking;
@@ -18,6 +19,7 @@ mod private_content;
 #[cfg(target_os = "linux")]
 mod processes;
 mod questions;
+mod replacing;
 mod supervision;
 mod tasks;
 mod templates;

@@ -254,3 +254,19 @@ async fn roots_are_withheld_unless_both_settings_allow_them() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_replaced_upstream_is_still_given_the_answer_that_it_waits_for() {
+    for era in ERAS {
+        let ((gateway, old), new) = (Gateway::with_mock(OLD_STDIO).await, Mock::new(OLD_STDIO).await);
+        let mut user = gateway.user("a", era).await;
+        user.work().await;
+        let call = old.next("tools/call").await;
+        ask(&old, &call, ELICIT, &form());
+        gateway.replace(new.upstream()).await;
+        user.answer(ELICIT, accepted()).await;
+        let (answer, call) = answered(&old, call).await;
+        call.reply(said("done"));
+        assert_eq!((answer, text(&user.response().await)), (accepted(), "done"));
+    }
+}

@@ -192,3 +192,15 @@ async fn cancelling_a_call_cancels_the_task_behind_it() {
         until("the cancellation", || worker.mock.all("tasks/cancel").len() == 1).await;
     }
 }
+
+#[tokio::test]
+async fn a_replaced_upstream_keeps_its_tasks() {
+    for kind in [OLD_STDIO, NEW_STDIO] {
+        let ((gateway, worker), new) = (Worker::new(kind).await, Mock::new(kind).await);
+        let (mut user, task) = start_task(&gateway, Era::Stateless).await;
+        let waiting = worker.begun().await;
+        gateway.replace(new.upstream()).await;
+        worker.finish(waiting.as_ref());
+        assert_eq!(in_status(&mut user, &task, "completed").await["result"]["content"][0]["text"], "done");
+    }
+}

@@ -24,6 +24,7 @@ mod subscriptions;
 mod transport;
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use futures_util::stream::BoxStream;
@@ -40,7 +41,7 @@ pub use self::caller_capabilities::CallerCapabilities;
 pub use self::description::ServerDescription;
 pub use self::era::{Era, EraCache};
 pub use self::error::ClientError;
-pub use self::options::{ClientOptions, Diagnostic, Roots};
+pub use self::options::{ClientOptions, Diagnostic, Roots, SharedDuration};
 pub use self::transport::challenge::Challenge;
 pub use self::transport::credentials::Credentials;
 pub use self::transport::target::{HttpTarget, is_loopback};
@@ -73,6 +74,12 @@ impl Client {
     /// What the server said of itself.
     pub fn description(&self) -> &ServerDescription {
         &self.state.description
+    }
+
+    /// Numbers the process or session that answers now. A later one has a higher number, and an HTTP server
+    /// without sessions has none.
+    pub fn instance(&self) -> Option<NonZeroU64> {
+        self.connection.instance()
     }
 
     /// Relays a request of `peer`. Only `owner` gets its notices or can resume it. Dropping the future cancels it.
@@ -131,6 +138,11 @@ impl Client {
     pub fn is_waiting(&self) -> bool {
         // No short circuit: asking also clears expired tasks.
         self.state.tasks.any_live() | !self.state.suspended.is_empty()
+    }
+
+    /// Whether `request` resumes one of those calls, or is about one of `owner`'s tasks.
+    pub fn continues(&self, request: &Request, owner: &str) -> bool {
+        call::continues(&self.state, request, owner)
     }
 
     /// Whether the connection has ended.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::caller_capabilities::CallerCapabilities;
@@ -28,9 +29,9 @@ pub struct ClientOptions {
     /// How long connecting may take.
     pub start_timeout: Duration,
     /// How long a request may go with no reply and no progress.
-    pub call_timeout: Duration,
+    pub call_timeout: SharedDuration,
     /// How long a request waits for its caller's answers.
-    pub answer_timeout: Duration,
+    pub answer_timeout: SharedDuration,
     /// The largest message from the server.
     pub max_message_bytes: usize,
     /// The deepest nesting in a message from the server.
@@ -57,8 +58,8 @@ impl Default for ClientOptions {
             roots: Roots::Undeclared,
             follow_lists: true,
             start_timeout: Duration::from_secs(30),
-            call_timeout: Duration::from_secs(300),
-            answer_timeout: Duration::from_secs(600),
+            call_timeout: SharedDuration::new(Duration::from_secs(300)),
+            answer_timeout: SharedDuration::new(Duration::from_secs(600)),
             max_message_bytes: 64 << 20,
             max_depth: 512,
             max_entries: 10_000,
@@ -72,6 +73,29 @@ impl Default for ClientOptions {
 impl fmt::Debug for ClientOptions {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("ClientOptions").finish_non_exhaustive()
+    }
+}
+
+/// A time-out that can be changed while connections use it. Clones share it.
+#[derive(Debug, Clone)]
+pub struct SharedDuration(Arc<AtomicU64>);
+
+impl SharedDuration {
+    /// One that is shared with no other yet.
+    pub fn new(duration: Duration) -> Self {
+        let shared = Self(Arc::default());
+        shared.set(duration);
+        shared
+    }
+
+    /// What it is now.
+    pub fn get(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Ordering::Relaxed))
+    }
+
+    /// Changes it for the waits that begin from now on.
+    pub fn set(&self, duration: Duration) {
+        self.0.store(duration.as_nanos().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
     }
 }
 

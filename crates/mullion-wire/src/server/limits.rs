@@ -17,6 +17,10 @@ pub struct Limits {
     pub nesting: usize,
     /// One caller's requests in flight, and so the length of a batch.
     pub calls_per_caller: usize,
+    /// The replies that one caller has not read yet. Past it, its requests are refused and its stalled replies dropped.
+    pub unsent_bytes_per_caller: usize,
+    /// The connections that are open at once. At the limit the idle ones are closed, and new ones wait.
+    pub connections: usize,
     /// The notification streams that are open at once.
     pub streams: usize,
     /// One caller's share of [`Self::streams`].
@@ -37,6 +41,8 @@ pub struct Limits {
     pub header_timeout: Duration,
     /// How long a request's body may take to arrive.
     pub body_timeout: Duration,
+    /// How long a client may leave a reply unread.
+    pub send_timeout: Duration,
     /// How often a quiet event stream carries a comment.
     pub keep_alive: Duration,
     /// How long calls in flight may go on once the server is stopping.
@@ -44,6 +50,17 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Lowers the limits on connections, calls and streams, so that one caller cannot take all of a process's `open_files`.
+    pub fn fit_to_open_files(&mut self, open_files: usize) {
+        // The rest are for the store, children's pipes, and a connection to an upstream for each call.
+        let for_clients = open_files.saturating_sub((open_files / 4).min(4096) + 64).max(open_files / 2);
+        let lower = |limit: &mut usize, to: usize| *limit = to.min(*limit).max(1);
+        lower(&mut self.connections, for_clients);
+        lower(&mut self.calls_per_caller, open_files / 4);
+        lower(&mut self.streams, for_clients / 8 * 7);
+        lower(&mut self.streams_per_caller, (for_clients / 4 * 3).saturating_sub(self.calls_per_caller));
+    }
+
     /// Refuses JSON that did not come over the wire as a message would be: for its size, its nesting or a key twice.
     pub fn check(&self, json: &RawValue) -> Result<(), RpcError> {
         let refusal = |why| RpcError::new(RpcError::INVALID_REQUEST, why);
@@ -61,6 +78,8 @@ impl Default for Limits {
             message_bytes: 32 << 20,
             nesting: 128,
             calls_per_caller: 1024,
+            unsent_bytes_per_caller: 128 << 20,
+            connections: 131_072,
             streams: 65_536,
             streams_per_caller: 16_384,
             subscription_bytes: 256 << 10,
@@ -72,6 +91,7 @@ impl Default for Limits {
             // Above the minute for which load balancers commonly keep an idle connection.
             header_timeout: Duration::from_secs(75),
             body_timeout: Duration::from_secs(60),
+            send_timeout: Duration::from_secs(30),
             keep_alive: Duration::from_secs(15),
             drain_timeout: Duration::from_secs(10),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::concurrency::ConcurrencyLimit;
+use super::concurrency::{CallerKey, ConcurrencyLimit};
 use super::limits::Limits;
 use super::sealed::sealer::{ReplicaUrl, Sealer};
 use super::service::Service;
@@ -43,7 +43,7 @@ pub(crate) struct ServerState<S: Service> {
     pub sealer: Sealer,
     pub sessions: SessionCache,
     pub questions: PendingQuestions<S::Caller>,
-    pub calls: ConcurrencyLimit,
+    pub calls: Arc<ConcurrencyLimit>,
     pub streams: ConcurrencyLimit,
 }
 
@@ -57,10 +57,17 @@ impl<S: Service> Server<S> {
             sealer: Sealer::new(options.secret.as_deref(), options.replica_url()),
             sessions: SessionCache::new(limits),
             questions: PendingQuestions::new(),
-            calls: ConcurrencyLimit::new("calls in flight", limits.calls_per_caller, None),
+            calls: ConcurrencyLimit::new("calls in flight", limits.calls_per_caller, None).into(),
             streams: ConcurrencyLimit::new("open streams", limits.streams_per_caller, Some(limits.streams)),
             limits: options.limits,
         }))
+    }
+}
+
+impl<S: Service> ServerState<S> {
+    /// Whether `caller` has left more of its replies unread than it may.
+    pub fn is_backlogged(&self, caller: CallerKey) -> bool {
+        self.calls.unsent_bytes(caller) > self.limits.unsent_bytes_per_caller
     }
 }
 

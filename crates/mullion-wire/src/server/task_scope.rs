@@ -36,6 +36,12 @@ impl TaskScope {
         self.closing.child_token().cancelled_owned()
     }
 
+    /// A token that is cancelled at that moment, if not before.
+    #[cfg(feature = "http")]
+    pub fn closing_token(&self) -> CancellationToken {
+        self.closing.child_token()
+    }
+
     /// Ends the streams, lets the rest finish within `limit`, and drops what is left.
     pub async fn drain(&self, limit: Duration) {
         self.closing.cancel();

@@ -1,5 +1,6 @@
 //! One app's guards, fitted to its actions.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -81,12 +82,11 @@ impl AppGuards {
             return app.clone();
         }
         positions.sort_unstable();
-        self.narrowed.get(&positions).unwrap_or_else(|| {
+        let Ok(narrowed) = self.narrowed.get_or_insert_with::<_, Infallible>(&positions, || {
             let guards: Vec<_> = positions.iter().filter_map(|position| self.guards.get(*position)).collect();
-            let narrowed = Arc::new(app.shown_as(|action| narrow(action, &guards)));
-            self.narrowed.insert(positions, narrowed.clone());
-            narrowed
-        })
+            Ok(Arc::new(app.shown_as(|action| narrow(action, &guards))))
+        });
+        narrowed
     }
 
     /// What works, but may not be meant: withheld actions, arguments that look like guarded ones, and odd conditions.

@@ -1,12 +1,13 @@
 //! One app in the catalogue: what is declared, what its providers offer and what the store adds, put together.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use mullion_access::{Authority, Binding, Consent, Manifest, Reach, Tenant, Tenants};
 
 use super::compile::CompiledApp;
 use super::pin::{Pin, PinDiff};
+use crate::provider::Provider;
 use crate::settings::App;
 
 #[derive(Clone)]
@@ -20,6 +21,12 @@ pub(crate) struct AppRecord {
     pub served_tenants: Option<BTreeSet<Tenant>>,
     /// The settings' restrictions on it that can never take effect.
     pub ineffective: Vec<String>,
+    /// Whether it has failed because a provider does not start.
+    pub has_failed_provider: bool,
+    /// Why the providers of the latest settings do not start, while those of earlier ones serve in their place.
+    pub failed_edit: Option<String>,
+    /// The providers of earlier settings. They live until their calls and tasks have ended.
+    pub replaced: Vec<Weak<dyn Provider>>,
 }
 
 #[derive(Clone)]
@@ -84,8 +91,22 @@ pub(crate) enum Enablement {
 
 impl AppRecord {
     pub(super) fn new(app: Arc<App>, stored: StoredApp) -> Self {
-        let (served_tenants, ineffective) = (app.served_tenants(), Vec::new());
-        Self { app, readiness: Readiness::NotStarted, compiled: None, stored, served_tenants, ineffective }
+        Self {
+            served_tenants: app.served_tenants(),
+            app,
+            readiness: Readiness::NotStarted,
+            compiled: None,
+            stored,
+            ineffective: Vec::new(),
+            has_failed_provider: false,
+            failed_edit: None,
+            replaced: Vec::new(),
+        }
+    }
+
+    /// Whether it offers nothing only for want of a provider that runs. What fails its manifest or pin is withheld.
+    pub fn is_unavailable(&self) -> bool {
+        self.has_failed_provider || self.readiness.is_starting()
     }
 
     /// Serves what the providers offer, unless it differs from the pin.
@@ -120,6 +141,13 @@ impl AppRecord {
                 Arc::new(Manifest::derived(declared.slug.clone(), tools, &declared.roles_by_name, trusted))
             }
         };
+        self.with_manifest(manifest)
+    }
+
+    pub fn with_manifest(
+        &self,
+        manifest: Arc<Manifest>,
+    ) -> Result<mullion_access::App, mullion_access::PairingError> {
         mullion_access::App::new(manifest, self.bindings().cloned(), self.tenants())
     }
 

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mullion_access::{Binding, Slug, Tenant};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::record::{AppRecord, Enablement, Readiness};
 use super::snapshot::Snapshot;
 
 /// An app's state and health.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AppStatus {
     /// Its name.
@@ -38,6 +38,10 @@ pub struct AppStatus {
     pub ineffective: Vec<String>,
     /// What its manifest asks for that nobody has agreed to.
     pub needs_consent: Vec<String>,
+    /// Why it does not start as it was last edited. Until it does, it is served as it ran before.
+    pub failed_edit: Option<String>,
+    /// How often its providers have been started again after a failure.
+    pub restarts: u64,
     /// Its providers' most recent failure, even if they have recovered.
     pub last_error: Option<String>,
     /// The last lines that its processes wrote to standard error.
@@ -45,7 +49,7 @@ pub struct AppStatus {
 }
 
 /// One action of an app.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ActionStatus {
     /// Its local name, which rules match.
@@ -57,12 +61,14 @@ pub struct ActionStatus {
 }
 
 /// Whether an app is served.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AppState {
     /// It is served.
     Ready,
+    /// Its tools are listed, but their calls cannot run just now.
+    Down,
     /// It is enabled, but this process was not asked to start it.
     Enabled,
     /// Its providers have not yet said what they offer.
@@ -79,10 +85,28 @@ pub enum AppState {
     NotServed,
 }
 
+impl AppStatus {
+    /// Whether an administrator should look at it: it is down anywhere, has failed, waits for consent, or has
+    /// not taken an edit.
+    pub fn needs_attention(&self) -> bool {
+        let is_amiss =
+            |state: &AppState| matches!(state, AppState::Down | AppState::Failed | AppState::NeedsConsent);
+        is_amiss(&self.state) || self.tenants.values().any(is_amiss) || self.failed_edit.is_some()
+    }
+}
+
+impl AppState {
+    /// Whether the app's tools are known and listed.
+    pub fn has_tools(self) -> bool {
+        matches!(self, Self::Ready | Self::Down)
+    }
+}
+
 impl std::fmt::Display for AppState {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.pad(match self {
             Self::Ready => "ready",
+            Self::Down => "down",
             Self::Enabled => "enabled",
             Self::Starting => "starting",
             Self::Failed => "failed",
@@ -103,7 +127,7 @@ impl Snapshot {
     }
 
     pub(crate) fn status(&self, record: &AppRecord, tenant: Option<&Tenant>) -> AppStatus {
-        let (app, state) = (&record.app, state_of(record, tenant));
+        let (app, state) = (&record.app, record.state(tenant));
         let tools =
             self.policy.app(app.slug()).map(|app| app.manifest().tools.as_slice()).unwrap_or_default();
         let actions = record.readiness.ready().into_iter().flat_map(|compiled| {
@@ -113,12 +137,13 @@ impl Snapshot {
                 role: tool.role.clone(),
             })
         });
-        let others = record.tenants_with_installs().filter(|_| tenant.is_none());
-        let others = others.map(|other| (other.clone(), state_of(record, Some(other))));
         let bindings = record.bindings();
         // A process's output can hold any tenant's data.
         let health: Vec<_> =
             app.providers.iter().filter(|_| tenant.is_none()).map(|it| it.health()).collect();
+        let with_instances = health.iter().flat_map(|it| &it.tenants).filter(|it| record.serves(it));
+        let others = record.tenants_with_installs().filter(|_| tenant.is_none()).chain(with_instances);
+        let others = others.map(|other| (other.clone(), record.state(Some(other))));
         AppStatus {
             slug: app.slug().clone(),
             description: app.declared.description.clone().or_else(|| app.manifest()?.description.clone()),
@@ -138,21 +163,28 @@ impl Snapshot {
             failures: record.readiness.failures().to_vec(),
             warnings: record.compiled.as_ref().map(|compiled| compiled.warnings.clone()).unwrap_or_default(),
             needs_consent: record.lacking_consent(tenant).iter().map(ToString::to_string).collect(),
+            failed_edit: record.failed_edit.clone().filter(|_| tenant.is_none()),
+            restarts: health.iter().map(|health| health.restarts).sum(),
             last_error: health.iter().find_map(|health| health.last_error.clone()),
             stderr: health.into_iter().flat_map(|health| health.stderr).collect(),
         }
     }
 }
 
-fn state_of(record: &AppRecord, tenant: Option<&Tenant>) -> AppState {
-    match (record.enablement(tenant), &record.readiness) {
-        (Enablement::Disabled, _) => AppState::Disabled,
-        (Enablement::NotInstalled, _) => AppState::NotInstalled,
-        (Enablement::NotServed, _) => AppState::NotServed,
-        (Enablement::NeedsConsent, _) => AppState::NeedsConsent,
-        (Enablement::On, Readiness::NotStarted) => AppState::Enabled,
-        (Enablement::On, Readiness::Starting) => AppState::Starting,
-        (Enablement::On, Readiness::Failed(_)) => AppState::Failed,
-        (Enablement::On, Readiness::Ready(_)) => AppState::Ready,
+impl AppRecord {
+    /// Its state in `tenant` or, with `None`, as a whole.
+    pub fn state(&self, tenant: Option<&Tenant>) -> AppState {
+        let is_down = || self.app.providers.iter().any(|provider| provider.is_down(tenant));
+        match (self.enablement(tenant), &self.readiness) {
+            (Enablement::Disabled, _) => AppState::Disabled,
+            (Enablement::NotInstalled, _) => AppState::NotInstalled,
+            (Enablement::NotServed, _) => AppState::NotServed,
+            (Enablement::NeedsConsent, _) => AppState::NeedsConsent,
+            (Enablement::On, Readiness::NotStarted) => AppState::Enabled,
+            (Enablement::On, Readiness::Starting) => AppState::Starting,
+            (Enablement::On, Readiness::Failed(_)) => AppState::Failed,
+            (Enablement::On, Readiness::Ready(_)) if is_down() => AppState::Down,
+            (Enablement::On, Readiness::Ready(_)) => AppState::Ready,
+        }
     }
 }

@@ -320,7 +320,7 @@ impl AccessContext {
         })
     }
 
-    fn filter_refusal(&self, tags: &[String]) -> Option<Verdict<'static>> {
+    pub(super) fn filter_refusal(&self, tags: &[String]) -> Option<Verdict<'static>> {
         if !self.snapshot.host.filter.admits(tags) {
             return Some(Verdict::Filtered { by_request: false });
         }

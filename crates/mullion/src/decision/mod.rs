@@ -4,6 +4,7 @@ mod context;
 pub(crate) mod explain;
 mod result_limit;
 mod target;
+mod unavailable;
 mod verdict;
 
 pub(crate) use context::{AccessContext, Requester, ViewOptions};

@@ -126,6 +126,17 @@ impl Endpoint {
         self.runtime.store.as_ref()
     }
 
+    /// Applies now what other processes have committed to the store, as it does by itself a moment later.
+    #[cfg(feature = "store")]
+    pub async fn catch_up(&self) -> Result<(), mullion_store::Error> {
+        self.runtime.catch_up().await.map(drop)
+    }
+
+    /// Whether the state is known to be current. While it is not, requests are refused.
+    pub fn holds_lease(&self) -> bool {
+        self.runtime.lease.is_held()
+    }
+
     /// How many calls have not reached the audit log, because the store was too slow or failed.
     #[cfg(feature = "store")]
     pub fn lost_audit_records(&self) -> u64 {

@@ -107,7 +107,7 @@ fn begin(access: &AccessContext, route: &Route, request: &mut Request) -> Option
     Some(CallRecord {
         caller: access.caller().clone(),
         method,
-        app: route.target.as_ref().and_then(|target| target.app.slug.clone()),
+        app: route.app().cloned(),
         name: name.to_owned(),
         is_known_name,
         reason: if is_audited { route.decision.reason().to_owned() } else { String::new() },

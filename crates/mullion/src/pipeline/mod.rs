@@ -10,6 +10,7 @@ mod provider;
 mod quota;
 mod region;
 pub(crate) mod rehearsal;
+mod replaced_instance;
 pub(crate) mod resolve;
 #[cfg(feature = "results")]
 pub(crate) mod result_limit;
@@ -47,6 +48,7 @@ async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
     #[cfg(feature = "results")]
     result_limit::apply(invocation, &mut reply).await;
     late_instructions::append(invocation, &mut reply).await;
+    replaced_instance::announce(invocation, &mut reply);
     Ok(reply)
 }
 

@@ -1,6 +1,7 @@
 //! The one place where a request reaches a provider.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Weak};
 
 use futures_util::FutureExt;
 use mullion_wire::{Method, Reference, Reply, Request, RpcError};
@@ -8,7 +9,9 @@ use mullion_wire::{Method, Reference, Reply, Request, RpcError};
 use super::invocation::Invocation;
 use super::resolve::task;
 use super::stop::Stop;
+use crate::grant::Grant;
 use crate::observer::Ending;
+use crate::provider::Provider;
 
 pub(super) async fn serve(invocation: &mut Invocation) -> Result<Reply, Stop> {
     let Invocation { grant, provider, request, peer, .. } = invocation;
@@ -21,6 +24,11 @@ pub(super) async fn serve(invocation: &mut Invocation) -> Result<Reply, Stop> {
     {
         grant.target.local_name().clone_into(name);
     }
+    if (request.resume.state.is_some() || matches!(request.method, Method::Task { .. }))
+        && let Some(replaced) = continuing(grant, &request)
+    {
+        *provider = replaced;
+    }
     let serving = async { provider.serve(grant.permit(), request, peer.clone()).await };
     let served = AssertUnwindSafe(serving).catch_unwind().await;
     let mut reply = served
@@ -30,6 +38,12 @@ pub(super) async fn serve(invocation: &mut Invocation) -> Result<Reply, Stop> {
         task.id = task::qualify(grant.target.app.catalog.flat_name(action), &task.id);
     }
     Ok(reply)
+}
+
+/// The provider from before an edit that still has the call or task of `request`.
+fn continuing(grant: &Grant, request: &Request) -> Option<Arc<dyn Provider>> {
+    let record = grant.access.snapshot.apps.get(grant.target.app.slug.as_ref()?)?;
+    record.replaced.iter().filter_map(Weak::upgrade).find(|it| it.continues(grant.access.caller(), request))
 }
 
 fn take(request: &mut Request) -> Request {

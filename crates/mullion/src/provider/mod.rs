@@ -3,17 +3,19 @@
 mod offer;
 mod permit;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use futures_util::future::BoxFuture;
 pub use futures_util::stream::BoxStream;
-use mullion_access::{Principal, Reach};
+use mullion_access::{Principal, Reach, Tenant};
 pub use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError};
 
 pub(crate) use self::offer::AuthoredActions;
 pub use self::offer::{ContentKind, Offer, ToolSelection};
 pub(crate) use self::permit::Authorization;
 pub use self::permit::Permit;
+use crate::caller::Caller;
 
 /// Implements some or all of an app. Names are local: the endpoint adds and removes the slug.
 pub trait Provider: Send + Sync + 'static {
@@ -61,12 +63,33 @@ pub trait Provider: Send + Sync + 'static {
         Box::pin(async { Ok(()) })
     }
 
+    /// Ends what it runs for `tenant` alone, for which its app has been uninstalled.
+    fn release(&self, _tenant: &Tenant) {}
+
+    /// Whether the calls of `tenant`, or with `None` those of the app as a whole, cannot run just now.
+    /// It must answer at once, from what is already known.
+    fn is_down(&self, _tenant: Option<&Tenant>) -> bool {
+        false
+    }
+
     /// What an administrator should know of its condition.
     fn health(&self) -> Health {
         Health::default()
     }
 
-    /// Releases what the provider holds. It is called when the app is removed or switched off for everyone, and at
+    /// Whether `request` is a later round of a call that waits in this provider, or is about one of its tasks.
+    /// A provider that has been replaced is still sent those.
+    fn continues(&self, _caller: &Caller, _request: &Request) -> bool {
+        false
+    }
+
+    /// Lets its calls in flight end, and then [stops](Self::stop). It is called once new settings have removed it, or
+    /// once the provider that replaces it has made an offer.
+    fn retire(&self) -> BoxFuture<'_, ()> {
+        self.stop()
+    }
+
+    /// Releases what the provider holds. It is called when the app is switched off for everyone, and at
     /// shutdown. If the app is switched on again, [`start`](Self::start) follows.
     fn stop(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
@@ -99,4 +122,8 @@ pub struct Health {
     pub last_error: Option<String>,
     /// The last lines that its process wrote to standard error.
     pub stderr: Vec<String>,
+    /// How often it has been started again after a failure.
+    pub restarts: u64,
+    /// The tenants for which it runs something of their own, and which may so differ in whether it [is down](Provider::is_down).
+    pub tenants: BTreeSet<Tenant>,
 }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -27,6 +28,7 @@ pub(crate) trait Authorization: Any + Send + Sync {
     fn name(&self) -> &str;
     fn reason(&self) -> &str;
     fn still_holds(&self) -> bool;
+    fn note_instance(&self, instance: NonZeroU64);
     fn predecessor_removed_at(&self) -> Option<SystemTime>;
     #[cfg(feature = "store")]
     fn tree(self: Arc<Self>, name: &str) -> Result<Tree, TreeError>;
@@ -63,6 +65,12 @@ impl Permit {
     /// Whether the same request would be allowed now. Work that runs for long can ask, and stop.
     pub fn still_holds(&self) -> bool {
         self.0.still_holds()
+    }
+
+    /// Says which process or session has answered. If its number is higher than at the caller's last call of the
+    /// app, the result tells the caller that the state of the earlier one is gone.
+    pub fn note_instance(&self, instance: NonZeroU64) {
+        self.0.note_instance(instance);
     }
 
     /// When an earlier user with the caller's id was removed. What is kept from before then is another person's.

@@ -70,6 +70,7 @@ impl CallRecord {
             (Ending::Done, _) => (Verdict::Allowed, self.reason),
             (Ending::AskedForInput, _) => (Verdict::Allowed, and("it asked for input, and got no answer")),
             (Ending::Cancelled, _) => (Verdict::Failed, and("the call was cancelled")),
+            (Ending::Unavailable, _) => (Verdict::Failed, and("the app is down")),
             (Ending::Invalid, _) => (Verdict::Failed, and("the arguments are invalid")),
             (Ending::Failed, None) if self.method == "tools/call" => {
                 (Verdict::Failed, and("the tool failed"))

@@ -1,5 +1,8 @@
 //! The cache of rendered tool lists. Callers who have the same actions of an app share its fragment.
+//!
+//! Of many who lack the same entry at once, one makes it and the others wait.
 
+use std::convert::Infallible;
 use std::hash::{BuildHasher, Hash, RandomState};
 #[cfg(feature = "tokens")]
 use std::sync::Arc;
@@ -62,22 +65,19 @@ impl Default for ListCache {
 impl ListCache {
     pub fn get(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Fragment {
         let key = Key { app: compiled.id, actions, view };
-        self.rendered.get(&key).unwrap_or_else(|| {
-            let fragment = render(compiled, &key);
-            self.rendered.insert(key, fragment.clone());
-            fragment
-        })
+        let Ok(fragment) =
+            self.rendered.get_or_insert_with::<_, Infallible>(&key, || Ok(render(compiled, &key)));
+        fragment
     }
 
     /// The digest of what [`get`](Self::get) gives, unless that is empty.
     pub fn digest(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Option<u64> {
         let key = Key { app: compiled.id, actions, view };
-        self.digests.get(&key).unwrap_or_else(|| {
+        let Ok(digest) = self.digests.get_or_insert_with::<_, Infallible>(&key, || {
             let fragment = self.rendered.peek(&key).unwrap_or_else(|| render(compiled, &key));
-            let digest = (!fragment.is_empty()).then(|| self.hash(fragment));
-            self.digests.insert(key, digest);
-            digest
-        })
+            Ok((!fragment.is_empty()).then(|| self.hash(fragment)))
+        });
+        digest
     }
 
     pub fn hash(&self, value: impl Hash) -> u64 {
@@ -93,11 +93,9 @@ impl ListCache {
         view: View,
     ) -> Arc<[mullion_surface::Choice]> {
         let key = Key { app: compiled.id, actions, view };
-        self.costs.get(&key).unwrap_or_else(|| {
-            let choices: Arc<[_]> = compiled.catalog.choices(&key.actions, &key.view).into();
-            self.costs.insert(key, choices.clone());
-            choices
-        })
+        let count = || Ok(compiled.catalog.choices(&key.actions, &key.view).into());
+        let Ok(choices) = self.costs.get_or_insert_with::<_, Infallible>(&key, count);
+        choices
     }
 }
 

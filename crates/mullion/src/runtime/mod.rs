@@ -6,6 +6,7 @@ mod content_cache;
 pub(crate) mod embedding;
 #[cfg(feature = "results")]
 pub(crate) mod kept_results;
+mod last_instances;
 pub(crate) mod lease;
 pub(crate) mod list_cache;
 mod missed_instructions;
@@ -23,6 +24,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use self::content_cache::ContentCache;
+use self::last_instances::LastInstances;
 use self::lease::Lease;
 use self::list_cache::ListCache;
 use self::missed_instructions::MissedInstructions;
@@ -42,6 +44,7 @@ pub(crate) struct Runtime {
     pub missed_instructions: MissedInstructions,
     #[cfg(feature = "results")]
     pub results: kept_results::KeptResults,
+    pub last_instances: LastInstances,
     pub suspended: SuspendedCalls,
     pub workflows: WorkflowStates,
     pub lease: Lease,

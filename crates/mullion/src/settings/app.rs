@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mullion_access::{Binding, Manifest, Pattern, Principal, READER, Slug, Tenant, Tenants};
 use mullion_surface::Options;
 
-use crate::provider::{IntoProvider, Provider};
+use crate::provider::{IntoProvider, Provider, ToolSelection};
 use crate::quota::Quota;
 
 /// An app: a manifest, the providers that implement it, and who holds its roles.
@@ -37,6 +37,7 @@ pub(crate) struct Declaration {
     pub tags: Vec<String>,
     pub options: Option<Options>,
     pub validate: bool,
+    pub selection: ToolSelection,
 }
 
 impl App {
@@ -59,6 +60,7 @@ impl App {
             tags: Vec::new(),
             options: None,
             validate: true,
+            selection: ToolSelection::default(),
         };
         let (providers, bindings, quota, caller_quota) = Default::default();
         Self {
@@ -128,6 +130,12 @@ impl App {
     /// Adds tags to each of its actions.
     pub fn tags(mut self, tags: impl IntoIterator<Item: Into<String>>) -> Self {
         self.declared.tags.extend(tags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Serves only these of the tool definitions that its providers offer.
+    pub fn select(mut self, selection: ToolSelection) -> Self {
+        self.declared.selection = selection;
         self
     }
 
@@ -206,6 +214,26 @@ impl App {
     pub fn result_limit(mut self, tokens: usize) -> Self {
         self.result_limit = Some(tokens);
         self
+    }
+
+    /// This app with the providers of its `earlier` version. They may reach other data, so they serve only the
+    /// tenants and bindings that both versions have.
+    pub(crate) fn served_by(&self, earlier: &Self) -> Self {
+        let within = |ours: &Self, theirs: &Self| {
+            let gives = |other: &Binding, it: &Binding| {
+                other.who == it.who && (other.role == it.role || other.role == Binding::EVERY_ROLE)
+            };
+            let mut bindings = ours.bindings.clone();
+            bindings.retain(|it| theirs.bindings.iter().any(|other| gives(other, it)));
+            bindings
+        };
+        let bindings: BTreeSet<_> = within(self, earlier).into_iter().chain(within(earlier, self)).collect();
+        let tenants = match (self.served_tenants(), earlier.served_tenants()) {
+            (Some(ours), Some(theirs)) => Tenants::Only(&ours & &theirs),
+            (ours, theirs) => ours.or(theirs).map_or(Tenants::All, Tenants::Only),
+        };
+        let (providers, bindings) = (earlier.providers.clone(), bindings.into_iter().collect());
+        Self { providers, bindings, tenants: Some(tenants), ..self.clone() }
     }
 
     /// Adding the same provider again changes nothing.

@@ -2,7 +2,7 @@
 
 use mullion::access::{Binding, Keys, READER, Slug};
 use mullion::closest;
-use mullion::{ActionStatus, AppState, AppStatus};
+use mullion::{ActionStatus, AppStatus};
 use mullion_store::State;
 
 use crate::commands::principals::within;
@@ -15,7 +15,7 @@ pub(super) fn settings(
     apps: &[AppStatus],
 ) -> Vec<String> {
     let mut warnings = Vec::new();
-    for app in apps.iter().filter(|app| app.state == AppState::Ready) {
+    for app in apps.iter().filter(|app| app.state.has_tools()) {
         let slug = &app.slug;
         if app.bindings.is_empty() {
             let help =

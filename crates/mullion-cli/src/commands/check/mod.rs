@@ -130,7 +130,12 @@ async fn review_surfaces(gateway: &Gateway, callers: Vec<Caller>, report: &mut R
 
 impl Report {
     fn error_count(&self) -> usize {
-        self.errors.len() + self.apps.iter().filter(|app| app.status.state == AppState::Failed).count()
+        self.errors.len()
+            + self
+                .apps
+                .iter()
+                .filter(|app| matches!(app.status.state, AppState::Failed | AppState::Down))
+                .count()
     }
 
     fn warning_count(&self) -> usize {

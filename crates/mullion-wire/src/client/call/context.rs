@@ -69,7 +69,7 @@ pub(crate) struct Call<'a> {
 impl<'a> Call<'a> {
     /// Relays an exchange's notices until it is done or has a question for the caller.
     pub async fn wait(self, exchange: &mut Exchange, may_be_asked: bool) -> Result<WaitOutcome, ClientError> {
-        let time_limit = self.connection.options.call_timeout;
+        let time_limit = self.connection.options.call_timeout.get();
         let mut silence = pin!(sleep(time_limit));
         loop {
             let event = tokio::select! {
@@ -120,8 +120,11 @@ impl<'a> Call<'a> {
     ) -> Result<Reply, ClientError> {
         let withdrawn =
             if let SuspendedWork::Awaited(exchange, _) = &work { Some(exchange.withdrawal()) } else { None };
-        let (ticket, mut hold) =
-            self.state.suspended.suspend(self.identity(), work, self.connection.options.answer_timeout)?;
+        let (ticket, mut hold) = self.state.suspended.suspend(
+            self.identity(),
+            work,
+            self.connection.options.answer_timeout.get(),
+        )?;
         hold.withdrawn = withdrawn.unwrap_or_default();
         let state = Some(format!("{SUSPENDED}{ticket}"));
         Ok(Reply::InputRequired(InputRequired { requests, state, rest: Object::default(), hold: Some(hold) }))

@@ -10,13 +10,24 @@ mod task_registry;
 mod tasks;
 mod url_required;
 
+use self::context::CallState;
 use self::context::{Call, SUSPENDED};
 use self::roots::ROOTS;
 use self::stateless::RELAYED;
 use self::suspended::{SuspendedWork, no_such_state};
+use self::task_registry::Lookup;
 use self::url_required::URL_REQUIRED;
 use crate::client::error::ClientError;
-use crate::{Method, Reply};
+use crate::{Method, Reply, Request};
+
+/// Whether `request` resumes a call that is suspended in `state`, or is about a task that `owner` has there.
+pub(crate) fn continues(state: &CallState, request: &Request, owner: &str) -> bool {
+    if let Method::Task { id, .. } = &request.method {
+        return matches!(state.tasks.find(id, owner), Lookup::Own(_));
+    }
+    let ticket = request.resume.state.as_deref().and_then(|state| state.strip_prefix(SUSPENDED));
+    ticket.is_some_and(|ticket| state.suspended.contains(ticket))
+}
 
 // The rarer paths are boxed, to keep the future of an ordinary call small.
 pub(crate) async fn run(call: Call<'_>) -> Result<Reply, ClientError> {

@@ -78,6 +78,10 @@ impl SuspendedCalls {
         resumed.map(|suspended| suspended.work).ok_or_else(no_such_state)
     }
 
+    pub fn contains(&self, ticket: &str) -> bool {
+        self.0.lock().contains_key(ticket)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.lock().is_empty()
     }

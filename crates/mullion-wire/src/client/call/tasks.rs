@@ -130,7 +130,7 @@ async fn add_outcome(
 }
 
 async fn await_outcome(call: Call<'_>, result_request: &mut ResultRequest) -> Result<Json, ClientError> {
-    let time_limit = call.connection.options.call_timeout;
+    let time_limit = call.connection.options.call_timeout.get();
     if result_request.outcome.is_none() {
         result_request.outcome = timeout(time_limit, result_request.exchange.result()).await.ok();
     }

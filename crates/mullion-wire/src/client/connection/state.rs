@@ -1,5 +1,6 @@
 //! What all of a connection's requests share.
 
+use std::num::NonZeroU64;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -94,6 +95,8 @@ pub(crate) struct Connection {
     pub runtime: Handle,
     pub transport: Arc<dyn Transport>,
     revision: Mutex<Revision>,
+    /// See [`Client::instance`](crate::client::Client::instance). 0 stands for none.
+    instance: AtomicU64,
     last_id: AtomicU64,
     received: AtomicU64,
     background: Arc<Semaphore>,
@@ -119,6 +122,7 @@ impl Drop for OwnedConnection {
 impl Connection {
     pub fn open(transport: Arc<dyn Transport>, options: ClientOptions) -> OwnedConnection {
         OwnedConnection(Arc::new(Self {
+            instance: AtomicU64::new(if transport.is_streamable_http() { 0 } else { next_instance() }),
             client_info: to_json(&options.implementation),
             options,
             requests: Mutex::default(),
@@ -149,6 +153,15 @@ impl Connection {
 
     pub fn is_stateless(&self) -> bool {
         !self.revision().has_handshake()
+    }
+
+    pub fn instance(&self) -> Option<NonZeroU64> {
+        NonZeroU64::new(self.instance.load(Ordering::Relaxed))
+    }
+
+    /// Notes that the server has opened a session, which has none of an earlier one's state.
+    pub fn begin_instance(&self) {
+        self.instance.store(next_instance(), Ordering::Relaxed);
     }
 
     /// Never 0, which some servers take for no id.
@@ -212,7 +225,7 @@ impl Connection {
             Ok(result) => writer::result(id, result),
             Err(error) => writer::error(Some(id), error),
         };
-        let time_limit = self.options.call_timeout;
+        let time_limit = self.options.call_timeout.get();
         timeout(time_limit, self.send_one_way(body)).await.unwrap_or(Err(ClientError::TimedOut(time_limit)))
     }
 
@@ -232,4 +245,9 @@ impl Connection {
         self.lists_changed.notify_one();
         self.watchers.notify_all();
     }
+}
+
+fn next_instance() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }

@@ -40,6 +40,14 @@ impl Streamable {
         Self { target, session: Mutex::default(), offered: Mutex::default(), renewal: Default::default() }
     }
 
+    fn take_offered_session(&self, connection: &Connection) {
+        let offered = self.offered.lock().take();
+        if offered.is_some() {
+            connection.begin_instance();
+        }
+        *self.session.lock() = offered;
+    }
+
     async fn post(&self, connection: &Arc<Connection>, outgoing: Outgoing) -> Result<(), ClientError> {
         let Outgoing { id, body, mut kind } = outgoing;
         if id.is_some_and(|id| !connection.requests.lock().mark_sent(id)) {
@@ -67,7 +75,7 @@ impl Streamable {
                 Box::pin(self.renew(connection, handshakes)).await?;
             } else if matches!(kind, MessageKind::Initialized) && status != StatusCode::UNAUTHORIZED {
                 // Some servers answer any notification with an error, and work all the same.
-                *self.session.lock() = self.offered.lock().take();
+                self.take_offered_session(connection);
                 return Ok(());
             } else {
                 return Err(error);
@@ -81,7 +89,7 @@ impl Streamable {
                 }
                 *self.offered.lock() = offered;
             }
-            MessageKind::Initialized => *self.session.lock() = self.offered.lock().take(),
+            MessageKind::Initialized => self.take_offered_session(connection),
             MessageKind::Stateless(_) | MessageKind::Session => {}
         }
         let Some(id) = id else { return Ok(()) };

@@ -25,7 +25,8 @@ pub(crate) async fn listen<S: Service>(
     context: &RequestContext<S>,
     filter: Filter,
 ) -> Result<Response, RpcError> {
-    let _slot = context.state().streams.acquire(context.client.identity())?;
+    let streams = &context.state().streams;
+    let _slot = streams.acquire(streams.key(context.client.identity()))?;
     let mut changes =
         watch(&context.client, &filter, context.peer.revision, context.peer.capabilities()).await?;
     let acknowledgement = begin_notification("notifications/subscriptions/acknowledged", Some(&context.id));
@@ -62,7 +63,8 @@ async fn relay_changes<S: Service>(
     session: &Session,
     notifier: &Notifier,
 ) -> Result<(), RpcError> {
-    let _slot = client.state().streams.acquire(client.identity())?;
+    let streams = &client.state().streams;
+    let _slot = streams.acquire(streams.key(client.identity()))?;
     let revision = session.negotiated.revision;
     let (sender, mut updates) = mpsc::unbounded_channel();
     let uris = session.subscriptions.uris.lock().await;

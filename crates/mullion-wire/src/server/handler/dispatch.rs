@@ -3,13 +3,16 @@
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::time::sleep;
 
 use super::context::{CallerContext, RequestContext};
 use super::{call, changes, tasks};
 use crate::protocol::notice::Notifier;
 use crate::protocol::peer::NoticeSink;
+use crate::server::concurrency::{CallerKey, LARGE_REPLY_BYTES};
 use crate::server::decode::{Job, Operation, method_not_found};
 use crate::server::exchange::{Exchange, Response};
 use crate::server::service::Service;
@@ -17,6 +20,9 @@ use crate::server::session::in_flight::Cancellable;
 use crate::server::session::state::Session;
 use crate::server::state::ServerState;
 use crate::{List, RpcError};
+
+const BACKLOG_POLL: Duration = Duration::from_millis(25);
+const BACKLOG_POLLS: u32 = 40;
 
 /// Starts `job`. If there is a `session`, a notification to it can cancel the job.
 pub(crate) fn start<S: Service>(
@@ -93,15 +99,18 @@ fn failure<S: Service>(context: &RequestContext<S>, mut error: RpcError) -> Resp
 }
 
 async fn run<S: Service>(context: &RequestContext<S>, operation: Operation) -> Result<Response, RpcError> {
-    let ServerState { service, calls, .. } = context.state();
-    let caller = &context.client.caller;
+    let ServerState { service, calls, limits, .. } = context.state();
+    let (caller, key) = (&context.client.caller, calls.key(context.client.identity()));
     // A client at its limit must still be able to tell that the server is alive.
-    let _slot = match operation {
+    let slot = match operation {
         Operation::Ping => None,
-        _ => Some(calls.acquire(context.client.identity())?),
+        _ => Some(calls.acquire(key)?),
     };
+    if slot.as_ref().is_some_and(|slot| slot.unsent_bytes > limits.unsent_bytes_per_caller) {
+        Box::pin(wait_for_backlog(context.state(), key)).await?;
+    }
     // The rarer operations are boxed, which keeps the future of a plain call small.
-    match operation {
+    let mut response = match operation {
         Operation::Call(request) => call::run(context, request).await,
         Operation::List(kind) => Box::pin(list(context, kind)).await,
         Operation::Task(request) => Box::pin(tasks::operate(context, request)).await,
@@ -120,7 +129,25 @@ async fn run<S: Service>(context: &RequestContext<S>, operation: Operation) -> R
             Box::pin(changes::subscribe(&context.client, &session, uri, wanted)).await?;
             Ok(context.results().empty_result())
         }
+    }?;
+    // The other chunks are shared lists, which hold no memory of their own.
+    if response.first.len() >= LARGE_REPLY_BYTES {
+        response.first = calls.until_sent(key, response.first);
     }
+    Ok(response)
+}
+
+/// A client that reads as fast as it can is only slowed down. One that does not read is refused.
+async fn wait_for_backlog<S: Service>(state: &ServerState<S>, caller: CallerKey) -> Result<(), RpcError> {
+    for _ in 0..BACKLOG_POLLS {
+        sleep(BACKLOG_POLL).await;
+        if !state.is_backlogged(caller) {
+            return Ok(());
+        }
+    }
+    let limit = state.limits.unsent_bytes_per_caller;
+    let why = format!("Too many replies are unread: the limit for one caller is {limit} bytes");
+    Err(RpcError::new(RpcError::TOO_BUSY, why))
 }
 
 async fn list<S: Service>(context: &RequestContext<S>, list: List) -> Result<Response, RpcError> {

@@ -19,6 +19,7 @@ use super::route::{NotServed, ReceivedRequest, Route};
 use super::{cors, request_body};
 use crate::RpcError;
 use crate::protocol::headers;
+use crate::server::concurrency::LARGE_REPLY_BYTES;
 use crate::server::handler::context::CallerContext;
 use crate::server::state::Server;
 use crate::server::task_scope::TaskScope;
@@ -77,9 +78,10 @@ impl<S: Authenticate> Endpoint<S> {
         let state = &self.server.0;
         let refused = |refusal: Refusal| Box::new(refusal.into_response());
         let caller = state.service.authenticate(&parts, peer).await.map_err(refused)?;
+        let key = state.calls.key(S::identity(&caller));
         let body = match parts.method {
             Method::POST if header_checks::is_json(&parts.headers) => {
-                request_body::read(body, &state.limits).await?
+                request_body::read(body, &state.limits, || state.calls.acquire(key)).await?
             }
             Method::POST => {
                 return Err(invalid(StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json"));
@@ -134,6 +136,10 @@ impl<S: Authenticate> Endpoint<S> {
         yield_to_ready_requests().await;
         let mut response = respond::with_exchange(exchange, statuses, framing, state.limits.keep_alive).await;
         yield_to_ready_requests().await;
+        // For the listener, which gives a caller with too much unread less time to read.
+        if response.body().size_hint().exact().is_none_or(|bytes| bytes >= LARGE_REPLY_BYTES as u64) {
+            response.extensions_mut().insert(key);
+        }
         if let Some(session_id) = session_id {
             response.headers_mut().insert(headers::SESSION_ID, session_id);
         }

@@ -4,25 +4,38 @@ use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
+use axum::response::Response;
+use futures_util::TryFutureExt;
 use futures_util::future::Either;
 use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tower_service::Service as _;
 
 use super::admission::Authenticate;
+use super::send_timeout::SendTimeout;
 use super::tower::HttpService;
+use crate::server::concurrency::CallerKey;
+use crate::server::task_scope::TaskScope;
 
 /// How long to wait for a descriptor or for memory, when accepting fails for lack of one.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// How long a connection that has sent no request is kept once its place is needed.
+const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(1);
 /// A longer time-out makes no difference, and could overflow the clock.
 const LONGEST_WAIT: Duration = Duration::from_hours(24 * 365);
 
@@ -40,62 +53,114 @@ pub async fn serve<S: Authenticate>(
     let scope = Arc::clone(&mcp.0.scope);
     let _guard = scope.guard();
     let mut shutdown = pin!(shutdown);
+    let mut acceptor = Acceptor {
+        listener,
+        places: Arc::new(Semaphore::new(mcp.0.server.0.limits.connections.min(Semaphore::MAX_PERMITS))),
+        winding_down: scope.closing_token(),
+        scope: &scope,
+    };
     loop {
         tokio::select! {
-            (stream, peer) = accept(&listener) => {
-                scope.spawn(connection(stream, peer, mcp.clone(), fallback.clone()));
-            }
+            accepted = acceptor.next() => scope.spawn(connection(accepted, mcp.clone(), fallback.clone())),
             () = &mut shutdown => break,
         }
     }
-    drop(listener);
+    drop(acceptor);
     mcp.drain().await;
 }
 
-async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
-    let mut reported = false;
-    loop {
-        match listener.accept().await {
-            Ok(accepted) => return accepted,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => {}
-            Err(error) => {
-                if !std::mem::replace(&mut reported, true) {
-                    tracing::warn!(%error, "cannot accept connections for now");
+struct Acceptor<'a> {
+    listener: TcpListener,
+    places: Arc<Semaphore>,
+    /// Has the connections so far close as soon as they are idle.
+    winding_down: CancellationToken,
+    scope: &'a TaskScope,
+}
+
+struct Accepted {
+    stream: TcpStream,
+    peer: SocketAddr,
+    winding_down: CancellationToken,
+    place: Option<OwnedSemaphorePermit>,
+}
+
+impl Acceptor<'_> {
+    async fn next(&mut self) -> Accepted {
+        let (stream, peer) = self.accept().await;
+        if self.places.available_permits() == 0 {
+            self.close_idle_connections();
+        }
+        let place = Arc::clone(&self.places).acquire_owned().await.ok();
+        Accepted { stream, peer, winding_down: self.winding_down.child_token(), place }
+    }
+
+    async fn accept(&mut self) -> (TcpStream, SocketAddr) {
+        let mut reported = false;
+        loop {
+            match self.listener.accept().await {
+                Ok(accepted) => return accepted,
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => {}
+                Err(error) => {
+                    if !std::mem::replace(&mut reported, true) {
+                        tracing::warn!(%error, "cannot accept connections for now");
+                    }
+                    self.close_idle_connections();
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
                 }
-                tokio::time::sleep(ACCEPT_PAUSE).await;
             }
         }
     }
+
+    fn close_idle_connections(&mut self) {
+        std::mem::replace(&mut self.winding_down, self.scope.closing_token()).cancel();
+    }
 }
 
-async fn connection<S: Authenticate>(
-    stream: TcpStream,
-    peer: SocketAddr,
-    mcp: HttpService<S>,
-    fallback: Router,
-) {
+async fn connection<S: Authenticate>(accepted: Accepted, mcp: HttpService<S>, fallback: Router) {
+    let Accepted { stream, peer, winding_down, place: _place } = accepted;
     let _ = stream.set_nodelay(true);
-    let route = service_fn(|mut request: Request<Incoming>| match request.uri().path() {
-        "/mcp" | "/mcp/" => Either::Left(mcp.respond(request, Some(peer.ip()))),
-        _ => {
-            request.extensions_mut().insert(ConnectInfo(peer));
-            Either::Right(Box::pin(fallback.clone().call(request)))
+    let server = &mcp.0.server.0;
+    let (has_request, recipient) = (AtomicBool::new(false), Mutex::new(None::<CallerKey>));
+    let is_backlogged = || recipient.lock().is_some_and(|caller| server.is_backlogged(caller));
+    let stream = SendTimeout::new(stream, server.limits.send_timeout, is_backlogged);
+    let note_recipient = |response: &Response| {
+        if let Some(caller) = response.extensions().get() {
+            *recipient.lock() = Some(*caller);
+        }
+    };
+    let route = service_fn(|mut request: Request<Incoming>| {
+        has_request.store(true, Relaxed);
+        match request.uri().path() {
+            "/mcp" | "/mcp/" => {
+                Either::Left(mcp.respond(request, Some(peer.ip())).inspect_ok(note_recipient))
+            }
+            _ => {
+                request.extensions_mut().insert(ConnectInfo(peer));
+                Either::Right(Box::pin(fallback.clone().call(request)))
+            }
         }
     });
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(mcp.0.server.0.limits.header_timeout.min(LONGEST_WAIT))
+            .header_read_timeout(server.limits.header_timeout.min(LONGEST_WAIT))
             .serve_connection(TokioIo::new(stream), route)
     );
     // A task is cheaper to poll than a token, and a connection is polled several times for each request.
-    let closing = AbortOnDropHandle::new(tokio::spawn(mcp.0.scope.closing()));
+    let closing = AbortOnDropHandle::new(tokio::spawn(winding_down.cancelled_owned()));
     // A connection's errors are caused by its client, so they are not logged.
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        _ = closing => connection.as_mut().graceful_shutdown(),
+        _ = closing => {}
     }
+    // A new connection's first request may be on its way.
+    if !has_request.load(Relaxed)
+        && (timeout(FIRST_REQUEST_WAIT, connection.as_mut()).await.is_ok() || !has_request.load(Relaxed))
+    {
+        return;
+    }
+    connection.as_mut().graceful_shutdown();
     let _ = connection.await;
 }

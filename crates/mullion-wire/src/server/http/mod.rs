@@ -11,4 +11,5 @@ mod request_body;
 mod respond;
 mod response_body;
 mod route;
+mod send_timeout;
 pub(crate) mod tower;

@@ -1,25 +1,46 @@
 //! Reads a request's body within the limits.
 
+use std::pin::pin;
+use std::time::Duration;
+
 use bytes::Bytes;
 use http::StatusCode;
 use http_body::Body;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use super::respond::{ErrorResponse, invalid};
+use super::respond::{ErrorResponse, invalid, refuse};
+use crate::RpcError;
 use crate::server::limits::{Limits, too_large};
+
+const SLOW_AFTER: Duration = Duration::from_secs(1);
 
 enum ReadError {
     TooLarge,
     Broken,
 }
 
-pub(crate) async fn read<B>(mut body: B, limits: &Limits) -> Result<Bytes, ErrorResponse>
+/// A body that is slow to arrive holds what `admit` gives: a place among its caller's requests in flight.
+pub(crate) async fn read<B, Slot>(
+    mut body: B,
+    limits: &Limits,
+    admit: impl FnOnce() -> Result<Slot, RpcError>,
+) -> Result<Bytes, ErrorResponse>
 where
     B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
 {
     let time_limit = limits.body_timeout;
-    match timeout(time_limit, collect(&mut body, limits.message_bytes)).await {
+    let collected = {
+        let mut collecting = pin!(collect(&mut body, limits.message_bytes));
+        match timeout(SLOW_AFTER.min(time_limit), &mut collecting).await {
+            Ok(collected) => Ok(collected),
+            Err(_) => {
+                let _slot = admit().map_err(|error| refuse(StatusCode::TOO_MANY_REQUESTS, None, &error))?;
+                Box::pin(timeout(time_limit.saturating_sub(SLOW_AFTER), collecting)).await
+            }
+        }
+    };
+    match collected {
         Ok(Ok(bytes)) => Ok(bytes),
         Ok(Err(ReadError::TooLarge)) => {
             // Closing on a client that is still sending would reset the connection, and lose the refusal.

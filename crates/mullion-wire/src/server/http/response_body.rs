@@ -11,6 +11,7 @@ use http_body::{Frame, SizeHint};
 use tokio::time::{Sleep, sleep};
 
 use crate::protocol::notice::Interim;
+use crate::server::concurrency::LARGE_REPLY_BYTES;
 use crate::server::exchange::{Exchange, Response, Step};
 
 type NextFrame = Poll<Option<Result<Frame<Bytes>, Infallible>>>;
@@ -70,11 +71,16 @@ impl Framing {
         }
     }
 
-    fn message(self, chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Bytes {
-        let (before, after): (&[u8], &[u8]) = match self {
+    /// What goes before and after a message.
+    fn delimiters(self) -> (&'static [u8], &'static [u8]) {
+        match self {
             Self::Events => (b"event: message\ndata: ", b"\n\n"),
             Self::Json => (b"", b""),
-        };
+        }
+    }
+
+    fn message(self, chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Bytes {
+        let (before, after) = self.delimiters();
         let mut frame = before.to_vec();
         for chunk in chunks {
             frame.extend_from_slice(chunk.as_ref());
@@ -88,6 +94,8 @@ impl Framing {
 pub(crate) struct StreamedBody {
     exchange: Exchange,
     first: Option<Step>,
+    /// What is left of a large response. It is not copied, so that it counts against its caller until it is sent.
+    chunks: vec::IntoIter<Bytes>,
     framing: Framing,
     keep_alive: Duration,
     silence: Pin<Box<Sleep>>,
@@ -95,7 +103,8 @@ pub(crate) struct StreamedBody {
 
 impl StreamedBody {
     pub fn new(first: Step, exchange: Exchange, framing: Framing, keep_alive: Duration) -> Self {
-        Self { exchange, first: Some(first), framing, keep_alive, silence: Box::pin(sleep(keep_alive)) }
+        let (chunks, silence) = (vec::IntoIter::default(), Box::pin(sleep(keep_alive)));
+        Self { exchange, first: Some(first), chunks, framing, keep_alive, silence }
     }
 }
 
@@ -104,9 +113,17 @@ impl http_body::Body for StreamedBody {
     type Error = Infallible;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> NextFrame {
+        if let Some(chunk) = self.chunks.next() {
+            return Poll::Ready(Some(Ok(Frame::data(chunk))));
+        }
         let step = self.first.take().map_or_else(|| self.exchange.poll_next(context), Poll::Ready);
         let data = match step {
             Poll::Ready(Step::End(None)) => return Poll::Ready(None),
+            Poll::Ready(Step::End(Some(response))) if response.first.len() >= LARGE_REPLY_BYTES => {
+                let (before, after) = self.framing.delimiters();
+                self.chunks = response.into_chunks().chain([after.into()]).collect::<Vec<_>>().into_iter();
+                before.into()
+            }
             Poll::Ready(Step::End(Some(response))) => self.framing.message(response.into_chunks()),
             Poll::Ready(Step::Interim(Interim::Message(message))) => self.framing.message([message]),
             Poll::Ready(Step::Interim(Interim::Opened)) => self.framing.keep_alive(),

@@ -8,6 +8,9 @@ use mullion_wire::*;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, broadcast, watch};
 
+/// More than the buffers of a socket take.
+pub const LARGE: usize = 12 << 20;
+
 pub struct Fake {
     name: Implementation,
     pub changes: broadcast::Sender<Change>,
@@ -111,6 +114,10 @@ impl Fake {
                     json!({ "status": "input_required", "inputRequests": { "q": question() } }),
                 );
                 task(&id, json!({ "status": "working" }))
+            }
+            "large" => {
+                peer.notify(Notice::Progress(object(json!({ "progress": 0 }))));
+                text(&"x".repeat(LARGE))
             }
             "panic" => panic!("a secret"),
             _ => return Err(RpcError::new(-7, format!("Unknown tool: {name}")).with_data(&[1])),

@@ -5,6 +5,7 @@ mod envelope;
 mod fake;
 mod handshake;
 mod harness;
+mod load;
 mod replicas;
 mod schema;
 mod stateless;

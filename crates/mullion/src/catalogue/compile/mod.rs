@@ -25,8 +25,11 @@ pub(super) fn app(
     let manifest = declared.and_then(|declared| declared.manifest.as_deref());
     let validation =
         if declared.is_none_or(|it| it.validate) { Validation::Forgiving } else { Validation::Off };
-    let mut parsed: Vec<_> =
-        sources.iter().map(|source| ParsedTools::new(*source, &host.schema_limits, validation)).collect();
+    let selection = declared.map(|declared| declared.selection.clone()).unwrap_or_default();
+    let mut parsed: Vec<_> = sources
+        .iter()
+        .map(|source| ParsedTools::new(*source, &selection, &host.schema_limits, validation))
+        .collect();
     let mut warnings = parsed.iter_mut().flat_map(|each| each.warnings.drain(..)).collect();
     let unselected = parsed.iter_mut().flat_map(|each| each.unselected.drain(..)).collect();
     let mut implemented = match manifest {
@@ -61,7 +64,8 @@ pub(super) fn app(
     };
     compiled.private_content = private.into_iter().map(|(provider, _)| provider.clone()).collect();
     compiled.unselected = unselected;
-    compiled.selections = sources.iter().map(|(_, offer)| offer.selection.clone()).collect();
+    compiled.selections =
+        sources.iter().map(|(_, offer)| offer.selection.clone()).chain([selection]).collect();
     compiled.has_tasks = sources.iter().any(|(_, offer)| offer.tasks);
     compiled.tags = tags;
     Ok(compiled)
@@ -106,7 +110,12 @@ struct ParsedTools {
 }
 
 impl ParsedTools {
-    fn new((provider, offer): Source<'_>, limits: &Limits, validation: Validation) -> Self {
+    fn new(
+        (provider, offer): Source<'_>,
+        selection: &ToolSelection,
+        limits: &Limits,
+        validation: Validation,
+    ) -> Self {
         let implemented =
             |action, workflow_binding| BoundAction { action, workflow_binding, provider: provider.clone() };
         let authored = offer
@@ -121,8 +130,9 @@ impl ParsedTools {
             warnings: Vec::new(),
         };
         for definition in &offer.tools {
-            if offer.selection != ToolSelection::default() && !offer.selection.includes(&name_of(definition))
-            {
+            let leaves_out =
+                |it: &ToolSelection| *it != ToolSelection::default() && !it.includes(&name_of(definition));
+            if leaves_out(selection) || leaves_out(&offer.selection) {
                 parsed.unselected.extend(Action::parse(definition, limits).ok());
                 continue;
             }

@@ -4,17 +4,18 @@ mod provider_handle;
 mod provider_set;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use mullion_access::{Effect, Groups, Operations, Principal, Rule, Rules, Slug};
 use mullion_guard::Guard;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::provider_handle::ChangedApps;
 use self::provider_handle::ProviderHandle;
 use self::provider_set::ProviderSet;
 use super::guards::{AppGuards, FittedGuard};
-use super::record::{AppRecord, Readiness};
+use super::record::{AppRecord, Enablement, Readiness};
 use super::snapshot::Snapshot;
 use super::stored::{Stale, StoredState};
 use super::users::Users;
@@ -36,6 +37,8 @@ pub(crate) struct CatalogueWriter {
     changed_apps: Arc<ChangedApps>,
     /// Where providers that are stopping are waited for.
     tasks: TaskTracker,
+    /// Ends the wait for the calls of providers that were replaced.
+    shutdown: CancellationToken,
     start_scope: StartScope,
     /// `None` is the registry that is served alone.
     sets: BTreeMap<Option<Slug>, ProviderSet>,
@@ -71,6 +74,7 @@ impl CatalogueWriter {
             dropped_users: BTreeSet::new(),
             changed_apps,
             tasks,
+            shutdown: CancellationToken::new(),
             start_scope,
             sets: BTreeMap::new(),
             denies: BTreeMap::new(),
@@ -131,7 +135,7 @@ impl CatalogueWriter {
         });
         for (app, rejection, providers) in apps.chain(alone) {
             let key = app.as_ref().map(|app| app.slug().clone());
-            let mut set = ProviderSet { app, rejection, handles: Vec::new(), compiled: None };
+            let mut set = ProviderSet { app, rejection, handles: Vec::new(), compiled: None, outgoing: None };
             let mut old = old_sets.get_mut(&key);
             if let Some(old) = old.as_mut().filter(|old| same_shape && old.is_like(&set))
                 && old
@@ -142,19 +146,26 @@ impl CatalogueWriter {
             {
                 set.compiled = old.compiled.take();
             }
-            for provider in providers {
-                let kept = old.as_mut().and_then(|old| {
-                    old.handles.extract_if(.., |handle| Arc::ptr_eq(&handle.provider, &provider)).next()
-                });
-                set.handles.push(kept.unwrap_or_else(|| ProviderHandle::new(provider)));
+            match old {
+                Some(old) => set.succeed(old, providers),
+                None => set.handles.extend(providers.into_iter().map(ProviderHandle::new)),
             }
             self.sets.insert(key, set);
         }
         self.stale.apps.extend(old_sets.keys().chain(self.sets.keys()).flatten().cloned());
-        let in_use: BTreeSet<_> =
-            self.sets.values().flat_map(|set| &set.handles).map(|handle| address(&handle.provider)).collect();
-        for mut handle in old_sets.into_values().flat_map(|set| set.handles) {
-            handle.stop(|provider| in_use.contains(&address(provider)), &self.tasks);
+        for set in old_sets.into_values() {
+            self.retire(set.handles);
+            self.retire(set.outgoing.into_iter().flat_map(|outgoing| outgoing.handles));
+        }
+    }
+
+    /// Lets these providers finish their calls and stop, unless another app still has them.
+    fn retire(&self, handles: impl IntoIterator<Item = ProviderHandle>) {
+        for handle in handles {
+            let mut in_use = self.sets.values().flat_map(ProviderSet::all_handles);
+            if !in_use.any(|other| Arc::ptr_eq(&other.provider, &handle.provider)) {
+                handle.retire(self.shutdown.clone(), &self.tasks);
+            }
         }
     }
 
@@ -189,9 +200,13 @@ impl CatalogueWriter {
 
     /// Stops each provider once.
     pub fn stop_all(&mut self) {
+        self.shutdown.cancel();
         let mut stopped = BTreeSet::new();
-        for handle in self.sets.values_mut().flat_map(|set| &mut set.handles) {
-            handle.stop(|provider| !stopped.insert(address(provider)), &self.tasks);
+        for set in self.sets.values_mut() {
+            for handle in set.handles.iter_mut().chain(set.outgoing.iter_mut().flat_map(|it| &mut it.handles))
+            {
+                handle.stop(|provider| !stopped.insert(address(provider)), &self.tasks);
+            }
         }
     }
 
@@ -211,7 +226,14 @@ impl CatalogueWriter {
             }
             set.compiled.take_if(|compiled| compiled.is_starting());
         }
+        let has_offered = set.has_offered();
+        let outgoing = set.outgoing.take_if(|_| has_offered || !is_wanted);
+        if outgoing.is_some() {
+            // An offer may have come since it was compiled.
+            set.compiled = None;
+        }
         self.sets.insert(key.clone(), set);
+        self.retire(outgoing.into_iter().flat_map(|outgoing| outgoing.handles));
     }
 
     /// The next snapshot. This is where the time goes, so it runs off the threads that serve requests.
@@ -275,6 +297,11 @@ impl CatalogueWriter {
         self.switch_providers(&key, is_wanted);
         let (Some(set), snapshot) = (self.sets.get_mut(&key), &mut self.snapshot) else { return };
         record.set_compiled(set.compiled(&snapshot.host));
+        record.has_failed_provider = set.handles.iter().any(ProviderHandle::has_failed);
+        let mut record = set.served_by_outgoing(&record, &snapshot.host).unwrap_or(record);
+        if let Some(before) = &before {
+            follow_change(before, &mut record);
+        }
         match record.for_policy() {
             Ok(app) => snapshot.policy.set_app(app),
             Err(error) => {
@@ -313,6 +340,24 @@ impl CatalogueWriter {
             Arc::make_mut(&mut snapshot.on_demand).insert(slug.clone());
         }
         Arc::make_mut(&mut snapshot.apps).insert(slug, Arc::new(record));
+    }
+}
+
+/// Remembers the providers that were replaced, logs an edit that has failed, and ends what ran for the tenants that
+/// have uninstalled the app.
+fn follow_change(before: &AppRecord, record: &mut AppRecord) {
+    let earlier =
+        before.replaced.iter().filter_map(Weak::upgrade).chain(before.app.providers.iter().cloned());
+    let replaced = earlier.filter(|it| !record.app.providers.iter().any(|own| Arc::ptr_eq(own, it)));
+    record.replaced = replaced.map(|provider| Arc::downgrade(&provider)).collect();
+    if let Some(cause) = record.failed_edit.as_ref().filter(|_| before.failed_edit != record.failed_edit) {
+        tracing::error!(app = %record.app.slug(), cause, "the app does not start as edited, and runs on as it was");
+    }
+    let lacks = |record: &AppRecord, tenant| record.enablement(Some(tenant)) == Enablement::NotInstalled;
+    for tenant in before.tenants_with_installs().chain(record.tenants_with_installs()) {
+        if lacks(record, tenant) && !lacks(before, tenant) {
+            record.app.providers.iter().for_each(|provider| provider.release(tenant));
+        }
     }
 }
 

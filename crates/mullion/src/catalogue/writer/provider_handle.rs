@@ -49,6 +49,14 @@ impl ProviderHandle {
         self.latest.lock().clone()
     }
 
+    pub fn has_offered(&self) -> bool {
+        self.latest().is_some_and(|latest| latest.is_ok())
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.latest().is_some_and(|latest| latest.is_err())
+    }
+
     /// Starts the provider. If it has run before, its last offer stands until it makes a new one.
     pub fn start(&mut self, app: Option<Slug>, changed_apps: Arc<ChangedApps>) {
         let (provider, latest) = (self.provider.clone(), self.latest.clone());
@@ -87,13 +95,29 @@ impl ProviderHandle {
         }
         let (provider, over) =
             (self.provider.clone(), self.stopping.insert(CancellationToken::new()).clone());
-        let mut stopping = Box::pin(async move {
+        begin(tasks, async move {
             let _over = over.drop_guard();
             provider.stop().await;
         });
-        // One that stops at once can start again at once.
-        if (&mut stopping).now_or_never().is_none() {
-            tasks.spawn(stopping);
+    }
+
+    /// Has the provider stop once its calls have ended, or else at `shutdown`.
+    pub fn retire(self, shutdown: CancellationToken, tasks: &TaskTracker) {
+        let provider = self.provider;
+        if self.following.is_some() {
+            begin(tasks, async move {
+                if shutdown.run_until_cancelled(provider.retire()).await.is_none() {
+                    provider.stop().await;
+                }
+            });
         }
+    }
+}
+
+/// Runs `stopping` as far as it goes without waiting, so that a provider which stops at once can start again at once.
+fn begin(tasks: &TaskTracker, stopping: impl Future<Output = ()> + Send + 'static) {
+    let mut stopping = Box::pin(stopping);
+    if (&mut stopping).now_or_never().is_none() {
+        tasks.spawn(stopping);
     }
 }

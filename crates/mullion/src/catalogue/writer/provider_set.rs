@@ -5,8 +5,9 @@ use std::sync::Arc;
 use mullion_access::Slug;
 
 use super::provider_handle::{ChangedApps, ProviderHandle};
-use crate::catalogue::record::Readiness;
+use crate::catalogue::record::{AppRecord, Readiness};
 use crate::catalogue::{compile, ineffective};
+use crate::provider::Provider;
 use crate::settings::{App, HostSettings};
 
 pub(super) struct ProviderSet {
@@ -17,6 +18,14 @@ pub(super) struct ProviderSet {
     pub handles: Vec<ProviderHandle>,
     /// `None` until it is compiled again.
     pub compiled: Option<Readiness>,
+    pub outgoing: Option<Outgoing>,
+}
+
+/// The providers that new settings have replaced. They serve until all of the new ones have made an offer.
+pub(super) struct Outgoing {
+    /// The app as it was with them.
+    app: Arc<App>,
+    pub handles: Vec<ProviderHandle>,
 }
 
 impl ProviderSet {
@@ -24,6 +33,42 @@ impl ProviderSet {
     pub fn is_like(&self, other: &Self) -> bool {
         let declared = |set: &Self| set.app.as_ref().map(|app| app.declared.clone());
         self.rejection == other.rejection && declared(self) == declared(other)
+    }
+
+    pub fn all_handles(&self) -> impl Iterator<Item = &ProviderHandle> {
+        self.handles.iter().chain(self.outgoing.iter().flat_map(|outgoing| &outgoing.handles))
+    }
+
+    pub fn has_offered(&self) -> bool {
+        self.handles.iter().all(ProviderHandle::has_offered)
+    }
+
+    /// Takes over what of `old` is among `providers`, and as outgoing the latest of its providers that worked.
+    pub fn succeed(&mut self, old: &mut Self, providers: Vec<Arc<dyn Provider>>) {
+        let has_worked = old.has_offered() && old.handles.iter().all(ProviderHandle::is_running);
+        for provider in providers {
+            let handles = [Some(&mut old.handles), old.outgoing.as_mut().map(|it| &mut it.handles)];
+            let kept = handles.into_iter().flatten().find_map(|handles| {
+                handles.extract_if(.., |handle| Arc::ptr_eq(&handle.provider, &provider)).next()
+            });
+            self.handles.push(kept.unwrap_or_else(|| ProviderHandle::new(provider)));
+        }
+        let outgoing = match old.app.clone().filter(|_| has_worked) {
+            Some(app) => Some(Outgoing { app, handles: std::mem::take(&mut old.handles) }),
+            None => old.outgoing.take(),
+        };
+        self.outgoing = outgoing.filter(|outgoing| !outgoing.handles.is_empty());
+    }
+
+    /// `record` as its outgoing providers serve it, if what they offer fits its manifest and pin.
+    pub fn served_by_outgoing(&self, record: &AppRecord, host: &HostSettings) -> Option<AppRecord> {
+        let earlier = &self.outgoing.as_ref()?.app;
+        let handle_of = |provider| self.all_handles().find(|handle| Arc::ptr_eq(&handle.provider, provider));
+        let handles: Vec<_> = earlier.providers.iter().map(handle_of).collect::<Option<_>>()?;
+        let mut served = AppRecord::new(record.app.served_by(earlier).into(), record.stored.clone());
+        served.set_compiled(self.compile(&handles, host));
+        served.failed_edit = record.has_failed_provider.then(|| record.readiness.failures().join("; "));
+        served.readiness.ready().is_some().then_some(served)
     }
 
     /// Starts the providers that are not running.
@@ -35,19 +80,19 @@ impl ProviderSet {
     }
 
     pub fn compiled(&mut self, host: &HostSettings) -> Readiness {
-        let compiled = self.compiled.take().unwrap_or_else(|| self.compile(host));
+        let compiled =
+            self.compiled.take().unwrap_or_else(|| self.compile(&Vec::from_iter(&self.handles), host));
         self.compiled.insert(compiled).clone()
     }
 
-    fn compile(&self, host: &HostSettings) -> Readiness {
-        let latest: Vec<_> = self.handles.iter().map(ProviderHandle::latest).collect();
+    fn compile(&self, handles: &[&ProviderHandle], host: &HostSettings) -> Readiness {
+        let latest: Vec<_> = handles.iter().map(|handle| handle.latest()).collect();
         let errors = latest.iter().flatten().filter_map(|offer| (**offer).as_ref().err());
         let causes: Vec<_> = self.rejection.iter().chain(errors).cloned().collect();
         if !causes.is_empty() {
             return Readiness::Failed(causes.into());
         }
-        let sources = self
-            .handles
+        let sources = handles
             .iter()
             .zip(&latest)
             .map(|(handle, offer)| Some((&handle.provider, offer.as_deref()?.as_ref().ok()?)));

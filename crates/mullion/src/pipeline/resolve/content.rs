@@ -41,7 +41,10 @@ async fn prompt(access: &AccessContext, name: &str) -> Route {
         Some((it, prompt)) => {
             route(access, it.owner(&prompt.provider), Item::Prompt(prompt.local.clone()), missing)
         }
-        None => Route::missing("none of the caller's apps has that prompt", missing),
+        None => {
+            Route::if_unavailable(access, name, |ending, why| Stop::error(ending, RpcError::internal(why)))
+                .unwrap_or_else(|| Route::missing("none of the caller's apps has that prompt", missing))
+        }
     }
 }
 

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use mullion_access::Slug;
+use mullion_surface::parse_name;
 use mullion_wire::{Method, Reference, RpcError};
 
+use crate::decision::explain::why_unknown;
 use crate::decision::{AccessContext, Decision, Item, Target};
 use crate::grant::Grant;
 use crate::observer::Ending;
@@ -25,6 +28,8 @@ pub(crate) struct Route {
     pub target: Option<Target>,
     pub decision: Decision,
     next: Result<Destination, Stop>,
+    /// The app that was meant, if it is down and so has no targets.
+    unavailable: Option<Slug>,
 }
 
 pub(crate) struct Destination {
@@ -64,12 +69,36 @@ impl Route {
             .filter(|_| decision.is_allowed())
             .map(|provider| Destination { provider: provider.clone(), via })
             .ok_or_else(unknown);
-        Self { target: Some(target), decision, next }
+        Self { target: Some(target), decision, next, unavailable: None }
     }
 
     /// A request that goes no further.
     pub(super) fn stopped(target: Option<Target>, decision: Decision, stop: Stop) -> Self {
-        Self { target, decision, next: Err(stop) }
+        Self { target, decision, next: Err(stop), unavailable: None }
+    }
+
+    /// The route of a tool or prompt that the caller would have, were its app not down or still starting.
+    pub(super) fn if_unavailable(
+        access: &AccessContext,
+        name: &str,
+        stop: impl FnOnce(Ending, &str) -> Stop,
+    ) -> Option<Self> {
+        let (slug, local) = parse_name(name);
+        let record = access.snapshot.apps.get(slug)?;
+        if !record.is_unavailable() || !access.would_offer(record, local) {
+            return None;
+        }
+        // The cause is left out, since it can quote a process's output.
+        let why = if record.readiness.is_starting() { "it is still starting" } else { "it is down" };
+        let message = format!("`{slug}` is not available: {why}. The call did not run. Try again later.");
+        let decision = Decision::refused(why_unknown(access, name).join("; "));
+        let route = Self::stopped(None, decision, stop(Ending::Unavailable, &message));
+        Some(Self { unavailable: Some(record.app.slug().clone()), ..route })
+    }
+
+    /// The app that the request was for.
+    pub fn app(&self) -> Option<&Slug> {
+        self.target.as_ref().map_or(self.unavailable.as_ref(), |target| target.app.slug.as_ref())
     }
 
     /// A request for something that does not exist.

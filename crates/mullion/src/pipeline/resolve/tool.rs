@@ -109,7 +109,8 @@ fn find<'a>(
 ) -> Result<Found<'a>, Box<Route>> {
     let no_action = || Decision::refused(why_unknown(access, name).join("; "));
     let Some(app) = access.snapshot.app_for(name) else {
-        return Err(Route::stopped(None, no_action(), unknown(name, via)).into());
+        let route = Route::if_unavailable(access, name, Stop::tool_error);
+        return Err(route.unwrap_or_else(|| Route::stopped(None, no_action(), unknown(name, via))).into());
     };
     let catalog = &app.catalog;
     // Under a budget the form is not known without planning the list, so any group's name is taken.
