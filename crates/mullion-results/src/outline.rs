@@ -71,6 +71,7 @@ struct Shape<'a> {
     /// The least and greatest length of the lists, and of the maps.
     lists: Option<(usize, usize)>,
     maps: Option<(usize, usize)>,
+    first_map_key: Option<String>,
     /// The lists' items and the maps' values.
     element: Option<Box<Shape<'a>>>,
 }
@@ -85,6 +86,7 @@ impl<'a> Shape<'a> {
             let holds_containers = || members.values().all(|value| value.get().starts_with(['{', '[']));
             if members.len() > MAX_KEYS || (members.len() > MAX_KEYS_OF_CONTAINERS && holds_containers()) {
                 widen(&mut self.maps, members.len());
+                self.first_map_key = self.first_map_key.take().or_else(|| members.keys().next().cloned());
                 members.into_values().collect()
             } else {
                 self.objects += 1;
@@ -137,8 +139,9 @@ impl<'a> Shape<'a> {
             _ => vec!["string"],
         };
         let plain = strings.into_iter().chain((self.objects > 0).then_some("object"));
-        let containers =
-            [self.lists.map(|sizes| sized("list", sizes)), self.maps.map(|sizes| sized("map", sizes))];
+        let by_key = self.first_map_key.iter().map(|key| format!(" by keys such as {:.50}", to_json(key).get()));
+        let maps = self.maps.map(|sizes| sized("map", sizes) + &by_key.collect::<String>());
+        let containers = [self.lists.map(|sizes| sized("list", sizes)), maps];
         let kinds = containers
             .into_iter()
             .flatten()

@@ -11,6 +11,7 @@ mod load;
 mod peers;
 mod process;
 mod report;
+mod results;
 mod scale;
 mod servers;
 mod stdio;
@@ -26,7 +27,7 @@ use clap::{Parser, ValueEnum};
 #[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
     /// What to measure.
-    #[arg(default_values = ["calls", "lists", "proxies", "guards", "scale", "stdio"])]
+    #[arg(default_values = ["calls", "lists", "proxies", "guards", "results", "scale", "stdio"])]
     parts: Vec<Part>,
     #[command(flatten)]
     pace: load::Pace,
@@ -49,6 +50,7 @@ enum Part {
     Lists,
     Proxies,
     Guards,
+    Results,
     Scale,
     Stdio,
 }
@@ -68,6 +70,7 @@ async fn main() -> Result<()> {
             Part::Lists => field.lists(pace).await?,
             Part::Proxies => field.proxies(pace).await?,
             Part::Guards => guards::run(pace).await?,
+            Part::Results => results::run(pace).await?,
             Part::Scale => scale::run(pace).await?,
             Part::Stdio => stdio::run(binary.as_deref(), pace).await?,
         }

@@ -84,7 +84,7 @@ struct Response<T> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Called {
-    content: [Text; 1],
+    content: Vec<Text>,
     #[serde(default)]
     is_error: bool,
 }
@@ -131,7 +131,8 @@ impl<'a> Worker<'a> {
         };
         let params = format!(r#""name":"{}","arguments":{{{arguments}}}"#, caller.tool);
         let reply = self.request(caller, number, "tools/call", &params).await?;
-        let Called { content: [Text { text }], is_error } = result(&reply, number)?;
+        let Called { content, is_error } = result(&reply, number)?;
+        let Text { text } = content.first().context("the result is empty")?;
         ensure!(!is_error && text.starts_with(&expected), "expected {expected:?}, and got {text:?}");
         Ok(())
     }

@@ -18,6 +18,8 @@ const MAX_PATH_BYTES: usize = 1000;
 const MAX_FILTERS_AND_CALLS: usize = 12;
 const MAX_FIELDS: usize = 100;
 const MAX_KEYS_NAMED: usize = 30;
+/// How deep in lists `fields` looks for objects: the list of what was selected, and a list that was selected.
+const MAX_DEPTH: usize = 2;
 
 /// What `path` selects, as compact JSON: the value itself if the path can name only one, and otherwise a list.
 pub(crate) fn select(json: &str, path: &str, fields: &[String]) -> Result<String, QueryError> {
@@ -67,7 +69,7 @@ fn keep_fields(selection: &str, fields: &[String]) -> Result<String, QueryError>
         return Err(QueryError::TooManyFields(MAX_FIELDS));
     }
     let mut projection = Projection { fields, found: IndexSet::new(), keys: IndexSet::new() };
-    let kept = projection.apply(selection, 2);
+    let kept = projection.apply(selection, MAX_DEPTH);
     // A misspelt field must not look like one that no item has a value for.
     if projection.found.is_empty() && selection != "[]" {
         let keys = projection.keys.into_iter().collect::<Vec<_>>().join(", ");
@@ -86,7 +88,6 @@ struct Projection<'a> {
 }
 
 impl Projection<'_> {
-    /// Goes into lists `depth` deep: the list of what was selected, and a list that was selected.
     fn apply(&mut self, value: &str, depth: usize) -> String {
         if let Some(items) = json::items(value).filter(|_| depth > 0) {
             return json::list(items.iter().map(|item| self.apply(item.get(), depth - 1)));
@@ -94,6 +95,11 @@ impl Projection<'_> {
         let Some(members) = json::members(value) else { return value.to_owned() };
         let kept: IndexMap<_, _> =
             self.fields.iter().filter_map(|field| Some((field.as_str(), member(&members, field)?))).collect();
+        // No path can select keys, so the values of a map are trimmed in place.
+        if kept.is_empty() && depth == MAX_DEPTH && members.values().all(|value| value.get().starts_with('{')) {
+            let trim = |(key, value): (&String, &&RawValue)| format!("{}:{}", to_json(key), self.apply(value.get(), 0));
+            return format!("{{{}}}", members.iter().map(trim).collect::<Vec<_>>().join(","));
+        }
         self.found.extend(kept.keys());
         let room = MAX_KEYS_NAMED.saturating_sub(self.keys.len());
         self.keys.extend(members.into_keys().take(room));

@@ -69,6 +69,12 @@ fn a_path_and_fields_select() {
 }
 
 #[test]
+fn fields_trim_the_values_of_a_map_and_leave_its_keys() {
+    let text = r#"{"packages": {"a": {"version": 1, "size": 9}, "b\"": {"size": 9}}}"#;
+    assert_eq!(select(text, "$.packages", &["version"]).unwrap(), r#"{"a":{"version":1},"b\"":{}}"#);
+}
+
+#[test]
 fn every_digit_stays() {
     let text = r#"[{"id": 1234567890123456789, "n": 18446744073709551616.10}, {"id": 1234567890123456788, "n": 1e999}]"#;
     assert_eq!(select(text, "$[*].n", &[]).unwrap(), "[18446744073709551616.10,1e999]");

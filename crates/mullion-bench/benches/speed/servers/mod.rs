@@ -43,6 +43,9 @@ pub enum Kind {
     /// Mullion with guards.
     #[command(hide = true)]
     Guarded { guards: crate::guards::Guards },
+    /// Mullion with a result limit, and a tool that gives as much JSON as it is asked for.
+    #[command(hide = true)]
+    Limited { limit: usize },
     /// A small app, as an upstream.
     #[command(hide = true)]
     Small {
@@ -62,6 +65,7 @@ impl Kind {
             Self::MullionProxy { upstream } => mullion::proxy(upstream).await,
             Self::World { apps } => crate::world::serve(apps).await,
             Self::Guarded { guards } => crate::guards::serve(guards).await,
+            Self::Limited { limit } => crate::results::serve(limit).await,
             Self::Small { stdio } => mullion::small(stdio).await,
         }
     }
