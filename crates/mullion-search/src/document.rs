@@ -13,6 +13,8 @@ pub struct Document<'a> {
     pub description: &'a str,
     /// Each parameter's name and description.
     pub parameters: Vec<(&'a str, &'a str)>,
+    /// Whether its author advises against it. It then ranks lower, unless the query is its exact name.
+    pub is_deprecated: bool,
 }
 
 impl Document<'_> {

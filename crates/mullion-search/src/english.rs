@@ -1,4 +1,4 @@
-//! Stop words, abbreviations and synonyms, from the tables in `english/`. Other languages pass through.
+//! Words that say little, abbreviations and synonyms, from the tables in `english/`. Other languages pass through.
 
 use std::sync::LazyLock;
 
@@ -9,6 +9,17 @@ use crate::words::{Compounds, words};
 
 static STOP_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("english/stop-words.txt").split_whitespace().collect());
+
+/// Words of politeness, praise and degree, which requests and descriptions of any kind are padded with.
+static FILLER: LazyLock<HashSet<Term>> =
+    LazyLock::new(|| include_str!("english/filler.txt").split_whitespace().map(Term::word).collect());
+
+/// Words that the names of any app's actions may have.
+static GENERIC: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("english/generic.txt").split_whitespace().collect());
+
+/// The weight of a filler word. Any other has 1.
+const FILLER_WEIGHT: f32 = 0.3;
 
 static ABBREVIATIONS: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
     rows(include_str!("english/abbreviations.txt"))
@@ -42,6 +53,15 @@ fn rows(table: &str) -> impl Iterator<Item = (&str, &str)> {
 
 pub(crate) fn is_stop_word(word: &str) -> bool {
     STOP_WORDS.contains(word)
+}
+
+pub(crate) fn is_generic(word: &str) -> bool {
+    GENERIC.contains(word)
+}
+
+/// How much a word says about its text, from 0 to 1.
+pub(crate) fn importance(word: Term) -> f32 {
+    if FILLER.contains(&word) { FILLER_WEIGHT } else { 1.0 }
 }
 
 /// The words of `text`, with abbreviations spelled out.

@@ -12,11 +12,14 @@ use crate::document::Document;
 use crate::embeddings::{Model, ModelError, Passages};
 use crate::english::{is_stop_word, spelled_out};
 use crate::term::Term;
+use crate::words::{Compounds, words};
 
 /// BM25's `k1`: the weighted frequency at which a term gets half its highest score.
 const SATURATION: f32 = 1.5;
 /// BM25's `b`: how much a long field lowers the weight of its words.
 const LENGTH_PENALTY: f32 = 0.6;
+/// The same for a summary, which is long more often because its action does much than because it rambles.
+const SUMMARY_LENGTH_PENALTY: f32 = 0.3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -36,12 +39,13 @@ impl Field {
             Self::Name => (3.0, 3.0),
             Self::App => (1.5, 1.0),
             Self::Title => (1.0, 3.0),
-            Self::Summary => (1.25, 8.0),
+            Self::Summary => (1.5, 8.0),
             Self::Details => (0.5, 30.0),
             Self::ParameterNames => (0.5, 8.0),
             Self::ParameterDescriptions => (0.3, 40.0),
         };
-        weight / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length as f32 / usual_length)
+        let penalty = if self == Self::Summary { SUMMARY_LENGTH_PENALTY } else { LENGTH_PENALTY };
+        weight / (1.0 - penalty + penalty * length as f32 / usual_length)
     }
 
     /// Prefix matches are noisy, so only the short fields that identify an action have them.
@@ -80,6 +84,7 @@ pub struct Index {
     len: usize,
     terms: HashMap<Term, Range<u32>>,
     postings: Box<[Posting]>,
+    pub(crate) deprecated: Box<[usize]>,
     #[cfg(feature = "embeddings")]
     pub(crate) passages: Passages,
 }
@@ -103,6 +108,7 @@ impl Index {
             len: documents.len(),
             terms,
             postings: postings.iter().map(|&(_, posting)| posting).collect(),
+            deprecated: (0..).zip(&documents).filter(|(_, it)| it.is_deprecated).map(|(at, _)| at).collect(),
             #[cfg(feature = "embeddings")]
             passages: Passages::new(&documents),
         }
@@ -173,7 +179,7 @@ impl<'s> DocumentTerms<'s> {
         let Document { app, name, title, parameters, .. } = document;
         let (summary, details) = document.summary_and_details();
         let mut counts = Self { terms: HashMap::default(), stems };
-        counts.add(Field::Name, [*name]);
+        counts.add_name(name);
         counts.add(Field::App, [*app]);
         counts.add(Field::Title, [*title]);
         counts.add(Field::Summary, [summary]);
@@ -182,34 +188,43 @@ impl<'s> DocumentTerms<'s> {
         counts.add(Field::ParameterDescriptions, parameters.iter().map(|&(_, description)| description));
 
         let flat_name = format!("{app}_{name}");
-        let whole_names =
-            [*name, &flat_name].map(|name| [Some(Term::name(name)), Term::normalized_name(name)]);
+        // "Read file" is more likely a request than the name of a deprecated `read_file`.
+        let normalized = |name| Term::normalized_name(name).filter(|_| !document.is_deprecated);
+        let whole_names = [*name, &flat_name].map(|name| [Some(Term::name(name)), normalized(name)]);
         counts
             .terms
             .extend(whole_names.into_iter().flatten().flatten().map(|term| (term, TermFrequency::default())));
         counts
     }
 
-    fn add<'a>(&mut self, field: Field, texts: impl IntoIterator<Item = &'a str>) {
+    fn add_name(&mut self, name: &str) {
+        // `getUser` is indexed whole as well, and is no longer than `get_user` for that.
+        let wholes = words(name, Compounds::KeepWhole).len() - words(name, Compounds::PartsOnly).len();
         let (stop_words, words): (Vec<_>, Vec<_>) =
-            texts.into_iter().flat_map(spelled_out).partition(|word| is_stop_word(word));
-        let weight = field.weight(words.len());
-        let name_share =
-            if field == Field::Name { 1.0 / (words.len() + stop_words.len()) as f32 } else { 0.0 };
+            spelled_out(name).into_iter().partition(|word| is_stop_word(word));
+        let name_share = 1.0 / (words.len() + stop_words.len() - wholes) as f32;
+        self.add_words(Field::Name, words.len().saturating_sub(wholes), words, name_share);
+        // Stop words count in a name, since only they tell `turn_on` from `turn_off`.
+        for word in &stop_words {
+            self.terms.entry(Term::stop_word(word)).or_default().name_share += name_share;
+        }
+    }
+
+    fn add<'a>(&mut self, field: Field, texts: impl IntoIterator<Item = &'a str>) {
+        let words: Vec<_> = texts.into_iter().flat_map(spelled_out).filter(|word| !is_stop_word(word)).collect();
+        self.add_words(field, words.len(), words, 0.0);
+    }
+
+    fn add_words(&mut self, field: Field, length: usize, words: Vec<String>, name_share: f32) {
+        let weight = field.weight(length);
         for word in words {
-            if let Some(prefix) = Term::prefix(&word).filter(|_| field.matches_by_prefix()) {
+            for (prefix, _) in Term::prefixes(&word).take_while(|_| field.matches_by_prefix()) {
                 self.terms.entry(prefix).or_default().frequency += weight;
             }
             let term = *self.stems.entry(word).or_insert_with_key(|word| Term::word(word));
             let count = self.terms.entry(term).or_default();
             count.frequency += weight;
             count.name_share += name_share;
-        }
-        // Stop words count in a name, since only they tell `turn_on` from `turn_off`.
-        if field == Field::Name {
-            for word in &stop_words {
-                self.terms.entry(Term::stop_word(word)).or_default().name_share += name_share;
-            }
         }
     }
 }

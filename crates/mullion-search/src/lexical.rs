@@ -2,10 +2,15 @@
 
 use crate::query::Concept;
 use crate::scopes::{PostingList, Scopes};
+use crate::scores::Scores;
 
 /// The bonus, as a share of its score, of an action whose whole name the query mentions. It puts
 /// `create_issue` ahead of `create_issue_link` for "create an issue".
 const NAME_BONUS: f32 = 0.3;
+/// A document is about a term of this strength, which takes a place in its name, title or summary, or much repeating.
+const SUBJECT_STRENGTH: f32 = 0.38;
+/// With a lower best score, nothing fits the query.
+const FITTING_SCORE: f32 = 0.2;
 
 #[derive(Clone, Copy, Default)]
 struct Score {
@@ -44,13 +49,12 @@ impl Accumulator {
 struct WeightedTerm {
     concept: u32,
     weight: f32,
-    /// The inverse document frequency, among the allowed documents.
+    /// The inverse document frequency among the allowed documents, times the concept's importance.
     idf: f32,
 }
 
 /// Each slot's score: roughly the share of the query that the document accounts for, rare words counting most.
-/// It is zero if the document is hidden or has nothing in common with the query.
-pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Vec<f32> {
+pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Scores {
     let terms: Vec<_> = concepts.iter().flat_map(Concept::terms).map(|(term, _)| term).collect();
     let lists = scopes.look_up(&terms);
     let mut counts = vec![0; terms.len()];
@@ -77,7 +81,28 @@ pub(crate) fn scores(concepts: &[Concept], scopes: &Scopes) -> Vec<f32> {
             *score = accumulator.finish() * scale;
         }
     }
+    let mut scores = Scores { by_slot: scores, fits: false };
+    scores.fits = scores.highest() >= FITTING_SCORE && is_mostly_covered(concepts, &terms, &lists);
     scores
+}
+
+/// Whether most of the query's words are what some document is about. "Send an email" is not, if no action is about
+/// email, however well one of them matches "send".
+fn is_mostly_covered(concepts: &[Concept], terms: &[WeightedTerm], lists: &[PostingList]) -> bool {
+    let mut covered = vec![false; concepts.len()];
+    for list in lists {
+        let term = terms.get(list.term);
+        if let Some(covered @ false) = term.and_then(|term| covered.get_mut(term.concept as usize)) {
+            *covered = list.postings().any(|posting| posting.strength.get() >= SUBJECT_STRENGTH);
+        }
+    }
+    let votes = concepts.iter().zip(covered).filter(|(concept, _)| !concept.is_stop_word);
+    let balance = votes.map(|(concept, is_covered)| match is_covered {
+        true => concept.importance,
+        false if concept.may_be_value || concept.literal.is_none() => 0.0,
+        false => -concept.importance,
+    });
+    balance.sum::<f32>() > 0.0
 }
 
 /// The concepts' terms, given how many documents have each, and the score of a document that matches every concept.
@@ -86,10 +111,11 @@ fn weigh(concepts: &[Concept], counts: Vec<usize>, documents: usize) -> (Vec<Wei
     let (mut terms, mut best_possible, mut counts) = (Vec::new(), 0.0, counts.into_iter().peekable());
     for (number, concept) in (0..u32::MAX).zip(concepts) {
         let literal_count = concept.literal.and(counts.peek().copied());
-        best_possible += literal_count.filter(|_| !concept.is_stop_word).map_or(0.0, idf);
+        best_possible += literal_count.filter(|_| !concept.is_stop_word).map_or(0.0, idf) * concept.importance;
         terms.extend(concept.terms().zip(&mut counts).map(|((_, weight), count)| {
             // A rare synonym of a common word must not score higher than the word.
-            WeightedTerm { concept: number, weight, idf: idf(count.max(literal_count.unwrap_or(0))) }
+            let idf = idf(count.max(literal_count.unwrap_or(0))) * concept.importance;
+            WeightedTerm { concept: number, weight, idf }
         }));
     }
     (terms, best_possible)

@@ -14,7 +14,7 @@
 //! ]);
 //! let allowed = FixedBitSet::from_iter([0, 1]);
 //!
-//! let hits = search(&Query::new("give the customer their money back")?, &[(&billing, &allowed)], 5);
+//! let hits = search(&Query::new("give the customer their money back")?, &[(&billing, &allowed)], 5).hits;
 //! assert_eq!(hits, [Hit { scope: 0, document: 1 }]);
 //! # Ok::<(), mullion_search::QueryTooLong>(())
 //! ```
@@ -30,9 +30,11 @@ mod lexical;
 mod query;
 mod rank;
 mod scopes;
+mod scores;
 #[cfg(feature = "embeddings")]
 mod semantic;
 mod term;
+mod topics;
 mod words;
 
 pub use document::Document;
@@ -41,5 +43,6 @@ pub use embeddings::{Model, ModelError};
 pub use fixedbitset::FixedBitSet;
 pub use index::Index;
 pub use query::{Query, QueryTooLong};
-pub use rank::search;
+pub use rank::{Ranking, search};
 pub use scopes::Hit;
+pub use topics::topics;

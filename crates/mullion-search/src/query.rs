@@ -4,13 +4,13 @@ use foldhash::HashSet;
 
 #[cfg(feature = "embeddings")]
 use crate::embeddings::{Fingerprint, Model, ModelError, Vector};
-use crate::english::{is_stop_word, spelled_out, synonyms};
+use crate::english::{importance, is_stop_word, spelled_out, synonyms};
 use crate::term::Term;
 
 /// The weight of a synonym. The word itself has 1.
 const SYNONYM_WEIGHT: f32 = 0.7;
-/// The weight of a word with the same first letters.
-const PREFIX_WEIGHT: f32 = 0.4;
+/// In a query of more words than this, synonyms count for less: some of so many would match any document.
+const SHORT_QUERY_WORDS: f32 = 3.0;
 
 /// A request in everyday words, or an action's name.
 #[derive(Debug, Clone)]
@@ -35,13 +35,17 @@ pub struct Query {
 pub struct QueryTooLong;
 
 /// A word or phrase of a query, with its synonyms. A document scores once for it, by its best term.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Concept {
     /// The word as the query has it; none for a phrase such as "look up".
     pub(crate) literal: Option<Term>,
     /// A stop word only chooses between names that match otherwise.
     pub(crate) is_stop_word: bool,
-    /// Synonyms and the prefix, each with its weight.
+    /// How much it says about what is wanted, from 0 to 1.
+    pub(crate) importance: f32,
+    /// It has a capital or a digit, so it may be an argument, such as "Tokyo", which no action would mention.
+    pub(crate) may_be_value: bool,
+    /// Synonyms and prefixes, each with its weight.
     alternatives: Vec<(Term, f32)>,
 }
 
@@ -91,21 +95,25 @@ impl Query {
 fn concepts(text: &str) -> Vec<Concept> {
     let words = spelled_out(text);
     let terms: Vec<Term> = words.iter().map(|word| Term::word(word)).collect();
-    let weighted_synonyms = |phrase: &[Term]| synonyms(phrase).iter().map(|&term| (term, SYNONYM_WEIGHT));
+    let length = words.iter().filter(|word| !is_stop_word(word)).count() as f32;
+    let weight = SYNONYM_WEIGHT * (SHORT_QUERY_WORDS / length).min(1.0);
+    let weighted_synonyms = |phrase: &[Term]| synonyms(phrase).iter().map(|&term| (term, weight));
 
     let singles = words.iter().zip(&terms).map(|(word, &term)| {
         if is_stop_word(word) {
             return Concept {
                 literal: Some(Term::stop_word(word)),
                 is_stop_word: true,
-                alternatives: Vec::new(),
+                importance: 1.0,
+                ..Concept::default()
             };
         }
-        let prefix = Term::prefix(word).map(|prefix| (prefix, PREFIX_WEIGHT));
         Concept {
             literal: Some(term),
             is_stop_word: false,
-            alternatives: weighted_synonyms(&[term]).chain(prefix).collect(),
+            importance: importance(term),
+            may_be_value: !word.bytes().all(|byte| byte.is_ascii_lowercase()) || !text.contains(word),
+            alternatives: weighted_synonyms(&[term]).chain(Term::prefixes(word)).collect(),
         }
     });
     let mut seen = HashSet::default();
@@ -114,9 +122,9 @@ fn concepts(text: &str) -> Vec<Concept> {
     let mut seen = HashSet::default();
     let phrases = terms.windows(2).filter(|&pair| !synonyms(pair).is_empty() && seen.insert(pair));
     concepts.extend(phrases.map(|pair| Concept {
-        literal: None,
-        is_stop_word: false,
+        importance: 1.0,
         alternatives: weighted_synonyms(pair).collect(),
+        ..Concept::default()
     }));
     concepts
 }

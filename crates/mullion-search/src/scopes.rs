@@ -65,6 +65,11 @@ impl<'a> Scopes<'a> {
         self.iter().map(|scope| scope.allowed_count).sum()
     }
 
+    /// The slots of the deprecated documents.
+    pub(crate) fn deprecated(&self) -> impl Iterator<Item = usize> {
+        self.iter().flat_map(|scope| scope.index.deprecated.iter().map(|document| scope.first_slot + document))
+    }
+
     /// Where `terms` are, by scope and then in their own order.
     ///
     /// With many indexes most of the time goes to cache misses, so each index is visited once.

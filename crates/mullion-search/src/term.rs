@@ -8,8 +8,8 @@ use rust_stemmers::{Algorithm, Stemmer};
 
 use crate::words::letters_and_digits;
 
-/// Words that agree in this many first characters are taken to be loosely related.
-const PREFIX_CHARS: usize = 4;
+/// Words that agree in so many first characters are taken to be related, with the weight of such a match.
+const PREFIXES: [(usize, f32); 2] = [(4, 0.4), (6, 0.8)];
 
 /// Something that a query and a document can have in common. A 64-bit hash, so an index keeps no words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,10 +34,13 @@ impl Term {
         Self::new(Kind::Stem, &stem(word))
     }
 
-    /// The start of a word. It forgives late typing errors, clipped words and endings that no stemmer here knows.
-    pub(crate) fn prefix(word: &str) -> Option<Self> {
-        let (at, last) = word.char_indices().nth(PREFIX_CHARS - 1)?;
-        Some(Self::new(Kind::Prefix, word.get(..at + last.len_utf8())?))
+    /// The starts of a word, with their weights. They forgive late typing errors, clipped words and endings that no
+    /// stemmer here knows.
+    pub(crate) fn prefixes(word: &str) -> impl Iterator<Item = (Self, f32)> {
+        PREFIXES.into_iter().filter_map(|(length, weight)| {
+            let (at, last) = word.char_indices().nth(length - 1)?;
+            Some((Self::new(Kind::Prefix, word.get(..at + last.len_utf8())?), weight))
+        })
     }
 
     pub(crate) fn stop_word(word: &str) -> Self {

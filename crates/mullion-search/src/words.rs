@@ -7,7 +7,6 @@ use unicode_normalization::char::is_combining_mark;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Compounds {
     KeepWhole,
-    #[cfg(feature = "embeddings")]
     PartsOnly,
 }
 

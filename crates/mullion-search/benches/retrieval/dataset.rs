@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use mullion_search::{Document, FixedBitSet, Index, Query, QueryTooLong, search};
+use mullion_search::{Document, FixedBitSet, Index, Query, QueryTooLong, Ranking, search};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -48,6 +48,7 @@ impl Tool {
             parameters: parameters
                 .map(|(name, schema)| (name.as_str(), schema["description"].as_str().unwrap_or_default()))
                 .collect(),
+            is_deprecated: self.description.contains("DEPRECATED"),
         }
     }
 }
@@ -79,13 +80,14 @@ pub fn corpus(shared: &Path) -> Result<Vec<App>> {
     paths.iter().map(|path| App::read(path)).collect()
 }
 
-/// MetaTool's tools and queries.
-pub fn metatool(shared: &Path) -> Result<(Vec<App>, Vec<Request>)> {
+/// MetaTool's tools, with its queries in two halves: the odd lines for tuning, and the even ones held out.
+pub fn metatool(shared: &Path) -> Result<(Vec<App>, [Vec<Request>; 2])> {
     let app = App::read(&shared.join("retrieval/metatool.json"))?;
-    Ok((vec![app], requests(&fs::read_to_string(shared.join("retrieval/metatool-queries.jsonl"))?)?))
+    let all = requests(&fs::read_to_string(shared.join("retrieval/metatool-queries.jsonl"))?)?;
+    Ok((vec![app], [0, 1].map(|first| all.iter().skip(first).step_by(2).cloned().collect())))
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Request {
     pub query: String,
     /// Each `name` or `app/name` that answers it.
@@ -94,6 +96,12 @@ pub struct Request {
 
 pub fn requests(lines: &str) -> Result<Vec<Request>> {
     lines.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
+}
+
+/// Model-written requests that none of the corpus's tools can answer.
+pub fn unanswerable() -> Vec<Request> {
+    let request = |query: &str| Request { query: query.to_owned(), tools: Vec::new() };
+    include_str!("unanswerable.txt").lines().map(request).collect()
 }
 
 pub fn lexical(requests: &[Request]) -> std::result::Result<Vec<Query>, QueryTooLong> {
@@ -108,12 +116,21 @@ pub fn embedded(model: &mullion_search::Model, apps: &[App], requests: &[Request
     Ok(queries)
 }
 
-/// The percentage of requests with a right tool among the first `limit` hits.
-pub fn recall(apps: &[App], requests: &[Request], queries: &[Query], limit: usize) -> f64 {
+fn rank(apps: &[App], query: &Query, limit: usize) -> Ranking {
     let all: Vec<FixedBitSet> = apps.iter().map(|app| (0..app.index.len()).collect()).collect();
     let scopes: Vec<_> = apps.iter().map(|app| &app.index).zip(&all).collect();
+    search(query, &scopes, limit)
+}
+
+/// The percentage of queries for which search says that nothing fits.
+pub fn said_not_to_fit(apps: &[App], queries: &[Query]) -> f64 {
+    100.0 * queries.iter().filter(|query| !rank(apps, query, 0).fits).count() as f64 / queries.len() as f64
+}
+
+/// The percentage of requests with a right tool among the first `limit` hits.
+pub fn recall(apps: &[App], requests: &[Request], queries: &[Query], limit: usize) -> f64 {
     let answered = requests.iter().zip(queries).filter(|(request, query)| {
-        search(query, &scopes, limit).iter().any(|hit| {
+        rank(apps, query, limit).hits.iter().any(|hit| {
             let app = &apps[hit.scope];
             let name = &app.tools[hit.document].name;
             request.tools.contains(name) || request.tools.contains(&format!("{}/{name}", app.slug))

@@ -21,12 +21,14 @@ fn main() -> Result<()> {
         return Ok(());
     };
     let corpus = dataset::corpus(Path::new(&folder))?;
-    let (metatool, metatool_requests) = dataset::metatool(Path::new(&folder))?;
+    let (metatool, [metatool_tuning, metatool_held_out]) = dataset::metatool(Path::new(&folder))?;
     let (tuning, held_out) = (dataset::requests(TUNING)?, dataset::requests(HELD_OUT)?);
     let sets = [
         ("everyday, tuning", &corpus, &tuning),
         ("everyday, held out", &corpus, &held_out),
-        ("MetaTool", &metatool, &metatool_requests),
+        ("unanswerable", &corpus, &dataset::unanswerable()),
+        ("MetaTool, tuning", &metatool, &metatool_tuning),
+        ("MetaTool, held out", &metatool, &metatool_held_out),
     ];
 
     println!("Lexical");
@@ -58,7 +60,8 @@ fn main() -> Result<()> {
 
 fn report_recall(name: &str, apps: &[App], requests: &[Request], queries: &[Query]) {
     let [first, five] = [1, 5].map(|limit| dataset::recall(apps, requests, queries, limit));
-    println!("  {name:<20}{:>5} requests   first {first:.1}%   top five {five:.1}%", requests.len());
+    let (count, unfit) = (requests.len(), dataset::said_not_to_fit(apps, queries));
+    println!("  {name:<20}{count:>5} requests   first {first:.1}%   top five {five:.1}%   nothing fits {unfit:.0}%");
 }
 
 /// The corpus's tools, dealt out over and over.

@@ -48,9 +48,14 @@ impl Bert {
         })
     }
 
-    /// One row for each token.
+    /// One row for each token, as it stands in the vocabulary.
+    pub(super) fn look_up(&self, tokens: &[u32]) -> Result<Tensor> {
+        self.words.forward(&Tensor::new(tokens, &Device::Cpu)?)
+    }
+
+    /// One row for each token, in its context.
     pub(super) fn encode(&self, tokens: &[u32]) -> Result<Tensor> {
-        let words = self.words.forward(&Tensor::new(tokens, &Device::Cpu)?)?;
+        let words = self.look_up(tokens)?;
         let input = (words + self.positions.narrow(0, 0, tokens.len())?)?.broadcast_add(&self.segment)?;
         self.layers.iter().try_fold(input.apply(&self.norm)?, |states, layer| layer.forward(&states))
     }

@@ -3,22 +3,27 @@
 use std::fmt;
 use std::path::Path;
 
-use candle_core::{DType, Device};
+use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::{Encoding, Tokenizer, TruncationParams};
 
 use super::bert::{Bert, Config};
 use super::error::{Cause, ModelError};
 use super::hub::{self, CONFIG, POOLING, TOKENIZER, WEIGHTS};
 use super::vector::Vector;
+use crate::english::{importance, is_stop_word};
+use crate::term::Term;
 
 /// Attention's cost grows with the square of this, and sentence models are trained on little more.
 const MAX_TOKENS: usize = 128;
 
 /// A lower limit would leave no room for text beside the special tokens.
 const MIN_TOKENS: usize = 8;
+
+/// The length of a vector's second half, where the first has 1.
+const WORDS_LENGTH: f32 = 0.7;
 
 /// Identifies a model: the hash of its vector for a fixed text. It changes with the weights, which a name does not,
 /// and is far cheaper than hashing them.
@@ -97,20 +102,41 @@ impl Encoder {
     }
 
     fn embed(&self, text: &str) -> Result<Vector, ModelError> {
-        let values = self.pool(text).map_err(|cause| ModelError::Inference(cause.to_string()))?;
+        let values = self.values(text).map_err(|cause| ModelError::Inference(cause.to_string()))?;
         Ok(Vector::quantize(&values))
     }
 
-    fn pool(&self, text: &str) -> Result<Vec<f32>, Cause> {
-        let states = self.bert.encode(self.tokenizer.encode_fast(text, true)?.get_ids())?;
+    /// The model's own vector for the text, and then the sum of its words' vectors. The first is swayed by how a
+    /// request is phrased, and the second keeps each thing that it mentions.
+    fn values(&self, text: &str) -> Result<Vec<f32>, Cause> {
+        let encoding = self.tokenizer.encode(text, true)?;
+        let states = self.bert.encode(encoding.get_ids())?;
         let pooled = if self.pooling.pooling_mode_cls_token { states.get(0)? } else { states.mean(0)? };
-        let values: Vec<f32> = pooled.to_vec1()?;
+        let weights = Tensor::new(token_weights(text, &encoding), &Device::Cpu)?.unsqueeze(0)?;
+        let words = weights.matmul(&self.bert.look_up(encoding.get_ids())?)?.squeeze(0)?;
+        let values = [scaled(pooled.to_vec1()?, 1.0), scaled(words.to_vec1()?, WORDS_LENGTH)].concat();
         if values.iter().all(|value| value.is_finite()) {
             Ok(values)
         } else {
             Err("its output is not finite".into())
         }
     }
+}
+
+/// The importance of each token's word. Special tokens, punctuation and stop words have none.
+fn token_weights(text: &str, encoding: &Encoding) -> Vec<f32> {
+    let weight = |word: &Option<u32>| {
+        let (start, end) = encoding.word_to_chars((*word)?, 0)?;
+        let word = text.get(start..end)?.to_lowercase();
+        (word.contains(char::is_alphanumeric) && !is_stop_word(&word)).then(|| importance(Term::word(&word)))
+    };
+    encoding.get_word_ids().iter().map(|word| weight(word).unwrap_or(0.0)).collect()
+}
+
+fn scaled(mut values: Vec<f32>, length: f32) -> Vec<f32> {
+    let own_length = values.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::EPSILON);
+    values.iter_mut().for_each(|value| *value *= length / own_length);
+    values
 }
 
 fn read<T>(
@@ -143,11 +169,10 @@ mod tests {
     #[ignore = "needs all-MiniLM-L6-v2 from Hugging Face"]
     fn agrees_with_another_implementation() {
         let model = Model::load("sentence-transformers/all-MiniLM-L6-v2").unwrap();
-        let values = model.encoder.pool("This is an example sentence").unwrap();
-        let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
-        assert_eq!(values.len(), 384);
+        let values = model.encoder.values("This is an example sentence").unwrap();
+        assert_eq!(values.len(), 2 * 384);
         for (value, expected) in values.iter().zip([0.06766, 0.0635, 0.04871, 0.0793, 0.03745, 0.00265]) {
-            assert!((value / length - expected).abs() < 1e-4, "{} is not {expected}", value / length);
+            assert!((value - expected).abs() < 1e-4, "{value} is not {expected}");
         }
     }
 }

@@ -22,6 +22,10 @@ impl Vector {
         Self { components, inverse_length }
     }
 
+    pub(crate) fn cosine(&self, other: &Self) -> f32 {
+        dot(&self.components, &other.components) as f32 * self.inverse_length * other.inverse_length
+    }
+
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         self.components.iter().map(|component| component.cast_unsigned()).collect()
     }
@@ -40,6 +44,11 @@ impl Vectors {
             components: vectors.iter().flat_map(|vector| &vector.components).copied().collect(),
             inverse_lengths: vectors.iter().map(|vector| vector.inverse_length).collect(),
         }
+    }
+
+    pub(crate) fn get(&self, position: usize) -> Option<Vector> {
+        let width = self.components.len().checked_div(self.inverse_lengths.len())?;
+        Some(Vector::new(self.components.get(position * width..)?.get(..width)?.into()))
     }
 
     /// The cosine of the angle between the vector at `position` and `other`.

@@ -67,7 +67,7 @@ fn find(text: &str, model: &Model, indexes: &[&Index]) -> Vec<(usize, usize)> {
     query.embed(model).unwrap();
     let all: Vec<_> = indexes.iter().map(|index| everything(index)).collect();
     let scopes: Vec<_> = indexes.iter().copied().zip(&all).collect();
-    search(&query, &scopes, 10).iter().map(|hit| (hit.scope, hit.document)).collect()
+    search(&query, &scopes, 10).hits.iter().map(|hit| (hit.scope, hit.document)).collect()
 }
 
 fn entries(cache: &Path) -> Vec<PathBuf> {

@@ -46,11 +46,11 @@ pub fn check_hiding(cases: u32, prepare_index: impl Fn(usize, &Index), prepare_q
         };
         let pruned: Vec<Vec<_>> =
             apps.iter().map(|app| app.iter().filter(|action| action.2).cloned().collect()).collect();
-        let renumbered = run(&pruned).into_iter().map(|Hit { scope, document }| {
-            let mut allowed = (0..apps[scope].len()).filter(|&at| apps[scope][at].2);
-            Hit { scope, document: allowed.nth(document).unwrap() }
-        });
-        prop_assert_eq!(run(&apps), renumbered.collect::<Vec<_>>());
+        let mut expected = run(&pruned);
+        for Hit { scope, document } in &mut expected.hits {
+            *document = (0..apps[*scope].len()).filter(|&at| apps[*scope][at].2).nth(*document).unwrap();
+        }
+        prop_assert_eq!(run(&apps), expected);
         Ok(())
     };
     runner(cases).run(&(apps, text(3), 1..20_usize), law).unwrap();
@@ -67,7 +67,8 @@ fn a_limit_only_cuts_the_ranking_short() {
         let index = index(&actions.iter().map(|(name, about)| (&**name, &**about)).collect::<Vec<_>>());
         let (query, allowed) = (Query::new(&query).unwrap(), (0..actions.len()).collect());
         let mut all = search(&query, &[(&index, &allowed)], usize::MAX);
-        all.truncate(limit);
+        prop_assert_eq!(all.total, all.hits.len());
+        all.hits.truncate(limit);
         prop_assert_eq!(search(&query, &[(&index, &allowed)], limit), all);
         Ok(())
     };

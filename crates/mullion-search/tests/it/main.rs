@@ -30,6 +30,6 @@ fn everything(index: &Index) -> FixedBitSet {
 /// The names that a lexical search finds, best first.
 fn find<'a>(query: &str, actions: &Actions<'a>) -> Vec<&'a str> {
     let index = index(actions);
-    let hits = search(&Query::new(query).unwrap(), &[(&index, &everything(&index))], 10);
+    let hits = search(&Query::new(query).unwrap(), &[(&index, &everything(&index))], 10).hits;
     hits.iter().map(|hit| actions[hit.document].0).collect()
 }

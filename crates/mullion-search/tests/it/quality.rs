@@ -10,20 +10,23 @@ fn check(everyday_bar: f64, metatool_bar: f64, queries: impl Fn(&[App], &[Reques
     let shared = PathBuf::from(std::env::var_os("MULLION_SHARED").expect("MULLION_SHARED is not set"));
     let check = |apps: &[App], requests: &[Request], bar: f64| {
         let recall = dataset::recall(apps, requests, &queries(apps, requests), 5);
+        println!("{recall:.1}% of {} requests", requests.len());
         assert!(recall >= bar, "{recall:.1}% is below {bar}%");
     };
     let corpus = dataset::corpus(&shared).unwrap();
     for half in [TUNING, HELD_OUT] {
         check(&corpus, &dataset::requests(half).unwrap(), everyday_bar);
     }
-    let (metatool, requests) = dataset::metatool(&shared).unwrap();
-    check(&metatool, &requests, metatool_bar);
+    let (metatool, halves) = dataset::metatool(&shared).unwrap();
+    halves.iter().for_each(|requests| check(&metatool, requests, metatool_bar));
+    let unfit = |requests: &[Request]| dataset::said_not_to_fit(&corpus, &queries(&corpus, requests));
+    assert!(unfit(&dataset::unanswerable()) >= 50.0 && unfit(&dataset::requests(HELD_OUT).unwrap()) <= 25.0);
 }
 
 #[test]
 #[ignore = "needs MULLION_SHARED"]
 fn lexical_search_finds_the_tool() {
-    check(71.0, 62.0, |_, requests| dataset::lexical(requests).unwrap());
+    check(80.0, 66.5, |_, requests| dataset::lexical(requests).unwrap());
 }
 
 #[cfg(feature = "embeddings")]
@@ -31,5 +34,5 @@ fn lexical_search_finds_the_tool() {
 #[ignore = "needs MULLION_SHARED, and all-MiniLM-L6-v2 from Hugging Face"]
 fn search_with_a_model_finds_the_tool() {
     let model = mullion_search::Model::load("sentence-transformers/all-MiniLM-L6-v2").unwrap();
-    check(83.0, 78.0, |apps, requests| dataset::embedded(&model, apps, requests).unwrap());
+    check(87.0, 81.0, |apps, requests| dataset::embedded(&model, apps, requests).unwrap());
 }

@@ -1,4 +1,4 @@
-use mullion_search::{Document, FixedBitSet, Hit, Index, Query, search};
+use mullion_search::{Document, FixedBitSet, Hit, Index, Query, search, topics};
 
 use crate::{Actions, everything, find, index};
 
@@ -32,6 +32,35 @@ fn an_unrelated_query_finds_nothing() {
     for query in ["", " \n", "?!", "xylophone", "what is on the"] {
         assert_eq!(find(query, TOOLS), [""; 0], "{query}");
     }
+}
+
+#[test]
+fn hits_that_miss_the_point_do_not_fit() {
+    let index = index(&[("send_message", "Sends a message"), ("get_time", ""), ("list_issues", "")]);
+    let fits = |query| search(&Query::new(query).unwrap(), &[(&index, &everything(&index))], 5).fits;
+    for query in ["send a message", "what time is it in Tokyo", "show tickets", "app_get_time"] {
+        assert!(fits(query), "{query}");
+    }
+    for query in ["send an email", "list docker containers", "xylophone"] {
+        assert!(!fits(query), "{query}");
+    }
+}
+
+#[test]
+fn a_deprecated_action_is_first_only_for_its_exact_name() {
+    let index = Index::new([
+        Document { name: "read_file", is_deprecated: true, ..Document::default() },
+        Document { name: "read_text_file", ..Document::default() },
+    ]);
+    let first = |query| search(&Query::new(query).unwrap(), &[(&index, &everything(&index))], 1).hits[0];
+    assert_eq!((first("read file").document, first("read_file").document), (1, 0));
+}
+
+#[test]
+fn topics_are_the_commonest_telling_words() {
+    let names = ["git_get_status", "listBranches", "git_create_branch", "branch_of_v2"];
+    assert_eq!(topics("git", names), ["branches", "status"]);
+    assert_eq!(topics("notes", ["get_note", "put", "get"]), ["get", "put"]);
 }
 
 #[test]
@@ -78,7 +107,7 @@ fn fields_count_in_order() {
         Document { name: "parcel_act", ..plain.clone() },
         plain,
     ]);
-    let hits = search(&Query::new("parcel").unwrap(), &[(&index, &everything(&index))], usize::MAX);
+    let hits = search(&Query::new("parcel").unwrap(), &[(&index, &everything(&index))], usize::MAX).hits;
     assert_eq!(hits.iter().map(|hit| hit.document).collect::<Vec<_>>(), [3, 2, 1, 0]);
 }
 
@@ -89,7 +118,7 @@ fn ties_keep_their_order_and_the_limit_holds() {
     let scopes = [(&empty, &too_long), (&twins, &too_short), (&empty, &too_short), (&twins, &too_long)];
     let expected = [(1, 0), (3, 0), (3, 1)].map(|(scope, document)| Hit { scope, document });
     for limit in 0..5 {
-        assert_eq!(search(&Query::new("ping").unwrap(), &scopes, limit), expected[..limit.min(3)]);
+        assert_eq!(search(&Query::new("ping").unwrap(), &scopes, limit).hits, expected[..limit.min(3)]);
     }
 }
 
