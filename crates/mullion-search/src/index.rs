@@ -211,7 +211,8 @@ impl<'s> DocumentTerms<'s> {
     }
 
     fn add<'a>(&mut self, field: Field, texts: impl IntoIterator<Item = &'a str>) {
-        let words: Vec<_> = texts.into_iter().flat_map(spelled_out).filter(|word| !is_stop_word(word)).collect();
+        let words: Vec<_> =
+            texts.into_iter().flat_map(spelled_out).filter(|word| !is_stop_word(word)).collect();
         self.add_words(field, words.len(), words, 0.0);
     }
 

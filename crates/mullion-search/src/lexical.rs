@@ -111,7 +111,8 @@ fn weigh(concepts: &[Concept], counts: Vec<usize>, documents: usize) -> (Vec<Wei
     let (mut terms, mut best_possible, mut counts) = (Vec::new(), 0.0, counts.into_iter().peekable());
     for (number, concept) in (0..u32::MAX).zip(concepts) {
         let literal_count = concept.literal.and(counts.peek().copied());
-        best_possible += literal_count.filter(|_| !concept.is_stop_word).map_or(0.0, idf) * concept.importance;
+        best_possible +=
+            literal_count.filter(|_| !concept.is_stop_word).map_or(0.0, idf) * concept.importance;
         terms.extend(concept.terms().zip(&mut counts).map(|((_, weight), count)| {
             // A rare synonym of a common word must not score higher than the word.
             let idf = idf(count.max(literal_count.unwrap_or(0))) * concept.importance;

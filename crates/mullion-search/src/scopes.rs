@@ -67,7 +67,8 @@ impl<'a> Scopes<'a> {
 
     /// The slots of the deprecated documents.
     pub(crate) fn deprecated(&self) -> impl Iterator<Item = usize> {
-        self.iter().flat_map(|scope| scope.index.deprecated.iter().map(|document| scope.first_slot + document))
+        self.iter()
+            .flat_map(|scope| scope.index.deprecated.iter().map(|document| scope.first_slot + document))
     }
 
     /// Where `terms` are, by scope and then in their own order.

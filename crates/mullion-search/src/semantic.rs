@@ -52,7 +52,8 @@ fn add_feedback(scores: &mut Scores, model: Fingerprint, scopes: &Scopes) {
     let best: Vec<(usize, Vector)> =
         scores.best(FEEDBACK_DOCUMENTS).into_iter().filter_map(with_vector).collect();
     let count = best.len() as f32;
-    let resemblance = |vector: &Vector| best.iter().map(|(_, other)| vector.cosine(other)).sum::<f32>() / count;
+    let resemblance =
+        |vector: &Vector| best.iter().map(|(_, other)| vector.cosine(other)).sum::<f32>() / count;
     let resemblances: Vec<_> = best.iter().map(|(_, vector)| resemblance(vector)).collect();
     // Measured from the mean, so that a document with no vector loses nothing by it.
     let mean = resemblances.iter().sum::<f32>() / count;

@@ -1,6 +1,11 @@
 //! How one request wants its list.
 
-use crate::{options::Form, set::ActionSet};
+use std::sync::Arc;
+
+use crate::{
+    options::Form,
+    set::{ActionId, ActionSet},
+};
 
 /// What a client's protocol revision accepts in a tool definition.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -25,6 +30,8 @@ pub struct View {
     pub dialect: Dialect,
     /// The actions to show with their compact description, if they have one.
     pub compact: ActionSet,
+    /// An action that is listed alone, and what follows its description for this caller.
+    pub note: Option<(ActionId, Arc<str>)>,
     /// Whether the client shows the pages of MCP Apps. If so, even `search` lists the actions that have one.
     pub shows_pages: bool,
     /// The actions to list once more under their own names, for pages alone. A host looks a page's call up by

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use mullion_surface::{Form, estimate_tokens};
 use mullion_wire::{Introduction, List};
 
 use crate::catalogue::{CompiledApp, Content, ContentItem, Readiness};
@@ -96,15 +97,37 @@ fn render(access: &AccessContext, contents: &[AppContent], list: List) -> Fragme
     join(offered.filter(|(key, _)| seen.insert(*key)).map(|(_, entry)| entry.listed.as_str()))
 }
 
-/// What the caller is told when it connects.
-pub(crate) async fn introduce(access: &AccessContext) -> Introduction {
-    let contents = gather(access, apps(access).collect(), ContentKind::Instructions).await;
+/// Whether the caller has to search for `app`, and is then told where its instructions are.
+pub(crate) fn is_searched(access: &AccessContext, app: &CompiledApp) -> bool {
+    app.slug.is_some() && access.form_of(app) == Form::Search
+}
+
+/// Whether the app has instructions for the caller that it may not have been given when it connected.
+pub(crate) fn has_instructions_on_demand(access: &AccessContext, app: &CompiledApp) -> bool {
+    app.reference_content.instructions.is_some()
+        && is_searched(access, app)
+        && access.decide_content(app, &Item::Lists).is_offered()
+}
+
+/// What the caller is told when it connects. The instructions of the apps that it has to search for are there as
+/// far as they fit in `spare_tokens`.
+pub(crate) async fn introduce(access: &AccessContext, mut spare_tokens: usize) -> Introduction {
+    // No instance is started for instructions that would be left out.
+    let may_fit = |app: &&Arc<CompiledApp>| {
+        let known = app.reference_content.instructions.as_deref();
+        !is_searched(access, app) || known.is_some_and(|text| estimate_tokens(text) <= spare_tokens)
+    };
+    let contents = gather(access, apps(access).filter(may_fit).collect(), ContentKind::Instructions).await;
     let instructions = contents.iter().filter_map(|AppContent { app, content }| {
         let text = content.instructions.as_ref()?;
-        Some(match &app.slug {
+        let text = match &app.slug {
             Some(slug) => format!("# {slug}\n{text}"),
             None => text.clone(),
-        })
+        };
+        if is_searched(access, app) {
+            spare_tokens = spare_tokens.checked_sub(estimate_tokens(&text) + 1)?;
+        }
+        Some(text)
     });
     let alone = access.snapshot.alone.as_ref().and_then(Readiness::ready);
     let mut introduction = Introduction::default();

@@ -1,12 +1,12 @@
 //! `mullion tokens`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use indexmap::IndexMap;
 use mullion::access::{Principal, Slug};
-use mullion::surface::{Form, View, parse_name, prompt_tokens};
-use mullion::{ActionStatus, AppState, AppStatus, Caller, ListedTool};
+use mullion::surface::{Form, View, count_tokens, parse_name, prompt_tokens};
+use mullion::{ActionStatus, AppState, AppStatus, Caller, Client, ListedTool};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -44,6 +44,9 @@ struct Report {
     apps: Vec<AppCosts>,
     /// Of Mullion's own tools.
     builtins: Costs,
+    /// Of what a client is given when it connects.
+    instructions: Costs,
+    instructions_now: usize,
     total: Costs,
     /// In the forms that the config gives.
     now: usize,
@@ -95,7 +98,7 @@ pub(crate) fn run(caller_args: &CallerArgs, program: Program) -> Outcome {
 async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {
     let user = Some(caller.user().to_owned()).filter(|user| user != EVERYTHING);
     let client = gateway.endpoint.client(caller);
-    let (listed, searching) = (client.tools().await?, client.clone().form(Form::Search).tools().await?);
+    let listed = client.tools().await?;
     let mut listed_by_app: HashMap<&str, Vec<&RawValue>> = HashMap::new();
     for tool in &listed {
         listed_by_app.entry(parse_name(&tool.name).0).or_default().push(&tool.definition);
@@ -114,15 +117,29 @@ async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {
     }
     apps.sort_by_key(|app| std::cmp::Reverse(of(&app.tokens, "flat")));
 
-    let (mut builtins, mut total) = (Costs::new(), Costs::new());
+    let slugs: HashSet<_> = apps.iter().map(|app| app.slug.as_str()).collect();
+    let (mut builtins, mut instructions, mut total) = (Costs::new(), Costs::new(), Costs::new());
     for (name, form, _) in FORMS {
-        let is_listed = |tool: &&ListedTool| form.is_on_demand() || !ON_DEMAND.contains(&&*tool.name);
-        let cost = prompt_tokens(searching.iter().filter(is_listed).map(|tool| &*tool.definition));
-        builtins.insert(name, cost);
-        total.insert(name, apps.iter().map(|app| of(&app.tokens, name)).sum::<usize>() + cost);
+        // The forms that list every definition have the same built-ins and instructions.
+        let in_form = client.clone().form(if form.is_on_demand() { form } else { Form::Flat });
+        // Under a budget even those may list the on-demand built-ins.
+        let is_counted = |tool: &&ListedTool| {
+            !slugs.contains(parse_name(&tool.name).0)
+                && (form.is_on_demand() || !ON_DEMAND.contains(&&*tool.name))
+        };
+        let tools = in_form.tools().await?;
+        builtins.insert(name, prompt_tokens(tools.iter().filter(is_counted).map(|tool| &*tool.definition)));
+        instructions.insert(name, instruction_tokens(&in_form).await);
+        let parts = apps.iter().map(|app| &app.tokens).chain([&builtins, &instructions]);
+        total.insert(name, parts.map(|costs| of(costs, name)).sum());
     }
-    let now = apps.iter().map(|app| app.now).sum::<usize>() + cost_now("mullion");
-    Ok(Report { user, apps, builtins, total, now, advice: Vec::new() })
+    let instructions_now = instruction_tokens(&client).await;
+    let now = apps.iter().map(|app| app.now).sum::<usize>() + cost_now("mullion") + instructions_now;
+    Ok(Report { user, apps, builtins, instructions, instructions_now, total, now, advice: Vec::new() })
+}
+
+async fn instruction_tokens(client: &Client) -> usize {
+    client.instructions().await.map_or(0, |text| count_tokens(&text))
 }
 
 fn of(costs: &Costs, form: &str) -> usize {
@@ -207,7 +224,8 @@ fn bar(tokens: usize, longest: usize) -> String {
     "█".repeat(eighths / 8) + tip
 }
 
-fn text(Report { user, apps, builtins, total, now, advice }: &Report) -> Outcome<String> {
+fn text(report: &Report) -> Outcome<String> {
+    let Report { user, apps, builtins, instructions, instructions_now, total, now, advice } = report;
     if apps.is_empty() {
         return Ok(user
             .as_ref()
@@ -232,9 +250,12 @@ fn text(Report { user, apps, builtins, total, now, advice }: &Report) -> Outcome
         "(built-ins)",
         String::new(),
         builtins,
-        now - apps.iter().map(|app| app.now).sum::<usize>(),
+        now - instructions_now - apps.iter().map(|app| app.now).sum::<usize>(),
         String::new(),
     );
+    if instructions.values().any(|tokens| *tokens > 0) {
+        row("(instructions)", String::new(), instructions, *instructions_now, String::new());
+    }
     row("total", thousands(apps.iter().map(|app| app.actions).sum()), total, *now, String::new());
 
     let mut by_form = Table::new(["FORM", ">TOKENS", ">OF FLAT", ""]);

@@ -106,6 +106,21 @@ fn tokens_counts_each_form_and_advises() {
 }
 
 #[test]
+fn tokens_counts_the_instructions_of_each_form() {
+    let files = Mock::files();
+    files.set_instructions("word ".repeat(1000));
+    let project = Project::new(&two_users(&files));
+    let report = project.run("tokens --json").exits(0).json();
+    let (instructions, total) = (&report["instructions"], &report["total"]);
+    assert!(
+        instructions["flat"].as_u64() > Some(1000) && total["flat"].as_u64() > instructions["flat"].as_u64()
+    );
+    assert!(instructions["search"] == 0 && total["search"].as_u64() <= Some(600), "{report}");
+    assert_eq!(report["now"], total["flat"]);
+    project.run("tokens").says("(instructions)");
+}
+
+#[test]
 fn a_budget_that_nothing_fits_is_a_bad_config() {
     let project = Project::new("[users.me]\n[surface]\nbudget = 50");
     for command in ["check", "tools", "stdio", "serve --listen 0"] {

@@ -61,7 +61,9 @@ fn main() -> Result<()> {
 fn report_recall(name: &str, apps: &[App], requests: &[Request], queries: &[Query]) {
     let [first, five] = [1, 5].map(|limit| dataset::recall(apps, requests, queries, limit));
     let (count, unfit) = (requests.len(), dataset::said_not_to_fit(apps, queries));
-    println!("  {name:<20}{count:>5} requests   first {first:.1}%   top five {five:.1}%   nothing fits {unfit:.0}%");
+    println!(
+        "  {name:<20}{count:>5} requests   first {first:.1}%   top five {five:.1}%   nothing fits {unfit:.0}%"
+    );
 }
 
 /// The corpus's tools, dealt out over and over.

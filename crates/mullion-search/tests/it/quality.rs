@@ -9,8 +9,9 @@ use crate::dataset::{self, App, HELD_OUT, Request, TUNING};
 fn check(everyday_bar: f64, metatool_bar: f64, queries: impl Fn(&[App], &[Request]) -> Vec<Query>) {
     let shared = PathBuf::from(std::env::var_os("MULLION_SHARED").expect("MULLION_SHARED is not set"));
     let check = |apps: &[App], requests: &[Request], bar: f64| {
-        let recall = dataset::recall(apps, requests, &queries(apps, requests), 5);
-        println!("{recall:.1}% of {} requests", requests.len());
+        let queries = queries(apps, requests);
+        let [first, recall] = [1, 5].map(|limit| dataset::recall(apps, requests, &queries, limit));
+        println!("{} requests: first {first:.1}%, top five {recall:.1}%", requests.len());
         assert!(recall >= bar, "{recall:.1}% is below {bar}%");
     };
     let corpus = dataset::corpus(&shared).unwrap();
@@ -20,7 +21,9 @@ fn check(everyday_bar: f64, metatool_bar: f64, queries: impl Fn(&[App], &[Reques
     let (metatool, halves) = dataset::metatool(&shared).unwrap();
     halves.iter().for_each(|requests| check(&metatool, requests, metatool_bar));
     let unfit = |requests: &[Request]| dataset::said_not_to_fit(&corpus, &queries(&corpus, requests));
-    assert!(unfit(&dataset::unanswerable()) >= 50.0 && unfit(&dataset::requests(HELD_OUT).unwrap()) <= 25.0);
+    let (rightly, wrongly) = (unfit(&dataset::unanswerable()), unfit(&dataset::requests(HELD_OUT).unwrap()));
+    println!("nothing fits: {rightly:.0}% of the unanswerable requests, {wrongly:.0}% of the held-out ones");
+    assert!(rightly >= 50.0 && wrongly <= 25.0);
 }
 
 #[test]

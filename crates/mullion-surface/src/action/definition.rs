@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::value::RawValue;
 
-use super::{hints::Hints, ui::Ui};
+use super::{deprecation, hints::Hints, ui::Ui};
 use crate::{
     arguments::Validator,
     error::DefinitionError,
@@ -20,6 +20,8 @@ pub(super) struct Definition {
     pub name: Box<str>,
     pub description: Box<str>,
     pub hints: Hints,
+    /// Whether a title or a `deprecated` member says so.
+    pub is_deprecated: bool,
     pub ui: Option<Box<Ui>>,
     pub limits: Limits,
     pub parameters: OnceLock<Box<[Parameter]>>,
@@ -48,6 +50,7 @@ impl Definition {
             name: tree.text("name").filter(|name| !name.is_empty()).ok_or(DefinitionError::NoName)?.into(),
             description: tree.text("description").unwrap_or_default().into(),
             hints: tree.get("annotations").map(Hints::from_annotations).unwrap_or_default(),
+            is_deprecated: deprecation::is_marked(&tree),
             ui: tree.get("_meta").and_then(Ui::from_meta).map(Box::new),
             limits: *limits,
             raw,

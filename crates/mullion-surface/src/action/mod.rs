@@ -2,6 +2,7 @@
 
 mod common;
 mod definition;
+mod deprecation;
 mod hints;
 mod ui;
 mod validation;
@@ -135,6 +136,11 @@ impl Action {
     /// What the action declares about its effects.
     pub fn hints(&self) -> Hints {
         self.definition.hints
+    }
+
+    /// Whether its definition or description says that it is deprecated.
+    pub fn is_deprecated(&self) -> bool {
+        self.definition.is_deprecated || deprecation::is_stated(self.description())
     }
 
     /// The URI of the MCP Apps page that shows the action's result.

@@ -1,12 +1,12 @@
 //! Checking a call's arguments: undeclared fields, repair, then the schema.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde_json::value::RawValue;
 
 use super::Action;
 use crate::{
-    arguments::{self, OtherActions, Undeclared, Validator},
+    arguments::{self, OtherActions, UNKNOWN_FIELD, Undeclared, Validator},
     error::DefinitionError,
     schema::{Kind, Outline, Shape, draft_of, for_validation, relax},
 };
@@ -33,12 +33,25 @@ pub struct Invalid {
     /// What the message calls the action.
     name: String,
     problems: Vec<String>,
+    /// The arguments, if it was the schema that refused them.
+    arguments: Option<Box<RawValue>>,
 }
 
 impl Invalid {
-    /// The same problems, with the signature and schema of the action as the caller is shown it.
+    /// The problems, signature and schema of the action as the caller is shown it, so that they offer no value
+    /// that its own schema lacks.
     #[must_use]
-    pub fn shown_as(self, action: &Action) -> Self {
+    pub fn shown_as(mut self, action: &Action) -> Self {
+        let is_narrowed = !Arc::ptr_eq(&self.action.definition, &action.definition);
+        if let Some(arguments) = self.arguments.as_ref().filter(|_| is_narrowed) {
+            // A field that was filled in for the caller is unknown only to the schema that it is shown.
+            self.problems.retain(|problem| problem.starts_with(UNKNOWN_FIELD));
+            let shown = if action.accepts(arguments) { Vec::new() } else { action.problems(arguments) };
+            self.problems.extend(shown.into_iter().filter(|problem| !problem.starts_with(UNKNOWN_FIELD)));
+            if self.problems.is_empty() {
+                self.problems.push("a field that is not in the signature is not valid".to_owned());
+            }
+        }
         Self { action: action.clone(), ..self }
     }
 
@@ -51,7 +64,7 @@ impl Invalid {
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { action, name, problems } = self;
+        let Self { action, name, problems, .. } = self;
         write!(f, "Invalid arguments for {name}: {}.", problems.join("; "))?;
         write!(f, "\nSignature: {}", action.signature_as(name))
     }
@@ -74,11 +87,7 @@ impl Action {
     /// Checks arguments against the input schema, in the schema's own draft. Formats are not asserted, and
     /// nothing is repaired. A call goes through [`Catalog::check_arguments`](crate::Catalog::check_arguments).
     pub fn validate(&self, arguments: &RawValue) -> Result<(), Invalid> {
-        if self.accepts(arguments) {
-            Ok(())
-        } else {
-            Err(self.invalid(self.name(), self.problems(arguments)))
-        }
+        if self.accepts(arguments) { Ok(()) } else { Err(self.refused(self.name(), arguments)) }
     }
 
     /// Whether the schema declares every field of the arguments. If so, they fare the same in every form.
@@ -119,7 +128,7 @@ impl Action {
             }
             changed = Some(repaired);
         }
-        Err(self.invalid(name, self.problems(changed.as_deref().unwrap_or(arguments))))
+        Err(self.refused(name, changed.as_deref().unwrap_or(arguments)))
     }
 
     /// The schema as it is written goes first, so that a valid call never pays for the relaxed one.
@@ -141,7 +150,11 @@ impl Action {
     }
 
     fn invalid(&self, name: &str, problems: Vec<String>) -> Invalid {
-        Invalid { action: self.clone(), name: name.to_owned(), problems }
+        Invalid { action: self.clone(), name: name.to_owned(), problems, arguments: None }
+    }
+
+    fn refused(&self, name: &str, arguments: &RawValue) -> Invalid {
+        Invalid { arguments: Some(arguments.to_owned()), ..self.invalid(name, self.problems(arguments)) }
     }
 
     fn validator(&self) -> Result<&Validator, &DefinitionError> {

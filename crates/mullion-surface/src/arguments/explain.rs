@@ -4,6 +4,8 @@ use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 
 use crate::schema::OriginalPatterns;
 
+/// How the problem with a field that the schema does not take begins.
+pub(crate) const UNKNOWN_FIELD: &str = "unknown field";
 pub(super) const MAX_PROBLEMS: usize = 5;
 pub(super) const MAX_PROBLEM_CHARS: usize = 1000;
 
@@ -18,7 +20,7 @@ pub(super) fn explain(error: &ValidationError<'_>, patterns: &OriginalPatterns, 
         }
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
             let names: Vec<_> = unexpected.iter().take(MAX_PROBLEMS).map(|name| member(name)).collect();
-            format!("unknown field {}", names.join(", "))
+            format!("{UNKNOWN_FIELD} {}", names.join(", "))
         }
         Kind::Enum { options } => format!("{field} must be one of {options}"),
         Kind::Constant { expected_value } => format!("{field} must be {expected_value}"),

@@ -6,6 +6,7 @@ mod undeclared;
 mod validator;
 mod walk;
 
+pub(crate) use explain::UNKNOWN_FIELD;
 pub(crate) use repair::repair;
 pub(crate) use undeclared::{FieldPath, OtherActions, Undeclared, check_fields, declares_all};
 pub(crate) use validator::Validator;

@@ -60,10 +60,25 @@ impl Catalog {
         Json::Object(render::flat(self.named(id), false, Dialect::default())).to_raw()
     }
 
-    /// One line for a search result: the flat name, the parameters, hints and a summary.
+    /// One line for a search result: the flat name, the typed parameters, hints and a summary.
     pub fn hit(&self, id: ActionId) -> String {
         const OPTIONAL_SHOWN: usize = 6;
-        render::line(self.flat_name(id), self.action(id), OPTIONAL_SHOWN)
+        render::hit(self.flat_name(id), self.action(id), OPTIONAL_SHOWN)
+    }
+
+    /// Like a [`hit`](Self::hit), without the optional parameters.
+    pub fn short_hit(&self, id: ActionId) -> String {
+        render::hit(self.flat_name(id), self.action(id), 0)
+    }
+
+    /// The app's own description, which is that of the namespace with no name.
+    pub fn description(&self) -> Option<&str> {
+        self.namespaces.iter().find(|namespace| namespace.name.is_empty())?.description.as_deref()
+    }
+
+    /// The first sentence of the app's description.
+    pub fn summary(&self) -> Option<String> {
+        self.description().map(render::summarize).filter(|summary| !summary.is_empty())
     }
 
     fn render_alone(&self, id: ActionId, view: &View) -> Option<Tool> {
@@ -75,7 +90,13 @@ impl Catalog {
             }
             Form::Search | Form::Brief => render::brief_alone(named, view.dialect),
             Form::Authored | Form::Flat | Form::Grouped => {
-                render::flat(named, view.compact.contains(id), view.dialect)
+                let mut fields = render::flat(named, view.compact.contains(id), view.dialect);
+                if let Some((_, note)) = view.note.as_ref().filter(|(noted, _)| *noted == id)
+                    && let Some(Json::String(description)) = fields.get_mut("description")
+                {
+                    description.extend([" ", note]);
+                }
+                fields
             }
         };
         if view.may_cut_results {

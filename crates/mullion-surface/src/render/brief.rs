@@ -18,10 +18,10 @@ pub(crate) fn brief_group(header: &GroupHeader<'_>, members: &[&NamedAction]) ->
     let discriminator = header.discriminator;
     let prefix = members.iter().find_map(|one| one.flat_name.strip_suffix(&one.selector)).unwrap_or_default();
     let mut table = format!(
-        "Call here, with parameters beside {discriminator}. Details: {DESCRIBE_TOOL} {prefix}<{discriminator}>"
+        "Call with {discriminator} plus its parameters. Details: {DESCRIBE_TOOL} {prefix}<{discriminator}>"
     );
     for NamedAction { action, flat_name, selector } in members {
-        table.extend(["\n", &prose::line(selector, action, 0)]);
+        table.extend(["\n", &prose::line(selector, action)]);
         if flat_name.strip_prefix(prefix) != Some(selector) {
             table.extend([" (details: ", flat_name, ")"]);
         }
@@ -36,7 +36,7 @@ pub(crate) fn brief_alone(named: &NamedAction, dialect: Dialect) -> Object {
     let mut tool = flat(named, false, dialect);
     tool.retain(|key, _| !matches!(key.as_str(), "outputSchema" | "icons"));
     let mut description =
-        format!("{}\nDetails: {DESCRIBE_TOOL}", prose::line(&named.flat_name, &named.action, 0));
+        format!("{}\nDetails: {DESCRIBE_TOOL}", prose::line(&named.flat_name, &named.action));
     add_legend(&mut description, &[named]);
     tool.insert("description".to_owned(), Json::String(description));
     if named.action.header_bindings().is_empty() {

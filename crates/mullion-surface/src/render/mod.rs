@@ -13,4 +13,5 @@ pub(crate) use brief::{brief_alone, brief_group, for_pages};
 pub(crate) use flat::{NamedAction, flat};
 pub(crate) use group::{GroupHeader, full_group};
 pub(crate) use member::Member;
-pub(crate) use prose::line;
+pub(crate) use prose::hit;
+pub(crate) use summary::summarize;

@@ -21,26 +21,43 @@ pub(super) fn append(text: &mut String, sentence: &str) {
             None => "",
             Some(last) if last.is_whitespace() => "",
             Some(last) if last.is_alphanumeric() => ". ",
+            Some(')') if !text.ends_with(".)") => ". ",
             Some(_) => " ",
         });
         text.push_str(sentence);
     }
 }
 
-/// `name(required optional?…) hints: Summary`, on one line whatever the action's texts hold.
-pub(crate) fn line(name: &str, action: &Action, optional_shown: usize) -> String {
+/// `name(required…) hints: Summary`, for a brief list.
+pub(super) fn line(name: &str, action: &Action) -> String {
     let (required, optional): (Vec<_>, Vec<_>) = action.parameters().iter().partition(|one| one.required);
-    let shown = required.iter().chain(optional.iter().take(optional_shown));
-    let parameters: Vec<_> = shown.map(|one| parameter(&one.name, one.required)).collect();
-    let more = if optional.len() > optional_shown { "…" } else { "" };
+    let parameters: Vec<_> = required.iter().map(|one| parameter(&one.name, true)).collect();
+    let more = if optional.is_empty() { "" } else { "…" };
+    with_summary(&format!("{name}({}{more})", parameters.join(" ")), hints_in_line(action), action)
+}
 
+/// `name(required: type, optional?: type, …) hints: Summary`. It has no legend, so only plain hints are in it.
+pub(crate) fn hit(name: &str, action: &Action, optional_shown: usize) -> String {
+    let (required, optional): (Vec<_>, Vec<_>) = action.parameters().iter().partition(|one| one.required);
+    let typed = required.iter().chain(optional.iter().take(optional_shown)).map(|one| {
+        let kind = one.kind.strip_suffix("|null").filter(|_| !one.required).unwrap_or(&one.kind);
+        format!("{}: {kind}", parameter(&one.name, one.required))
+    });
+    let parameters: Vec<_> = typed.chain((optional.len() > optional_shown).then(|| "…".to_owned())).collect();
+    let mut hints = hints_in_line(action);
+    hints.retain(|hint| matches!(*hint, "readonly" | "destructive"));
+    with_summary(&format!("{name}({})", parameters.join(", ")), hints, action)
+}
+
+/// One line, whatever the action's texts hold.
+fn with_summary(head: &str, mut hints: Vec<&str>, action: &Action) -> String {
     let mut summary = match action.compact_description() {
         Some(compact) => compact.to_owned(),
         None => summarize(action.description()),
     };
     append(&mut summary, action.note().unwrap_or_default());
-    let head = format!("{name}({}{more})", parameters.join(" "));
-    one_line(&action_line(&head, &hints_in_line(action), &summary))
+    hints.extend(action.is_deprecated().then_some("deprecated"));
+    one_line(&action_line(head, &hints, &summary))
 }
 
 /// A parameter's name, quoted if it could be misread, with `?` if it is optional.
@@ -69,7 +86,7 @@ pub(super) fn legend<'a>(marks: impl IntoIterator<Item = &'a str>) -> String {
     meanings.map(|(mark, meaning)| format!("{mark} = {meaning}")).collect::<Vec<_>>().join("; ")
 }
 
-/// The marks that an action's [`line`] has when it shows no optional parameter.
+/// The marks that an action's [`line`] has.
 pub(super) fn marks_in_line(action: &Action) -> impl Iterator<Item = &'static str> {
     let has_optional = action.parameters().iter().any(|one| !one.required);
     hints_in_line(action).into_iter().chain(has_optional.then_some("…"))

@@ -7,7 +7,7 @@ const MAX_SUMMARY_CHARS: usize = 100;
 const MAX_HEADING_WORDS: usize = 4;
 
 /// The first sentence after any headings, without its full stop.
-pub(super) fn summarize(description: &str) -> String {
+pub(crate) fn summarize(description: &str) -> String {
     let lines = || description.lines().map(str::trim);
     let next_lines = lines().skip(1).chain([""]);
     let headings = lines().zip(next_lines).take_while(|&(line, next)| is_heading(line) || is_underline(next));

@@ -175,7 +175,8 @@ fn each_form_saves_what_is_promised() {
     let hits = apps
         .iter()
         .flat_map(|(_, catalog)| catalog.actions().map(|(id, _)| count_tokens(&catalog.hit(id)) + 1));
-    assert!(hits.sum::<usize>() * 5 < 300 * 416);
+    let five_hits = hits.sum::<usize>() * 5 / 416;
+    assert!(five_hits < 300, "{five_hits}");
 }
 
 #[cfg(feature = "tokens")]

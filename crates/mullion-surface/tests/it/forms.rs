@@ -98,14 +98,14 @@ fn toon_and_brief_tables() {
     assert_eq!(toon["inputSchema"]["properties"]["id"]["description"], "Invoice id");
     assert_eq!(
         list_all(&catalog, Form::Brief)[0]["description"],
-        "Invoices\n\nCall here, with parameters beside action. Details: mullion_describe shop_billing_<action>\n\
+        "Invoices\n\nCall with action plus its parameters. Details: mullion_describe shop_billing_<action>\n\
         get(account…) readonly: Fetch one invoice\n\
         refund(account id amount) destructive idempotent: Refund an invoice\n\
         export(account…): Export all invoices\n… = more optional parameters"
     );
     assert_eq!(
         catalog.hit(ActionId::new(0)),
-        "shop_billing_get(account id? format?) readonly: Fetch one invoice"
+        r#"shop_billing_get(account: string, id?: string, format?: "pdf"|"json") readonly: Fetch one invoice"#
     );
 }
 
@@ -127,7 +127,41 @@ fn a_summary_is_one_line_and_one_sentence() {
         assert_eq!(catalog.hit(ActionId::new(0)), format!("app_a(): {summary}"));
     }
     let catalog = app(vec![action("a", json!({"required": ["x\ny"]})).with_compact_description("one\ntwo")]);
-    assert_eq!(catalog.hit(ActionId::new(0)), r#"app_a("x\ny"): one two"#);
+    assert_eq!(catalog.hit(ActionId::new(0)), r#"app_a("x\ny": any): one two"#);
+}
+
+#[test]
+fn a_hit_shows_what_a_first_call_needs() {
+    let edit = json!({ "type": "object", "properties": { "old": { "type": "string" }, "at": { "type": "object", "properties": { "line": {} } } }, "required": ["old"] });
+    let properties = json!({
+        "edits": { "type": "array", "items": { "$ref": "#/$defs/edit" } },
+        "states": { "type": ["array", "null"], "items": { "enum": ["open", "shut"] } },
+        "month": { "enum": (1..=13).collect::<Vec<_>>() },
+    });
+    let schema = json!({ "properties": properties, "required": ["edits"], "$defs": { "edit": edit } });
+    let catalog = app(vec![action("a", schema).with_description("Edits")]);
+    assert_eq!(
+        catalog.hit(ActionId::new(0)),
+        r#"app_a(edits: {old: string, at?: object}[], states?: ("open"|"shut")[], month?: 1|2|3|4|5|6|7|8|9|10|11|12|…): Edits"#
+    );
+    assert_eq!(catalog.short_hit(ActionId::new(0)), "app_a(edits: {old: string, at?: object}[], …): Edits");
+}
+
+#[test]
+fn an_action_is_deprecated_only_if_it_says_so_of_itself() {
+    for (description, is_deprecated) in [
+        ("Reads a file. DEPRECATED: Use b instead.", true),
+        ("[Deprecated] Reads a file", true),
+        ("Reads a file.\n\n**Deprecated** since 2.0", true),
+        ("Reads a file. This tool is deprecated and will go.", true),
+        ("Lists deprecated APIs.", false),
+        ("Deprecated APIs are listed.", false),
+        ("Reads a file. `mode` is deprecated.", false),
+        ("Reads a file.\nmode (deprecated): how", false),
+    ] {
+        let hit = app(vec![named("a").with_description(description)]).hit(ActionId::new(0));
+        assert_eq!(hit.starts_with("app_a() deprecated: "), is_deprecated, "{description}");
+    }
 }
 
 #[test]

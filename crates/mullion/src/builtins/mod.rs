@@ -8,6 +8,7 @@ mod data;
 mod on_demand;
 #[cfg(feature = "results")]
 mod result;
+mod search;
 
 use mullion_access::Slug;
 

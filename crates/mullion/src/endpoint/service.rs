@@ -42,7 +42,7 @@ impl Service for WireService {
 
     async fn introduce(&self, requester: &Requester) -> Introduction {
         let Ok(access) = self.once_started(requester).await else { return Introduction::default() };
-        let mut introduction = content::introduce(&access).await;
+        let mut introduction = content::introduce(&access, tool_list::tokens_for_instructions(&access)).await;
         pipeline::late_instructions::announce(&access, &mut introduction);
         introduction
     }

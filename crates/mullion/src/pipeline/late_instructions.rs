@@ -4,11 +4,12 @@
 //! them, and is given them with the app's first result in any case.
 
 use mullion_access::Slug;
+use mullion_surface::Form;
 use mullion_wire::{Introduction, Json, Object, Reply, to_json};
 use serde_json::json;
 
 use super::invocation::Invocation;
-use crate::catalogue::Readiness;
+use crate::catalogue::{AppRecord, Readiness};
 use crate::content;
 use crate::decision::AccessContext;
 use crate::provider::ContentKind;
@@ -21,7 +22,9 @@ const NOTICE: &str = "Some apps are still starting. Before you first use an app 
 pub(crate) fn announce(access: &AccessContext, introduction: &mut Introduction) {
     let (missed, mut is_any_late) = (&access.runtime.missed_instructions, false);
     for app in access.snapshot.policy.apps_bound_to(&access.subject) {
-        match access.snapshot.apps.get(app.slug()).map(|record| &record.readiness) {
+        // Search itself says which of its apps are starting, and where their instructions are.
+        let record = access.snapshot.apps.get(app.slug()).filter(|record| !is_searched(access, record));
+        match record.map(|record| &record.readiness) {
             Some(Readiness::Starting) => {
                 missed.insert(app.slug(), access.caller());
                 is_any_late = true;
@@ -35,6 +38,12 @@ pub(crate) fn announce(access: &AccessContext, introduction: &mut Introduction) 
         let texts = [NOTICE].into_iter().chain(introduction.instructions.as_deref());
         introduction.instructions = Some(texts.collect::<Vec<_>>().join("\n\n"));
     }
+}
+
+fn is_searched(access: &AccessContext, record: &AppRecord) -> bool {
+    let own = record.app.declared.options.as_ref().map(|options| options.form);
+    let requested = access.requester.view.as_ref().and_then(|view| view.form);
+    requested.or(own).unwrap_or(access.default_form()) == Form::Search
 }
 
 /// The instructions of those of the caller's apps that `is_wanted` picks.

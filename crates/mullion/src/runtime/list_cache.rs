@@ -4,7 +4,6 @@
 
 use std::convert::Infallible;
 use std::hash::{BuildHasher, Hash, RandomState};
-#[cfg(feature = "tokens")]
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -20,6 +19,8 @@ const CAPACITY: u64 = 64 << 20;
 const ENTRY_WEIGHT: usize = 256;
 /// How many fragments' digests are kept.
 const DIGESTS: usize = 100_000;
+/// How many directories of apps are kept.
+const DIRECTORIES: usize = 10_000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
@@ -46,6 +47,7 @@ pub(crate) struct ListCache {
     digests: Cache<Key, Option<u64>>,
     #[cfg(feature = "tokens")]
     costs: Cache<Key, Arc<[mullion_surface::Choice]>>,
+    directories: Cache<u64, Option<Arc<str>>>,
     hasher: RandomState,
 }
 
@@ -57,6 +59,7 @@ impl Default for ListCache {
             digests: Cache::new(DIGESTS),
             #[cfg(feature = "tokens")]
             costs: Cache::new(20_000),
+            directories: Cache::new(DIRECTORIES),
             hasher: RandomState::new(),
         }
     }
@@ -78,6 +81,13 @@ impl ListCache {
             Ok((!fragment.is_empty()).then(|| self.hash(fragment)))
         });
         digest
+    }
+
+    /// The directory of apps that is written from `source`.
+    pub fn directory(&self, source: impl Hash, write: impl FnOnce() -> Option<String>) -> Option<Arc<str>> {
+        let write = || Ok::<_, std::convert::Infallible>(write().map(Arc::from));
+        let Ok(directory) = self.directories.get_or_insert_with(&self.hash(source), write);
+        directory
     }
 
     pub fn hash(&self, value: impl Hash) -> u64 {

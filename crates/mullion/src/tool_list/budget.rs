@@ -1,16 +1,39 @@
 //! Fitting a caller's tool list into a budget of tokens.
 
-use mullion_surface::{Dialect, Overhead, plan_budget};
+use std::sync::Arc;
+
+use mullion_surface::{Dialect, Overhead, count_tokens, plan_budget};
 use mullion_wire::RpcError;
 
+use super::directory;
 use super::visible::{VisibleApp, builtins};
 use crate::decision::AccessContext;
 
 /// The tokens of `{"tools":[…]}` and the result's other members.
 const ENVELOPE: usize = 60;
 
+/// Like [`fit`], with room for the directory of the apps that are left to search, unless the budget has none.
+pub(super) async fn fit_with_directory(
+    access: &AccessContext,
+    apps: Vec<VisibleApp>,
+    budget: usize,
+    dialect: Dialect,
+) -> Result<(Vec<VisibleApp>, Option<Arc<str>>), RpcError> {
+    /// Making room can leave more apps to search, whose names then need some too.
+    const SPARE: usize = 10;
+    let fitted = fit(access, apps.clone(), budget, dialect).await?;
+    let Some(draft) = directory::of(access, &fitted, directory::TOKENS) else { return Ok((fitted, None)) };
+    let cost = |text: &str| count_tokens(mullion_wire::to_json(text).get());
+    let room = cost(&draft) + SPARE;
+    let Ok(refitted) = fit(access, apps, budget.saturating_sub(room), dialect).await else {
+        return Ok((fitted, None));
+    };
+    let directory = directory::of(access, &refitted, room.min(directory::TOKENS));
+    Ok((refitted, directory.filter(|text| cost(text) <= room)))
+}
+
 /// Lowers each app's form as far as the budget needs.
-pub(super) async fn fit(
+async fn fit(
     access: &AccessContext,
     apps: Vec<VisibleApp>,
     budget: usize,

@@ -2,13 +2,16 @@
 
 #[cfg(feature = "tokens")]
 mod budget;
+pub(crate) mod directory;
+pub(crate) mod nearest;
 pub(crate) mod pages;
 pub(crate) mod suggestions;
 mod visible;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use mullion_surface::{Dialect, Form, View};
+use mullion_surface::{Dialect, Form, View, estimate_tokens};
 use mullion_wire::{Capabilities, Revision, RpcError};
 
 use self::visible::VisibleApp;
@@ -111,16 +114,42 @@ async fn visible_apps(access: &AccessContext, client: ClientProfile) -> Result<V
             apps.push(VisibleApp { app: access.shown(app), ..visible });
         }
     }
-    #[cfg(feature = "tokens")]
-    if let Some(budget) = access.snapshot.host.budget {
-        apps = budget::fit(access, apps, budget, dialect).await?;
-    }
+    let (mut apps, directory) = with_directory(access, apps, dialect).await?;
     let on_demand = any_on_demand(access, &apps);
-    apps.extend(visible::builtins(access, on_demand, dialect));
+    for mut builtins in visible::builtins(access, on_demand, dialect) {
+        directory::add_to(&mut builtins, directory.as_ref());
+        apps.push(builtins);
+    }
     for visible in &mut apps {
         visible.view.may_cut_results = access.result_limit(&visible.app, on_demand).is_some();
     }
     Ok(apps)
+}
+
+/// The apps in their final forms, and the directory of those that are left to search.
+async fn with_directory(
+    access: &AccessContext,
+    apps: Vec<VisibleApp>,
+    _dialect: Dialect,
+) -> Result<(Vec<VisibleApp>, Option<Arc<str>>), RpcError> {
+    #[cfg(feature = "tokens")]
+    if let Some(budget) = access.snapshot.host.budget {
+        return budget::fit_with_directory(access, apps, budget, _dialect).await;
+    }
+    let directory = directory::of(access, &apps, directory::TOKENS);
+    Ok((apps, directory))
+}
+
+/// How many tokens the directory leaves for the instructions of its apps.
+pub(crate) fn tokens_for_instructions(access: &AccessContext) -> usize {
+    let searched = access.apps().filter(|app| access.form_of(app) == Form::Search);
+    let visible = |app: &Arc<CompiledApp>| VisibleApp {
+        app: access.shown(app),
+        actions: access.allowed(app),
+        view: View::new(Form::Search),
+    };
+    let directory = directory::of(access, &searched.map(visible).collect::<Vec<_>>(), directory::TOKENS);
+    directory::TOKENS.saturating_sub(directory.map_or(0, |text| estimate_tokens(&text)))
 }
 
 /// Takes out the actions that the caller's state forbids, and shortens those of a workflow not yet begun.

@@ -9,6 +9,7 @@ use crate::decision::AccessContext;
 use crate::settings::Requirement;
 
 /// One app, or one slug's built-ins.
+#[derive(Clone)]
 pub(super) struct VisibleApp {
     pub app: Arc<CompiledApp>,
     pub actions: ActionSet,

@@ -133,6 +133,29 @@ async fn each_caller_is_shown_its_own_guards_in_every_form() {
 }
 
 #[tokio::test]
+async fn a_schema_error_offers_no_value_that_a_guard_forbids() {
+    let properties = json!({ "customer": { "enum": ["acme", "globex"] }, "state": { "enum": ["open", "paid", "void"] }, "limit": { "type": "number" } });
+    let mut invoices = with_fields("invoices", true, properties, &["customer"]);
+    invoices["inputSchema"]["additionalProperties"] = json!(false);
+    let guard = guard("invoices")
+        .argument("customer", Condition::fixed("acme"))
+        .argument("state", Condition::new().one_of(["open", "paid"]));
+    let client = start(settings(&Mock::new([invoices]), guard)).await.client(caller("clerk"));
+    for (arguments, problem) in [
+        (json!({ "state": "late" }), r#"`state` must be one of ["open","paid"]."#),
+        (json!({ "state": "open", "typo": 1 }), "unknown field `typo`."),
+        (json!({ "state": "open", "customer": "x" }), "a field that is not in the signature is not valid."),
+    ] {
+        let error = call(&client, "billing_invoices", arguments).await;
+        assert!(
+            error.starts_with(&format!("error: Invalid arguments for billing_invoices: {problem}")),
+            "{error}"
+        );
+        assert!(!error.contains("void") && !error.contains("globex"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn a_guard_never_widens_access_and_withholds_what_it_cannot_check() {
     let endpoint =
         start(settings(&billing(), guard("*").argument("customer", Condition::fixed("acme")))).await;

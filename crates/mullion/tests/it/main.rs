@@ -20,6 +20,7 @@ mod pipeline;
 mod quotas;
 mod restrictions;
 mod results;
+mod search;
 mod support;
 mod tenant_laws;
 mod tenants;

@@ -64,10 +64,9 @@ async fn a_withheld_action_is_not_found_by_any_built_in() {
     assert!(!call(&client, "mullion_search", json!({ "query": "files_shred" })).await.contains("shred"));
     for builtin in ["mullion_describe", "mullion_read", "mullion_call"] {
         for name in ["files_shred", "files_never"] {
-            assert_eq!(
-                call(&client, builtin, json!({ "name": name })).await,
-                format!("error: Unknown tool: {name}")
-            );
+            let answer = call(&client, builtin, json!({ "name": name })).await;
+            let rest = answer.strip_prefix(&format!("error: Unknown tool: {name}"));
+            assert!(rest.is_some_and(|rest| !rest.contains("shred")), "{answer}");
         }
     }
 }

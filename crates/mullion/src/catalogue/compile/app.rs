@@ -133,6 +133,7 @@ impl CompiledApp {
                 title,
                 description: action.description(),
                 parameters: action.parameters().iter().map(|it| (&*it.name, &*it.description)).collect(),
+                is_deprecated: action.is_deprecated(),
             }))
         })
     }

@@ -16,6 +16,7 @@ use crate::decision::{AccessContext, Decision, Item, Target, Verdict};
 use crate::observer::Ending;
 use crate::pipeline::stop::Stop;
 use crate::settings::Requirement;
+use crate::tool_list::nearest::with_nearest;
 use crate::tool_list::pages;
 
 /// The local names of the built-ins that only name another action.
@@ -46,7 +47,7 @@ pub(super) fn resolve(access: &AccessContext, name: &mut String, arguments: &mut
         Err(route) => return from_page(access, name, arguments).unwrap_or(*route),
     };
     let Some((via, inner)) = found.inner_call(arguments.as_deref()) else {
-        return found.route(name, Via::Name);
+        return found.route(access, name, Via::Name);
     };
     (*name, *arguments) = (inner.name, inner.arguments);
     match find(access, name, arguments, via) {
@@ -55,7 +56,7 @@ pub(super) fn resolve(access: &AccessContext, name: &mut String, arguments: &mut
             found.stopped(stop.because("it was asked for through another built-in"))
         }
         Ok(found) if !found.app.catalog.action(found.action).is_visible_to_model() => {
-            found.stopped(unknown(name, via).because("only its app's pages may call it"))
+            found.stopped(unknown(access, name, via).because("only its app's pages may call it"))
         }
         Ok(found)
             if via == Via::ReadBuiltin && !access.snapshot.trusts_read_only(found.app, found.action) =>
@@ -64,7 +65,7 @@ pub(super) fn resolve(access: &AccessContext, name: &mut String, arguments: &mut
                 Stop::tool_error(Ending::NotReadOnly, &format!("{name} is not read-only: use mullion_call."));
             found.stopped(stop.because("mullion_read was asked for an action that is not read-only"))
         }
-        Ok(found) => found.route(name, via),
+        Ok(found) => found.route(access, name, via),
         Err(route) => *route,
     }
 }
@@ -83,7 +84,7 @@ fn from_page(access: &AccessContext, name: &str, arguments: &mut Option<Json>) -
     }
     let found = offered.pop().or_else(|| withheld.pop())?;
     default_to_empty(arguments);
-    Some(found.route(name, Via::OwnName))
+    Some(found.route(access, name, Via::OwnName))
 }
 
 fn default_to_empty(arguments: &mut Option<Json>) {
@@ -110,7 +111,7 @@ fn find<'a>(
     let no_action = || Decision::refused(why_unknown(access, name).join("; "));
     let Some(app) = access.snapshot.app_for(name) else {
         let route = Route::if_unavailable(access, name, Stop::tool_error);
-        return Err(route.unwrap_or_else(|| Route::stopped(None, no_action(), unknown(name, via))).into());
+        return Err(route.unwrap_or_else(|| Route::stopped(None, no_action(), unknown(access, name, via))).into());
     };
     let catalog = &app.catalog;
     // Under a budget the form is not known without planning the list, so any group's name is taken.
@@ -138,7 +139,7 @@ fn find<'a>(
         Err(error) => error,
     };
     let stop = |ending| match &error {
-        RouteError::UnknownTool => unknown(name, via),
+        RouteError::UnknownTool => unknown(access, name, via),
         RouteError::WrongAction(wrong) => Stop::tool_error(ending, &wrong.to_string()),
     };
     // The audit log gets the action that was meant, which the caller must not learn of.
@@ -161,9 +162,9 @@ fn find<'a>(
 }
 
 /// The answer for a name that is unknown or withheld. Behind a built-in, the tool itself was known.
-fn unknown(name: &str, via: Via) -> Stop {
+fn unknown(access: &AccessContext, name: &str, via: Via) -> Stop {
     if via.is_builtin() {
-        Stop::tool_error(Ending::Refused, &unknown_tool(name).message)
+        Stop::tool_error(Ending::Refused, &with_nearest(access, name, unknown_tool(name).message))
     } else {
         Stop::error(Ending::Refused, unknown_tool(name))
     }
@@ -191,9 +192,9 @@ impl Found<'_> {
         Target { app: self.app.clone(), item: Item::Action(self.action) }
     }
 
-    fn route(self, name: &str, via: Via) -> Route {
+    fn route(self, access: &AccessContext, name: &str, via: Via) -> Route {
         Route::new(self.target(), self.verdict.into(), self.app.provider(self.action), via, || {
-            unknown(name, via)
+            unknown(access, name, via)
         })
     }
 
