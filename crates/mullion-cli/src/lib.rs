@@ -9,6 +9,7 @@
 
 mod address;
 mod args;
+mod audit;
 mod cli;
 mod commands;
 mod config;

@@ -23,8 +23,13 @@ pub(crate) struct Authenticated {
 
 impl Authenticated {
     /// The endpoint makes the caller, just as it does for a client that sends `token`.
-    pub async fn by(state: &ConsoleState, token: &str, tenant: Option<&Tenant>) -> Result<Self, TokenError> {
-        let caller = state.endpoint.sign_in(token, tenant).await?;
+    pub async fn by(
+        state: &ConsoleState,
+        request: &Parts,
+        token: &str,
+        tenant: Option<&Tenant>,
+    ) -> Result<Self, TokenError> {
+        let caller = state.endpoint.sign_in_request(request, token, tenant).await?;
         let issuers = (state.issuers)()
             .filter(|issuers| issuers.sign_in_choices().any(|url| issuer_of(caller.user()) == Some(url)));
         let Some(issuers) = issuers else { return Ok(Self { caller, identity: None, mismatch: None }) };
@@ -68,7 +73,7 @@ impl Viewer {
         }
         let tenant = asked.or_else(|| tenant.clone());
         let Authenticated { mut caller, identity, mismatch } =
-            match Authenticated::by(state, token, tenant.as_ref()).await {
+            match Authenticated::by(state, request, token, tenant.as_ref()).await {
                 Ok(authenticated) => authenticated,
                 Err(error @ TokenError::Unavailable(_)) => return Err(error.into()),
                 Err(_) => return Ok(None),

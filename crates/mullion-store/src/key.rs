@@ -91,6 +91,12 @@ impl Key {
         if self.confined { Authority::Tenant } else { Authority::Cluster }
     }
 
+    /// The id that `secret` begins with, if it has the shape of a minted key. Nothing says that there is such a key.
+    pub fn id_in(secret: &str) -> Option<&str> {
+        let (id, rest) = secret.strip_prefix("mullion_")?.split_once('_')?;
+        (id.len() == 16 && rest.len() == 48 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(id)
+    }
+
     /// Makes a key and its secret, which is kept nowhere. [`Change::AddKey`](crate::Change::AddKey) stores the key.
     pub fn mint(user: Principal, tenant: Tenant) -> Result<(Self, SecretString)> {
         let id = hex::encode(random::<8>()?);

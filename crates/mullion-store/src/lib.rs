@@ -40,7 +40,10 @@ mod store;
 mod values;
 
 pub use approvals::{ApprovalRequest, ApprovalState, MAX_WAITING_APPROVALS, NewApproval, Submission};
-pub use audit::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord, ResultSizes, Verdict};
+pub use audit::{
+    Actor, AuditBin, AuditFilter, AuditKind, AuditPage, AuditRecord, AuditSink, AuditSpan, ResultSizes,
+    Verdict,
+};
 pub use error::{Cause, Error, Result};
 pub use key::{Digest, Key};
 pub use location::Location;

@@ -205,6 +205,12 @@ impl Pool {
         self.primary.serving(key).or_else(|| self.instances.lock().get(key).cloned())
     }
 
+    /// That of the caller's instance, which knows the caller's own credentials too, if one runs.
+    pub fn masker_for(&self, caller: &Caller) -> crate::secrets::Masker {
+        let running = self.running(&InstanceKey::of(caller, self.launcher.settings.isolation));
+        running.map_or_else(|| self.launcher.masker(), |instance| instance.launcher.masker())
+    }
+
     /// What the caller's own instance lists. It is started for that, if the server has any of that `kind`.
     pub async fn content(self: &Arc<Self>, caller: &Caller, kind: ContentKind) -> Option<Arc<Offer>> {
         let key = InstanceKey::of(caller, self.launcher.settings.isolation);

@@ -226,6 +226,10 @@ impl Provider for Upstream {
         self.started_pool().is_some_and(|pool| pool.is_down(tenant))
     }
 
+    fn mask(&self, caller: &mullion::Caller, json: &mut mullion::provider::Json) {
+        self.pool().masker_for(caller).json(json);
+    }
+
     fn health(&self) -> Health {
         let Some(pool) = self.started_pool() else { return Health::default() };
         let mut health = pool.launcher.diagnostics.health();

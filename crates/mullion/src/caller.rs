@@ -2,6 +2,8 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+#[cfg(feature = "store")]
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use jiff::Timestamp;
@@ -33,6 +35,25 @@ struct Identity {
     claims: Option<serde_json::Map<String, serde_json::Value>>,
     name: Option<Arc<str>>,
     grant: Option<Arc<str>>,
+    #[cfg(feature = "store")]
+    stored_key: Option<Arc<StoredKey>>,
+}
+
+/// A key of the store, which all the callers that sign in with it share.
+#[cfg(feature = "store")]
+#[derive(Debug)]
+pub(crate) struct StoredKey {
+    pub id: Arc<str>,
+    /// Set while a recent use is known to the store, or on its way there.
+    pub is_use_noted: AtomicBool,
+}
+
+#[cfg(feature = "store")]
+impl StoredKey {
+    /// Whether this use is the one to note. Any other costs one read.
+    pub fn begins_use(&self) -> bool {
+        !self.is_use_noted.load(Ordering::Relaxed) && !self.is_use_noted.swap(true, Ordering::Relaxed)
+    }
 }
 
 /// What a caller signed in with.
@@ -173,6 +194,8 @@ impl Caller {
                 claims: None,
                 name: None,
                 grant: None,
+                #[cfg(feature = "store")]
+                stored_key: None,
             }),
             Address::default(),
         )
@@ -194,9 +217,17 @@ impl Caller {
     }
 
     #[cfg(feature = "store")]
-    pub(crate) fn with_key_made_by(mut self, makers: &[Principal]) -> Self {
-        Arc::make_mut(&mut self.0).key_makers = makers.to_vec();
+    pub(crate) fn with_stored_key(mut self, key: &mullion_store::Key) -> Self {
+        let identity = Arc::make_mut(&mut self.0);
+        identity.key_makers.clone_from(&key.makers);
+        identity.stored_key =
+            Some(Arc::new(StoredKey { id: key.id.as_str().into(), is_use_noted: false.into() }));
         self
+    }
+
+    #[cfg(feature = "store")]
+    pub(crate) fn stored_key(&self) -> Option<&Arc<StoredKey>> {
+        self.0.stored_key.as_ref()
     }
 
     pub(crate) fn key_makers(&self) -> &[Principal] {
@@ -232,13 +263,19 @@ impl Caller {
     #[cfg(feature = "store")]
     #[doc(hidden)]
     pub fn actor(&self) -> mullion_store::Actor {
-        let actor = |via: &str| mullion_store::Actor::new(self.user(), via);
-        match self.credential() {
-            Credential::Key(_) => actor("key"),
-            Credential::Token => actor("token"),
-            Credential::Host { via, os_user: None } => actor(via),
-            Credential::Host { via, os_user: Some(account) } => actor(via).os_user(&**account),
-        }
+        static DECLARED_KEY: std::sync::LazyLock<Arc<str>> = std::sync::LazyLock::new(|| "config".into());
+        let (via, os_user, key_id) = match self.credential() {
+            Credential::Key(_) => {
+                ("key", None, Some(self.stored_key().map_or(&*DECLARED_KEY, |key| &key.id)))
+            }
+            Credential::Token => ("token", None, None),
+            Credential::Host { via, os_user } => (&**via, os_user.as_deref(), None),
+        };
+        let mut actor = mullion_store::Actor::new(self.user(), via);
+        (actor.name, actor.os_user) = (self.0.name.clone(), os_user.map(str::to_owned));
+        (actor.key_id, actor.grant_id) = (key_id.cloned(), self.0.grant.clone());
+        (actor.address, actor.forwarded_for) = (self.1.peer, self.1.forwarded_for);
+        actor
     }
 }
 

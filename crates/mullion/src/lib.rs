@@ -102,8 +102,8 @@ pub mod guard {
 pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
-        Actor, ApprovalRequest, ApprovalState, AuditBin, AuditFilter, AuditKind, AuditRecord, Cause,
-        ConfigVersion, Digest, Error, Location, ResultSizes, RuleId, Store, Verdict,
+        Actor, ApprovalRequest, ApprovalState, AuditBin, AuditFilter, AuditKind, AuditPage, AuditRecord,
+        AuditSpan, Cause, ConfigVersion, Digest, Error, Location, ResultSizes, RuleId, Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }

@@ -246,10 +246,13 @@ pub(crate) struct Audit {
     /// By this user
     #[arg(long, alias = "user")]
     pub who: Option<String>,
+    /// That concern this app
+    #[arg(long)]
+    pub app: Option<Slug>,
     /// Of this action (by its flat name) or kind of change, whole or with a final *
     #[arg(long, alias = "tool")]
     pub action: Option<Pattern>,
-    /// Calls or changes alone
+    /// Calls, changes or refused sign-ins alone
     #[arg(long)]
     pub kind: Option<KindArg>,
     /// That ended so
@@ -261,9 +264,18 @@ pub(crate) struct Audit {
     /// Before this time
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub until: Option<jiff::Timestamp>,
-    /// How many of the latest records to show
-    #[arg(short = 'n', long, default_value_t = 50)]
-    pub limit: u32,
+    /// How many records to show: the latest (50 if left out) or, with --after, the first
+    #[arg(short = 'n', long)]
+    pub limit: Option<u32>,
+    /// All that were written after the record with this cursor; 0 is the start
+    #[arg(long, value_name = "CURSOR", value_parser = cursor)]
+    pub after: Option<i64>,
+    /// Go on with each new record
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Print a JSON object a line, each with its cursor
+    #[arg(long)]
+    pub jsonl: bool,
     #[command(flatten)]
     pub within: InTenant,
 }
@@ -272,6 +284,8 @@ pub(crate) struct Audit {
 pub(crate) enum KindArg {
     Call,
     Change,
+    #[value(name = "sign_in", alias = "sign-in")]
+    SignIn,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -279,6 +293,13 @@ pub(crate) enum VerdictArg {
     Allowed,
     Denied,
     Failed,
+}
+
+fn cursor(text: &str) -> Result<i64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|id| *id >= 0)
+        .ok_or("expected the cursor of a record that --jsonl has shown, or 0")
 }
 
 /// A time with no zone is in UTC, as the log is shown.

@@ -36,6 +36,9 @@ pub(crate) fn run(Call { tool, arguments, caller_args }: &Call, program: Program
     };
     prepared.run(start, async |gateway| {
         let caller = gateway.caller(caller_args, "cli")?;
+        if gateway.loaded.config.audit.calls == Some(false) {
+            crate::audit::config_record::taken(&gateway.endpoint, &gateway.loaded);
+        }
         gateway.wait_for_apps().await;
         if searches && let Some(warning) = gateway.search_warning().await {
             output::tell(format!("warning: {warning}"));

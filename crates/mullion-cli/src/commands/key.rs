@@ -41,7 +41,8 @@ fn list(gateway: &Gateway, keys: &[KeyInfo]) -> Outcome {
     if gateway.json {
         return output::json(&keys);
     }
-    let mut table = Table::new(["ID", "USER", "TENANTS", "CREATED (UTC)", "EXPIRES", "DELEGATED", "LABEL"]);
+    let mut table =
+        Table::new(["ID", "USER", "TENANTS", "CREATED (UTC)", "LAST USED", "EXPIRES", "DELEGATED", "LABEL"]);
     for key in keys {
         let expires = if key.expires.is_some_and(|expires| expires <= Timestamp::now()) {
             Some("expired".to_owned())
@@ -53,6 +54,7 @@ fn list(gateway: &Gateway, keys: &[KeyInfo]) -> Outcome {
             key.user.to_string(),
             listed([&key.tenant].into_iter().chain(&key.tenants)),
             output::time(key.created),
+            key.last_used.map_or_else(|| "never".to_owned(), output::time),
             expires.unwrap_or_else(|| "never".to_owned()),
             (if key.delegated { "yes" } else { "no" }).to_owned(),
             key.label.clone(),

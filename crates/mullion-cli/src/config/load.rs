@@ -86,6 +86,7 @@ impl Config {
         self.server.store.0 = self.server.store.0.clone().relative_to(folder);
         let data_dir = self.data_root().unwrap_or_else(|| "mullion-data".into());
         self.server.data_dir = Some(folder.join(data_dir).components().collect());
+        self.audit.file = self.audit.file.take().map(|file| folder.join(file));
         if let Some(model) = &mut self.search.model
             && (model.starts_with(".") || model.starts_with("..") || folder.join(&model).is_dir())
         {

@@ -169,7 +169,7 @@ pub(crate) struct FilterConfig {
     pub exclude: Vec<String>,
 }
 
-/// What the audit log records besides changes.
+/// What the audit log records besides changes, and where it is sent.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AuditConfig {
@@ -179,6 +179,19 @@ pub(crate) struct AuditConfig {
     pub arguments: Option<bool>,
     /// How long records are kept. The default is "90d"; 0 keeps them for ever.
     pub retention: Option<TimeSpan>,
+    /// A file that each record is appended to, as a line of JSON.
+    pub file: Option<PathBuf>,
+    /// The collector that each record is sent to as an OTLP log, such as "http://127.0.0.1:4318".
+    pub otlp_endpoint: Option<HttpUrl>,
+    /// Headers for that collector.
+    pub otlp_headers: BTreeMap<String, Secret>,
+}
+
+impl AuditConfig {
+    /// The keys that are read only at the start.
+    pub fn sinks(&self) -> impl PartialEq {
+        (&self.file, &self.otlp_endpoint, &self.otlp_headers)
+    }
 }
 
 /// Metrics and traces.

@@ -40,6 +40,7 @@ impl UsedBy {
             ["server", "secret" | "old_secrets" | "public_url"]
             | ["approvals", "notify_url"]
             | ["telemetry", "otlp_endpoint"]
+            | ["audit", "file" | "otlp_endpoint" | "otlp_headers", ..]
             | ["search", "model"] => Some(Self::Calls),
             ["server", "listen" | "replica_url" | "allowed_hosts" | "allowed_origins"]
             | ["users", _, "key" | "key_sha256"]

@@ -17,6 +17,11 @@ pub(super) fn problems(config: &Config, source: &Source, built_in: &BuiltInApps)
     let mut validator = Validator { config, source, built_in, problems: Vec::new() };
     validator.server();
     validator.problems.extend(config.surface.keys.problems(&KeyPath::of("surface")));
+    for (name, value) in &config.audit.otlp_headers {
+        let (key, why) =
+            (KeyPath::of("audit").join("otlp_headers").join(name), super::header_error(name, value.expose()));
+        validator.problems.extend(why.map(|why| Problem::at_value(&key, why)));
+    }
     validator.issuers();
     validator.users();
     validator.groups();

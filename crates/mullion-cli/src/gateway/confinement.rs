@@ -46,9 +46,11 @@ impl Confiner {
 }
 
 /// SQLite's own side files are named after the database, and so are protected with it. The secret may be a link.
+/// The audit log's file has part of what the store has.
 fn store_files(config: &Config) -> Vec<PathBuf> {
-    match &config.server.store.0 {
+    let store = match &config.server.store.0 {
         Location::Sqlite(path) => vec![path.clone(), path.with_added_extension("secret")],
         _ => Vec::new(),
-    }
+    };
+    store.into_iter().chain(config.audit.file.clone().filter(|file| !file.starts_with("/dev"))).collect()
 }

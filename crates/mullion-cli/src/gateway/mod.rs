@@ -41,6 +41,7 @@ pub(crate) use self::vault::locked_credentials;
 use self::watch::FileWatcher;
 use crate::address::Address;
 use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
+use crate::audit::{AuditSinks, config_record};
 use crate::config::{BuiltInApps, Config, LogFormat, UsedBy};
 use crate::failure::{Failure, Outcome};
 use crate::loader::{ConfigLoader, LoadedConfig};
@@ -165,16 +166,20 @@ impl Prepared {
         self.reloader.settings_builder.traces.clone_from(&traces);
         let outcome = self.with_gateway(Start::All, async |gateway, reloader| {
             let hangup = ReloadSignal::listen()?;
+            config_record::taken(&gateway.endpoint, &gateway.loaded);
             declared_users::follow(&gateway.endpoint).await;
             if let Some(locked) = locked_credentials(gateway.vault.as_ref()).await? {
                 tracing::error!("{locked}");
             }
-            tokio::select! {
+            let sinks = AuditSinks::start(&gateway.endpoint, &gateway.loaded.config.audit)?;
+            let outcome = tokio::select! {
                 outcome = work(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
                 never = declared_users::keep_following(&gateway.endpoint) => match never {},
                 never = reloader.follow(&gateway.endpoint, &gateway.loaded, hangup) => match never {},
-            }
+            };
+            sinks.finish().await;
+            outcome
         });
         if let Some(traces) = traces {
             traces.finish();

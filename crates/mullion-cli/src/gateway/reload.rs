@@ -9,6 +9,7 @@ use super::config_errors::config_errors;
 use super::settings::SettingsBuilder;
 use super::signals::ReloadSignal;
 use super::watch::FileWatcher;
+use crate::audit::config_record;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 use crate::loader::{ConfigLoader, LoadedConfig};
@@ -60,6 +61,7 @@ impl Reloader {
                         confiner.follow(latest.as_ref().unwrap_or(running));
                     }
                     let (file, why) = (self.loader.path().display(), failure.text().unwrap_or_default());
+                    config_record::rejected(endpoint, latest.as_ref().unwrap_or(running), &failure);
                     tracing::error!("the edit of {file} is ignored, and the last good state is kept:\n{why}");
                 }
             }
@@ -83,6 +85,7 @@ impl Reloader {
         }
         self.settings_builder.check_budget(&loaded).await?;
         endpoint.reconfigure(self.settings_builder.settings(&loaded)?).await;
+        config_record::taken(endpoint, &loaded);
 
         super::declared_users::follow(endpoint).await;
         tracing::info!("Reloaded {}", self.loader.path().display());
@@ -112,6 +115,7 @@ fn needs_restart(running: &Config, edited: &Config) -> Vec<&'static str> {
         ("server.replica_url", old.replica_url != new.replica_url),
         ("server.log_format", old.log_format != new.log_format),
         ("search.model", running.search != edited.search),
+        ("the audit log's sinks", running.audit.sinks() != edited.audit.sinks()),
         ("[telemetry]", running.telemetry != edited.telemetry),
         ("the limits on clients", running.limits.wire() != edited.limits.wire()),
     ];

@@ -26,7 +26,7 @@ impl Visitors {
         let tenant = tenant.map(|name| String::from_utf8_lossy(name.as_bytes()).parse()).transpose().ok()?;
         match (self.fixed, super::bearer(&request)) {
             (Some(caller), _) => Some(caller),
-            (None, Some(token)) => self.endpoint.sign_in(token, tenant.as_ref()).await.ok(),
+            (None, Some(token)) => self.endpoint.sign_in_request(&request, token, tenant.as_ref()).await.ok(),
             (None, None) => self.console.caller(&request, tenant).await,
         }
     }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers fail as tests do")]
 
 mod admin;
+mod audit;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod credentials;

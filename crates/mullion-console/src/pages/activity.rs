@@ -19,9 +19,11 @@ use crate::widgets::text;
 use crate::widgets::timeline::Timeline;
 
 const RECORDS_PER_PAGE: usize = 50;
+/// More than is stored of a call today.
+const ARGUMENT_CHARACTERS: u32 = 5000;
 
 const VERDICTS: [Verdict; 3] = [Verdict::Allowed, Verdict::Denied, Verdict::Failed];
-const KINDS: [AuditKind; 2] = [AuditKind::Call, AuditKind::Change];
+const KINDS: [AuditKind; 3] = [AuditKind::Call, AuditKind::Change, AuditKind::SignIn];
 
 struct Range {
     key: &'static str,
@@ -79,7 +81,7 @@ async fn activity(admin: &Admin, here: &PageUrl) -> Result<Activity, Problem> {
     let result_costs = ResultCosts::new(admin.result_sizes(filter.clone()).await?);
 
     filter.kind = KINDS.into_iter().find(|kind| kind.as_str() == here.get("kind"));
-    filter.before_id = here.parse("before")?;
+    (filter.before_id, filter.argument_characters) = (here.parse("before")?, Some(ARGUMENT_CHARACTERS));
     let mut records = admin.audit(filter, RECORDS_PER_PAGE as u32 + 1).await?;
     let has_older = records.len() > RECORDS_PER_PAGE;
     records.truncate(RECORDS_PER_PAGE);
@@ -96,10 +98,25 @@ fn request_kind(record: &AuditRecord) -> Option<&str> {
     match record.method.as_deref()? {
         "tools/call" => None,
         "resources/read" => Some("resource"),
+        "resources/subscribe" => Some("subscription"),
         "prompts/get" => Some("prompt"),
         "completion/complete" => Some("completion"),
         method => Some(method),
     }
+}
+
+/// The tenant, the credential and the connection, as far as they are known.
+fn connection(AuditRecord { tenant, actor, .. }: &AuditRecord) -> String {
+    let parts = [
+        tenant.as_ref().map(ToString::to_string),
+        Some(actor.via.clone()),
+        actor.os_user.clone(),
+        actor.key_id.as_deref().map(str::to_owned),
+        actor.grant_id.as_ref().map(|id| format!("grant {id}")),
+        actor.origin(),
+        actor.client.as_deref().map(mullion_wire::visible),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
 /// How a request ended, if that says more than its verdict does.

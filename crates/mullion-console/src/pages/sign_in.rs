@@ -61,7 +61,7 @@ pub(super) async fn by_key(
 ) -> Result<Response, Problem> {
     let started = async {
         let tenant = Some(form.tenant.trim()).filter(|name| !name.is_empty()).map(str::parse).transpose()?;
-        let login = key_login(&state, &form.key, tenant, SignInMethod::Key).await?;
+        let login = key_login(&state, &request, &form.key, tenant, SignInMethod::Key).await?;
         start_session(&state, &request, login, &form.next).await
     };
     started.await.or_else(|problem| form_page(&state, &request, &form, Some(&problem)))
@@ -73,7 +73,7 @@ pub(super) async fn by_link(
     request: Parts,
 ) -> Result<Response, Problem> {
     let Link { handle, key } = state.sessions.open_link(here.get("ticket")).await?;
-    let login = key_login(&state, &key, None, SignInMethod::Link(handle)).await?;
+    let login = key_login(&state, &request, &key, None, SignInMethod::Link(handle)).await?;
     // Replacing a session that this link opened would end the link.
     if let Some(session) = state.sessions.read(&request)
         && session.login().is_some_and(|current| current.method == login.method)
@@ -121,7 +121,7 @@ pub(super) async fn back_from_issuer(
         _ => return Err(not_begun()),
     };
     let started = async {
-        let login = issuer_login(&state, pending, request.uri.query().unwrap_or_default()).await?;
+        let login = issuer_login(&state, &request, pending, request.uri.query().unwrap_or_default()).await?;
         // A copy of the cookie from before the sign-in must not be a way back in after signing out.
         if !state.sessions.end(&session).await? {
             return Err(Problem::forbidden("this sign-in has been used already: start again"));
@@ -152,24 +152,31 @@ pub(super) async fn sign_out(State(state): State<SharedState>, request: Parts) -
 
 async fn key_login(
     state: &ConsoleState,
+    request: &Parts,
     typed: &str,
     tenant: Option<Tenant>,
     method: SignInMethod,
 ) -> Result<Login, Problem> {
     let token = typed.trim().trim_start_matches("Bearer ");
-    login(Authenticated::by(state, token, tenant.as_ref()).await?, token, tenant, method)
+    login(Authenticated::by(state, request, token, tenant.as_ref()).await?, token, tenant, method)
 }
 
-async fn issuer_login(state: &ConsoleState, pending: &PendingSignIn, query: &str) -> Result<Login, Problem> {
+async fn issuer_login(
+    state: &ConsoleState,
+    request: &Parts,
+    pending: &PendingSignIn,
+    query: &str,
+) -> Result<Login, Problem> {
     let issuers = (state.issuers)().ok_or(SignInError::UnknownIssuer)?;
     let (identity, token) = issuers.finish_sign_in_with_token(pending, query).await?;
-    let authenticated =
-        Authenticated::by(state, token.expose_secret(), None).await.map_err(|error| match error {
+    let authenticated = Authenticated::by(state, request, token.expose_secret(), None).await.map_err(
+        |error| match error {
             TokenError::Invalid(why) => {
                 Problem::forbidden(format!("the endpoint refuses your access token: {why}"))
             }
             other => other.into(),
-        })?;
+        },
+    )?;
     login(authenticated, token.expose_secret(), None, SignInMethod::Issuer { display_name: identity.name })
 }
 

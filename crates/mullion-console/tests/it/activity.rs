@@ -95,3 +95,16 @@ async fn the_app_filter_does_not_show_a_tenant_that_a_hidden_app_exists() {
     server.signed_in("platform-admin").await.get(path).await.says("Calls 1 ").says("payroll_get_slip");
     server.signed_in("acme-admin").await.get(path).await.says("Calls 0 ").lacks("payroll_get_slip");
 }
+
+#[tokio::test]
+async fn a_record_shows_its_connection_and_a_bounded_part_of_its_arguments() {
+    let server = Server::start().await;
+    let mut record = call("review-bot", "repos_get_issue", Verdict::Allowed, 1, 1);
+    let actor = &mut record.actor;
+    [actor.name, actor.key_id, actor.client] = ["<b>Review</b>", "0a1b", "agent/2"].map(|it| Some(it.into()));
+    (actor.address, record.arguments) = ("192.0.2.1".parse().ok(), Some("x".repeat(1 << 20)));
+    server.endpoint.store().unwrap().append_audit(&[record]).await.unwrap();
+    let page = server.signed_in("platform-admin").await.get("/console/activity").await;
+    page.says("default · key · 0a1b · 192.0.2.1 · agent/2").says("x… [truncated]");
+    assert!(page.html.len() < 100_000 && !page.html.contains("<b>Review"));
+}

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use mullion_access::{Keys, Pattern, Slug, Tenant};
 
-use super::rows::{self, indexable};
+use super::rows::indexable;
 use super::{AuditKind, Verdict};
 use crate::db::{Arg, Dialect};
 
@@ -31,6 +31,8 @@ pub struct AuditFilter {
     pub verdict: Option<Verdict>,
     /// With a lower id than this. For the next page, give the id of the last record.
     pub before_id: Option<i64>,
+    /// Reads no more of each record's arguments than this. Those that an older version stored can be of any size.
+    pub argument_characters: Option<u32>,
 }
 
 /// The most records that are counted to find which ids a period spans.
@@ -108,39 +110,27 @@ impl AuditFilter {
         conditions
     }
 
-    /// Selects the last `limit` records that match and are among `ids`.
-    pub(super) fn query(&self, dialect: &Dialect, ids: RangeInclusive<i64>, limit: u32) -> Query<'_> {
-        let index = self.index_hint(dialect);
-        let Conditions { sql, args } = self.conditions(dialect, ids);
-        let sql = format!(
-            "SELECT {} FROM mullion_audit WHERE id IN
-            (SELECT id FROM mullion_audit {index} WHERE true{sql} ORDER BY id DESC LIMIT {limit})
-            ORDER BY id DESC",
-            rows::selection(dialect)
+    /// Each column with an index that serves this filter, and the part of the filter that is on that column.
+    ///
+    /// The likeliest to narrow comes first: changes and refusals are few, and a tenant has more records than a user.
+    pub(super) fn indexed_parts(&self) -> Vec<(&'static str, Self)> {
+        let (kind, verdict) = (
+            self.kind.filter(|it| *it != AuditKind::Call),
+            self.verdict.filter(|it| *it != Verdict::Allowed),
         );
-        Query { sql, args }
-    }
-
-    /// For reading the newest records that match.
-    pub(super) fn index_hint(&self, dialect: &Dialect) -> String {
-        match self.most_selective_column() {
-            _ if !dialect.needs_index_hints => String::new(),
-            Some(column) => format!("INDEXED BY mullion_audit_by_{column}"),
-            None => "NOT INDEXED".into(),
-        }
-    }
-
-    /// Changes and refusals are few among allowed calls, and a tenant has more records than a user.
-    pub(super) fn most_selective_column(&self) -> Option<&'static str> {
-        let candidates = [
-            ("kind", self.kind.is_some_and(|kind| kind != AuditKind::Call)),
-            ("who", self.who.is_some()),
-            ("verdict", self.verdict.is_some_and(|verdict| verdict != Verdict::Allowed)),
-            ("action", self.action.is_some()),
-            ("app", self.app.is_some()),
-            ("tenant", self.tenant.is_some()),
+        let parts = [
+            kind.map(|_| ("kind", Self { kind, ..Self::default() })),
+            verdict.map(|_| ("verdict", Self { verdict, ..Self::default() })),
+            self.who.clone().map(|who| ("who", Self { who: Some(who), ..Self::default() })),
+            self.action.clone().map(|action| ("action", Self { action: Some(action), ..Self::default() })),
+            self.app.clone().map(|app| ("app", Self { app: Some(app), ..Self::default() })),
+            self.tenant.clone().map(|tenant| ("tenant", Self { tenant: Some(tenant), ..Self::default() })),
         ];
-        candidates.into_iter().find_map(|(column, is_filtered)| is_filtered.then_some(column))
+        parts.into_iter().flatten().collect()
+    }
+
+    pub(super) fn has_prefix(&self) -> bool {
+        self.action.as_ref().is_some_and(|action| !matches!(action.as_keys(), Keys::Key(_)))
     }
 }
 
@@ -149,8 +139,7 @@ mod tests {
     use sqlx::AssertSqlSafe;
 
     use super::*;
-    use crate::db::Session;
-    use crate::{Actor, AuditRecord, Store, audit};
+    use crate::{Actor, AuditRecord, Store};
 
     fn record(n: i64) -> AuditRecord {
         let kind = if n % 500 == 0 { AuditKind::Change } else { AuditKind::Call };
@@ -163,7 +152,7 @@ mod tests {
     }
 
     /// `explain` starts a statement that gives the plan in the column `at`.
-    async fn check_plans(session: &mut Session<'_>, dialect: &Dialect, explain: &str, at: usize) {
+    async fn check_plans(store: &Store, explain: &str, at: usize) {
         type Case = (&'static str, fn(&mut AuditFilter));
         let cases: [Case; 10] = [
             ("time", |f| f.since = Timestamp::from_second(4990).ok()),
@@ -180,9 +169,10 @@ mod tests {
         for (column, narrow) in cases {
             let mut filter = AuditFilter::default();
             narrow(&mut filter);
-            let Query { sql, args } =
-                filter.period_query(dialect).unwrap_or_else(|| filter.query(dialect, 0..=i64::MAX, 50));
-            let rows = session.all(AssertSqlSafe(format!("{explain} {sql}")), &args).await.unwrap();
+            let by_ids = store.ids_query(&filter, 0..=i64::MAX, "DESC", 50).await.unwrap();
+            let Query { sql, args } = filter.period_query(store.db().dialect).unwrap_or(by_ids);
+            let rows =
+                store.db().reader().all(AssertSqlSafe(format!("{explain} {sql}")), &args).await.unwrap();
             let plan = rows.iter().map(|row| row.text(at).unwrap()).collect::<Vec<_>>().join("\n");
             assert!(plan.contains(&format!("mullion_audit_by_{column}")), "{filter:?}\n{plan}");
             assert!(!plan.contains("SCAN mullion_audit"), "{filter:?}\n{plan}");
@@ -192,7 +182,7 @@ mod tests {
     #[tokio::test]
     async fn each_filter_uses_its_index_on_sqlite() {
         let store = Store::open("sqlite::memory:").await.unwrap();
-        check_plans(&mut store.db().reader(), store.db().dialect, "EXPLAIN QUERY PLAN", 3).await;
+        check_plans(&store, "EXPLAIN QUERY PLAN", 3).await;
     }
 
     #[tokio::test]
@@ -206,10 +196,9 @@ mod tests {
         let joint = if url.contains('?') { '&' } else { '?' };
         let store = Store::open(&format!("{url}{joint}options[search_path]={schema}")).await.unwrap();
 
-        let mut session = store.db().writer();
-        audit::insert(&mut session, &(0..5000).map(record).collect::<Vec<_>>()).await.unwrap();
-        session.run("ANALYZE mullion_audit", &[]).await.unwrap();
-        check_plans(&mut session, store.db().dialect, "EXPLAIN", 0).await;
+        store.append_audit(&(0..5000).map(record).collect::<Vec<_>>()).await.unwrap();
+        store.db().writer().run("ANALYZE mullion_audit", &[]).await.unwrap();
+        check_plans(&store, "EXPLAIN", 0).await;
         admin.execute(AssertSqlSafe(format!("DROP SCHEMA {schema} CASCADE"))).await.unwrap();
     }
 }

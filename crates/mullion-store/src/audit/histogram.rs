@@ -35,9 +35,10 @@ impl Store {
         let dialect = self.db().dialect;
         let Conditions { sql: conditions, args } = filter.conditions(dialect, 0..=i64::MAX);
         // Every record is read, so the period narrows best unless another filter is given.
-        let index = match filter.most_selective_column() {
+        let narrows = |column: &&str| ["who", "action", "app"].contains(column);
+        let index = match filter.indexed_parts().iter().map(|(column, _)| *column).find(narrows) {
             _ if !dialect.needs_index_hints => String::new(),
-            Some(column @ ("who" | "action" | "app")) => format!("INDEXED BY mullion_audit_by_{column}"),
+            Some(column) => format!("INDEXED BY mullion_audit_by_{column}"),
             _ => "INDEXED BY mullion_audit_by_time".to_owned(),
         };
         let (seconds, digits) = (dialect.time_as_seconds, "CAST(duration_us AS TEXT)");

@@ -1,60 +1,32 @@
 //! The log of changes and calls.
 
+mod append;
 mod filter;
 mod histogram;
+mod key_uses;
+mod read;
 mod record;
 mod result_sizes;
 mod rows;
-
-use std::ops::{ControlFlow, RangeInclusive};
+mod sinks;
 
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
+pub(crate) use self::append::insert;
 pub use self::filter::AuditFilter;
-use self::filter::{Query, SHORT_PERIOD_RECORDS};
 pub use self::histogram::AuditBin;
+pub use self::read::{AuditPage, AuditSpan};
 pub use self::record::{Actor, AuditKind, AuditRecord, Verdict};
 pub use self::result_sizes::ResultSizes;
-pub(crate) use self::rows::{insert, insert_with_ids};
+pub(crate) use self::rows::insert as insert_with_ids;
+pub use self::sinks::AuditSink;
 use crate::db::Arg;
 use crate::{Result, Store};
 
 const RECORDS_PER_DELETE: u64 = 5000;
 
 impl Store {
-    /// Appends `records` in one transaction.
-    #[doc(hidden)]
-    pub async fn append_audit(&self, records: &[AuditRecord]) -> Result<()> {
-        let mut session = self.db().begin_bulk_insert().await?;
-        insert(&mut session, records).await?;
-        session.commit().await
-    }
-
-    /// The last `limit` records that match, newest first.
-    pub async fn audit(&self, filter: &AuditFilter, limit: u32) -> Result<Vec<AuditRecord>> {
-        let Query { sql, args } = filter.query(self.db().dialect, self.ids_in_period(filter).await?, limit);
-        let mut session = self.db().reader();
-        let mut records = Vec::new();
-        let reading = session.each(AssertSqlSafe(sql), &args, |row| {
-            records.push(rows::decode(&row)?);
-            Ok(ControlFlow::Continue(()))
-        });
-        reading.await?;
-        Ok(records)
-    }
-
-    /// A range that holds the ids of the filter's period. It is narrow if the period has few records.
-    async fn ids_in_period(&self, filter: &AuditFilter) -> Result<RangeInclusive<i64>> {
-        if let Some(Query { sql, args }) = filter.period_query(self.db().dialect) {
-            let period = self.db().reader().one(AssertSqlSafe(sql), &args).await?;
-            if period.int(0)? < SHORT_PERIOD_RECORDS {
-                return Ok(period.int(1)?..=period.int(2)?);
-            }
-        }
-        Ok(0..=i64::MAX)
-    }
-
     /// Deletes the records from before `time`, and counts them. It works in steps, so that writes go on.
     #[doc(hidden)]
     pub async fn prune_audit(&self, time: Timestamp) -> Result<u64> {

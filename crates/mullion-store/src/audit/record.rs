@@ -1,6 +1,8 @@
 //! One line of the audit log.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,27 +11,47 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 /// Who did something, and how they connected.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub struct Actor {
     /// The user id.
     pub who: String,
+    /// The person's display name.
+    pub name: Option<Arc<str>>,
     /// How they connected, such as `cli`, `http`, `stdio` or `console`.
     pub via: String,
     /// The system account behind a local command.
     pub os_user: Option<String>,
+    /// The stored key's id, or `config` for a key that the settings declare.
+    pub key_id: Option<Arc<str>>,
+    /// The OAuth grant's id.
+    pub grant_id: Option<Arc<str>>,
+    /// The other end of the connection.
+    pub address: Option<IpAddr>,
+    /// The last entry of `X-Forwarded-For`.
+    pub forwarded_for: Option<IpAddr>,
+    /// What the client calls itself.
+    pub client: Option<Arc<str>>,
 }
 
 impl Actor {
     /// An actor with no system account.
     pub fn new(who: impl Into<String>, via: impl Into<String>) -> Self {
-        Self { who: who.into(), via: via.into(), os_user: None }
+        Self { who: who.into(), via: via.into(), ..Self::default() }
     }
 
     /// Names the system account.
     #[must_use]
     pub fn os_user(self, account: impl Into<String>) -> Self {
         Self { os_user: Some(account.into()), ..self }
+    }
+
+    /// Where it connected from, in words.
+    pub fn origin(&self) -> Option<String> {
+        match (self.forwarded_for, self.address) {
+            (Some(client), Some(proxy)) => Some(format!("{client} via {proxy}")),
+            (client, peer) => client.or(peer).map(|address| address.to_string()),
+        }
     }
 }
 
@@ -42,6 +64,8 @@ pub enum AuditKind {
     Change,
     /// A call.
     Call,
+    /// Requests that were refused for their credential, host or origin.
+    SignIn,
 }
 
 impl AuditKind {
@@ -50,6 +74,7 @@ impl AuditKind {
         match self {
             Self::Change => "change",
             Self::Call => "call",
+            Self::SignIn => "sign_in",
         }
     }
 }
@@ -82,7 +107,7 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct AuditRecord {
-    /// Its place in the log, which the store gives it. Ids rise, with gaps.
+    /// Its place in the log, which the store gives it. Ids rise in the order of writing, with gaps, so one is a cursor.
     pub id: i64,
     /// When it happened.
     pub time: Timestamp,
@@ -105,6 +130,8 @@ pub struct AuditRecord {
     pub outcome: Option<Cow<'static, str>>,
     /// The decision's reason, or what was changed.
     pub reason: String,
+    /// How many refusals, or lost records, it stands for.
+    pub count: Option<u32>,
     /// How long a call took.
     #[serde(rename = "duration_us", serialize_with = "as_micros")]
     pub duration: Duration,
@@ -115,6 +142,10 @@ pub struct AuditRecord {
     /// A call's arguments, if they were asked for.
     #[serde(serialize_with = "as_json")]
     pub arguments: Option<String>,
+    /// Whether writing it deletes the record that says that the same call is running.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub replaces_running: bool,
 }
 
 fn as_micros<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
@@ -129,6 +160,9 @@ fn as_json<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok,
 }
 
 impl AuditRecord {
+    /// The outcome of a call that had not ended when its record was written.
+    pub const RUNNING: &str = "running";
+
     /// A record of this moment.
     pub fn new(kind: AuditKind, actor: Actor, action: impl Into<String>, verdict: Verdict) -> Self {
         Self {
@@ -147,6 +181,8 @@ impl AuditRecord {
             result_bytes: None,
             uncut_bytes: None,
             arguments: None,
+            count: None,
+            replaces_running: false,
         }
     }
 }

@@ -53,7 +53,7 @@ impl Store {
                 WHERE method = 'tools/call' AND result_bytes IS NOT NULL{conditions}
                 ORDER BY id DESC LIMIT {NEWEST_CALLS}) AS newest
             GROUP BY app, action ORDER BY 5 DESC, action",
-            filter.index_hint(dialect)
+            self.best_index(filter).await?
         );
         let rows = self.db().reader().all(AssertSqlSafe(sql), &args).await?;
         let sizes = rows.iter().map(|row| {

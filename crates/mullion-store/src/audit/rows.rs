@@ -1,5 +1,6 @@
 //! Records as rows of `mullion_audit`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::value::StrDeserializer;
@@ -12,7 +13,7 @@ use crate::{Error, Result};
 /// PostgreSQL refuses an index entry of more than about 2,700 bytes, which would fail the whole batch.
 const MAX_INDEXED_BYTES: usize = 2048;
 
-const COLUMNS: [Column; 17] = [
+const COLUMNS: [Column; 24] = [
     ("id", ColumnType::Int),
     ("time", ColumnType::Time),
     ("kind", ColumnType::Text),
@@ -30,11 +31,18 @@ const COLUMNS: [Column; 17] = [
     ("result_bytes", ColumnType::Int),
     ("uncut_bytes", ColumnType::Int),
     ("arguments", ColumnType::Text),
+    ("name", ColumnType::Text),
+    ("key_id", ColumnType::Text),
+    ("grant_id", ColumnType::Text),
+    ("address", ColumnType::Text),
+    ("forwarded_for", ColumnType::Text),
+    ("client", ColumnType::Text),
+    ("count", ColumnType::Int),
 ];
 
-fn encode(record: &AuditRecord) -> [Arg<'_>; COLUMNS.len()] {
+fn encode((record, id): (&AuditRecord, i64)) -> [Arg<'_>; COLUMNS.len()] {
     [
-        Arg::Int(record.id),
+        Arg::Int(id),
         Arg::Time(record.time),
         Arg::Text(record.kind.as_str()),
         Arg::Text(indexable(&record.actor.who)),
@@ -47,11 +55,22 @@ fn encode(record: &AuditRecord) -> [Arg<'_>; COLUMNS.len()] {
         Arg::Text(record.verdict.as_str()),
         Arg::MaybeText(record.outcome.as_deref()),
         Arg::Text(&record.reason),
-        Arg::Int(record.duration.as_micros().try_into().unwrap_or(i64::MAX)),
+        Arg::Int(micros(record.duration)),
         Arg::MaybeInt(record.result_bytes.map(i64::from)),
         Arg::MaybeInt(record.uncut_bytes.map(i64::from)),
         Arg::MaybeText(record.arguments.as_deref()),
+        Arg::MaybeText(record.actor.name.as_deref()),
+        Arg::MaybeText(record.actor.key_id.as_deref()),
+        Arg::MaybeText(record.actor.grant_id.as_deref()),
+        Arg::MaybeAddress(record.actor.address),
+        Arg::MaybeAddress(record.actor.forwarded_for),
+        Arg::MaybeText(record.actor.client.as_deref()),
+        Arg::MaybeInt(record.count.map(i64::from)),
     ]
+}
+
+pub(super) fn micros(duration: Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(i64::MAX)
 }
 
 /// As much of `text` as an indexed column keeps.
@@ -62,30 +81,48 @@ pub(super) fn indexable(text: &str) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
 
-/// Appends `records`. The database gives them their ids.
-pub(crate) async fn insert(transaction: &mut Session<'_>, records: &[AuditRecord]) -> Result<()> {
-    let [_id, columns @ ..] = COLUMNS;
-    let rows = records.iter().map(encode).map(|[_id, row @ ..]| row);
-    transaction.insert_rows("mullion_audit", &columns, &rows.collect::<Vec<_>>()).await
-}
-
-pub(crate) async fn insert_with_ids(transaction: &mut Session<'_>, records: &[AuditRecord]) -> Result<()> {
-    transaction.insert_rows("mullion_audit", &COLUMNS, &records.iter().map(encode).collect::<Vec<_>>()).await
+/// Inserts `records` under these `ids`.
+pub(crate) async fn insert(
+    transaction: &mut Session<'_>,
+    records: &[AuditRecord],
+    ids: impl Iterator<Item = i64>,
+) -> Result<()> {
+    let rows: Vec<_> = records.iter().zip(ids).map(encode).collect();
+    transaction.insert_rows("mullion_audit", &COLUMNS, &rows).await
 }
 
 /// What to select for [`decode`].
-pub(super) fn selection(dialect: &Dialect) -> String {
-    COLUMNS.map(|(name, kind)| if kind == ColumnType::Time { dialect.time_as_text } else { name }).join(", ")
+pub(super) fn selection(dialect: &Dialect, argument_characters: Option<u32>) -> String {
+    let column = |(name, _): Column| match (name, argument_characters) {
+        ("time", _) => dialect.time_as_text.to_owned(),
+        ("arguments", Some(most)) => format!(
+            "substr(arguments, 1, {most}) || CASE WHEN length(arguments) > {most} THEN '… [truncated]' ELSE '' END"
+        ),
+        _ => name.to_owned(),
+    };
+    COLUMNS.map(column).join(", ")
 }
 
 pub(super) fn decode(row: &Row) -> Result<AuditRecord> {
     let owned = |column| Ok::<_, Error>(row.maybe_text(column)?.map(str::to_owned));
+    let shared = |column| Ok::<_, Error>(row.maybe_text(column)?.map(Arc::from));
+    let address = |column| row.maybe_text(column)?.map(parse).transpose();
     let size = |column| row.maybe_int(column)?.map(u32::try_from).transpose().map_err(Error::corrupt);
     Ok(AuditRecord {
         id: row.int(0)?,
         time: parse(row.text(1)?)?,
         kind: parse(row.text(2)?)?,
-        actor: Actor { who: row.text(3)?.into(), via: row.text(4)?.into(), os_user: owned(5)? },
+        actor: Actor {
+            who: row.text(3)?.into(),
+            via: row.text(4)?.into(),
+            os_user: owned(5)?,
+            name: shared(17)?,
+            key_id: shared(18)?,
+            grant_id: shared(19)?,
+            address: address(20)?,
+            forwarded_for: address(21)?,
+            client: shared(22)?,
+        },
         tenant: row.maybe_text(6)?.map(parse).transpose()?,
         app: row.maybe_text(7)?.map(parse).transpose()?,
         method: owned(8)?.map(Into::into),
@@ -97,6 +134,8 @@ pub(super) fn decode(row: &Row) -> Result<AuditRecord> {
         result_bytes: size(14)?,
         uncut_bytes: size(15)?,
         arguments: owned(16)?,
+        count: size(23)?,
+        replaces_running: false,
     })
 }
 

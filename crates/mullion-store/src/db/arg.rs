@@ -1,5 +1,7 @@
 //! A statement's arguments.
 
+use std::net::IpAddr;
+
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
 use sqlx::query::Query;
@@ -13,6 +15,7 @@ pub(crate) enum Arg<'a> {
     MaybeText(Option<&'a str>),
     Bytes(&'a [u8]),
     Time(Timestamp),
+    MaybeAddress(Option<IpAddr>),
 }
 
 impl Arg<'_> {
@@ -26,6 +29,7 @@ impl Arg<'_> {
             // PostgreSQL refuses a NUL in text.
             Self::Text(text) | Self::MaybeText(Some(text)) => Some(text.replace('\0', "\u{fffd}")),
             Self::Time(time) => Some(PRINTER.timestamp_to_string(&time.max(YEAR_1))),
+            Self::MaybeAddress(address) => address.map(|address| address.to_string()),
             Self::MaybeText(None) | Self::Int(_) | Self::MaybeInt(_) | Self::Bytes(_) => None,
         }
     }
@@ -49,7 +53,9 @@ where
         query = match *arg {
             Arg::Int(_) | Arg::MaybeInt(_) => query.bind(arg.to_int()),
             Arg::Bytes(bytes) => query.bind(bytes),
-            Arg::Text(_) | Arg::MaybeText(_) | Arg::Time(_) => query.bind(arg.to_text()),
+            Arg::Text(_) | Arg::MaybeText(_) | Arg::Time(_) | Arg::MaybeAddress(_) => {
+                query.bind(arg.to_text())
+            }
         };
     }
     query

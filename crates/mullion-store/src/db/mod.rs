@@ -43,8 +43,8 @@ pub(crate) struct Dialect {
     pub time_as_seconds: &'static str,
     /// Whether a query has to name its index, since the planner has no statistics to choose by.
     pub needs_index_hints: bool,
-    /// Makes new audit ids follow those that were inserted with their rows, if they do not by themselves.
-    pub continue_audit_ids: Option<&'static str>,
+    /// Makes other writers of the audit log wait for this transaction, if starting to write does not.
+    pub lock_audit: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,15 +92,6 @@ impl Db {
 
     pub async fn begin_write(&self) -> Result<Session<'static>> {
         Session::begin(&self.writers, self.dialect.begin_write).await
-    }
-
-    /// For one [`Session::insert_rows`]. On PostgreSQL that is one statement, which needs no transaction.
-    pub async fn begin_bulk_insert(&self) -> Result<Session<'_>> {
-        match self.writers {
-            Pool::Sqlite(_) => self.begin_write().await,
-            #[cfg(feature = "postgres")]
-            Pool::Postgres(_) => Ok(self.writer()),
-        }
     }
 
     /// The writer goes last, since SQLite's last connection folds the log into the file if it may write.

@@ -8,7 +8,7 @@ use sqlx::{Executor, Row as _, SqlSafeStr, Sqlite, Transaction};
 use super::arg::bind;
 #[cfg(feature = "postgres")]
 use super::postgres;
-use super::{Arg, Pool, with_timeout};
+use super::{Arg, Dialect, Pool, sqlite, with_timeout};
 use crate::{Error, Result};
 
 pub(crate) enum Row {
@@ -60,6 +60,14 @@ impl<'a> Session<'a> {
             #[cfg(feature = "postgres")]
             Pool::Postgres(pool) => Self::Postgres(pool.begin(sql).await?),
         })
+    }
+
+    pub fn dialect(&self) -> &'static Dialect {
+        match self {
+            Self::Sqlite(_) | Self::SqliteTransaction(_) => &sqlite::DIALECT,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => &postgres::DIALECT,
+        }
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::{Result, private_file, schema};
 
 const READONLY_ROLLBACK: i32 = 776;
 
-static DIALECT: Dialect = Dialect {
+pub(super) static DIALECT: Dialect = Dialect {
     placeholders: &[
         ("{bytes}", "BLOB"),
         ("{serial_key}", "INTEGER PRIMARY KEY AUTOINCREMENT"),
@@ -31,7 +31,7 @@ static DIALECT: Dialect = Dialect {
     // Given the fraction too, SQLite would round the last moments of a second up.
     time_as_seconds: "unixepoch(substr(time, 1, 19))",
     needs_index_hints: true,
-    continue_audit_ids: None,
+    lock_audit: None,
 };
 
 fn options() -> SqliteConnectOptions {

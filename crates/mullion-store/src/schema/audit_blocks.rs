@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use mullion_access::Tenant;
 use serde::Deserialize;
 
-use crate::db::{Arg, Dialect, Session};
+use crate::db::{Arg, Session};
 use crate::{Actor, AuditKind, AuditRecord, Error, Result, Verdict, audit};
 
 /// A record's id was its block's id times this, plus its position in the block.
@@ -30,7 +30,7 @@ struct BlockRecord {
 
 impl BlockRecord {
     fn with_id(self, id: i64) -> Result<AuditRecord> {
-        let actor = Actor { who: self.who, via: self.via, os_user: self.os_user };
+        let actor = Actor { os_user: self.os_user, ..Actor::new(self.who, self.via) };
         Ok(AuditRecord {
             id,
             time: Timestamp::from_microsecond(self.time_us).map_err(Error::corrupt)?,
@@ -44,7 +44,7 @@ impl BlockRecord {
 }
 
 /// Holds one block in memory at a time. Each record keeps its id.
-pub(super) async fn move_to_rows(transaction: &mut Session<'_>, dialect: &Dialect) -> Result<()> {
+pub(super) async fn move_to_rows(transaction: &mut Session<'_>) -> Result<()> {
     let next = "SELECT id, records FROM mullion_audit_blocks WHERE id > $1 ORDER BY id LIMIT 1";
     let mut block_id = 0;
     while let Some(block) = transaction.optional(next, &[Arg::Int(block_id)]).await? {
@@ -53,10 +53,9 @@ pub(super) async fn move_to_rows(transaction: &mut Session<'_>, dialect: &Dialec
         let slots: Vec<Option<BlockRecord>> = serde_json::from_str(block.text(1)?).map_err(Error::corrupt)?;
         let ids = (0..).map(|position| block_id.saturating_mul(RECORDS_PER_BLOCK).saturating_add(position));
         let records = slots.into_iter().zip(ids).filter_map(|(slot, id)| Some(slot?.with_id(id)));
-        audit::insert_with_ids(transaction, &records.collect::<Result<Vec<_>>>()?).await?;
-    }
-    if let Some(sql) = dialect.continue_audit_ids {
-        transaction.run(sql, &[]).await?;
+        let records = records.collect::<Result<Vec<_>>>()?;
+        let ids: Vec<_> = records.iter().map(|record| record.id).collect();
+        audit::insert_with_ids(transaction, &records, ids.into_iter()).await?;
     }
     transaction.run("DROP TABLE mullion_audit_blocks", &[]).await.map(drop)
 }

@@ -20,6 +20,13 @@ CREATE TABLE mullion_audit (
     duration_us BIGINT NOT NULL,
     result_bytes BIGINT,
     uncut_bytes BIGINT,
+    name TEXT,
+    key_id TEXT,
+    grant_id TEXT,
+    address TEXT,
+    forwarded_for TEXT,
+    client TEXT,
+    count BIGINT,
     arguments TEXT
 );
 CREATE INDEX mullion_audit_by_time ON mullion_audit (time{then_id});

@@ -58,7 +58,7 @@ pub(crate) async fn migrate(db: &Db) -> Result<()> {
         }
     }
     if found < 2 {
-        audit_blocks::move_to_rows(&mut transaction, db.dialect).await?;
+        audit_blocks::move_to_rows(&mut transaction).await?;
         key_origins::mark_operators_keys(&mut transaction).await?;
     }
     transaction.run("UPDATE mullion_meta SET format = $1", &[Arg::Int(FORMAT)]).await?;

@@ -17,6 +17,13 @@ on_each_database!(
     a_period_finds_a_record_that_was_written_late,
     a_histogram_counts_by_interval_verdict_and_duration,
     the_manuals_queries_run,
+    a_follower_gets_each_record_of_racing_writers_once,
+    pages_and_spans_say_when_there_is_more,
+    a_restored_log_gives_no_cursor_out_again,
+    a_calls_end_replaces_its_running_record_alone,
+    a_batch_whose_fate_is_unknown_is_written_once,
+    one_process_at_a_time_sends_to_a_sink,
+    a_keys_last_use_never_goes_back,
 );
 
 fn at(second: i64) -> Timestamp {
@@ -33,6 +40,12 @@ fn call(n: i64) -> AuditRecord {
     record.app = (n % 4 == 1).then(|| p("crm"));
     (record.method, record.outcome) = (Some("tools/call".into()), (n % 2 == 0).then(|| "done".into()));
     record.arguments = (n % 5 == 1).then(|| r#"{"q":"it's $1 ?"}"#.into());
+    if n % 7 == 1 {
+        let actor = &mut record.actor;
+        [actor.name, actor.key_id, actor.grant_id, actor.client] =
+            ["name", "key", "grant", "client"].map(|it| Some(it.into()));
+        (actor.address, actor.forwarded_for, record.count) = (Some(p("::1")), Some(p("192.0.2.1")), Some(3));
+    }
     record
 }
 
@@ -201,7 +214,7 @@ async fn the_manuals_queries_run(database: &TestDatabase) {
     records.iter_mut().for_each(|record| record.time = Timestamp::now());
     store.append_audit(&records).await.unwrap();
     let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/store.md")).unwrap();
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/audit.md")).unwrap();
     let queries = manual.split("```sql\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
     database.sql(queries).await;
 
@@ -211,4 +224,111 @@ async fn the_manuals_queries_run(database: &TestDatabase) {
         "SELECT count(*), who FROM mullion_audit WHERE verdict = 'denied' AND time >= datetime('now', '-1 hour') GROUP BY who"
     };
     assert_eq!(database.pairs(refusals).await, [(2, "reader".into())]);
+}
+
+async fn a_follower_gets_each_record_of_racing_writers_once(database: &TestDatabase) {
+    let mut writers = tokio::task::JoinSet::new();
+    // Small batches would commit ahead of a large one that began before them.
+    for (first, size) in [(0, 500), (2000, 20), (4000, 50)] {
+        let store = database.open().await;
+        writers.spawn(async move {
+            for batch in (first..first + 2000).map(call).collect::<Vec<_>>().chunks(size) {
+                store.append_audit(batch).await.unwrap();
+            }
+        });
+    }
+    let (store, mut cursor, mut seen) = (database.open().await, 0, Vec::new());
+    loop {
+        while writers.try_join_next().transpose().unwrap().is_some() {}
+        let page = store.audit_after(&AuditFilter::default(), cursor, 700).await.unwrap();
+        seen.extend(page.records.iter().map(|record| record.time.as_second()));
+        cursor = page.cursor;
+        if writers.is_empty() && !page.has_more {
+            break;
+        }
+    }
+    seen.sort_unstable();
+    assert!(seen.iter().copied().eq(0..6000), "{} records", seen.len());
+}
+
+async fn pages_and_spans_say_when_there_is_more(database: &TestDatabase) {
+    let store = database.open().await;
+    let mut records: Vec<_> = (1..=6).map(call).collect();
+    records[0].arguments = Some("x".repeat(5 << 20));
+    store.append_audit(&records).await.unwrap();
+    let ids: Vec<_> = all(&store).await.iter().rev().map(|record| record.id).collect();
+    let mut filter = AuditFilter::default();
+    filter.who = Some("reader".into());
+    let page = async |filter: &AuditFilter, cursor, limit| {
+        let page = store.audit_after(filter, cursor, limit).await.unwrap();
+        (page.records.len(), page.cursor, page.has_more)
+    };
+    assert_eq!(page(&filter, 0, 9).await, (1, ids[0], true));
+    assert_eq!(page(&filter, ids[0], 1).await, (1, ids[2], true));
+    assert_eq!(page(&filter, ids[0], 2).await, (2, ids[5], false));
+    for (limit, after, is_cut_short) in [(2, ids[0], true), (3, ids[0] - 1, false)] {
+        let span = store.audit_span(&filter, limit).await.unwrap();
+        assert_eq!((span.after, span.last, span.is_cut_short), (after, ids[4], is_cut_short));
+    }
+    filter.argument_characters = Some(3);
+    assert_eq!(store.audit(&filter, 9).await.unwrap()[2].arguments.as_deref(), Some("xxx… [truncated]"));
+}
+
+async fn a_restored_log_gives_no_cursor_out_again(database: &TestDatabase) {
+    let store = database.open().await;
+    store.append_audit(&[1, 2, 3].map(call)).await.unwrap();
+    let cursor = all(&store).await[0].id;
+    database.sql("DELETE FROM mullion_audit WHERE duration_us > 1").await;
+    if database.schema.is_none() {
+        database.sql("DELETE FROM sqlite_sequence").await;
+    }
+    store.append_audit(&[call(4)]).await.unwrap();
+    let page = store.audit_after(&AuditFilter::default(), cursor, 9).await.unwrap();
+    assert_eq!(page.records.iter().map(|record| record.time).collect::<Vec<_>>(), [at(4)]);
+}
+
+async fn a_calls_end_replaces_its_running_record_alone(database: &TestDatabase) {
+    let store = database.open().await;
+    let (mut running, mut ended) = (call(2), call(2));
+    (running.outcome, ended.replaces_running) = (Some(AuditRecord::RUNNING.into()), true);
+    let mut anothers = running.clone();
+    anothers.actor.who = "other".into();
+    store.append_audit(&[anothers, call(2), running.clone(), running, ended]).await.unwrap();
+    let left: Vec<_> =
+        all(&store).await.into_iter().map(|it| format!("{} {}", it.actor.who, it.outcome.unwrap())).collect();
+    assert_eq!(left, ["analyst done", "analyst running", "analyst done", "other running"]);
+}
+
+async fn a_batch_whose_fate_is_unknown_is_written_once(database: &TestDatabase) {
+    let store = database.open().await;
+    store.append_audit(&[1, 2].map(call)).await.unwrap();
+    for batch in [[1, 2], [3, 4], [3, 4]] {
+        store.append_audit_again(&batch.map(call)).await.unwrap();
+    }
+    assert_eq!(all(&store).await.iter().map(|record| record.time).collect::<Vec<_>>(), [4, 3, 2, 1].map(at));
+}
+
+async fn one_process_at_a_time_sends_to_a_sink(database: &TestDatabase) {
+    let (store, minute) = (database.open().await, Duration::from_mins(1));
+    let sink = async || store.audit_sink("file").await.unwrap();
+    let (mut first, mut second) = (sink().await, sink().await);
+    assert!(first.claim(minute).await.unwrap() && !sink().await.claim(minute).await.unwrap());
+    first.release(7).await.unwrap();
+    assert!(!second.claim(minute).await.unwrap(), "it would send from the old cursor");
+
+    let mut stalled = sink().await;
+    assert!(stalled.claim(Duration::ZERO).await.unwrap());
+    let mut successor = sink().await;
+    assert!(successor.claim(minute).await.unwrap() && successor.cursor() == 7);
+    successor.release(20).await.unwrap();
+    stalled.release(9).await.unwrap();
+    assert_eq!([sink().await.cursor(), store.audit_sink("otlp").await.unwrap().cursor()], [20, 0]);
+}
+
+async fn a_keys_last_use_never_goes_back(database: &TestDatabase) {
+    let store = database.open().await;
+    store.note_key_uses(vec!["b", "a"], at(200)).await.unwrap();
+    store.note_key_uses(vec!["a"], at(100)).await.unwrap();
+    store.note_key_uses(vec!["b"], at(300)).await.unwrap();
+    assert_eq!(store.key_uses().await.unwrap(), [("a".into(), at(200)), ("b".into(), at(300))].into());
 }

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::num::NonZeroU32;
 
 use mullion_access::{Authority, Principal, Reach, Tenant};
-use mullion_store::{Actor, AuditBin, AuditFilter, AuditKind, AuditRecord, ResultSizes};
+use mullion_store::{
+    Actor, AuditBin, AuditFilter, AuditKind, AuditPage, AuditRecord, AuditSpan, ResultSizes,
+};
 use mullion_surface::parse_name;
 
 use super::view::{HIDDEN_CAUSE, View};
@@ -42,6 +44,27 @@ impl Admin {
         Ok(records)
     }
 
+    /// Up to `limit` records within reach that match and were written after the one with the id `cursor`, oldest first.
+    ///
+    /// From 0, and then from each page's cursor, it gives every record once. Within a tenant, it leaves out what was
+    /// done for the whole cluster.
+    pub async fn audit_after(&self, filter: AuditFilter, cursor: i64, limit: u32) -> Result<AuditPage> {
+        let view = self.view()?;
+        let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(AuditPage::default()) };
+        let mut page = self.store.audit_after(&filter, cursor, limit).await?;
+        if let Some(tenant) = self.reach.tenant().filter(|_| self.authority == Authority::Tenant) {
+            page.records.iter_mut().for_each(|record| redact(record, &view, tenant));
+        }
+        Ok(page)
+    }
+
+    /// Where the last `limit` are of the records that [`audit_after`](Self::audit_after) would give.
+    pub async fn audit_span(&self, filter: AuditFilter, limit: u32) -> Result<AuditSpan> {
+        let view = self.view()?;
+        let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(AuditSpan::default()) };
+        Ok(self.store.audit_span(&filter, limit).await?)
+    }
+
     /// Counts all the records within reach that match, by interval, verdict and duration.
     ///
     /// Within a tenant, it leaves out what was done for the whole cluster.
@@ -74,11 +97,16 @@ impl Admin {
         if filter.app.as_ref().is_some_and(|app| view.hides_app(app.as_str())) {
             return Ok(None);
         }
-        if let Some(audit) = &self.endpoint.runtime.audit {
-            audit.flush().await;
-        }
+        self.flush_audit().await;
         filter.tenant = self.reach.tenant().cloned().or(filter.tenant);
         Ok(Some(filter))
+    }
+
+    /// A store that cannot be written can still be read, and the writer reports that itself.
+    pub(super) async fn flush_audit(&self) {
+        if let Some(audit) = &self.endpoint.runtime.audit {
+            _ = audit.flush().await;
+        }
     }
 
     /// At least the last `limit` that match, if there are so many.
@@ -89,7 +117,7 @@ impl Admin {
         limit: usize,
     ) -> Result<Vec<AuditRecord>> {
         let mut found = Vec::new();
-        if filter.kind.replace(AuditKind::Change) == Some(AuditKind::Call) {
+        if filter.kind.replace(AuditKind::Change).is_some_and(|kind| kind != AuditKind::Change) {
             return Ok(found);
         }
         filter.tenant = None;
@@ -112,7 +140,7 @@ impl Admin {
 
 /// Takes out what a tenant's admin may not see. A record is written whole, for the cluster's.
 fn redact(record: &mut AuditRecord, view: &View, tenant: &Tenant) {
-    if record.kind == AuditKind::Change {
+    if record.kind != AuditKind::Call {
         if Principal::user(&record.actor.who).is_ok_and(|who| view.hides_user(&who)) {
             record.actor = Actor::new("cluster admin", &record.actor.via);
         }

@@ -49,6 +49,8 @@ pub struct KeyInfo {
     pub created: Timestamp,
     /// When it stops working.
     pub expires: Option<Timestamp>,
+    /// When it last signed a request in, to within ten seconds.
+    pub last_used: Option<Timestamp>,
     /// Whether someone other than its user or the operator made it. See [`Caller::is_delegated`](crate::Caller::is_delegated).
     pub delegated: bool,
     /// On whose authority it was made.
@@ -70,6 +72,8 @@ impl Admin {
     /// The stored keys whose tenant is within reach.
     pub async fn keys(&self) -> Result<Vec<KeyInfo>> {
         self.snapshot()?;
+        self.flush_audit().await;
+        let uses = self.store.key_uses().await?;
         let writer = self.endpoint.runtime.writer.lock().await;
         Ok(writer
             .stored
@@ -77,7 +81,7 @@ impl Admin {
             .keys
             .values()
             .filter(|key| self.reach.includes(&key.tenant))
-            .map(|key| self.key_info(key))
+            .map(|key| KeyInfo { last_used: uses.get(&key.id).copied(), ..self.key_info(key) })
             .collect())
     }
 
@@ -148,6 +152,7 @@ impl Admin {
             label: key.label.clone(),
             created: key.created,
             expires: key.expires,
+            last_used: None,
             delegated: key.delegated,
             set_by: key.set_by(),
             removable: self.authority.may_undo(key.set_by()),

@@ -14,6 +14,7 @@ use crate::{
 };
 
 const AUDIT_PAGE: u32 = 50;
+const AUDIT_ARGUMENT_CHARACTERS: u32 = 5000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Within {
@@ -269,5 +270,15 @@ async fn create_key(
 async fn audit(CallerAdmin(admin): CallerAdmin, Audit { user, before }: Audit) -> Result<Output, ToolError> {
     let mut filter = AuditFilter::default();
     (filter.who, filter.before_id) = (user.map(|user| user.to_string()), before);
-    as_json(admin.audit(filter, AUDIT_PAGE).await)
+    filter.argument_characters = Some(AUDIT_ARGUMENT_CHARACTERS);
+    let mut records = admin.audit(filter, AUDIT_PAGE + 1).await.map_err(tool_error)?;
+    let has_more = records.len() > AUDIT_PAGE as usize;
+    records.truncate(AUDIT_PAGE as usize);
+    let output = Output::json(&records)?;
+    Ok(match records.last().filter(|_| has_more) {
+        Some(last) => {
+            output.and(format!("There are older records. For the next page, give `before`: {}.", last.id))
+        }
+        None => output,
+    })
 }

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::Endpoint;
 use super::client::Client;
 use super::service::WireService;
-use super::sign_in::sign_in;
+use super::sign_in_attempt::SignInAttempt;
 use crate::address::Address;
 use crate::caller::Caller;
 use crate::decision::{Requester, ViewOptions};
@@ -110,11 +110,13 @@ impl Http {
 
 impl Authenticate for WireService {
     async fn authenticate(&self, request: &Parts, peer: Option<IpAddr>) -> Result<Requester, Refusal> {
+        let attempt =
+            SignInAttempt { runtime: &self.runtime, request, address: Address::with_peer(request, peer) };
         let caller = match self.fixed.as_ref().or_else(|| request.extensions.get()) {
             Some(caller) => caller.clone(),
-            None => self.sign_in(request).await?,
+            None => self.sign_in(&attempt).await?,
         };
-        let caller = caller.with_address(Address::with_peer(request, peer));
+        let caller = caller.with_address(attempt.address);
         let snapshot = self.runtime.snapshot.load();
         let mut view = request.uri.query().map(read_query).transpose()?;
         if let Some(hook) = &snapshot.host.filter_hook {
@@ -123,39 +125,51 @@ impl Authenticate for WireService {
         let traceparent = request.headers.get("traceparent").and_then(|value| value.to_str().ok());
         Ok(Requester { caller, view: view.map(Arc::new), traceparent: traceparent.map(Arc::from) })
     }
+
+    fn note_refusal(&self, request: &Parts, peer: Option<IpAddr>, refusal: &Refusal) {
+        let attempt =
+            SignInAttempt { runtime: &self.runtime, request, address: Address::with_peer(request, peer) };
+        attempt.refuse("other_origin", &refusal.to_string());
+    }
 }
 
 impl WireService {
-    async fn sign_in(&self, request: &Parts) -> Result<Caller, Refusal> {
+    async fn sign_in(&self, attempt: &SignInAttempt<'_>) -> Result<Caller, Refusal> {
+        let request = attempt.request;
         if self.runtime.snapshot.load().is_open() {
             return Ok(Caller::default());
         }
         let mut credentials = request.headers.get_all(AUTHORIZATION).iter();
-        let Some(credential) = credentials.next() else { return Err(self.unauthorized(None)) };
+        let Some(credential) = credentials.next() else {
+            // A browser's preflight never has one.
+            if request.method != http::Method::OPTIONS {
+                attempt.refuse("no_credential", "the request has no credential");
+            }
+            return Err(self.unauthorized(None));
+        };
         let split = credential.to_str().ok().and_then(|credential| credential.split_once(' '));
         let bearer =
             split.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
-        let Some((_, token)) = bearer else { return Err(self.unauthorized(Some("invalid_request"))) };
+        let Some((_, token)) = bearer else {
+            attempt.refuse("invalid_credential", "the Authorization header is not one bearer token");
+            return Err(self.unauthorized(Some("invalid_request")));
+        };
         let tenant = request.headers.get(TENANT_HEADER).map(|value| {
             let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
             tenant.map_err(|error| Refusal::BadRequest(format!("Mullion-Tenant: {error}")))
         });
-        sign_in(&self.runtime, token.trim(), tenant.transpose()?.as_ref()).await.map_err(
-            |error| match error {
-                TokenError::Invalid(cause) => {
-                    tracing::debug!(cause, "refused a credential");
-                    self.unauthorized(Some("invalid_token"))
-                }
-                TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
-                TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
-                TokenError::Unavailable(cause) => {
-                    tracing::warn!(cause, "could not check a token");
-                    Refusal::Unavailable(
-                        "The token cannot be checked just now. Try again shortly.".to_owned(),
-                    )
-                }
-            },
-        )
+        attempt.with(token.trim(), tenant.transpose()?.as_ref()).await.map_err(|error| match error {
+            TokenError::Invalid(cause) => {
+                tracing::debug!(cause, "refused a credential");
+                self.unauthorized(Some("invalid_token"))
+            }
+            TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
+            TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
+            TokenError::Unavailable(cause) => {
+                tracing::warn!(cause, "could not check a token");
+                Refusal::Unavailable("The token cannot be checked just now. Try again shortly.".to_owned())
+            }
+        })
     }
 
     fn unauthorized(&self, error: Option<&str>) -> Refusal {

@@ -7,6 +7,8 @@ pub(crate) mod client;
 pub(crate) mod http;
 mod service;
 mod sign_in;
+#[cfg(feature = "http")]
+mod sign_in_attempt;
 mod stdio;
 mod watch;
 
@@ -67,7 +69,7 @@ impl Endpoint {
             self.runtime.record_abandoned(jiff::Timestamp::MAX).await;
             #[cfg(feature = "store")]
             if let Some(audit) = &self.runtime.audit {
-                audit.flush().await;
+                audit.finish().await;
             }
         };
         if tokio::time::timeout(SHUTDOWN_WAIT, finishing).await.is_err() {
@@ -137,7 +139,15 @@ impl Endpoint {
         self.runtime.lease.is_held()
     }
 
-    /// How many calls have not reached the audit log, because the store was too slow or failed.
+    /// Adds a record of the host's own to the audit log. It is written with the next batch of calls.
+    #[cfg(feature = "store")]
+    pub fn append_audit(&self, record: mullion_store::AuditRecord) {
+        if let Some(audit) = &self.runtime.audit {
+            audit.push(record);
+        }
+    }
+
+    /// How many records have not reached the audit log, because too many were waiting for the store.
     #[cfg(feature = "store")]
     pub fn lost_audit_records(&self) -> u64 {
         self.runtime.audit.as_ref().map_or(0, |audit| audit.lost())

@@ -140,6 +140,8 @@ impl Watcher {
         if !self.updates.follows(&sources) {
             let mut streams = Vec::new();
             for (provider, permit) in &sources {
+                #[cfg(feature = "store")]
+                record_subscription(access, permit);
                 streams.push(provider.watch(permit.clone(), permit.name().to_owned()).await);
             }
             self.updates = ProviderStreams::new(&sources, streams);
@@ -160,6 +162,21 @@ impl<T> ProviderStreams<T> {
         let mut pairs = self.sources.iter().zip(sources);
         self.sources.len() == sources.len()
             && pairs.all(|((old, name), (new, permit))| Arc::ptr_eq(old, new) && name == permit.name())
+    }
+}
+
+#[cfg(feature = "store")]
+fn record_subscription(access: &AccessContext, permit: &Permit) {
+    use mullion_store::{AuditKind, AuditRecord, Verdict};
+
+    let (caller, uri) = (access.caller(), crate::pipeline::resolve::recorded_part(permit.name()));
+    let audit = access.runtime.audit.as_ref().filter(|_| access.snapshot.host.audit.calls);
+    if let Some(audit) = audit.filter(|audit| audit.is_new_subscription(caller, uri)) {
+        let mut record = AuditRecord::new(AuditKind::Call, caller.actor(), uri, Verdict::Allowed);
+        (record.tenant, record.app) = (Some(caller.tenant_id().clone()), permit.app().cloned());
+        (record.method, record.outcome) = (Some("resources/subscribe".into()), Some("done".into()));
+        record.reason = permit.reason().to_owned();
+        audit.push(record);
     }
 }
 

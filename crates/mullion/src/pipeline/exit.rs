@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
-use mullion_wire::{Reply, Request, RpcError};
+use mullion_access::Slug;
+use mullion_surface::parse_name;
+use mullion_wire::{Json, Peer, Reply, Request, RpcError};
 use serde_json::value::RawValue;
 
 use super::invocation::{Invocation, arguments_of, method_name};
@@ -14,31 +16,65 @@ use super::stop::{Stop, Stopped};
 use crate::decision::AccessContext;
 use crate::grant::Grant;
 use crate::observer::{CallStart, Ending};
-use crate::recording::{CallRecord, Outcome};
+use crate::recording::{CallRecord, Outcome, arguments};
 use crate::runtime::Runtime;
 
 pub(super) struct Exit {
     runtime: Arc<Runtime>,
-    /// `None` where requests are neither audited nor observed, and once this one has been recorded.
+    /// `None` where requests are neither audited nor observed, while the audit writer keeps it, and once it is recorded.
     record: Option<CallRecord>,
+    #[cfg(feature = "store")]
+    running: Option<crate::recording::RunningCall>,
     grant: Option<Arc<Grant>>,
 }
 
 impl Exit {
-    pub fn open(access: &AccessContext, route: &Route, request: &mut Request, round: &mut Round) -> Self {
+    pub fn open(
+        access: &AccessContext,
+        route: &Route,
+        request: &mut Request,
+        peer: &Peer,
+        round: &mut Round,
+    ) -> Self {
         let record = match round.take_record() {
             Some(earlier) => Some(CallRecord { reason: route.decision.reason().to_owned(), ..earlier }),
-            None => begin(access, route, request),
+            None => begin(access, route, request, peer, round.began()),
         };
-        Self { runtime: access.runtime.clone(), record, grant: None }
+        Self {
+            runtime: access.runtime.clone(),
+            record,
+            #[cfg(feature = "store")]
+            running: None,
+            grant: None,
+        }
     }
 
     /// Notes that the request was allowed, and goes on as `invocation`.
     pub fn follow(&mut self, invocation: &Invocation) {
         self.grant = Some(invocation.grant.clone());
+        #[cfg(feature = "store")]
+        if let Some(audit) = &self.runtime.audit {
+            self.running =
+                self.record.take_if(|record| record.is_audited).map(|record| audit.begin_call(record));
+        }
+    }
+
+    /// Takes the record back from the audit writer.
+    fn stop_running(&mut self) {
+        #[cfg(feature = "store")]
+        if let Some((call, audit)) = self.running.take().zip(self.runtime.audit.as_ref()) {
+            self.record = audit.end_call(call);
+        }
+        // Serving the call may have started the instance that knows the caller's own credentials.
+        if let Some((record, grant)) = self.record.as_mut().zip(self.grant.as_ref())
+            && let Some(arguments) = &mut record.arguments
+        {
+            mask(&grant.access, record.app.as_ref(), &record.name, arguments);
+        }
     }
 
     pub fn close(mut self, outcome: Result<Reply, Stop>, progress: Progress) -> Result<Reply, RpcError> {
+        self.stop_running();
         let uncut_bytes = progress.uncut_bytes;
         let result_bytes = match &outcome {
             Ok(Reply::Complete(result)) => Some(result.get().len()),
@@ -53,7 +89,7 @@ impl Exit {
         };
         if let Some(mut record) = self.record.take() {
             // A call that waits has no outcome yet. Its request for approval is in the audit log.
-            record.is_audited &= ending != Ending::AwaitingApproval;
+            record.is_audited &= ending != Ending::AwaitingApproval || record.has_running_record;
             // A request that fails after it was refused some data counts as denied.
             let of_data = self
                 .grant
@@ -85,13 +121,21 @@ impl Exit {
 
 impl Drop for Exit {
     fn drop(&mut self) {
+        self.stop_running();
         if let Some(record) = self.record.take() {
             self.runtime.record(record, Ending::Cancelled.into());
         }
     }
 }
 
-fn begin(access: &AccessContext, route: &Route, request: &mut Request) -> Option<CallRecord> {
+/// `began` is the time of the first round, if that was on another replica.
+fn begin(
+    access: &AccessContext,
+    route: &Route,
+    request: &mut Request,
+    peer: &Peer,
+    began: Option<Timestamp>,
+) -> Option<CallRecord> {
     let (host, is_audited) = (&access.snapshot.host, access.runtime.audits_calls(&access.snapshot));
     if !is_audited && host.observers.is_empty() {
         return None;
@@ -104,19 +148,36 @@ fn begin(access: &AccessContext, route: &Route, request: &mut Request) -> Option
     let observers = observers.collect();
     let (name, is_known_name) = route.name(&request.method);
     let arguments = arguments_of(&request.method).filter(|_| is_audited && host.audit.arguments);
+    let app = route.app().cloned();
+    let arguments = arguments.map(|given| {
+        let mut stored = given.to_owned();
+        mask(access, app.as_ref(), name, &mut stored);
+        arguments::bounded(stored)
+    });
     Some(CallRecord {
         caller: access.caller().clone(),
+        client: peer.name().cloned(),
         method,
-        app: route.app().cloned(),
+        app,
         name: name.to_owned(),
         is_known_name,
         reason: if is_audited { route.decision.reason().to_owned() } else { String::new() },
-        arguments: arguments.map(|arguments| arguments.get().to_owned()),
+        arguments,
         is_audited,
-        time: Timestamp::now(),
+        has_running_record: false,
+        began_elsewhere: began.is_some(),
+        time: began.unwrap_or_else(Timestamp::now),
         began: Instant::now(),
         observers,
     })
+}
+
+/// Masks the credentials of `app` or, if the request found none, of the app that `name` points to.
+fn mask(access: &AccessContext, app: Option<&Slug>, name: &str, arguments: &mut Json) {
+    let record = access.snapshot.apps.get(app.map_or(parse_name(name).0, Slug::as_str));
+    for provider in record.iter().flat_map(|record| &record.app.providers) {
+        provider.mask(access.caller(), arguments);
+    }
 }
 
 fn is_error(result: &RawValue) -> bool {

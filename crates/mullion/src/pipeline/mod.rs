@@ -76,7 +76,7 @@ async fn invoke(
     peer: Peer,
     mut round: Round,
 ) -> Result<Reply, RpcError> {
-    let mut exit = Exit::open(&access, &route, &mut request, &mut round);
+    let mut exit = Exit::open(&access, &route, &mut request, &peer, &mut round);
     match Invocation::new(access, route, request, peer, round) {
         Ok(mut invocation) => {
             exit.follow(&invocation);

@@ -27,6 +27,8 @@ pub(super) struct Progress {
     pub approved: BTreeMap<String, String>,
     /// The digest of what its own person was last asked to confirm.
     pub confirming: Option<String>,
+    /// The time on its record, so that any replica can replace the one that says that it is running.
+    pub began: Option<Timestamp>,
     /// The size that its result had before it was cut. No round follows that.
     #[serde(skip)]
     pub uncut_bytes: Option<usize>,
@@ -59,6 +61,13 @@ impl Round {
     pub fn app(&self) -> Option<&Slug> {
         match self {
             Self::Later { app, .. } => app.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn began(&self) -> Option<Timestamp> {
+        match self {
+            Self::Later { progress, .. } => progress.began,
             _ => None,
         }
     }
@@ -111,6 +120,7 @@ pub(super) fn suspend(
     getrandom::fill(&mut id).map_err(|error| RpcError::internal(error.to_string()))?;
     let lifetime = runtime.server.limits.input_timeout.saturating_add(EXPIRY_MARGIN);
     let expires = Timestamp::now().saturating_add(lifetime).unwrap_or(Timestamp::MAX);
+    let progress = Progress { began: record.as_ref().map(|record| record.time), ..progress };
     let state = State { id: hex::encode(id), expires, app, progress, provider: input.state.take() };
     *record = record.take().and_then(|record| runtime.suspended.keep(&state.id, record, expires));
     input.state = Some(to_json(&state).get().to_owned());

@@ -72,6 +72,10 @@ pub trait Provider: Send + Sync + 'static {
         false
     }
 
+    /// Masks in `json` the credentials that it would mask in a result for `caller`. Arguments pass through this on
+    /// their way to the audit log, also those of a call that is refused. It should start nothing.
+    fn mask(&self, _caller: &Caller, _json: &mut Json) {}
+
     /// What an administrator should know of its condition.
     fn health(&self) -> Health {
         Health::default()

@@ -1,9 +1,11 @@
 //! One request, from its decision to its end.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
 use mullion_access::Slug;
+use mullion_wire::Json;
 
 use crate::caller::Caller;
 use crate::observer::{CallReport, Ending, OnEnd};
@@ -12,6 +14,7 @@ use crate::observer::{CallReport, Ending, OnEnd};
 #[cfg_attr(not(feature = "store"), expect(dead_code, reason = "only the audit log reads all of it"))]
 pub(crate) struct CallRecord {
     pub caller: Caller,
+    pub client: Option<Arc<str>>,
     pub method: &'static str,
     pub app: Option<Slug>,
     /// An action's flat name, a prompt's name or a resource's URI.
@@ -20,8 +23,13 @@ pub(crate) struct CallRecord {
     pub is_known_name: bool,
     /// The access decision's reason.
     pub reason: String,
-    pub arguments: Option<String>,
+    /// Masked and bounded.
+    pub arguments: Option<Json>,
     pub is_audited: bool,
+    /// Whether this process has told the audit log that it is running.
+    pub has_running_record: bool,
+    /// Whether an earlier round was on another replica, which may have done so.
+    pub began_elsewhere: bool,
     pub time: Timestamp,
     pub began: Instant,
     pub observers: Vec<OnEnd>,
@@ -60,6 +68,33 @@ impl CallRecord {
         self.observers.drain(..).for_each(|on_end| on_end(&report));
     }
 
+    /// Whether it has run for so long that it must not go unrecorded if the process dies.
+    #[cfg(feature = "store")]
+    pub fn needs_running_record(&self, now: Instant) -> bool {
+        /// With the wait for a sweep and for a batch, the record is written within a second.
+        const SLOW: std::time::Duration = std::time::Duration::from_millis(600);
+        self.is_audited && !self.has_running_record && now.duration_since(self.began) >= SLOW
+    }
+
+    /// The record that stands for it until it ends.
+    #[cfg(feature = "store")]
+    pub fn running_record(&mut self) -> mullion_store::AuditRecord {
+        let copy = Self {
+            caller: self.caller.clone(),
+            client: self.client.clone(),
+            app: self.app.clone(),
+            name: self.name.clone(),
+            reason: format!("{}; it was still running", self.reason),
+            arguments: self.arguments.clone(),
+            observers: Vec::new(),
+            ..*self
+        };
+        self.has_running_record = true;
+        let mut record = copy.into_audit(Ending::Done.into());
+        record.outcome = Some(mullion_store::AuditRecord::RUNNING.into());
+        record
+    }
+
     #[cfg(feature = "store")]
     pub fn into_audit(self, outcome: Outcome<'_>) -> mullion_store::AuditRecord {
         use mullion_store::{AuditKind, AuditRecord, Verdict};
@@ -69,6 +104,9 @@ impl CallRecord {
         let (verdict, reason) = match (ending, refusal) {
             (Ending::Done, _) => (Verdict::Allowed, self.reason),
             (Ending::AskedForInput, _) => (Verdict::Allowed, and("it asked for input, and got no answer")),
+            (Ending::AwaitingApproval, _) => {
+                (Verdict::Allowed, and("it waits for approval, and has not run"))
+            }
             (Ending::Cancelled, _) => (Verdict::Failed, and("the call was cancelled")),
             (Ending::Unavailable, _) => (Verdict::Failed, and("the app is down")),
             (Ending::Invalid, _) => (Verdict::Failed, and("the arguments are invalid")),
@@ -80,7 +118,8 @@ impl CallRecord {
             (_, None) => (Verdict::Denied, self.reason),
         };
         let mut record = AuditRecord::new(AuditKind::Call, self.caller.actor(), self.name, verdict);
-        record.time = self.time;
+        (record.time, record.actor.client) = (self.time, self.client);
+        record.replaces_running = self.has_running_record || self.began_elsewhere;
         record.tenant = Some(self.caller.tenant_id().clone());
         record.app = self.app;
         record.method = Some(self.method.into());
@@ -89,7 +128,7 @@ impl CallRecord {
         record.duration = self.began.elapsed();
         let size = |bytes: usize| bytes.try_into().unwrap_or(u32::MAX);
         (record.result_bytes, record.uncut_bytes) = (result_bytes.map(size), uncut_bytes.map(size));
-        record.arguments = self.arguments;
+        record.arguments = self.arguments.map(|arguments| Box::<str>::from(arguments).into());
         record
     }
 }

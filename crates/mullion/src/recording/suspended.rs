@@ -58,6 +58,28 @@ impl SuspendedCalls {
         Some(record)
     }
 
+    /// Has the audit log say that each call that has waited for long is running, unless another replica has resumed it.
+    #[cfg(feature = "store")]
+    pub async fn record_slow(&self, audit: &super::AuditWriter, now: std::time::Instant) {
+        let slow: Vec<_> = {
+            let table = self.table.lock();
+            let slow = table.waiting.iter().filter(|(_, (record, _))| record.needs_running_record(now));
+            slow.map(|(id, _)| id.clone()).collect()
+        };
+        for id in slow {
+            if self.backend.is_spent(&id).await.unwrap_or(false) {
+                // So that the store is not asked again.
+                self.table
+                    .lock()
+                    .waiting
+                    .entry(id)
+                    .and_modify(|(record, _)| record.has_running_record = true);
+            } else if let Some((record, _)) = self.table.lock().waiting.get_mut(&id) {
+                audit.push(record.running_record());
+            }
+        }
+    }
+
     /// Removes the calls that expire by `time`, and gives those that no other replica has resumed.
     pub async fn abandoned_by(&self, time: Timestamp) -> Vec<CallRecord> {
         let expired: Vec<_> = {
@@ -80,5 +102,5 @@ impl SuspendedCalls {
 }
 
 fn argument_bytes(record: &CallRecord) -> usize {
-    record.arguments.as_ref().map_or(0, String::len)
+    record.arguments.as_ref().map_or(0, |arguments| arguments.get().len())
 }

@@ -8,7 +8,10 @@ use jiff::Timestamp;
 use super::Runtime;
 use crate::catalogue::ChangedApps;
 
-const SWEEP_SUSPENDED_EVERY: Duration = Duration::from_secs(5);
+const SWEEPS_PER_EXPIRY_CHECK: u32 = 25;
+const SWEEP_SUSPENDED_EVERY: Duration = Duration::from_millis(200);
+#[cfg(feature = "store")]
+const SWEEP_AUDIT_EVERY: Duration = Duration::from_millis(100);
 #[cfg(feature = "store")]
 const PRUNE_AUDIT_EVERY: Duration = Duration::from_secs(60 * 60);
 #[cfg(feature = "results")]
@@ -88,12 +91,27 @@ pub(crate) async fn prune_results(runtime: Weak<Runtime>) {
     }
 }
 
-/// Records each call whose question was never answered.
+/// Records each call whose question has not been answered for long, or never was.
 pub(crate) async fn sweep_suspended(runtime: Weak<Runtime>) {
-    loop {
+    for round in (0..SWEEPS_PER_EXPIRY_CHECK).cycle() {
         tokio::time::sleep(SWEEP_SUSPENDED_EVERY).await;
         let Some(runtime) = runtime.upgrade() else { return };
-        runtime.record_abandoned(Timestamp::now()).await;
+        #[cfg(feature = "store")]
+        if let Some(audit) = &runtime.audit {
+            runtime.suspended.record_slow(audit, std::time::Instant::now()).await;
+        }
+        if round == 0 {
+            runtime.record_abandoned(Timestamp::now()).await;
+        }
+    }
+}
+
+/// Records what has become due: slow calls, and refused sign-ins.
+#[cfg(feature = "store")]
+pub(crate) async fn sweep_audit(audit: Arc<crate::recording::AuditWriter>) {
+    loop {
+        tokio::time::sleep(SWEEP_AUDIT_EVERY).await;
+        audit.sweep(std::time::Instant::now());
     }
 }
 

@@ -215,9 +215,17 @@ async fn the_audit_log_has_the_true_reason_and_no_arguments() {
 }
 
 #[tokio::test]
-async fn a_record_that_cannot_be_written_is_counted_and_the_call_goes_on() {
+async fn calls_go_on_while_their_records_cannot_be_written_and_the_lost_are_counted() {
     let endpoint = company().await;
     endpoint.store().unwrap().close().await;
     assert_eq!(call(&endpoint.client(caller("user")), "files_read", json!({})).await, "read {}");
-    eventually(async || endpoint.lost_audit_records() == 1).await;
+    assert_eq!(endpoint.lost_audit_records(), 0);
+    let record = store::AuditRecord::new(
+        store::AuditKind::Change,
+        store::Actor::new("host", "test"),
+        "",
+        Verdict::Allowed,
+    );
+    (0..100_002).for_each(|_| endpoint.append_audit(record.clone()));
+    assert!((2..=3).contains(&endpoint.lost_audit_records()), "the call's record may have left the queue");
 }

@@ -160,6 +160,39 @@ async fn what_resumes_a_call_works_once_on_any_replica_and_with_no_store() {
 }
 
 #[tokio::test]
+async fn a_call_that_waits_for_input_is_recorded_as_running_until_any_replica_ends_it() {
+    let (settings, store) =
+        (Settings::new().app(shop(Arc::default())), Store::open("sqlite::memory:").await.unwrap());
+    let (first, other) = (start_on(settings.clone(), store.clone()).await, start_on(settings, store).await);
+    let second = round(&first.client(caller("user")), order()).await.unwrap();
+    let running = "tools/call shop_order running: app:shop:writer is bound to user; it was still running";
+    eventually(async || records(&first).await == [running]).await;
+    let last = round(&other.client(caller("user")), second).await.unwrap();
+    round(&other.client(caller("user")), last).await.unwrap_err();
+    assert_eq!(records(&other).await, ["tools/call shop_order done: app:shop:writer is bound to user"]);
+}
+
+#[tokio::test]
+async fn a_subscription_is_recorded_but_not_its_renewal() {
+    let endpoint = start(Settings::new().app(shop(Arc::default()))).await;
+    for user in ["user", "user", "stranger"] {
+        let mut interest = wire::Interest::default();
+        interest.uris.push("shop://prices".to_owned());
+        drop(endpoint.client(caller(user)).watch(interest).await.unwrap());
+    }
+    assert_eq!(records(&endpoint).await, [format!("resources/subscribe shop://prices done: {BOUND}")]);
+}
+
+#[tokio::test]
+async fn a_record_has_the_persons_name_and_grant() {
+    let endpoint = start(Settings::new().app(shop(Arc::default()))).await;
+    let client = endpoint.client(caller("user").with_name("Display Name").with_grant("g1"));
+    client.request(pitch()).await.unwrap();
+    let actor = operator(&endpoint).audit(AuditFilter::default(), 1).await.unwrap().remove(0).actor;
+    assert_eq!([actor.name, actor.grant_id], [Some("Display Name".into()), Some("g1".into())]);
+}
+
+#[tokio::test]
 async fn a_question_that_is_never_answered_leaves_a_record_but_one_answered_elsewhere_only_its_end() {
     let (settings, store) =
         (Settings::new().app(shop(Arc::default())), Store::open("sqlite::memory:").await.unwrap());

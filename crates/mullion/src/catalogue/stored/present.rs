@@ -114,7 +114,7 @@ impl StoredState {
             self.state.keys.values().filter(|key| !users.undeclared.contains(&key.user)).map(|key| {
                 let others = key.other_tenants.iter().cloned().collect();
                 let mut holder = KeyHolder::new(key.sha256.0, key.user.clone(), key.tenant.clone(), others);
-                holder.caller = holder.caller.with_key_made_by(&key.makers);
+                holder.caller = holder.caller.with_stored_key(key);
                 if key.delegated {
                     holder.caller = holder.caller.delegated();
                 }

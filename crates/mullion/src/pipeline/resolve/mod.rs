@@ -12,6 +12,8 @@ use mullion_surface::parse_name;
 use mullion_wire::{Method, Request, RpcError};
 use tokio::time::Instant;
 
+#[cfg(feature = "store")]
+pub(crate) use self::route::recorded_part;
 pub(super) use self::route::{Destination, Resolution, Route, Via};
 pub(crate) use self::tool::{CALL_BUILTIN, READ_BUILTIN, unknown_tool};
 use crate::decision::AccessContext;

@@ -13,8 +13,12 @@ use crate::observer::Ending;
 use crate::pipeline::stop::Stop;
 use crate::provider::Provider;
 
-/// The longest part of a name that the caller chose, such as a URI, that is recorded.
 const MAX_NAME_BYTES: usize = 500;
+
+/// As much of a name that the caller chose as is recorded.
+pub(crate) fn recorded_part(name: &str) -> &str {
+    name.get(..name.floor_char_boundary(MAX_NAME_BYTES)).unwrap_or_default()
+}
 
 pub(crate) enum Resolution {
     One(Route),
@@ -126,7 +130,7 @@ impl Route {
         match &self.target {
             Some(Target { app, item: Item::Action(action) }) => (app.catalog.flat_name(*action), true),
             Some(Target { item: Item::Prompt(_), .. }) => (given, true),
-            _ => (given.get(..given.floor_char_boundary(MAX_NAME_BYTES)).unwrap_or_default(), false),
+            _ => (recorded_part(given), false),
         }
     }
 }

@@ -1,0 +1,77 @@
+//! Writing records, so that their ids follow the order in which they become visible.
+
+use jiff::Timestamp;
+use sqlx::AssertSqlSafe;
+
+use super::record::AuditRecord;
+use super::rows::{self, indexable};
+use crate::db::{Arg, Dialect, Session};
+use crate::{Result, Store};
+
+impl Store {
+    /// Appends `records` in one transaction.
+    #[doc(hidden)]
+    pub async fn append_audit(&self, records: &[AuditRecord]) -> Result<()> {
+        let mut transaction = self.db().begin_write().await?;
+        insert(&mut transaction, records).await?;
+        transaction.commit().await
+    }
+
+    /// Appends `records`, unless an attempt that seemed to fail has done so: a commit's answer can be lost.
+    #[doc(hidden)]
+    pub async fn append_audit_again(&self, records: &[AuditRecord]) -> Result<()> {
+        let Some(last) = records.last() else { return Ok(()) };
+        let mut transaction = self.db().begin_write().await?;
+        // An attempt that is still under way holds the lock.
+        lock(&mut transaction).await?;
+        let sql = format!("{} AND duration_us = $4", same_call(self.db().dialect));
+        let args = [&call_of(last)[..], &[Arg::Int(rows::micros(last.duration))]].concat();
+        if transaction.optional(AssertSqlSafe(sql), &args).await?.is_none() {
+            insert(&mut transaction, records).await?;
+        }
+        transaction.commit().await
+    }
+}
+
+/// Appends `records`. It makes other writers wait until the commit, so it comes last in its transaction.
+pub(crate) async fn insert(transaction: &mut Session<'_>, records: &[AuditRecord]) -> Result<()> {
+    if records.is_empty() {
+        return Ok(());
+    }
+    lock(transaction).await?;
+    // A restored backup lacks the ids that were given after it. The clock is past them, so none is given again.
+    let first_id = last_id(transaction).await?.saturating_add(1).max(Timestamp::now().as_microsecond());
+    rows::insert(transaction, records, first_id..).await?;
+
+    for (record, id) in records.iter().zip(first_id..).filter(|(record, _)| record.replaces_running) {
+        let sql = format!(
+            "DELETE FROM mullion_audit WHERE id IN ({} AND outcome = '{}' AND id + 0 < $4 LIMIT 1)",
+            same_call(transaction.dialect()),
+            AuditRecord::RUNNING
+        );
+        transaction.run(AssertSqlSafe(sql), &[&call_of(record)[..], &[Arg::Int(id)]].concat()).await?;
+    }
+    Ok(())
+}
+
+/// 0 if the log is empty.
+pub(super) async fn last_id(session: &mut Session<'_>) -> Result<i64> {
+    session.one("SELECT coalesce(max(id), 0) FROM mullion_audit", &[]).await?.int(0)
+}
+
+async fn lock(transaction: &mut Session<'_>) -> Result<()> {
+    match transaction.dialect().lock_audit {
+        Some(sql) => transaction.run(sql, &[]).await.map(drop),
+        None => Ok(()),
+    }
+}
+
+/// Selects the records that [`call_of`] describes. The expressions leave the planner no index but that on time.
+fn same_call(dialect: &Dialect) -> String {
+    let cast = dialect.cast_to_time;
+    format!("SELECT id FROM mullion_audit WHERE time = $1{cast} AND who || '' = $2 AND action || '' = $3")
+}
+
+fn call_of(record: &AuditRecord) -> [Arg<'_>; 3] {
+    [Arg::Time(record.time), Arg::Text(indexable(&record.actor.who)), Arg::Text(indexable(&record.action))]
+}

@@ -1,0 +1,89 @@
+//! An HTTP request on its way in. The store is told of each refusal, and of each key's use.
+
+use http::request::Parts;
+use mullion_access::Tenant;
+
+use super::Endpoint;
+use super::sign_in::sign_in;
+use crate::address::Address;
+use crate::caller::Caller;
+use crate::runtime::Runtime;
+use crate::verifier::TokenError;
+
+/// A request that has yet to be let in.
+pub(super) struct SignInAttempt<'a> {
+    pub runtime: &'a Runtime,
+    pub request: &'a Parts,
+    pub address: Address,
+}
+
+impl Endpoint {
+    /// As [`sign_in`](Self::sign_in), for a page. The audit log gets the request's address, and any refusal.
+    pub async fn sign_in_request(
+        &self,
+        request: &Parts,
+        token: &str,
+        tenant: Option<&Tenant>,
+    ) -> Result<Caller, TokenError> {
+        SignInAttempt { runtime: &self.runtime, request, address: Address::of(request) }
+            .with(token, tenant)
+            .await
+    }
+}
+
+impl SignInAttempt<'_> {
+    pub async fn with(&self, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
+        let error = match sign_in(self.runtime, token, tenant).await {
+            Ok(caller) => {
+                #[cfg(feature = "store")]
+                if let Some(audit) = &self.runtime.audit {
+                    audit.note_key_use(&caller);
+                }
+                return Ok(caller.with_address(self.address));
+            }
+            Err(error) => error,
+        };
+        match &error {
+            TokenError::Invalid(why) => self.record(None, token, "invalid_credential", why),
+            TokenError::OtherTenant => {
+                let caller = Box::pin(sign_in(self.runtime, token, None)).await.ok();
+                self.record(
+                    caller,
+                    "",
+                    "other_tenant",
+                    "the credential does not permit the tenant that was asked for",
+                );
+            }
+            TokenError::Unavailable(_) => {}
+        }
+        Err(error)
+    }
+
+    /// It is refused before any token is checked.
+    pub fn refuse(&self, outcome: &'static str, reason: &str) {
+        self.record(None, "", outcome, reason);
+    }
+
+    #[cfg(feature = "store")]
+    fn record(&self, caller: Option<Caller>, token: &str, outcome: &'static str, reason: &str) {
+        use mullion_store::{Actor, AuditKind, AuditRecord, Key, Verdict};
+
+        /// Of a text that the refused client may have chosen.
+        const MAX_CHARACTERS: usize = 200;
+        let bounded = |text: &str| text.chars().take(MAX_CHARACTERS).collect::<String>();
+
+        let Some(audit) = &self.runtime.audit else { return };
+        let mut actor = caller.as_ref().map_or_else(|| Actor::new("", "http"), Caller::actor);
+        actor.key_id = actor.key_id.or_else(|| Key::id_in(token).map(Into::into));
+        (actor.address, actor.forwarded_for) = (self.address.peer, self.address.forwarded_for);
+        let agent = self.request.headers.get(http::header::USER_AGENT).and_then(|agent| agent.to_str().ok());
+        actor.client = agent.map(|agent| bounded(agent).into());
+        let mut record = AuditRecord::new(AuditKind::SignIn, actor, "sign_in", Verdict::Denied);
+        record.tenant = caller.map(|caller| caller.tenant_id().clone());
+        (record.outcome, record.reason) = (Some(outcome.into()), bounded(reason));
+        audit.count_refusal(record);
+    }
+
+    #[cfg(not(feature = "store"))]
+    fn record(&self, _caller: Option<Caller>, _token: &str, _outcome: &'static str, _reason: &str) {}
+}
