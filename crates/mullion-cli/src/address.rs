@@ -19,7 +19,7 @@ impl Address {
     pub fn new(server: &ServerConfig, bound: SocketAddr) -> Outcome<Self> {
         let mut root = match &server.public_url {
             Some(HttpUrl(url)) => url.clone(),
-            None => format!("http://{}", connectable(bound)).parse()?,
+            None => format!("{}://{}", server.scheme(), connectable(bound)).parse()?,
         };
         // People also write the URL that they give to clients.
         let path = root.path().trim_end_matches('/');

@@ -24,6 +24,7 @@ mod site;
 mod source;
 mod status;
 mod telemetry;
+mod tls;
 
 pub use cli::Cli;
 pub use mullion_upstream::sandbox::run_launcher_if_asked;

@@ -11,7 +11,9 @@ use crate::source::{Source, Syntax};
 /// The fenced blocks in `language`, of the README and every page.
 fn samples(language: &str) -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages =
+        ["docs", "docs/runbooks"].into_iter().flat_map(|folder| root.join(folder).read_dir().unwrap());
+    let pages = pages.map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
     let mut samples = Vec::new();
     for page in pages.chain([root.join("README.md")]) {
@@ -39,7 +41,7 @@ fn every_config_is_valid() {
 #[test]
 fn every_command_line_is_understood() {
     let scripts = samples("sh");
-    let lines = scripts.iter().flat_map(|(_, script)| script.lines());
+    let lines = scripts.iter().flat_map(|(_, script)| script.lines()).map(str::trim_start);
     let lines: Vec<_> = lines.filter(|line| line.starts_with("mullion ")).collect();
     assert!(!lines.is_empty());
     for line in lines {

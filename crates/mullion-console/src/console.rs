@@ -122,7 +122,7 @@ impl ConsoleBuilder {
             Some(store) => store.clone(),
             None => Store::open("sqlite::memory:").await?,
         };
-        let is_https = public_url.as_ref().is_some_and(|url| url.scheme() == "https");
+        let is_https = http.tls.is_some() || public_url.as_ref().is_some_and(|url| url.scheme() == "https");
         let sessions = Sessions::new(store, secret.as_deref(), is_https);
         if let Some(url) = &public_url {
             http.hosts.extend(url.host_str().map(str::to_owned));

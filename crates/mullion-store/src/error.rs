@@ -18,6 +18,15 @@ pub enum Error {
     /// The file is not a Mullion store. It was left as it is.
     #[error("the store's file is not a Mullion store")]
     NotAStore,
+    /// There is no store at the address, and none was to be made.
+    #[error("there is no store there")]
+    NoStore,
+    /// An import needs an empty store. This one was left as it is.
+    #[error("the store is not empty: its table {0} has rows")]
+    NotEmpty(&'static str),
+    /// An export could not be written, or is not whole, so that nothing of it was imported.
+    #[error("{0}")]
+    BadExport(String),
     /// A newer Mullion wrote the store. It was left as it is.
     #[error("the store has format {found}, and this Mullion reads up to {supported}: use a newer Mullion")]
     Newer {

@@ -27,6 +27,7 @@ mod approvals;
 mod audit;
 mod db;
 mod error;
+mod export;
 mod key;
 mod location;
 mod private_file;
@@ -45,6 +46,7 @@ pub use audit::{
     Verdict,
 };
 pub use error::{Cause, Error, Result};
+pub use export::{RowCounts, is_export};
 pub use key::{Digest, Key};
 pub use location::Location;
 pub use results::{ResultInfo, ResultOwner, ResultRetention};

@@ -7,6 +7,7 @@ use secrecy::SecretString;
 use tokio::sync::{OnceCell, watch};
 
 use crate::db::Db;
+use crate::schema::Opening;
 use crate::{Error, Location, Result};
 
 /// A connection to the store. Clones share it. It needs a Tokio runtime with time and I/O enabled.
@@ -32,12 +33,21 @@ impl Store {
     }
 
     /// As [`open`](Self::open), for an address that is already parsed.
-    pub async fn open_at(mut location: Location) -> Result<Self> {
+    pub async fn open_at(location: Location) -> Result<Self> {
+        Self::connect(location, Opening::Create).await
+    }
+
+    /// As [`open_at`](Self::open_at), but where there is no store this is [`Error::NoStore`].
+    pub async fn open_existing(location: Location) -> Result<Self> {
+        Self::connect(location, Opening::Existing).await
+    }
+
+    pub(crate) async fn connect(mut location: Location, opening: Opening) -> Result<Self> {
         if let Location::Sqlite(path) = &mut location {
             *path = std::path::absolute(&path).map_err(|cause| Error::file(path, cause))?;
         }
         Ok(Self(Arc::new(Shared {
-            db: Db::open(&location).await?,
+            db: Box::pin(Db::open(&location, opening)).await?,
             location,
             wake: watch::Sender::new(()),
             server_secret: OnceCell::new(),

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use mullion::Caller;
-use mullion::provider::BoxFuture;
+use mullion::provider::{BoxFuture, Permit};
 use mullion_wire::client::{Challenge, Client, ClientError, Credentials, HttpTarget, Roots};
 use tokio::time::Instant;
 
+use crate::caller_identity::{IdentityGuard, InstanceIdentity};
 use crate::diagnostics::{Diagnostics, TAIL_LINES};
 use crate::headers_command::HeadersCommand;
 use crate::isolation::{InstanceKey, Isolation};
@@ -23,6 +24,7 @@ pub(crate) struct Launcher {
     pub diagnostics: Arc<Diagnostics>,
     /// One owner's credentials, which `settings` include.
     pub owner_credentials: Option<OwnerCredentials>,
+    pub identity: Option<InstanceIdentity>,
     /// Shared by the instances with one URL, for its pool of connections.
     target: Arc<OnceLock<Result<HttpTarget, String>>>,
 }
@@ -35,7 +37,7 @@ impl Launcher {
             tracing::warn!(app = %diagnostics.name, "roots are not relayed, since isolation is not `caller`");
             settings.relay_roots = false;
         }
-        Self { settings, diagnostics, owner_credentials: None, target: Arc::default() }
+        Self { settings, diagnostics, owner_credentials: None, identity: None, target: Arc::default() }
     }
 
     /// A launcher for the instance `key`, with `caller`'s names and credentials filled in.
@@ -57,12 +59,26 @@ impl Launcher {
             unfilled.add_credentials(owned);
             diagnostics = Arc::new(diagnostics.with_masker(unfilled.masker()));
         }
+        let mut identity = None;
+        if let (Some(source), Source::Url(url)) = (&settings.identity, &settings.source) {
+            identity = Some(source.clone().for_instance(key, url));
+            // A masker knows only the latest tokens, so callers cannot share one.
+            if owned.is_none() {
+                diagnostics = Arc::new(diagnostics.with_masker(self.settings.masker()));
+            }
+        }
         if settings.relay_roots {
             settings.client.roots = if *key == InstanceKey::Listing { Roots::Empty } else { Roots::Relayed };
         }
         let has_own_url = settings.templates.iter().any(|(field, _)| *field == Field::Url);
         let target = if has_own_url { Arc::default() } else { self.target.clone() };
-        Self { settings, diagnostics, owner_credentials: owned, target }
+        Self { settings, diagnostics, owner_credentials: owned, identity, target }
+    }
+
+    /// Comes before each use of the caller's instance, if the upstream is told who calls.
+    pub async fn identify(&self, permit: &Permit) -> Result<Option<IdentityGuard>, String> {
+        let Some(source) = &self.settings.identity else { return Ok(None) };
+        source.identify(permit).await.map(Some)
     }
 
     /// Masks what this instance sends to callers.
@@ -156,14 +172,15 @@ impl Launcher {
             self.target.get_or_init(|| HttpTarget::new(url).map_err(|error| error.to_string())).clone()?;
         let target = if self.settings.sse_only { target.sse_only() } else { target };
         let from_command = || HeadersCommand::of(&self.settings, &self.diagnostics);
-        Ok(match self.settings.credentials.clone().or_else(from_command) {
-            Some(changing) => target.with_credentials(Arc::new(MergedHeaders {
-                fixed,
-                changing,
-                diagnostics: self.diagnostics.clone(),
-            })),
-            None if fixed.is_empty() => target,
-            None => target.with_credentials(Arc::new(fixed)),
+        let mut changing = Vec::from_iter(self.settings.credentials.clone().or_else(from_command));
+        changing.extend(self.identity.as_ref().map(|identity| identity.headers.clone()));
+        Ok(match (changing.is_empty(), fixed.is_empty()) {
+            (true, true) => target,
+            (true, false) => target.with_credentials(Arc::new(fixed)),
+            (false, _) => {
+                let diagnostics = self.diagnostics.clone();
+                target.with_credentials(Arc::new(MergedHeaders { fixed, changing, diagnostics }))
+            }
         })
     }
 }
@@ -171,26 +188,39 @@ impl Launcher {
 /// The configured headers, with those that change on top.
 struct MergedHeaders {
     fixed: HeaderMap,
-    changing: Arc<dyn Credentials>,
+    changing: Vec<Arc<dyn Credentials>>,
     diagnostics: Arc<Diagnostics>,
 }
 
 impl Credentials for MergedHeaders {
     fn headers(&self) -> BoxFuture<'_, Result<HeaderMap, String>> {
         Box::pin(async {
-            let changing = self.changing.headers().await?;
-            self.diagnostics.masker.learn(&changing);
             let mut headers = self.fixed.clone();
-            headers.extend(changing);
+            for credentials in &self.changing {
+                let changing = credentials.headers().await?;
+                self.diagnostics.masker.learn(&changing);
+                headers.extend(changing);
+            }
             Ok(headers)
         })
     }
 
     fn challenged<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<(), String>> {
-        self.changing.challenged(challenge)
+        Box::pin(async {
+            for credentials in &self.changing {
+                credentials.challenged(challenge).await?;
+            }
+            Ok(())
+        })
     }
 
     fn refresh<'a>(&'a self, refused: &'a HeaderMap) -> BoxFuture<'a, Result<bool, String>> {
-        self.changing.refresh(refused)
+        Box::pin(async {
+            let mut has_changed = false;
+            for credentials in &self.changing {
+                has_changed |= credentials.refresh(refused).await?;
+            }
+            Ok(has_changed)
+        })
     }
 }

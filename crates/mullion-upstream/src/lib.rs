@@ -13,6 +13,7 @@
 //! # Ok::<(), mullion::access::NameError>(())
 //! ```
 
+mod caller_identity;
 mod content_watchers;
 #[cfg(feature = "credentials")]
 pub mod credentials;

@@ -161,8 +161,9 @@ impl Pool {
         self.launcher.settings.keyring.as_deref()
     }
 
-    /// The instance that serves `caller`, which is started if there is none.
-    pub async fn lease(self: &Arc<Self>, caller: &Caller) -> Result<Lease, String> {
+    /// The instance that serves the caller, which is started if there is none.
+    pub async fn lease(self: &Arc<Self>, permit: &Permit) -> Result<Lease, String> {
+        let (caller, _identity) = (permit.caller(), self.launcher.identify(permit).await?);
         let Settings { isolation, max_instances, .. } = self.launcher.settings;
         let key = InstanceKey::of(caller, isolation);
         self.start();
@@ -212,8 +213,8 @@ impl Pool {
     }
 
     /// What the caller's own instance lists. It is started for that, if the server has any of that `kind`.
-    pub async fn content(self: &Arc<Self>, caller: &Caller, kind: ContentKind) -> Option<Arc<Offer>> {
-        let key = InstanceKey::of(caller, self.launcher.settings.isolation);
+    pub async fn content(self: &Arc<Self>, permit: &Permit, kind: ContentKind) -> Option<Arc<Offer>> {
+        let key = InstanceKey::of(permit.caller(), self.launcher.settings.isolation);
         if let Some(kept) = self.primary.kept_content(&key) {
             return Some(kept);
         }
@@ -226,7 +227,7 @@ impl Pool {
         }
         // If the wait is given up or fails, the caller is shown nothing, and is told when there is more.
         let mut shown = Shown { pool: self, key: &key, offer: None };
-        let instance = self.lease(caller).await.ok()?;
+        let instance = self.lease(permit).await.ok()?;
         let listed = instance.stopping.run_until_cancelled(instance.listing.offers.changes().next()).await;
         shown.offer = listed.flatten()?.ok();
         shown.offer.clone()
@@ -281,6 +282,7 @@ impl Pool {
             tokio::join!(
                 announce,
                 self.end_when_idle(&instance),
+                self.end_when_identity_lapses(&instance),
                 self.follow_credentials(&instance.key, &caller)
             )
         };
@@ -292,6 +294,14 @@ impl Pool {
             sleep(CREDENTIALS_INTERVAL).await;
             let _ = self.owner_credentials(key, caller).await;
         }
+    }
+
+    /// Restarting it could not succeed before its caller comes back, and would then keep that caller waiting.
+    async fn end_when_identity_lapses(&self, instance: &Arc<Instance>) {
+        let Some(identity) = &instance.launcher.identity else { return };
+        identity.lapsed.cancelled().await;
+        self.instances.lock().retain(|_, running| !Arc::ptr_eq(running, instance));
+        instance.stopping.cancel();
     }
 
     async fn end_when_idle(&self, instance: &Instance) {

@@ -260,10 +260,11 @@ fn new_instance(
     index: usize,
     owned: Option<OwnerCredentials>,
 ) -> Arc<Instance> {
-    let Settings { isolation, list_as, keyring, .. } = &launcher.settings;
+    let Settings { isolation, list_as, keyring, identity, .. } = &launcher.settings;
     let owner = owned.as_ref().and_then(|owned| owned.listing_as.as_ref());
     let caller = owner.or(list_as.get(index)).cloned().unwrap_or_default();
-    let serves_nobody = keyring.is_some() || (*isolation == Isolation::Caller && list_as.is_empty());
+    let serves_nobody =
+        keyring.is_some() || identity.is_some() || (*isolation == Isolation::Caller && list_as.is_empty());
     let (key, lists) = if serves_nobody {
         (InstanceKey::Listing, Lists::Tools)
     } else {

@@ -39,13 +39,13 @@ impl Upstream {
 
 /// The caller's instance, once a call that was made from a kept list is known to be still good.
 async fn lease_confirmed(pool: &Arc<Pool>, permit: &Permit, method: &Method) -> Result<Lease, String> {
-    let instance = pool.lease(permit.caller()).await?;
+    let instance = pool.lease(permit).await?;
     let (Method::CallTool { name, .. }, true) = (method, pool.primary.is_unconfirmed()) else {
         return Ok(instance);
     };
     Box::pin(pool.primary.confirm(&instance, permit, name)).await?;
     // Meanwhile the listing may have passed to this caller, and taken its instance's place.
-    if instance.stopping.is_cancelled() { pool.lease(permit.caller()).await } else { Ok(instance) }
+    if instance.stopping.is_cancelled() { pool.lease(permit).await } else { Ok(instance) }
 }
 
 async fn relay(
@@ -162,7 +162,7 @@ impl Provider for Upstream {
     fn watch(&self, permit: Permit, uri: String) -> BoxFuture<'_, BoxStream<'static, String>> {
         Box::pin(async move {
             let pool = self.pool_for(&permit);
-            let instance = match pool.lease(permit.caller()).await {
+            let instance = match pool.lease(&permit).await {
                 Ok(instance) => instance.for_subscription(),
                 Err(reason) => {
                     // With stored credentials the reason is advice for one caller, and may hold its link.
@@ -183,7 +183,7 @@ impl Provider for Upstream {
     }
 
     fn content(&self, permit: Permit, kind: ContentKind) -> BoxFuture<'_, Option<Arc<Offer>>> {
-        Box::pin(async move { self.pool_for(&permit).content(permit.caller(), kind).await })
+        Box::pin(async move { self.pool_for(&permit).content(&permit, kind).await })
     }
 
     fn content_changes(&self, permit: Permit) -> BoxStream<'static, ContentKind> {
@@ -196,6 +196,7 @@ impl Provider for Upstream {
         settings.isolation == Isolation::Shared
             || settings.templates.iter().any(|(_, it)| it.has_placeholders())
             || settings.keyring.is_some()
+            || settings.identity.is_some()
     }
 
     fn refresh(&self) {

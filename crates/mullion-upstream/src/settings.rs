@@ -9,6 +9,7 @@ use mullion::provider::ToolSelection;
 use mullion_sandbox::Confinement;
 use mullion_wire::client::{ClientOptions, Credentials, SharedDuration};
 
+use crate::caller_identity::IdentitySource;
 use crate::data_folder::DataFolder;
 use crate::isolation::Isolation;
 use crate::owner_credentials::{CredentialResolver, OwnerCredentials};
@@ -62,6 +63,7 @@ pub(crate) struct Settings {
     pub start: Start,
     pub credentials: Option<Arc<dyn Credentials>>,
     pub keyring: Option<Arc<dyn CredentialResolver>>,
+    pub identity: Option<Arc<dyn IdentitySource>>,
     pub sse_only: bool,
     pub isolation: Isolation,
     pub relay_roots: bool,
@@ -93,6 +95,7 @@ impl Settings {
             start: Start::default(),
             credentials: None,
             keyring: None,
+            identity: None,
             sse_only: false,
             isolation: Isolation::default(),
             relay_roots: false,
@@ -130,6 +133,7 @@ impl Settings {
     /// The isolation that was asked for, raised as far as placeholders and stored credentials need.
     pub fn effective_isolation(&self) -> Isolation {
         let needed = self.templates.iter().map(|(_, template)| template.isolation());
+        let needed = needed.chain(self.identity.as_ref().map(|_| Isolation::Caller));
         needed.chain(self.keyring.as_ref().map(|it| it.isolation())).fold(self.isolation, Ord::max)
     }
 

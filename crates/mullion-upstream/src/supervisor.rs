@@ -55,6 +55,10 @@ impl<'a> Supervisor<'a> {
             let Some(reason) = stopping.run_until_cancelled(running).await else {
                 return attempt.clean_up("it has been stopped").await;
             };
+            // That is no fault of the server's, and the pool ends the instance.
+            if self.launcher.identity.as_ref().is_some_and(|identity| identity.lapsed.is_cancelled()) {
+                return attempt.clean_up(&reason).await;
+            }
             if let Some(reason) = attempt.process.as_mut().and_then(|process| process.killed_because.take()) {
                 self.instance.state.send_replace(State::Starting);
                 attempt.clean_up(&self.launcher.diagnostics.failure(&reason)).await;

@@ -40,6 +40,7 @@ pub use server::fuzzing;
 pub use server::http::{
     admission::{Authenticate, HttpOptions, Refusal},
     listener::serve,
+    tls::{ByteStream, Tls},
     tower::HttpService,
 };
 pub use server::limits::Limits;

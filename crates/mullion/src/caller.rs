@@ -35,6 +35,7 @@ struct Identity {
     claims: Option<serde_json::Map<String, serde_json::Value>>,
     name: Option<Arc<str>>,
     grant: Option<Arc<str>>,
+    token: Option<Token>,
     #[cfg(feature = "store")]
     stored_key: Option<Arc<StoredKey>>,
 }
@@ -53,6 +54,16 @@ impl StoredKey {
     /// Whether this use is the one to note. Any other costs one read.
     pub fn begins_use(&self) -> bool {
         !self.is_use_noted.load(Ordering::Relaxed) && !self.is_use_noted.swap(true, Ordering::Relaxed)
+    }
+}
+
+/// The bearer token that the verifier accepted. It is never shown.
+#[derive(Clone)]
+struct Token(Arc<str>);
+
+impl std::fmt::Debug for Token {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("Token")
     }
 }
 
@@ -196,6 +207,7 @@ impl Caller {
                 grant: None,
                 #[cfg(feature = "store")]
                 stored_key: None,
+                token: None,
             }),
             Address::default(),
         )
@@ -228,6 +240,15 @@ impl Caller {
     #[cfg(feature = "store")]
     pub(crate) fn stored_key(&self) -> Option<&Arc<StoredKey>> {
         self.0.stored_key.as_ref()
+    }
+
+    pub(crate) fn with_token(mut self, token: &str) -> Self {
+        Arc::make_mut(&mut self.0).token = Some(Token(token.into()));
+        self
+    }
+
+    pub(crate) fn token(&self) -> Option<&str> {
+        self.0.token.as_ref().map(|token| &*token.0)
     }
 
     pub(crate) fn key_makers(&self) -> &[Principal] {

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
-use mullion_access::Slug;
+use mullion_access::{Slug, Subject};
 use mullion_surface::Action;
 use mullion_wire::RpcError;
 use serde_json::value::RawValue;
@@ -64,6 +64,10 @@ impl Grant {
 impl Authorization for Grant {
     fn caller(&self) -> &Caller {
         self.access.caller()
+    }
+
+    fn subject(&self) -> &Subject {
+        &self.access.subject
     }
 
     fn app(&self) -> Option<&Slug> {

@@ -52,6 +52,21 @@ pub(crate) enum SecretCommand {
     },
 }
 
+#[derive(Debug, Subcommand)]
+pub(crate) enum SigningKeyCommand {
+    /// List the published keys
+    #[command(alias = "ls")]
+    List,
+    /// Make a new key. It is published now, and signs in ten minutes
+    Rotate {
+        /// Sign with it at once, and withdraw every other key
+        #[arg(long)]
+        now: bool,
+    },
+    /// Print the public keys, as /.well-known/jwks.json has them
+    Jwks,
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct NamedSecret {
     #[command(flatten)]

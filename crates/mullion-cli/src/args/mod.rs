@@ -3,6 +3,7 @@
 mod admin;
 mod credentials;
 mod guard;
+mod store;
 mod surface;
 mod user;
 
@@ -14,6 +15,7 @@ use mullion::access::{Principal, Tenant};
 pub(crate) use self::admin::*;
 pub(crate) use self::credentials::*;
 pub(crate) use self::guard::*;
+pub(crate) use self::store::StoreCommand;
 pub(crate) use self::surface::SurfaceArgs;
 pub(crate) use self::user::*;
 use crate::config::{Listen, LogFormat};
@@ -106,8 +108,14 @@ pub(crate) enum Command {
     /// Store, list and forget a user's or tenant's own secrets for an app
     #[command(subcommand, alias = "secrets")]
     Secret(SecretCommand),
+    /// List and rotate the keys that sign callers' identities for apps
+    #[command(subcommand, alias = "signing-keys")]
+    SigningKey(SigningKeyCommand),
     /// Show the log of calls and changes
     Audit(Audit),
+    /// Back up, restore or move the whole store
+    #[command(subcommand)]
+    Store(StoreCommand),
     /// Print the config file's JSON Schema, for editors
     Schema,
     /// Print a shell's completion script

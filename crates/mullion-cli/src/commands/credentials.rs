@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::address::Address;
 use crate::args::{Account, CallerArgs, Login, NamedSecret, SecretCommand, SurfaceArgs};
-use crate::config::{AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, OAuthConfig, Per, UsedBy};
+use crate::config::{AppConfig, AppKind, Config, GrantType, NEEDS_SERVER_SECRET, OAuthConfig, Per, UsedBy};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Prepared, Program, Start, os_user};
 use crate::output::{self, Table, count, listed, say, tell};
@@ -46,7 +46,7 @@ pub(crate) fn login(Login { account, issuer }: &Login, program: Program) -> Outc
     let mut prepared = prepare_login(program, &account.app)?;
     let (app, config) = (&account.app, &mut prepared.loaded.config);
     let oauth = login_table(config, app)?;
-    let (per, public_url) = (oauth.per, Address::new(&config.server, config.server.address())?.root);
+    let (per, public_url) = (oauth.per(), Address::new(&config.server, config.server.address())?.root);
     if let (Some(_), Some(AppConfig { kind: AppKind::Remote(remote, _), .. })) =
         (issuer, config.apps.get_mut(app.as_str()))
     {
@@ -72,7 +72,7 @@ pub(crate) fn login(Login { account, issuer }: &Login, program: Program) -> Outc
 
 pub(crate) fn logout(account: &Account, program: Program) -> Outcome {
     let prepared = prepare_login(program, &account.app)?;
-    let (app, per) = (&account.app, login_table(&prepared.loaded.config, &account.app)?.per);
+    let (app, per) = (&account.app, login_table(&prepared.loaded.config, &account.app)?.per());
     change(prepared, account, per, Intent::Remove, async |target| {
         match target.vault.logout(app, target.whose, &target.by).await {
             Ok(true) => {}
@@ -176,12 +176,12 @@ async fn purge(gateway: &Gateway, is_confirmed: bool) -> Outcome {
     )
 }
 
-fn vault(gateway: &Gateway) -> Outcome<&Vault> {
+pub(super) fn vault(gateway: &Gateway) -> Outcome<&Vault> {
     gateway.loaded.require(|used_by| *used_by == UsedBy::Calls)?;
     gateway.vault.as_ref().ok_or_else(|| Failure::usage(NEEDS_SERVER_SECRET))
 }
 
-fn operator() -> Actor {
+pub(super) fn operator() -> Actor {
     let actor = Actor::new("operator", "cli");
     if let Some(name) = os_user() { actor.os_user(name) } else { actor }
 }
@@ -233,7 +233,11 @@ fn table<'a>(config: &'a Config, app: &Slug) -> Outcome<&'a AppConfig> {
 
 fn login_table(config: &Config, app: &Slug) -> Outcome<OAuthConfig> {
     let table = table(config, app)?;
-    table.login().ok_or_else(|| match table.remote() {
+    let login = table.login().filter(|oauth| oauth.grant == GrantType::AuthorizationCode);
+    login.ok_or_else(|| match table.remote() {
+        Some(remote) if remote.oauth.is_some() => {
+            Failure::failed(format!("the `grant` of `{app}` needs no login"))
+        }
         Some(_) => Failure::failed(format!(
             "`{app}` has another credential\nhelp: to log in, add [apps.{app}.oauth]"
         )),

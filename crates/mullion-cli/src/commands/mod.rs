@@ -16,7 +16,9 @@ mod key;
 mod principals;
 mod rule;
 mod serve;
+mod signing_key;
 mod status;
+mod store;
 mod tokens;
 mod tools;
 mod user;
@@ -52,9 +54,11 @@ pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApp
         Command::User(command) => user::run(command, program),
         Command::Key(command) => key::run(command, program),
         Command::Login(arguments) => credentials::login(&arguments, program),
+        Command::SigningKey(command) => signing_key::run(&command, program),
         Command::Logout(account) => credentials::logout(&account, program),
         Command::Secret(command) => credentials::secret(&command, program),
         Command::Audit(arguments) => audit::run(arguments, program),
+        Command::Store(command) => store::run(&command, program),
         Command::Schema => output::json(&schemars::schema_for!(Config)),
         Command::Completions { shell } => completions(shell),
     }

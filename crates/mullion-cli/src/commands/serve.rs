@@ -10,6 +10,7 @@ use crate::gateway::{Gateway, Program, TrustedIssuers};
 use crate::site::Site;
 use crate::status::Reporter;
 use crate::status::socket::StatusSocket;
+use crate::tls::TlsServer;
 
 pub(crate) fn http(arguments: &Serve, program: Program) -> Outcome {
     http_after(arguments, program, async |_, _| Ok(()))
@@ -42,7 +43,9 @@ pub(crate) fn http_after(
     let listener = listener.map_err(|error| Failure::failed(format!("cannot listen on {bound}: {error}")))?;
     listener.set_nonblocking(true)?;
     let bound = listener.local_addr()?;
-    let address = Address::new(&prepared.loaded.config.server, bound)?;
+    let mut address = Address::new(&prepared.loaded.config.server, bound)?;
+    let tls = TlsServer::load(&prepared.loaded.config.server)?;
+    address.names.tls = tls.clone().map(|tls| tls as _);
     let trusted = TrustedIssuers::new(address.endpoint()?)?;
 
     prepared.for_http(trusted.clone(), &address).serve(async |gateway| {
@@ -55,6 +58,10 @@ pub(crate) fn http_after(
             tracing::warn!("with no `secret` in [server], a session is valid on this replica only");
         }
         let mut http = gateway.endpoint.http().hosts(&address.names.hosts).origins(&address.names.origins);
+        if let Some(tls) = tls {
+            http = http.tls(tls.clone());
+            tokio::spawn(tls.follow_renewals());
+        }
         if let Some(caller) = &fixed {
             http = http.as_caller(caller.clone());
         }
@@ -62,10 +69,10 @@ pub(crate) fn http_after(
 
         gateway.check_secret().await;
         let status_socket = StatusSocket::bind(&gateway.loaded.source.path);
-        let reporter = Reporter::new(gateway, format!("http://{bound}/mcp"));
+        let reporter = Reporter::new(gateway, format!("{}://{bound}/mcp", server.scheme()));
 
         prelude(gateway, &site).await?;
-        tracing::info!("Serving MCP at http://{bound}/mcp");
+        tracing::info!("Serving MCP at {}://{bound}/mcp", server.scheme());
         tracing::info!("The console is at {}console", site.address.root);
         let stopping = async {
             gateway.stop.requested().await;

@@ -42,8 +42,14 @@ pub(crate) struct SecretConfig {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct OAuthConfig {
-    /// The default is "user".
-    pub per: Per,
+    /// How tokens are got. The default is "authorization_code": a person logs in with a browser.
+    pub grant: GrantType,
+    /// For a grant with no browser, the token endpoint, in place of the one in the issuer's metadata.
+    pub token_url: Option<String>,
+    /// For a grant with no browser, the `resource` parameter, in place of the app's `url`. An empty one is not sent.
+    pub resource: Option<String>,
+    /// Whose the login is. The default is "user".
+    pub per: Option<Per>,
     /// A client that is registered already. Without one, a client is registered for each login.
     pub client_id: Option<String>,
     /// That client's secret.
@@ -66,6 +72,30 @@ pub(crate) struct OAuthConfig {
     pub private_network: bool,
 }
 
+/// How an app's tokens are got.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum GrantType {
+    /// A person logs in with a browser.
+    #[default]
+    AuthorizationCode,
+    /// The client's own token serves all callers.
+    ClientCredentials,
+    /// Each caller gets a token of its own, by RFC 8693.
+    TokenExchange,
+}
+
+impl OAuthConfig {
+    /// Whose the tokens are. A grant with no browser decides that itself.
+    pub fn per(&self) -> Per {
+        match self.grant {
+            GrantType::AuthorizationCode => self.per.unwrap_or_default(),
+            GrantType::ClientCredentials => Per::App,
+            GrantType::TokenExchange => Per::User,
+        }
+    }
+}
+
 impl From<Per> for credentials::Per {
     fn from(per: Per) -> Self {
         match per {
@@ -86,7 +116,13 @@ impl From<SecretConfig> for credentials::Secret {
 
 impl From<OAuthConfig> for credentials::OAuth {
     fn from(table: OAuthConfig) -> Self {
-        let mut oauth = Self::new(table.per.into());
+        let mut oauth = Self::new(table.per().into());
+        oauth.grant = match table.grant {
+            GrantType::AuthorizationCode => credentials::GrantType::AuthorizationCode,
+            GrantType::ClientCredentials => credentials::GrantType::ClientCredentials,
+            GrantType::TokenExchange => credentials::GrantType::TokenExchange,
+        };
+        (oauth.token_url, oauth.resource) = (table.token_url, table.resource);
         oauth.client_id = table.client_id;
         oauth.client_secret = table.client_secret.as_ref().map(Into::into);
         oauth.client_metadata_url = table.client_metadata_url;

@@ -84,6 +84,9 @@ impl Config {
     /// Makes the server's paths absolute.
     fn resolve_server(&mut self, folder: &Path) {
         self.server.store.0 = self.server.store.0.clone().relative_to(folder);
+        for file in self.server.tls_cert.iter_mut().chain(&mut self.server.tls_key) {
+            *file = folder.join(&file);
+        }
         let data_dir = self.data_root().unwrap_or_else(|| "mullion-data".into());
         self.server.data_dir = Some(folder.join(data_dir).components().collect());
         self.audit.file = self.audit.file.take().map(|file| folder.join(file));

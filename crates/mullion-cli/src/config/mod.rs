@@ -43,7 +43,7 @@ pub(crate) use self::app::{
     env_name_error, header_error, is_path,
 };
 pub(crate) use self::built_in::BuiltInApps;
-pub(crate) use self::credentials::{NEEDS_SERVER_SECRET, OAuthConfig, Per};
+pub(crate) use self::credentials::{GrantType, NEEDS_SERVER_SECRET, OAuthConfig, Per};
 pub(crate) use self::guard::{ApprovalsConfig, Expectation, GuardConfig};
 pub(crate) use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
@@ -102,6 +102,10 @@ pub(crate) struct Config {
 pub(crate) struct ServerConfig {
     /// The address to serve HTTP on. The default is 127.0.0.1:7420.
     pub listen: Option<Listen>,
+    /// A PEM file with the certificate to serve HTTPS with, and then its chain. A renewal is followed.
+    pub tls_cert: Option<PathBuf>,
+    /// A PEM file with that certificate's private key.
+    pub tls_key: Option<PathBuf>,
     /// "sqlite:PATH" or "postgres://…". The default is "sqlite:mullion.db".
     pub store: StoreAddress,
     /// Where each instance's `${data}` and the kept lists go. The default is "mullion-data", beside the store.
@@ -144,6 +148,11 @@ pub(crate) enum LogFormat {
 }
 
 impl ServerConfig {
+    /// Of the address that it listens on.
+    pub fn scheme(&self) -> &'static str {
+        if self.tls_cert.is_some() { "https" } else { "http" }
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.listen.map_or((Ipv4Addr::LOCALHOST, 7420).into(), |listen| listen.0)
     }

@@ -43,10 +43,13 @@ impl UsedBy {
             | ["audit", "file" | "otlp_endpoint" | "otlp_headers", ..]
             | ["search", "model"] => Some(Self::Calls),
             ["server", "listen" | "replica_url" | "allowed_hosts" | "allowed_origins"]
+            | ["server", "tls_cert" | "tls_key"]
             | ["users", _, "key" | "key_sha256"]
             | ["issuers", "client_id" | "client_secret"]
             | ["telemetry", "metrics_key"] => Some(Self::Http),
-            ["apps", slug, "oauth", "client_id" | "client_secret"] => Some(Self::App((*slug).to_owned())),
+            ["apps", slug, "oauth", "client_id" | "client_secret" | "token_url"] => {
+                Some(Self::App((*slug).to_owned()))
+            }
             ["apps", slug, key, ..] if LAUNCH_KEYS.contains(key) => Some(Self::App((*slug).to_owned())),
             _ => None,
         }
@@ -58,6 +61,7 @@ pub(super) fn stand_in(keys: &[&str]) -> Option<String> {
     match keys {
         // It passes for a program, a path, a header and a URL.
         ["apps", ..] => Some("https://unset.invalid/".to_owned()),
+        ["server", "tls_cert" | "tls_key"] => Some("unset".to_owned()),
         // With none, the store's own secret would be used, or made. This one opens nothing.
         ["server", "secret"] => Some(hex::encode(Sha256::of(&RandomState::new().hash_one(()).to_string()).0)),
         _ => None,

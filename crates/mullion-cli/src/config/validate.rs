@@ -102,6 +102,18 @@ impl Validator<'_> {
         }
         self.problems
             .extend(self.config.limits.caller_quota.problem(&KeyPath::of("limits").join("caller_quota")));
+        if server.tls_cert.is_some() != server.tls_key.is_some() {
+            let given = if server.tls_cert.is_some() { "tls_cert" } else { "tls_key" };
+            self.report(Problem::at_key(&at.join(given), "`tls_cert` and `tls_key` go together"));
+        }
+        if server.tls_cert.is_some()
+            && server.replica_url.as_ref().is_some_and(|url| url.0.scheme() == "http")
+        {
+            self.report(Problem::at_value(
+                &at.join("replica_url"),
+                "with `tls_cert`, this must be an https URL",
+            ));
+        }
         if server.lease.is_some_and(|lease| lease.0.is_zero()) {
             self.report(Problem::at_value(&at.join("lease"), "this time must be above zero"));
         }

@@ -12,8 +12,8 @@ use crate::loader::LoadedConfig;
 #[derive(Clone)]
 pub(crate) struct Confiner {
     protected: Protected,
-    /// The store that was opened at the start. It stays in use when an edit names another.
-    open_store: Vec<PathBuf>,
+    /// The store and the TLS key that were opened at the start. They stay in use when an edit names others.
+    open_files: Vec<PathBuf>,
     /// The data root at the start. What it holds stays there when an edit names another.
     first_data_root: Option<PathBuf>,
 }
@@ -22,7 +22,7 @@ impl Confiner {
     pub fn new(loaded: &LoadedConfig) -> Self {
         let confiner = Self {
             protected: Protected::default(),
-            open_store: store_files(&loaded.config),
+            open_files: server_files(&loaded.config),
             first_data_root: loaded.config.data_root(),
         };
         confiner.follow(loaded);
@@ -33,7 +33,7 @@ impl Confiner {
     pub fn follow(&self, LoadedConfig { config, source, inputs, .. }: &LoadedConfig) {
         let read_from = [source.path.clone()].into_iter().chain(inputs.paths());
         let folders = self.first_data_root.clone().into_iter().chain(config.data_root());
-        self.protected.set(read_from.chain(self.open_store.clone()).chain(store_files(config)), folders);
+        self.protected.set(read_from.chain(self.open_files.clone()).chain(server_files(config)), folders);
     }
 
     pub fn of(&self, app: &AppConfig) -> Confinement {
@@ -47,10 +47,11 @@ impl Confiner {
 
 /// SQLite's own side files are named after the database, and so are protected with it. The secret may be a link.
 /// The audit log's file has part of what the store has.
-fn store_files(config: &Config) -> Vec<PathBuf> {
-    let store = match &config.server.store.0 {
-        Location::Sqlite(path) => vec![path.clone(), path.with_added_extension("secret")],
-        _ => Vec::new(),
-    };
-    store.into_iter().chain(config.audit.file.clone().filter(|file| !file.starts_with("/dev"))).collect()
+fn server_files(config: &Config) -> Vec<PathBuf> {
+    let mut files = Vec::from_iter(config.server.tls_key.clone());
+    if let Location::Sqlite(path) = &config.server.store.0 {
+        files.extend([path.clone(), path.with_added_extension("secret")]);
+    }
+    files.extend(config.audit.file.clone().filter(|file| !file.starts_with("/dev")));
+    files
 }

@@ -13,6 +13,7 @@ mod settings;
 mod shared_secret;
 mod signals;
 mod stdio_client;
+mod store;
 mod upstreams;
 mod vault;
 mod watch;
@@ -23,7 +24,6 @@ use std::time::Duration;
 
 use mullion::access::{Principal, Slug, Tenant};
 use mullion::closest;
-use mullion::store::Store;
 use mullion::wire::ServerOptions;
 use mullion::{Admin, AppState, Caller, Endpoint, EndpointBuilder};
 use mullion_upstream::credentials::Vault;
@@ -37,7 +37,8 @@ use self::reload::Reloader;
 use self::settings::SettingsBuilder;
 use self::signals::{ReloadSignal, StopSignal};
 use self::stdio_client::StdioClient;
-pub(crate) use self::vault::locked_credentials;
+pub(crate) use self::store::note_use;
+pub(crate) use self::vault::{locked_credentials, open as open_vault};
 use self::watch::FileWatcher;
 use crate::address::Address;
 use crate::args::{CallerArgs, GlobalArgs, SurfaceArgs};
@@ -217,8 +218,10 @@ impl Prepared {
             if !matches!(start, Start::None) {
                 reloader.settings_builder.check_budget(&loaded).await?;
             }
-            let store = open_store(&loaded.config).await?;
-            let vault = vault::open(&store, &loaded.config.server, &global).await?;
+            let store = store::open(&loaded, global.servers.is_none()).await?;
+            let vault =
+                vault::open(&store, &loaded.config.server, &global, reloader.settings_builder.root.as_ref())
+                    .await?;
             if let Some(vault) = vault.as_ref().filter(|_| reseals && has_secret) {
                 vault.reseal().await?;
             }
@@ -267,12 +270,6 @@ impl Prepared {
         runtime.shutdown_background();
         outcome
     }
-}
-
-async fn open_store(config: &Config) -> Outcome<Store> {
-    let location = &config.server.store.0;
-    let opened = Store::open_at(location.clone()).await;
-    opened.map_err(|error| Failure::failed(format!("cannot open {location}: {error}")))
 }
 
 fn server_options(config: &Config) -> ServerOptions {

@@ -104,6 +104,8 @@ fn needs_restart(running: &Config, edited: &Config) -> Vec<&'static str> {
     let (old, new) = (&running.server, &edited.server);
     let keys = [
         ("server.listen", old.listen != new.listen),
+        ("server.tls_cert", old.tls_cert != new.tls_cert),
+        ("server.tls_key", old.tls_key != new.tls_key),
         ("server.store", old.store != new.store),
         ("server.public_url", old.public_url != new.public_url),
         ("server.allowed_hosts", old.allowed_hosts != new.allowed_hosts),

@@ -217,7 +217,7 @@ fn with_credentials(
 }
 
 fn needs(app: &AppConfig) -> Needs {
-    let mut needs = Needs::default();
+    let mut needs = Needs::default().forward_identity(app.remote().is_some_and(|it| it.forward_identity));
     if let Some(login) = app.login() {
         needs = needs.oauth(login.into());
     }

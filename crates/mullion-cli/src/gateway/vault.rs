@@ -5,17 +5,20 @@ use std::path::Path;
 use mullion::store::{self, Store};
 use mullion_upstream::credentials::{self, Vault};
 use secrecy::SecretString;
+use url::Url;
 
+use crate::address::Address;
 use crate::args::GlobalArgs;
 use crate::config::ServerConfig;
 use crate::failure::Outcome;
 use crate::output::count;
 
-/// `None` on PostgreSQL with no secret.
-pub(super) async fn open(
+/// `None` on PostgreSQL with no secret. `root` is the address that this process serves, if it does.
+pub(crate) async fn open(
     store: &Store,
     server: &ServerConfig,
     global: &GlobalArgs,
+    root: Option<&Url>,
 ) -> Outcome<Option<Vault>> {
     let secret: Option<SecretString> = server.secret.as_ref().map(Into::into);
     let old_secrets: Vec<SecretString> = server.old_secrets.iter().map(Into::into).collect();
@@ -24,6 +27,7 @@ pub(super) async fn open(
         opened => opened?,
     };
     vault.set_command_options(options_naming_config(global)?);
+    vault.set_issuer(root.unwrap_or(&Address::new(server, server.address())?.root));
     Ok(Some(vault))
 }
 

@@ -108,7 +108,7 @@ impl AppBuilder<'_> {
         config.name_in_list = Some(server.name.clone());
         if let Some(client) = &remote.oauth {
             config.oauth = Some(Box::new(OAuthConfig {
-                per: Per::App,
+                per: Some(Per::App),
                 client_id: self.optional(&client.client_id)?,
                 client_secret: self.optional(&client.client_secret)?.map(Into::into),
                 scopes: client.scopes.clone(),

@@ -2,6 +2,7 @@
 
 mod connections;
 mod probes;
+mod signing_keys;
 
 use axum::Router;
 use http::request::Parts;
@@ -32,6 +33,7 @@ impl Site {
             .merge(mullion_oidc::metadata_router(move || trusted.current()))
             .merge(console.router());
         if let Some(vault) = &gateway.vault {
+            routes = routes.merge(signing_keys::routes(vault.clone()));
             vault.set_public_url(address.root.clone());
             vault.set_console_url(address.root.join("console")?);
             let visitors = connections::Visitors {

@@ -9,6 +9,7 @@ mod credentials;
 mod demo;
 #[cfg(unix)]
 mod health;
+mod identity;
 mod includes;
 mod instances;
 mod issuers;
@@ -18,6 +19,7 @@ mod reload;
 mod reports;
 mod revoking;
 mod serving;
+mod store;
 mod support;
 mod telemetry;
 mod users;

@@ -2,6 +2,7 @@
 
 mod arg;
 mod bulk_insert;
+mod json_rows;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
 mod session;
@@ -11,8 +12,10 @@ use std::time::Duration;
 
 pub(crate) use arg::Arg;
 pub(crate) use bulk_insert::{Column, ColumnType};
+pub(crate) use json_rows::{JsonRows, JsonType};
 pub(crate) use session::{Row, Session};
 
+use crate::schema::Opening;
 use crate::{Error, Location, Result};
 
 /// The longest that any one statement may take, waiting for a connection or a lock included.
@@ -23,6 +26,8 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) struct Dialect {
     /// What each placeholder in the schema's SQL stands for.
     pub placeholders: &'static [(&'static str, &'static str)],
+    /// How rows are exported and imported.
+    pub json_rows: &'static JsonRows,
     /// Starts a transaction that will write.
     pub begin_write: &'static str,
     /// Starts a transaction whose reads all see one moment.
@@ -64,13 +69,12 @@ pub(crate) struct Db {
 }
 
 impl Db {
-    /// Connects, and brings the schema up to date.
-    pub async fn open(location: &Location) -> Result<Self> {
+    pub async fn open(location: &Location, opening: Opening) -> Result<Self> {
         match location {
             Location::Memory => sqlite::open_memory().await,
-            Location::Sqlite(path) => sqlite::open_file(path).await,
+            Location::Sqlite(path) => sqlite::open_file(path, opening).await,
             #[cfg(feature = "postgres")]
-            Location::Postgres(url) => postgres::open(url).await,
+            Location::Postgres(url) => postgres::open(url, opening).await,
             #[cfg(not(feature = "postgres"))]
             Location::Postgres(_) => Err(Error::Location("this build lacks the \"postgres\" feature")),
         }

@@ -7,7 +7,8 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection};
 
 use super::{Db, Dialect, Pool, STATEMENT_TIMEOUT};
-use crate::{Result, private_file, schema};
+use crate::schema::{self, Opening};
+use crate::{Error, Result, private_file};
 
 const READONLY_ROLLBACK: i32 = 776;
 
@@ -20,6 +21,7 @@ pub(super) static DIALECT: Dialect = Dialect {
         // Every index ends with the row's id already.
         ("{then_id}", ""),
     ],
+    json_rows: &super::json_rows::SQLITE,
     begin_write: "BEGIN IMMEDIATE",
     begin_read: "BEGIN",
     lock_schema: None,
@@ -68,7 +70,10 @@ pub(super) async fn open_memory() -> Result<Db> {
 }
 
 /// `path` is absolute: SQLite would read a relative one that starts with `file:` as a URI.
-pub(super) async fn open_file(path: &Path) -> Result<Db> {
+pub(super) async fn open_file(path: &Path, opening: Opening) -> Result<Db> {
+    if opening == Opening::Existing && !path.try_exists().map_err(|cause| Error::file(path, cause))? {
+        return Err(Error::NoStore);
+    }
     let path = path.to_owned();
     let options = options().filename(&path);
     private_file::blocking(move || private_file::create_if_missing(&path, b"")).await?;
@@ -78,7 +83,7 @@ pub(super) async fn open_file(path: &Path) -> Result<Db> {
     // The cache (16 MB) holds what one batch of audit records touches. The log shrinks again after a migration.
     let writers = pool(1, options.pragma("cache_size", "-16000").pragma("journal_size_limit", "64000000"));
     let db = Db { dialect: &DIALECT, watchers: readers.clone(), readers, writers };
-    match prepare(&db).await {
+    match prepare(&db, opening).await {
         Ok(()) => Ok(db),
         Err(error) => {
             db.close().await;
@@ -88,14 +93,14 @@ pub(super) async fn open_file(path: &Path) -> Result<Db> {
 }
 
 /// Nothing is opened for writing until a reader has found the file to be one that this build may change.
-async fn prepare(db: &Db) -> Result<()> {
-    let is_current = match schema::is_current(db).await {
+async fn prepare(db: &Db, opening: Opening) -> Result<()> {
+    let needs_migration = match schema::needs_migration(db, opening).await {
         // A process died while making the store, and only a writer can undo its half-made file.
-        Err(error) if error.sqlite_code() == Some(READONLY_ROLLBACK) => false,
+        Err(error) if error.sqlite_code() == Some(READONLY_ROLLBACK) => opening != Opening::ForImport,
         other => other?,
     };
     use_write_ahead_log(db).await?;
-    if is_current { Ok(()) } else { schema::migrate(db).await }
+    if needs_migration { schema::migrate(db).await } else { Ok(()) }
 }
 
 /// This is the one statement for which SQLite does not wait out another process's lock.

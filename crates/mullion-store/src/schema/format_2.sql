@@ -1,3 +1,6 @@
+-- A dump that is loaded over the tables must not add a second row.
+CREATE UNIQUE INDEX mullion_meta_one_row ON mullion_meta ((format > 0));
+
 -- The migration moves these records into the new table, and then drops this one.
 DROP INDEX mullion_audit_by_time;
 ALTER TABLE mullion_audit RENAME TO mullion_audit_blocks;

@@ -2,7 +2,9 @@
 
 mod audit_blocks;
 mod key_origins;
+mod overlaid_dump;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
@@ -13,10 +15,27 @@ use crate::{Error, Result};
 /// Format `n` is the first `n` steps. A released step is never edited, and every format keeps `mullion_meta.format`.
 const STEPS: &[&str] = &[include_str!("format_1.sql"), include_str!("format_2.sql")];
 
-const FORMAT: i64 = STEPS.len() as i64;
+pub(crate) const FORMAT: i64 = STEPS.len() as i64;
 
 /// How long to wait for another process that is migrating. A long audit log takes minutes.
 const MIGRATION_TIMEOUT: Duration = Duration::from_hours(1);
+
+/// What opening does where there is no store yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Opening {
+    /// It makes one.
+    Create,
+    /// It fails.
+    Existing,
+    /// It leaves the tables to the import, so that one which fails leaves no store behind.
+    ForImport,
+}
+
+/// The name of each table, as the steps give it.
+pub(crate) fn tables() -> BTreeSet<&'static str> {
+    let lines = STEPS.iter().flat_map(|step| step.lines());
+    lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split([' ', '(']).next()).collect()
+}
 
 pub(crate) fn refuse_newer(found: i64) -> Result<i64> {
     if found > FORMAT { Err(Error::Newer { found, supported: FORMAT }) } else { Ok(found) }
@@ -32,21 +51,31 @@ async fn format(db: &Db, session: &mut Session<'_>) -> Result<i64> {
 }
 
 /// Only reads.
-pub(crate) async fn is_current(db: &Db) -> Result<bool> {
-    Ok(format(db, &mut db.reader()).await? == FORMAT)
+pub(crate) async fn needs_migration(db: &Db, opening: Opening) -> Result<bool> {
+    match (format(db, &mut db.reader()).await?, opening) {
+        (_, Opening::ForImport) => Ok(false),
+        (0, Opening::Existing) => Err(Error::NoStore),
+        (FORMAT, _) => overlaid_dump::is_found(&mut db.reader()).await,
+        _ => Ok(true),
+    }
 }
 
 /// All steps commit together, under a lock, so racing processes and crashes leave a whole format.
 pub(crate) async fn migrate(db: &Db) -> Result<()> {
+    begin_migration(db).await?.commit().await
+}
+
+/// A transaction in which the tables have the current format, and nobody else changes the state.
+pub(crate) async fn begin_migration(db: &Db) -> Result<Session<'static>> {
     let mut transaction = lock(db).await?;
     let found = format(db, &mut transaction).await?;
-    if found == FORMAT {
-        return Ok(());
+    if (1..FORMAT).contains(&found) {
+        tracing::info!("migrating the store from format {found} to format {FORMAT}");
     }
     if found > 0 {
-        tracing::info!("migrating the store from format {found} to format {FORMAT}");
         // A commit locks this row first. In any other order, an older replica's commit could deadlock with this.
         transaction.run("UPDATE mullion_meta SET format = format", &[]).await?;
+        overlaid_dump::repair(&mut transaction, found).await?;
     }
     for step in STEPS.iter().skip(usize::try_from(found).map_err(Error::corrupt)?) {
         let mut step = step.to_string();
@@ -62,7 +91,7 @@ pub(crate) async fn migrate(db: &Db) -> Result<()> {
         key_origins::mark_operators_keys(&mut transaction).await?;
     }
     transaction.run("UPDATE mullion_meta SET format = $1", &[Arg::Int(FORMAT)]).await?;
-    transaction.commit().await
+    Ok(transaction)
 }
 
 /// Begins the transaction in which this process alone may change the tables.

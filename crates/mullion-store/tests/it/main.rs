@@ -42,6 +42,7 @@ mod authority;
 mod changes;
 mod crash;
 mod database;
+mod export;
 mod feed;
 mod opening;
 #[cfg(unix)]

@@ -5,13 +5,26 @@ use mullion_store::{Change, Error, Location, State, Store};
 
 use crate::database::{LONG, TestDatabase, actor, bind, commit, member, p};
 
-on_each_database!(many_may_make_the_store_at_once, a_newer_store_is_refused_also_while_open);
+on_each_database!(
+    many_may_make_the_store_at_once,
+    a_second_row_of_meta_in_format_1_is_merged,
+    a_newer_store_is_refused_also_while_open
+);
 
 async fn many_may_make_the_store_at_once(database: &TestDatabase) {
     let add =
         async |n| commit(&database.open().await, [Change::AddMember(member(&format!("user-{n}")))]).await;
     join_all((0..8).map(add)).await;
     assert_eq!(database.open().await.load().await.unwrap().memberships.len(), 8);
+}
+
+async fn a_second_row_of_meta_in_format_1_is_merged(database: &TestDatabase) {
+    crate::released::write_format_1(database).await;
+    database.sql("INSERT INTO mullion_meta VALUES (1, 0, 0)").await;
+    let store = database.open().await;
+    let key = store.load().await.unwrap().keys.into_keys().next().unwrap();
+    commit(&store, [Change::RevokeKey(key)]).await;
+    assert_eq!(database.pairs("SELECT last_rule, '' FROM mullion_meta").await, [(3, String::new())]);
 }
 
 async fn a_newer_store_is_refused_also_while_open(database: &TestDatabase) {

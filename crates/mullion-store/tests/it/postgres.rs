@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use mullion_store::{AuditFilter, Store};
+use mullion_store::{AuditFilter, Change, Store};
 
 use crate::database::{TestDatabase, bind, commit, tree};
 use crate::pgbouncer::PgBouncer;
@@ -80,10 +80,46 @@ async fn the_manuals_backup_restores_the_whole_store() {
     run(line("pg_dump "));
     database.sql(&format!("DROP SCHEMA {schema} CASCADE; CREATE SCHEMA {schema}")).await;
     run(line("pg_restore "));
+    // Once more, over a store that has gone on since.
+    commit(&database.open().await, [bind("later", "cluster")]).await;
+    run(line("pg_restore "));
 
     let store = database.open().await;
     assert_eq!(contents(&store).await, before);
     commit(&store, [bind("notes", "cluster")]).await;
     assert!(contents(&store).await.1[0].id > before.1[0].id);
+    database.remove().await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and its client programs"]
+async fn a_plain_dump_that_is_loaded_over_the_tables_leaves_a_store_that_works() {
+    let (server, database) =
+        (std::env::var("MULLION_TEST_POSTGRES").unwrap(), TestDatabase::postgres().await);
+    let schema = database.schema.as_deref().unwrap();
+    let run = |script| shell(database.folder.path(), &[("DATABASE", &server), ("SCHEMA", schema)], script);
+    released::write_format_1(&database).await;
+    let store = database.open().await;
+    let dumped = store.load().await.unwrap();
+    run(r#"pg_dump --table "$SCHEMA.mullion_*" --file backup.sql "$DATABASE""#);
+    let revoke = Change::RevokeKey(dumped.keys.keys().next().unwrap().clone());
+
+    // Over the store that it was taken from.
+    run(r#"psql --file backup.sql "$DATABASE""#);
+    commit(&store, [revoke.clone()]).await;
+
+    // Over a store that was made by a start before the restore.
+    database.sql(&format!("DROP SCHEMA {schema} CASCADE; CREATE SCHEMA {schema}")).await;
+    database.open().await;
+    run(r#"psql --file backup.sql "$DATABASE""#);
+    let store = database.open().await;
+    let rule = Change::AddRule((*dumped.rules[&1]).clone());
+    commit(&store, [revoke, Change::RemoveRule(1), rule]).await;
+    let state = store.load().await.unwrap();
+    assert_eq!(
+        (state.keys.len(), Vec::from_iter(state.rules.into_keys())),
+        (dumped.keys.len() - 1, vec![2, 3, 4])
+    );
+    assert_eq!(database.pairs("SELECT count(*), '' FROM mullion_meta").await[0].0, 1);
     database.remove().await;
 }

@@ -1,6 +1,5 @@
 //! A login, as it is stored.
 
-use http::HeaderValue;
 use serde::{Deserialize, Serialize};
 
 use super::clock::unix_time;
@@ -26,10 +25,6 @@ impl Grant {
 
     pub fn is_being_refreshed(&self) -> bool {
         self.claimed_until > unix_time()
-    }
-
-    pub fn header(&self) -> Option<HeaderValue> {
-        HeaderValue::try_from(format!("Bearer {}", self.tokens.access_token()?)).ok()
     }
 
     /// What a server's error must not repeat.

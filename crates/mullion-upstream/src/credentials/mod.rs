@@ -1,4 +1,5 @@
-//! Credentials that are kept encrypted in the store: secrets for each tenant or user, and OAuth logins.
+//! Credentials that are kept encrypted in the store: secrets for each tenant or user, OAuth logins, and the keys
+//! that sign callers' identities.
 //!
 //! ```
 //! use mullion::store::Store;
@@ -23,6 +24,7 @@ mod clock;
 mod connection;
 mod error;
 mod grant;
+mod identity;
 mod inventory;
 mod link;
 mod listing;
@@ -38,8 +40,9 @@ mod vault;
 
 pub use self::connection::Connection;
 pub use self::error::Error;
+pub use self::identity::{IDENTITY_HEADER, Rotation, SigningKey, SigningKeyState, SigningKeys};
 pub use self::inventory::{CredentialState, StoredCredential};
 pub use self::needs::{Needs, Secret};
-pub use self::oauth::OAuth;
+pub use self::oauth::{GrantType, OAuth};
 pub use self::per::Per;
 pub use self::vault::Vault;

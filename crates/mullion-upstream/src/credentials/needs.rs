@@ -20,6 +20,8 @@ pub struct Needs {
     pub secrets: BTreeMap<String, Secret>,
     /// Its login.
     pub oauth: Option<OAuth>,
+    /// Whether it is told who calls, by a JWT in [a header](super::IDENTITY_HEADER).
+    pub forward_identity: bool,
 }
 
 impl Needs {
@@ -34,6 +36,12 @@ impl Needs {
     #[must_use]
     pub fn oauth(self, oauth: OAuth) -> Self {
         Self { oauth: Some(oauth), ..self }
+    }
+
+    /// Sets whether it is told who calls.
+    #[must_use]
+    pub fn forward_identity(self, forward_identity: bool) -> Self {
+        Self { forward_identity, ..self }
     }
 
     pub(super) fn narrowest_owner(&self) -> Per {
@@ -58,6 +66,9 @@ impl Needs {
             if let Some(problem) = secret.problem(name, source) {
                 return Err(Error::Invalid(format!("the secret `{name}` {problem}")));
             }
+        }
+        if self.forward_identity && !matches!(source, Source::Url(_)) {
+            return Err(Error::Invalid("`forward_identity` is for an app that has a `url`".to_owned()));
         }
         match (&self.oauth, source) {
             (None, _) => Ok(()),

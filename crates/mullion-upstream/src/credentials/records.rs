@@ -19,6 +19,8 @@ pub(super) enum RecordKind<'a> {
     LoginHints,
     /// Whose credentials list the tools.
     ListingAccount,
+    /// The gateway's own, which no command on credentials lists or purges.
+    SigningKeys,
 }
 
 impl<'a> RecordKind<'a> {
@@ -40,6 +42,7 @@ impl<'a> RecordKind<'a> {
             Self::PendingLogin => "oauth:attempt",
             Self::LoginHints => "oauth:hints",
             Self::ListingAccount => "app:lister",
+            Self::SigningKeys => "identity:keys",
         }
     }
 
@@ -119,6 +122,17 @@ impl Records {
         record: AuditRecord,
     ) -> Result<()> {
         Ok(self.secrets.put_recorded(&self.id(owner, kind), &encode(value), record).await?)
+    }
+
+    /// Writes only if there is no such record.
+    pub async fn create(
+        &self,
+        owner: &Owner,
+        kind: RecordKind<'_>,
+        value: &(impl Serialize + Sync),
+    ) -> Result<()> {
+        self.secrets.compare_and_swap(&self.id(owner, kind), None, &encode(value)).await?;
+        Ok(())
     }
 
     /// Writes only if nobody has since `version` was read, and says whether it did.

@@ -32,7 +32,7 @@ pub(super) async fn fresh_header(
         let Some(stored) = app.grant(owner).await? else { return Ok(None) };
         let grant = &stored.value;
         let unsendable = || Error::Login("its access token cannot be sent in a header".to_owned());
-        let header = Some(grant.header().ok_or_else(unsendable)?);
+        let header = Some(grant.tokens.header().ok_or_else(unsendable)?);
         let works = header != refused && !grant.tokens.have_expired();
         if has_refreshed || (works && (grant.is_being_refreshed() || !grant.tokens.need_refresh())) {
             return Ok(header);

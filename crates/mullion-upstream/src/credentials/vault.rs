@@ -18,13 +18,16 @@ use super::app::AttachedApp;
 use super::bearer::BearerToken;
 use super::connection::Connection;
 use super::error::{Error, Result};
+use super::identity::{CallerIdentities, SigningKeys, audience};
 use super::inventory::{self, CredentialState, StoredCredential};
 use super::link::Links;
 use super::needs::Needs;
+use super::oauth::{ClientCredentials, GrantType, TokenService};
 use super::per::Per;
 use super::records::{RecordKind, Records};
 use super::resolver::StoreResolver;
 use super::{listing, login};
+use crate::settings::{Settings, Source};
 use crate::upstream::Upstream;
 
 /// How long closing waits for refreshes.
@@ -42,6 +45,8 @@ pub struct Vault {
     /// [`Self::new`] cannot fail, so a weak secret is refused before anything is sealed with it.
     secret_check: Result<(), WeakSecret>,
     pub(super) links: Arc<Links>,
+    signing_keys: Arc<SigningKeys>,
+    issuer: Arc<Mutex<String>>,
     state: Arc<tokio::sync::Mutex<State>>,
     command_options: Arc<Mutex<Vec<String>>>,
     refreshes: TaskTracker,
@@ -57,7 +62,20 @@ impl Vault {
         let (state, command_options, refreshes, apps) = Default::default();
         let (secrets, links) = (store.secrets(secret), Arc::new(Links::new(secret)));
         let secret_check = Seal::check_secret(secret.expose_secret().as_bytes());
-        Self { store: store.clone(), secrets, secret_check, links, state, command_options, refreshes, apps }
+        let signing_keys = Arc::new(SigningKeys::new(secrets.clone()));
+        let issuer = Arc::new(Mutex::new("mullion".to_owned()));
+        Self {
+            store: store.clone(),
+            secrets,
+            secret_check,
+            links,
+            signing_keys,
+            issuer,
+            state,
+            command_options,
+            refreshes,
+            apps,
+        }
     }
 
     /// A vault that also opens what `old_secrets` sealed, however short they are. See [`Self::reseal`].
@@ -78,6 +96,7 @@ impl Vault {
         };
         vault.secret_check?;
         vault.secrets = vault.secrets.with_old_keys(&old_secrets);
+        vault.signing_keys = Arc::new(SigningKeys::new(vault.secrets.clone()));
         Ok(vault)
     }
 
@@ -112,6 +131,17 @@ impl Vault {
         *self.links.public_url.lock() = Some(url);
     }
 
+    /// Sets the `iss` of the identities that it signs, less a final slash. The default is `mullion`.
+    pub fn set_issuer(&self, url: &Url) {
+        url.as_str().trim_end_matches('/').clone_into(&mut self.issuer.lock());
+    }
+
+    /// The keys that sign those identities.
+    pub fn signing_keys(&self) -> Result<&SigningKeys> {
+        self.secret_check?;
+        Ok(&self.signing_keys)
+    }
+
     /// Says where the console is, so that the router's pages can lead to it.
     pub fn set_console_url(&self, url: Url) {
         *self.links.console_url.lock() = Some(url);
@@ -125,10 +155,11 @@ impl Vault {
     /// Makes `upstream` run with the credentials that are stored for `app`, and raises its isolation to match.
     ///
     /// The vault knows the app for as long as the upstream that this returns lives.
-    pub fn attach(&self, app: Slug, mut upstream: Upstream, needs: Needs) -> Result<Upstream> {
+    pub fn attach(&self, app: Slug, mut upstream: Upstream, mut needs: Needs) -> Result<Upstream> {
         self.secret_check?;
         let settings = &mut upstream.settings;
         needs.validate(&settings.source)?;
+        self.attach_unstored(settings, &mut needs)?;
         let app = Arc::new(AttachedApp {
             records: Records { secrets: self.secrets.clone(), app },
             needs,
@@ -148,6 +179,27 @@ impl Vault {
         apps.retain(|known| known.strong_count() > 0);
         apps.push(Arc::downgrade(&app));
         Ok(upstream)
+    }
+
+    /// Sets up the credentials that are made as they are needed, and leaves in `needs` those that are stored.
+    fn attach_unstored(&self, settings: &mut Settings, needs: &mut Needs) -> Result<()> {
+        let Source::Url(url) = &settings.source else { return Ok(()) };
+        let mut exchange = None;
+        if let Some(oauth) = needs.oauth.take_if(|oauth| oauth.grant != GrantType::AuthorizationCode) {
+            let grant = oauth.grant;
+            let service = TokenService::new(&audience(url), oauth)
+                .map_err(|error| Error::Invalid(error.to_string()))?;
+            match grant {
+                GrantType::TokenExchange => exchange = Some(service),
+                _ => settings.credentials = Some(Arc::new(ClientCredentials::new(service))),
+            }
+        }
+        if needs.forward_identity || exchange.is_some() {
+            let (keys, issuer) = (self.signing_keys.clone(), self.issuer.clone());
+            settings.identity =
+                Some(Arc::new(CallerIdentities::new(keys, issuer, needs.forward_identity, exchange)));
+        }
+        Ok(())
     }
 
     /// Sets a secret, less the white space around it. It is an operator's act, so it may come to list the tools.

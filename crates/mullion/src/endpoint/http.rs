@@ -71,6 +71,13 @@ impl Http {
         self
     }
 
+    /// Has [`Self::serve`] speak TLS.
+    #[doc(hidden)]
+    pub fn tls(mut self, tls: Arc<dyn mullion_wire::Tls>) -> Self {
+        self.options.tls = Some(tls);
+        self
+    }
+
     /// Asks for no credential, and takes every request as `caller`'s. Use it on loopback only.
     pub fn as_caller(mut self, caller: Caller) -> Self {
         self.fixed = Some(caller);

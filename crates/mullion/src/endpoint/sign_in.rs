@@ -44,7 +44,8 @@ pub(super) async fn sign_in(
         (snapshot.host.verifier.clone(), snapshot.tokens.clone())
     };
     let verifier = verifier.ok_or_else(|| TokenError::Invalid("the key is not known".to_owned()))?;
-    let verified = verifier.verify(token).await?;
+    let mut verified = verifier.verify(token).await?;
+    verified.caller = verified.caller.with_token(token);
     if verified.caller.has_expired() {
         return Err(TokenError::Invalid("the token has expired".to_owned()));
     }

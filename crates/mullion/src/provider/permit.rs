@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
-use mullion_access::Slug;
+use mullion_access::{Principal, Slug, Subject};
 use serde_json::value::RawValue;
 
 use crate::caller::Caller;
@@ -24,6 +24,7 @@ pub struct Permit(pub(crate) Arc<dyn Authorization>);
 /// The endpoint's side of a [`Permit`]. It is a trait so that providers do not depend on what calls them.
 pub(crate) trait Authorization: Any + Send + Sync {
     fn caller(&self) -> &Caller;
+    fn subject(&self) -> &Subject;
     fn app(&self) -> Option<&Slug>;
     fn name(&self) -> &str;
     fn reason(&self) -> &str;
@@ -45,6 +46,17 @@ impl Permit {
     /// Who was allowed.
     pub fn caller(&self) -> &Caller {
         self.0.caller()
+    }
+
+    /// The names of all the groups that the caller is in, directly or not, in its tenant.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.0.subject().groups().filter_map(Principal::group_name)
+    }
+
+    /// The token that the [verifier](crate::Verifier) accepted, for exchanging it at its issuer. Never a key.
+    #[doc(hidden)]
+    pub fn verified_token(&self) -> Option<&str> {
+        self.caller().token()
     }
 
     /// The app that was asked, unless its provider is served alone.

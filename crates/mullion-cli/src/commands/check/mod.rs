@@ -24,6 +24,7 @@ use crate::gateway::{
     Gateway, Program, Start, config_errors, locked_credentials, unmatched_authorizer_patterns,
 };
 use crate::output::{self, count, listed, say};
+use crate::tls::TlsServer;
 
 /// Of the tools that one client has the same trouble with, how many are described.
 const MAX_EXAMPLES: usize = 5;
@@ -71,6 +72,7 @@ pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Ou
         report.warnings.extend(confinement::warnings(gateway, &report.apps));
         report.warnings.extend(gateway.search_warning().await);
         report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
+        report.errors.extend(TlsServer::problem(&gateway.loaded.config.server));
         report.errors.extend(locked_credentials(gateway.vault.as_ref()).await?);
         review_surfaces(gateway, callers, &mut report).await;
         report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);

@@ -214,14 +214,16 @@ impl AppConfig {
         // A login is for one server, and a URL with a placeholder names many.
         let has_no_credential =
             !remote.has_credential() && upstream.secrets.is_empty() && !upstream.has_url_template();
-        let for_all = || has_no_credential.then(|| OAuthConfig { per: Per::App, ..OAuthConfig::default() });
+        let for_all =
+            || has_no_credential.then(|| OAuthConfig { per: Some(Per::App), ..OAuthConfig::default() });
         remote.oauth.as_deref().cloned().or_else(for_all)
     }
 
     /// The key that asks for stored credentials, if any does.
     pub fn credentials_key(&self) -> Option<&'static str> {
         if self.upstream()?.secrets.is_empty() {
-            self.remote()?.oauth.as_ref().map(|_| "oauth")
+            let remote = self.remote()?;
+            remote.oauth.as_ref().map(|_| "oauth").or(remote.forward_identity.then_some("forward_identity"))
         } else {
             Some("secrets")
         }

@@ -29,6 +29,9 @@ pub(crate) struct RemoteConfig {
     pub name_in_list: Option<String>,
     /// Has each user or tenant log in to the server. `mullion login` needs no table.
     pub oauth: Option<Box<OAuthConfig>>,
+    /// Tells the server who calls, by a JWT in the header Mullion-Identity.
+    #[serde(default)]
+    pub forward_identity: bool,
     /// "sse" for a server that speaks only the old HTTP+SSE.
     pub transport: Option<Transport>,
 }
@@ -50,6 +53,7 @@ impl RemoteConfig {
             headers_command_folder: PathBuf::new(),
             name_in_list: None,
             oauth: None,
+            forward_identity: false,
             transport: None,
         }
     }
@@ -64,6 +68,7 @@ impl RemoteConfig {
         !self.url.0.username().is_empty()
             || self.url.0.password().is_some()
             || self.headers_command.is_some()
+            || self.forward_identity
             || self.sent_headers().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
     }
 
@@ -75,6 +80,10 @@ impl RemoteConfig {
         if self.headers_command.is_some() && self.oauth.is_some() {
             problems
                 .push(Problem::at_key(&at.join("oauth"), "`oauth` and `headers_command` cannot both be set"));
+        }
+        if self.oauth.as_ref().is_some_and(|oauth| oauth.per.is_some_and(|per| per != oauth.per())) {
+            let why = "client credentials are one for the app, and an exchanged token is each user's own";
+            problems.push(Problem::at_key(&at.join("oauth").join("per"), why).help("leave `per` out"));
         }
         problems
     }

@@ -11,7 +11,8 @@ use tokio::sync::watch;
 
 pub(crate) use self::session::{Pool, Session};
 use super::{Db, Dialect, STATEMENT_TIMEOUT, with_timeout};
-use crate::{Error, Result, schema};
+use crate::schema::{self, Opening};
+use crate::{Error, Result};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -23,6 +24,7 @@ pub(super) static DIALECT: Dialect = Dialect {
         ("{text_in_byte_order}", "TEXT COLLATE \"C\""),
         ("{then_id}", ", id"),
     ],
+    json_rows: &super::json_rows::POSTGRES,
     // The time-out frees the locks of a replica that is cut off in mid-commit.
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '20s'",
     begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -63,7 +65,7 @@ async fn is_behind_pooler(connection: &mut PgConnection) -> sqlx::Result<bool> {
     sqlx::raw_sql(sql).fetch_one(connection).await?.try_get(0)
 }
 
-pub(super) async fn open(url: &SecretString) -> Result<Db> {
+pub(super) async fn open(url: &SecretString, opening: Opening) -> Result<Db> {
     let options: PgConnectOptions = url.expose_secret().parse().map_err(|_| {
         Error::Location("the PostgreSQL URL does not parse; percent-encode any / ? # or @ in its password")
     })?;
@@ -78,7 +80,7 @@ pub(super) async fn open(url: &SecretString) -> Result<Db> {
     let options = if is_behind_pooler { options.statement_cache_capacity(0) } else { options };
     let (main, watchers) = (pool(10, options.clone(), is_behind_pooler), pool(3, options, is_behind_pooler));
     let db = Db { dialect: &DIALECT, readers: main.clone(), writers: main, watchers };
-    if !schema::is_current(&db).await? {
+    if schema::needs_migration(&db, opening).await? {
         schema::migrate(&db).await?;
     }
     Ok(db)

@@ -75,7 +75,11 @@ impl From<&Error> for Page {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::DelegatedKey => StatusCode::FORBIDDEN,
             Error::Login(_) | Error::NotRevoked(_) => StatusCode::BAD_GATEWAY,
-            Error::Locked(_) | Error::WeakSecret(_) | Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Locked(_)
+            | Error::LockedSigningKeys
+            | Error::Signing(_)
+            | Error::WeakSecret(_)
+            | Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::message(status, "Not connected", &error.to_string())
     }

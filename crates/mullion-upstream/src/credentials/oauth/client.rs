@@ -160,7 +160,7 @@ impl<'a> OAuthClient<'a> {
     }
 }
 
-async fn within_timeout<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
+pub(super) async fn within_timeout<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
     let outcome = tokio::time::timeout(STEP_TIMEOUT, Box::pin(step)).await;
     outcome.unwrap_or_else(|_| Err(failed("the authorization server did not answer in time")))
 }

@@ -122,18 +122,11 @@ impl Endpoints<'_> {
 
     /// `oauth2` has this request too, but refuses to send it to a server on loopback.
     async fn send_revocation(&self, endpoint: &str, kind: &str, token: &str) -> Result<StatusCode> {
-        let mut request = self.http.request(Method::POST, endpoint).await?;
-        let mut form = vec![("token", token), ("token_type_hint", kind)];
-        let encode = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let id = self.registration.client_id.as_str();
-        match (self.registration.auth_methods(self.server).0, self.client_secret()) {
-            (AuthMethod::Basic, Some(secret)) => {
-                request = request.basic_auth(encode(id), Some(encode(secret)))
-            }
-            (AuthMethod::Post, Some(secret)) => form.extend([("client_id", id), ("client_secret", secret)]),
-            _ => form.push(("client_id", id)),
-        }
-        Ok(request.form(&form).send().await?.status())
+        let request = self.http.request(Method::POST, endpoint).await?;
+        let (method, _) = self.registration.auth_methods(self.server);
+        let form = vec![("token", token), ("token_type_hint", kind)];
+        let request = method.form(request, form, Some(&self.registration.client_id), self.client_secret());
+        Ok(request.send().await?.status())
     }
 
     /// The parameters that say which API a token is for.

@@ -11,7 +11,7 @@ pub enum OAuthError {
     Failed(String),
 }
 
-pub type Result<T> = std::result::Result<T, OAuthError>;
+pub type Result<T, E = OAuthError> = std::result::Result<T, E>;
 
 pub fn failed(text: impl Into<String>) -> OAuthError {
     OAuthError::Failed(text.into())

@@ -1,5 +1,6 @@
 //! Requests to URLs that an upstream has named, and which it must not be able to point at a private address.
 
+use std::collections::HashSet;
 use std::error::Error;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -34,7 +35,7 @@ pub struct Http {
 /// Checks the addresses of the hosts that were asked for. Any other name is a proxy's.
 struct CheckingResolver {
     policy: OAuthAddressPolicy,
-    hosts: Mutex<Vec<String>>,
+    hosts: Mutex<HashSet<String>>,
 }
 
 impl Resolve for CheckingResolver {
@@ -69,7 +70,7 @@ impl Http {
         if !self.resolver.policy.allows_url(&url) {
             return Err(failed(format!("{host} {NOT_PUBLIC}")));
         }
-        self.resolver.hosts.lock().push(host);
+        self.resolver.hosts.lock().insert(host);
         let client = match url.scheme() {
             "http" => {
                 self.plain_loopback

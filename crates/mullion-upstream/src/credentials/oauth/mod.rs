@@ -12,6 +12,8 @@ mod http;
 mod registration;
 mod requirements;
 mod settings;
+mod token_cache;
+mod token_service;
 mod tokens;
 
 pub(super) use self::callback::Callback;
@@ -19,5 +21,7 @@ pub(super) use self::client::{LoginRequest, OAuthClient, PendingLogin, STEP_TIME
 pub(super) use self::error::OAuthError;
 pub(super) use self::registration::{ClientMetadata, Registration};
 pub(super) use self::requirements::Requirements;
-pub use self::settings::OAuth;
+pub use self::settings::{GrantType, OAuth};
+pub(super) use self::token_cache::{ClientCredentials, TokenCache};
+pub(super) use self::token_service::{SubjectToken, TokenService};
 pub(super) use self::tokens::Tokens;

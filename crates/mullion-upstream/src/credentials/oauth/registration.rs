@@ -2,6 +2,7 @@
 
 use http::Method;
 use mullion_wire::client::is_loopback;
+use reqwest::RequestBuilder;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -149,14 +150,41 @@ impl Registration {
 
     /// The way to send the secret, and another to try if the server leaves that open.
     pub(super) fn auth_methods(&self, server: &AuthorizationServer) -> (AuthMethod, Option<AuthMethod>) {
+        self.auth_method.map_or_else(|| AuthMethod::supported_by(server), |known| (known, None))
+    }
+}
+
+impl AuthMethod {
+    /// The one to try first, and another if the server leaves that open.
+    pub(super) fn supported_by(server: &AuthorizationServer) -> (Self, Option<Self>) {
         let supports = |method| lists(&server.token_endpoint_auth_methods_supported, method);
-        match (self.auth_method, supports(BASIC), supports(POST)) {
-            (Some(known), ..) => (known, None),
-            (None, Some(false), Some(false)) if supports("none") == Some(true) => (AuthMethod::None, None),
-            (None, Some(false), _) => (AuthMethod::Post, None),
-            (None, _, Some(false)) => (AuthMethod::Basic, None),
-            (None, ..) => (AuthMethod::Basic, Some(AuthMethod::Post)),
+        match (supports(BASIC), supports(POST)) {
+            (Some(false), Some(false)) if supports("none") == Some(true) => (Self::None, None),
+            (Some(false), _) => (Self::Post, None),
+            (_, Some(false)) => (Self::Basic, None),
+            _ => (Self::Basic, Some(Self::Post)),
         }
+    }
+
+    /// Gives `request` the body `form`, and the client's credentials.
+    pub(super) fn form<'a>(
+        self,
+        mut request: RequestBuilder,
+        mut form: Vec<(&'a str, &'a str)>,
+        id: Option<&'a str>,
+        secret: Option<&'a str>,
+    ) -> RequestBuilder {
+        let encode = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        match (self, id, secret) {
+            (Self::Basic, Some(id), Some(secret)) => {
+                request = request.basic_auth(encode(id), Some(encode(secret)))
+            }
+            (Self::Post, Some(id), Some(secret)) => {
+                form.extend([("client_id", id), ("client_secret", secret)])
+            }
+            _ => form.extend(id.map(|id| ("client_id", id))),
+        }
+        request.form(&form)
     }
 }
 

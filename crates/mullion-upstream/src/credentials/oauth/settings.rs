@@ -22,10 +22,30 @@ const RESERVED_PARAMETERS: &[&str] = &[
     "state",
 ];
 
+/// How an upstream's tokens are got.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GrantType {
+    /// A person logs in with a browser, and the login is stored.
+    #[default]
+    AuthorizationCode,
+    /// The client's own token serves all callers.
+    ClientCredentials,
+    /// Each caller gets a token of its own by RFC 8693: for its access token if [`OAuth::issuer`] has issued that, and
+    /// else for a JWT that the gateway signs.
+    TokenExchange,
+}
+
 /// How to log in to an upstream. All that is not set here is discovered.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct OAuth {
+    /// How tokens are got. A grant with no browser needs [`Self::issuer`] or [`Self::token_url`], and ignores [`Self::per`].
+    pub grant: GrantType,
+    /// For a grant with no browser, the token endpoint, in place of the one in the issuer's metadata.
+    pub token_url: Option<String>,
+    /// For a grant with no browser, the `resource` parameter, in place of the upstream's URL. An empty one is not sent.
+    pub resource: Option<String>,
     /// Whose the login is. With [`Per::App`] the upstream is tried without one until there is one.
     pub per: Per,
     /// A client that is registered already. Without it, one is registered for each login.
@@ -69,7 +89,21 @@ impl OAuth {
                 "`authorize_params` cannot set `{name}`, which Mullion sets or has a key for"
             ));
         }
+        let has_browser_keys = self.client_metadata_url.is_some()
+            || self.redirect_uri.is_some()
+            || self.redirect_port != 0
+            || !self.authorize_params.is_empty();
+        let uses_browser = self.grant == GrantType::AuthorizationCode;
         let problem = match self {
+            _ if uses_browser && (self.token_url.is_some() || self.resource.is_some()) => {
+                "`token_url` and `resource` are for the grants \"client_credentials\" and \"token_exchange\""
+            }
+            _ if !uses_browser && has_browser_keys => {
+                "this `grant` opens no browser, so it takes no `client_metadata_url`, `authorize_params` or redirect"
+            }
+            Self { grant: GrantType::ClientCredentials, client_secret: None, .. } => {
+                "client credentials are a `client_id` and a `client_secret`"
+            }
             Self { client_secret: Some(_), client_id: None, .. } => "a `client_secret` needs a `client_id`",
             Self { client_metadata_url: Some(_), client_id: Some(_), .. } => {
                 "give `client_id` or `client_metadata_url`, and not both"

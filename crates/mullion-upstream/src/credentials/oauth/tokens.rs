@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use http::HeaderValue;
 use oauth2::basic::BasicTokenType;
 use oauth2::{AccessToken, RefreshToken, Scope, TokenResponse};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -88,6 +89,11 @@ impl Tokens {
         Some(self.reply.as_ref()?.access_token.secret())
     }
 
+    /// The `Authorization` header.
+    pub fn header(&self) -> Option<HeaderValue> {
+        HeaderValue::try_from(format!("Bearer {}", self.access_token()?)).ok()
+    }
+
     pub fn refresh_token(&self) -> Option<&str> {
         Some(self.reply.as_ref()?.refresh_token()?.secret())
     }
@@ -102,8 +108,11 @@ impl Tokens {
     }
 
     pub fn need_refresh(&self) -> bool {
-        self.refresh_token().is_some()
-            && self.lifetime().is_some_and(|(left, whole)| left <= REFRESH_MARGIN_SECONDS.min(whole / 2))
+        self.refresh_token().is_some() && self.expire_soon()
+    }
+
+    pub fn expire_soon(&self) -> bool {
+        self.lifetime().is_some_and(|(left, whole)| left <= REFRESH_MARGIN_SECONDS.min(whole / 2))
     }
 
     /// The seconds that the access token has left, and that it had at first.

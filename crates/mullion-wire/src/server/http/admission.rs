@@ -1,6 +1,7 @@
 //! Who may reach the endpoint: the `Host` and `Origin` checks, and authentication.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -8,6 +9,7 @@ use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 
 use super::respond;
+use super::tls::Tls;
 use crate::RpcError;
 use crate::server::service::Service;
 
@@ -39,6 +41,9 @@ pub struct HttpOptions {
     /// Accepted `Origin` headers, such as `https://app.example.com`.
     /// A page that comes from the very host it calls is accepted if that host is listed by name.
     pub origins: Vec<String>,
+    /// Set if the server speaks TLS itself.
+    #[doc(hidden)]
+    pub tls: Option<Arc<dyn Tls>>,
 }
 
 impl HttpOptions {

@@ -27,13 +27,13 @@ use crate::server::task_scope::TaskScope;
 pub(crate) struct Endpoint<S: Authenticate> {
     pub server: Server<S>,
     pub scope: Arc<TaskScope>,
-    options: HttpOptions,
+    pub options: HttpOptions,
     replicas: Replicas,
 }
 
 impl<S: Authenticate> Endpoint<S> {
     pub fn new(server: Server<S>, options: HttpOptions) -> Self {
-        Self { server, scope: Arc::default(), options, replicas: Replicas::default() }
+        Self { server, scope: Arc::default(), replicas: Replicas::new(&options), options }
     }
 
     pub async fn respond<B>(&self, request: Request<B>, peer: Option<IpAddr>) -> Response

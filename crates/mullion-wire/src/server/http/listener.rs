@@ -23,11 +23,13 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tokio_util::either::Either as Transport;
 use tokio_util::task::AbortOnDropHandle;
 use tower_service::Service as _;
 
 use super::admission::Authenticate;
 use super::send_timeout::SendTimeout;
+use super::tls::ByteStream;
 use super::tower::HttpService;
 use crate::server::concurrency::CallerKey;
 use crate::server::task_scope::TaskScope;
@@ -117,6 +119,16 @@ impl Acceptor<'_> {
     }
 }
 
+/// `None` if a TLS handshake fails, or takes as long as a request's headers may.
+async fn secure<S: Authenticate, T: ByteStream + 'static>(
+    stream: T,
+    mcp: &HttpService<S>,
+) -> Option<Transport<T, Box<dyn ByteStream>>> {
+    let Some(tls) = &mcp.0.options.tls else { return Some(Transport::Left(stream)) };
+    let time_limit = mcp.0.server.0.limits.header_timeout.min(LONGEST_WAIT);
+    Some(Transport::Right(timeout(time_limit, tls.accept(Box::new(stream))).await.ok()?.ok()?))
+}
+
 async fn connection<S: Authenticate>(accepted: Accepted, mcp: HttpService<S>, fallback: Router) {
     let Accepted { stream, peer, winding_down, place: _place } = accepted;
     let _ = stream.set_nodelay(true);
@@ -124,6 +136,11 @@ async fn connection<S: Authenticate>(accepted: Accepted, mcp: HttpService<S>, fa
     let (has_request, recipient) = (AtomicBool::new(false), Mutex::new(None::<CallerKey>));
     let is_backlogged = || recipient.lock().is_some_and(|caller| server.is_backlogged(caller));
     let stream = SendTimeout::new(stream, server.limits.send_timeout, is_backlogged);
+    let secured = tokio::select! {
+        secured = secure(stream, &mcp) => secured,
+        () = winding_down.cancelled() => None,
+    };
+    let Some(stream) = secured else { return };
     let note_recipient = |response: &Response| {
         if let Some(caller) = response.extensions().get() {
             *recipient.lock() = Some(*caller);

@@ -12,4 +12,5 @@ mod respond;
 mod response_body;
 mod route;
 mod send_timeout;
+pub(crate) mod tls;
 pub(crate) mod tower;

@@ -4,13 +4,17 @@ use axum::response::Response;
 use bytes::Bytes;
 use http::request::Parts;
 
+use super::admission::HttpOptions;
 use crate::RpcError;
 use crate::server::task_scope::TaskScope;
 
-#[derive(Default)]
 pub(crate) struct Replicas {}
 
 impl Replicas {
+    pub fn new(_: &HttpOptions) -> Self {
+        Self {}
+    }
+
     pub fn may_forward(_: &Parts) -> bool {
         false
     }

@@ -1,6 +1,6 @@
 //! Forwards a request to the replica that its sealed id names.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
@@ -13,6 +13,8 @@ use http::{HeaderMap, HeaderValue, Method, header};
 use parking_lot::Mutex;
 use url::Url;
 
+use super::admission::HttpOptions;
+use super::tls::Tls;
 use crate::RpcError;
 use crate::server::task_scope::TaskScope;
 
@@ -24,11 +26,16 @@ const RETRY_UNREACHABLE_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(crate) struct Replicas {
+    tls: Option<Arc<dyn Tls>>,
     client: OnceLock<reqwest::Result<reqwest::Client>>,
     unreachable: Mutex<HashMap<String, Instant>>,
 }
 
 impl Replicas {
+    pub fn new(options: &HttpOptions) -> Self {
+        Self { tls: options.tls.clone(), ..Self::default() }
+    }
+
     pub fn may_forward(request: &Parts) -> bool {
         !request.headers.contains_key(FORWARDED)
     }
@@ -51,7 +58,11 @@ impl Replicas {
             tracing::warn!(replica = replica, %error, "forwarding failed");
             RpcError::internal("The replica that holds this work did not respond; the request may have run")
         };
-        let client = self.client.get_or_init(client).as_ref().map_err(|error| failed(error))?;
+        let client = self
+            .client
+            .get_or_init(|| client(self.tls.as_deref()))
+            .as_ref()
+            .map_err(|error| failed(error))?;
         let mut url = Url::parse(replica).map_err(|error| failed(&error))?;
         if url.path() == "/" {
             url.set_path("/mcp");
@@ -85,8 +96,9 @@ impl Replicas {
     }
 }
 
-fn client() -> reqwest::Result<reqwest::Client> {
-    let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+fn client(tls: Option<&dyn Tls>) -> reqwest::Result<reqwest::Client> {
+    let builder = tls.map_or_else(reqwest::Client::builder, Tls::replica_client);
+    let builder = builder.no_proxy().redirect(reqwest::redirect::Policy::none());
     builder.connect_timeout(CONNECT_TIMEOUT).build()
 }
 
