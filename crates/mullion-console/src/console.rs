@@ -10,7 +10,7 @@ use mullion::access::Tenant;
 use mullion::store::Store;
 use mullion::wire::HttpOptions;
 use mullion::{Caller, Endpoint};
-use mullion_oidc::Issuers;
+use mullion_oidc::{AuthorizationServer, Issuers};
 use secrecy::ExposeSecret;
 use url::Url;
 
@@ -45,17 +45,20 @@ impl Console {
             endpoint,
             http: HttpOptions::default(),
             public_url: None,
-            issuers: Box::new(|| None),
+            issuers: Arc::new(|| None),
             connections: None,
             secret: None,
         }
     }
 
     /// A router that serves `/console` and all below it, to be merged into the host's own.
+    ///
+    /// While its [issuers](ConsoleBuilder::issuers) have an authorization server, it serves that too, at `/oauth`.
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         pages::routes()
             .route_layer(from_fn_with_state(self.0.clone(), middleware::protect))
             .with_state(self.0.clone())
+            .merge(self.0.authorization_server.router())
     }
 
     /// The path and query of a link that opens the console signed in with `key`.
@@ -94,7 +97,7 @@ impl ConsoleBuilder {
     /// `current` is asked on each request, so the sessions from an issuer end when it is taken away. It gives
     /// the endpoint's own [verifier](mullion::Settings::verifier), which must accept the sessions' access tokens.
     pub fn issuers(self, current: impl Fn() -> Option<Issuers> + Send + Sync + 'static) -> Self {
-        Self { issuers: Box::new(current), ..self }
+        Self { issuers: Arc::new(current), ..self }
     }
 
     /// Shows users their own accounts at upstream servers.
@@ -129,7 +132,18 @@ impl ConsoleBuilder {
             http.origins.push(url.origin().ascii_serialization());
         }
         let token_counts = TokenCounts::default();
-        let state = ConsoleState { endpoint, http, public_url, issuers, connections, sessions, token_counts };
+        let current = Arc::clone(&issuers);
+        let authorization_server = AuthorizationServer::new(endpoint.clone(), move || current());
+        let state = ConsoleState {
+            endpoint,
+            http,
+            public_url,
+            issuers,
+            authorization_server,
+            connections,
+            sessions,
+            token_counts,
+        };
         Ok(Console(Arc::new(state)))
     }
 }

@@ -14,6 +14,9 @@ use crate::state::{ConsoleState, SharedState};
 
 const MAX_FORM_BYTES: usize = 1 << 20;
 
+/// A client in a web page signs in through a pop-up, which must still know its opener when it comes back.
+const CLIENT_SIGN_IN_PATHS: [&str; 3] = ["/oauth/", "/console/sign-in/issuer", "/console/callback"];
+
 const HEADERS: [(&str, &str); 7] = [
     (
         "content-security-policy",
@@ -30,10 +33,14 @@ const HEADERS: [(&str, &str); 7] = [
 ];
 
 pub(crate) async fn protect(State(state): State<SharedState>, request: Request, next: Next) -> Response {
+    let may_be_in_popup = CLIENT_SIGN_IN_PATHS.iter().any(|path| request.uri().path().starts_with(path));
     let mut response = match check_request(&state, request).await {
         Ok(request) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
+    if may_be_in_popup {
+        response.headers_mut().insert("cross-origin-opener-policy", HeaderValue::from_static("unsafe-none"));
+    }
     for (name, value) in HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }

@@ -8,7 +8,7 @@ use axum::response::{Html, IntoResponse, Response};
 use mullion::access::NameError;
 use mullion::wire::RpcError;
 use mullion::{AdminError, TokenError, store};
-use mullion_oidc::{SignInError, TokenMismatch};
+use mullion_oidc::{AuthorizationError, SignInError, TokenMismatch};
 
 use crate::error::Error;
 
@@ -106,6 +106,12 @@ impl From<SignInError> for Problem {
             SignInError::Unavailable(_) => Self::unavailable(error),
             _ => Self::forbidden(error),
         }
+    }
+}
+
+impl From<AuthorizationError> for Problem {
+    fn from(error: AuthorizationError) -> Self {
+        Self::new(error.status, error.description)
     }
 }
 

@@ -6,7 +6,7 @@ use axum::http::header::HOST;
 use axum::http::request::Parts;
 use mullion::Endpoint;
 use mullion::wire::HttpOptions;
-use mullion_oidc::Issuers;
+use mullion_oidc::{AuthorizationServer, Issuers};
 use url::Url;
 
 use crate::connections::Connections;
@@ -15,19 +15,24 @@ use crate::session::Sessions;
 use crate::token_counts::TokenCounts;
 
 pub(crate) type SharedState = Arc<ConsoleState>;
-pub(crate) type CurrentIssuers = Box<dyn Fn() -> Option<Issuers> + Send + Sync>;
+pub(crate) type CurrentIssuers = Arc<dyn Fn() -> Option<Issuers> + Send + Sync>;
 
 pub(crate) struct ConsoleState {
     pub endpoint: Endpoint,
     pub http: HttpOptions,
     pub public_url: Option<Url>,
     pub issuers: CurrentIssuers,
+    pub authorization_server: AuthorizationServer,
     pub connections: Option<Box<dyn Connections>>,
     pub sessions: Sessions,
     pub token_counts: TokenCounts,
 }
 
 impl ConsoleState {
+    pub fn signs_clients_in(&self) -> bool {
+        (self.issuers)().is_some_and(|issuers| issuers.has_authorization_server())
+    }
+
     /// The URL at which the sender of `request` reaches `path`.
     pub fn url_of(&self, path: &str, request: &Parts) -> Result<Url, Problem> {
         let host = request.headers.get(HOST).and_then(|host| host.to_str().ok());

@@ -16,7 +16,7 @@ use crate::state::{ConsoleState, SharedState};
 pub(crate) struct Authenticated {
     pub caller: Caller,
     /// Set for a user of an issuer that signs people in to the console.
-    identity: Option<Identity>,
+    pub identity: Option<Identity>,
     /// Set if the token could allow more than the tokens of the user's clients do.
     pub mismatch: Option<TokenMismatch>,
 }
@@ -47,6 +47,7 @@ pub(crate) struct Viewer {
     /// What to call the user on a page.
     pub name: String,
     pub csrf: String,
+    pub session_id: String,
     pub is_from_issuer: bool,
     /// The tenant, if the user named one.
     pub chosen_tenant: Option<Tenant>,
@@ -67,7 +68,7 @@ impl Viewer {
         asked: Option<Tenant>,
     ) -> Result<Option<Self>, Problem> {
         let Some(session) = state.sessions.read(request) else { return Ok(None) };
-        let Some(Login { token, user, tenant, method }) = session.login() else { return Ok(None) };
+        let Some(Login { token, user, tenant, method }) = &session.login else { return Ok(None) };
         if !state.sessions.is_live(&session).await? {
             return Ok(None);
         }
@@ -96,6 +97,9 @@ impl Viewer {
             }
             name = display_name.clone().unwrap_or(name);
             caller = caller.via("console", None);
+            if let Some(name) = display_name {
+                caller = caller.with_name(name);
+            }
         }
         let identity = identity.and_then(|identity| identity.in_tenant(caller.tenant_id()));
         Ok(Some(Self {
@@ -103,6 +107,7 @@ impl Viewer {
             is_from_issuer: issuer_of(caller.user()).is_some(),
             admin: state.endpoint.admin(&caller).ok(),
             caller,
+            session_id: session.id().to_owned(),
             csrf: session.csrf,
             chosen_tenant: tenant,
             other_tenants: identity.map(|identity| identity.other_tenants).unwrap_or_default(),

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use mullion::TokenError;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The end of the year 9999. Later times would overflow the clocks and timers that they are given to.
@@ -13,8 +13,8 @@ pub(crate) fn invalid(why: impl Into<String>) -> TokenError {
     TokenError::Invalid(why.into())
 }
 
-#[derive(Deserialize)]
-pub(crate) struct Claims(Map<String, Value>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Claims(pub Map<String, Value>);
 
 impl Claims {
     pub fn all(&self) -> &Map<String, Value> {

@@ -3,15 +3,17 @@
 use serde::Deserialize;
 use url::Url;
 
-use crate::{fetch, urls};
+use crate::{IssuerSettings, fetch, urls};
 
 /// What Mullion reads of an issuer's metadata.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(crate) struct Metadata {
     issuer: String,
-    pub jwks_uri: Url,
+    pub jwks_uri: Option<Url>,
     pub authorization_endpoint: Option<Url>,
     pub token_endpoint: Option<Url>,
+    pub userinfo_endpoint: Option<Url>,
+    pub scopes_supported: Option<Vec<String>>,
     pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
     pub code_challenge_methods_supported: Option<Vec<String>>,
     #[serde(default)]
@@ -32,6 +34,18 @@ pub(crate) async fn discover(name: &str, url: &Url) -> Result<Metadata, String> 
     Err(errors.join("; "))
 }
 
+/// Where the issuer's OpenID document says that its userinfo endpoint is. Its OAuth document often does not say.
+pub(crate) async fn userinfo_endpoint(name: &str) -> Result<Option<Url>, String> {
+    let url = urls::parse_issuer(name)?;
+    let Some(location) = metadata_urls(&url).pop() else { return Ok(None) };
+    let response = fetch::get(&location).await.map_err(|why| format!("{location}: {why}"))?;
+    if response.status() == reqwest::StatusCode::NOT_FOUND {
+        return Ok(None);
+    }
+    let metadata = fetch::json(&response).and_then(|metadata: Metadata| metadata.checked(name, &url));
+    Ok(metadata.map_err(|why| format!("{location}: {why}"))?.userinfo_endpoint)
+}
+
 /// Where the metadata may be, in the order that MCP prescribes.
 fn metadata_urls(issuer: &Url) -> Vec<Url> {
     let path = issuer.path().trim_end_matches('/');
@@ -50,12 +64,26 @@ fn metadata_urls(issuer: &Url) -> Vec<Url> {
 }
 
 impl Metadata {
+    /// What the settings say in place of a document, for a provider that has none.
+    pub fn configured(settings: &IssuerSettings) -> Option<Self> {
+        Some(Self {
+            authorization_endpoint: Some(settings.authorization_endpoint.clone()?),
+            token_endpoint: settings.token_endpoint.clone(),
+            userinfo_endpoint: settings.userinfo_endpoint.clone(),
+            token_endpoint_auth_methods_supported: Some(vec!["client_secret_post".to_owned()]),
+            ..Self::default()
+        })
+    }
+
     fn checked(self, name: &str, url: &Url) -> Result<Self, String> {
         if self.issuer != name {
             return Err(format!("it names the issuer {:?}, and `url` must be exactly that", self.issuer));
         }
+        if self.jwks_uri.is_none() {
+            return Err("it has no `jwks_uri`".to_owned());
+        }
         let referred =
-            [Some(&self.jwks_uri), self.authorization_endpoint.as_ref(), self.token_endpoint.as_ref()];
+            [&self.jwks_uri, &self.authorization_endpoint, &self.token_endpoint, &self.userinfo_endpoint];
         if let Some(exposed) = referred.into_iter().flatten().find(|referred| !urls::may_refer(url, referred))
         {
             return Err(format!("it refers to {exposed}, which is not a public https URL"));

@@ -1,4 +1,4 @@
-//! Requests to an issuer, bounded in time and size.
+//! Requests to an issuer or for a client's document, bounded in time and size.
 
 use std::error::Error;
 use std::time::Duration;
@@ -6,11 +6,11 @@ use std::time::Duration;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::redirect::Policy;
-use reqwest::{Body, Client, Method, Request};
+use reqwest::{Body, Client, ClientBuilder, Method, Request};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-const TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
 
@@ -26,24 +26,39 @@ pub(crate) fn json<T: DeserializeOwned>(response: &Response) -> Result<T, String
 }
 
 pub(crate) async fn get(url: &Url) -> Result<Response, String> {
+    send(json_request(url)).await
+}
+
+pub(crate) fn json_request(url: &Url) -> Request {
     let mut request = Request::new(Method::GET, url.clone());
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json"));
-    send(request).await
+    request
 }
 
 pub(crate) async fn send(request: Request) -> Result<Response, String> {
-    let response = client_for(request.url()).await?.execute(request).await;
+    let builder = client_for(request.url());
+    send_with(builder, request, MAX_BYTES).await
+}
+
+pub(crate) async fn send_with(
+    builder: ClientBuilder,
+    request: Request,
+    max_bytes: usize,
+) -> Result<Response, String> {
+    // Building reads the system's certificates from disk.
+    let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|error| causes(&error))?;
+    let response = built.map_err(|error| causes(&error))?.execute(request).await;
     let response = response.map_err(|error| causes(&error.without_url()))?;
     let (parts, body) = axum::http::Response::<Body>::from(response).into_parts();
-    match Limited::new(body, MAX_BYTES).collect().await {
+    match Limited::new(body, max_bytes).collect().await {
         Ok(body) => Ok(Response::from_parts(parts, body.to_bytes().into())),
-        Err(error) if error.is::<LengthLimitError>() => Err(format!("its answer is over {MAX_BYTES} bytes")),
+        Err(error) if error.is::<LengthLimitError>() => Err(format!("its answer is over {max_bytes} bytes")),
         Err(error) => Err(causes(&*error)),
     }
 }
 
 /// A client that stays at the origin of `url`. Requests are too rare to need a pool.
-async fn client_for(url: &Url) -> Result<Client, String> {
+pub(crate) fn client_for(url: &Url) -> ClientBuilder {
     let origin = url.origin();
     let redirects = Policy::custom(move |attempt| {
         if attempt.url().origin() == origin && attempt.previous().len() <= MAX_REDIRECTS {
@@ -63,9 +78,7 @@ async fn client_for(url: &Url) -> Result<Client, String> {
     if mullion_wire::client::is_loopback(url) {
         builder = builder.no_proxy();
     }
-    // Building reads those certificates from disk.
-    let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|error| causes(&error))?;
-    built.map_err(|error| causes(&error))
+    builder
 }
 
 fn causes(error: &(dyn Error + 'static)) -> String {

@@ -7,7 +7,7 @@ use mullion::{Caller, TokenError};
 use serde::{Deserialize, Serialize};
 
 use crate::claims::{Claims, invalid};
-use crate::{IssuerSettings, urls};
+use crate::{IssuerSettings, admission, urls};
 
 /// Separates the issuer from the subject in a user's id. No issuer's URL holds it, so no two users share an id.
 const SEPARATOR: char = '#';
@@ -29,7 +29,7 @@ pub fn issuer_of(id: &str) -> Option<&str> {
     (!subject.is_empty() && urls::parse_issuer(issuer).is_ok()).then_some(issuer)
 }
 
-/// A user of an issuer, as a verified access token describes it.
+/// A user of an issuer, as a verified token describes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Identity {
@@ -57,10 +57,14 @@ pub struct Identity {
 impl Identity {
     /// The user as a caller, in its first tenant.
     pub fn caller(&self) -> Caller {
-        Caller::new(self.user.clone())
+        let caller = Caller::new(self.user.clone())
             .in_tenant(self.tenant.clone())
             .in_groups(self.groups.iter().cloned())
-            .with_claims(self.claims.clone())
+            .with_claims(self.claims.clone());
+        match &self.name {
+            Some(name) => caller.with_name(name),
+            None => caller,
+        }
     }
 
     /// The same user with `tenant` first, if it may act there.
@@ -81,6 +85,7 @@ impl Identity {
         let user = Principal::user(&format!("{}{SEPARATOR}{subject}", issuer.url)).map_err(|_| {
             invalid("the subject is too long, ends with a space or holds a control character")
         })?;
+        admission::check(claims, issuer)?;
         let (tenant, other_tenants) = match &issuer.tenant_claim {
             Some(claim) => tenants(claims, claim)?,
             None => (issuer.tenant.clone().unwrap_or_default(), Vec::new()),
@@ -101,9 +106,9 @@ impl Identity {
 }
 
 pub(crate) fn display_name(claims: &Claims) -> Option<String> {
-    ["name", "preferred_username", "email"]
+    ["name", "preferred_username", "email", "login"]
         .into_iter()
-        .find_map(|claim| claims.text(claim))
+        .find_map(|claim| claims.text(claim).filter(|name| !name.trim().is_empty()))
         .map(str::to_owned)
 }
 

@@ -5,8 +5,9 @@ use std::time::SystemTime;
 
 use mullion::TokenError;
 
-use crate::claims::invalid;
+use crate::claims::{Claims, invalid};
 use crate::key_cache::KeyCache;
+use crate::notices::Notices;
 use crate::recent_tokens::RecentTokens;
 use crate::token::{SignatureCheck, Token};
 use crate::{Identity, IssuerSettings};
@@ -15,12 +16,18 @@ pub(crate) struct Issuer {
     pub settings: IssuerSettings,
     pub cache: Arc<KeyCache>,
     pub recent_tokens: Arc<RecentTokens>,
+    pub notices: Notices,
 }
 
 impl Issuer {
     /// Who holds `token`, if it is an access token that this issuer gave out for the endpoint.
     pub async fn identify(&self, token: &Token<'_>) -> Result<Identity, TokenError> {
         let IssuerSettings { audience, client_id, .. } = &self.settings;
+        if audience.is_empty() {
+            return Err(invalid(
+                "the issuer has no `audience` here, so only Mullion's own tokens sign its users in",
+            ));
+        }
         // Where one registration is both the API and the client, the audience does not tell the two kinds apart.
         if client_id.as_ref() == Some(audience) && token.claims.has("nonce") {
             return Err(invalid("the token is an ID token, not an access token"));
@@ -30,6 +37,19 @@ impl Issuer {
         }
         let expires = self.verify(token, audience).await?;
         Identity::read(&token.claims, &self.settings, expires)
+    }
+
+    /// Tells the operator if `claims` lack the groups. That refuses nobody, since many issuers leave an empty list out.
+    pub fn note_missing_groups(&self, claims: &Claims) {
+        let IssuerSettings { url, groups_claim, .. } = &self.settings;
+        if !groups_claim.is_empty() && !claims.has(groups_claim) && self.notices.is_due("no groups") {
+            tracing::warn!(
+                issuer = url,
+                claims = ?claims.all().keys().take(50).collect::<Vec<_>>(),
+                "a user has no claim `{groups_claim}`, and so gets no groups from the issuer: \
+                 check `groups_claim`, and the scope or mapper that adds it"
+            );
+        }
     }
 
     /// Checks that this issuer gave `token` out for `audience`, and gives its expiry.

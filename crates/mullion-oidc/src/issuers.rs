@@ -2,15 +2,19 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use futures_util::future::{BoxFuture, join_all};
 use mullion::access::{Principal, Tenant};
-use mullion::{TokenError, Verified, Verifier};
+use mullion::{Caller, TokenError, Verified, Verifier};
+use mullion_wire::Seal;
 use url::Url;
 
-use crate::claims::invalid;
+use crate::access_token::{AccessToken, Holder};
+use crate::claims::{Claims, invalid};
 use crate::issuer::Issuer;
 use crate::key_cache::KeyCache;
+use crate::notices::Notices;
 use crate::resource::ResourceMetadata;
 use crate::token::{Purpose, Token};
 use crate::{Identity, IssuerSettings, SettingsError, TokenMismatch, issuer_of};
@@ -21,7 +25,11 @@ use crate::{Identity, IssuerSettings, SettingsError, TokenMismatch, issuer_of};
 #[derive(Clone)]
 pub struct Issuers {
     all: Arc<[Issuer]>,
+    endpoint: Url,
     pub(crate) resource: Arc<ResourceMetadata>,
+    /// Set if Mullion is its own authorization server.
+    pub(crate) seal: Option<Arc<Seal>>,
+    refusals: Arc<Notices>,
 }
 
 impl Issuers {
@@ -31,7 +39,7 @@ impl Issuers {
         endpoint: &Url,
         settings: impl IntoIterator<Item = IssuerSettings>,
     ) -> Result<Self, SettingsError> {
-        Self::build(endpoint, settings.into_iter().collect(), &[])
+        Self::build(endpoint, settings.into_iter().collect(), &[], None)
     }
 
     /// Like [`new`](Self::new), but an issuer that stays keeps its keys, so a reload during its outage does no harm.
@@ -40,15 +48,33 @@ impl Issuers {
         endpoint: &Url,
         settings: impl IntoIterator<Item = IssuerSettings>,
     ) -> Result<Self, SettingsError> {
-        Self::build(endpoint, settings.into_iter().collect(), &self.all)
+        Self::build(endpoint, settings.into_iter().collect(), &self.all, self.seal.clone())
+    }
+
+    /// With a `secret`, clients are sent to Mullion's own [`AuthorizationServer`](crate::AuthorizationServer), and
+    /// the tokens that it seals with that secret are accepted. Replicas share it. It must be long and random.
+    #[must_use]
+    pub fn with_authorization_server(self, secret: Option<&[u8]>) -> Self {
+        let settings: Vec<_> = self.iter().map(|issuer| issuer.settings.clone()).collect();
+        Self {
+            resource: Arc::new(ResourceMetadata::new(&self.endpoint, &settings, secret.is_some())),
+            seal: secret.map(|secret| Arc::new(Seal::new("mullion access token", Some(secret)))),
+            ..self
+        }
+    }
+
+    /// Whether Mullion is its own authorization server.
+    pub fn has_authorization_server(&self) -> bool {
+        self.seal.is_some()
     }
 
     /// Fetches every issuer's metadata and keys now. Gives the URL of each that cannot be used, with the cause.
     pub async fn check(&self) -> Vec<(&str, String)> {
-        let checks = self.all.iter().map(|issuer| async {
+        let with_keys = self.iter().filter(|issuer| issuer.settings.authorization_endpoint.is_none());
+        let checks = with_keys.map(|issuer| async {
             let fault = match issuer.cache.newest().await {
                 Ok(documents) if documents.keys.is_empty() => {
-                    format!("{} holds no signing key of a supported type", documents.metadata.jwks_uri)
+                    "its `jwks_uri` holds no signing key of a supported type".to_owned()
                 }
                 Ok(_) => return None,
                 Err(why) => why,
@@ -60,10 +86,79 @@ impl Issuers {
 
     /// Verifies an access token, as the endpoint does.
     pub async fn identify(&self, token: &str) -> Result<Identity, TokenError> {
+        if let Some(own) = AccessToken::open(self, token)? {
+            let Holder::Issuer(claims) = &own.holder else {
+                return Err(invalid("the token stands for a key"));
+            };
+            return self.read(claims, own.expires);
+        }
+        if !token.contains('.') {
+            return Err(invalid("the token is no known key, and not a JWT"));
+        }
         let token = Token::parse(token, Purpose::Access)?;
-        let issuer = token.claims.text("iss").and_then(|url| self.find(url));
-        let issuer = issuer.ok_or_else(|| invalid("the token is from another issuer"))?;
-        issuer.identify(&token).await
+        let issuer = self.named_in(&token.claims)?;
+        let identity = issuer.identify(&token).await?;
+        issuer.note_missing_groups(&token.claims);
+        Ok(identity)
+    }
+
+    /// Whom claims that were verified earlier stand for, under today's settings.
+    pub(crate) fn read(&self, claims: &Claims, expires: SystemTime) -> Result<Identity, TokenError> {
+        let issuer = self.named_in(claims)?;
+        if issuer.settings.client_id.is_none() {
+            return Err(invalid("the issuer no longer signs people in here"));
+        }
+        Identity::read(claims, &issuer.settings, expires)
+    }
+
+    fn named_in(&self, claims: &Claims) -> Result<&Issuer, TokenError> {
+        claims
+            .text("iss")
+            .and_then(|url| self.find(url))
+            .ok_or_else(|| invalid("the token is from another issuer"))
+    }
+
+    async fn verified(&self, token: &str) -> Result<Verified, TokenError> {
+        let Some(AccessToken { grant, tenant, expires, holder }) = AccessToken::open(self, token)? else {
+            let identity = self.remembered(self.identify(token).await?);
+            return Ok(Verified::new(identity.caller(), identity.expires).may_choose(identity.other_tenants));
+        };
+        match holder {
+            Holder::Key { user, sha256 } => {
+                let caller = Caller::new(user).in_tenant(tenant.unwrap_or_default()).with_grant(&grant);
+                Ok(Verified::new(caller, expires).given_for_key(sha256.0))
+            }
+            Holder::Issuer(claims) => {
+                let mut identity = self.remembered(self.read(&claims, expires)?);
+                if let Some(tenant) = tenant {
+                    identity = identity
+                        .in_tenant(&tenant)
+                        .ok_or_else(|| invalid("the user has left the grant's tenant"))?;
+                    identity.other_tenants.clear();
+                }
+                Ok(Verified::new(identity.caller().with_grant(&grant), expires)
+                    .may_choose(identity.other_tenants))
+            }
+        }
+    }
+
+    fn remembered(&self, identity: Identity) -> Identity {
+        // Without a client of its own, an issuer signs nobody in to a page.
+        if let Some(issuer) = self.of(&identity.user).filter(|issuer| issuer.settings.client_id.is_some()) {
+            issuer.recent_tokens.record(&identity);
+        }
+        identity
+    }
+
+    /// Tells the operator why, and what the token says of itself. Nothing proves that, and it is no secret.
+    fn note_refusal(&self, token: &str, cause: &str) {
+        if !self.refusals.is_due(cause) {
+            return;
+        }
+        let claims = Token::parse(token, Purpose::Access).map(|token| token.claims).unwrap_or_default();
+        let [iss, aud] =
+            ["iss", "aud"].map(|name| claims.all().get(name).map(|it| format!("{:.200}", it.to_string())));
+        tracing::info!(cause, iss, aud, "refused a token; this cause is logged once a minute at most");
     }
 
     /// Checks a page's `identity` against the tokens that the same user's clients have sent to this process.
@@ -77,7 +172,7 @@ impl Issuers {
         }
     }
 
-    fn of(&self, user: &Principal) -> Option<&Issuer> {
+    pub(crate) fn of(&self, user: &Principal) -> Option<&Issuer> {
         self.find(issuer_of(user.as_str())?)
     }
 
@@ -93,9 +188,10 @@ impl Issuers {
         endpoint: &Url,
         settings: Vec<IssuerSettings>,
         before: &[Issuer],
+        seal: Option<Arc<Seal>>,
     ) -> Result<Self, SettingsError> {
         let urls = IssuerSettings::checked_urls(&settings)?;
-        let resource = Arc::new(ResourceMetadata::new(endpoint, &settings));
+        let resource = Arc::new(ResourceMetadata::new(endpoint, &settings, seal.is_some()));
         let all = settings.into_iter().zip(urls).map(|(settings, url)| {
             let old = before.iter().find(|old| old.settings.url == settings.url);
             let cache = match old {
@@ -106,22 +202,20 @@ impl Issuers {
                 Some(old) if old.settings.reads_claims_like(&settings) => Arc::clone(&old.recent_tokens),
                 _ => Arc::default(),
             };
-            Issuer { settings, cache, recent_tokens }
+            Issuer { settings, cache, recent_tokens, notices: Notices::default() }
         });
-        Ok(Self { all: all.collect(), resource })
+        Ok(Self { all: all.collect(), endpoint: endpoint.clone(), resource, seal, refusals: Arc::default() })
     }
 }
 
 impl Verifier for Issuers {
     fn verify<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Verified, TokenError>> {
         Box::pin(async move {
-            let identity = self.identify(token).await?;
-            // Without a client of its own, an issuer signs nobody in to a page.
-            if let Some(issuer) = self.of(&identity.user).filter(|issuer| issuer.settings.client_id.is_some())
-            {
-                issuer.recent_tokens.record(&identity);
+            let verified = self.verified(token).await;
+            if let Err(TokenError::Invalid(cause)) = &verified {
+                self.note_refusal(token, cause);
             }
-            Ok(Verified::new(identity.caller(), identity.expires).may_choose(identity.other_tenants))
+            verified
         })
     }
 

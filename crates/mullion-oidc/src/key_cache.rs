@@ -126,7 +126,7 @@ impl KeyCache {
             Some(known) => (Arc::clone(&known.metadata), known.discovered),
             None => (Arc::new(discover(&self.name, &self.url).await?), Instant::now()),
         };
-        let keys = KeySet::fetch(&metadata.jwks_uri).await?;
+        let keys = KeySet::fetch(metadata.jwks_uri.as_ref().ok_or("it has no `jwks_uri`")?).await?;
         Ok(Arc::new(Documents { metadata, keys, discovered, fetched: Instant::now() }))
     }
 }

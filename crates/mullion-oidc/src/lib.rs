@@ -1,7 +1,8 @@
 //! Sign-in for Mullion with OpenID Connect and OAuth issuers.
 //!
 //! [`Issuers`] verifies the access tokens that MCP clients send, tells those clients where to get one, and signs
-//! a person in to a web page. Nothing is fetched from an issuer until it is needed.
+//! a person in to a web page. Nothing is fetched from an issuer until it is needed. With an [`AuthorizationServer`],
+//! Mullion gives clients tokens of its own, for people who have a key or sign in at one of those issuers.
 //!
 //! ```
 //! use mullion_oidc::{IssuerSettings, Issuers};
@@ -17,6 +18,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod access_token;
+mod admission;
 mod claims;
 mod discovery;
 mod fetch;
@@ -25,9 +28,11 @@ mod issuer;
 mod issuers;
 mod key_cache;
 mod keys;
+mod notices;
 mod recent_tokens;
 mod resource;
 mod router;
+mod server;
 mod settings;
 mod sign_in;
 mod token;
@@ -37,5 +42,6 @@ pub use identity::{Identity, issuer_of};
 pub use issuers::Issuers;
 pub use recent_tokens::{MAX_SESSION, TokenMismatch};
 pub use router::metadata_router;
+pub use server::{Authentication, AuthorizationError, AuthorizationRequest, AuthorizationServer, Person};
 pub use settings::{IssuerSettings, SettingsError};
-pub use sign_in::{PendingSignIn, SignInError};
+pub use sign_in::{PendingSignIn, SignInError, SignInPurpose};

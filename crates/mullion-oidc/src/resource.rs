@@ -19,21 +19,32 @@ pub(crate) struct ResourceMetadata {
     #[serde(skip)]
     path: String,
     #[serde(skip)]
-    origin: String,
+    pub origin: String,
 }
 
 impl ResourceMetadata {
-    pub fn new(endpoint: &Url, issuers: &[IssuerSettings]) -> Self {
+    pub fn new(endpoint: &Url, issuers: &[IssuerSettings], is_own_server: bool) -> Self {
         let origin = endpoint.origin().ascii_serialization();
         let path = endpoint.path().trim_end_matches('/');
         let advertised =
             |issuer: &IssuerSettings| issuer.advertised_url.as_ref().unwrap_or(&issuer.url).clone();
+        // Mullion signs in the users of each issuer at which it is a client.
+        let is_behind_mullion = |issuer: &IssuerSettings| is_own_server && issuer.client_id.is_some();
+        let direct = issuers
+            .iter()
+            .filter(|issuer| !is_behind_mullion(issuer) && !issuer.audience.is_empty());
+        let own = is_own_server.then(|| origin.clone());
         Self {
             resource: format!("{origin}{path}"),
-            authorization_servers: issuers.iter().map(advertised).collect(),
+            authorization_servers: own.into_iter().chain(direct.clone().map(advertised)).collect(),
             bearer_methods_supported: ["header"],
             // The document has one list for all issuers, and a client with no preference goes to the first.
-            scopes_supported: issuers.first().map(|first| first.scopes.clone()).unwrap_or_default(),
+            scopes_supported: direct
+                .clone()
+                .next()
+                .filter(|_| !is_own_server)
+                .map(|first| first.scopes.clone())
+                .unwrap_or_default(),
             path: format!("{WELL_KNOWN}{path}"),
             origin,
         }

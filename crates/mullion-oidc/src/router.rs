@@ -8,9 +8,9 @@ use axum::{Json, Router};
 use crate::issuers::Issuers;
 use crate::resource::{ResourceMetadata, WELL_KNOWN};
 
-/// The document is public and takes no credential, so a client in any page may read it.
-const CORS: [(header::HeaderName, &str); 2] =
-    [(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (header::ACCESS_CONTROL_ALLOW_HEADERS, "*")];
+/// For what takes no cookie, so that a client in any page may ask for it.
+pub(crate) const CORS: [(header::HeaderName, &str); 2] =
+    [(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (header::ACCESS_CONTROL_ALLOW_HEADERS, "*, authorization")];
 
 impl Issuers {
     /// Serves the metadata at `/.well-known/oauth-protected-resource`, and at that with the endpoint's path after it.

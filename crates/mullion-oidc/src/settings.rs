@@ -1,5 +1,7 @@
 //! What the operator says about an issuer, and whether it makes sense.
 
+use std::collections::BTreeMap;
+
 use mullion::access::{Principal, Tenant};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -14,7 +16,8 @@ use crate::urls;
 pub struct IssuerSettings {
     /// The issuer, exactly as its tokens' `iss` has it.
     pub url: String,
-    /// What an access token's `aud` must be, or hold.
+    /// What an access token's `aud` must be, or hold. If it is empty, clients cannot use the issuer's own tokens.
+    #[serde(default)]
     pub audience: String,
     /// The claim that names the user's groups: `groups` by default, and none if empty. Dots lead into objects.
     #[serde(default = "default_groups_claim")]
@@ -37,6 +40,23 @@ pub struct IssuerSettings {
     /// The scopes that that client asks for besides `openid` and `scopes`: `profile` by default.
     #[serde(default = "default_client_scopes")]
     pub client_scopes: Vec<String>,
+    /// What that client adds to the URL that it sends a browser to, such as `access_type`.
+    #[serde(default)]
+    pub authorization_params: BTreeMap<String, String>,
+    /// If there are any, a user needs a verified e-mail address at one of these domains.
+    #[serde(default)]
+    pub email_domains: Vec<String>,
+    /// The claims that a user needs, each with one of the values that are listed for it.
+    #[serde(default)]
+    pub require: BTreeMap<String, Vec<String>>,
+    /// Where people sign in, at a provider that speaks plain OAuth and has no metadata.
+    pub authorization_endpoint: Option<Url>,
+    /// Where that provider gives out tokens.
+    pub token_endpoint: Option<Url>,
+    /// Where that provider describes the user, whose id is the `sub` or `id` there.
+    pub userinfo_endpoint: Option<Url>,
+    /// Where that provider lists the user's organizations. They become the claim `organizations`.
+    pub organizations_endpoint: Option<Url>,
 }
 
 fn default_groups_claim() -> String {
@@ -78,6 +98,13 @@ impl IssuerSettings {
             client_id: None,
             client_secret: None,
             client_scopes: default_client_scopes(),
+            authorization_params: BTreeMap::new(),
+            email_domains: Vec::new(),
+            require: BTreeMap::new(),
+            authorization_endpoint: None,
+            token_endpoint: None,
+            userinfo_endpoint: None,
+            organizations_endpoint: None,
         }
     }
 
@@ -94,6 +121,8 @@ impl IssuerSettings {
             }
             one.check_names()?;
             one.check_client()?;
+            one.check_admission()?;
+            one.check_endpoints()?;
             if all.len() > 1 {
                 one.check_distinct_from(&all[..index])?;
             }
@@ -117,7 +146,7 @@ impl IssuerSettings {
 
     fn check_names(&self) -> Result<(), Fault> {
         for (key, text) in [
-            ("audience", Some(&self.audience)),
+            ("audience", Some(&self.audience).filter(|audience| !audience.is_empty())),
             ("groups_claim", Some(&self.groups_claim).filter(|claim| !claim.is_empty())),
             ("tenant_claim", self.tenant_claim.as_ref()),
             ("client_id", self.client_id.as_ref()),
@@ -143,6 +172,25 @@ impl IssuerSettings {
     }
 
     fn check_client(&self) -> Result<(), Fault> {
+        const OWN_PARAMETERS: [&str; 8] = [
+            "response_type",
+            "client_id",
+            "redirect_uri",
+            "scope",
+            "state",
+            "nonce",
+            "code_challenge",
+            "code_challenge_method",
+        ];
+        if self.audience.is_empty() && self.client_id.is_none() {
+            return Err((
+                "audience",
+                "an issuer needs one, or else a `client_id` for Mullion's own authorization server",
+            ));
+        }
+        if OWN_PARAMETERS.iter().any(|name| self.authorization_params.contains_key(*name)) {
+            return Err(("authorization_params", "it names a parameter that Mullion sets itself"));
+        }
         match &self.client_secret {
             Some(_) if self.client_id.is_none() => Err(("client_secret", "it needs a `client_id`")),
             Some(secret) if secret.expose_secret().is_empty() => {
@@ -150,6 +198,47 @@ impl IssuerSettings {
             }
             _ => Ok(()),
         }
+    }
+
+    fn check_admission(&self) -> Result<(), Fault> {
+        if !self.email_domains.iter().all(|domain| url::Host::parse(domain).is_ok() && !domain.contains('*'))
+        {
+            return Err(("email_domains", "each entry is one whole domain, such as example.com"));
+        }
+        if self.require.values().any(Vec::is_empty) {
+            return Err(("require", "a claim has no values, so nobody could sign in"));
+        }
+        Ok(())
+    }
+
+    fn check_endpoints(&self) -> Result<(), Fault> {
+        let endpoints = [
+            ("authorization_endpoint", &self.authorization_endpoint),
+            ("token_endpoint", &self.token_endpoint),
+            ("userinfo_endpoint", &self.userinfo_endpoint),
+            ("organizations_endpoint", &self.organizations_endpoint),
+        ];
+        if endpoints.iter().all(|(_, url)| url.is_none()) {
+            return Ok(());
+        }
+        if let Some((key, _)) =
+            endpoints.iter().find(|(_, url)| url.as_ref().is_some_and(|url| !urls::is_secure(url)))
+        {
+            return Err((key, "it must start with https://, or with http:// on loopback"));
+        }
+        if let Some((key, _)) = endpoints.iter().take(3).find(|(_, url)| url.is_none()) {
+            return Err((
+                key,
+                "a provider without metadata needs its authorization, token and userinfo endpoints",
+            ));
+        }
+        if !self.audience.is_empty() {
+            return Err((
+                "audience",
+                "a provider without metadata has no keys to check its tokens by: leave it out",
+            ));
+        }
+        Ok(())
     }
 
     fn check_distinct_from(&self, earlier: &[Self]) -> Result<(), Fault> {

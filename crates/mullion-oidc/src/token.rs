@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use crate::claims::{Claims, invalid};
 use crate::keys::KeySet;
 
-const MAX_BYTES: usize = 64 << 10;
+pub(crate) const MAX_BYTES: usize = 64 << 10;
 /// How far an issuer's clock may run ahead. There is no such grace after `exp`.
 const CLOCK_SKEW: Duration = Duration::from_secs(30);
 
@@ -63,7 +63,7 @@ impl<'a> Token<'a> {
         match self.claims.list("aud")?.as_slice() {
             [] => return Err(invalid("the token names no audience")),
             audiences if !audiences.contains(&audience) => {
-                return Err(invalid("the token is for another audience"));
+                return Err(invalid(format!("the token is for another audience than {audience}")));
             }
             _ => {}
         }

@@ -26,7 +26,7 @@ pub(crate) fn may_refer(issuer: &Url, url: &Url) -> bool {
     is_secure(url) && (is_loopback(issuer) || !is_loopback(url))
 }
 
-fn is_secure(url: &Url) -> bool {
+pub(crate) fn is_secure(url: &Url) -> bool {
     url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 

@@ -28,6 +28,7 @@ mod audit;
 mod db;
 mod error;
 mod export;
+mod grants;
 mod key;
 mod location;
 mod private_file;
@@ -47,6 +48,7 @@ pub use audit::{
 };
 pub use error::{Cause, Error, Result};
 pub use export::{RowCounts, is_export};
+pub use grants::{Grant, GrantedClient, MAX_GRANTS};
 pub use key::{Digest, Key};
 pub use location::Location;
 pub use results::{ResultInfo, ResultOwner, ResultRetention};

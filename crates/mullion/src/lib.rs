@@ -103,7 +103,7 @@ pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
         Actor, ApprovalRequest, ApprovalState, AuditBin, AuditFilter, AuditKind, AuditPage, AuditRecord,
-        AuditSpan, Cause, ConfigVersion, Digest, Error, Location, ResultSizes, RuleId, Store, Verdict,
+        AuditSpan, Cause, ConfigVersion, Digest, Error, Grant, GrantedClient, Location, ResultSizes, RuleId, Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }
@@ -131,7 +131,7 @@ pub mod wire {
 
 pub use self::address::Address;
 #[cfg(feature = "store")]
-pub use self::admin::{Admin, AdminError, KeyInfo, Listed, NewKey, Person, PersonSource};
+pub use self::admin::{Admin, AdminError, GrantInfo, KeyInfo, Listed, NewKey, Person, PersonSource};
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
 pub use self::author::ask::Elicited;
 pub use self::author::content::Content;

@@ -42,18 +42,25 @@ pub trait Verifier: Send + Sync + 'static {
 pub struct Verified {
     pub(crate) caller: Caller,
     pub(crate) other_tenants: Vec<Tenant>,
+    pub(crate) key: Option<[u8; 32]>,
 }
 
 impl Verified {
     /// The token stands for `caller` until `expires`. Then its streams end and its running calls lose their data.
     pub fn new(caller: Caller, expires: SystemTime) -> Self {
-        Self { caller: caller.by_token().until(expires), other_tenants: Vec::new() }
+        Self { caller: caller.by_token().until(expires), other_tenants: Vec::new(), key: None }
     }
 
     /// Adds tenants that the caller may choose with the `Mullion-Tenant` header.
     pub fn may_choose(mut self, tenants: impl IntoIterator<Item = Tenant>) -> Self {
         self.other_tenants.extend(tenants);
         self
+    }
+
+    /// The token was given for the key with this SHA-256. It has that key's rights, and ends with it.
+    #[doc(hidden)]
+    pub fn given_for_key(self, sha256: [u8; 32]) -> Self {
+        Self { key: Some(sha256), ..self }
     }
 
     /// The caller, in its first tenant.
@@ -66,7 +73,7 @@ impl Verified {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TokenError {
-    /// The token is not valid. The reason is logged, and the client gets 401.
+    /// The token is not valid. The client gets 401, with the reason as its `error_description`.
     #[error("{0}")]
     Invalid(String),
     /// The token is valid, but not for the tenant that was asked for. The client gets 403.

@@ -2,6 +2,7 @@
 
 mod admin;
 mod credentials;
+mod grant;
 mod guard;
 mod store;
 mod surface;
@@ -14,6 +15,7 @@ use mullion::access::{Principal, Tenant};
 
 pub(crate) use self::admin::*;
 pub(crate) use self::credentials::*;
+pub(crate) use self::grant::*;
 pub(crate) use self::guard::*;
 pub(crate) use self::store::StoreCommand;
 pub(crate) use self::surface::SurfaceArgs;
@@ -101,6 +103,9 @@ pub(crate) enum Command {
     /// Create and revoke the keys that users sign in with
     #[command(subcommand, alias = "keys")]
     Key(KeyCommand),
+    /// List and end people's grants to clients, and their sessions in the console
+    #[command(subcommand, aliases = ["grants", "session", "sessions"])]
+    Grant(GrantCommand),
     /// Log in to an app's server with OAuth, in a browser
     Login(Login),
     /// Forget a login to an app's server, and revoke its tokens

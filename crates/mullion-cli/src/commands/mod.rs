@@ -9,6 +9,7 @@ mod check;
 mod confinement;
 mod credentials;
 mod demo;
+mod grant;
 mod group;
 mod guard;
 mod init;
@@ -53,6 +54,7 @@ pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApp
         Command::Approval(command) => approval::run(command, program),
         Command::User(command) => user::run(command, program),
         Command::Key(command) => key::run(command, program),
+        Command::Grant(command) => grant::run(command, program),
         Command::Login(arguments) => credentials::login(&arguments, program),
         Command::SigningKey(command) => signing_key::run(&command, program),
         Command::Logout(account) => credentials::logout(&account, program),

@@ -5,6 +5,7 @@ use mullion::{AdminError, Person, PersonSource, closest};
 use mullion_oidc::issuer_of;
 use serde::Serialize;
 
+use super::grant;
 use super::principals::within;
 use crate::args::{OneUser, UserCommand};
 use crate::failure::{Failure, Outcome};
@@ -40,7 +41,7 @@ fn list(gateway: &Gateway, people: &[Person]) -> Outcome {
     if gateway.json {
         return output::json(&people);
     }
-    let mut table = Table::new(["USER", "FROM", "TENANTS", ">KEYS", "GROUPS"]);
+    let mut table = Table::new(["USER", "FROM", "TENANTS", ">KEYS", "GROUPS", "NAME"]);
     for person in people {
         table.row([
             person.id.to_string(),
@@ -48,6 +49,7 @@ fn list(gateway: &Gateway, people: &[Person]) -> Outcome {
             listed(person.tenant.iter().chain(&person.tenants)),
             (person.keys.len() + usize::from(has_declared_key(gateway, person))).to_string(),
             listed(person.groups.iter().filter_map(Principal::group_name)),
+            person.name.clone().unwrap_or_default(),
         ]);
     }
     table.say_or("There are no users.")
@@ -99,11 +101,13 @@ fn describe(gateway: &Gateway, person: &Person) -> String {
             format!("{} of {app}{}, {}", it.item.role, within(&it.item.reach), origin(it.stored))
         })
     });
-    let sections: [(&str, Vec<String>); 8] = [
+    let sections: [(&str, Vec<String>); 10] = [
+        ("name", person.name.iter().map(|name| output::one_line(name, 200)).collect()),
         ("from", vec![from]),
         ("tenants", vec![listed(person.tenant.iter().chain(&person.tenants))]),
         ("groups", vec![listed(person.groups.iter().filter_map(Principal::group_name))]),
         ("key", declared_key.into_iter().chain(keys).collect()),
+        ("signed in", person.grants.iter().map(|it| format!("{} to {}", it.id, grant::place(it))).collect()),
         ("membership", memberships.collect()),
         ("role", bindings.collect()),
         ("rule", person.rules.iter().map(|it| it.item.to_string()).collect()),
@@ -120,7 +124,7 @@ fn describe(gateway: &Gateway, person: &Person) -> String {
 async fn remove(gateway: &Gateway, named: OneUser) -> Outcome {
     let (admin, user) = (gateway.admin(named.within.tenant.as_ref())?, &named.user);
     let mut text = format!(
-        "Removed {user}{}, with its keys, sessions, memberships, bindings and credentials.",
+        "Removed {user}{}, with its keys, grants, sessions, memberships, bindings and credentials.",
         within(admin.reach())
     );
     if gateway.loaded.config.issuer_of(user).is_some() {

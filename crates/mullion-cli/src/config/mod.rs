@@ -123,6 +123,8 @@ pub(crate) struct ServerConfig {
     /// Who has the admin right over the whole cluster: user ids, or "group:NAME".
     #[schemars(with = "Vec<String>")]
     pub admins: Vec<Principal>,
+    /// Whether Mullion signs clients in itself, for people who show a key or sign in at an issuer.
+    pub authorization_server: bool,
     /// Threads that serve requests. The default is one for each core.
     pub threads: Option<NonZeroUsize>,
     /// Seals session ids, request state, links and stored credentials. Replicas share it. It has at least 32 characters.

@@ -126,6 +126,7 @@ impl Validator<'_> {
     }
 
     fn issuers(&mut self) {
+        self.problems.extend(super::issuer::authorization_server_problems(self.config));
         if let Err(SettingsError { index, key, why, .. }) =
             IssuerSettings::check_all(&self.config.issuer_settings())
         {

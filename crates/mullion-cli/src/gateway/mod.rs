@@ -226,6 +226,9 @@ impl Prepared {
                 vault.reseal().await?;
             }
             reloader.settings_builder.vault.clone_from(&vault);
+            if let Some(trusted) = &mut reloader.settings_builder.trusted {
+                trusted.load_secret(&store, &loaded.config.server).await?;
+            }
             if let Some(client) = &mut reloader.settings_builder.stdio_client {
                 client.note_pins(&store.load().await?);
             }

@@ -82,7 +82,7 @@ impl SettingsBuilder {
         if let Some(trusted) = &self.trusted {
             let issuers = trusted.follow(config)?;
             settings = settings.observer(CallMetrics);
-            if !config.issuers.is_empty() {
+            if !config.issuers.is_empty() || issuers.has_authorization_server() {
                 settings = settings.verifier(issuers);
             }
         }

@@ -36,6 +36,7 @@ const PLAIN_KEYS: &[&str] = &[
     "max_name_length", "parts", "strip_prefix", "namespaces", "tags", "roles", "bind", "tools", "enabled_tools",
     "disabled_tools", "content_role", "enabled", "disabled", "install", "consent", "validate",
     "audience", "groups_claim", "groups_prefix", "tenant_claim", "scopes", "client_scopes", "per",
+    "authorization_server", "email_domains", "require",
 ];
 
 /// `text` with asterisks for what may be secret. Every offset stays valid.

@@ -18,6 +18,7 @@ struct ClientSetupPage {
     viewer: Viewer,
     here: PageUrl,
     url: Url,
+    client_signs_in: bool,
     snippets: [Snippet; 3],
 }
 
@@ -34,11 +35,11 @@ pub(super) async fn show(
     request: Parts,
 ) -> Result<Page, Problem> {
     let url = state.url_of("/mcp", &request)?;
-    // A user of an issuer signs in from the client, and has no key.
-    let key = (!viewer.is_from_issuer).then_some(("Authorization", "Bearer YOUR_KEY"));
+    let client_signs_in = viewer.is_from_issuer || state.signs_clients_in();
+    let key = (!client_signs_in).then_some(("Authorization", "Bearer YOUR_KEY"));
     let tenant = viewer.chosen_tenant.as_ref().map(|tenant| ("Mullion-Tenant", tenant.as_str()));
     let snippets = snippets(&url, &key.into_iter().chain(tenant).collect::<Vec<_>>())?;
-    render(&ClientSetupPage { viewer, here, url, snippets })
+    render(&ClientSetupPage { viewer, here, url, client_signs_in, snippets })
 }
 
 fn snippets(url: &Url, headers: &[(&str, &str)]) -> Result<[Snippet; 3], Problem> {

@@ -8,6 +8,8 @@ mod apps;
 mod call;
 mod client_setup;
 mod connections;
+mod consent;
+mod grants;
 mod sign_in;
 mod surface;
 
@@ -50,6 +52,10 @@ pub(crate) fn routes() -> Router<SharedState> {
         .route("/console/approvals/{id}", get(approvals::show).post(approvals::answer))
         .route("/console/connections", get(connections::show).post(connections::disconnect))
         .route("/console/client", get(client_setup::show))
+        .route("/console/sessions", get(grants::own).post(grants::end_own))
+        .route("/console/grants", get(grants::of_everyone).post(grants::end))
+        .route("/oauth/authorize", get(sign_in::show_for_client).post(sign_in::by_key))
+        .route("/oauth/consent", post(consent::answer))
         .route("/console/{*other}", any(async || Problem::not_found("the console has no such page")))
 }
 

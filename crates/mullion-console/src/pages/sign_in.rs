@@ -1,4 +1,8 @@
 //! Signing in by key, by link and at an issuer, switching tenant, and signing out.
+//!
+//! A sign-in whose `next` is a client's request leads to the consent page, and starts no session.
+
+use std::time::SystemTime;
 
 use askama::Template;
 use axum::Form;
@@ -7,18 +11,20 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use mullion::TokenError;
 use mullion::access::Tenant;
-use mullion_oidc::{Issuers, PendingSignIn, SignInError};
+use mullion::store::{Digest, Grant, Timestamp};
+use mullion_oidc::{AuthorizationRequest, Issuers, MAX_SESSION, SignInError, SignInPurpose};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
-use super::render;
+use super::{consent, render};
 use crate::page_url::PageUrl;
 use crate::problem::Problem;
-use crate::session::{Link, Login, Session, SignInMethod, Stage};
+use crate::session::{Attempt, Link, Login, Session, SignInMethod};
 use crate::state::{ConsoleState, SharedState};
 use crate::viewer::{Authenticated, Viewer};
 
 const HOME: &str = "/console";
+const AUTHORIZE: &str = "/oauth/authorize?";
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -26,6 +32,7 @@ struct SignInPage<'a> {
     csrf: &'a str,
     next: &'a str,
     tenant: &'a str,
+    client: Option<AuthorizationRequest>,
     issuers: Vec<String>,
     problem: Option<&'a Problem>,
 }
@@ -36,6 +43,12 @@ pub(super) struct KeyForm {
     key: String,
     tenant: String,
     next: String,
+}
+
+impl KeyForm {
+    fn before(next: &str) -> Self {
+        Self { next: next.to_owned(), ..Self::default() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,7 +64,16 @@ pub(super) async fn show(
     if Viewer::of(&state, &request).await?.is_some() {
         return Ok(redirect_to(here.get("next")).into_response());
     }
-    form_page(&state, &request, &KeyForm { next: here.get("next").to_owned(), ..KeyForm::default() }, None)
+    form_page(&state, &request, &KeyForm::before(here.get("next")), None).await
+}
+
+/// It asks even a person who is signed in to the console, and signs nobody in there: each grant has a sign-in of its own.
+pub(super) async fn show_for_client(
+    State(state): State<SharedState>,
+    request: Parts,
+) -> Result<Response, Problem> {
+    let next = format!("{AUTHORIZE}{}", request.uri.query().unwrap_or_default());
+    form_page(&state, &request, &KeyForm::before(&next), None).await
 }
 
 pub(super) async fn by_key(
@@ -59,12 +81,26 @@ pub(super) async fn by_key(
     request: Parts,
     Form(form): Form<KeyForm>,
 ) -> Result<Response, Problem> {
+    let key = form.key.trim().trim_start_matches("Bearer ");
     let started = async {
+        if let Some(query) = form.next.strip_prefix(AUTHORIZE) {
+            let authentication = state.authorization_server.sign_in_with_key(key)?;
+            return consent::ask(
+                &state,
+                &request,
+                &state.sessions.read_or_new(&request)?,
+                query,
+                authentication,
+            )
+            .await;
+        }
         let tenant = Some(form.tenant.trim()).filter(|name| !name.is_empty()).map(str::parse).transpose()?;
-        let login = key_login(&state, &request, &form.key, tenant, SignInMethod::Key).await?;
-        start_session(&state, &request, login, &form.next).await
+        start_with_key(&state, &request, key, tenant, SignInMethod::Key, &form.next).await
     };
-    started.await.or_else(|problem| form_page(&state, &request, &form, Some(&problem)))
+    match started.await {
+        Err(problem) => form_page(&state, &request, &form, Some(&problem)).await,
+        started => started,
+    }
 }
 
 pub(super) async fn by_link(
@@ -73,14 +109,17 @@ pub(super) async fn by_link(
     request: Parts,
 ) -> Result<Response, Problem> {
     let Link { handle, key } = state.sessions.open_link(here.get("ticket")).await?;
-    let login = key_login(&state, &request, &key, None, SignInMethod::Link(handle)).await?;
+    let method = SignInMethod::Link(handle);
     // Replacing a session that this link opened would end the link.
-    if let Some(session) = state.sessions.read(&request)
-        && session.login().is_some_and(|current| current.method == login.method)
+    if state
+        .sessions
+        .read(&request)
+        .and_then(|session| session.login)
+        .is_some_and(|login| login.method == method)
     {
         return Ok(Redirect::to(HOME).into_response());
     }
-    start_session(&state, &request, login, HOME).await
+    start_with_key(&state, &request, &key, None, method, HOME).await
 }
 
 /// A link and not a form, since the content security policy lets no form lead to another site.
@@ -89,15 +128,28 @@ pub(super) async fn go_to_issuer(
     here: PageUrl,
     request: Parts,
 ) -> Result<Response, Problem> {
-    // Otherwise any site could sign a user out by linking here.
-    if Viewer::of(&state, &request).await?.is_some() {
-        return Ok(redirect_to(here.get("next")).into_response());
-    }
+    let (url, next) = (here.get("url"), here.get("next"));
+    let mut session = state.sessions.read_or_new(&request)?;
+    let purpose = if let Some(query) = next.strip_prefix(AUTHORIZE) {
+        state.authorization_server.request(query).await?;
+        SignInPurpose::Grant
+    } else if Viewer::of(&state, &request).await?.is_some() {
+        return Ok(redirect_to(next).into_response());
+    } else {
+        // Its token may leave no room in the cookie.
+        state.sessions.end(&session).await?;
+        session.login = None;
+        SignInPurpose::Page
+    };
     let issuers = (state.issuers)().ok_or(SignInError::UnknownIssuer)?;
-    let callback = callback_path(&issuers, here.get("url"));
-    let (url, pending) = issuers.begin_sign_in(here.get("url"), &state.url_of(&callback, &request)?).await?;
-    let stage = Stage::AtIssuer { pending, callback, next: here.get("next").to_owned() };
-    Ok((state.sessions.replace(&request, stage).await?, Redirect::to(url.as_str())).into_response())
+    let callback = callback_path(&issuers, url);
+    let redirect_uri = state.url_of(&callback, &request)?;
+    let (url, pending) = match issuers.has_authorization_server() {
+        true => issuers.begin_sign_in_for(purpose, url, &redirect_uri).await?,
+        false => issuers.begin_sign_in(url, &redirect_uri).await?,
+    };
+    session.add_attempt(pending, callback, next.to_owned())?;
+    Ok((state.sessions.cookies(&session, &request)?, Redirect::to(url.as_str())).into_response())
 }
 
 /// Each of several issuers has its own, so that one cannot be handed a code of another's.
@@ -115,21 +167,60 @@ pub(super) async fn back_from_issuer(
 ) -> Result<Response, Problem> {
     let not_begun =
         || Problem::forbidden("no sign-in was begun in this browser, at this address: start again");
-    let session = state.sessions.read(&request).ok_or_else(not_begun)?;
-    let (pending, next) = match &session.stage {
-        Stage::AtIssuer { pending, callback, next } if callback == request.uri.path() => (pending, next),
-        _ => return Err(not_begun()),
-    };
-    let started = async {
-        let login = issuer_login(&state, &request, pending, request.uri.query().unwrap_or_default()).await?;
-        // A copy of the cookie from before the sign-in must not be a way back in after signing out.
-        if !state.sessions.end(&session).await? {
-            return Err(Problem::forbidden("this sign-in has been used already: start again"));
+    let query = request.uri.query().unwrap_or_default();
+    let mut session = state.sessions.read(&request).ok_or_else(not_begun)?;
+    let is_here = |attempt: &Attempt| attempt.callback == request.uri.path();
+    // If it answers none of them, the newest says so.
+    let answered =
+        session.attempts.iter().position(|attempt| is_here(attempt) && attempt.pending.is_answered_by(query));
+    let index = answered.or_else(|| session.attempts.iter().rposition(is_here)).ok_or_else(not_begun)?;
+    let attempt = session.attempts.remove(index);
+
+    let issuers = (state.issuers)().ok_or(SignInError::UnknownIssuer)?;
+    if let Some((url, pending)) = issuers.begin_sign_in_again(&attempt.pending, query).await {
+        session.add_attempt(pending, attempt.callback, attempt.next)?;
+        return Ok((state.sessions.cookies(&session, &request)?, Redirect::to(url.as_str())).into_response());
+    }
+    match finish_at_issuer(&state, &request, &issuers, session, &attempt).await {
+        Err(problem) => form_page(&state, &request, &KeyForm::before(&attempt.next), Some(&problem)).await,
+        finished => finished,
+    }
+}
+
+async fn finish_at_issuer(
+    state: &ConsoleState,
+    request: &Parts,
+    issuers: &Issuers,
+    old: Session,
+    Attempt { handle, pending, next, .. }: &Attempt,
+) -> Result<Response, Problem> {
+    let (server, query) = (&state.authorization_server, request.uri.query().unwrap_or_default());
+    let refused = |error| match error {
+        TokenError::Invalid(why) => {
+            Problem::forbidden(format!("the endpoint refuses your access token: {why}"))
         }
-        start_session(&state, &request, login, next).await
+        other => other.into(),
     };
-    let form = KeyForm { next: next.clone(), ..KeyForm::default() };
-    started.await.or_else(|problem| form_page(&state, &request, &form, Some(&problem)))
+    if let Some(client_query) = next.strip_prefix(AUTHORIZE) {
+        let authentication = server.finish_sign_in(pending, query).await?;
+        state.sessions.use_once(handle).await?;
+        return consent::ask(state, request, &old, client_query, authentication).await;
+    }
+    let mut session = Session::new()?;
+    session.attempts = old.attempts;
+    let (token, display_name) = if issuers.has_authorization_server() {
+        let authentication = server.finish_sign_in(pending, query).await?;
+        let name = server.person(&authentication).map_err(refused)?.caller.name().map(str::to_owned);
+        (server.session_token(authentication, session.id()).map_err(refused)?, name)
+    } else {
+        let (identity, token) = issuers.finish_sign_in_with_token(pending, query).await?;
+        (token, identity.name)
+    };
+    let authenticated = Authenticated::by(state, request, token.expose_secret(), None).await.map_err(refused)?;
+    state.sessions.use_once(handle).await?;
+    let (token, user) = (token.expose_secret().to_owned(), authenticated.caller.principal().clone());
+    let login = Login { token, user, tenant: None, method: SignInMethod::Issuer { display_name } };
+    start(state, request, session, login, authenticated, next).await
 }
 
 pub(super) async fn switch_tenant(
@@ -140,70 +231,59 @@ pub(super) async fn switch_tenant(
 ) -> Result<Response, Problem> {
     let session = state.sessions.read(&request).filter(|_| viewer.other_tenants.contains(&tenant));
     let mut session = session.ok_or(TokenError::OtherTenant)?;
-    session.switch_tenant(tenant)?;
+    state.sessions.switch_tenant(&mut session, tenant).await?;
     Ok((state.sessions.cookies(&session, &request)?, Redirect::to(HOME)).into_response())
 }
 
 /// If the store fails, the browser keeps its cookie, so that the user can try again.
 pub(super) async fn sign_out(State(state): State<SharedState>, request: Parts) -> Result<Response, Problem> {
-    let cookies = state.sessions.replace(&request, Stage::SignedOut).await?;
+    let cookies = state.sessions.replace(&request, &Session::new()?, None).await?;
     Ok((cookies, Redirect::to("/console/sign-in")).into_response())
 }
 
-async fn key_login(
+async fn start_with_key(
     state: &ConsoleState,
     request: &Parts,
-    typed: &str,
+    key: &str,
     tenant: Option<Tenant>,
     method: SignInMethod,
-) -> Result<Login, Problem> {
-    let token = typed.trim().trim_start_matches("Bearer ");
-    login(Authenticated::by(state, request, token, tenant.as_ref()).await?, token, tenant, method)
-}
-
-async fn issuer_login(
-    state: &ConsoleState,
-    request: &Parts,
-    pending: &PendingSignIn,
-    query: &str,
-) -> Result<Login, Problem> {
-    let issuers = (state.issuers)().ok_or(SignInError::UnknownIssuer)?;
-    let (identity, token) = issuers.finish_sign_in_with_token(pending, query).await?;
-    let authenticated = Authenticated::by(state, request, token.expose_secret(), None).await.map_err(
-        |error| match error {
-            TokenError::Invalid(why) => {
-                Problem::forbidden(format!("the endpoint refuses your access token: {why}"))
-            }
-            other => other.into(),
-        },
-    )?;
-    login(authenticated, token.expose_secret(), None, SignInMethod::Issuer { display_name: identity.name })
-}
-
-fn login(
-    authenticated: Authenticated,
-    token: &str,
-    tenant: Option<Tenant>,
-    method: SignInMethod,
-) -> Result<Login, Problem> {
-    match authenticated.mismatch {
-        Some(mismatch) => Err(mismatch.into()),
-        None => Ok(Login {
-            token: token.to_owned(),
-            user: authenticated.caller.principal().clone(),
-            tenant,
-            method,
-        }),
-    }
-}
-
-async fn start_session(
-    state: &ConsoleState,
-    request: &Parts,
-    login: Login,
     next: &str,
 ) -> Result<Response, Problem> {
-    Ok((state.sessions.replace(request, Stage::SignedIn(login)).await?, redirect_to(next)).into_response())
+    let authenticated = Authenticated::by(state, request, key, tenant.as_ref()).await?;
+    // The person has let a client use their tools, and not approve its own calls.
+    if authenticated.caller.grant().is_some() {
+        return Err(Problem::forbidden("that is a client's token, which does not open the console"));
+    }
+    let login =
+        Login { token: key.to_owned(), user: authenticated.caller.principal().clone(), tenant, method };
+    start(state, request, Session::new()?, login, authenticated, next).await
+}
+
+async fn start(
+    state: &ConsoleState,
+    request: &Parts,
+    mut session: Session,
+    login: Login,
+    Authenticated { caller, identity, mismatch }: Authenticated,
+    next: &str,
+) -> Result<Response, Problem> {
+    if let Some(mismatch) = mismatch {
+        return Err(mismatch.into());
+    }
+    let expires = identity.and_then(|it| it.expires.min(SystemTime::now() + MAX_SESSION).try_into().ok());
+    let mut record = Grant::new(
+        session.id().to_owned(),
+        login.user.clone(),
+        caller.tenant_id().clone(),
+        expires.unwrap_or(Timestamp::MAX),
+    );
+    record.key = Some(Digest::of(&login.token)).filter(|key| state.endpoint.key_holder(key).is_some());
+    record.name = match &login.method {
+        SignInMethod::Issuer { display_name } => display_name.clone(),
+        _ => caller.name().map(str::to_owned),
+    };
+    session.login = Some(login);
+    Ok((state.sessions.replace(request, &session, Some(record)).await?, redirect_to(next)).into_response())
 }
 
 /// Leads to `next` only if that is a page of the console, or one that connects an account.
@@ -213,23 +293,34 @@ fn redirect_to(next: &str) -> Redirect {
     Redirect::to(if is_own { next } else { HOME })
 }
 
-fn form_page(
+async fn form_page(
     state: &ConsoleState,
     request: &Parts,
-    form: &KeyForm,
+    KeyForm { next, tenant, .. }: &KeyForm,
     problem: Option<&Problem>,
 ) -> Result<Response, Problem> {
-    // Keeping the session keeps the forms in other tabs valid.
-    let (session, cookies) = match state.sessions.read(request) {
-        Some(session) => (session, None),
-        None => {
-            let session = Session::new(Stage::SignedOut)?;
-            let cookies = state.sessions.cookies(&session, request)?;
-            (session, Some(cookies))
-        }
+    let client = match next.strip_prefix(AUTHORIZE) {
+        Some(query) => match state.authorization_server.request(query).await {
+            Ok(client) => Some(client),
+            Err(error) => return consent::refusal(error),
+        },
+        None => None,
     };
+    let session = state.sessions.read_or_new(request)?;
+    let cookies = state
+        .sessions
+        .read(request)
+        .is_none()
+        .then(|| state.sessions.cookies(&session, request))
+        .transpose()?;
     let issuers = (state.issuers)().map(|issuers| issuers.sign_in_choices().map(str::to_owned).collect());
-    let (csrf, KeyForm { next, tenant, .. }) = (&session.csrf, form);
-    let page = render(&SignInPage { csrf, next, tenant, issuers: issuers.unwrap_or_default(), problem })?;
+    let page = render(&SignInPage {
+        csrf: &session.csrf,
+        next,
+        tenant,
+        client,
+        issuers: issuers.unwrap_or_default(),
+        problem,
+    })?;
     Ok((problem.map(|problem| problem.status).unwrap_or_default(), cookies, page).into_response())
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use axum::http::request::Parts;
 use jiff::{SignedDuration, Timestamp};
 use mullion::access::{Principal, Tenant};
-use mullion::store::Store;
-use mullion_oidc::PendingSignIn;
+use mullion::store::{Grant, Store};
+use mullion_oidc::{Authentication, PendingSignIn};
 use serde::{Deserialize, Serialize};
 
 use self::cookies::{ChunkedCookie, SetCookies};
@@ -20,25 +20,27 @@ use crate::error::Error;
 use crate::problem::Problem;
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
+/// For a sign-in at an issuer, and for a consent page.
+const TIME_TO_ANSWER: SignedDuration = SignedDuration::from_mins(15);
+const MAX_ATTEMPTS: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Session {
     handle: Handle,
     /// Each form repeats it, which a page from elsewhere cannot do.
     pub csrf: String,
-    pub stage: Stage,
+    pub login: Option<Login>,
+    /// The sign-ins that are under way at issuers, one for each tab. The newest is last.
+    pub attempts: Vec<Attempt>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Stage {
-    SignedOut,
-    AtIssuer {
-        pending: PendingSignIn,
-        /// The path that the browser must come back to.
-        callback: String,
-        next: String,
-    },
-    SignedIn(Login),
+pub(crate) struct Attempt {
+    pub handle: Handle,
+    pub pending: PendingSignIn,
+    /// The path that the browser must come back to.
+    pub callback: String,
+    pub next: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +66,15 @@ pub(crate) struct Link {
     pub key: String,
 }
 
+/// What a consent page's form holds: who has signed in, for which request of a client.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Consent {
+    pub handle: Handle,
+    csrf: String,
+    pub query: String,
+    pub authentication: Authentication,
+}
+
 impl Sealed for Session {
     const PURPOSE: &[u8] = b"session";
 }
@@ -72,16 +83,40 @@ impl Sealed for Link {
     const PURPOSE: &[u8] = b"link";
 }
 
+impl Sealed for Consent {
+    const PURPOSE: &[u8] = b"consent";
+}
+
 impl Session {
-    pub fn new(stage: Stage) -> Result<Self, Error> {
-        Ok(Self { handle: Handle::new(Timestamp::now() + LIFETIME)?, csrf: random_token()?, stage })
+    pub fn new() -> Result<Self, Error> {
+        Ok(Self {
+            handle: Handle::new(Timestamp::now() + LIFETIME)?,
+            csrf: random_token()?,
+            login: None,
+            attempts: Vec::new(),
+        })
     }
 
-    pub fn login(&self) -> Option<&Login> {
-        match &self.stage {
-            Stage::SignedIn(login) => Some(login),
-            _ => None,
+    pub fn id(&self) -> &str {
+        &self.handle.id
+    }
+
+    pub fn add_attempt(
+        &mut self,
+        pending: PendingSignIn,
+        callback: String,
+        next: String,
+    ) -> Result<(), Error> {
+        if self.attempts.len() >= MAX_ATTEMPTS {
+            self.attempts.remove(0);
         }
+        self.attempts.push(Attempt {
+            handle: Handle::new(Timestamp::now() + TIME_TO_ANSWER)?,
+            pending,
+            callback,
+            next,
+        });
+        Ok(())
     }
 
     pub fn started(&self) -> Timestamp {
@@ -90,16 +125,6 @@ impl Session {
 
     pub fn age(&self) -> Duration {
         (LIFETIME - self.time_left()).try_into().unwrap_or_default()
-    }
-
-    /// It stays the same session, so signing out ends the cookies of every tenant. Forms that were opened in the
-    /// old tenant stop working.
-    pub fn switch_tenant(&mut self, tenant: Tenant) -> Result<(), Error> {
-        if let Stage::SignedIn(login) = &mut self.stage {
-            login.tenant = Some(tenant);
-        }
-        self.csrf = random_token()?;
-        Ok(())
     }
 
     fn time_left(&self) -> SignedDuration {
@@ -130,9 +155,13 @@ impl Sessions {
         self.sealer.open(&ChunkedCookie::new(request, self.is_secure(request)).value())
     }
 
+    /// The request's session, or a new one. Keeping it keeps the forms in other tabs valid.
+    pub fn read_or_new(&self, request: &Parts) -> Result<Session, Error> {
+        self.read(request).map_or_else(Session::new, Ok)
+    }
+
     pub async fn is_live(&self, session: &Session) -> Result<bool, Problem> {
-        Ok(self.records.has_started(&session.handle).await?
-            && !self.records.has_ended(&session.handle).await?)
+        self.records.is_live(&session.handle).await
     }
 
     /// The headers that put `session` into the browser.
@@ -142,25 +171,75 @@ impl Sessions {
         ChunkedCookie::new(request, self.is_secure(request)).set(&sealed, max_age)
     }
 
-    /// Gives the browser a new session. The one that it had ends now, since no later sign-out would reach it.
-    pub async fn replace(&self, request: &Parts, stage: Stage) -> Result<SetCookies, Problem> {
-        let session = Session::new(stage)?;
-        let cookies = self.cookies(&session, request)?;
-        if let Some(old) = self.read(request).filter(|old| old.login().is_some()) {
+    /// Gives the browser `session`, and stores its `record`. The one that it had ends now, since no later sign-out
+    /// would reach it.
+    pub async fn replace(
+        &self,
+        request: &Parts,
+        session: &Session,
+        record: Option<Grant>,
+    ) -> Result<SetCookies, Problem> {
+        let cookies = self.cookies(session, request)?;
+        if let Some(old) = self.read(request) {
             self.end(&old).await?;
         }
-        if session.login().is_some() {
-            self.records.start(&session.handle).await?;
+        if let Some(mut record) = record {
+            record.expires = record.expires.min(session.handle.expires);
+            self.records.start(&record).await?;
         }
         Ok(cookies)
     }
 
-    /// Ends a session, and the link that opened it. Says whether the session had not ended before.
-    pub async fn end(&self, session: &Session) -> Result<bool, Problem> {
-        if let Some(Login { method: SignInMethod::Link(link), .. }) = session.login() {
-            self.records.end(link).await?;
+    /// It stays the same session, so signing out ends the cookies of every tenant. Forms that were opened in the
+    /// old tenant stop working.
+    pub async fn switch_tenant(&self, session: &mut Session, tenant: Tenant) -> Result<(), Problem> {
+        self.records.move_to(&session.handle, &tenant).await?;
+        if let Some(login) = &mut session.login {
+            login.tenant = Some(tenant);
+        }
+        session.csrf = random_token()?;
+        Ok(())
+    }
+
+    /// Ends a session, and the link that opened it.
+    pub async fn end(&self, session: &Session) -> Result<(), Problem> {
+        let Some(login) = &session.login else { return Ok(()) };
+        if let SignInMethod::Link(link) = &login.method {
+            self.records.spend(link).await?;
         }
         self.records.end(&session.handle).await
+    }
+
+    /// Refuses what has been used before, since a copy of a cookie or a form must not be a way back in.
+    pub async fn use_once(&self, handle: &Handle) -> Result<(), Problem> {
+        match self.records.spend(handle).await? {
+            true => Ok(()),
+            false => Err(Problem::forbidden("this sign-in has been used already: start again")),
+        }
+    }
+
+    pub fn seal_consent(
+        &self,
+        session: &Session,
+        query: &str,
+        authentication: Authentication,
+    ) -> Result<String, Error> {
+        let handle = Handle::new(Timestamp::now() + TIME_TO_ANSWER)?;
+        let expires = handle.expires;
+        self.sealer.seal(
+            &Consent { handle, csrf: session.csrf.clone(), query: query.to_owned(), authentication },
+            expires,
+        )
+    }
+
+    /// It opens only in the browser that was asked.
+    pub fn open_consent(&self, request: &Parts, ticket: &str) -> Result<Consent, Problem> {
+        let is_own =
+            |consent: &Consent| self.read(request).is_some_and(|session| session.csrf == consent.csrf);
+        let consent = self.sealer.open(ticket).filter(is_own);
+        consent.ok_or_else(|| {
+            Problem::forbidden("this page has expired, or is another browser's: start again from your client")
+        })
     }
 
     pub fn seal_link(&self, key: &str, valid_for: Duration) -> Result<String, Error> {
@@ -173,7 +252,7 @@ impl Sessions {
             .sealer
             .open(ticket)
             .ok_or_else(|| Problem::forbidden("this link has expired, or is not whole"))?;
-        if self.records.has_ended(&link.handle).await? {
+        if self.records.is_spent(&link.handle).await? {
             return Err(Problem::forbidden("this link ended when its user signed out: sign in with the key"));
         }
         Ok(link)

@@ -1,18 +1,19 @@
-//! What the store knows of sessions and links. It is the same for every replica, and outlasts a restart.
+//! What the store knows of sessions, and of what works once. It is the same for every replica, and outlasts a restart.
 
 use std::fmt::Display;
 
 use jiff::Timestamp;
-use mullion::store::Store;
+use mullion::access::Tenant;
+use mullion::store::{Grant, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::problem::Problem;
 
-/// Names one session or link in the store. Every copy of its cookie or URL holds the same.
+/// Names one session, or something that works until it is spent, in the store. Every copy of its cookie or URL holds the same.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Handle {
-    id: String,
+    pub id: String,
     /// When every copy stops working anyway, so that the store can forget it.
     pub(super) expires: Timestamp,
 }
@@ -20,10 +21,6 @@ pub(crate) struct Handle {
 impl Handle {
     pub(super) fn new(expires: Timestamp) -> Result<Self, Error> {
         Ok(Self { id: random_token()?, expires })
-    }
-
-    fn started_id(&self) -> String {
-        format!("console/started/{}", self.id)
     }
 
     fn ended_id(&self) -> String {
@@ -40,21 +37,36 @@ pub(super) fn random_token() -> Result<String, Error> {
 pub(super) struct Records(pub Store);
 
 impl Records {
-    /// A start is recorded too, so that a new or different store cannot bring an ended session back.
-    pub async fn start(&self, handle: &Handle) -> Result<(), Problem> {
-        self.0.spend(&handle.started_id(), handle.expires).await.map(drop).map_err(unavailable("started"))
+    /// A session is live while it is stored, so a new or different store cannot bring an ended one back.
+    pub async fn start(&self, session: &Grant) -> Result<(), Problem> {
+        self.0.start_session(session).await.map_err(unavailable("started"))
     }
 
-    /// Says whether this call was the one that ended it.
-    pub async fn end(&self, handle: &Handle) -> Result<bool, Problem> {
+    pub async fn is_live(&self, session: &Handle) -> Result<bool, Problem> {
+        Ok(self.0.grant(&session.id).await.map_err(unavailable("checked"))?.is_some())
+    }
+
+    /// So that the admins of the tenant that it now acts in see it.
+    pub async fn move_to(&self, session: &Handle, tenant: &Tenant) -> Result<(), Problem> {
+        while let Some(mut stored) = self.0.grant(&session.id).await.map_err(unavailable("checked"))? {
+            stored.tenant = tenant.clone();
+            if self.0.update_grant(&mut stored).await.map_err(unavailable("changed"))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn end(&self, session: &Handle) -> Result<(), Problem> {
+        self.0.end_session(&session.id).await.map_err(unavailable("ended"))
+    }
+
+    /// Says whether this call was the one that spent it.
+    pub async fn spend(&self, handle: &Handle) -> Result<bool, Problem> {
         self.0.spend(&handle.ended_id(), handle.expires).await.map_err(unavailable("ended"))
     }
 
-    pub async fn has_started(&self, handle: &Handle) -> Result<bool, Problem> {
-        self.0.is_spent(&handle.started_id()).await.map_err(unavailable("checked"))
-    }
-
-    pub async fn has_ended(&self, handle: &Handle) -> Result<bool, Problem> {
+    pub async fn is_spent(&self, handle: &Handle) -> Result<bool, Problem> {
         self.0.is_spent(&handle.ended_id()).await.map_err(unavailable("checked"))
     }
 }

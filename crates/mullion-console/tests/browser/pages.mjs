@@ -29,6 +29,8 @@ const PAGES = {
   call: "call?tool=files_read_file",
   connections: "connections",
   client: "client",
+  sessions: "sessions",
+  grants: "grants",
 };
 
 // Opens `start`, and fails on a script's error, a breach of the content policy, a dialog or an outside request.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use axum::extract::Query;
+use axum::http::StatusCode;
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use axum::{Form, Json, Router};
@@ -21,7 +22,20 @@ type Fields = HashMap<String, String>;
 pub struct Issuer {
     pub url: String,
     pub trusted: Issuers,
+    pub answers: Arc<Mutex<Answers>>,
     signer: Arc<Signer>,
+}
+
+/// What it says after a sign-in. Each refresh token works once.
+#[derive(Default)]
+pub struct Answers {
+    pub userinfo: Value,
+    pub refreshes: usize,
+    /// The status of the token and userinfo endpoints.
+    pub status: StatusCode,
+    pub userinfo_is_down: bool,
+    pub gives_no_refresh_token: bool,
+    pub refreshes_without_id_token: bool,
 }
 
 struct Signer {
@@ -65,6 +79,7 @@ impl Issuer {
             "jwks_uri": format!("{url}/keys"),
             "authorization_endpoint": format!("{url}/authorize"),
             "token_endpoint": format!("{url}/token"),
+            "userinfo_endpoint": format!("{url}/userinfo"),
         });
         let keys = json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "kid": "k", "x": URL_SAFE_NO_PAD.encode(signer.key.public_key())}]});
         let authorize = async |Query(asked): Query<Fields>| {
@@ -73,23 +88,37 @@ impl Issuer {
                 asked["redirect_uri"], asked["nonce"], asked["state"]
             ))
         };
-        let current = signer.clone();
+        let answers = Arc::new(Mutex::new(Answers::default()));
+        let (current, of_token, of_userinfo) = (signer.clone(), answers.clone(), answers.clone());
+        let userinfo = async move || {
+            let answers = of_userinfo.lock();
+            let status = if answers.userinfo_is_down { StatusCode::BAD_GATEWAY } else { answers.status };
+            (status, Json(answers.userinfo.clone()))
+        };
         let token = async move |Form(asked): Form<Fields>| {
-            let id_claims = with(current.id_claims.lock().clone(), json!({"nonce": asked["code"]}));
+            let (mut answers, spent) = (of_token.lock(), asked.get("refresh_token"));
+            if answers.status != StatusCode::OK || spent.is_some_and(|it| *it != answers.refreshes.to_string()) {
+                return (answers.status, Json(json!({"error": "invalid_grant"})));
+            }
+            answers.refreshes += usize::from(spent.is_some());
+            let id_claims = with(current.id_claims.lock().clone(), json!({"nonce": asked.get("code")}));
             let access_token = match current.access_claims.lock().clone() {
                 Value::String(opaque) => opaque,
                 claims => current.sign(claims),
             };
-            Json(json!({"id_token": current.sign(id_claims), "access_token": access_token}))
+            let id_token = (spent.is_none() || !answers.refreshes_without_id_token).then(|| current.sign(id_claims));
+            let refresh_token = (!answers.gives_no_refresh_token).then(|| answers.refreshes.to_string());
+            (StatusCode::OK, Json(json!({"id_token": id_token, "access_token": access_token, "refresh_token": refresh_token})))
         };
         let site = Router::new()
             .route("/.well-known/openid-configuration", get(Json(metadata)))
             .route("/keys", get(Json(keys)))
             .route("/authorize", get(authorize))
+            .route("/userinfo", get(userinfo))
             .route("/token", post(token));
         tokio::spawn(async { axum::serve(listener, site).await });
 
-        Self { trusted: trusting([settings(&url)]), url, signer }
+        Self { trusted: trusting([settings(&url)]), url, answers, signer }
     }
 
     pub fn change_id_token(&self, changes: Value) {

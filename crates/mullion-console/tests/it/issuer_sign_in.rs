@@ -229,6 +229,17 @@ async fn an_issuers_answer_counts_once_and_only_in_its_own_browser() {
 }
 
 #[tokio::test]
+async fn sign_ins_that_begin_in_two_tabs_both_finish() {
+    let issuer = Issuer::start().await;
+    let server = Server::trusting(&issuer.trusted).await;
+    let mut browser = Browser::new(&server.origin);
+    for callback in [issuer.visit(&mut browser).await, issuer.visit(&mut browser).await] {
+        browser.get(&callback).await.is(303);
+        assert!(browser.is_signed_in().await);
+    }
+}
+
+#[tokio::test]
 async fn a_session_ends_with_its_access_token() {
     let issuer = Issuer::start().await;
     let server = Server::trusting(&issuer.trusted).await;

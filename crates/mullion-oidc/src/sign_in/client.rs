@@ -1,5 +1,6 @@
 //! Mullion as an OAuth client of one issuer.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
@@ -12,6 +13,7 @@ use oauth2::{
     HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope,
     StandardRevocableToken, TokenResponse, TokenUrl,
 };
+use reqwest::StatusCode;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -37,11 +39,31 @@ type OAuthClient = oauth2::Client<
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingSignIn {
     pub(super) issuer: String,
-    redirect_uri: RedirectUrl,
+    pub(super) redirect_uri: RedirectUrl,
+    pub(super) extras: Extras,
     pub(super) state: String,
     pub(super) nonce: String,
     code_verifier: String,
     pub(super) expires: SystemTime,
+}
+
+/// What a sign-in asks for that not every issuer gives.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Extras {
+    /// An access token for the endpoint (RFC 8707).
+    pub resource: bool,
+    /// The scopes for an e-mail address and groups.
+    pub claim_scopes: bool,
+    /// The scope for a refresh token.
+    pub offline_access: bool,
+}
+
+impl PendingSignIn {
+    /// Whether `query`, with which a browser came back, has this sign-in's `state`.
+    pub fn is_answered_by(&self, query: &str) -> bool {
+        let mut parameters = url::form_urlencoded::parse(query.as_bytes());
+        parameters.any(|(name, value)| name == "state" && super::matches_secret(Some(&value), &self.state))
+    }
 }
 
 impl fmt::Debug for PendingSignIn {
@@ -62,17 +84,29 @@ impl<'a> Client<'a> {
     pub async fn new(issuers: &'a Issuers, url: &str) -> Result<Self, SignInError> {
         let issuer = issuers.find(url).ok_or(SignInError::UnknownIssuer)?;
         let id = issuer.settings.client_id.as_deref().ok_or(SignInError::UnknownIssuer)?;
-        let documents = issuer.cache.current().await;
-        let documents = documents.map_err(|_| SignInError::unavailable("the issuer does not answer"))?;
+        let metadata = match Metadata::configured(&issuer.settings) {
+            Some(configured) => Arc::new(configured),
+            None => {
+                let documents = issuer.cache.current().await;
+                Arc::clone(
+                    &documents.map_err(|_| SignInError::unavailable("the issuer does not answer"))?.metadata,
+                )
+            }
+        };
         // An issuer whose audiences are not URLs finds the audience by the endpoint's URL, as it does for clients.
         let audience = &issuer.settings.audience;
         let is_url = Url::parse(audience).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         let resource = if is_url { audience } else { &issuers.resource.resource };
-        Ok(Self { issuer, id, metadata: Arc::clone(&documents.metadata), resource })
+        Ok(Self { issuer, id, metadata, resource })
+    }
+
+    /// Whether the issuer gives ID tokens.
+    pub fn speaks_openid(&self) -> bool {
+        self.metadata.jwks_uri.is_some()
     }
 
     /// The URL to send the browser to.
-    pub fn authorize(&self, redirect_uri: &Url) -> Result<(Url, PendingSignIn), SignInError> {
+    pub fn authorize(&self, redirect_uri: &Url, extras: Extras) -> Result<(Url, PendingSignIn), SignInError> {
         // Some issuers do PKCE without saying so. Where one ignores it, the nonce still ties the code to the browser.
         if is_unsupported(&self.metadata.code_challenge_methods_supported, "S256") {
             return Err(SignInError::unavailable("the issuer does not support PKCE with S256"));
@@ -83,18 +117,33 @@ impl<'a> Client<'a> {
         let redirect_uri = RedirectUrl::from_url(redirect_uri.clone());
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let nonce = CsrfToken::new_random().into_secret();
-        let (url, state) = self
-            .oauth(&redirect_uri)
-            .set_auth_uri(AuthUrl::from_url(endpoint))
-            .authorize_url(CsrfToken::new_random)
-            .add_scopes(self.scopes())
-            .set_pkce_challenge(challenge)
-            .add_extra_param("nonce", &nonce)
-            .add_extra_param("resource", self.resource)
-            .url();
+        let scopes = self.scopes(extras);
+        let mut parameters = BTreeMap::from([("nonce", nonce.as_str())]);
+        parameters.extend(extras.resource.then_some(("resource", self.resource)));
+        // OpenID Connect has an issuer ignore that scope otherwise.
+        parameters.extend(
+            scopes
+                .iter()
+                .any(|scope| **scope == "offline_access")
+                .then_some(("prompt", "consent"))
+                .filter(|_| extras.offline_access),
+        );
+        parameters.extend(
+            self.issuer.settings.authorization_params.iter().map(|(name, value)| (&**name, &**value)),
+        );
+
+        let client =
+            self.oauth().set_redirect_uri(redirect_uri.clone()).set_auth_uri(AuthUrl::from_url(endpoint));
+        let mut request =
+            client.authorize_url(CsrfToken::new_random).add_scopes(scopes).set_pkce_challenge(challenge);
+        for (name, value) in parameters {
+            request = request.add_extra_param(name, value);
+        }
+        let (url, state) = request.url();
         let pending = PendingSignIn {
             issuer: self.issuer.settings.url.clone(),
             redirect_uri,
+            extras,
             state: state.into_secret(),
             nonce,
             code_verifier: verifier.into_secret(),
@@ -104,31 +153,59 @@ impl<'a> Client<'a> {
     }
 
     pub async fn exchange_code(&self, code: String, pending: &PendingSignIn) -> Result<Tokens, SignInError> {
-        let Some(endpoint) = self.metadata.token_endpoint.clone() else {
-            return Err(SignInError::unavailable("the issuer has no token endpoint"));
-        };
-        let client = self.oauth(&pending.redirect_uri).set_token_uri(TokenUrl::from_url(endpoint));
-        let request = client
-            .exchange_code(AuthorizationCode::new(code))
-            .set_pkce_verifier(PkceCodeVerifier::new(pending.code_verifier.clone()))
-            .add_extra_param("resource", self.resource);
-        // Neither the body nor an error's description is passed on: they may repeat the code or the secret.
-        let why = match request.request_async(&send).await {
-            Ok(tokens) => return Ok(tokens),
-            Err(RequestTokenError::ServerResponse(refusal)) => {
-                return Err(SignInError::refused(refusal.error().as_ref()));
-            }
-            Err(RequestTokenError::Request(error)) => error.to_string(),
-            Err(RequestTokenError::Parse(..)) => "its answer holds no tokens".to_owned(),
-            Err(RequestTokenError::Other(why)) => why,
-        };
-        tracing::warn!(issuer = pending.issuer, why, "cannot exchange a sign-in's code");
-        Err(SignInError::unavailable("the issuer gave no tokens, and the server's log has the cause"))
+        let client =
+            self.oauth().set_redirect_uri(pending.redirect_uri.clone()).set_token_uri(self.token_url()?);
+        let verifier = PkceCodeVerifier::new(pending.code_verifier.clone());
+        let mut request = client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
+        if pending.extras.resource {
+            request = request.add_extra_param("resource", self.resource);
+        }
+        request.request_async(&send).await.map_err(|error| self.failure(error))
     }
 
-    fn oauth(&self, redirect_uri: &RedirectUrl) -> OAuthClient {
-        let mut client =
-            OAuthClient::new(ClientId::new(self.id.to_owned())).set_redirect_uri(redirect_uri.clone());
+    pub async fn refresh(&self, token: &RefreshToken, extras: Extras) -> Result<Tokens, SignInError> {
+        let client = self.oauth().set_token_uri(self.token_url()?);
+        let mut request = client.exchange_refresh_token(token);
+        if extras.resource {
+            request = request.add_extra_param("resource", self.resource);
+        }
+        request.request_async(&send).await.map_err(|error| match error {
+            // The fault is not the person's, so it must not sign everybody out.
+            RequestTokenError::ServerResponse(refusal)
+                if ["invalid_client", "server_error", "temporarily_unavailable"]
+                    .contains(&refusal.error().as_ref()) =>
+            {
+                self.unavailable(refusal.error().as_ref())
+            }
+            other => self.failure(other),
+        })
+    }
+
+    /// The cause is only logged, since it names internal addresses.
+    pub fn unavailable(&self, why: &str) -> SignInError {
+        tracing::warn!(issuer = self.issuer.settings.url, why, "a request to an issuer failed");
+        SignInError::unavailable("a request to the issuer failed, and the server's log has the cause")
+    }
+
+    /// Neither the body nor an error's description is passed on: they may repeat the code or the secret.
+    fn failure(&self, error: RequestTokenError<io::Error, BasicErrorResponse>) -> SignInError {
+        match error {
+            RequestTokenError::ServerResponse(refusal) => SignInError::refused(refusal.error().as_ref()),
+            RequestTokenError::Request(error) => self.unavailable(&error.to_string()),
+            RequestTokenError::Parse(..) => self.unavailable("its answer holds no tokens"),
+            RequestTokenError::Other(why) => self.unavailable(&why),
+        }
+    }
+
+    fn token_url(&self) -> Result<TokenUrl, SignInError> {
+        let endpoint = self.metadata.token_endpoint.clone();
+        endpoint
+            .map(TokenUrl::from_url)
+            .ok_or_else(|| SignInError::unavailable("the issuer has no token endpoint"))
+    }
+
+    fn oauth(&self) -> OAuthClient {
+        let mut client = OAuthClient::new(ClientId::new(self.id.to_owned()));
         if let Some(secret) = &self.issuer.settings.client_secret {
             client = client.set_client_secret(ClientSecret::new(secret.expose_secret().to_owned()));
         }
@@ -139,9 +216,17 @@ impl<'a> Client<'a> {
     }
 
     /// They include the scopes of MCP clients, since a token's audience and groups can depend on those.
-    fn scopes(&self) -> Vec<Scope> {
-        let mut scopes = vec![Scope::new("openid".to_owned())];
-        for name in self.issuer.settings.client_scopes.iter().chain(&self.issuer.settings.scopes) {
+    fn scopes(&self, extras: Extras) -> Vec<Scope> {
+        let settings = &self.issuer.settings;
+        let optional = [
+            ("email", extras.claim_scopes),
+            (&settings.groups_claim, extras.claim_scopes),
+            ("offline_access", extras.offline_access),
+        ];
+        let offered =
+            self.metadata.scopes_supported.iter().flatten().filter(|scope| optional.contains(&(scope, true)));
+        let mut scopes = Vec::from_iter(self.speaks_openid().then(|| Scope::new("openid".to_owned())));
+        for name in settings.client_scopes.iter().chain(&settings.scopes).chain(offered) {
             let scope = Scope::new(name.clone());
             if !scopes.contains(&scope) {
                 scopes.push(scope);
@@ -156,8 +241,20 @@ fn is_unsupported(supported: &Option<Vec<String>>, method: &str) -> bool {
     supported.as_ref().is_some_and(|supported| !supported.iter().any(|listed| listed == method))
 }
 
+/// Gives a token endpoint's answer the status that it means. Some refuse with 200, and some with no body.
 async fn send(request: HttpRequest) -> io::Result<HttpResponse> {
-    fetch::send(request.try_into().map_err(io::Error::other)?).await.map_err(io::Error::other)
+    let mut response =
+        fetch::send(request.try_into().map_err(io::Error::other)?).await.map_err(io::Error::other)?;
+    let status = response.status();
+    let is_refusal = serde_json::from_slice::<BasicErrorResponse>(response.body()).is_ok();
+    if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+        return Err(io::Error::other(format!("it answered {status}")));
+    } else if status.is_success() {
+        *response.status_mut() = if is_refusal { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    } else if status == StatusCode::BAD_REQUEST && !is_refusal {
+        *response.body_mut() = br#"{"error": "invalid_grant"}"#.into();
+    }
+    Ok(response)
 }
 
 /// The members of a token response that are used. The others are not read, since issuers vary in their types.
@@ -165,6 +262,7 @@ async fn send(request: HttpRequest) -> io::Result<HttpResponse> {
 pub(super) struct Tokens {
     pub access_token: AccessToken,
     pub id_token: Option<String>,
+    pub refresh_token: Option<RefreshToken>,
 }
 
 impl TokenResponse for Tokens {
@@ -183,7 +281,7 @@ impl TokenResponse for Tokens {
     }
 
     fn refresh_token(&self) -> Option<&RefreshToken> {
-        None
+        self.refresh_token.as_ref()
     }
 
     fn scopes(&self) -> Option<&Vec<Scope>> {

@@ -20,9 +20,13 @@ pub enum SignInError {
     /// The endpoint would refuse the access token that the issuer gave, so the person's rights are not known.
     #[error(
         "the issuer gave an access token that this server does not accept ({0}), so your rights are not known. \
-         An administrator must let this server's `client_id` get the same JWT access tokens as MCP clients do"
+         An administrator must let this server's `client_id` get the same JWT access tokens as MCP clients do, \
+         or set `authorization_server = true`"
     )]
     UnusableAccessToken(String),
+    /// The issuer vouches for the person, and this server's settings do not let them in.
+    #[error("this server does not let that account in: {0}")]
+    NotAdmitted(String),
     /// The issuer said no.
     #[error("the issuer refused the sign-in: {0}")]
     Refused(String),

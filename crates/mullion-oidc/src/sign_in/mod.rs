@@ -2,6 +2,8 @@
 
 mod client;
 mod error;
+mod session;
+mod userinfo;
 
 use std::time::SystemTime;
 
@@ -10,13 +12,24 @@ use secrecy::SecretString;
 use subtle::ConstantTimeEq;
 use url::{Url, form_urlencoded};
 
-use self::client::Client;
 pub use self::client::PendingSignIn;
+use self::client::{Client, Extras, Tokens};
 pub use self::error::SignInError;
+pub(crate) use self::session::IssuerSession;
 use crate::claims::{Claims, invalid};
 use crate::identity::{Identity, display_name};
 use crate::issuers::Issuers;
 use crate::token::{Purpose, Token};
+
+/// What a person signs in for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SignInPurpose {
+    /// A session in a browser.
+    Page,
+    /// A grant to a client, which lasts while the issuer renews the sign-in.
+    Grant,
+}
 
 impl Issuers {
     /// The URLs of the issuers that have a `client_id`, and so can sign a person in.
@@ -31,7 +44,62 @@ impl Issuers {
         issuer: &str,
         redirect_uri: &Url,
     ) -> Result<(Url, PendingSignIn), SignInError> {
-        Client::new(self, issuer).await?.authorize(redirect_uri)
+        Client::new(self, issuer)
+            .await?
+            .authorize(redirect_uri, Extras { resource: true, claim_scopes: false, offline_access: false })
+    }
+
+    /// Begins a sign-in that [`AuthorizationServer::finish_sign_in`](crate::AuthorizationServer::finish_sign_in)
+    /// finishes. It needs no access token that this server can read.
+    pub async fn begin_sign_in_for(
+        &self,
+        purpose: SignInPurpose,
+        issuer: &str,
+        redirect_uri: &Url,
+    ) -> Result<(Url, PendingSignIn), SignInError> {
+        let client = Client::new(self, issuer).await?;
+        let resource = !client.issuer.settings.audience.is_empty();
+        client.authorize(
+            redirect_uri,
+            Extras { resource, claim_scopes: true, offline_access: purpose == SignInPurpose::Grant },
+        )
+    }
+
+    /// Begins again, asking for less, if `query` says that the issuer declined something that a sign-in can do without.
+    pub async fn begin_sign_in_again(
+        &self,
+        pending: &PendingSignIn,
+        query: &str,
+    ) -> Option<(Url, PendingSignIn)> {
+        let client =
+            Client::new(self, &pending.issuer).await.ok().filter(|_| self.has_authorization_server())?;
+        let Err(SignInError::Refused(words)) = read_code(&client, query, pending) else { return None };
+        let asked = pending.extras;
+        let fewer = match words.split(' ').next()? {
+            "invalid_target" => Extras { resource: false, ..asked },
+            // The groups are given up last.
+            "invalid_scope" if asked.offline_access => Extras { offline_access: false, ..asked },
+            "invalid_scope" => Extras { claim_scopes: false, ..asked },
+            _ => asked,
+        };
+        client.authorize(pending.redirect_uri.url(), fewer).ok().filter(|_| fewer != asked)
+    }
+
+    /// Trades the code in `query` for tokens.
+    async fn redeem(
+        &self,
+        pending: &PendingSignIn,
+        query: &str,
+    ) -> Result<(Client<'_>, Tokens), SignInError> {
+        if pending.expires <= SystemTime::now() {
+            return Err(SignInError::Expired);
+        }
+        let client = Client::new(self, &pending.issuer).await?;
+        let tokens = client.exchange_code(read_code(&client, query, pending)?, pending).await?;
+        if client.speaks_openid() && tokens.id_token.is_none() {
+            return Err(SignInError::Invalid("it has no ID token".into()));
+        }
+        Ok((client, tokens))
     }
 
     /// Finishes a sign-in, given the query string with which the browser came back.
@@ -53,13 +121,9 @@ impl Issuers {
         pending: &PendingSignIn,
         query: &str,
     ) -> Result<(Identity, SecretString), SignInError> {
-        if pending.expires <= SystemTime::now() {
-            return Err(SignInError::Expired);
-        }
-        let client = Client::new(self, &pending.issuer).await?;
-        let tokens = client.exchange_code(read_code(&client, query, pending)?, pending).await?;
-        let id_token = tokens.id_token.ok_or_else(|| SignInError::Invalid("it has no ID token".into()))?;
-        let id_claims = verify_id_token(&client, &id_token, pending).await?;
+        let (client, tokens) = self.redeem(pending, query).await?;
+        let id_claims =
+            verify_id_token(&client, &tokens.id_token.unwrap_or_default(), Some(&pending.nonce)).await?;
 
         let access_token = tokens.access_token.into_secret();
         let identified =
@@ -103,13 +167,10 @@ fn read_code(client: &Client<'_>, query: &str, pending: &PendingSignIn) -> Resul
     }
 }
 
-async fn verify_id_token(
-    client: &Client<'_>,
-    text: &str,
-    pending: &PendingSignIn,
-) -> Result<Claims, TokenError> {
+/// One that comes with a refresh has no `nonce` to match.
+async fn verify_id_token(client: &Client<'_>, text: &str, nonce: Option<&str>) -> Result<Claims, TokenError> {
     let token = Token::parse(text, Purpose::Id)?;
-    if !matches_secret(token.claims.text("nonce"), &pending.nonce) {
+    if nonce.is_some_and(|nonce| !matches_secret(token.claims.text("nonce"), nonce)) {
         return Err(invalid("the ID token belongs to another sign-in"));
     }
     let needs_party = token.claims.has("azp") || token.claims.list("aud")?.len() > 1;

@@ -245,6 +245,7 @@ async fn a_bad_token_gets_401() {
         if token.len() < 8000 {
             let response = server.call().bearer_auth(&token).send().await.unwrap();
             assert!(challenge(&response).contains(r#"error="invalid_token", resource_metadata="#), "{why}");
+            assert!(challenge(&response).split_once("error_description=").unwrap().1.contains(why), "{why}");
         }
     }
     assert_eq!(server.whoami(&good).await, "Unknown tool: desk_whoami");

@@ -46,13 +46,22 @@ fn a_bad_setting_is_named() {
         ("tenant = 'acme'\ntenant_claim = 'org'", "tenant"),
         ("scopes = ['read write']", "scopes"),
         ("client_scopes = ['\"']", "client_scopes"),
+        ("email_domains = ['@example.com']", "email_domains"),
+        ("email_domains = ['*.example.com']", "email_domains"),
+        ("require = { hd = [] }", "require"),
+        ("authorization_params = { redirect_uri = 'x' }", "authorization_params"),
+        ("authorization_endpoint = 'https://a.example/authorize'", "token_endpoint"),
+        ("userinfo_endpoint = 'http://a.example/user'", "userinfo_endpoint"),
         ("client_secret = 'secret'", "client_secret"),
         ("client_id = 'console'\nclient_secret = ''", "client_secret"),
     ] {
         assert_eq!(fault(&[issuer("https://a.example", more)]), Some((0, key)), "{more}");
     }
     let error = IssuerSettings::check_all(&[IssuerSettings::new("https://a.example", "")]).unwrap_err();
-    assert_eq!(error.to_string(), "`audience` of issuer 1: it is empty");
+    assert_eq!(
+        error.to_string(),
+        "`audience` of issuer 1: an issuer needs one, or else a `client_id` for Mullion's own authorization server"
+    );
     let misspelt =
         toml::from_str::<IssuerSettings>("url = 'a'\naudience = 'b'\ngroup_claim = 'c'").unwrap_err();
     assert!(misspelt.message().contains("unknown field `group_claim`"));

@@ -91,3 +91,25 @@ CREATE TABLE mullion_approvals (
 CREATE INDEX mullion_approvals_by_call ON mullion_approvals (call_digest);
 CREATE INDEX mullion_approvals_by_caller ON mullion_approvals (tenant, caller, created);
 CREATE INDEX mullion_approvals_by_time ON mullion_approvals (created);
+
+-- People's grants to OAuth clients, and their sessions, whose client is ''. Times are in milliseconds since 1970.
+CREATE TABLE mullion_grants (
+    id TEXT PRIMARY KEY,
+    who TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    client TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX mullion_grants_by_who ON mullion_grants (who);
+CREATE INDEX mullion_grants_by_client ON mullion_grants (client);
+CREATE INDEX mullion_grants_by_expiry ON mullion_grants (expires);
+
+-- The OAuth clients that have registered themselves.
+CREATE TABLE mullion_oauth_clients (
+    id TEXT PRIMARY KEY,
+    created BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX mullion_oauth_clients_by_time ON mullion_oauth_clients (created);

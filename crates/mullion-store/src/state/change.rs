@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use mullion_access::{Binding, Consent, Manifest, Membership, Principal, Reach, Rule, Slug};
 use mullion_guard::Guard;
 
-use crate::{ConfigVersion, Key, PinnedTool, Revision, RuleId};
+use crate::{ConfigVersion, Grant, Key, PinnedTool, Revision, RuleId};
 
 /// One change to the [`State`](crate::State). It is displayed as the audit log words it.
 ///
@@ -109,7 +109,16 @@ pub enum Change {
     AddKey(Key),
     /// Removes the key with this id.
     RevokeKey(String),
-    /// Removes a user's keys, memberships, bindings, rules, secrets and workflow states within `reach`.
+    /// Stores a person's grant to a client.
+    AddGrant(Box<Grant>),
+    /// Ends a grant or a session. If it has ended already, nothing changes.
+    EndGrant {
+        /// Its id.
+        id: String,
+        /// Why, for the audit log.
+        cause: String,
+    },
+    /// Removes a user's keys, grants, sessions, memberships, bindings, rules, secrets and workflow states within `reach`.
     RemoveUser {
         /// The user.
         user: Principal,
@@ -181,6 +190,8 @@ impl Change {
             Self::RemoveGuard(_) => "guard.remove",
             Self::AddKey(_) => "key.add",
             Self::RevokeKey(_) => "key.revoke",
+            Self::AddGrant(_) => "grant.add",
+            Self::EndGrant { .. } => "grant.end",
             Self::RemoveUser { .. } | Self::RemoveUndeclaredUser(_) => "user.remove",
             Self::DeclareUser { .. } | Self::SetUserMissing { .. } => "user.declare",
         }
@@ -247,6 +258,8 @@ impl Change {
             Self::RemoveGuard(id) => format!("guard {id}"),
             Self::AddKey(key) => describe_key(key),
             Self::RevokeKey(_) => "key with that id".into(),
+            Self::AddGrant(grant) => grant.describe(),
+            Self::EndGrant { id, .. } => format!("grant {id}"),
             Self::RemoveUser { user, reach, .. } => format!("user {user} ({reach})"),
             Self::RemoveUndeclaredUser(user) => format!("user {user}, who has left the configuration"),
             Self::DeclareUser { user, .. } | Self::SetUserMissing { user, .. } => format!("user {user}"),

@@ -41,6 +41,8 @@ pub struct State {
     pub keys: BTreeMap<String, Arc<Key>>,
     /// Each user who has had a key, was declared or was removed.
     pub users: BTreeMap<Principal, UserState>,
+    /// The ids of the grants that have ended so lately that one of their access tokens may not have expired.
+    pub ended_grants: BTreeSet<String>,
     pub(crate) stamp: i64,
 }
 
@@ -109,6 +111,8 @@ pub struct Touched {
     pub rules: bool,
     /// Whether a key, or what is stored of a user, changed.
     pub keys: bool,
+    /// Whether a grant has ended.
+    pub grants: bool,
 }
 
 impl Touched {
@@ -124,6 +128,7 @@ impl Touched {
             groups: old.memberships != new.memberships,
             rules: old.rules != new.rules,
             keys: old.keys != new.keys || old.users != new.users,
+            grants: old.ended_grants != new.ended_grants,
         }
     }
 }

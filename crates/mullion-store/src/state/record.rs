@@ -28,6 +28,7 @@ pub(crate) enum StateRecord {
     UserTenant(Principal, Tenant),
     Declaration(Principal, Declaration),
     Removal(Principal, Reach, Timestamp),
+    EndedGrant(String, Timestamp),
 }
 
 /// What a record is replaced and removed by.
@@ -44,6 +45,7 @@ pub(crate) enum RecordName<'a> {
     UserTenant(&'a Principal, &'a Tenant),
     Declaration(&'a Principal),
     Removal(&'a Principal, &'a Reach),
+    EndedGrant(&'a str),
 }
 
 impl RecordName<'_> {
@@ -63,6 +65,7 @@ impl RecordName<'_> {
             Self::UserTenant(user, tenant) => &[&"user_tenant", user, tenant],
             Self::Declaration(user) => &[&"declaration", user],
             Self::Removal(user, reach) => &[&"removal", user, reach],
+            Self::EndedGrant(id) => &[&"ended_grant", &escaped(id)],
         };
         parts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\t")
     }
@@ -78,6 +81,7 @@ impl RecordName<'_> {
             Self::Guard(_) => "guard",
             Self::Key(_) => "key",
             Self::UserTenant(..) | Self::Declaration(_) | Self::Removal(..) => "user",
+            Self::EndedGrant(_) => "grant",
         }
     }
 }
@@ -113,6 +117,7 @@ impl StateRecord {
             Self::UserTenant(user, tenant) => RecordName::UserTenant(user, tenant),
             Self::Declaration(user, _) => RecordName::Declaration(user),
             Self::Removal(user, reach, _) => RecordName::Removal(user, reach),
+            Self::EndedGrant(id, _) => RecordName::EndedGrant(id),
         }
     }
 
@@ -138,7 +143,7 @@ impl StateRecord {
             Self::Rule(_, rule) => rule.reach.tenant(),
             Self::Guard(_, guard) => guard.reach.tenant(),
             Self::Key(key) => Some(&key.tenant),
-            Self::Pin(..) | Self::FirstSeen(..) | Self::Declaration(..) => None,
+            Self::Pin(..) | Self::FirstSeen(..) | Self::Declaration(..) | Self::EndedGrant(..) => None,
         }
     }
 
@@ -151,7 +156,11 @@ impl StateRecord {
             Self::Guard(_, guard) => guard.who.as_ref(),
             Self::Key(key) => Some(&key.user),
             Self::UserTenant(user, _) | Self::Declaration(user, _) | Self::Removal(user, ..) => Some(user),
-            Self::Install(..) | Self::TenantInstall(..) | Self::Pin(..) | Self::FirstSeen(..) => None,
+            Self::Install(..)
+            | Self::TenantInstall(..)
+            | Self::Pin(..)
+            | Self::FirstSeen(..)
+            | Self::EndedGrant(..) => None,
         }
     }
 
@@ -159,6 +168,7 @@ impl StateRecord {
         match self {
             Self::Membership(_) => touched.groups = true,
             Self::Rule(..) => touched.rules = true,
+            Self::EndedGrant(..) => touched.grants = true,
             Self::Key(_) | Self::UserTenant(..) | Self::Declaration(..) | Self::Removal(..) => {
                 touched.keys = true
             }
@@ -193,6 +203,7 @@ impl State {
                 self.user_mut(user).declaration = Some(declaration)
             }
             StateRecord::Removal(user, reach, time) => _ = self.user_mut(user).removals.insert(reach, time),
+            StateRecord::EndedGrant(id, _) => _ = self.ended_grants.insert(id),
         }
     }
 
@@ -213,6 +224,7 @@ impl State {
             StateRecord::UserTenant(user, tenant) => _ = self.user_mut(user).tenants.remove(&tenant),
             StateRecord::Declaration(user, _) => self.user_mut(user).declaration = None,
             StateRecord::Removal(user, reach, _) => _ = self.user_mut(user).removals.remove(&reach),
+            StateRecord::EndedGrant(id, _) => _ = self.ended_grants.remove(&id),
         }
         if let Some(emptied) = app.filter(|app| self.apps.get(app) == Some(&AppState::default())) {
             self.apps.remove(&emptied);

@@ -44,6 +44,7 @@ mod crash;
 mod database;
 mod export;
 mod feed;
+mod grants;
 mod opening;
 #[cfg(unix)]
 mod pgbouncer;

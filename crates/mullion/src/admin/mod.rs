@@ -5,6 +5,7 @@ mod apps;
 mod audit;
 mod checks;
 mod declared_users;
+mod grants;
 mod guards;
 mod keys;
 mod people;
@@ -17,6 +18,7 @@ use mullion_store::{Actor, Change, Outcome, Store};
 use parking_lot::Mutex;
 
 pub use self::access::Listed;
+pub use self::grants::GrantInfo;
 pub use self::keys::{KeyInfo, NewKey};
 pub use self::people::{Person, PersonSource};
 use self::view::View;

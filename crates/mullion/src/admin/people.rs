@@ -7,7 +7,7 @@ use mullion_access::{Authority, Binding, Membership, Principal, Reach, Rule, Slu
 use mullion_store::Change;
 use serde::Serialize;
 
-use super::{Admin, AdminError, KeyInfo, Listed, Result};
+use super::{Admin, AdminError, GrantInfo, KeyInfo, Listed, Result};
 use crate::{Caller, Endpoint};
 
 /// A user, with all that names it.
@@ -16,6 +16,8 @@ use crate::{Caller, Endpoint};
 pub struct Person {
     /// The user id.
     pub id: Principal,
+    /// What an issuer calls the person, while it is signed in.
+    pub name: Option<String>,
     /// Where it comes from.
     pub source: PersonSource,
     /// The tenant that it acts in, if that is known.
@@ -26,6 +28,8 @@ pub struct Person {
     pub groups: Vec<Principal>,
     /// Its stored keys.
     pub keys: Vec<KeyInfo>,
+    /// Its grants and sessions.
+    pub grants: Vec<GrantInfo>,
     /// The memberships that name it.
     pub memberships: Vec<Listed<Membership>>,
     /// The bindings that name it, by app.
@@ -79,6 +83,11 @@ impl Admin {
         for key in self.keys().await? {
             people.get(&key.user).keys.push(key);
         }
+        for grant in self.grants().await? {
+            let person = people.get(&grant.user);
+            person.name = person.name.take().or_else(|| grant.name.clone());
+            person.grants.push(grant);
+        }
         for membership in self.memberships().await? {
             people.get(&membership.item.member).memberships.push(membership);
         }
@@ -105,7 +114,7 @@ impl Admin {
         person.ok_or_else(|| AdminError::UnknownUser(id.clone()))
     }
 
-    /// Removes a user's keys, sessions, memberships, bindings, rules, credentials, workflow states and files within reach.
+    /// Removes a user's keys, grants, sessions, memberships, bindings, rules, credentials, workflow states and files within reach.
     /// A later user of that id inherits nothing.
     ///
     /// A user whom the settings declare is removed by taking it out of them.
@@ -155,6 +164,7 @@ impl People<'_> {
             let subject = snapshot.policy.subject(id.clone(), tenant.clone().unwrap_or_default(), []);
             Person {
                 id: id.clone(),
+                name: None,
                 source: match (users.is_declared(id), users.undeclared.contains(id)) {
                     (true, _) => PersonSource::Config,
                     (false, true) => PersonSource::Suspended,
@@ -164,6 +174,7 @@ impl People<'_> {
                 tenant,
                 groups: subject.groups().cloned().collect(),
                 keys: Vec::new(),
+                grants: Vec::new(),
                 memberships: Vec::new(),
                 bindings: BTreeMap::new(),
                 rules: Vec::new(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use mullion_access::{Policy, Slug, Subject, WRITER};
 use mullion_surface::ActionId;
 use quick_cache::sync::Cache;
@@ -56,6 +56,7 @@ pub(crate) struct Snapshot {
     pub users: Arc<Users>,
     pub(super) declared_keys: Arc<KeyTable>,
     pub(super) stored_keys: Arc<KeyTable>,
+    pub(super) ended_grants: Arc<HashSet<String>>,
     subjects: Arc<Cache<Caller, Arc<Subject>>>,
 }
 
@@ -80,6 +81,7 @@ impl Default for Snapshot {
             users: Arc::default(),
             declared_keys: Arc::default(),
             stored_keys: Arc::default(),
+            ended_grants: Arc::default(),
             subjects: Arc::new(Cache::new(SUBJECTS)),
         }
     }
@@ -124,11 +126,13 @@ impl Snapshot {
 
     /// Whether what `caller` showed when it signed in would still get it in.
     pub fn accepts(&self, caller: &Caller) -> bool {
+        if caller.has_expired() || caller.grant().is_some_and(|grant| self.ended_grants.contains(grant)) {
+            return false;
+        }
         match caller.credential() {
-            Credential::Host { .. } => !caller.has_expired(),
+            Credential::Host { .. } => true,
             Credential::Token => {
-                !caller.has_expired()
-                    && self.host.verifier.as_ref().is_some_and(|it| it.still_trusts(caller.principal()))
+                self.host.verifier.as_ref().is_some_and(|it| it.still_trusts(caller.principal()))
             }
             Credential::Key(digest) => self.key_holder(digest).is_some_and(|holder| {
                 holder.caller.principal() == caller.principal() && holder.permits(caller.tenant_id())
@@ -140,7 +144,9 @@ impl Snapshot {
     pub fn expiry_of(&self, caller: &Caller) -> Option<jiff::Timestamp> {
         match caller.credential() {
             Credential::Host { .. } | Credential::Token => caller.expires(),
-            Credential::Key(digest) => self.key_holder(digest)?.expires,
+            Credential::Key(digest) => {
+                self.key_holder(digest)?.expires.into_iter().chain(caller.expires()).min()
+            }
         }
     }
 

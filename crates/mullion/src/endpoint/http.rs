@@ -159,7 +159,8 @@ impl WireService {
             split.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer") && credentials.next().is_none());
         let Some((_, token)) = bearer else {
             attempt.refuse("invalid_credential", "the Authorization header is not one bearer token");
-            return Err(self.unauthorized(Some("invalid_request")));
+            let advice = "send one Authorization header, with the scheme Bearer";
+            return Err(self.unauthorized(Some(("invalid_request", advice))));
         };
         let tenant = request.headers.get(TENANT_HEADER).map(|value| {
             let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
@@ -168,7 +169,7 @@ impl WireService {
         attempt.with(token.trim(), tenant.transpose()?.as_ref()).await.map_err(|error| match error {
             TokenError::Invalid(cause) => {
                 tracing::debug!(cause, "refused a credential");
-                self.unauthorized(Some("invalid_token"))
+                self.unauthorized(Some(("invalid_token", &cause)))
             }
             TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
             TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
@@ -179,12 +180,16 @@ impl WireService {
         })
     }
 
-    fn unauthorized(&self, error: Option<&str>) -> Refusal {
+    /// `error` is a code and its description.
+    fn unauthorized(&self, error: Option<(&str, &str)>) -> Refusal {
         let mut parameters = vec![("realm", "mullion".to_owned())];
-        parameters.extend(error.map(|error| ("error", error.to_owned())));
+        parameters.extend(error.map(|(code, _)| ("error", code.to_owned())));
         parameters.extend(
             self.runtime.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()),
         );
+        // Last, and in the characters that RFC 6750 allows, so that it cannot confuse a client's simple parser.
+        let is_not_allowed = |character| !matches!(character, ' '..='~') || "\"\\=".contains(character);
+        parameters.extend(error.map(|(_, text)| ("error_description", text.replace(is_not_allowed, "?"))));
         let quoted = |(name, value): &(&str, String)| {
             format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""))
         };

@@ -7,9 +7,10 @@ use sha2::{Digest, Sha256};
 
 use super::Endpoint;
 use crate::caller::Caller;
+use crate::catalogue::Snapshot;
 use crate::runtime::Runtime;
 use crate::runtime::lease::LAPSED;
-use crate::verifier::TokenError;
+use crate::verifier::{TokenError, Verified};
 
 /// How long a token that the verifier accepted is not verified again.
 const REMEMBERED: Duration = Duration::from_secs(60);
@@ -39,7 +40,7 @@ pub(super) async fn sign_in(
         }
         let known = snapshot.tokens.get(&digest).filter(|known| known.1.elapsed() < REMEMBERED);
         if let Some((verified, _)) = known.as_deref().filter(|known| !known.0.caller.has_expired()) {
-            return choose(&verified.caller, &verified.other_tenants, tenant);
+            return caller_of(&snapshot, verified, tenant);
         }
         (snapshot.host.verifier.clone(), snapshot.tokens.clone())
     };
@@ -49,9 +50,36 @@ pub(super) async fn sign_in(
     if verified.caller.has_expired() {
         return Err(TokenError::Invalid("the token has expired".to_owned()));
     }
-    let caller = choose(&verified.caller, &verified.other_tenants, tenant);
+    let snapshot = runtime.snapshot.load();
+    if let Some(key) = &verified.key {
+        verified.caller = as_key_holder(&snapshot, key, &verified.caller).ok_or_else(grant_has_ended)?;
+    }
+    let caller = caller_of(&snapshot, &verified, tenant);
     remembered.insert(digest, (verified, Instant::now()).into());
     caller
+}
+
+/// The key's own caller, under the grant and until the expiry of `granted`.
+fn as_key_holder(snapshot: &Snapshot, key: &[u8; 32], granted: &Caller) -> Option<Caller> {
+    let holder =
+        snapshot.key_holder(key).filter(|holder| holder.caller.principal() == granted.principal())?;
+    let caller = holder.caller.clone().in_tenant(granted.tenant_id().clone());
+    Some(caller.with_grant(granted.grant()?).until(granted.expires()?.into()))
+}
+
+fn caller_of(
+    snapshot: &Snapshot,
+    verified: &Verified,
+    tenant: Option<&Tenant>,
+) -> Result<Caller, TokenError> {
+    if verified.caller.grant().is_some() && !snapshot.accepts(&verified.caller) {
+        return Err(grant_has_ended());
+    }
+    choose(&verified.caller, &verified.other_tenants, tenant)
+}
+
+fn grant_has_ended() -> TokenError {
+    TokenError::Invalid("the token's grant has ended, or the key behind it has".to_owned())
 }
 
 fn choose(caller: &Caller, others: &[Tenant], asked: Option<&Tenant>) -> Result<Caller, TokenError> {

@@ -1,6 +1,7 @@
 //! Applies changes, with their audit records, in one transaction.
 
 mod apps;
+mod grants;
 mod transaction;
 mod users;
 
@@ -11,6 +12,7 @@ use mullion_access::{Authority, Tenant};
 use self::transaction::Transaction;
 use super::change::describe_key;
 use super::record::{RecordName, StateRecord};
+use crate::db::Arg;
 use crate::{
     Actor, AuditKind, AuditRecord, Change, Committed, Error, Outcome, Result, Store, Verdict, audit,
 };
@@ -144,6 +146,18 @@ impl Transaction {
                     self.remember_tenant(key).await?;
                 }
                 applied(&removed)
+            }
+            Change::AddGrant(grant) => {
+                self.add_grant(&grant).await?;
+                (Outcome::Applied, Some(grant.tenant))
+            }
+            Change::EndGrant { id, cause } => {
+                let delete = "DELETE FROM mullion_grants WHERE id = $1 RETURNING body, version";
+                let ended = self.end_grants(delete, &[Arg::Text(&id)]).await?.pop();
+                if let Some(grant) = &ended {
+                    record.reason = format!("{}: {cause}", grant.describe());
+                }
+                (outcome(ended.is_some()), ended.map(|grant| grant.tenant))
             }
             Change::RemoveUser { user, reach, keep_denies } => {
                 self.remove_user(user, reach, keep_denies).await?

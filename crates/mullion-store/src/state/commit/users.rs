@@ -86,6 +86,8 @@ impl Transaction {
         self.session
             .run("DELETE FROM mullion_results WHERE caller = $1 AND tenant = coalesce($2, tenant)", &args)
             .await?;
+        let grants = "DELETE FROM mullion_grants WHERE who = $1 AND tenant = coalesce($2, tenant) RETURNING body, version";
+        self.end_grants(grants, &args).await?;
 
         let only_tenant = reach.tenant().or(tenants.first().filter(|_| tenants.len() == 1)).cloned();
         // It grants and denies nothing, so any later removal may replace it.

@@ -133,8 +133,11 @@ async fn connection<S: Authenticate>(accepted: Accepted, mcp: HttpService<S>, fa
     let Accepted { stream, peer, winding_down, place: _place } = accepted;
     let _ = stream.set_nodelay(true);
     let server = &mcp.0.server.0;
-    let (has_request, recipient) = (AtomicBool::new(false), Mutex::new(None::<CallerKey>));
-    let is_backlogged = || recipient.lock().is_some_and(|caller| server.is_backlogged(caller));
+    let (has_request, recipient) = (AtomicBool::new(false), Arc::new(Mutex::new(None::<CallerKey>)));
+    let is_backlogged = {
+        let (server, recipient) = (server.clone(), recipient.clone());
+        move || recipient.lock().is_some_and(|caller| server.is_backlogged(caller))
+    };
     let stream = SendTimeout::new(stream, server.limits.send_timeout, is_backlogged);
     let secured = tokio::select! {
         secured = secure(stream, &mcp) => secured,

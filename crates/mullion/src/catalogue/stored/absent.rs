@@ -42,6 +42,10 @@ impl StoredState {
         std::iter::empty()
     }
 
+    pub fn ended_grants(&self) -> impl Iterator<Item = String> {
+        std::iter::empty()
+    }
+
     pub fn add_users(&self, declared: Users) -> Users {
         declared
     }

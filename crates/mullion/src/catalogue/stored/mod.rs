@@ -15,17 +15,18 @@ pub(crate) struct Stale {
     pub groups: bool,
     pub rules: bool,
     pub keys: bool,
+    pub grants: bool,
 }
 
 impl Stale {
     pub fn everything() -> Self {
-        Self { apps: BTreeSet::new(), groups: true, rules: true, keys: true }
+        Self { apps: BTreeSet::new(), groups: true, rules: true, keys: true, grants: true }
     }
 }
 
 #[cfg(feature = "store")]
 impl Stale {
     pub fn is_empty(&self) -> bool {
-        self.apps.is_empty() && !(self.groups || self.rules || self.keys)
+        self.apps.is_empty() && !(self.groups || self.rules || self.keys || self.grants)
     }
 }

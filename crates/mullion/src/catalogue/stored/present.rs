@@ -36,6 +36,7 @@ impl StoredState {
         stale.groups |= changed.groups;
         stale.rules |= changed.rules;
         stale.keys |= changed.keys;
+        stale.grants |= changed.grants;
         Ok(())
     }
 
@@ -76,6 +77,10 @@ impl StoredState {
 
     pub fn rules(&self) -> impl Iterator<Item = Arc<Rule>> {
         self.state.rules.values().cloned()
+    }
+
+    pub fn ended_grants(&self) -> impl Iterator<Item = String> {
+        self.state.ended_grants.iter().cloned()
     }
 
     /// Adds the users that the store knows to those that the settings declare.

@@ -262,6 +262,9 @@ impl CatalogueWriter {
         if stale.keys {
             self.snapshot.stored_keys = Arc::new(self.stored.keys(&self.snapshot.users));
         }
+        if stale.grants {
+            self.snapshot.ended_grants = Arc::new(self.stored.ended_grants().collect());
+        }
         stale.apps.into_iter().for_each(|slug| self.rebuild_app(slug));
         self.switch_providers(&None, true);
         self.snapshot.alone = self.sets.get_mut(&None).map(|set| set.compiled(&self.snapshot.host));
