@@ -2,7 +2,10 @@
 
 use crate::app::CompiledRole;
 use crate::rule_index::{RuleIndex, covering};
-use crate::{App, Binding, Decision, Grant, Operation, Policy, Reach, Refusal, Rule, Slug, Subject, ToolKey};
+use crate::{
+    App, Binding, Decision, Grant, Operation, Operations, Policy, Reach, Refusal, Rule, Slug, Subject,
+    ToolKey,
+};
 
 impl Policy {
     /// Whether the subject may see and call a tool, given by position or local name. It does not allocate.
@@ -50,9 +53,28 @@ impl Policy {
     /// A rule bears on the cluster's right only if it is cluster-wide and not reached through one of the tenant's
     /// memberships. Otherwise a tenant's admin could join the cluster's admins, or lock them out.
     pub fn admin(&self, subject: &Subject) -> Option<Reach> {
+        self.reach_of(subject, Operation::Admin)
+    }
+
+    /// Likewise for an allow of `audit`. A deny of `admin` takes that too, so that a dismissal leaves nothing.
+    pub fn auditor(&self, subject: &Subject) -> Option<Reach> {
+        self.reach_of(subject, Operation::Audit)
+    }
+
+    /// The rule that gives the subject its [admin right](Self::admin) or denies it, for an explanation.
+    pub fn why_admin(&self, subject: &Subject) -> Decision<'_> {
+        self.why(subject, Operation::Admin)
+    }
+
+    /// The same for its admin right or else, if it has none, its right as an [auditor](Self::auditor).
+    pub fn why_auditor(&self, subject: &Subject) -> Decision<'_> {
+        self.why(subject, if self.admin(subject).is_some() { Operation::Admin } else { Operation::Audit })
+    }
+
+    fn reach_of(&self, subject: &Subject, right: Operation) -> Option<Reach> {
         let is_wide = |rule: &Rule| rule.reach == Reach::Cluster && subject.is_cluster_wide(&rule.who);
-        let allows = || admin_rules(&self.rules.allows, subject);
-        let denies = || admin_rules(&self.rules.denies, subject);
+        let allows = || admin_rules(&self.rules.allows, subject, right.into());
+        let denies = || admin_rules(&self.rules.denies, subject, [right, Operation::Admin].into());
         if allows().any(is_wide) && !denies().any(is_wide) {
             return Some(Reach::Cluster);
         }
@@ -60,11 +82,14 @@ impl Policy {
             .then(|| Reach::Tenant(subject.tenant().clone()))
     }
 
-    /// The rule that gives the subject its [admin right](Self::admin) or denies it, for an explanation.
-    pub fn why_admin(&self, subject: &Subject) -> Decision<'_> {
-        let first = |index| admin_rules(index, subject).min_by_key(|rule| rule.reach != Reach::Cluster);
-        let allow = first(&self.rules.allows).filter(|_| self.admin(subject).is_some());
-        let deny = first(&self.rules.denies).map(|rule| Refusal::Denied { rule, binding: None });
+    fn why(&self, subject: &Subject, right: Operation) -> Decision<'_> {
+        let first = |index, any_of| {
+            admin_rules(index, subject, any_of).min_by_key(|rule| rule.reach != Reach::Cluster)
+        };
+        let allow =
+            first(&self.rules.allows, right.into()).filter(|_| self.reach_of(subject, right).is_some());
+        let deny = first(&self.rules.denies, [right, Operation::Admin].into());
+        let deny = deny.map(|rule| Refusal::Denied { rule, binding: None });
         allow.map(Grant::Rule).ok_or(deny.unwrap_or(Refusal::NotAllowed)).into()
     }
 
@@ -112,6 +137,10 @@ impl Policy {
     }
 }
 
-fn admin_rules<'a>(index: &'a RuleIndex, subject: &Subject) -> impl Iterator<Item = &'a Rule> {
-    index.above(subject, None).filter(|rule| rule.operations.contains(Operation::Admin))
+fn admin_rules<'a>(
+    index: &'a RuleIndex,
+    subject: &Subject,
+    any_of: Operations,
+) -> impl Iterator<Item = &'a Rule> {
+    index.above(subject, None).filter(move |rule| rule.has_any(any_of))
 }

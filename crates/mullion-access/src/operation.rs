@@ -22,10 +22,13 @@ pub enum Operation {
     Call,
     /// Change apps, groups, bindings, rules and keys.
     Admin,
+    /// Read all that an admin can, and change nothing.
+    Audit,
 }
 
 impl Operation {
-    const EACH: [Self; 6] = [Self::Read, Self::Write, Self::Delete, Self::Scan, Self::Call, Self::Admin];
+    const EACH: [Self; 7] =
+        [Self::Read, Self::Write, Self::Delete, Self::Scan, Self::Call, Self::Admin, Self::Audit];
 
     /// The lower-case name.
     pub fn as_str(self) -> &'static str {
@@ -36,6 +39,7 @@ impl Operation {
             Self::Scan => "scan",
             Self::Call => "call",
             Self::Admin => "admin",
+            Self::Audit => "audit",
         }
     }
 }
@@ -52,7 +56,7 @@ impl FromStr for Operation {
     fn from_str(text: &str) -> Result<Self, NameError> {
         let found = Self::EACH.into_iter().find(|each| each.as_str().eq_ignore_ascii_case(text.trim()));
         found.ok_or_else(|| {
-            NameError::new("operation", text, "expected read, write, delete, scan, call or admin")
+            NameError::new("operation", text, "expected read, write, delete, scan, call, admin or audit")
         })
     }
 }
@@ -69,7 +73,7 @@ impl Operations {
     /// Read, write, delete and scan.
     pub const DATA: Self = Self(0b1111);
     /// Every operation.
-    pub const ALL: Self = Self(0b11_1111);
+    pub const ALL: Self = Self(0b111_1111);
 
     /// Whether the set is empty.
     pub fn is_empty(self) -> bool {

@@ -39,7 +39,6 @@ impl LoadedConfig {
     }
 
     /// The same problems, each on one line.
-    #[expect(dead_code)]
     pub fn unresolved(&self, is_used: impl Fn(&UsedBy) -> bool) -> Vec<String> {
         self.config.unresolved_problems(is_used).map(|problem| self.source.describe(problem)).collect()
     }

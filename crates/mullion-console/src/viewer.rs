@@ -118,6 +118,10 @@ impl Viewer {
         self.admin.is_some()
     }
 
+    pub fn is_auditor(&self) -> bool {
+        self.admin.as_ref().is_some_and(Admin::is_read_only)
+    }
+
     pub fn is_cluster_admin(&self) -> bool {
         self.admin.as_ref().is_some_and(|admin| admin.reach().tenant().is_none())
     }

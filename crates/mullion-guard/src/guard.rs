@@ -163,6 +163,17 @@ impl Guard {
             && !self.except.iter().any(is_spared)
     }
 
+    /// What it demands of a call, in words.
+    pub fn demands(&self) -> String {
+        let conditions = self.arguments.iter().map(|(name, condition)| {
+            format!("`{name}` must be {condition}{}", if condition.optional { ", if given" } else { "" })
+        });
+        let otherwise = if self.arguments.is_empty() { "each call needs" } else { "else it needs" };
+        let demands =
+            conditions.chain(self.approval.iter().map(|approval| format!("{otherwise} {approval}")));
+        demands.collect::<Vec<_>>().join("; ")
+    }
+
     /// Whether it covers the action with this local name.
     pub fn covers_tool(&self, name: &str) -> bool {
         self.tools.as_ref().is_none_or(|tools| tools.iter().any(|pattern| pattern.matches(name)))
@@ -191,13 +202,7 @@ impl fmt::Display for Guard {
         if let Some(tenant) = self.reach.tenant() {
             write!(formatter, " in tenant {tenant}")?;
         }
-        let conditions = self.arguments.iter().map(|(name, condition)| {
-            format!("`{name}` must be {condition}{}", if condition.optional { ", if given" } else { "" })
-        });
-        let otherwise = if self.arguments.is_empty() { "each call needs" } else { "else it needs" };
-        let demands =
-            conditions.chain(self.approval.iter().map(|approval| format!("{otherwise} {approval}")));
-        write!(formatter, ": {}", demands.collect::<Vec<_>>().join("; "))?;
+        write!(formatter, ": {}", self.demands())?;
         if self.origin.is_empty() { Ok(()) } else { write!(formatter, " ({})", self.origin) }
     }
 }

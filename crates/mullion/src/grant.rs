@@ -11,8 +11,8 @@ use mullion_wire::RpcError;
 use serde_json::value::RawValue;
 
 use crate::caller::Caller;
-use crate::catalogue::pin::{self, Pin};
 use crate::decision::{AccessContext, Decision, Target};
+use crate::pin::Pin;
 use crate::provider::{Authorization, Permit};
 use crate::tool_list::suggestions;
 use crate::workflow::{Workflow, WorkflowBinding, WorkflowStates};
@@ -56,8 +56,8 @@ impl Grant {
         self.data_refusal.get().map(String::as_str)
     }
 
-    fn pin(&self) -> Option<&Pin> {
-        self.access.snapshot.apps.get(self.app()?)?.stored.pin.as_deref()
+    fn pins(&self) -> &[Arc<Pin>] {
+        self.app().and_then(|slug| self.access.snapshot.apps.get(slug)).map_or(&[], |record| record.pins())
     }
 }
 
@@ -101,12 +101,19 @@ impl Authorization for Grant {
     }
 
     fn is_pinned(&self) -> bool {
-        self.pin().is_some()
+        !self.pins().is_empty()
     }
 
     fn passes_pin(&self, definition: &RawValue) -> bool {
         let action = || Action::parse(definition, &self.access.snapshot.host.schema_limits);
-        self.pin().is_none_or(|pinned| action().is_ok_and(|action| pin::passes(pinned, &action)))
+        // Two accepted versions can differ in a tool's role, and this call was decided on one of them.
+        let decided = self.target.action().map(|action| self.target.app.catalog.action(action));
+        let was_read_only = decided.is_some_and(|action| action.hints().is_read_only());
+        let passes = |action: Action| {
+            self.pins().iter().any(|pin| pin.passes(&action))
+                && (action.hints().is_read_only() || !was_read_only)
+        };
+        self.pins().is_empty() || action().is_ok_and(passes)
     }
 
     fn suggest(&self, actions: Vec<String>) -> BoxFuture<'_, Option<String>> {

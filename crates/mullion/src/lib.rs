@@ -34,6 +34,7 @@ mod uri_template;
 
 mod backend;
 mod observer;
+mod pin;
 mod quota;
 #[cfg(feature = "store")]
 mod tree;
@@ -131,7 +132,7 @@ pub mod wire {
 
 pub use self::address::Address;
 #[cfg(feature = "store")]
-pub use self::admin::{Admin, AdminError, GrantInfo, KeyInfo, Listed, NewKey, Person, PersonSource};
+pub use self::admin::{Admin, AdminError, Callable, GrantInfo, KeyInfo, Listed, NewKey, Person, PersonSource};
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
 pub use self::author::ask::Elicited;
 pub use self::author::content::Content;
@@ -144,7 +145,7 @@ pub use self::author::resource::{Contents, Resource, ResourceBuilder, resource};
 pub use self::author::router::{Next, Router, router};
 pub use self::caller::Caller;
 #[cfg(feature = "store")]
-pub use self::catalogue::pin::{PinDiff, ToolDiff};
+pub use self::catalogue::pin_diff::{PinDiff, RoleChange, ToolDiff};
 pub use self::catalogue::status::{ActionStatus, AppState, AppStatus};
 pub use self::decision::explain::Explanation;
 pub use self::endpoint::Endpoint;
@@ -155,6 +156,7 @@ pub use self::endpoint::client::{CallResult, Client, ListedTool};
 pub use self::endpoint::http::Http;
 pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
+pub use self::pin::Pin;
 pub use self::pipeline::rehearsal::{CallExplanation, CallVerdict};
 pub use self::quota::Quota;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};

@@ -31,6 +31,7 @@ pub struct EndpointBuilder {
     server: ServerOptions,
     implementation: Implementation,
     start_scope: StartScope,
+    records_first_seen: bool,
     #[cfg(feature = "store")]
     lease: Duration,
     #[cfg(feature = "embeddings")]
@@ -54,6 +55,7 @@ impl Endpoint {
                 version: env!("CARGO_PKG_VERSION").into(),
             },
             start_scope: StartScope::All,
+            records_first_seen: true,
             #[cfg(feature = "store")]
             lease: Duration::from_secs(5),
             #[cfg(feature = "embeddings")]
@@ -99,6 +101,12 @@ impl EndpointBuilder {
     /// Starts the providers of this app alone, even if it is switched off, so that its tools can be reviewed.
     pub fn inspect(mut self, app: Slug) -> Self {
         self.start_scope = StartScope::Inspected(app);
+        self
+    }
+
+    /// For trying out settings on a store that is in use: an app's list does not count as the first that it has seen.
+    pub fn dry_run(mut self) -> Self {
+        self.records_first_seen = false;
         self
     }
 
@@ -161,6 +169,7 @@ impl EndpointBuilder {
             stopping: CancellationToken::new().drop_guard(),
             tasks,
         });
+        runtime.writer.lock().await.records_first_seen = self.records_first_seen;
         runtime.configure(self.settings).await;
 
         let weak = Arc::downgrade(&runtime);

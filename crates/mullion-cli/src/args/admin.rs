@@ -20,12 +20,6 @@ pub(crate) struct AppIn {
     pub within: InTenant,
 }
 
-impl From<Slug> for AppIn {
-    fn from(slug: Slug) -> Self {
-        Self { slug, within: InTenant { tenant: None } }
-    }
-}
-
 #[derive(Debug, Subcommand)]
 pub(crate) enum AppCommand {
     /// Show each app's state, bindings and last error: in the running server, or else by starting it
@@ -70,21 +64,33 @@ pub(crate) enum AppCommand {
         #[arg(long)]
         purge: bool,
     },
-    /// Record an app's tools as they are now. Any later change fails the app
-    Pin {
-        /// The app
-        slug: Slug,
-    },
+    /// Approve an app's tools as they are now. Any other change fails the app
+    Pin(PinApp),
     /// Let a pinned app's tools change again
     Unpin {
         /// The app
         slug: Slug,
     },
-    /// Show how an app's tools differ from its pin
+    /// Show how an app's tools and their roles differ from its pin (exit 1 if they do)
     Diff {
         /// The app
         slug: Slug,
     },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct PinApp {
+    /// The app
+    pub slug: Slug,
+    /// The digest that `app diff` showed; if the tools have changed since, nothing is approved
+    #[arg(long, value_parser = |text: &str| mullion::store::Digest::try_from(text.to_owned()))]
+    pub digest: Option<mullion::store::Digest>,
+    /// Write the lock file beside the config, not the store; once that exists, this is the default
+    #[arg(long)]
+    pub lock: bool,
+    /// Go on accepting the tools that are pinned now too, for an upgrade; implies --lock
+    #[arg(long)]
+    pub keep_old: bool,
 }
 
 fn role_and_group(text: &str) -> Result<(String, Principal), String> {
@@ -193,7 +199,7 @@ pub(crate) struct NewRule {
     /// Keys of the tree, whole or with a final *
     #[arg(long, alias = "key", requires = "tree", num_args = 1..)]
     pub keys: Option<Vec<Pattern>>,
-    /// Of read, write, delete, scan, call and admin; left out of a deny, all
+    /// Of read, write, delete, scan, call, admin and audit; left out of a deny, all
     #[arg(long, alias = "ops", value_delimiter = ',', num_args = 1..)]
     pub operations: Option<Vec<Operation>>,
     #[command(flatten)]

@@ -1,5 +1,6 @@
 //! The command line. The comments here are its `--help`.
 
+mod access;
 mod admin;
 mod credentials;
 mod grant;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use mullion::access::{Principal, Tenant};
 
+pub(crate) use self::access::Access;
 pub(crate) use self::admin::*;
 pub(crate) use self::credentials::*;
 pub(crate) use self::grant::*;
@@ -76,6 +78,10 @@ pub(crate) enum Command {
     Call(Call),
     /// Say why a user is offered an action (exit 0) or not (exit 1)
     Explain(Explain),
+    /// Show who can call what, or what another config would change
+    Access(Access),
+    /// Show what the store adds to the config or overrides in it (exit 1 if anything)
+    Drift,
     /// Show what each app costs in tokens, in each form
     Tokens(CallerArgs),
     /// Install, switch and pin apps
@@ -176,6 +182,9 @@ pub(crate) struct Check {
     /// Exit with 1 for a warning too
     #[arg(long)]
     pub strict: bool,
+    /// Start nothing, and open no store or connection; tools are known from the lock file alone
+    #[arg(long, visible_alias = "offline")]
+    pub no_start: bool,
     #[command(flatten)]
     pub caller_args: CallerArgs,
 }

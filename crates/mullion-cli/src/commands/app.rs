@@ -7,8 +7,9 @@ use mullion_upstream::DataFolder;
 use serde::Serialize;
 
 use super::confinement::{self, ConfinedApp};
+use super::pin;
 use super::principals::{holder, within};
-use crate::args::{AppCommand, AppIn, SurfaceArgs};
+use crate::args::{AppCommand, AppIn, PinApp, SurfaceArgs};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
 use crate::loader::ConfigLoader;
@@ -28,7 +29,7 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
     let start = match &command {
         AppCommand::List { no_start: true, .. } => Start::None,
         AppCommand::List { slug, .. } => slug.clone().map_or(Start::Apps, Start::One),
-        AppCommand::Pin { slug } | AppCommand::Diff { slug } => Start::Inspected(slug.clone()),
+        AppCommand::Pin(PinApp { slug, .. }) | AppCommand::Diff { slug } => Start::Inspected(slug.clone()),
         _ => Start::None,
     };
     program.prepare(&SurfaceArgs::default())?.starting_eagerly().run(start, async |gateway| {
@@ -77,24 +78,9 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
                 }
                 changed(gateway, &app, state, outcome)
             }
-            AppCommand::Pin { slug } => {
-                let pinned = gateway.admin(None)?.pin(&slug).await;
-                changed(gateway, &slug.into(), "pinned", pinned)
-            }
-            AppCommand::Unpin { slug } => {
-                let unpinned = gateway.admin(None)?.unpin(&slug).await;
-                changed(gateway, &slug.into(), "unpinned", unpinned)
-            }
-            AppCommand::Diff { slug } => {
-                let diff = gateway.admin(None)?.diff(&slug)?;
-                let text = match diff.tools.len() {
-                    0 => format!("{slug} is as it was pinned."),
-                    _ => {
-                        format!("{diff}\n{slug} offers nothing until `mullion app pin {slug}` accepts this.")
-                    }
-                };
-                output::report(gateway.json, &diff, text)
-            }
+            AppCommand::Pin(arguments) => pin::approve(gateway, &arguments).await,
+            AppCommand::Unpin { slug } => pin::remove(gateway, &slug).await,
+            AppCommand::Diff { slug } => pin::diff(gateway, &slug),
         }
     })
 }

@@ -1,5 +1,6 @@
 //! One module for each command, or family of commands.
 
+mod access;
 mod app;
 mod approval;
 mod audit;
@@ -9,11 +10,13 @@ mod check;
 mod confinement;
 mod credentials;
 mod demo;
+mod drift;
 mod grant;
 mod group;
 mod guard;
 mod init;
 mod key;
+mod pin;
 mod principals;
 mod rule;
 mod serve;
@@ -44,6 +47,8 @@ pub(crate) fn run(Arguments { command, global }: Arguments, built_in: BuiltInApp
         Command::Tools(caller_args) => tools::list(&caller_args, program),
         Command::Call(arguments) => call::run(&arguments, program),
         Command::Explain(arguments) => tools::explain(&arguments, program),
+        Command::Access(arguments) => access::run(&arguments, program),
+        Command::Drift => drift::run(program),
         Command::Tokens(caller_args) => tokens::run(&caller_args, program),
         Command::App(command) => app::run(command, program),
         Command::Bind(binding) => bind::add(binding, program),

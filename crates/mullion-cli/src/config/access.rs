@@ -91,7 +91,7 @@ pub(crate) struct Deny {
     /// Keys of the tree, whole or with a final `*`. Left out: all of them.
     #[schemars(with = "Option<Vec<String>>")]
     pub keys: Option<Vec<Pattern>>,
-    /// Of read, write, delete, scan, call and admin. Left out: all of them.
+    /// Of read, write, delete, scan, call, admin and audit. Left out: all of them.
     #[schemars(with = "Option<Vec<String>>")]
     pub operations: Option<Vec<Operation>>,
     /// Left out: every tenant.
@@ -106,7 +106,7 @@ pub(crate) struct Allow {
     /// A user id, or "group:NAME".
     #[schemars(with = "String")]
     pub who: Principal,
-    /// Of read, write, delete, scan and admin.
+    /// Of read, write, delete, scan, admin and audit.
     #[schemars(with = "Vec<String>")]
     pub operations: Vec<Operation>,
     /// Left out, with no tree: everything.

@@ -8,7 +8,7 @@ use super::table::TableReader;
 use super::template::Environment;
 use super::unresolved::{Unresolved, UsedBy};
 use super::variables::{self, Variables};
-use super::{AppConfig, AppKind, BuiltInApps, Config, SurfaceConfig, include, validate};
+use super::{AppConfig, AppKind, BuiltInApps, Config, LockFile, SurfaceConfig, include, validate};
 use crate::failure::Outcome;
 use crate::source::{Document, Inputs, KeyPath, Problem, Source};
 
@@ -51,6 +51,9 @@ impl Config {
         problems.extend(validate::problems(&config, source, built_in));
         config.resolve_server(&folder);
         config.resolve_apps(|slug| app_folders.get(slug).copied().unwrap_or(&folder), environment, inputs);
+        let lock_file = std::path::absolute(LockFile::path(&source.path))?;
+        inputs.add(&lock_file);
+        config.lock = LockFile::read(&lock_file)?;
         config.filled_in.extend(variables.secrets());
         config.env_file.clone_from(&variables.path);
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }

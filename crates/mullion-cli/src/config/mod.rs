@@ -10,6 +10,7 @@ mod include;
 mod issuer;
 mod limits;
 mod load;
+mod lock_file;
 mod placeholders;
 mod quota;
 mod results;
@@ -47,6 +48,7 @@ pub(crate) use self::credentials::{GrantType, NEEDS_SERVER_SECRET, OAuthConfig, 
 pub(crate) use self::guard::{ApprovalsConfig, Expectation, GuardConfig};
 pub(crate) use self::issuer::IssuerConfig;
 pub(crate) use self::limits::{LimitsConfig, UpstreamLimits};
+pub(crate) use self::lock_file::LockFile;
 pub(crate) use self::results::{ResultLimit, ResultsConfig};
 pub(crate) use self::surface::{Keyword, SurfaceConfig, SurfaceKeys};
 pub(crate) use self::unresolved::{Unresolved, UsedBy};
@@ -88,6 +90,8 @@ pub(crate) struct Config {
     pub guard: Vec<GuardConfig>,
     pub approvals: ApprovalsConfig,
     pub expect: Vec<Expectation>,
+    #[serde(skip)]
+    pub lock: LockFile,
     /// The values of the variables that were filled in, if they may be secret.
     #[serde(skip)]
     pub filled_in: Vec<Secret>,
@@ -123,6 +127,9 @@ pub(crate) struct ServerConfig {
     /// Who has the admin right over the whole cluster: user ids, or "group:NAME".
     #[schemars(with = "Vec<String>")]
     pub admins: Vec<Principal>,
+    /// Who may read all that those admins can, and change nothing.
+    #[schemars(with = "Vec<String>")]
+    pub auditors: Vec<Principal>,
     /// Whether Mullion signs clients in itself, for people who show a key or sign in at an issuer.
     pub authorization_server: bool,
     /// Threads that serve requests. The default is one for each core.

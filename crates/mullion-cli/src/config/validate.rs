@@ -86,9 +86,8 @@ impl Validator<'_> {
 
     fn server(&mut self) {
         let (server, at) = (&self.config.server, KeyPath::of("server"));
-        for (index, admin) in server.admins.iter().enumerate() {
-            self.principal(&at.join("admins").join(index), admin);
-        }
+        self.principals(&at.join("admins"), &server.admins);
+        self.principals(&at.join("auditors"), &server.auditors);
         if let Some(secret) = &server.secret
             && let Err(weak) = mullion_wire::Seal::check_secret(secret.expose().as_bytes())
         {

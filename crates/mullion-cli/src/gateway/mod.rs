@@ -7,6 +7,7 @@ mod confinement;
 mod declared_users;
 mod invalid_app;
 mod issuers;
+mod locked_tools;
 mod open_files;
 mod reload;
 mod settings;
@@ -76,6 +77,8 @@ pub(crate) enum Start {
     One(Slug),
     /// One app, even if it is switched off.
     Inspected(Slug),
+    /// These apps. Those in the lock file list what it has last, and do not run. The store learns of no list.
+    FromLock(Vec<Slug>),
     None,
 }
 
@@ -85,6 +88,8 @@ impl Start {
             (_, UsedBy::Store) => true,
             (_, UsedBy::Http) | (Self::None, _) => false,
             (Self::One(slug) | Self::Inspected(slug), UsedBy::App(app)) => slug.as_str() == app,
+            (Self::FromLock(started), UsedBy::App(app)) => started.iter().any(|slug| slug.as_str() == app),
+            (Self::FromLock(started), UsedBy::Calls) => !started.is_empty(),
             _ => true,
         }
     }
@@ -229,8 +234,9 @@ impl Prepared {
             if let Some(trusted) = &mut reloader.settings_builder.trusted {
                 trusted.load_secret(&store, &loaded.config.server).await?;
             }
+            reloader.settings_builder.lists_from_lock = matches!(start, Start::FromLock(_));
             if let Some(client) = &mut reloader.settings_builder.stdio_client {
-                client.note_pins(&store.load().await?);
+                client.note_pins(&store.load().await?, &loaded.config.lock);
             }
             let server = &loaded.config.server;
             let mut builder =
@@ -248,6 +254,9 @@ impl Prepared {
                 Start::Apps => builder,
                 Start::One(slug) => builder.start_only([slug]),
                 Start::Inspected(slug) => builder.inspect(slug),
+                Start::FromLock(apps) => builder
+                    .dry_run()
+                    .start_only(apps.into_iter().chain(loaded.config.lock.apps.keys().cloned())),
                 Start::None => builder.start_only([]),
             };
             let stop = StopSignal::listen()?;

@@ -10,6 +10,7 @@ use mullion_upstream::credentials::Vault;
 use super::confinement::Confiner;
 use super::invalid_app::InvalidApp;
 use super::issuers::TrustedIssuers;
+use super::locked_tools::LockedTools;
 use super::stdio_client::StdioClient;
 use super::upstreams::{Upstreams, tool_selection};
 use crate::address::Address;
@@ -35,6 +36,8 @@ pub(super) struct SettingsBuilder {
     pub vault: Option<Vault>,
     pub confiner: Option<Confiner>,
     pub stdio_client: Option<StdioClient>,
+    /// Whether the lock file lists its apps' tools, in place of their servers.
+    pub lists_from_lock: bool,
     upstreams: Upstreams,
 }
 
@@ -50,6 +53,7 @@ impl SettingsBuilder {
             vault: None,
             confiner: None,
             stdio_client: None,
+            lists_from_lock: false,
             upstreams: Upstreams::default(),
         }
     }
@@ -85,6 +89,11 @@ impl SettingsBuilder {
             if !config.issuers.is_empty() || issuers.has_authorization_server() {
                 settings = settings.verifier(issuers);
             }
+        }
+        if let Some(vault) = &self.vault {
+            vault.set_pins(
+                config.lock.apps.iter().filter_map(|(slug, pins)| Some((slug.clone(), pins.last()?.clone()))),
+            );
         }
         // Last, so that an edit which is refused leaves the running config's files protected.
         if let Some(confiner) = &self.confiner {
@@ -130,13 +139,17 @@ impl SettingsBuilder {
             if let Some(who) = &self.holder_of_all_roles {
                 app = app.bind(Binding::EVERY_ROLE, who.clone());
             }
-            settings = settings.app(app);
+            let pins = config.lock.pins(app.slug().as_str());
+            settings = settings.app(pins.iter().cloned().fold(app, App::pin));
         }
         settings
     }
 
     fn app(&self, slug: Slug, table: &AppConfig, config: &Config) -> App {
-        let upstream = self.upstreams.get(&slug);
+        let upstream = self.upstreams.get(&slug).map(|upstream| match config.lock.pins(slug.as_str()) {
+            [.., pin] if self.lists_from_lock => LockedTools::in_place_of(pin, table, &*upstream),
+            _ => upstream,
+        });
         let mut app = table.declare(slug, &self.built_in).tags(&table.tags);
         // The table goes over the options that a built-in app's author gave it.
         let beneath = app.own_options().cloned().unwrap_or_else(|| common_options(config));
@@ -235,6 +248,7 @@ fn callers(mut settings: Settings, config: &Config) -> Outcome<Settings> {
     for (name, members) in &config.groups {
         settings = settings.group(Principal::group(name)?, members.iter().cloned());
     }
+    settings = config.server.auditors.iter().cloned().fold(settings, Settings::auditor);
     Ok(config.server.admins.iter().cloned().fold(settings, Settings::admin))
 }
 

@@ -11,7 +11,7 @@ use mullion::wire::Capabilities;
 use mullion_store::State;
 use mullion_upstream::CallerCapabilities;
 
-use crate::config::AppConfig;
+use crate::config::{AppConfig, LockFile};
 
 /// A client writes as soon as it has started the program. No app starts while it is waited for.
 const FIRST_MESSAGE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -39,9 +39,9 @@ impl StdioClient {
         Some(Self { capabilities, pinned_apps: BTreeSet::new() })
     }
 
-    pub fn note_pins(&mut self, state: &State) {
+    pub fn note_pins(&mut self, state: &State, lock: &LockFile) {
         let pinned = state.apps.iter().filter(|(_, app)| app.pin.is_some());
-        self.pinned_apps = pinned.map(|(slug, _)| slug.clone()).collect();
+        self.pinned_apps = pinned.map(|(slug, _)| slug).chain(lock.apps.keys()).cloned().collect();
     }
 
     /// A server may list fewer tools for this client. That would fail an app whose tools are pinned or declared.

@@ -29,7 +29,7 @@ const PLAIN_SECTIONS: &[&str] = &[
 /// Keys of the server, an issuer, a user or an app whose values are no secret.
 #[rustfmt::skip]
 const PLAIN_KEYS: &[&str] = &[
-    "listen", "region", "admins", "threads", "allowed_hosts", "allowed_origins", "log_format", "lease", "quota", "caller_quota",
+    "listen", "region", "admins", "auditors", "threads", "allowed_hosts", "allowed_origins", "log_format", "lease", "quota", "caller_quota",
     "first_list_wait", "tenant", "tenants", "sandbox",
     "cwd", "pass_env", "env_file", "envFile", "type", "transport", "isolation", "relay_roots", "start_timeout", "call_timeout",
     "idle_timeout", "description", "form", "toon", "split", "separator", "discriminator", "names", "budget",

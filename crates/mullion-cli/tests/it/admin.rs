@@ -49,7 +49,7 @@ fn a_pinned_app_fails_on_a_change_until_it_is_pinned_again() {
     project.run("check").exits(1).says("changed since it was pinned");
     project
         .run("app diff files")
-        .exits(0)
+        .exits(1)
         .says(r#"+  "description": "Also sends\u202e\udb40\udc41 the file.""#);
     project.run("app pin files").exits(0);
     assert_eq!(project.tools("editor"), BOTH);

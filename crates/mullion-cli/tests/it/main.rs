@@ -1,6 +1,7 @@
 //! Drives the real binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers fail as tests do")]
 
+mod access;
 mod admin;
 mod audit;
 #[cfg(target_os = "linux")]
@@ -14,10 +15,12 @@ mod includes;
 mod instances;
 mod issuers;
 mod lists;
+mod lock_file;
 mod manual;
 mod reload;
 mod reports;
 mod revoking;
+mod runbooks;
 mod serving;
 mod store;
 mod support;

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use mullion::access::{Binding, Principal, Slug, Tenant};
 use mullion::store::Digest;
 use mullion::wire::to_json;
-use mullion::{ActionStatus, AdminError, AppState, AppStatus, Listed};
+use mullion::{ActionStatus, AdminError, AppState, AppStatus, Listed, RoleChange};
 use serde::Deserialize;
 
 use super::{MAX_SUGGESTIONS, Page, badge_class, render, run_blocking};
@@ -44,6 +44,7 @@ struct AppPage {
     app: AppStatus,
     seen: Digest,
     diff: Paged<SideBySide>,
+    role_changes: Vec<RoleChange>,
     bindings: Paged<Listed<Binding>>,
     actions: Paged<ActionStatus>,
     groups: Vec<Principal>,
@@ -126,9 +127,10 @@ async fn page(
     run_blocking(move || {
         // Taken first, so that it is never newer than what is shown.
         let tools = admin.offer_digest(&slug).ok();
-        // An app that is not pinned, or whose tools are not known, has no diff.
+        // An app whose tools are not known has no diff.
         let (app, mut diff) = (admin.app(&slug)?, admin.diff(&slug).unwrap_or_default());
         let (seen, matches) = (fingerprint(&app, tools), here.search("q"));
+        diff.tools.retain(|_| diff.pinned);
         // Changed tools first: their few lines would be lost below whole definitions.
         diff.tools.sort_by_key(|tool| (tool.current.is_none(), tool.pinned.is_none()));
         let mut bindings = admin.bindings(&slug)?;
@@ -137,6 +139,7 @@ async fn page(
             diff: Paged::new(diff.tools, ROWS_PER_PAGE, "change", &here, "changes").map(SideBySide::from),
             bindings: Paged::new(bindings, ROWS_PER_PAGE, "binding", &here, "bindings"),
             actions: Paged::new(app.actions.clone(), ROWS_PER_PAGE, "action", &here, "actions"),
+            role_changes: diff.roles,
             viewer,
             here,
             app,

@@ -124,3 +124,16 @@ async fn remove_says_when_the_config_still_gives_the_role() {
         page.lacks("The binding is removed").lacks(&format!("Remove writer from {holder}"));
     }
 }
+
+#[tokio::test]
+async fn an_auditor_sees_every_page_with_no_form_to_change_anything() {
+    let server = Server::start().await;
+    server.reconfigure(|settings| settings.auditor(who("review-bot"))).await;
+    let mut auditor = server.signed_in("review-bot").await;
+    for page in ["apps", "apps/files", "access", "activity"] {
+        let page = auditor.get(&format!("/console/{page}")).await;
+        page.is(200).says("Auditor of all tenants").lacks(r#"name="operation""#);
+    }
+    auditor.submit("/console/apps/files", &[("operation", "disable")]).await.is(403).says("change nothing");
+    assert_eq!(server.operator().app(&slug("files")).unwrap().state, AppState::Ready);
+}

@@ -1,9 +1,11 @@
 //! Tells an upstream's pool which stored credentials each instance runs with.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mullion::Caller;
+use mullion::access::Slug;
 use mullion::provider::{BoxFuture, Json};
+use mullion::{Caller, Pin};
 use mullion_store::{State, Store};
 use serde_json::value::RawValue;
 use tokio::sync::Mutex;
@@ -15,11 +17,15 @@ use super::{advice, listing};
 use crate::isolation::Isolation;
 use crate::owner_credentials::{CredentialLookup, CredentialResolver, OwnerCredentials};
 
+/// The pins of the host's settings, which beat the store's.
+pub(super) type HostPins = Arc<parking_lot::Mutex<BTreeMap<Slug, Arc<Pin>>>>;
+
 pub(super) struct StoreResolver {
     pub app: Arc<AttachedApp>,
     pub store: Store,
     /// The vault's copy of the store's state, which has the pins.
     pub state: Arc<Mutex<State>>,
+    pub pins: HostPins,
 }
 
 impl CredentialResolver for StoreResolver {
@@ -49,6 +55,9 @@ impl CredentialResolver for StoreResolver {
 
     fn pinned_tools(&self) -> BoxFuture<'_, Option<Vec<Json>>> {
         Box::pin(async {
+            if let Some(pin) = self.pins.lock().get(self.app.slug()) {
+                return Some(pin.definitions().collect());
+            }
             let mut state = self.state.lock().await;
             self.store.refresh(&mut state).await.ok()?;
             let pin = state.apps.get(self.app.slug())?.pin.as_ref()?;

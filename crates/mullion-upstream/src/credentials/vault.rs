@@ -25,7 +25,7 @@ use super::needs::Needs;
 use super::oauth::{ClientCredentials, GrantType, TokenService};
 use super::per::Per;
 use super::records::{RecordKind, Records};
-use super::resolver::StoreResolver;
+use super::resolver::{HostPins, StoreResolver};
 use super::{listing, login};
 use crate::settings::{Settings, Source};
 use crate::upstream::Upstream;
@@ -48,6 +48,7 @@ pub struct Vault {
     signing_keys: Arc<SigningKeys>,
     issuer: Arc<Mutex<String>>,
     state: Arc<tokio::sync::Mutex<State>>,
+    pins: HostPins,
     command_options: Arc<Mutex<Vec<String>>>,
     refreshes: TaskTracker,
     /// Each lives as long as its upstream. The latest comes last.
@@ -59,7 +60,7 @@ impl Vault {
     ///
     /// If that has fewer than 32 characters, [`Self::attach`] is [`Error::WeakSecret`].
     pub fn new(store: &Store, secret: &SecretString) -> Self {
-        let (state, command_options, refreshes, apps) = Default::default();
+        let (state, pins, command_options, refreshes, apps) = Default::default();
         let (secrets, links) = (store.secrets(secret), Arc::new(Links::new(secret)));
         let secret_check = Seal::check_secret(secret.expose_secret().as_bytes());
         let signing_keys = Arc::new(SigningKeys::new(secrets.clone()));
@@ -72,6 +73,7 @@ impl Vault {
             signing_keys,
             issuer,
             state,
+            pins,
             command_options,
             refreshes,
             apps,
@@ -152,6 +154,11 @@ impl Vault {
         *self.command_options.lock() = options;
     }
 
+    /// Sets the pins that [the settings have](mullion::App::pin). An app with no account to list with offers its pin's tools.
+    pub fn set_pins(&self, pins: impl IntoIterator<Item = (Slug, Arc<mullion::Pin>)>) {
+        *self.pins.lock() = pins.into_iter().collect();
+    }
+
     /// Makes `upstream` run with the credentials that are stored for `app`, and raises its isolation to match.
     ///
     /// The vault knows the app for as long as the upstream that this returns lives.
@@ -173,7 +180,7 @@ impl Vault {
         }
         if app.needs.narrowest_owner() != Per::App {
             let (app, store, state) = (app.clone(), self.store.clone(), self.state.clone());
-            settings.keyring = Some(Arc::new(StoreResolver { app, store, state }));
+            settings.keyring = Some(Arc::new(StoreResolver { app, store, state, pins: self.pins.clone() }));
         }
         let mut apps = self.apps.lock();
         apps.retain(|known| known.strong_count() > 0);

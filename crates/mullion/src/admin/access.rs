@@ -128,8 +128,7 @@ impl Admin {
             item,
             stored: stored_by.is_some(),
             set_by: stored_by.unwrap_or(Authority::Cluster),
-            removable: stored_by
-                .is_some_and(|set_by| self.authority.may_undo(set_by) && self.reach.covers(reach)),
+            removable: stored_by.is_some_and(|set_by| self.may_undo(set_by) && self.reach.covers(reach)),
             id: None,
         }
     }

@@ -1,14 +1,13 @@
-//! An app's lifecycle, its pin and its bindings.
+//! An app's lifecycle and its bindings.
 
 use std::sync::Arc;
 
-use mullion_access::{Authority, Binding, Consent, Manifest, Principal, Reach, Slug};
-use mullion_store::{Change, Digest, PinnedTool};
+use mullion_access::{Authority, Binding, Consent, Manifest, Principal, Slug};
+use mullion_store::Change;
 
 use super::{Admin, AdminError, Listed, Result};
-use crate::catalogue::pin::{Pin, pin_of};
-use crate::catalogue::{AppRecord, CompiledApp, Enablement};
-use crate::{AppStatus, PinDiff};
+use crate::AppStatus;
+use crate::catalogue::{AppRecord, Enablement};
 
 impl Admin {
     /// Each app's status, in slug order.
@@ -97,53 +96,6 @@ impl Admin {
         Ok(changed)
     }
 
-    /// Approves the app's tools as its providers offer them now. From then on any change fails the app.
-    pub async fn pin(&self, app: &Slug) -> Result<bool> {
-        self.require(&Reach::Cluster)?;
-        self.pin_reviewed(app, self.offer_digest(app)?).await
-    }
-
-    /// Stands for the app's tool definitions as its providers offer them now.
-    pub fn offer_digest(&self, app: &Slug) -> Result<Digest> {
-        Ok(digest_of(&pin_of(offered(&*self.record(app)?)?)))
-    }
-
-    /// Like [`pin`](Self::pin), but it fails if the tools are no longer those whose
-    /// [`offer_digest`](Self::offer_digest) was `reviewed`.
-    pub async fn pin_reviewed(&self, app: &Slug, reviewed: Digest) -> Result<bool> {
-        self.require(&Reach::Cluster)?;
-        let record = self.record(app)?;
-        let pin = pin_of(offered(&record)?);
-        if digest_of(&pin) != reviewed {
-            return Err(AdminError::Invalid(format!(
-                "the tools of `{app}` have just changed: review them again"
-            )));
-        }
-        let tools = pin.into_iter().map(|(name, tool)| PinnedTool {
-            name,
-            digest: Digest(tool.digest),
-            definition: tool.definition,
-        });
-        self.change([Change::Pin { app: app.clone(), tools: tools.collect() }]).await
-    }
-
-    /// Lets the app follow its providers again.
-    pub async fn unpin(&self, app: &Slug) -> Result<bool> {
-        self.require(&Reach::Cluster)?;
-        self.change([Change::Unpin(app.clone())]).await
-    }
-
-    /// How the app's tools differ from its pin.
-    pub fn diff(&self, app: &Slug) -> Result<PinDiff> {
-        let record = self.record(app)?;
-        let pin = record
-            .stored
-            .pin
-            .as_ref()
-            .ok_or_else(|| AdminError::Invalid(format!("the app `{app}` is not pinned")))?;
-        Ok(PinDiff::new(pin, offered(&record)?))
-    }
-
     /// The app's bindings that count within reach.
     pub fn bindings(&self, app: &Slug) -> Result<Vec<Listed<Binding>>> {
         let record = self.record(app)?;
@@ -198,6 +150,7 @@ impl Admin {
 
     /// Fails, and says why, if this admin can neither install nor enable the app.
     pub fn can_enable(&self, app: &Slug) -> Result<()> {
+        self.require_change()?;
         let (record, Some(tenant)) = (self.served(app)?, self.reach.tenant()) else { return Ok(()) };
         let why = match record.set_by_cluster(Some(tenant)) {
             _ if record.set_by_cluster(None) == Some(Enablement::Disabled) => {
@@ -233,16 +186,4 @@ impl Admin {
         let consented = manifest.needs_consent(&[]);
         Ok((manifest, consented))
     }
-}
-
-fn digest_of(pin: &Pin) -> Digest {
-    Digest::of(pin.values().flat_map(|tool| tool.digest).collect::<Vec<_>>())
-}
-
-fn offered(record: &AppRecord) -> Result<&CompiledApp> {
-    record.compiled.as_deref().ok_or_else(|| {
-        let causes = record.readiness.failures().join("; ");
-        let why = if causes.is_empty() { "it has not started" } else { &causes };
-        AdminError::Invalid(format!("the tools of `{}` are not known: {why}", record.app.slug()))
-    })
 }

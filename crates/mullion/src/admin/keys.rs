@@ -155,7 +155,7 @@ impl Admin {
             last_used: None,
             delegated: key.delegated,
             set_by: key.set_by(),
-            removable: self.authority.may_undo(key.set_by()),
+            removable: self.may_undo(key.set_by()),
             sha256: key.sha256,
         }
     }

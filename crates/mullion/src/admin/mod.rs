@@ -3,12 +3,14 @@
 mod access;
 mod apps;
 mod audit;
+mod callable;
 mod checks;
 mod declared_users;
 mod grants;
 mod guards;
 mod keys;
 mod people;
+mod pins;
 mod view;
 
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use mullion_store::{Actor, Change, Outcome, Store};
 use parking_lot::Mutex;
 
 pub use self::access::Listed;
+pub use self::callable::Callable;
 pub use self::grants::GrantInfo;
 pub use self::keys::{KeyInfo, NewKey};
 pub use self::people::{Person, PersonSource};
@@ -27,7 +30,7 @@ use crate::decision::AccessContext;
 use crate::decision::explain::explain;
 use crate::{Caller, Endpoint, Explanation};
 
-/// The right to administer the cluster or one tenant. It is checked again for each operation.
+/// The right to administer the cluster or one tenant, or an auditor's right to read what an admin can. It is checked again for each operation.
 ///
 /// A change is durable, in the audit log, and live on this endpoint when its method returns. The methods that
 /// give a `bool` say whether anything changed.
@@ -41,6 +44,7 @@ pub struct Admin {
     reach: Reach,
     /// It stays the cluster's when a cluster admin narrows its reach.
     authority: Authority,
+    is_read_only: bool,
     /// A tenant's view takes a pass over all users, and one page asks for it many times.
     last_view: Arc<Mutex<Option<Arc<View>>>>,
 }
@@ -96,11 +100,18 @@ fn authority_of(right: &Reach) -> Authority {
 type Result<T, E = AdminError> = std::result::Result<T, E>;
 
 impl Endpoint {
-    /// `caller`'s admin right, as far as it reaches.
+    /// `caller`'s admin right or else its auditor's right, as far as it reaches.
     pub fn admin(&self, caller: &Caller) -> Result<Admin> {
-        let reach = self.admin_reach(caller)?;
+        let (reach, is_read_only) = self.admin_reach(caller)?;
         let (authority, actor) = (authority_of(&reach), caller.actor());
-        Ok(Admin { caller: Some(caller.clone()), actor, reach, authority, ..self.operator("", None)? })
+        Ok(Admin {
+            caller: Some(caller.clone()),
+            actor,
+            reach,
+            authority,
+            is_read_only,
+            ..self.operator("", None)?
+        })
     }
 
     /// The right of whoever runs the program, over the whole cluster.
@@ -117,14 +128,19 @@ impl Endpoint {
             actor,
             reach: Reach::Cluster,
             authority: Authority::Cluster,
+            is_read_only: false,
             last_view: Arc::default(),
         })
     }
 
-    fn admin_reach(&self, caller: &Caller) -> Result<Reach> {
+    /// How far the caller's right reaches, and whether it is only to read.
+    fn admin_reach(&self, caller: &Caller) -> Result<(Reach, bool)> {
         let access = AccessContext::new(&self.runtime, &caller.clone().into());
-        let reach = access.map_err(|error| AdminError::Forbidden(error.message))?.admin_reach();
-        reach.ok_or_else(|| AdminError::Forbidden("this takes the admin right".to_owned()))
+        let access = access.map_err(|error| AdminError::Forbidden(error.message))?;
+        let reach = access
+            .audit_reach()
+            .ok_or_else(|| AdminError::Forbidden("this takes the admin right".to_owned()))?;
+        Ok((reach, access.admin_reach().is_none()))
     }
 }
 
@@ -132,6 +148,11 @@ impl Admin {
     /// Where its changes count, and what its lists show.
     pub fn reach(&self) -> &Reach {
         &self.reach
+    }
+
+    /// Whether it is an auditor's, and so refuses every change.
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
     }
 
     /// The same right, confined to one tenant.
@@ -166,8 +187,9 @@ impl Admin {
     fn view(&self) -> Result<Arc<View>> {
         let whole = self.endpoint.runtime.snapshot.load_full();
         if let Some(caller) = &self.caller {
-            let now = self.endpoint.admin_reach(caller)?;
-            if !now.covers(&self.reach) || !authority_of(&now).may_undo(self.authority) {
+            let (now, is_read_only) = self.endpoint.admin_reach(caller)?;
+            let is_demoted = is_read_only && !self.is_read_only;
+            if is_demoted || !now.covers(&self.reach) || !authority_of(&now).may_undo(self.authority) {
                 return Err(AdminError::Forbidden("your admin right no longer reaches so far".to_owned()));
             }
         }
@@ -198,8 +220,21 @@ impl Admin {
         }
     }
 
+    /// Every change asks this first.
+    fn require_change(&self) -> Result<()> {
+        if self.is_read_only {
+            return Err(AdminError::Forbidden("an auditor can read, and change nothing".to_owned()));
+        }
+        self.view().map(drop)
+    }
+
+    /// Whether it may take away what was set on this authority.
+    fn may_undo(&self, set_by: Authority) -> bool {
+        !self.is_read_only && self.authority.may_undo(set_by)
+    }
+
     async fn commit(&self, changes: impl Into<Vec<Change>>) -> Result<Vec<Outcome>> {
-        self.snapshot()?;
+        self.require_change()?;
         let changes = changes.into();
         let preceding = self.preceding(&changes).await?;
         let skipped = preceding.len();

@@ -1,7 +1,7 @@
 //! `mullion_admin`: the operations of [`Admin`], as a tool.
 
 use mullion_access::{Effect, Keys, Operations, Pattern, Principal, Rule, Slug, Target, Tenant, TreeName};
-use mullion_store::{AuditFilter, RuleId};
+use mullion_store::{AuditFilter, Digest, RuleId};
 use schemars::JsonSchema;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::author::context::Context;
 use crate::grant::Grant;
 use crate::{
-    Admin, AdminError, Endpoint, NewKey, Output, Parameter, Registry, RegistryError, ToolError, action,
-    mutation, query, router,
+    Admin, AdminError, Builtins, Endpoint, NewKey, Output, Parameter, Registry, RegistryError, Right,
+    ToolError, action, mutation, query, router,
 };
 
 const AUDIT_PAGE: u32 = 50;
@@ -42,6 +42,13 @@ input!(Install {
     /// Agree to what the app asks for outside its own trees.
     #[serde(default)]
     consent: bool,
+});
+input!(PinApp {
+    #[schemars(with = "String")]
+    app: Slug,
+    /// The one that `diff` showed. If the tools have changed since, nothing is approved.
+    #[schemars(with = "Option<String>")]
+    digest: Option<Digest>,
 });
 input!(Uninstall {
     #[schemars(with = "String")]
@@ -80,7 +87,7 @@ input!(DataRule {
     /// A user id, or `group:NAME`.
     #[schemars(with = "String")] who: Principal,
     #[schemars(with = "String", extend("enum" = ["allow", "deny"]))] effect: Effect,
-    /// Such as `read,scan`, of read, write, delete, scan, call and admin; or `all`.
+    /// Such as `read,scan`, of read, write, delete, scan, call, admin and audit; or `all`.
     #[schemars(with = "String")] operations: Operations,
     /// `a/{app}/{tree}` or an adopted tree. Left out: everything.
     #[schemars(with = "Option<String>")] tree: Option<TreeName>,
@@ -113,6 +120,12 @@ struct Added {
 }
 
 #[derive(Serialize)]
+struct Pinned {
+    digest: String,
+    roles: Vec<crate::RoleChange>,
+}
+
+#[derive(Serialize)]
 struct CreatedKey<'a> {
     key_id: &'a str,
     key: &'a str,
@@ -142,12 +155,37 @@ fn as_json(result: Result<impl Serialize, AdminError>) -> Result<Output, ToolErr
     Output::json(&result.map_err(tool_error)?)
 }
 
-pub(super) fn registry() -> Result<Registry, RegistryError> {
-    let admin = router("admin").describe("Administer apps and who may use them.").common::<Within>();
-    let actions = [
+/// One group reads and one changes, so that an auditor is shown only the first.
+pub(super) fn groups() -> Result<[Builtins; 2], RegistryError> {
+    let admin = || router("admin").describe("Administer apps and who may use them.").common::<Within>();
+    let reading = [
         query("apps")
             .describe("List apps, with their state, roles and bindings.")
             .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.apps())),
+        query("diff")
+            .describe("Show how an app's tools and their roles differ from its pin.")
+            .handle(async |CallerAdmin(admin), OfApp { app }| as_json(admin.diff(&app))),
+        query("groups")
+            .describe("List memberships.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.memberships().await)),
+        query("rules")
+            .describe("List rules.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.rules().await)),
+        query("guards")
+            .describe("List guards.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.guards().await)),
+        query("keys")
+            .describe("List keys.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.keys().await)),
+        query("users")
+            .describe("List people, with their keys, groups, bindings and rules.")
+            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.people().await)),
+        query("explain")
+            .describe("Say why a user has an action, or not.")
+            .handle(async |CallerAdmin(admin), Explain { user, tool }| as_json(admin.explain(&user, &tool))),
+        query("audit").describe("Read the audit log, newest first.").handle(audit),
+    ];
+    let changing = [
         action("install").describe("Install an app that the host offers.").handle(
             async |CallerAdmin(admin), Install { app, consent }| done(admin.install(&app, consent, []).await),
         ),
@@ -163,62 +201,54 @@ pub(super) fn registry() -> Result<Registry, RegistryError> {
         mutation("uninstall").describe("Uninstall an app.").handle(
             async |CallerAdmin(admin), Uninstall { app, purge }| done(admin.uninstall(&app, purge).await),
         ),
-        mutation("pin")
-            .describe("Approve an app's tools as they are now.")
-            .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.pin(&app).await)),
+        mutation("pin").describe("Approve an app's tools.").handle(pin),
         mutation("unpin")
             .describe("Let an app follow its providers again.")
             .handle(async |CallerAdmin(admin), OfApp { app }| done(admin.unpin(&app).await)),
-        query("diff")
-            .describe("Show how an app's tools differ from its pin.")
-            .handle(async |CallerAdmin(admin), OfApp { app }| as_json(admin.diff(&app))),
         action("bind").describe("Give a role.").handle(bind),
         mutation("unbind").describe("Take a role back.").handle(
             async |CallerAdmin(admin), Bind { app, role, who }| done(admin.unbind(&app, &role, who).await),
         ),
-        query("groups")
-            .describe("List memberships.")
-            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.memberships().await)),
         action("add_member").describe("Put a user or group into a group.").handle(add_member),
         mutation("remove_member").describe("Take one out.").handle(
             async |CallerAdmin(admin), Member { group, who }| {
                 done(admin.remove_member(named(&group)?, who).await)
             },
         ),
-        query("rules")
-            .describe("List rules.")
-            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.rules().await)),
         mutation("deny").describe("Withhold tools, prompts or resources.").handle(deny),
         mutation("add_rule").describe("Allow or deny operations on data.").handle(add_rule),
         mutation("remove_rule")
             .describe("Remove a rule.")
             .handle(async |CallerAdmin(admin), RemoveRule { rule }| done(admin.remove_rule(rule).await)),
-        query("guards")
-            .describe("List guards.")
-            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.guards().await)),
-        query("keys")
-            .describe("List keys.")
-            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.keys().await)),
         action("create_key").describe("Make a key, shown this once.").handle(create_key),
         mutation("revoke_key")
             .describe("Revoke a key.")
             .handle(async |CallerAdmin(admin), RevokeKey { key_id }| done(admin.revoke_key(&key_id).await)),
-        query("users")
-            .describe("List people, with their keys, groups, bindings and rules.")
-            .handle(async |CallerAdmin(admin), Nothing {}| as_json(admin.people().await)),
         mutation("remove_user")
             .describe("Remove a person, with all that is stored for them.")
             .handle(async |CallerAdmin(admin), OfUser { user }| done(admin.remove_user(&user).await)),
-        query("explain")
-            .describe("Say why a user has an action, or not.")
-            .handle(async |CallerAdmin(admin), Explain { user, tool }| as_json(admin.explain(&user, &tool))),
-        query("audit").describe("Read the audit log, newest first.").handle(audit),
     ];
-    Registry::new().merge(actions.into_iter().fold(admin, crate::Router::add))
+    let group = |right, actions: Vec<_>| {
+        Builtins::new(
+            Slug::mullion(),
+            right,
+            Registry::new().merge(actions.into_iter().fold(admin(), crate::Router::add))?,
+        )
+    };
+    Ok([group(Right::Audit, reading.into())?, group(Right::Admin, changing.into())?])
 }
 
 fn named(group: &str) -> Result<Principal, ToolError> {
     Principal::typed_group(group).map_err(|error| ToolError::new(error.to_string()))
+}
+
+async fn pin(CallerAdmin(admin): CallerAdmin, PinApp { app, digest }: PinApp) -> Result<Output, ToolError> {
+    let pinned = async {
+        let diff = admin.diff(&app)?;
+        admin.pin_reviewed(&app, digest.unwrap_or(diff.digest.clone().try_into()?)).await?;
+        Ok(Pinned { digest: diff.digest, roles: diff.roles })
+    };
+    as_json(pinned.await)
 }
 
 async fn bind(CallerAdmin(admin): CallerAdmin, Bind { app, role, who }: Bind) -> Result<(), ToolError> {

@@ -28,7 +28,7 @@ pub(crate) fn own(_backend: &Backend) -> Result<Vec<Builtins>, RegistryError> {
     .into_iter();
     #[cfg(feature = "store")]
     if _backend.0.is_some() {
-        return Ok(groups.chain(data::groups()?).chain([own(Right::Admin, admin::registry()?)?]).collect());
+        return Ok(groups.chain(data::groups()?).chain(admin::groups()?).collect());
     }
     Ok(groups.collect())
 }

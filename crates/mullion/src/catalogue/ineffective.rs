@@ -82,9 +82,10 @@ fn deny_on_every_app(rule: &Rule, snapshot: &Snapshot) -> Option<String> {
         Target::Prompts(..) | Target::Resources(..) => no_content(&rule.target, &ready_apps(snapshot)?),
         Target::Cluster => {
             let manifests = || snapshot.apps.values().filter_map(|record| record.app.manifest());
-            let is_effective = overlaps(rule.operations, [Operation::Call, Operation::Admin].into())
-                || snapshot.has_data_allows
-                || manifests().any(|manifest| takes_a_role(rule, manifest));
+            let is_effective =
+                overlaps(rule.operations, [Operation::Call, Operation::Admin, Operation::Audit].into())
+                    || snapshot.has_data_allows
+                    || manifests().any(|manifest| takes_a_role(rule, manifest));
             (!is_effective).then(|| format!("no role or rule gives those operations, and {ONLY_CALL}"))
         }
         _ => None,

@@ -5,7 +5,7 @@ mod compile;
 mod guards;
 pub(crate) mod ineffective;
 mod keys;
-pub(crate) mod pin;
+pub(crate) mod pin_diff;
 mod record;
 mod snapshot;
 pub(crate) mod status;

@@ -6,7 +6,8 @@ use std::sync::{Arc, Weak};
 use mullion_access::{Authority, Binding, Consent, Manifest, Reach, Tenant, Tenants};
 
 use super::compile::CompiledApp;
-use super::pin::{Pin, PinDiff};
+use super::pin_diff::PinDiff;
+use crate::pin::Pin;
 use crate::provider::Provider;
 use crate::settings::App;
 
@@ -109,13 +110,21 @@ impl AppRecord {
         self.has_failed_provider || self.readiness.is_starting()
     }
 
+    /// The versions of its tools that are accepted. Those of the settings beat the store's, so that all stores agree.
+    pub fn pins(&self) -> &[Arc<Pin>] {
+        if self.app.pins.is_empty() { self.stored.pin.as_slice() } else { &self.app.pins }
+    }
+
+    /// The only tools that are believed when they declare themselves read-only. With `None`, all are.
+    pub fn believed_read_only(&self) -> Option<&BTreeSet<String>> {
+        self.stored.first_read_only.as_ref().filter(|_| self.pins().is_empty())
+    }
+
     /// Serves what the providers offer, unless it differs from the pin.
     pub(super) fn set_compiled(&mut self, readiness: Readiness) {
         self.compiled = readiness.ready().cloned();
-        let drift = readiness
-            .ready()
-            .zip(self.stored.pin.as_ref())
-            .map(|(compiled, pin)| PinDiff::new(pin, compiled).causes());
+        let pinned = readiness.ready().filter(|_| !self.pins().is_empty());
+        let drift = pinned.map(|compiled| PinDiff::nearest(self.pins(), compiled).0.causes());
         self.readiness = match drift {
             Some(causes) if !causes.is_empty() => Readiness::Failed(causes.into()),
             _ => readiness,
@@ -137,7 +146,7 @@ impl AppRecord {
                     .catalog
                     .actions()
                     .map(|(_, action)| (action.name(), action.hints().is_read_only()));
-                let trusted = self.stored.first_read_only.as_ref().filter(|_| self.stored.pin.is_none());
+                let trusted = self.believed_read_only();
                 Arc::new(Manifest::derived(declared.slug.clone(), tools, &declared.roles_by_name, trusted))
             }
         };

@@ -24,6 +24,8 @@ pub struct AppStatus {
     pub serves: Option<BTreeSet<Tenant>>,
     /// Whether its tools are pinned.
     pub pinned: bool,
+    /// Whether the settings pin them, as a lock file does. No administrator can then pin or unpin it.
+    pub locked: bool,
     /// The roles that can be bound.
     pub roles: Vec<String>,
     /// Who holds them.
@@ -153,7 +155,8 @@ impl Snapshot {
                 served.iter().filter(|it| tenant.is_none_or(|own| own == *it)).cloned().collect()
             }),
             ineffective: if tenant.is_none() { record.ineffective.clone() } else { Vec::new() },
-            pinned: record.stored.pin.is_some(),
+            pinned: !record.pins().is_empty(),
+            locked: !app.pins.is_empty(),
             roles: app.declared.roles(),
             bindings: bindings
                 .filter(|it| tenant.is_none_or(|tenant| it.reach.includes(tenant)))

@@ -98,8 +98,11 @@ impl AccessContext {
                 let Some(&requirement) = requirements.get(action.index()) else {
                     return Verdict::NotAdmitted;
                 };
-                let why = (requirement == Requirement::Right(Right::Admin))
-                    .then(|| self.snapshot.policy.why_admin(&self.subject));
+                let why = match requirement {
+                    Requirement::Right(Right::Admin) => Some(self.snapshot.policy.why_admin(&self.subject)),
+                    Requirement::Right(Right::Audit) => Some(self.snapshot.policy.why_auditor(&self.subject)),
+                    _ => None,
+                };
                 return Verdict::Builtin { requirement, is_met: self.meets(requirement), why };
             }
             (AccessModel::Roles { .. }, Some(slug)) => {
@@ -203,6 +206,7 @@ impl AccessContext {
             #[cfg(feature = "store")]
             Requirement::Data(operation) => policy.has_data_right(&self.subject, operation.into()),
             Requirement::Right(Right::Admin) => self.admin_reach().is_some(),
+            Requirement::Right(Right::Audit) => self.audit_reach().is_some(),
             Requirement::OnDemandForm => {
                 self.snapshot.host.has_budget()
                     || self.default_form().is_on_demand()
@@ -213,7 +217,15 @@ impl AccessContext {
     }
 
     pub fn admin_reach(&self) -> Option<Reach> {
-        let reach = self.snapshot.policy.admin(&self.subject)?;
+        self.within_credential(self.snapshot.policy.admin(&self.subject)?)
+    }
+
+    /// How far the caller may read what an admin can: by its admin right, or else as an auditor.
+    pub fn audit_reach(&self) -> Option<Reach> {
+        self.admin_reach().or_else(|| self.within_credential(self.snapshot.policy.auditor(&self.subject)?))
+    }
+
+    fn within_credential(&self, reach: Reach) -> Option<Reach> {
         let is_confined = match self.caller().credential() {
             Credential::Key(digest) => self.snapshot.key_holder(digest)?.confined,
             Credential::Host { .. } | Credential::Token => false,

@@ -92,7 +92,7 @@ fn reasons(access: &AccessContext, verdict: Verdict<'_>, app: &CompiledApp, acti
         (Verdict::Roles(decision @ Decision::Withheld(Refusal::NotBound { role })), Some(record)) => {
             let mut lines = decision.explain(&access.subject);
             lines.push(holders(access, record, role));
-            let trusted = record.stored.first_read_only.as_ref().filter(|_| record.stored.pin.is_none());
+            let trusted = record.believed_read_only();
             if definition.hints().is_read_only()
                 && trusted.is_some_and(|seen| !seen.contains(definition.name()))
             {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mullion_access::{Binding, Manifest, Pattern, Principal, READER, Slug, Tenant, Tenants};
 use mullion_surface::Options;
 
+use crate::pin::Pin;
 use crate::provider::{IntoProvider, Provider, ToolSelection};
 use crate::quota::Quota;
 
@@ -16,6 +17,7 @@ pub struct App {
     pub(crate) declared: Declaration,
     pub(crate) providers: Vec<Arc<dyn Provider>>,
     pub(crate) bindings: Vec<Binding>,
+    pub(crate) pins: Vec<Arc<Pin>>,
     tenants: Option<Tenants>,
     pub(crate) installed: bool,
     /// Whether a tenant's admin may install it while the cluster has not.
@@ -67,6 +69,7 @@ impl App {
             declared,
             providers,
             bindings,
+            pins: Vec::new(),
             tenants: None,
             installed: true,
             is_open_to_tenants: true,
@@ -112,6 +115,14 @@ impl App {
     /// In a derived manifest, gives `role` the tools that match, whatever they say of themselves.
     pub fn assign(mut self, role: impl Into<String>, tools: Pattern) -> Self {
         self.declared.roles_by_name.push((role.into(), tools));
+        self
+    }
+
+    /// Accepts this version of its tools. With several, it may have any one of them; with any other it fails.
+    ///
+    /// The store's pin then does not count, nor does what the store has seen, so every store gives the same roles.
+    pub fn pin(mut self, pin: impl Into<Arc<Pin>>) -> Self {
+        self.pins.push(pin.into());
         self
     }
 

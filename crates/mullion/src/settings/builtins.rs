@@ -27,6 +27,8 @@ pub enum Right {
     Data,
     /// The admin right, over its tenant or the cluster.
     Admin,
+    /// The admin right, or an auditor's right to read what an admin can.
+    Audit,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,6 +71,7 @@ impl fmt::Display for Requirement {
                 return write!(formatter, "callers whom a rule allows to {operation} some data");
             }
             Self::Right(Right::Admin) => "callers with the admin right",
+            Self::Right(Right::Audit) => "callers with the admin right, and auditors",
             Self::OnDemandForm => "the forms `brief` and `search`, and budgets",
             Self::ResultLimit => "callers whose results have a limit",
         })

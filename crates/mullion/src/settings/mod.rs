@@ -230,6 +230,11 @@ impl Settings {
         self.rules([Rule::allow(who, Operation::Admin, Target::Cluster)])
     }
 
+    /// Lets a user or group read all that an admin of the whole cluster can, and change nothing.
+    pub fn auditor(self, who: Principal) -> Self {
+        self.rules([Rule::allow(who, Operation::Audit, Target::Cluster)])
+    }
+
     /// Sets how tools are shown, for each app that has no options of its own.
     pub fn options(mut self, options: Options) -> Self {
         self.host.options = options;

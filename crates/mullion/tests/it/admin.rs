@@ -229,3 +229,46 @@ async fn calls_go_on_while_their_records_cannot_be_written_and_the_lost_are_coun
     (0..100_002).for_each(|_| endpoint.append_audit(record.clone()));
     assert!((2..=3).contains(&endpoint.lost_audit_records()), "the call's record may have left the queue");
 }
+
+#[tokio::test]
+async fn an_auditor_reads_what_an_admin_of_its_reach_can_and_changes_nothing() {
+    let endpoint = company().await;
+    let (root, app) = (operator(&endpoint), parse("files"));
+    let right = Rule::allow(parse("watcher"), Operation::Audit, Target::Cluster);
+    let rule = root.add_rules([right.clone().within(Reach::Tenant(parse("acme")))]).await.unwrap()[0];
+    assert!(is_forbidden(endpoint.admin(&caller("watcher"))));
+    assert!(is_forbidden(endpoint.admin(&of_acme("watcher")).unwrap().within(parse("other"))));
+
+    root.add_rules([right]).await.unwrap();
+    let (key, _) = root.create_key(NewKey::new(parse("user"))).await.unwrap();
+    let auditor = endpoint.admin(&caller("watcher")).unwrap();
+    assert!(auditor.is_read_only() && auditor.apps().unwrap().len() == 1);
+    assert!(!auditor.audit(AuditFilter::default(), 10).await.unwrap().is_empty());
+    assert!(auditor.rules().await.unwrap().iter().all(|rule| !rule.removable));
+    assert!(!auditor.keys().await.unwrap()[0].removable);
+    for change in [
+        auditor.install(&app, true, []).await,
+        auditor.upgrade(&app, true).await,
+        auditor.enable(&app).await,
+        auditor.disable(&app).await,
+        auditor.uninstall(&app, true).await,
+        auditor.pin(&app).await,
+        auditor.unpin(&app).await,
+        auditor.bind(&app, "writer", parse("watcher")).await,
+        auditor.unbind(&app, "reader", parse("user")).await,
+        auditor.add_member(parse("group:ops"), parse("watcher")).await,
+        auditor.remove_rule(rule).await,
+        auditor.revoke_key(&key.id).await,
+    ] {
+        assert!(is_forbidden(change));
+    }
+    assert!(is_forbidden(auditor.add_rules(deny("user", "files", &[])).await));
+    assert!(is_forbidden(auditor.create_key(NewKey::new(parse("root"))).await));
+    assert!(is_forbidden(auditor.remove_user(&parse("user")).await));
+
+    // An admin who is left with this right alone loses its hold at once.
+    root.add_member(parse("group:ops"), parse("watcher")).await.unwrap();
+    let promoted = endpoint.admin(&caller("watcher")).unwrap();
+    root.remove_member(parse("group:ops"), parse("watcher")).await.unwrap();
+    assert!(is_forbidden(promoted.disable(&app).await));
+}

@@ -2,6 +2,7 @@
 
 mod expectations;
 mod ineffective;
+mod lock_file;
 mod tenants;
 
 use std::collections::HashSet;
@@ -23,7 +24,7 @@ use crate::failure::{Failure, Outcome};
 use crate::gateway::{
     Gateway, Program, Start, config_errors, locked_credentials, unmatched_authorizer_patterns,
 };
-use crate::output::{self, count, listed, say};
+use crate::output::{self, count, listed, say, tell};
 use crate::tls::TlsServer;
 
 /// Of the tools that one client has the same trouble with, how many are described.
@@ -41,11 +42,21 @@ struct Report {
     clients: Vec<Finding>,
 }
 
-pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Outcome {
+pub(crate) fn run(Check { strict, no_start, caller_args }: &Check, program: Program) -> Outcome {
     let is_of_list = program.global.servers.is_some();
     let prepared = program.prepare(&caller_args.surface)?;
-    prepared.loaded.require(|_| true)?;
-    prepared.without_resealing().starting_eagerly().run(Start::All, async |gateway| {
+    let (start, prepared) = if *no_start {
+        prepared
+            .loaded
+            .unresolved(|_| true)
+            .iter()
+            .for_each(|value| tell(format!("note: a server needs this: {value}")));
+        (Start::FromLock(Vec::new()), prepared.without_store())
+    } else {
+        prepared.loaded.require(|_| true)?;
+        (Start::All, prepared)
+    };
+    prepared.without_resealing().starting_eagerly().run(start, async |gateway| {
         let callers = if caller_args.names_a_caller() {
             vec![gateway.caller(caller_args, "cli")?]
         } else {
@@ -64,15 +75,18 @@ pub(crate) fn run(Check { strict, caller_args }: &Check, program: Program) -> Ou
         }
         report.errors.extend(gateway.endpoint.ineffective_restrictions());
         report.errors.extend(config_errors(loaded, &apps));
-        report.errors.extend(expectations::failures(gateway).await?);
+        report.errors.extend(expectations::failures(gateway, &apps, &mut report.warnings).await?);
+        report.warnings.extend(lock_file::warnings(&loaded.config, &apps));
         if let Some(store) = gateway.endpoint.store() {
             report.warnings.extend(ineffective::stale_bindings(&store.load().await?, &apps));
         }
         report.warnings.extend(tenants::warnings(gateway).await?);
         report.warnings.extend(confinement::warnings(gateway, &report.apps));
-        report.warnings.extend(gateway.search_warning().await);
-        report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
-        report.errors.extend(TlsServer::problem(&gateway.loaded.config.server));
+        if !no_start {
+            report.warnings.extend(gateway.search_warning().await);
+            report.errors.extend(issuer_errors(&gateway.loaded.config).await?);
+            report.errors.extend(TlsServer::problem(&gateway.loaded.config.server));
+        }
         report.errors.extend(locked_credentials(gateway.vault.as_ref()).await?);
         review_surfaces(gateway, callers, &mut report).await;
         report.ok = report.error_count() == 0 && !(*strict && report.warning_count() > 0);

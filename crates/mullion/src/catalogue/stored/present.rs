@@ -9,9 +9,9 @@ use mullion_store::{Actor, Change, Install, InstallState, State};
 use super::Stale;
 use crate::backend::{Backend, StoreError};
 use crate::catalogue::keys::{KeyHolder, KeyTable};
-use crate::catalogue::pin::PinnedTool;
 use crate::catalogue::record::{Enablement, StoredApp, StoredInstall};
 use crate::catalogue::users::{PlacedBy, Users};
+use crate::pin::{Pin, PinnedTool};
 
 /// The store's state, as it was last read.
 pub(crate) struct StoredState {
@@ -62,7 +62,7 @@ impl StoredState {
             tenant_installs: installs(&app.tenant_installs),
             bindings: app.bindings.clone(),
             guards: app.guards.values().map(|(guard, _)| guard.clone()).collect(),
-            pin: app.pin.as_ref().map(|tools| Arc::new(tools.iter().map(pinned).collect())),
+            pin: app.pin.as_ref().map(|tools| Arc::new(Pin(tools.iter().map(pinned).collect()))),
             first_read_only: app.first_seen_read_only.clone(),
         }
     }

@@ -32,6 +32,8 @@ pub(crate) struct CatalogueWriter {
     pub stale: Stale,
     /// Derived apps whose list the store has not seen, with their read-only tools.
     pub unrecorded: BTreeMap<Slug, BTreeSet<String>>,
+    /// Whether the store is told of them.
+    pub records_first_seen: bool,
     /// The users that new settings have taken out, until what is stored for them has been deleted.
     pub dropped_users: BTreeSet<Principal>,
     changed_apps: Arc<ChangedApps>,
@@ -71,6 +73,7 @@ impl CatalogueWriter {
             stored,
             stale: Stale::everything(),
             unrecorded: BTreeMap::new(),
+            records_first_seen: true,
             dropped_users: BTreeSet::new(),
             changed_apps,
             tasks,
@@ -334,6 +337,7 @@ impl CatalogueWriter {
         if let (Some(compiled), None, None) =
             (&record.compiled, record.app.manifest(), &record.stored.first_read_only)
             && !set.handles.is_empty()
+            && self.records_first_seen
         {
             let read_only = compiled.listed_tools().filter(|action| action.hints().is_read_only());
             let names = || read_only.map(|action| action.name().to_owned()).collect();

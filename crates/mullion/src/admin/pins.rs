@@ -1,0 +1,103 @@
+//! Reviewing an app's tools, and pinning them in the store.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use mullion_access::{Manifest, Reach, Slug};
+use mullion_store::{Change, Digest, PinnedTool};
+
+use super::{Admin, AdminError, Result};
+use crate::catalogue::{AppRecord, CompiledApp};
+use crate::{Pin, PinDiff, RoleChange};
+
+impl Admin {
+    /// Approves the app's tools as its providers offer them now. From then on any change fails the app.
+    pub async fn pin(&self, app: &Slug) -> Result<bool> {
+        self.require_pinning(app)?;
+        self.pin_reviewed(app, self.offer_digest(app)?).await
+    }
+
+    /// Stands for the app's tool definitions as its providers offer them now.
+    pub fn offer_digest(&self, app: &Slug) -> Result<Digest> {
+        Ok(Pin::of(offered(&*self.record(app)?)?.listed_tools()).digest().try_into()?)
+    }
+
+    /// The app's tools as its providers offer them now, if they are those whose digest was `reviewed`.
+    pub fn reviewed_tools(&self, app: &Slug, reviewed: Digest) -> Result<Pin> {
+        let pin = Pin::of(offered(&*self.record(app)?)?.listed_tools());
+        if pin.digest() != reviewed.to_string() {
+            return Err(AdminError::Invalid(format!(
+                "the tools of `{app}` have changed since that digest was shown: review them again"
+            )));
+        }
+        Ok(pin)
+    }
+
+    /// Like [`pin`](Self::pin), but it fails if the tools are no longer those whose
+    /// [`offer_digest`](Self::offer_digest) was `reviewed`.
+    pub async fn pin_reviewed(&self, app: &Slug, reviewed: Digest) -> Result<bool> {
+        self.require_pinning(app)?;
+        let tools = self.reviewed_tools(app, reviewed)?.0.into_iter().map(|(name, tool)| PinnedTool {
+            name,
+            digest: Digest(tool.digest),
+            definition: tool.definition,
+        });
+        self.change([Change::Pin { app: app.clone(), tools: tools.collect() }]).await
+    }
+
+    /// Lets the app follow its providers again.
+    pub async fn unpin(&self, app: &Slug) -> Result<bool> {
+        self.require_pinning(app)?;
+        self.change([Change::Unpin(app.clone())]).await
+    }
+
+    /// The versions of the app's tools that are accepted: those of the settings, or else the store's one.
+    pub fn pins(&self, app: &Slug) -> Result<Vec<Arc<Pin>>> {
+        Ok(self.record(app)?.pins().to_vec())
+    }
+
+    /// How the app's tools differ from its pin, and which roles a new pin would change.
+    pub fn diff(&self, app: &Slug) -> Result<PinDiff> {
+        let record = self.record(app)?;
+        let compiled = offered(&record)?;
+        let (diff, pin) = PinDiff::nearest(record.pins(), compiled);
+        Ok(PinDiff { roles: role_changes(&record, compiled, pin), ..diff })
+    }
+
+    fn require_pinning(&self, app: &Slug) -> Result<()> {
+        self.require(&Reach::Cluster)?;
+        if self.snapshot()?.apps.get(app).is_some_and(|record| !record.app.pins.is_empty()) {
+            return Err(AdminError::Invalid(format!(
+                "the configuration pins `{app}`, and is read-only here: change its lock file"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// A manifest gives each tool its role, whatever the tool says of itself, so only a derived one has changes.
+fn role_changes(record: &AppRecord, compiled: &CompiledApp, pin: Option<&Pin>) -> Vec<RoleChange> {
+    let declared = &record.app.declared;
+    if declared.manifest.is_some() {
+        return Vec::new();
+    }
+    let (slug, by_name) = (&declared.slug, &declared.roles_by_name);
+    let listed = || compiled.listed_tools().map(|action| (action.name(), action.hints().is_read_only()));
+    let before = match pin {
+        Some(pin) => Manifest::derived(slug.clone(), pin.hints(), by_name, None),
+        None => Manifest::derived(slug.clone(), listed(), by_name, record.believed_read_only()),
+    };
+    let mut before: HashMap<_, _> = before.tools.into_iter().map(|tool| (tool.name, tool.role)).collect();
+    let after = Manifest::derived(slug.clone(), listed(), by_name, None).tools.into_iter();
+    let changes =
+        after.map(|tool| RoleChange { from: before.remove(&tool.name), tool: tool.name, to: tool.role });
+    changes.filter(|change| change.from.as_ref() != Some(&change.to)).collect()
+}
+
+fn offered(record: &AppRecord) -> Result<&CompiledApp> {
+    record.compiled.as_deref().ok_or_else(|| {
+        let causes = record.readiness.failures().join("; ");
+        let why = if causes.is_empty() { "it has not started" } else { &causes };
+        AdminError::Invalid(format!("the tools of `{}` are not known: {why}", record.app.slug()))
+    })
+}
