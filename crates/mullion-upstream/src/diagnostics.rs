@@ -52,6 +52,16 @@ impl Diagnostics {
         cut(masked.trim_end(), MAX_SHOWN_BYTES).replace(char::is_control, " ")
     }
 
+    /// A failed call, put so that an agent can act on it.
+    pub fn explain(&self, cause: &str, may_have_run: bool) -> String {
+        let name = &self.name;
+        self.tidy(&if may_have_run {
+            format!("`{name}` failed: {cause}. The call may have run, and was not repeated.")
+        } else {
+            format!("`{name}` is not available: {cause}. The call did not run.")
+        })
+    }
+
     /// Records a failure, and gives it back tidied. One that repeats the last is logged quietly.
     pub fn failure(&self, text: &str) -> String {
         let text = self.tidy(text);

@@ -159,7 +159,7 @@ impl Launcher {
         }
     }
 
-    fn target(&self, url: &str) -> Result<HttpTarget, String> {
+    pub fn target(&self, url: &str) -> Result<HttpTarget, String> {
         let mut fixed = HeaderMap::new();
         for (name, value) in &self.settings.headers {
             let header =

@@ -23,6 +23,7 @@ mod diagnostics;
 mod embedded;
 mod failure;
 mod headers_command;
+mod http_api;
 mod instance;
 mod isolation;
 mod kept_list;
@@ -44,6 +45,7 @@ mod timeouts;
 mod upstream;
 
 pub use data_folder::DataFolder;
+pub use http_api::{HttpApi, HttpSession};
 pub use isolation::Isolation;
 pub use mullion_sandbox as sandbox;
 pub use mullion_wire::client::{CallerCapabilities, Credentials};

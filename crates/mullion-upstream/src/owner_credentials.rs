@@ -35,7 +35,8 @@ pub(crate) struct OwnerCredentials {
     pub listing_as: Option<Caller>,
     pub env: Vec<(String, String)>,
     pub headers: Vec<(String, String)>,
-    /// The secrets in `env` and `headers`.
+    pub query: Vec<(String, String)>,
+    /// The secrets in `env`, `headers` and `query`.
     pub secrets: Vec<String>,
     /// Headers that change, and the name of the login that they come from.
     pub login: Option<(String, Arc<dyn Credentials>)>,
@@ -45,6 +46,6 @@ pub(crate) struct OwnerCredentials {
 impl PartialEq for OwnerCredentials {
     fn eq(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|it| it.login.as_ref().map(|(name, _)| name));
-        (&self.env, &self.headers, ours) == (&other.env, &other.headers, theirs)
+        (&self.env, &self.headers, &self.query, ours) == (&other.env, &other.headers, &other.query, theirs)
     }
 }

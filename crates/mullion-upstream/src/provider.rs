@@ -274,13 +274,7 @@ fn failure_reply(error: ClientError, method: &Method, diagnostics: &Diagnostics)
         diagnostics.masker.for_callers().error(&mut error);
         return Err(error);
     }
-    let name = &diagnostics.name;
-    let text = if error.may_have_run() {
-        format!("`{name}` failed: {error}. The call may have run, and was not repeated.")
-    } else {
-        format!("`{name}` is not available: {error}. The call did not run.")
-    };
-    let text = diagnostics.tidy(&text);
+    let text = diagnostics.explain(&error.to_string(), error.may_have_run());
     match method {
         Method::CallTool { .. } => Ok(Reply::tool_error(&text)),
         _ => Err(RpcError::internal(text)),

@@ -56,6 +56,9 @@ pub(crate) struct Settings {
     pub data_dir: Option<PathBuf>,
     pub headers: Vec<(String, String)>,
     pub headers_command: Option<String>,
+    pub query: Vec<(String, String)>,
+    /// The headers and query parameters that stored secrets fill.
+    pub secret_names: Vec<String>,
     /// What each instance fills in. Until then, their fields hold samples.
     pub templates: Vec<(Field, Template)>,
     /// Whose instance may list the tools, in order of preference.
@@ -90,6 +93,8 @@ impl Settings {
             data_dir: None,
             headers: Vec::new(),
             headers_command: None,
+            query: Vec::new(),
+            secret_names: Vec::new(),
             templates: Vec::new(),
             list_as: Vec::new(),
             start: Start::default(),
@@ -116,6 +121,9 @@ impl Settings {
         }
         for (name, value) in &self.headers {
             secrets.add_header(name, value);
+        }
+        for (name, value) in &self.query {
+            secrets.add_variable(name, value);
         }
         if let Source::Url(url) = &self.source {
             secrets.add_url(url);
@@ -178,6 +186,8 @@ impl Settings {
         for (name, value) in &owned.headers {
             self.set(&Field::Header(name.clone()), value.into());
         }
+        self.query.retain(|(name, _)| owned.query.iter().all(|(own, _)| own != name));
+        self.query.extend_from_slice(&owned.query);
         self.secrets.extend_from_slice(&owned.secrets);
         if let Some((_, credentials)) = &owned.login {
             self.credentials = Some(credentials.clone());

@@ -101,6 +101,11 @@ impl Upstream {
         self.with(|settings| settings.headers.push((name.into(), value.into())))
     }
 
+    /// For an [`HttpApi`](crate::HttpApi): adds a parameter to the query of every request.
+    pub fn query(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|settings| settings.query.push((name.into(), value.into())))
+    }
+
     /// Sends the headers that a shell command prints as a JSON object, unless there are [`Self::credentials`].
     ///
     /// It runs for each connection and after a 401, with the folder and variables that a server's command would have.

@@ -78,6 +78,10 @@ impl Authorization for Grant {
         self.target.local_name()
     }
 
+    fn definition(&self) -> Option<&RawValue> {
+        Some(self.target.app.catalog.action(self.target.action()?).definition())
+    }
+
     fn reason(&self) -> &str {
         self.decision.reason()
     }

@@ -8,6 +8,7 @@ mod client;
 mod echo;
 mod guards;
 mod load;
+mod openapi;
 mod peers;
 mod process;
 mod report;
@@ -27,7 +28,7 @@ use clap::{Parser, ValueEnum};
 #[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
     /// What to measure.
-    #[arg(default_values = ["calls", "lists", "proxies", "guards", "results", "scale", "stdio"])]
+    #[arg(default_values = ["calls", "lists", "proxies", "rest", "documents", "guards", "results", "scale", "stdio"])]
     parts: Vec<Part>,
     #[command(flatten)]
     pace: load::Pace,
@@ -49,6 +50,8 @@ enum Part {
     Calls,
     Lists,
     Proxies,
+    Rest,
+    Documents,
     Guards,
     Results,
     Scale,
@@ -69,6 +72,8 @@ async fn main() -> Result<()> {
             Part::Calls => field.calls(pace).await?,
             Part::Lists => field.lists(pace).await?,
             Part::Proxies => field.proxies(pace).await?,
+            Part::Rest => openapi::calls(pace).await?,
+            Part::Documents => openapi::loads(pace).await?,
             Part::Guards => guards::run(pace).await?,
             Part::Results => results::run(pace).await?,
             Part::Scale => scale::run(pace).await?,

@@ -25,6 +25,8 @@ pub enum Ask {
     GroupedEcho,
     /// The same, with two more arguments for guards to test.
     Order,
+    /// The request that `Echo` comes to at a REST API, sent there directly.
+    Rest,
     /// A list that must have this many tools, besides the built-in ones.
     List(usize),
     /// A search whose first hit must start so.
@@ -119,6 +121,7 @@ impl<'a> Worker<'a> {
         let caller = self.work.caller(number);
         let (arguments, expected) = match self.work.ask {
             Ask::List(count) => return self.list(caller, count).await,
+            Ask::Rest => return self.rest(number).await,
             Ask::Echo => (format!(r#""text":"hello {number}.""#), format!("hello {number}.")),
             Ask::GroupedEcho => {
                 (format!(r#""action":"echo","text":"hello {number}.""#), format!("hello {number}."))
@@ -134,6 +137,12 @@ impl<'a> Worker<'a> {
         let Called { content, is_error } = result(&reply, number)?;
         let Text { text } = content.first().context("the result is empty")?;
         ensure!(!is_error && text.starts_with(&expected), "expected {expected:?}, and got {text:?}");
+        Ok(())
+    }
+
+    async fn rest(&mut self, number: usize) -> Result<()> {
+        let (_, text) = self.connection.post(&format!("/echo/hello%20{number}."), "", "").await?;
+        ensure!(text == format!("hello {number}.").as_bytes(), "got {text:?}");
         Ok(())
     }
 

@@ -66,7 +66,7 @@ pub(crate) enum Command {
     Serve(Serve),
     /// Serve one user over standard input and output
     Stdio(CallerArgs),
-    /// Write a config file from an MCP client's server list
+    /// Write a config file from an MCP client's server list, or from an OpenAPI document
     Init(Init),
     /// Validate the config, start each app, and report what is wrong
     Check(Check),
@@ -192,8 +192,17 @@ pub(crate) struct Check {
 #[derive(Debug, Args)]
 pub(crate) struct Init {
     /// The list: Claude's, Cursor's, VS Code's, Gemini CLI's, Codex's, OpenCode's, Zed's or Goose's
-    #[arg(long, value_name = "FILE")]
-    pub from: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "openapi")]
+    pub from: Option<PathBuf>,
+    /// A REST API's OpenAPI document
+    #[arg(long, value_name = "FILE|URL", conflicts_with = "from")]
+    pub openapi: Option<String>,
+    /// That API's base URL, in place of the document's first server
+    #[arg(long, conflicts_with = "from")]
+    pub url: Option<url::Url>,
+    /// That app's slug, in place of one made from the document's title
+    #[arg(long, value_name = "SLUG", conflicts_with = "from")]
+    pub name: Option<mullion::access::Slug>,
     /// Replace the config file if there is one, and the values in its env file
     #[arg(long)]
     pub force: bool,

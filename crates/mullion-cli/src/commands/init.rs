@@ -36,9 +36,13 @@ struct App<'a> {
 }
 
 pub(crate) fn run(init: &Init, global: &GlobalArgs, built_in: &BuiltInApps) -> Outcome {
-    let list = read_list(&init.from, built_in)?;
+    if let Some(document) = &init.openapi {
+        return super::init_openapi::run(document, init, global, built_in);
+    }
+    let from = init.from.as_deref().unwrap_or(Path::new(""));
+    let list = read_list(from, built_in)?;
     let (path, env_path) = (global.config.as_path(), env_file_beside(&global.config));
-    if path.canonicalize().is_ok_and(|path| init.from.canonicalize().is_ok_and(|list| list == path)) {
+    if path.canonicalize().is_ok_and(|path| from.canonicalize().is_ok_and(|list| list == path)) {
         return Err(Failure::usage("the config would replace the list itself; name another file with -c"));
     }
     let folder = std::path::absolute(path)?.parent().unwrap_or(Path::new("")).to_owned();
@@ -85,7 +89,7 @@ fn env_file_beside(config: &Path) -> PathBuf {
     }
 }
 
-fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> Failure {
+pub(super) fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> Failure {
     move |error| Failure::failed(format!("cannot write {}: {error}", path.display()))
 }
 

@@ -15,6 +15,7 @@ mod grant;
 mod group;
 mod guard;
 mod init;
+mod init_openapi;
 mod key;
 mod pin;
 mod principals;

@@ -32,6 +32,8 @@ pub(crate) struct SecretConfig {
     pub per: Per,
     /// The header that carries it, for an app with a `url`.
     pub header: Option<String>,
+    /// The query parameter that carries it, for an app with `openapi`.
+    pub query: Option<String>,
     /// The variable that carries it, for an app with a `command`.
     pub env: Option<String>,
     /// Put before it, such as "Bearer ".
@@ -107,9 +109,10 @@ impl From<Per> for credentials::Per {
 }
 
 impl From<SecretConfig> for credentials::Secret {
-    fn from(SecretConfig { per, header, env, prefix }: SecretConfig) -> Self {
+    fn from(SecretConfig { per, header, query, env, prefix }: SecretConfig) -> Self {
         let mut secret = Self::default();
         (secret.per, secret.header, secret.env, secret.prefix) = (per.into(), header, env, prefix);
+        secret.query = query;
         secret
     }
 }

@@ -109,14 +109,21 @@ impl Config {
     ) {
         for (slug, app) in &mut self.apps {
             let folder = folder_of(slug);
-            if let AppKind::Remote(remote, _) = &mut app.kind {
+            let used_by = UsedBy::App(slug.clone());
+            if let AppKind::Remote(remote, keys) = &mut app.kind {
+                match remote.resolve_document(folder, keys, |file| inputs.add(file)) {
+                    Err(why) if !self.unresolved.iter().any(|known| known.used_by == used_by) => {
+                        let problem = Problem::at_value(&KeyPath::of("apps").join(slug).join("openapi"), why);
+                        self.unresolved.push(Unresolved { used_by: used_by.clone(), problem });
+                    }
+                    _ => {}
+                }
                 folder.clone_into(&mut remote.headers_command_folder);
             }
             let AppKind::Process(process, _) = &mut app.kind else { continue };
             if let Some(file) = &process.env_file {
                 inputs.add(&folder.join(file).components().collect::<PathBuf>());
             }
-            let used_by = UsedBy::App(slug.clone());
             // The file's name may be a stand-in.
             if let Err(why) = process.resolve(folder, environment)
                 && !self.unresolved.iter().any(|known| known.used_by == used_by)

@@ -38,6 +38,14 @@ impl<'i> TableReader<'i> {
         self.rest.contains_key(key)
     }
 
+    /// Gives `key` this value, unless the table has it.
+    pub fn set_default(&mut self, key: &'static str, value: &'static str) {
+        if !self.has(key) {
+            let value = Spanned::new(self.span.clone(), DeValue::String(value.into()));
+            self.rest.insert(Spanned::new(self.span.clone(), key.into()), value);
+        }
+    }
+
     /// Takes the table under `key`. If there is none, it is empty.
     pub fn table(&mut self, key: &'static str) -> Result<Self, Problem> {
         self.known.push(key);

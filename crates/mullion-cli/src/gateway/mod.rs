@@ -10,6 +10,7 @@ mod issuers;
 mod locked_tools;
 mod open_files;
 mod reload;
+mod rest;
 mod settings;
 mod shared_secret;
 mod signals;

@@ -103,7 +103,8 @@ impl Upstreams {
                     if let Some(client) = stdio_client {
                         upstream = upstream.caller_capabilities(client.capabilities_for(&slug, app));
                     }
-                    Arc::new(with_credentials(upstream.name(slug.as_str()), &slug, app, loaded, vault)?)
+                    let upstream = with_credentials(upstream.name(slug.as_str()), &slug, app, loaded, vault)?;
+                    super::rest::provider(app, &loaded.config, upstream)
                 }
             };
             versions.retain(|(_, other)| other.upgrade().is_some_and(|other| !Arc::ptr_eq(&other, &current)));

@@ -19,7 +19,7 @@ use crate::source::{Problem, Source, Syntax};
 
 /// The one user, who holds every role.
 pub(crate) const LOCAL_USER: &str = "local";
-pub(super) const LOCAL_GROUP: &str = "owners";
+pub(crate) const LOCAL_GROUP: &str = "owners";
 
 pub(crate) struct ServerList {
     pub source: Source,

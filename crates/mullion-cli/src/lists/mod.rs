@@ -21,5 +21,5 @@ mod to_toml;
 mod variables;
 
 pub(crate) use self::context::ListContext;
-pub(crate) use self::list::{LOCAL_USER, ServerList};
+pub(crate) use self::list::{LOCAL_GROUP, LOCAL_USER, ServerList};
 pub(crate) use self::private_values::NeededVariable;

@@ -17,6 +17,7 @@ mod issuers;
 mod lists;
 mod lock_file;
 mod manual;
+mod openapi;
 mod reload;
 mod reports;
 mod revoking;

@@ -32,6 +32,7 @@ pub struct Action {
 #[derive(Debug, Clone, Default)]
 struct Overrides {
     dotted: bool,
+    default_namespace: Option<String>,
     tags: Vec<String>,
     description: Option<String>,
     compact_description: Option<String>,
@@ -53,6 +54,12 @@ impl Action {
     pub fn namespaced(self) -> Result<Self, NameError> {
         split_name(self.name())?;
         Ok(self.overriding(|overrides| overrides.dotted = true))
+    }
+
+    /// Groups it in `namespace`, unless its name or a [`NamespacePattern`](crate::NamespacePattern) gives another.
+    #[must_use]
+    pub fn with_default_namespace(self, namespace: impl Into<String>) -> Self {
+        self.overriding(|overrides| overrides.default_namespace = Some(namespace.into()))
     }
 
     /// Adds tags.
@@ -131,6 +138,10 @@ impl Action {
     /// The namespace, if the action is [`namespaced`](Self::namespaced) and its name has a dot.
     pub fn namespace(&self) -> Option<&str> {
         self.name().rsplit_once('.').filter(|_| self.overrides.dotted).map(|(namespace, _)| namespace)
+    }
+
+    pub(crate) fn default_namespace(&self) -> Option<&str> {
+        self.overrides.default_namespace.as_deref()
     }
 
     /// What the action declares about its effects.

@@ -239,7 +239,8 @@ fn by_namespace<'a>(
     let mut selectors = HashSet::default();
     for (index, NamedAction { action, selector, .. }) in actions.iter().enumerate() {
         let by_pattern = || options.namespaces.iter().find(|rule| rule.matches(action.name()));
-        let namespace = action.namespace().or_else(|| Some(&by_pattern()?.namespace)).unwrap_or_default();
+        let namespace = action.namespace().or_else(|| Some(&by_pattern()?.namespace));
+        let namespace = namespace.or(action.default_namespace()).unwrap_or_default();
         if (has_slug || !namespace.is_empty()) && selectors.insert((namespace, selector)) {
             namespaces.entry(namespace).or_default().push(ActionId(index));
         }

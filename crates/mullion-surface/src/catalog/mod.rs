@@ -60,8 +60,8 @@ impl Catalog {
         namespaces: Vec<Namespace>,
         options: Options,
     ) -> Self {
-        let has_namespaces =
-            !options.namespaces.is_empty() || actions.iter().any(|it| it.namespace().is_some());
+        let has_namespaces = !options.namespaces.is_empty()
+            || actions.iter().any(|it| it.namespace().or(it.default_namespace()).is_some());
         let actions = name_actions(actions, slug, &options);
         let flat_names = actions.iter().map(|named| named.flat_name.as_str().into());
         let catalog = Self {

@@ -24,6 +24,7 @@ pub(super) async fn credentials_of<'a>(
         };
         let assign = |place: &String| (place.clone(), format!("{}{value}", secret.prefix));
         credentials.headers.extend(secret.header.as_ref().map(assign));
+        credentials.query.extend(secret.query.as_ref().map(assign));
         credentials.env.extend(secret.env.as_ref().map(assign));
         credentials.secrets.push(value);
     }

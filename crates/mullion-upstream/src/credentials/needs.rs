@@ -86,6 +86,8 @@ pub struct Secret {
     pub per: Per,
     /// The header that carries it to a URL.
     pub header: Option<String>,
+    /// The query parameter that carries it to an [`HttpApi`](crate::HttpApi).
+    pub query: Option<String>,
     /// The variable that carries it to a command.
     pub env: Option<String>,
     /// What is put before it, such as `Bearer `.
@@ -95,7 +97,7 @@ pub struct Secret {
 impl Secret {
     /// A secret that is sent in a header, after `prefix`.
     pub fn header(per: Per, name: impl Into<String>, prefix: impl Into<String>) -> Self {
-        Self { per, header: Some(name.into()), env: None, prefix: prefix.into() }
+        Self { per, header: Some(name.into()), prefix: prefix.into(), ..Self::default() }
     }
 
     /// A secret that is set in a child's environment.
@@ -111,6 +113,8 @@ impl Secret {
             return Some("must be per tenant or per user; one for all goes in `headers` or `env`");
         }
         match (source, &self.header, &self.env) {
+            (Source::Url(_), None, None) if self.query.is_some() => None,
+            _ if self.query.is_some() => Some("cannot have `query` along with `header` or `env`"),
             (Source::Url(_), Some(header), None) => {
                 let is_valid =
                     HeaderName::try_from(header).is_ok() && HeaderValue::try_from(&self.prefix).is_ok();

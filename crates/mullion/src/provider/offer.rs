@@ -1,5 +1,6 @@
 //! What a provider implements.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use mullion_access::Pattern;
@@ -30,6 +31,16 @@ pub struct Offer {
     /// Whether its prompts, resources, templates and instructions can differ by tenant or caller. Those here are
     /// then shown to nobody, and [`Provider::content`](super::Provider::content) is asked for each caller's own.
     pub private_content: bool,
+    /// What the app is for, unless its settings say.
+    pub description: Option<String>,
+    /// The tags of `tools`, by name. A tool is grouped by its first, unless the app's `namespaces` name it.
+    pub tool_tags: HashMap<String, Vec<String>>,
+    /// What each of those tags stands for.
+    pub tag_descriptions: BTreeMap<String, String>,
+    /// Whether the provider wrote the schemas of `tools` itself, so that they need no check before their first call.
+    pub has_valid_schemas: bool,
+    /// What an administrator should know, such as what the provider has left out.
+    pub warnings: Vec<String>,
     pub(crate) authored: Arc<AuthoredActions>,
 }
 

@@ -27,6 +27,7 @@ pub(crate) trait Authorization: Any + Send + Sync {
     fn subject(&self) -> &Subject;
     fn app(&self) -> Option<&Slug>;
     fn name(&self) -> &str;
+    fn definition(&self) -> Option<&RawValue>;
     fn reason(&self) -> &str;
     fn still_holds(&self) -> bool;
     fn note_instance(&self, instance: NonZeroU64);
@@ -67,6 +68,11 @@ impl Permit {
     /// What was allowed: an action's or a prompt's local name, or a resource's URI. It is empty for a list.
     pub fn name(&self) -> &str {
         self.0.name()
+    }
+
+    /// For a tool, the definition that was allowed. The provider may have offered another since.
+    pub fn definition(&self) -> Option<&RawValue> {
+        self.0.definition()
     }
 
     /// Why it was allowed, as the audit log says it. It can name groups, so it is not for the caller.

@@ -37,6 +37,12 @@ pub enum Kind {
     /// Mullion in front of an upstream.
     #[command(hide = true)]
     MullionProxy { upstream: String },
+    /// A REST API.
+    #[command(hide = true)]
+    Rest,
+    /// Mullion in front of that.
+    #[command(hide = true)]
+    MullionRest { document: PathBuf, base: String },
     /// Mullion with many apps, users, groups and rules.
     #[command(hide = true)]
     World { apps: usize },
@@ -63,6 +69,8 @@ impl Kind {
             Self::RmcpProxy { upstream } => serve(sdk::proxy(upstream).await?).await,
             Self::Mullion { grouped, issuer } => mullion::echo(grouped, issuer).await,
             Self::MullionProxy { upstream } => mullion::proxy(upstream).await,
+            Self::Rest => serve(crate::openapi::api(floor::server("[]"))).await,
+            Self::MullionRest { document, base } => crate::openapi::gateway(document, base).await,
             Self::World { apps } => crate::world::serve(apps).await,
             Self::Guarded { guards } => crate::guards::serve(guards).await,
             Self::Limited { limit } => crate::results::serve(limit).await,

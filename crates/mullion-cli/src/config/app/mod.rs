@@ -3,6 +3,7 @@
 //! Each key is a field of the struct for the kind of app that it fits. Reading, the errors for a key on
 //! another kind of app, and the JSON Schema all follow from those fields.
 
+mod openapi;
 mod process;
 mod remote;
 mod sandbox;
@@ -16,6 +17,8 @@ use mullion::access::{Manifest, Pattern, Principal, READER, Role, Slug, Tenant, 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::openapi::OpenApiConfig;
+pub(crate) use self::openapi::document_source;
 pub(crate) use self::process::{ProcessConfig, env_name_error, is_path};
 pub(crate) use self::remote::{RemoteConfig, Transport, header_error};
 pub(crate) use self::upstream::{Isolation, StartMode, UpstreamConfig};
@@ -29,7 +32,7 @@ use crate::source::{KeyPath, Problem};
 
 const EVERY_TENANT: &str = "*";
 
-/// An MCP server to run or to connect to or, with neither `command` nor `url`, an app built into the program.
+/// An MCP server to run or to connect to, a REST API, or an app that is built into the program.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AppConfig {
@@ -109,6 +112,8 @@ struct KeysOfEveryKind {
     #[schemars(flatten)]
     remote: Option<RemoteConfig>,
     #[schemars(flatten)]
+    openapi: Option<OpenApiConfig>,
+    #[schemars(flatten)]
     upstream: UpstreamConfig,
 }
 
@@ -119,14 +124,21 @@ impl AppKind {
         is_built_in: bool,
         problems: &mut Vec<Problem>,
     ) -> Result<Self, Problem> {
+        if !table.has("openapi") {
+            problems.extend(table.refuse::<OpenApiConfig>("is for an app with `openapi`"));
+        }
         if is_built_in {
             let why = "cannot be set on an app that is built into this program";
+            problems.extend(table.refuse::<OpenApiConfig>(why));
             problems.extend(table.refuse::<ProcessConfig>(why));
             problems.extend(table.refuse::<RemoteConfig>(why));
             let help = "to withhold its tools, use `[authorizer]` or a deny";
             problems
                 .extend(table.refuse::<UpstreamConfig>(why).into_iter().map(|problem| problem.help(help)));
             Ok(Self::BuiltIn)
+        } else if table.has("openapi") {
+            problems.extend(table.refuse::<ProcessConfig>("cannot be set along with `openapi`"));
+            Ok(Self::Remote(RemoteConfig::read_rest(table)?, table.take()?))
         } else if table.has("command") {
             let why = if table.has("url") {
                 "and `command` cannot both be set"
@@ -139,7 +151,8 @@ impl AppKind {
             problems.extend(table.refuse::<ProcessConfig>("is for an app with a `command`"));
             Ok(Self::Remote(table.take()?, table.take()?))
         } else {
-            problems.push(Problem::at_key(&table.at, "this app has neither `command` nor `url`"));
+            problems
+                .push(Problem::at_key(&table.at, "this app has neither `command` nor `url`, nor `openapi`"));
             // That one error says it all, whichever other keys there are.
             Self::read(table, true, &mut Vec::new())
         }
@@ -212,10 +225,11 @@ impl AppConfig {
     pub fn login(&self) -> Option<OAuthConfig> {
         let AppKind::Remote(remote, upstream) = &self.kind else { return None };
         // A login is for one server, and a URL with a placeholder names many.
-        let has_no_credential =
-            !remote.has_credential() && upstream.secrets.is_empty() && !upstream.has_url_template();
-        let for_all =
-            || has_no_credential.then(|| OAuthConfig { per: Some(Per::App), ..OAuthConfig::default() });
+        let has_no_credential = !remote.has_credential()
+            && remote.openapi.is_none()
+            && upstream.secrets.is_empty()
+            && !upstream.has_url_template();
+        let for_all = || has_no_credential.then(|| OAuthConfig { per: Some(Per::App), ..OAuthConfig::default() });
         remote.oauth.as_deref().cloned().or_else(for_all)
     }
 
@@ -249,6 +263,7 @@ impl AppConfig {
             AppKind::Process(process, _) => problems.extend(process.problems(at)),
             AppKind::Remote(remote, upstream) => {
                 problems.extend(remote.problems(at));
+                problems.extend(remote.rest_problems(at, upstream));
                 if remote.oauth.is_some() && upstream.has_url_template() {
                     let why = "`oauth` logs in to one server, so `url` cannot have a placeholder";
                     let help = "declare an app for each URL, or put the placeholder in a header";

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::openapi::OpenApiConfig;
 use crate::config::credentials::OAuthConfig;
 use crate::config::values::{HttpUrl, Scalar, Secret};
 use crate::source::{KeyPath, Problem};
@@ -34,6 +35,9 @@ pub(crate) struct RemoteConfig {
     pub forward_identity: bool,
     /// "sse" for a server that speaks only the old HTTP+SSE.
     pub transport: Option<Transport>,
+    /// Set if it is a REST API.
+    #[serde(skip)]
+    pub openapi: Option<Box<OpenApiConfig>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -55,6 +59,7 @@ impl RemoteConfig {
             oauth: None,
             forward_identity: false,
             transport: None,
+            openapi: None,
         }
     }
 

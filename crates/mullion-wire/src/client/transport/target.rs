@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, COOKIE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use reqwest::Response;
 use reqwest::redirect::Policy;
 use url::{Host, Url};
 
-use super::body::{EVENT_STREAM, broken, describe, is_event_stream};
+use super::body::{EVENT_STREAM, broken, describe, is_event_stream, read_body};
 use super::challenge::Challenge;
 use super::cookies::CookieJar;
 use super::credentials::Credentials;
@@ -30,7 +30,8 @@ pub struct HttpTarget {
     pub(crate) sse_only: bool,
     pool: reqwest::Client,
     credentials: Option<Arc<dyn Credentials>>,
-    cookies: Arc<CookieJar>,
+    /// Only an MCP client has one.
+    cookies: Option<Arc<CookieJar>>,
 }
 
 impl HttpTarget {
@@ -67,7 +68,7 @@ impl HttpTarget {
             pool = pool.no_proxy();
         }
         let pool = pool.build().map_err(|error| ClientError::Unreachable(describe(error)))?;
-        Ok(Self { url, sse_only: false, pool, credentials: None, cookies: Arc::default() })
+        Ok(Self { url, sse_only: false, pool, credentials: None, cookies: None })
     }
 
     /// Sends these credentials with every request.
@@ -81,7 +82,31 @@ impl HttpTarget {
     }
 
     pub(crate) fn with_new_cookie_jar(self) -> Self {
-        Self { cookies: Arc::default(), ..self }
+        Self { cookies: Some(Arc::default()), ..self }
+    }
+
+    /// Sends a request that is not MCP. Gives the reply with its body decoded.
+    pub async fn exchange(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<&Bytes>,
+        max_bytes: usize,
+    ) -> Result<http::Response<Bytes>, ClientError> {
+        // The length in a reply to HEAD is that of a body which is not sent.
+        let has_body = method != Method::HEAD;
+        let mut response = self.send(method, url, headers, body).await?;
+        let mut reply = http::Response::new(Bytes::new());
+        *reply.status_mut() = response.status();
+        *reply.headers_mut() = std::mem::take(response.headers_mut());
+        if has_body && response.content_length() != Some(0) {
+            let coding = reply.headers().get(CONTENT_ENCODING).cloned();
+            response.headers_mut().extend(coding.map(|coding| (CONTENT_ENCODING, coding)));
+            let too_large = || ClientError::Malformed(format!("it is larger than {max_bytes} bytes"));
+            *reply.body_mut() = read_body(response, max_bytes).await?.ok_or_else(too_large)?;
+        }
+        Ok(reply)
     }
 
     pub(crate) async fn post(
@@ -117,8 +142,11 @@ impl HttpTarget {
         headers: HeaderMap,
         body: Option<&Bytes>,
     ) -> Result<Response, ClientError> {
-        let attempt = async |mut secret: HeaderMap, headers: HeaderMap| {
-            self.cookies.add_to(url, &mut secret);
+        let attempt = async |mut secret: HeaderMap, mut headers: HeaderMap| {
+            match &self.cookies {
+                Some(cookies) => cookies.add_to(url, &mut secret),
+                None => yield_to_credentials(&mut headers, &mut secret),
+            }
             for value in secret.values_mut() {
                 value.set_sensitive(true);
             }
@@ -127,7 +155,9 @@ impl HttpTarget {
                 request = request.body(body.clone());
             }
             let response = request.send().await.map_err(|error| self.failure(error))?;
-            self.cookies.store(response.headers());
+            if let Some(cookies) = &self.cookies {
+                cookies.store(response.headers());
+            }
             Ok(response)
         };
         let Some(credentials) = &self.credentials else { return attempt(HeaderMap::new(), headers).await };
@@ -158,6 +188,19 @@ impl HttpTarget {
 impl fmt::Debug for HttpTarget {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("HttpTarget").field(&self.url.origin().ascii_serialization()).finish()
+    }
+}
+
+/// Leaves a request only the headers that its credentials do not set. Cookies are joined, and a body keeps its type.
+fn yield_to_credentials(own: &mut HeaderMap, credentials: &mut HeaderMap) {
+    if let (Some(configured), Some(given)) = (credentials.get_mut(COOKIE), own.get(COOKIE))
+        && let Ok(joined) =
+            HeaderValue::from_bytes(&[configured.as_bytes(), b"; ", given.as_bytes()].concat())
+    {
+        *configured = joined;
+    }
+    for name in credentials.keys().filter(|name| *name != CONTENT_TYPE) {
+        own.remove(name);
     }
 }
 

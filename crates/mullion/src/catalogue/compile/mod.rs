@@ -13,7 +13,7 @@ use self::app::BoundAction;
 pub(crate) use self::app::{AccessModel, CompiledApp};
 use self::content::Source;
 pub(crate) use self::content::{Content, ContentItem};
-use crate::provider::ToolSelection;
+use crate::provider::{Offer, ToolSelection};
 use crate::settings::{Builtins, Declaration, HostSettings};
 
 /// Compiles an app or, with no declaration, a registry that is served alone. An error holds every cause.
@@ -44,6 +44,7 @@ pub(super) fn app(
     let mut namespaces = namespaces(sources)?;
     let description =
         declared.and_then(|it| it.description.clone()).or_else(|| manifest?.description.clone());
+    let description = description.or_else(|| sources.iter().find_map(|(_, offer)| offer.description.clone()));
     let mut unnamed = Namespace::new("");
     unnamed.description = description;
     namespaces.push(unnamed);
@@ -127,7 +128,7 @@ impl ParsedTools {
             usable: authored.collect(),
             unusable: Vec::new(),
             unselected: Vec::new(),
-            warnings: Vec::new(),
+            warnings: offer.warnings.clone(),
         };
         for definition in &offer.tools {
             let leaves_out =
@@ -137,7 +138,9 @@ impl ParsedTools {
                 continue;
             }
             let action = Action::parse(definition, limits).map(|action| action.with_validation(validation));
-            match action.and_then(|action| Ok((action.check()?, action))) {
+            let check =
+                |action: &Action| if offer.has_valid_schemas { Ok(Vec::new()) } else { action.check() };
+            match action.and_then(|action| Ok((check(&action)?, tagged(action, offer)))) {
                 Ok((unread, action)) => {
                     let warning = |pattern| {
                         format!(
@@ -157,6 +160,13 @@ impl ParsedTools {
     fn names(&self) -> impl Iterator<Item = &str> {
         let usable = self.usable.iter().map(|each| each.action.name());
         usable.chain(self.unusable.iter().map(|(name, _)| name.as_str()))
+    }
+}
+
+fn tagged(action: Action, offer: &Offer) -> Action {
+    match offer.tool_tags.get(action.name()).map(Vec::as_slice) {
+        Some(tags @ [first, ..]) => action.with_default_namespace(first).with_tags(tags),
+        _ => action,
     }
 }
 
@@ -222,6 +232,13 @@ fn namespaces(sources: &[Source<'_>]) -> Result<Vec<Namespace>, Vec<String>> {
         known.discriminator = known.discriminator.take().or_else(|| added.discriminator.clone());
         known.description = known.description.take().or_else(|| added.description.clone());
         known.toon |= added.toon;
+    }
+    for (tag, text) in sources.iter().flat_map(|(_, offer)| &offer.tag_descriptions) {
+        merged
+            .entry(tag)
+            .or_insert_with(|| Namespace::new(tag))
+            .description
+            .get_or_insert_with(|| text.clone());
     }
     Ok(merged.into_values().collect())
 }

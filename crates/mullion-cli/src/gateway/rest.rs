@@ -1,0 +1,32 @@
+//! The provider of an app that is a REST API.
+
+use std::sync::Arc;
+
+use mullion::provider::Provider;
+use mullion_openapi::{OpenApi, Selection};
+use mullion_upstream::Upstream;
+
+use crate::config::{AppConfig, Config};
+
+/// `upstream` itself or, if the app has `openapi`, the API at its URL.
+pub(super) fn provider(app: &AppConfig, config: &Config, mut upstream: Upstream) -> Arc<dyn Provider> {
+    let Some(keys) = app.remote().and_then(|remote| remote.openapi.as_deref()) else {
+        return Arc::new(upstream);
+    };
+    for (name, value) in keys.sent_query() {
+        let filled_in = config.filled_in.iter().map(|secret| secret.expose());
+        upstream = upstream.query(name, value).secrets(filled_in.filter(|secret| value.contains(secret)));
+    }
+    let mut selection = Selection::default();
+    selection.enabled_tags.clone_from(&keys.enabled_tags);
+    selection.disabled_tags.clone_from(&keys.disabled_tags);
+    selection.methods = keys.methods.as_ref().map(|methods| methods.iter().map(Into::into).collect());
+    let api = OpenApi::new(keys.source(), upstream)
+        .document_server(keys.uses_document_server)
+        .output_schemas(keys.output_schemas)
+        .select(selection);
+    Arc::new(match keys.refresh {
+        Some(interval) => api.refresh_every(interval.into()),
+        None => api,
+    })
+}

@@ -1,0 +1,49 @@
+//! Choosing operations by tag and method.
+
+use http::Method;
+
+/// Which operations are served. The default serves them all. Tags are compared in any letter case.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Selection {
+    /// If set, only the operations with one of these tags.
+    pub enabled_tags: Option<Vec<String>>,
+    /// None with one of these tags.
+    pub disabled_tags: Vec<String>,
+    /// If set, only the operations with one of these methods.
+    pub methods: Option<Vec<Method>>,
+}
+
+impl Selection {
+    pub(crate) fn includes(&self, method: &Method, tags: &[String]) -> bool {
+        let has_any = |chosen: &[String]| chosen.iter().any(|one| has(tags, one));
+        self.enabled_tags.as_deref().is_none_or(has_any)
+            && !has_any(&self.disabled_tags)
+            && self.methods.as_ref().is_none_or(|methods| methods.contains(method))
+    }
+
+    /// Fails on a disabled tag that is not among `known`, since what it was meant to withhold would be served.
+    /// Gives a warning for each such enabled one.
+    pub(crate) fn check(&self, known: &[String]) -> Result<Vec<String>, String> {
+        let unknown = |key: &str, tag: &String| {
+            let near = || mullion::closest(tag, known.iter().map(String::as_str));
+            (!has(known, tag)).then(|| {
+                let help = near().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+                format!("no operation has the tag `{tag}`, which is under `{key}`{help}")
+            })
+        };
+        match self.disabled_tags.iter().find_map(|tag| unknown("disabled_tags", tag)) {
+            Some(why) => Err(why),
+            None => Ok(self
+                .enabled_tags
+                .iter()
+                .flatten()
+                .filter_map(|tag| unknown("enabled_tags", tag))
+                .collect()),
+        }
+    }
+}
+
+fn has(tags: &[String], wanted: &str) -> bool {
+    tags.iter().any(|tag| tag.eq_ignore_ascii_case(wanted))
+}
