@@ -30,9 +30,8 @@ impl ResourceMetadata {
             |issuer: &IssuerSettings| issuer.advertised_url.as_ref().unwrap_or(&issuer.url).clone();
         // Mullion signs in the users of each issuer at which it is a client.
         let is_behind_mullion = |issuer: &IssuerSettings| is_own_server && issuer.client_id.is_some();
-        let direct = issuers
-            .iter()
-            .filter(|issuer| !is_behind_mullion(issuer) && !issuer.audience.is_empty());
+        let direct =
+            issuers.iter().filter(|issuer| !is_behind_mullion(issuer) && !issuer.audience.is_empty());
         let own = is_own_server.then(|| origin.clone());
         Self {
             resource: format!("{origin}{path}"),

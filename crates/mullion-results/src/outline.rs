@@ -139,7 +139,8 @@ impl<'a> Shape<'a> {
             _ => vec!["string"],
         };
         let plain = strings.into_iter().chain((self.objects > 0).then_some("object"));
-        let by_key = self.first_map_key.iter().map(|key| format!(" by keys such as {:.50}", to_json(key).get()));
+        let by_key =
+            self.first_map_key.iter().map(|key| format!(" by keys such as {:.50}", to_json(key).get()));
         let maps = self.maps.map(|sizes| sized("map", sizes) + &by_key.collect::<String>());
         let containers = [self.lists.map(|sizes| sized("list", sizes)), maps];
         let kinds = containers

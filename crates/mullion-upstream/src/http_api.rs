@@ -220,7 +220,7 @@ impl HttpSession<'_> {
         body: Option<Bytes>,
     ) -> Result<Response<Bytes>, String> {
         let Launcher { settings, diagnostics, .. } = &self.instance.launcher;
-        let (timeout, max_bytes) = (settings.client.call_timeout, settings.client.max_message_bytes);
+        let (timeout, max_bytes) = (settings.client.call_timeout.get(), settings.client.max_message_bytes);
         let sent = tokio::time::timeout(timeout, self.follow(method, url, headers, body, max_bytes)).await;
         sent.unwrap_or(Err(ClientError::TimedOut(timeout))).map_err(|error| {
             // With stored credentials the reason may be advice for one caller, and hold its link.

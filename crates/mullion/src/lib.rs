@@ -104,7 +104,8 @@ pub mod store {
     pub use jiff::Timestamp;
     pub use mullion_store::{
         Actor, ApprovalRequest, ApprovalState, AuditBin, AuditFilter, AuditKind, AuditPage, AuditRecord,
-        AuditSpan, Cause, ConfigVersion, Digest, Error, Grant, GrantedClient, Location, ResultSizes, RuleId, Store, Verdict,
+        AuditSpan, Cause, ConfigVersion, Digest, Error, Grant, GrantedClient, Location, ResultSizes, RuleId,
+        Store, Verdict,
     };
     pub use secrecy::{ExposeSecret, SecretString};
 }
@@ -132,7 +133,9 @@ pub mod wire {
 
 pub use self::address::Address;
 #[cfg(feature = "store")]
-pub use self::admin::{Admin, AdminError, Callable, GrantInfo, KeyInfo, Listed, NewKey, Person, PersonSource};
+pub use self::admin::{
+    Admin, AdminError, Callable, GrantInfo, KeyInfo, Listed, NewKey, Person, PersonSource,
+};
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
 pub use self::author::ask::Elicited;
 pub use self::author::content::Content;

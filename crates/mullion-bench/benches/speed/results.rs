@@ -22,8 +22,11 @@ struct Size {
 
 pub async fn run(pace: Pace) -> Result<()> {
     let start = async |limit| Server::own(&["limited", limit]).await;
-    let issues = |query| Work::new(Ask::Search { query, first_hit: "[{" }, [Caller::new("bench", "bench_issues")]);
-    for (kilobytes, connections) in [("1", pace.connections), ("8", pace.connections), ("25", 1), ("1000", 1), ("10000", 1)] {
+    let issues =
+        |query| Work::new(Ask::Search { query, first_hit: "[{" }, [Caller::new("bench", "bench_issues")]);
+    for (kilobytes, connections) in
+        [("1", pace.connections), ("8", pace.connections), ("25", 1), ("1000", 1), ("10000", 1)]
+    {
         let (off, on) = (start("0").await?, start("10000").await?);
         let contenders = [("No limit", &off), ("A limit of 10,000 tokens", &on)];
         let contenders = contenders.map(|(name, server)| Contender { name, server, work: issues(kilobytes) });
@@ -36,7 +39,8 @@ pub async fn run(pace: Pace) -> Result<()> {
         let server = start(limit).await?;
         let (mut large, mut small) = (connect(&server, &large, 4).await?, connect(&server, &small, 1).await?);
         let began = Instant::now();
-        let is_done = || began.elapsed().as_millis() >= u128::from(pace.milliseconds) * u128::from(pace.turns);
+        let is_done =
+            || began.elapsed().as_millis() >= u128::from(pace.milliseconds) * u128::from(pace.turns);
         let (_, latencies) = tokio::try_join!(drive(&mut large, is_done), drive(&mut small, is_done))?;
         row(name, [50, 99].map(|share| figure(millis(latencies[latencies.len() * share / 100]))));
     }
@@ -46,7 +50,9 @@ pub async fn run(pace: Pace) -> Result<()> {
 pub async fn serve(limit: usize) -> Result<()> {
     let issue = |number: usize| {
         let state = if number.is_multiple_of(50) { "open" } else { "closed" };
-        format!(r#"{{"id":{number},"title":"The export of orders fails when the list is empty","state":"{state}","by":"ann"}},"#)
+        format!(
+            r#"{{"id":{number},"title":"The export of orders fails when the list is empty","state":"{state}","by":"ann"}},"#
+        )
     };
     let all: &'static str = (0..100_000).map(issue).collect::<String>().leak();
     let issues = query("issues").handle(move |Size { query }| async move {
@@ -54,7 +60,9 @@ pub async fn serve(limit: usize) -> Result<()> {
         format!("[{}]", &all[..all[..bytes].rfind(",{").unwrap_or_default()])
     });
     let other = Principal::user("other")?;
-    let app = App::derived("bench".parse()?).provider(echo::registry(0..0)?.merge(issues)?).bind(READER, other.clone());
+    let app = App::derived("bench".parse()?)
+        .provider(echo::registry(0..0)?.merge(issues)?)
+        .bind(READER, other.clone());
     let mut results = ResultSettings::default();
     results.limit = Some(limit);
     let settings = echo::settings(app)?.user(User::new(other).key("other")).results(results);

@@ -19,6 +19,7 @@ mod init_openapi;
 mod key;
 mod pin;
 mod principals;
+mod result_costs;
 mod rule;
 mod serve;
 mod signing_key;

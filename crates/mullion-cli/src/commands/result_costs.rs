@@ -10,7 +10,11 @@ use crate::output::{Table, thousands};
 const TOOLS_SHOWN: usize = 10;
 
 /// Of the calls that `user` made, or of everyone's. The dearest tool is first.
-pub(super) async fn measure(gateway: &Gateway, user: Option<String>, arguments: &CallerArgs) -> Outcome<Vec<ResultSizes>> {
+pub(super) async fn measure(
+    gateway: &Gateway,
+    user: Option<String>,
+    arguments: &CallerArgs,
+) -> Outcome<Vec<ResultSizes>> {
     let mut filter = AuditFilter::default();
     filter.who = user;
     Ok(gateway.admin(arguments.tenant.as_ref())?.result_sizes(filter).await?)

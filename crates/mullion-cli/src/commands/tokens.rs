@@ -5,11 +5,13 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 use mullion::access::{Principal, Slug};
+use mullion::store::ResultSizes;
 use mullion::surface::{Form, View, count_tokens, parse_name, prompt_tokens};
 use mullion::{ActionStatus, AppState, AppStatus, Caller, Client, ListedTool};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::result_costs;
 use crate::args::CallerArgs;
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Gateway, Program, Start};
@@ -51,6 +53,8 @@ struct Report {
     /// In the forms that the config gives.
     now: usize,
     advice: Vec<String>,
+    /// What real calls have cost, by tool.
+    results: Vec<ResultSizes>,
 }
 
 #[derive(Serialize)]
@@ -90,6 +94,7 @@ pub(crate) fn run(caller_args: &CallerArgs, program: Program) -> Outcome {
                 .filter_map(|app| prefix_advice(app, by_option))
                 .collect();
             report.advice.extend(prefixes);
+            report.results = result_costs::measure(gateway, report.user.clone(), caller_args).await?;
             if gateway.json { output::json(&report) } else { say(text(&report)?) }
         },
     )
@@ -135,7 +140,17 @@ async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {
     }
     let instructions_now = instruction_tokens(&client).await;
     let now = apps.iter().map(|app| app.now).sum::<usize>() + cost_now("mullion") + instructions_now;
-    Ok(Report { user, apps, builtins, instructions, instructions_now, total, now, advice: Vec::new() })
+    Ok(Report {
+        user,
+        apps,
+        builtins,
+        instructions,
+        instructions_now,
+        total,
+        now,
+        advice: Vec::new(),
+        results: Vec::new(),
+    })
 }
 
 async fn instruction_tokens(client: &Client) -> usize {
@@ -225,7 +240,7 @@ fn bar(tokens: usize, longest: usize) -> String {
 }
 
 fn text(report: &Report) -> Outcome<String> {
-    let Report { user, apps, builtins, instructions, instructions_now, total, now, advice } = report;
+    let Report { user, apps, builtins, instructions, instructions_now, total, now, advice, results } = report;
     if apps.is_empty() {
         return Ok(user
             .as_ref()
@@ -272,5 +287,5 @@ fn text(report: &Report) -> Outcome<String> {
         count(*now, "token")
     );
     advice.iter().try_for_each(|line| write!(text, "\n  {line}"))?;
-    Ok(text)
+    Ok(text + &result_costs::text(results))
 }

@@ -106,6 +106,22 @@ fn tokens_counts_each_form_and_advises() {
 }
 
 #[test]
+fn tokens_shows_what_the_results_of_real_calls_cost() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    assert_eq!(project.run("tokens --json").json()["results"], json!([]));
+    project
+        .run(&format!(r#"call --as reader files_read_file '{{"path": "{}"}}'"#, "a".repeat(4000)))
+        .exits(0);
+    let report = project.run("tokens --as reader --json").json();
+    let dearest = &report["results"][0];
+    assert_eq!((&dearest["tool"], &dearest["calls"]), (&json!("files_read_file"), &json!(1)));
+    assert!((1000..1100).contains(&dearest["tokens"].as_u64().unwrap()), "{dearest}");
+    assert_eq!(project.run("tokens --as writer --json").json()["results"], json!([]));
+    project.run("tokens").exits(0).says("The dearest results").says("files_read_file");
+}
+
+#[test]
 fn tokens_counts_the_instructions_of_each_form() {
     let files = Mock::files();
     files.set_instructions("word ".repeat(1000));

@@ -216,7 +216,8 @@ async fn finish_at_issuer(
         let (identity, token) = issuers.finish_sign_in_with_token(pending, query).await?;
         (token, identity.name)
     };
-    let authenticated = Authenticated::by(state, request, token.expose_secret(), None).await.map_err(refused)?;
+    let authenticated =
+        Authenticated::by(state, request, token.expose_secret(), None).await.map_err(refused)?;
     state.sessions.use_once(handle).await?;
     let (token, user) = (token.expose_secret().to_owned(), authenticated.caller.principal().clone());
     let login = Login { token, user, tenant: None, method: SignInMethod::Issuer { display_name } };

@@ -52,7 +52,10 @@ async fn nothing_is_granted_without_the_consent_of_the_browser_that_signed_in() 
     let copied = [("ticket", consent.field("ticket").unwrap()), ("answer", "allow")];
     other.submit_from(&form, "/oauth/consent", &copied).await.is(403).says("another browser's");
 
-    assert_eq!(answer(&mut browser, &consent, &[("answer", "deny")]).await.returned("error"), "access_denied");
+    assert_eq!(
+        answer(&mut browser, &consent, &[("answer", "deny")]).await.returned("error"),
+        "access_denied"
+    );
     let consent = client.consent_page(&mut browser, "support-bot-key").await;
     let elsewhere = answer(&mut browser, &consent, &[("answer", "allow"), ("tenant", "globex")]).await;
     assert_eq!(elsewhere.returned("error"), "access_denied");
@@ -81,10 +84,23 @@ async fn a_bad_request_goes_back_only_to_a_known_client_on_this_machine() {
     }
 
     let site = "https://app.example.com/callback";
-    let id = register(&server.origin, json!({"client_name": MARKUP, "redirect_uris": [site]})).await.member("client_id");
+    let id = register(&server.origin, json!({"client_name": MARKUP, "redirect_uris": [site]}))
+        .await
+        .member("client_id");
     let hosted = Client { id, ..client };
-    browser.get(&hosted.request(&[("redirect_uri", site), ("code_challenge", "")])).await.is(400).says("Back to app.example.com");
-    assert!(!browser.get(&hosted.request(&[("redirect_uri", site)])).await.says(MARKUP).html.contains("<img src=x"));
+    browser
+        .get(&hosted.request(&[("redirect_uri", site), ("code_challenge", "")]))
+        .await
+        .is(400)
+        .says("Back to app.example.com");
+    assert!(
+        !browser
+            .get(&hosted.request(&[("redirect_uri", site)]))
+            .await
+            .says(MARKUP)
+            .html
+            .contains("<img src=x")
+    );
 }
 
 #[tokio::test]
@@ -103,7 +119,10 @@ async fn a_code_works_once_for_its_own_client_verifier_and_resource() {
         assert_eq!(client.redeem(&code, &[change]).await.member("error"), error, "{change:?}");
     }
     let tokens = client.redeem(&code, &[]).await.tokens();
-    assert_eq!(client.refresh(&Tokens { refresh: code.clone(), ..tokens.clone() }).await.member("error"), "invalid_grant");
+    assert_eq!(
+        client.refresh(&Tokens { refresh: code.clone(), ..tokens.clone() }).await.member("error"),
+        "invalid_grant"
+    );
     assert!(server.holder_of(&tokens).await.is_ok());
     assert_eq!(client.redeem(&code, &[]).await.member("error"), "invalid_grant");
     assert!(server.holder_of(&tokens).await.is_err());
@@ -113,7 +132,8 @@ async fn a_code_works_once_for_its_own_client_verifier_and_resource() {
 async fn refreshes_may_race_but_an_old_token_ends_the_grant() {
     let (server, client) = start().await;
     let first = client.tokens_for("support-bot").await;
-    let forged = Tokens { refresh: format!("{}_0_0", first.refresh.rsplitn(3, '_').last().unwrap()), ..first.clone() };
+    let forged =
+        Tokens { refresh: format!("{}_0_0", first.refresh.rsplitn(3, '_').last().unwrap()), ..first.clone() };
     client.refresh(&forged).await.is(400);
     Client::of(&server).await.refresh(&first).await.is(400);
 
@@ -166,12 +186,16 @@ async fn a_grant_has_its_keys_limits_and_ends_with_it() {
     let (key, secret) = admin.create_key(new).await.unwrap();
     let mut browser = Browser::new(&server.origin);
     let consent = client.consent_page(&mut browser, secret.expose_secret()).await;
-    let code = answer(&mut browser, &consent, &[("answer", "allow"), ("tenant", "acme")]).await.returned("code");
+    let code =
+        answer(&mut browser, &consent, &[("answer", "allow"), ("tenant", "acme")]).await.returned("code");
     let tokens = client.redeem(&code, &[]).await.tokens();
 
     let caller = server.holder_of(&tokens).await.unwrap();
     assert!(caller.is_delegated() && caller.tenant() == "acme");
-    assert_eq!(server.endpoint.sign_in(&tokens.access, Some(&Default::default())).await, Err(TokenError::OtherTenant));
+    assert_eq!(
+        server.endpoint.sign_in(&tokens.access, Some(&Default::default())).await,
+        Err(TokenError::OtherTenant)
+    );
     admin.revoke_key(&key.id).await.unwrap();
     assert!(server.holder_of(&tokens).await.is_err() && admin.grants().await.unwrap().is_empty());
     client.refresh(&tokens).await.is(400).has("key has expired or been revoked");
@@ -204,14 +228,20 @@ async fn a_client_with_a_secret_must_show_it() {
     let (server, _) = start().await;
     let metadata = json!({"redirect_uris": [CALLBACK], "token_endpoint_auth_method": "client_secret_basic"});
     let registered = register(&server.origin, metadata).await;
-    let (client, secret) = (Client { origin: server.origin.clone(), id: registered.member("client_id") }, registered.member("client_secret"));
+    let (client, secret) = (
+        Client { origin: server.origin.clone(), id: registered.member("client_id") },
+        registered.member("client_secret"),
+    );
     let code = client.code_for("support-bot").await;
     client.redeem(&code, &[]).await.is(401);
     client.redeem(&code, &[("client_secret", "wrong")]).await.is(401);
     let tokens = client.redeem(&code, &[("client_secret", &secret)]).await.tokens();
     let mut browser = Browser::new(&server.origin);
     let form = [("grant_type", "refresh_token"), ("refresh_token", &tokens.refresh)];
-    browser.send(browser.request(Method::POST, "/oauth/token").basic_auth(&client.id, Some(&secret)).form(&form)).await.is(200);
+    browser
+        .send(browser.request(Method::POST, "/oauth/token").basic_auth(&client.id, Some(&secret)).form(&form))
+        .await
+        .is(200);
 }
 
 #[tokio::test]
@@ -222,7 +252,10 @@ async fn registration_is_checked_and_limited() {
         (json!({"redirect_uris": ["http://app.example.com/"]}), "invalid_redirect_uri"),
         (json!({"redirect_uris": vec![CALLBACK; 17]}), "invalid_redirect_uri"),
         (json!({"redirect_uris": CALLBACK}), "invalid_client_metadata"),
-        (json!({"redirect_uris": [CALLBACK], "grant_types": ["client_credentials"]}), "invalid_client_metadata"),
+        (
+            json!({"redirect_uris": [CALLBACK], "grant_types": ["client_credentials"]}),
+            "invalid_client_metadata",
+        ),
     ] {
         assert_eq!(register(&server.origin, metadata).await.is(400).member("error"), error);
     }
@@ -240,7 +273,11 @@ async fn a_metadata_document_on_loopback_is_not_fetched() {
     let mock = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for host in ["127.0.0.1", "localhost", "[::ffff:7f00:1]"] {
         let id = format!("https://{host}:{}/client.json", mock.local_addr().unwrap().port());
-        Browser::new(&server.origin).get(&client.request(&[("client_id", &id)])).await.is(400).says("has no public address");
+        Browser::new(&server.origin)
+            .get(&client.request(&[("client_id", &id)]))
+            .await
+            .is(400)
+            .says("has no public address");
     }
     mock.set_nonblocking(true).unwrap();
     assert_eq!(mock.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);

@@ -97,7 +97,9 @@ impl Issuer {
         };
         let token = async move |Form(asked): Form<Fields>| {
             let (mut answers, spent) = (of_token.lock(), asked.get("refresh_token"));
-            if answers.status != StatusCode::OK || spent.is_some_and(|it| *it != answers.refreshes.to_string()) {
+            if answers.status != StatusCode::OK
+                || spent.is_some_and(|it| *it != answers.refreshes.to_string())
+            {
                 return (answers.status, Json(json!({"error": "invalid_grant"})));
             }
             answers.refreshes += usize::from(spent.is_some());
@@ -106,9 +108,15 @@ impl Issuer {
                 Value::String(opaque) => opaque,
                 claims => current.sign(claims),
             };
-            let id_token = (spent.is_none() || !answers.refreshes_without_id_token).then(|| current.sign(id_claims));
+            let id_token =
+                (spent.is_none() || !answers.refreshes_without_id_token).then(|| current.sign(id_claims));
             let refresh_token = (!answers.gives_no_refresh_token).then(|| answers.refreshes.to_string());
-            (StatusCode::OK, Json(json!({"id_token": id_token, "access_token": access_token, "refresh_token": refresh_token})))
+            (
+                StatusCode::OK,
+                Json(
+                    json!({"id_token": id_token, "access_token": access_token, "refresh_token": refresh_token}),
+                ),
+            )
         };
         let site = Router::new()
             .route("/.well-known/openid-configuration", get(Json(metadata)))

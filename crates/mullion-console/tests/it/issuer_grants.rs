@@ -27,7 +27,14 @@ async fn start(change: impl FnOnce(&mut IssuerSettings)) -> (Issuer, Server, Cli
 }
 
 async fn groups(server: &Server, tokens: &Tokens) -> Vec<String> {
-    server.holder_of(tokens).await.unwrap().groups().iter().map(|group| group.group_name().unwrap().to_owned()).collect()
+    server
+        .holder_of(tokens)
+        .await
+        .unwrap()
+        .groups()
+        .iter()
+        .map(|group| group.group_name().unwrap().to_owned())
+        .collect()
 }
 
 #[tokio::test]
@@ -75,7 +82,10 @@ async fn an_access_token_for_the_endpoint_names_the_groups_as_it_does_for_any_cl
     let server = Server::trusting(&signing_clients_in([issuer.settings()])).await;
     let tokens = Client::of(&server).await.tokens_at(&issuer.url).await;
     assert_eq!(groups(&server, &tokens).await, ["contractors", "support"]);
-    assert_eq!(server.endpoint.sign_in(&issuer.client_token(json!({})), None).await, server.holder_of(&tokens).await);
+    assert_eq!(
+        server.endpoint.sign_in(&issuer.client_token(json!({})), None).await,
+        server.holder_of(&tokens).await
+    );
 }
 
 #[tokio::test]
@@ -98,11 +108,15 @@ async fn groups_that_only_an_id_token_has_last_as_long_as_it_does() {
 
 #[tokio::test]
 async fn only_a_verified_address_at_the_domain_is_let_in() {
-    let (issuer, server, client) = start(|settings| settings.email_domains = vec!["Example.com".into()]).await;
+    let (issuer, server, client) =
+        start(|settings| settings.email_domains = vec!["Example.com".into()]).await;
     for (userinfo, why) in [
         (json!({"sub": "u1"}), "no claim email"),
         (json!({"sub": "u1", "email": "u@example.com"}), "has not verified"),
-        (json!({"sub": "u1", "email": "u@example.com@other.example", "email_verified": true}), "not admitted"),
+        (
+            json!({"sub": "u1", "email": "u@example.com@other.example", "email_verified": true}),
+            "not admitted",
+        ),
         (json!({"sub": "u1", "email": "u@sub.example.com", "email_verified": true}), "not admitted"),
         (json!({"sub": "u2", "email": "u@example.com", "email_verified": true}), "about another user"),
     ] {
@@ -144,7 +158,9 @@ async fn code_host() -> IssuerSettings {
     type Fields = HashMap<String, String>;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let authorize = async |Query(asked): Query<Fields>| Redirect::to(&format!("{}?code=c&state={}", asked["redirect_uri"], asked["state"]));
+    let authorize = async |Query(asked): Query<Fields>| {
+        Redirect::to(&format!("{}?code=c&state={}", asked["redirect_uri"], asked["state"]))
+    };
     let token = async |Form(asked): Form<Fields>| match asked["client_secret"].as_str() {
         "right" => Json(json!({"access_token": "opaque", "token_type": "bearer"})),
         _ => Json(json!({"error": "incorrect_client_credentials"})),
@@ -180,8 +196,16 @@ async fn a_code_host_lets_in_the_members_of_an_organization() {
 
     settings.require.insert("organizations".into(), vec!["globex".into()]);
     server.trust(Some(&signing_clients_in([settings.clone()]))).await;
-    client.consent_page_at(&mut Browser::new(&server.origin), &url).await.is(403).says("none of the required values");
+    client
+        .consent_page_at(&mut Browser::new(&server.origin), &url)
+        .await
+        .is(403)
+        .says("none of the required values");
     settings.client_secret = Some("wrong".into());
     server.trust(Some(&signing_clients_in([settings]))).await;
-    client.consent_page_at(&mut Browser::new(&server.origin), &url).await.is(403).says("incorrect_client_credentials");
+    client
+        .consent_page_at(&mut Browser::new(&server.origin), &url)
+        .await
+        .is(403)
+        .says("incorrect_client_credentials");
 }

@@ -41,7 +41,8 @@ pub async fn register(origin: &str, metadata: Value) -> Page {
 
 impl Client {
     pub async fn of(server: &Server) -> Self {
-        let registered = register(&server.origin, json!({"client_name": "Editor", "redirect_uris": [CALLBACK]})).await;
+        let registered =
+            register(&server.origin, json!({"client_name": "Editor", "redirect_uris": [CALLBACK]})).await;
         Self { origin: server.origin.clone(), id: registered.is(201).member("client_id") }
     }
 
@@ -57,7 +58,10 @@ impl Client {
             ("resource", "http://localhost/mcp"),
         ]);
         parameters.extend(changes.iter().copied());
-        format!("/oauth/authorize?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish())
+        format!(
+            "/oauth/authorize?{}",
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish()
+        )
     }
 
     pub async fn consent_page(&self, browser: &mut Browser, key: &str) -> Page {
@@ -68,7 +72,8 @@ impl Client {
 
     pub async fn consent_page_at(&self, browser: &mut Browser, issuer: &str) -> Page {
         let query = [("url", issuer), ("next", &self.request(&[]))];
-        let to_issuer = browser.send(browser.request(Method::GET, "/console/sign-in/issuer").query(&query)).await;
+        let to_issuer =
+            browser.send(browser.request(Method::GET, "/console/sign-in/issuer").query(&query)).await;
         let back = Browser::new(issuer).get(to_issuer.is(303).header("location")).await;
         browser.get(back.header("location")).await
     }
@@ -91,17 +96,24 @@ impl Client {
     }
 
     pub async fn redeem(&self, code: &str, changes: &[(&str, &str)]) -> Page {
-        let fields = [("grant_type", "authorization_code"), ("code", code), ("code_verifier", VERIFIER), ("redirect_uri", CALLBACK)];
+        let fields = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", VERIFIER),
+            ("redirect_uri", CALLBACK),
+        ];
         self.post("/oauth/token", &[&fields, changes].concat()).await
     }
 
     pub async fn refresh(&self, tokens: &Tokens) -> Page {
-        self.post("/oauth/token", &[("grant_type", "refresh_token"), ("refresh_token", &tokens.refresh)]).await
+        self.post("/oauth/token", &[("grant_type", "refresh_token"), ("refresh_token", &tokens.refresh)])
+            .await
     }
 
     /// Of two fields with one name, the later is sent.
     pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Page {
-        let fields: HashMap<_, _> = [("client_id", self.id.as_str())].into_iter().chain(fields.iter().copied()).collect();
+        let fields: HashMap<_, _> =
+            [("client_id", self.id.as_str())].into_iter().chain(fields.iter().copied()).collect();
         Browser::new(&self.origin).post(path, &Vec::from_iter(fields)).await
     }
 }
@@ -126,7 +138,7 @@ impl Page {
     #[track_caller]
     pub fn returned(&self, name: &str) -> String {
         let url = Url::parse(self.is(303).header("location")).unwrap();
-        url.query_pairs().find(|(key, _)| key == name).expect(url.as_str()).1.into_owned()
+        url.query_pairs().find(|(key, _)| key == name).unwrap_or_else(|| panic!("{url}")).1.into_owned()
     }
 }
 

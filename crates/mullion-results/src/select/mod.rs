@@ -96,8 +96,11 @@ impl Projection<'_> {
         let kept: IndexMap<_, _> =
             self.fields.iter().filter_map(|field| Some((field.as_str(), member(&members, field)?))).collect();
         // No path can select keys, so the values of a map are trimmed in place.
-        if kept.is_empty() && depth == MAX_DEPTH && members.values().all(|value| value.get().starts_with('{')) {
-            let trim = |(key, value): (&String, &&RawValue)| format!("{}:{}", to_json(key), self.apply(value.get(), 0));
+        if kept.is_empty() && depth == MAX_DEPTH && members.values().all(|value| value.get().starts_with('{'))
+        {
+            let trim = |(key, value): (&String, &&RawValue)| {
+                format!("{}:{}", to_json(key), self.apply(value.get(), 0))
+            };
             return format!("{{{}}}", members.iter().map(trim).collect::<Vec<_>>().join(","));
         }
         self.found.extend(kept.keys());

@@ -57,7 +57,10 @@ fn each_format_has_its_outline() {
 
     let map: serde_json::Map<_, _> = (0..900).map(|n| (format!("key{n}"), json!({ "version": n }))).collect();
     let wrapped = format!("Contents of the page:\n{}\nThat is all.", json!({ "packages": map }));
-    assert_eq!(outline(&wrapped), "JSON:\n$: {packages: map of 900 by keys such as \"key0\"}\n$.packages[*]: {version: number}\n");
+    assert_eq!(
+        outline(&wrapped),
+        "JSON:\n$: {packages: map of 900 by keys such as \"key0\"}\n$.packages[*]: {version: number}\n"
+    );
 
     assert_eq!(outline(&lines(&|n| format!("2026-01-01 10:00:00,{n} started\n"))), "Text of 900 lines.\n");
     assert_eq!(outline(&lines(&|n| format!("[INFO] step {n} of 900, started\n"))), "Text of 900 lines.\n");

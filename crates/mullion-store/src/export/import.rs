@@ -64,7 +64,7 @@ async fn fill(db: &Db, mut file: Reader<impl BufRead>) -> Result<RowCounts> {
     if let Some(last) = batch {
         last.finish(&mut transaction, &mut counts).await?;
     }
-    for statement in [db.dialect.continue_audit_ids, db.dialect.notify].into_iter().flatten() {
+    if let Some(statement) = db.dialect.notify {
         transaction.run(statement, &[]).await?;
     }
     transaction.commit().await?;

@@ -18,7 +18,8 @@ fn session(id: &str, tenant: &str) -> Grant {
 
 fn add(id: &str, tenant: &str) -> Change {
     let mut grant = session(id, tenant);
-    grant.client = Some(GrantedClient { id: "used".into(), name: "Editor".into(), redirect_uri: "editor:/".into() });
+    grant.client =
+        Some(GrantedClient { id: "used".into(), name: "Editor".into(), redirect_uri: "editor:/".into() });
     Change::AddGrant(grant.into())
 }
 
@@ -36,7 +37,9 @@ async fn of_racing_replicas_one_updates_a_grant(database: &TestDatabase) {
     let mut grant = replicas[2].grant("a").await.unwrap().unwrap();
     grant.expires = Timestamp::now() - SignedDuration::from_secs(1);
     assert!(replicas[2].update_grant(&mut grant).await.unwrap());
-    assert!(replicas[0].grant("a").await.unwrap().is_none() && replicas[0].grants(None).await.unwrap().is_empty());
+    assert!(
+        replicas[0].grant("a").await.unwrap().is_none() && replicas[0].grants(None).await.unwrap().is_empty()
+    );
 }
 
 async fn the_state_names_the_grants_that_have_ended(database: &TestDatabase) {
@@ -65,14 +68,20 @@ async fn a_persons_grants_and_the_unused_clients_are_bounded(database: &TestData
         grant.expires -= SignedDuration::from_mins(1);
     }
     store.start_session(&session("s", "acme")).await.unwrap();
-    commit(&store, Vec::from_iter([first].into_iter().chain((0..MAX_GRANTS).map(|id| add(&id.to_string(), "acme"))))).await;
+    commit(
+        &store,
+        Vec::from_iter([first].into_iter().chain((0..MAX_GRANTS).map(|id| add(&id.to_string(), "acme")))),
+    )
+    .await;
     assert_eq!(store.grants(Some(&"analyst".parse().unwrap())).await.unwrap().len() as i64, MAX_GRANTS + 1);
     assert_eq!(Vec::from_iter(store.load().await.unwrap().ended_grants), ["first"]);
 
-    database.sql(
-        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+    database
+        .sql(
+            "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
         INSERT INTO mullion_oauth_clients SELECT 'c' || i, i, '{}' FROM n UNION ALL SELECT 'used', 0, '{}'",
-    ).await;
+        )
+        .await;
     store.register_client("new", "{}").await.unwrap();
     for (id, is_kept) in [("used", true), ("c1", false), ("c2", true), ("new", true)] {
         assert_eq!(store.registered_client(id).await.unwrap().is_some(), is_kept, "{id}");

@@ -80,6 +80,19 @@ async fn an_app_is_down_in_the_tenant_whose_instance_is() {
 }
 
 #[tokio::test]
+async fn a_search_says_which_of_the_callers_apps_are_down() {
+    let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
+    faulty(&mock, "!close", |it| it.connection > 1).store(true, Ordering::SeqCst);
+    let search = async |name| {
+        let client = gateway.0.client(caller(name)).form(mullion::Form::Search);
+        client.call("mullion_search", &json!({ "query": "echo" })).await.unwrap().text()
+    };
+    assert!(!search("a@acme").await.contains("not available"));
+    gateway.user("a@acme", Era::Stateless).await.fails("app_echo").await;
+    assert_has(&search("a@acme").await, "Note: `app` is not available: it is down.");
+}
+
+#[tokio::test]
 async fn only_those_who_would_have_its_tool_are_told_that_an_app_is_down() {
     let user = |name| Principal::user(name).unwrap();
     let app = App::derived("app".parse().unwrap()).provider(Upstream::command(PUPPET));

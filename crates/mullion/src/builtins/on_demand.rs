@@ -106,6 +106,9 @@ async fn describe(access: &AccessContext, name: &str) -> Reply {
     if let Some(about) = describe_app(access, name).await {
         return text(&about);
     }
+    if let Some(app) = access.unavailable_app(name) {
+        return Reply::tool_error(&format!("{app}. Try again later."));
+    }
     let found = access.snapshot.app_for(name).and_then(|app| Some((app, app.catalog.find_flat(name)?)));
     let found = found.filter(|(app, action)| app.catalog.action(*action).is_visible_to_model());
     match found.filter(|(app, action)| access.offers(app, *action)) {

@@ -9,13 +9,15 @@ use serde::Deserialize;
 
 use crate::catalogue::CompiledApp;
 use crate::content;
-use crate::decision::AccessContext;
+use crate::decision::{AccessContext, Unavailable};
 use crate::spelling::closest;
 use crate::tool_list::directory::Purpose;
 
 pub(super) const DEFAULT_HITS: usize = 5;
 /// The most lines of one answer, and the default where there is no query.
 const MAX_LINES: usize = 50;
+/// The most apps that one answer names as starting or down.
+const MAX_UNAVAILABLE: usize = 10;
 
 /// An app, with the actions that the caller has there.
 type Scope = (Arc<CompiledApp>, FixedBitSet);
@@ -60,6 +62,9 @@ pub(super) fn answer(access: &AccessContext, search: &Search) -> Result<String, 
     let allowed = access.all_allowed();
     let mut scopes: Vec<_> = allowed.iter().filter(|(_, actions)| !actions.is_clear()).collect();
     if let Some(slug) = slug {
+        if let Some(app) = access.unavailable_app(&slug.to_ascii_lowercase()) {
+            return Err(format!("{app}. Try again later."));
+        }
         scopes = vec![find_app(&scopes, slug)?];
     }
     let answer = match (query, scopes.as_slice()) {
@@ -67,7 +72,12 @@ pub(super) fn answer(access: &AccessContext, search: &Search) -> Result<String, 
         (None, [scope]) if slug.is_some() || scope.0.slug.is_none() => actions(access, scope, page),
         (None, _) => apps(&scopes, page),
     };
-    Ok(write(access, answer, page))
+    let unavailable = access.unavailable_apps();
+    let searched =
+        unavailable.filter(|app| slug.is_none_or(|slug| slug.eq_ignore_ascii_case(app.slug.as_str())));
+    let mut lines = write(access, answer, page);
+    lines.extend(unavailable_notes(searched));
+    Ok(lines.join("\n"))
 }
 
 fn given(text: &Option<String>) -> Option<&str> {
@@ -119,7 +129,7 @@ fn apps<'a>(scopes: &[&Scope], page: Page) -> Answer<'a> {
     Answer { lines: lines.collect(), total: scopes.len(), ..Answer::default() }
 }
 
-fn write(access: &AccessContext, answer: Answer<'_>, page: Page) -> String {
+fn write(access: &AccessContext, answer: Answer<'_>, page: Page) -> Vec<String> {
     let Answer { mut lines, total, apps, is_poor_fit } = answer;
     let next = page.offset.saturating_add(page.limit);
     if total == 0 {
@@ -141,5 +151,14 @@ fn write(access: &AccessContext, answer: Answer<'_>, page: Page) -> String {
     lines.extend(slugs.iter().map(|slug| {
         format!("Note: before you first use {slug}, read its instructions: mullion_describe {{\"name\":\"{slug}\"}}")
     }));
-    lines.join("\n")
+    lines
+}
+
+/// Without these, a model would take the hits for all that there is.
+fn unavailable_notes<'a>(mut apps: impl Iterator<Item = Unavailable<'a>>) -> Vec<String> {
+    let note = |app| format!("Note: {app}. Its actions may be missing here; try it again later.");
+    let mut notes: Vec<_> = apps.by_ref().take(MAX_UNAVAILABLE).map(note).collect();
+    let more = apps.count();
+    notes.extend((more > 0).then(|| format!("Note: {more} more apps are not available.")));
+    notes
 }

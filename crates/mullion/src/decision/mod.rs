@@ -9,4 +9,5 @@ mod verdict;
 
 pub(crate) use context::{AccessContext, Requester, ViewOptions};
 pub(crate) use target::{Item, Target};
+pub(crate) use unavailable::Unavailable;
 pub(crate) use verdict::{Decision, Verdict};

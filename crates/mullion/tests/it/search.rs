@@ -167,3 +167,27 @@ async fn a_wrong_name_gets_the_nearest_that_the_caller_has() {
     }
     assert_eq!(call(&withheld, "git_add", json!({})).await, unknown("git_add"));
 }
+
+#[tokio::test]
+async fn an_app_that_is_starting_is_named_to_those_who_would_have_it() {
+    let git = Mock::starting();
+    let apps = [git.app("git").bind("*", parse("writer")), app("files", &["edit_file", "file_status"])];
+    let settings = apps.into_iter().fold(Settings::new(), Settings::app).first_list_wait(Default::default());
+    let endpoint = Endpoint::builder(settings).start().await.unwrap();
+    let [writer, reader] = ["writer", "reader"].map(|user| endpoint.client(caller(user)).form(Form::Search));
+    let query = || json!({ "query": "git status" });
+    eventually(async || search(&reader, query()).await.contains("files_file_status")).await;
+
+    let told = "`git` is not available: it is still starting.";
+    assert!(search(&writer, query()).await.lines().last().unwrap().starts_with(&format!("Note: {told}")));
+    assert!(search(&writer, json!({})).await.contains(told));
+    assert!(search(&writer, json!({ "app": "git" })).await.starts_with(&format!("error: {told}")));
+    assert!(call(&writer, "mullion_describe", json!({ "name": "git_status" })).await.contains(told));
+    assert!(!search(&writer, json!({ "query": "status", "app": "files" })).await.contains("git"));
+    assert!(!search(&reader, query()).await.contains("git"));
+    assert!(search(&reader, json!({ "app": "git" })).await.starts_with("error: Unknown app"));
+
+    git.offer([tool("status", true)]);
+    eventually(async || search(&writer, query()).await.starts_with("git_status(")).await;
+    assert!(!search(&writer, query()).await.contains("not available"));
+}

@@ -229,7 +229,8 @@ impl AppConfig {
             && remote.openapi.is_none()
             && upstream.secrets.is_empty()
             && !upstream.has_url_template();
-        let for_all = || has_no_credential.then(|| OAuthConfig { per: Some(Per::App), ..OAuthConfig::default() });
+        let for_all =
+            || has_no_credential.then(|| OAuthConfig { per: Some(Per::App), ..OAuthConfig::default() });
         remote.oauth.as_deref().cloned().or_else(for_all)
     }
 

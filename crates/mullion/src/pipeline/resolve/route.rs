@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use mullion_access::Slug;
-use mullion_surface::parse_name;
 use mullion_wire::{Method, Reference, RpcError};
 
 use crate::decision::explain::why_unknown;
@@ -87,17 +86,11 @@ impl Route {
         name: &str,
         stop: impl FnOnce(Ending, &str) -> Stop,
     ) -> Option<Self> {
-        let (slug, local) = parse_name(name);
-        let record = access.snapshot.apps.get(slug)?;
-        if !record.is_unavailable() || !access.would_offer(record, local) {
-            return None;
-        }
-        // The cause is left out, since it can quote a process's output.
-        let why = if record.readiness.is_starting() { "it is still starting" } else { "it is down" };
-        let message = format!("`{slug}` is not available: {why}. The call did not run. Try again later.");
+        let app = access.unavailable_app(name)?;
+        let message = format!("{app}. The call did not run. Try again later.");
         let decision = Decision::refused(why_unknown(access, name).join("; "));
         let route = Self::stopped(None, decision, stop(Ending::Unavailable, &message));
-        Some(Self { unavailable: Some(record.app.slug().clone()), ..route })
+        Some(Self { unavailable: Some(app.slug.clone()), ..route })
     }
 
     /// The app that the request was for.

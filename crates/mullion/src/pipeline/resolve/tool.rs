@@ -111,7 +111,9 @@ fn find<'a>(
     let no_action = || Decision::refused(why_unknown(access, name).join("; "));
     let Some(app) = access.snapshot.app_for(name) else {
         let route = Route::if_unavailable(access, name, Stop::tool_error);
-        return Err(route.unwrap_or_else(|| Route::stopped(None, no_action(), unknown(access, name, via))).into());
+        return Err(route
+            .unwrap_or_else(|| Route::stopped(None, no_action(), unknown(access, name, via)))
+            .into());
     };
     let catalog = &app.catalog;
     // Under a budget the form is not known without planning the list, so any group's name is taken.
