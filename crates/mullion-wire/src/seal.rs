@@ -4,12 +4,13 @@ use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use chacha20poly1305::aead::{Aead, OsRng, Payload};
-use chacha20poly1305::{AeadCore, KeyInit, XChaCha20Poly1305};
+use chacha20poly1305::aead::{Aead, Payload};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
 const MIN_SECRET_CHARS: usize = 32;
 
@@ -23,7 +24,9 @@ const MIN_SECRET_CHARS: usize = 32;
 pub struct WeakSecret;
 
 /// A key that encrypts and authenticates values, as text that is safe in a header, a cookie and a URL.
-pub struct Seal(XChaCha20Poly1305);
+///
+/// If the system gives no random numbers, it seals nothing.
+pub struct Seal(Option<XChaCha20Poly1305>);
 
 impl Seal {
     /// Refuses a secret that is too short. White space around it does not count.
@@ -38,13 +41,14 @@ impl Seal {
     pub fn new(domain: &'static str, secret: Option<&[u8]>) -> Self {
         let derived =
             |secret| Sha256::new_with_prefix(domain).chain_update([0]).chain_update(secret).finalize();
-        Self(XChaCha20Poly1305::new(&secret.map_or_else(|| XChaCha20Poly1305::generate_key(OsRng), derived)))
+        let key = secret.map(derived).or_else(|| random::<KEY_BYTES>().map(Into::into));
+        Self(key.as_ref().map(XChaCha20Poly1305::new))
     }
 
     /// Text that differs each time, and opens only with the same `binding`. `None` if `value` is not JSON.
     pub fn close(&self, binding: &[u8], value: &impl Serialize) -> Option<String> {
-        let (nonce, plain) = (XChaCha20Poly1305::generate_nonce(OsRng), serde_json::to_vec(value).ok()?);
-        let sealed = self.0.encrypt(&nonce, Payload { msg: &plain, aad: binding }).ok()?;
+        let (nonce, plain) = (random::<NONCE_BYTES>()?, serde_json::to_vec(value).ok()?);
+        let sealed = self.0.as_ref()?.encrypt(&nonce.into(), Payload { msg: &plain, aad: binding }).ok()?;
         Some(URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat()))
     }
 
@@ -52,8 +56,14 @@ impl Seal {
     pub fn open<T: DeserializeOwned>(&self, binding: &[u8], text: &str) -> Option<T> {
         let bytes = URL_SAFE_NO_PAD.decode(text).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        serde_json::from_slice(&self.0.decrypt(nonce.into(), Payload { msg, aad: binding }).ok()?).ok()
+        serde_json::from_slice(&self.0.as_ref()?.decrypt(nonce.into(), Payload { msg, aad: binding }).ok()?)
+            .ok()
     }
+}
+
+fn random<const N: usize>() -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).ok().map(|()| bytes)
 }
 
 impl fmt::Debug for Seal {

@@ -36,7 +36,7 @@ impl Pin {
 
     /// The SHA-256 that stands for all its definitions, in hexadecimal.
     pub fn digest(&self) -> String {
-        hex::encode(Sha256::digest(self.0.values().flat_map(|tool| tool.digest).collect::<Vec<_>>()))
+        format!("{:x}", Sha256::digest(self.0.values().flat_map(|tool| tool.digest).collect::<Vec<_>>()))
     }
 
     /// The definitions, as a server would list them.

@@ -4,11 +4,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use governor::clock::Clock;
-use governor::{DefaultKeyedRateLimiter, RateLimiter};
 use mullion_access::Slug;
 use mullion_wire::RpcError;
 use parking_lot::Mutex;
@@ -16,7 +13,6 @@ use serde_json::json;
 
 use crate::caller::Caller;
 
-const MINUTES_IN_A_YEAR: NonZeroU32 = NonZeroU32::MIN.saturating_add(365 * 24 * 60);
 /// How many requests pass between two sweeps of the keys that have gone quiet.
 const SWEEP_EVERY: usize = 10_000;
 /// The requests about one task that count as part of its call: so many a second, and twice that after a pause.
@@ -74,9 +70,8 @@ pub(crate) struct InFlight(Arc<Limiter>, Key);
 
 impl Default for Limiters {
     fn default() -> Self {
-        let pace = governor::Quota::per_second(FREE_TASK_REQUESTS);
-        let task_pace =
-            Rate::new(pace.allow_burst(FREE_TASK_REQUESTS.saturating_add(FREE_TASK_REQUESTS.get())));
+        let burst = FREE_TASK_REQUESTS.saturating_add(FREE_TASK_REQUESTS.get());
+        let task_pace = Rate::new(Duration::from_secs(1) / FREE_TASK_REQUESTS.get(), burst);
         Self { by_scope: HashMap::new(), task_pace }
     }
 }
@@ -128,11 +123,9 @@ impl Limiters {
 
 impl Limiter {
     fn new(quota: Quota) -> Self {
-        let rate = quota.per_minute.map(|calls| {
-            // A burst that takes centuries to refill would overflow the limiter's clock.
-            let burst = quota.burst.unwrap_or(calls).min(calls.saturating_mul(MINUTES_IN_A_YEAR));
-            Rate::new(governor::Quota::per_minute(calls).allow_burst(burst))
-        });
+        let rate = quota
+            .per_minute
+            .map(|calls| Rate::new(Duration::from_secs(60) / calls.get(), quota.burst.unwrap_or(calls)));
         Self { quota, rate, in_flight: Mutex::default() }
     }
 
@@ -167,22 +160,65 @@ impl Drop for InFlight {
     }
 }
 
-/// A rate for each key, which forgets the keys that have gone quiet.
+/// A rate for each key, by the generic cell rate algorithm. It forgets the keys that have gone quiet.
 struct Rate {
-    limiter: DefaultKeyedRateLimiter<Key>,
-    requests: AtomicUsize,
+    /// The time that one request uses up.
+    interval: Duration,
+    /// How far a key's requests may run ahead of the clock.
+    tolerance: Duration,
+    start: Instant,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Default)]
+struct Usage {
+    /// The time, since the start, up to which each key's requests have used the rate.
+    used_until: HashMap<Key, Duration>,
+    requests: usize,
 }
 
 impl Rate {
-    fn new(quota: governor::Quota) -> Self {
-        Self { limiter: RateLimiter::keyed(quota), requests: AtomicUsize::new(0) }
+    fn new(interval: Duration, burst: NonZeroU32) -> Self {
+        let tolerance = interval.saturating_mul(burst.get() - 1);
+        Self { interval, tolerance, start: Instant::now(), usage: Mutex::default() }
     }
 
     /// Counts a request, or says how long it must wait.
     fn take(&self, key: &Key) -> Result<(), Duration> {
-        if self.requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(SWEEP_EVERY) {
-            self.limiter.retain_recent();
+        self.take_at(key, self.start.elapsed())
+    }
+
+    fn take_at(&self, key: &Key, now: Duration) -> Result<(), Duration> {
+        let mut usage = self.usage.lock();
+        usage.requests = usage.requests.wrapping_add(1);
+        if usage.requests.is_multiple_of(SWEEP_EVERY) {
+            usage.used_until.retain(|_, until| *until > now);
         }
-        self.limiter.check_key(key).map_err(|refused| refused.wait_time_from(self.limiter.clock().now()))
+        let until = usage.used_until.entry(key.clone()).or_default();
+        let wait = until.saturating_sub(now).saturating_sub(self.tolerance);
+        if !wait.is_zero() {
+            return Err(wait);
+        }
+        *until = now.max(*until).saturating_add(self.interval);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_allows_its_burst_and_then_one_request_in_each_interval() {
+        let (rate, seconds) =
+            (Rate::new(Duration::from_secs(10), 2.try_into().unwrap()), Duration::from_secs);
+        let take = |key: &str, time| rate.take_at(&key.into(), seconds(time));
+        assert_eq!(
+            [take("a", 0), take("a", 0), take("a", 4), take("b", 4)],
+            [Ok(()), Ok(()), Err(seconds(6)), Ok(())]
+        );
+        assert_eq!([take("a", 10), take("a", 10)], [Ok(()), Err(seconds(10))]);
+        // A long pause earns no more than the burst.
+        assert_eq!([take("a", 900), take("a", 900), take("a", 900)], [Ok(()), Ok(()), Err(seconds(10))]);
     }
 }

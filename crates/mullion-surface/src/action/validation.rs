@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 
 use super::Action;
 use crate::{
-    arguments::{self, OtherActions, UNKNOWN_FIELD, Undeclared, Validator},
+    arguments::{self, OtherActions, Undeclared, Validator},
     error::DefinitionError,
-    schema::{Kind, Outline, Shape, draft_of, for_validation, relax},
+    schema::{Kind, Outline, Shape, UNKNOWN_FIELD, draft_of, for_validation, relax},
 };
 
 /// How an action's arguments are checked against its schema.

@@ -1,12 +1,10 @@
 //! What is done to a call's arguments, given a schema. Nothing here knows of actions.
 
-mod explain;
 mod repair;
 mod undeclared;
 mod validator;
 mod walk;
 
-pub(crate) use explain::UNKNOWN_FIELD;
 pub(crate) use repair::repair;
 pub(crate) use undeclared::{FieldPath, OtherActions, Undeclared, check_fields, declares_all};
 pub(crate) use validator::Validator;

@@ -3,12 +3,12 @@
 use serde_json::value::RawValue;
 
 use super::{
-    explain::{MAX_PROBLEM_CHARS, MAX_PROBLEMS},
+    validator::MAX_PROBLEM_CHARS,
     walk::{Visitor, walk},
 };
 use crate::{
     json::raw::Field,
-    schema::{Kind, Outline, Position},
+    schema::{Kind, MAX_PROBLEMS, Outline, Position},
     text::{clip, letters},
 };
 

@@ -1,27 +1,24 @@
 //! A compiled input schema.
 
 use indexmap::IndexMap;
-use jsonschema::{Draft, PatternOptions, error::ValidationErrorKind, json::JsonText};
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 
-use super::explain::{MAX_PROBLEM_CHARS, MAX_PROBLEMS, explain};
 use crate::{
     error::DefinitionError,
     json::{Json, MAX_DEPTH, Object, raw::minify},
     limits::Limits,
     schema::{
-        Complexity, OriginalPatterns, check_expansion, draft_of, drop_pattern_properties, for_validation,
-        relax, walk_mut,
+        Compiled, Complexity, Draft, MAX_PROBLEMS, OriginalPatterns, check_expansion, draft_of,
+        drop_pattern_properties, for_validation, relax, walk_mut,
     },
     text::clip,
 };
 
-/// Longer arguments get their first problem only: listing all would cost memory for each.
-const MAX_BYTES_FOR_ALL_PROBLEMS: usize = 16 * 1024;
+pub(super) const MAX_PROBLEM_CHARS: usize = 1000;
 
 #[derive(Debug)]
 pub(crate) struct Validator {
-    compiled: jsonschema::Validator<JsonText>,
+    compiled: Compiled,
     complexity: Complexity,
     unread_patterns: Vec<String>,
     original_patterns: OriginalPatterns,
@@ -47,24 +44,15 @@ impl Validator {
         complexity: Complexity,
         limits: &Limits,
     ) -> Result<Self, DefinitionError> {
-        let options = jsonschema::options_for::<JsonText>()
-            .offline()
-            .with_draft(draft)
-            .should_validate_formats(false)
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(limits.pattern_steps));
         let mut unread_patterns = Vec::new();
-        let compiled = options.build(&schema.to_value()).or_else(|_| {
-            let is_readable = |pattern: &str| options.build(&json!({ "pattern": pattern })).is_ok();
+        let compiled = Compiled::new(&schema, draft, limits).or_else(|_| {
+            let is_readable = |pattern: &str| Compiled::reads_pattern(pattern, limits);
             walk_mut(&mut schema, &mut |object| {
                 take_unreadable_patterns(object, is_readable, &mut unread_patterns)
             });
-            options.build(&schema.to_value())
+            Compiled::new(&schema, draft, limits)
         });
-        let compiled = compiled.map_err(|error| {
-            let place = error.instance_path();
-            let at = if place.is_empty() { String::new() } else { format!("at {place}: ") };
-            DefinitionError::Schema(clip(&format!("{at}{error}"), MAX_PROBLEM_CHARS))
-        })?;
+        let compiled = compiled.map_err(|cause| DefinitionError::Schema(clip(&cause, MAX_PROBLEM_CHARS)))?;
         Ok(Self { compiled, complexity, unread_patterns, original_patterns: OriginalPatterns::default() })
     }
 
@@ -74,10 +62,7 @@ impl Validator {
     }
 
     pub fn accepts(&self, arguments: &RawValue) -> bool {
-        let is_valid = |arguments: &RawValue| {
-            JsonText::parse(arguments.get().as_bytes())
-                .map(|document| self.compiled.is_valid(document.root()))
-        };
+        let is_valid = |arguments: &RawValue| self.compiled.is_valid(arguments);
         self.exceeded_depth(arguments).is_none()
             && is_valid(arguments).unwrap_or_else(|_| {
                 within_range(arguments).is_some_and(|clamped| is_valid(&clamped).unwrap_or(false))
@@ -100,7 +85,7 @@ impl Validator {
 
     /// Fields that would cost too much to explain are left out, and named only if the others are valid.
     fn explain_affordably(&self, arguments: &RawValue) -> serde_json::Result<Vec<String>> {
-        JsonText::parse(arguments.get().as_bytes())?;
+        Compiled::check_readable(arguments)?;
         let can_explain = |value: &RawValue, levels| {
             self.complexity.can_explain(value.get().len(), minify(value).1 + levels)
         };
@@ -109,7 +94,9 @@ impl Validator {
             fields.into_iter().partition(|(_, value)| can_explain(value, 1));
         let cheap = serde_json::value::to_raw_value(&cheap)?;
         let mut problems = if can_explain(&cheap, 0) {
-            self.explain(&cheap, |name| costly.contains_key(name))?
+            let problems =
+                self.compiled.problems(&cheap, &self.original_patterns, &|name| costly.contains_key(name))?;
+            problems.iter().map(|problem| clip(problem, MAX_PROBLEM_CHARS)).collect()
         } else {
             Vec::new()
         };
@@ -122,28 +109,6 @@ impl Validator {
             ));
         }
         Ok(problems)
-    }
-
-    fn explain(
-        &self,
-        arguments: &RawValue,
-        is_left_out: impl Fn(&str) -> bool,
-    ) -> serde_json::Result<Vec<String>> {
-        let document = JsonText::parse(arguments.get().as_bytes())?;
-        let mut errors: Vec<_> = if arguments.get().len() <= MAX_BYTES_FOR_ALL_PROBLEMS {
-            self.compiled.iter_errors(document.root()).collect()
-        } else {
-            self.compiled.validate(document.root()).err().into_iter().collect()
-        };
-        errors.retain(|error| match error.kind() {
-            ValidationErrorKind::Required { property } if error.instance_path().is_empty() => {
-                !property.as_str().is_some_and(&is_left_out)
-            }
-            _ => true,
-        });
-        let explained =
-            errors.iter().take(MAX_PROBLEMS).map(|error| explain(error, &self.original_patterns, 2));
-        Ok(explained.map(|problem| clip(&problem, MAX_PROBLEM_CHARS)).collect())
     }
 }
 

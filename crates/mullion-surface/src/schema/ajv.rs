@@ -1,10 +1,9 @@
 //! Output schemas for version 1 of the TypeScript SDK. It compiles each with Ajv, as draft 7, and one that does not
 //! compile fails the whole list.
 
-use jsonschema::Draft;
-
 use super::{
-    keywords::{walk, walk_mut},
+    engine::{ajv_reads_keywords, ajv_reads_pattern},
+    keywords::{Draft, walk, walk_mut},
     normalize::{normalize, without_annotations},
     refs::Resolver,
 };
@@ -44,14 +43,12 @@ fn compiles(schema: &Json) -> bool {
         object
             .retain(|keyword, value| !(matches!(&**keyword, "$ref" | "pattern") && value.as_str().is_some()));
     });
-    is_valid_so_far && jsonschema::draft7::meta::is_valid(&rest.to_value())
+    is_valid_so_far && ajv_reads_keywords(&rest)
 }
 
 /// A keyword of this subschema at which Ajv throws.
 fn rejected_keyword(object: &Object) -> Option<&'static str> {
-    let is_readable = |pattern: &str| {
-        pattern.len() <= MAX_PATTERN_BYTES && regress::Regex::with_flags(pattern, "u").is_ok()
-    };
+    let is_readable = |pattern: &str| pattern.len() <= MAX_PATTERN_BYTES && ajv_reads_pattern(pattern);
     ["pattern", "patternProperties", "nullable", "id"].into_iter().find(|keyword| {
         object.get(*keyword).is_some_and(|value| match *keyword {
             "pattern" => !value.as_str().is_some_and(is_readable),

@@ -1,7 +1,5 @@
 //! The keywords of JSON Schema, and walking the subschemas that they hold.
 
-use jsonschema::Draft;
-
 use crate::json::{Json, Object};
 
 /// How a keyword holds subschemas.
@@ -112,6 +110,16 @@ pub(crate) fn walk_mut(schema: &mut Json, visit: &mut impl FnMut(&mut Object)) {
             _ => {}
         }
     }
+}
+
+/// A version of JSON Schema.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Draft {
+    Draft4,
+    Draft6,
+    Draft7,
+    Draft201909,
+    Draft202012,
 }
 
 /// The draft that a schema names. The protocol's default is 2020-12.

@@ -1,6 +1,7 @@
 //! What the compiler knows of JSON Schema.
 
 mod ajv;
+mod engine;
 mod expansion;
 mod headers;
 mod keywords;
@@ -13,10 +14,11 @@ mod relax;
 mod upgrade;
 
 pub(crate) use ajv::for_ajv;
+pub(crate) use engine::{Compiled, MAX_PROBLEMS, UNKNOWN_FIELD};
 pub(crate) use expansion::{Complexity, ExpansionError, check_expansion};
 pub use headers::HeaderBinding;
 pub(crate) use headers::{HEADER_KEYWORD, take_invalid_headers};
-pub(crate) use keywords::{draft_of, walk, walk_mut};
+pub(crate) use keywords::{Draft, draft_of, walk, walk_mut};
 pub(crate) use merge::{Defs, Shape, share_repeats};
 pub(crate) use normalize::for_validation;
 pub(crate) use outline::{Kind, Outline, Position};

@@ -1,9 +1,8 @@
 //! Correcting schemas that are malformed but plain in meaning.
 
-use jsonschema::Draft;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::keywords::{asserts, walk_mut};
+use super::keywords::{Draft, asserts, walk_mut};
 use crate::json::{Json, Object};
 
 /// The schema as the validator should see it: without what is malformed but plain in meaning, and

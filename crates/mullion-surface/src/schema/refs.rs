@@ -1,9 +1,8 @@
 //! Finding what a `$ref` points at, within its own document.
 
 use foldhash::HashMap;
-use jsonschema::Draft;
 
-use super::keywords::{children, draft_of};
+use super::keywords::{Draft, children, draft_of};
 use crate::json::Json;
 
 /// A subschema's identity within its document.

@@ -1,8 +1,9 @@
 //! Rewriting one subschema into the 2020-12 draft, and dropping keywords that have no effect.
 
-use jsonschema::Draft;
-
-use super::{keywords::asserts, normalize::normalize};
+use super::{
+    keywords::{Draft, asserts},
+    normalize::normalize,
+};
 use crate::{
     json::{Json, Object},
     text::letters,

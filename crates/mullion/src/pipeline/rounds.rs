@@ -121,7 +121,13 @@ pub(super) fn suspend(
     let lifetime = runtime.server.limits.input_timeout.saturating_add(EXPIRY_MARGIN);
     let expires = Timestamp::now().saturating_add(lifetime).unwrap_or(Timestamp::MAX);
     let progress = Progress { began: record.as_ref().map(|record| record.time), ..progress };
-    let state = State { id: hex::encode(id), expires, app, progress, provider: input.state.take() };
+    let state = State {
+        id: format!("{:032x}", u128::from_be_bytes(id)),
+        expires,
+        app,
+        progress,
+        provider: input.state.take(),
+    };
     *record = record.take().and_then(|record| runtime.suspended.keep(&state.id, record, expires));
     input.state = Some(to_json(&state).get().to_owned());
     Ok(())

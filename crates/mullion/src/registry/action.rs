@@ -71,7 +71,9 @@ impl RegisteredAction {
             action = action.with_common_fields(&to_json(common)).map_err(|error| invalid(&error))?;
         }
         if let Some(pattern) = action.check().map_err(|error| invalid(&error))?.first() {
-            return Err(invalid(&format!("the pattern {pattern:?} cannot be read")));
+            let help =
+                if cfg!(feature = "json-schema") { "" } else { " without the cargo feature `json-schema`" };
+            return Err(invalid(&format!("the pattern {pattern:?} cannot be read{help}")));
         }
         if let Some(text) = spec.compact_description.take() {
             action = action.with_compact_description(text);

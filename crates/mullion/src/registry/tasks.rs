@@ -50,7 +50,7 @@ impl Tasks {
     pub fn start(&self, context: Context, run: Run<Output>) -> Outcome {
         let mut id = [0; 16];
         getrandom::fill(&mut id).map_err(|error| RpcError::internal(error.to_string()))?;
-        let id = hex::encode(id);
+        let id = format!("{:032x}", u128::from_be_bytes(id));
         let (caller, created) = (context.caller().clone(), Timestamp::now());
         let status = Mutex::new((Status::Working, created));
         let task = Arc::new(RunningTask { context, created, status, answered: Notify::new() });

@@ -2,12 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
-use jsonschema::Draft;
 
 use crate::{
     json::{Json, Object},
     schema::{
-        keywords::{asserts, draft_of, is_definitions, walk, walk_mut},
+        keywords::{Draft, asserts, draft_of, is_definitions, walk, walk_mut},
         refs::{Address, Resolver, last_segment},
         upgrade::{accepts_anything, drop_noise, ignores_ref_siblings, upgrade},
     },

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use chacha20poly1305::aead::OsRng;
-use chacha20poly1305::aead::rand_core::RngCore;
 use futures_util::future::try_join_all;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -62,7 +60,7 @@ async fn ask_one<S: Service>(
         || RpcError::internal("The call needs input, and the client has no event stream open for it");
     let notifier = context.notifier().ok_or_else(unreachable)?;
     let questions = &context.state().questions;
-    let number = OsRng.next_u64();
+    let number = getrandom::u64().map_err(|error| RpcError::internal(error.to_string()))?;
     let id = context.state().sealer.seal(Purpose::Question, context.client.identity(), &number)?;
 
     let mut params =

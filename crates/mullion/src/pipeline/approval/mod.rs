@@ -72,5 +72,5 @@ fn digest(Invocation { grant, request, .. }: &Invocation, approval: &Approval) -
     let arguments = arguments_of(&request.method).map(canonical);
     let who = (caller.tenant(), caller.user(), caller.key_makers());
     let call = (who, &target.app.slug, target.local_name(), arguments, approval);
-    hex::encode(Sha256::digest(to_json(&call).get()))
+    format!("{:x}", Sha256::digest(to_json(&call).get()))
 }
