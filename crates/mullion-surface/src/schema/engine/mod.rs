@@ -3,7 +3,8 @@
 
 #[cfg(any(test, not(feature = "json-schema")))]
 mod builtin;
-#[cfg(all(test, feature = "json-schema"))]
+#[cfg(test)]
+#[cfg(feature = "json-schema")]
 mod comparison;
 #[cfg(feature = "json-schema")]
 mod complete;
