@@ -5,14 +5,14 @@ import socket
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import uvicorn
 from fastmcp import FastMCP
 
 
 def main() -> None:
     document = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
-    client = httpx.AsyncClient(base_url=sys.argv[2], trust_env=False)
+    client = httpx2.AsyncClient(base_url=sys.argv[2], trust_env=False)
     server = FastMCP.from_openapi(document, client=client, mcp_names={"echo": "bench_echo"})
     app = server.http_app(path="/mcp", json_response=True, stateless_http=True)
     listener = socket.create_server(("127.0.0.1", 0))

@@ -10,13 +10,16 @@ use http::header::{ACCEPT, ETAG, IF_NONE_MATCH};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use mullion_upstream::HttpApi;
 use sha2::{Digest, Sha256};
-use tokio::time::sleep;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 use url::Url;
 
 use crate::document::{Document, MAX_BYTES, Stamps};
 
 /// How often files are looked at. One that has changed must then stand still for as long.
 const POLL: Duration = Duration::from_millis(400);
+/// The least time between two fetches that succeed, unless `refresh` is less.
+const MIN_PAUSE: Duration = Duration::from_secs(1);
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(15);
 
@@ -59,6 +62,8 @@ impl fmt::Debug for Source {
 pub(crate) struct Follower {
     source: Source,
     refresh: Duration,
+    /// Ends the wait for the next fetch.
+    fetch_requested: Arc<Notify>,
     is_first: bool,
     stamps: Stamps,
     /// Of the last that was fetched.
@@ -69,10 +74,11 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    pub fn new(source: Source, refresh: Duration) -> Self {
+    pub fn new(source: Source, refresh: Duration, fetch_requested: Arc<Notify>) -> Self {
         Self {
             source,
             refresh,
+            fetch_requested,
             is_first: true,
             stamps: Stamps::default(),
             etag: None,
@@ -120,7 +126,7 @@ impl Follower {
     async fn fetch_changed(&mut self, api: &HttpApi, url: &Url, mut is_due: bool) -> Result<Bytes, String> {
         loop {
             if !std::mem::take(&mut is_due) {
-                sleep(self.backoff.map_or(self.refresh, |backoff| backoff.min(self.refresh))).await;
+                self.pause().await;
             }
             match self.fetch(api, url).await {
                 Ok(fetched) => {
@@ -137,6 +143,13 @@ impl Follower {
                     return Err(why);
                 }
             }
+        }
+    }
+
+    async fn pause(&self) {
+        sleep(self.backoff.unwrap_or(MIN_PAUSE).min(self.refresh)).await;
+        if self.backoff.is_none() {
+            let _ = timeout(self.refresh.saturating_sub(MIN_PAUSE), self.fetch_requested.notified()).await;
         }
     }
 

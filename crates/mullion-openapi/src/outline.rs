@@ -30,7 +30,7 @@ impl Outline {
     /// Reads the document, with no credentials.
     pub async fn read(source: &Source) -> Result<Self, String> {
         let api = HttpApi::new(Upstream::url(OpenApi::NO_URL));
-        let document = Follower::new(source.clone(), Duration::MAX).next(&api).await;
+        let document = Follower::new(source.clone(), Duration::MAX, Default::default()).next(&api).await;
         Self::of(&document?, source.url())
     }
 

@@ -6,11 +6,15 @@ use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use futures_util::{StreamExt, stream};
+use mullion::Caller;
+use mullion::access::Tenant;
 use mullion::provider::{
     BoxFuture, BoxStream, Health, Json, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
 };
+use mullion_upstream::secrets::Masker;
 use mullion_upstream::{HttpApi, Upstream};
 use serde_json::value::RawValue;
+use tokio::sync::Notify;
 use url::Url;
 
 use crate::document::Document;
@@ -39,6 +43,9 @@ struct Settings {
 struct Shared {
     api: HttpApi,
     current: ArcSwapOption<Loaded>,
+    /// Why the latest version of the document is not in use.
+    rejection: ArcSwapOption<String>,
+    fetch_requested: Arc<Notify>,
 }
 
 /// One version of the document.
@@ -54,7 +61,7 @@ impl OpenApi {
 
     /// The API that `source` describes, below the URL of `upstream`.
     ///
-    /// It takes that upstream's name, headers, templates, stored credentials, choice of tools and limits.
+    /// It takes that upstream's name, headers, templates, credentials, choice of tools and limits.
     pub fn new(source: Source, upstream: Upstream) -> Self {
         let api = HttpApi::new(upstream);
         let options = Options {
@@ -63,7 +70,12 @@ impl OpenApi {
             ..Options::default()
         };
         Self {
-            shared: Arc::new(Shared { api, current: ArcSwapOption::empty() }),
+            shared: Arc::new(Shared {
+                api,
+                current: ArcSwapOption::empty(),
+                rejection: ArcSwapOption::empty(),
+                fetch_requested: Arc::default(),
+            }),
             settings: Settings {
                 source,
                 options,
@@ -139,15 +151,20 @@ impl Shared {
         let (options, warning) = (settings.options.clone(), own_servers(&document));
         let (tools, mut offer) = blocking(move || Tools::new(&document, &options)).await??;
         offer.warnings.extend(warning);
-        // A server can write the key that fetched its document into it.
-        let masker = session.masker();
-        offer.tools.iter_mut().for_each(|tool| masker.json(tool));
-        let texts =
-            offer.tag_descriptions.values_mut().chain(&mut offer.description).chain(&mut offer.warnings);
-        texts.for_each(|text| masker.string(text));
+        if settings.source.url().is_some() {
+            // A server can write the key that fetched its document into it.
+            mask(&mut offer, &session.masker());
+        }
+        self.api.set_server(server.as_ref().unwrap_or(session.url()));
         self.current.store(Some(Arc::new(Loaded { tools, server })));
         Ok(offer)
     }
+}
+
+fn mask(offer: &mut Offer, masker: &Masker) {
+    offer.tools.iter_mut().for_each(|tool| masker.json(tool));
+    let texts = offer.tag_descriptions.values_mut().chain(&mut offer.description).chain(&mut offer.warnings);
+    texts.for_each(|text| masker.string(text));
 }
 
 fn own_servers(document: &Document) -> Option<String> {
@@ -158,25 +175,28 @@ fn own_servers(document: &Document) -> Option<String> {
 
 impl Provider for OpenApi {
     fn start(&self) -> BoxStream<'static, Result<Offer, String>> {
-        let follower = Follower::new(self.settings.source.clone(), self.settings.refresh);
-        let state = (self.shared.clone(), self.settings.clone(), follower, false);
+        let (shared, Settings { source, refresh, .. }) = (self.shared.clone(), &self.settings);
+        let follower = Follower::new(source.clone(), *refresh, shared.fetch_requested.clone());
+        let state = (shared.clone(), self.settings.clone(), follower, false);
         let offers = stream::unfold(state, async |(shared, settings, mut follower, mut has_offered)| {
             let item = match shared.load(&mut follower, &settings).await {
                 Ok(offer) => {
                     shared.api.report_recovery();
+                    shared.rejection.store(None);
                     has_offered = true;
                     Some(Ok(offer))
                 }
                 Err(why) => {
                     let why =
                         shared.api.report_failure(&format!("{} cannot be used: {why}", settings.source));
+                    shared.rejection.store(Some(why.clone().into()));
                     // An earlier offer stands.
                     (!has_offered).then_some(Err(why))
                 }
             };
             Some((stream::iter(item), (shared, settings, follower, has_offered)))
         });
-        offers.flatten().boxed()
+        offers.flatten().take_until(async move { shared.api.monitor().await }).boxed()
     }
 
     fn serve(&self, permit: Permit, request: Request, _: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
@@ -193,8 +213,30 @@ impl Provider for OpenApi {
         self.shared.api.serves_every_tenant()
     }
 
+    /// A new pin may be of a version that has not been fetched yet.
+    fn refresh(&self) {
+        self.shared.fetch_requested.notify_one();
+    }
+
+    fn release(&self, tenant: &Tenant) {
+        self.shared.api.release(tenant);
+    }
+
+    fn is_down(&self, tenant: Option<&Tenant>) -> bool {
+        self.shared.api.is_down(tenant)
+    }
+
+    fn mask(&self, caller: &Caller, json: &mut Json) {
+        self.shared.api.masker_for(caller).json(json);
+    }
+
     fn health(&self) -> Health {
-        self.shared.api.health()
+        let mut health = self.shared.api.health();
+        // One call that fails must not hide that the document is out of date.
+        if let Some(why) = self.shared.rejection.load_full().filter(|_| !self.is_down(None)) {
+            health.last_error = Some(Arc::unwrap_or_clone(why));
+        }
+        health
     }
 }
 

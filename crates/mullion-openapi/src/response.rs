@@ -55,7 +55,9 @@ struct Blob<'a> {
 /// something. An error is one text, which begins with the status.
 pub(crate) fn tool_result(tool: &Tool, url: &Url, reply: &Response<Bytes>) -> Json {
     let status = reply.status();
-    let is_error = status.as_u16() >= 400;
+    // These say that the request must be made again elsewhere, so a write has not happened.
+    let is_undone = matches!(status.as_u16(), 301 | 307 | 308) && !tool.operation.method.is_safe();
+    let is_error = status.as_u16() >= 400 || is_undone;
     let headers = shown_headers(tool, reply);
     let head = || {
         let note = if status.is_redirection() && status != StatusCode::NOT_MODIFIED {
@@ -115,7 +117,7 @@ fn shown_headers(tool: &Tool, reply: &Response<Bytes>) -> String {
     let is_shown = |name: &HeaderName| {
         let text = name.as_str();
         if text.contains("ratelimit") || text.contains("rate-limit") {
-            return reply.status() == StatusCode::TOO_MANY_REQUESTS;
+            return matches!(reply.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::FORBIDDEN);
         }
         let is_for_paging =
             |word: &str| PAGING_WORDS.iter().any(|it| word.starts_with(it) || word.ends_with(it));

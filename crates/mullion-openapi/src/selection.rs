@@ -1,6 +1,8 @@
 //! Choosing operations by tag and method.
 
 use http::Method;
+use mullion::provider::{Json, Offer};
+use serde::Deserialize;
 
 /// Which operations are served. The default serves them all. Tags are compared in any letter case.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -14,7 +16,41 @@ pub struct Selection {
     pub methods: Option<Vec<Method>>,
 }
 
+/// What a tool's definition says of its operation.
+#[derive(Deserialize)]
+struct Defined {
+    name: String,
+    #[serde(rename = "_meta")]
+    meta: Meta,
+}
+
+#[derive(Deserialize)]
+struct Meta {
+    #[serde(rename = "mullion/operation")]
+    operation: MetaOperation,
+}
+
+#[derive(Deserialize)]
+struct MetaOperation {
+    method: String,
+    tags: Vec<String>,
+}
+
 impl Selection {
+    /// What an API with these tools offers, from their definitions alone, such as a [pin](mullion::Pin) has them.
+    pub fn offer(&self, tools: Vec<Json>) -> Offer {
+        let mut offer = Offer::default();
+        for Defined { name, meta } in tools.iter().filter_map(|it| serde_json::from_str(it.get()).ok()) {
+            let MetaOperation { method, tags } = meta.operation;
+            if !method.parse().is_ok_and(|method| self.includes(&method, &tags)) {
+                withhold(&mut offer, &name);
+            }
+            offer.tool_tags.insert(name, tags);
+        }
+        (offer.tools, offer.has_valid_schemas) = (tools, true);
+        offer
+    }
+
     pub(crate) fn includes(&self, method: &Method, tags: &[String]) -> bool {
         let has_any = |chosen: &[String]| chosen.iter().any(|one| has(tags, one));
         self.enabled_tags.as_deref().is_none_or(has_any)
@@ -42,6 +78,11 @@ impl Selection {
                 .collect()),
         }
     }
+}
+
+/// The endpoint leaves the tool out, so that a pin does not take another selection for a changed document.
+pub(crate) fn withhold(offer: &mut Offer, name: &str) {
+    offer.selection.disabled.extend(name.parse().ok());
 }
 
 fn has(tags: &[String], wanted: &str) -> bool {

@@ -49,7 +49,7 @@ pub use http_api::{HttpApi, HttpSession};
 pub use isolation::Isolation;
 pub use mullion_sandbox as sandbox;
 pub use mullion_wire::client::{CallerCapabilities, Credentials};
-pub use settings::Start;
+pub use settings::{ConfiguredNames, Start};
 pub use template::{Field, Placeholder, Template};
 pub use timeouts::Timeouts;
 pub use upstream::Upstream;

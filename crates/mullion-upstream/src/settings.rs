@@ -32,6 +32,18 @@ pub enum Start {
     OnDemand,
 }
 
+/// The parts of a request that an upstream's settings fill, and that no caller may.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConfiguredNames {
+    /// The names of headers.
+    pub headers: Vec<String>,
+    /// The names of query parameters.
+    pub query: Vec<String>,
+    /// The names of cookies.
+    pub cookies: Vec<String>,
+}
+
 #[derive(Clone)]
 pub(crate) enum Source {
     Command(OsString),
@@ -57,8 +69,8 @@ pub(crate) struct Settings {
     pub headers: Vec<(String, String)>,
     pub headers_command: Option<String>,
     pub query: Vec<(String, String)>,
-    /// The headers and query parameters that stored secrets fill.
-    pub secret_names: Vec<String>,
+    /// What stored secrets fill.
+    pub secret_names: ConfiguredNames,
     /// What each instance fills in. Until then, their fields hold samples.
     pub templates: Vec<(Field, Template)>,
     /// Whose instance may list the tools, in order of preference.
@@ -94,7 +106,7 @@ impl Settings {
             headers: Vec::new(),
             headers_command: None,
             query: Vec::new(),
-            secret_names: Vec::new(),
+            secret_names: ConfiguredNames::default(),
             templates: Vec::new(),
             list_as: Vec::new(),
             start: Start::default(),

@@ -4,10 +4,13 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 use mullion::access::Slug;
+
 use mullion_openapi::{Credential, Outline, Place, Source};
 use mullion_upstream::secrets::Secrets;
+use mullion_wire::client::is_loopback;
 use serde::Serialize;
 use toml_edit::{Key, Value};
+use url::Url;
 
 use crate::args::{GlobalArgs, Init};
 use crate::config::template::Template;
@@ -22,6 +25,8 @@ struct Report<'a> {
     user: &'a str,
     app: &'a str,
     operations: usize,
+    /// Where requests and credentials go, if that is known.
+    origin: Option<String>,
     variables: &'a [Variable],
 }
 
@@ -57,8 +62,9 @@ pub(super) fn run(document: &str, init: &Init, global: &GlobalArgs, built_in: &B
 
     let mut app = AppWriter { slug: &slug, lines: Vec::new(), variables: Vec::new(), names: IndexSet::new() };
     app.document(&source, std::path::absolute(path)?.parent().unwrap_or(Path::new("")))?;
-    app.server(&outline, init.url.as_ref());
-    app.credentials(&outline.credentials);
+    let server = init.url.as_ref().or(outline.server_url.as_ref());
+    app.server(server, &outline.server);
+    app.credentials(&outline.credentials, server);
     let table =
         format!("[apps.{slug}]\n{}\nbind = {{ \"*\" = [\"{LOCAL_GROUP}\"] }}\n", app.lines.join("\n"));
 
@@ -81,7 +87,8 @@ pub(super) fn run(document: &str, init: &Init, global: &GlobalArgs, built_in: &B
     );
     std::fs::write(path, text).map_err(super::init::cannot_write(path))?;
     let (operations, variables) = (outline.operations, &app.variables);
-    let report = Report { config: path, user: LOCAL_USER, app: slug.as_str(), operations, variables };
+    let origin = server.map(|url| url.origin().ascii_serialization());
+    let report = Report { config: path, user: LOCAL_USER, app: slug.as_str(), operations, origin, variables };
     if global.json { output::json(&report) } else { print(&report) }
 }
 
@@ -102,7 +109,7 @@ impl AppWriter<'_> {
         format!("${{{name}}}")
     }
 
-    fn url(&mut self, key: &str, url: &url::Url, holds: &str) {
+    fn url(&mut self, key: &str, url: &Url, holds: &str) {
         let mut secrets = Secrets::default();
         secrets.add_url(url.as_str());
         let has_secret = url.password().is_some() || secrets.log_masker().text(url.as_str()) != url.as_str();
@@ -122,20 +129,44 @@ impl AppWriter<'_> {
         Ok(())
     }
 
-    fn server(&mut self, outline: &Outline, given: Option<&url::Url>) {
-        match given.or(outline.server_url.as_ref()) {
+    /// `written` is the document's server, which may be just a path.
+    fn server(&mut self, url: Option<&Url>, written: &str) {
+        match url {
             Some(url) => self.url("url", url, "the API's URL, which has a secret in it"),
             None => {
                 let origin = self.variable("url", "where the API is, such as https://example.com".to_owned());
-                let path = Some(outline.server.trim_end_matches('/')).filter(|path| path.starts_with('/'));
+                let path = Some(written.trim_end_matches('/')).filter(|path| path.starts_with('/'));
                 self.set("url", &(origin + &literal(path.unwrap_or_default())));
             }
         }
     }
 
-    fn credentials(&mut self, credentials: &[Credential]) {
+    fn client_credentials(&mut self, token_url: &Url, scopes: &[String]) {
+        let issuer = token_url.origin().ascii_serialization();
+        self.set("oauth.grant", "client_credentials");
+        self.set("oauth.token_url", &literal(token_url.as_str()));
+        for word in ["id", "secret"] {
+            let variable =
+                self.variable(&format!("client_{word}"), format!("the {word} of a client at {issuer}"));
+            self.set(&format!("oauth.client_{word}"), &variable);
+        }
+        // That parameter is MCP's demand, and some other servers refuse it.
+        self.set("oauth.resource", "");
+        if !scopes.is_empty() {
+            let scopes: Value = scopes.iter().map(|scope| literal(scope)).collect();
+            self.lines.push(format!("oauth.scopes = {scopes}"));
+        }
+    }
+
+    fn credentials(&mut self, credentials: &[Credential], server: Option<&Url>) {
         let mut cookies = Vec::new();
-        for Credential { place, name, prefix, description, .. } in credentials {
+        for Credential { place, name, prefix, description, token_url, scopes, .. } in credentials {
+            let token_url =
+                token_url.as_ref().and_then(|url| Url::options().base_url(server).parse(url).ok());
+            if let Some(url) = token_url.filter(|url| url.scheme() == "https" || is_loopback(url)) {
+                self.client_credentials(&url, scopes);
+                continue;
+            }
             let (word, holds) = match (name.as_str(), prefix.as_str()) {
                 (_, "Basic ") => ("basic", "USER:PASSWORD in base64".to_owned()),
                 ("Authorization", "") => ("authorization", "all of the header Authorization".to_owned()),
@@ -163,8 +194,13 @@ fn literal(text: &str) -> String {
     Template::text(text).to_string()
 }
 
-fn print(Report { config, app, operations, variables, .. }: &Report<'_>) -> Outcome {
-    say(format!("Wrote {} with the app `{app}`: {}.", config.display(), count(*operations, "operation")))?;
+fn print(Report { config, app, operations, origin, variables, .. }: &Report<'_>) -> Outcome {
+    let at = origin.as_ref().map(|origin| format!(" at {origin}")).unwrap_or_default();
+    say(format!(
+        "Wrote {} with the app `{app}`: {}{at}.",
+        config.display(),
+        count(*operations, "operation")
+    ))?;
     if !variables.is_empty() {
         say("\nSet these wherever Mullion is started:")?;
     }

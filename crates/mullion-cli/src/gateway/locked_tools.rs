@@ -21,11 +21,10 @@ impl LockedTools {
     pub fn in_place_of(pin: &Pin, app: &AppConfig, provider: &dyn Provider) -> Arc<dyn Provider> {
         let mut offer = Offer::default();
         offer.tools = pin.definitions().collect();
-        // Its prompts and resources are not known, so a deny of one must not count as matching nothing.
-        offer.private_content = true;
-        if let Some(keys) = app.upstream() {
-            offer.selection.enabled.clone_from(&keys.enabled_tools);
-            offer.selection.disabled.clone_from(&keys.disabled_tools);
+        match app.remote().and_then(|remote| remote.openapi.as_ref()) {
+            Some(api) => offer = api.selection().offer(offer.tools),
+            // Its prompts and resources are not known, so a deny of one must not count as matching nothing.
+            None => offer.private_content = true,
         }
         Arc::new(Self { offer, serves_every_tenant: provider.serves_every_tenant() })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mullion::provider::Provider;
-use mullion_openapi::{OpenApi, Selection};
+use mullion_openapi::OpenApi;
 use mullion_upstream::Upstream;
 
 use crate::config::{AppConfig, Config};
@@ -14,17 +14,15 @@ pub(super) fn provider(app: &AppConfig, config: &Config, mut upstream: Upstream)
         return Arc::new(upstream);
     };
     for (name, value) in keys.sent_query() {
-        let filled_in = config.filled_in.iter().map(|secret| secret.expose());
-        upstream = upstream.query(name, value).secrets(filled_in.filter(|secret| value.contains(secret)));
+        upstream = upstream.query(name, value);
     }
-    let mut selection = Selection::default();
-    selection.enabled_tags.clone_from(&keys.enabled_tags);
-    selection.disabled_tags.clone_from(&keys.disabled_tags);
-    selection.methods = keys.methods.as_ref().map(|methods| methods.iter().map(Into::into).collect());
+    let filled_in = config.filled_in.iter().map(|secret| secret.expose());
+    let values = || keys.sent_query().map(|(_, value)| value).chain([keys.openapi.expose()]);
+    upstream = upstream.secrets(filled_in.filter(|secret| values().any(|value| value.contains(secret))));
     let api = OpenApi::new(keys.source(), upstream)
         .document_server(keys.uses_document_server)
         .output_schemas(keys.output_schemas)
-        .select(selection);
+        .select(keys.selection());
     Arc::new(match keys.refresh {
         Some(interval) => api.refresh_every(interval.into()),
         None => api,

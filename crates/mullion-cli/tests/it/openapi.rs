@@ -1,4 +1,4 @@
-//! A REST API in the config: `init`, `check` and pins.
+//! A REST API in the config: `init`, `check`, pins, and what the endpoint adds to its calls.
 
 use serde_json::{Value, json};
 
@@ -53,13 +53,32 @@ query."api key" = "${PET_STORE_API_KEY}"
 }
 
 #[test]
+fn init_writes_client_credentials_where_they_are_the_only_flow() {
+    let (project, mut document) = (Project::empty(), pets());
+    let flow = json!({ "tokenUrl": "/oauth/token", "scopes": { "pets": "" } });
+    document["components"] =
+        json!({ "securitySchemes": { "a": { "type": "oauth2", "flows": { "clientCredentials": flow } } } });
+    project.write("pets.json", document.to_string());
+    project.run("init --openapi pets.json --name p").exits(0).says("at https://pets.example.invalid");
+    let lines = r#"oauth.grant = "client_credentials"
+oauth.token_url = "https://pets.example.invalid/oauth/token"
+oauth.client_id = "${P_CLIENT_ID}"
+oauth.client_secret = "${P_CLIENT_SECRET}"
+oauth.resource = ""
+oauth.scopes = ["pets"]
+"#;
+    assert!(project.read("mullion.toml").contains(lines), "{}", project.read("mullion.toml"));
+    Ran::of(project.command("check").env("P_CLIENT_ID", "i").env("P_CLIENT_SECRET", "s"), "").exits(0);
+}
+
+#[test]
 fn check_says_what_was_left_out() {
     let (project, mut document) = (project(""), pets());
     document["paths"]["/staff"]["get"]["parameters"] = json!([{ "$ref": "#/gone" }]);
     project.write("docs/pets.json", document.to_string());
     project.run("check").exits(0).says("(GET /staff) is left out: the reference `#/gone` cannot be followed");
     project.write("docs/pets.json", "openapi: 3.0.0\npaths: [\n}");
-    project.run("check").exits(1).says("pets.json cannot be used").says("line 3");
+    project.run("check").exits(1).says("pets.json cannot be used").says("line 2, column 8");
 }
 
 #[test]
@@ -85,6 +104,64 @@ fn a_pin_shows_a_changed_request_and_ignores_another_selection() {
     project.write("docs/pets.json", pets().to_string().replace("\"/staff\"", "\"/salaries\""));
     project.run("check").exits(1).says(r#"tool "staff" has changed since it was pinned"#);
     project.run("app diff pets").says(r#""path": "/salaries""#);
+}
+
+#[test]
+fn a_lock_file_stands_in_for_the_document_with_its_methods_and_tags() {
+    let project = project("");
+    project.run("app pin pets --lock").exits(0);
+    project.run("check").exits(0);
+    let config = project.read("mullion.toml").replace("docs/pets.json", "missing.json");
+    let callable = |before: &str, keys: &str| {
+        project.write("mullion.toml", format!("{before}\n{config}{keys}"));
+        let report = project.run("access --json").exits(0).json();
+        report
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row["tool"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(callable("", "methods = ['GET']"), ["pets_list", "pets_staff"]);
+    assert_eq!(callable("", "disabled_tags = ['pets']"), ["pets_staff"]);
+    assert_eq!(callable("filter.exclude = ['pets']", ""), ["pets_staff"]);
+}
+
+/// A project whose API answers every request with `body` and a paging header.
+fn project_with_api(keys: &str, body: Value) -> Project {
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let project = project(&format!("url = 'http://{}'\n{keys}", listener.local_addr().unwrap()));
+    let reply = ([("content-type", "application/json"), ("x-total-count", "5000")], body.to_string());
+    RUNTIME.spawn(axum::serve(listener, axum::Router::new().fallback(async move || reply)).into_future());
+    project
+}
+
+#[test]
+fn a_large_reply_is_kept_and_its_paging_headers_still_show() {
+    let pets: Value = (0..5000).map(|id| json!({ "id": id, "name": format!("pet {id}") })).collect();
+    let project = project_with_api("result_limit = 2000", pets);
+    let mut client = project.stdio("--as local", Era::Stateless);
+    let first = client.call("pets_list", json!({}))["result"].take();
+    let text = first["content"].to_string();
+    assert!(text.contains("list of 5000") && text.contains("X-Total-Count: 5000"), "{text}");
+    let selection = json!({ "id": first["_meta"]["mullion/result"]["id"], "path": "$[4999].name" });
+    assert_eq!(client.call("mullion_result", selection)["result"]["content"][0]["text"], r#""pet 4999""#);
+}
+
+#[test]
+fn credentials_are_masked_in_the_audit_log() {
+    const SHARED: &str = "4xQ9zR7mK2vL8nB3cD6f";
+    const OWN: &str = "H1jT5wY0pS8dG2kM7vC4";
+    let keys =
+        format!("query.api_key = '{SHARED}'\nsecrets.token.header = 'X-Token'\n[audit]\narguments = true");
+    let project = project_with_api(&keys, json!([]));
+    Ran::of(&mut project.command("secret set pets token --as local"), OWN).exits(0);
+    let mut client = project.stdio("--as local", Era::Stateless);
+    client.call("pets_list", json!({}));
+    client.call("pets_list", json!({ "note": format!("{SHARED} and {OWN}") }));
+    let recorded = || project.run("audit --json --kind call").stdout;
+    eventually("the call is recorded", || recorded().contains("note"));
+    assert!(recorded().contains("[secret] and [secret]"), "{}", recorded());
 }
 
 #[test]

@@ -47,6 +47,10 @@ pub struct Credential {
     pub prefix: String,
     /// What the document says of it.
     pub description: Option<String>,
+    /// Where a client gets the token with its own id and secret, if that is the scheme's only OAuth flow.
+    pub token_url: Option<String>,
+    /// The scopes of that flow.
+    pub scopes: Vec<String>,
 }
 
 impl Credential {
@@ -65,7 +69,20 @@ impl Credential {
             },
             _ => return None,
         };
-        Some(Self { place, name, prefix, description: scheme.get("description").to_text() })
+        let flows = scheme.get("flows");
+        let flow = match scheme.get("flow").as_str() {
+            Some("application") => scheme,
+            _ if flows.members().count() == 1 => flows.get("clientCredentials"),
+            _ => &Node::Null,
+        };
+        Some(Self {
+            place,
+            name,
+            prefix,
+            description: scheme.get("description").to_text(),
+            token_url: flow.get("tokenUrl").to_text(),
+            scopes: flow.get("scopes").members().map(|(scope, _)| scope.to_owned()).collect(),
+        })
     }
 
     fn has_slot_of(&self, other: &Self) -> bool {

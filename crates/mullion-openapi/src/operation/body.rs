@@ -146,12 +146,14 @@ fn format(document: &Document, name: &str, media: &Node) -> Format {
 fn rank(name: &str, format: &Format) -> u8 {
     match format {
         Format::Json if name.starts_with("application/json;") || name == "application/json" => 0,
+        // Kubernetes lists this first, with the schema of an object, though it takes a list.
+        Format::Json if name.starts_with("application/json-patch") => 2,
         Format::Json => 1,
-        Format::Multipart(fields) if fields.values().any(|field| field.is_file) => 2,
-        Format::Form(_) => 3,
-        Format::Multipart(_) => 4,
-        Format::Text => 5,
-        Format::File => 6,
+        Format::Multipart(fields) if fields.values().any(|field| field.is_file) => 3,
+        Format::Form(_) => 4,
+        Format::Multipart(_) => 5,
+        Format::Text => 6,
+        Format::File => 7,
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod media;
 pub(crate) mod parameter;
 pub(crate) mod path;
 mod replies;
+pub(crate) mod routes;
 pub(crate) mod style;
 
 use http::Method;

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use http::HeaderName;
 use indexmap::IndexMap;
+use mullion_upstream::ConfiguredNames;
 
 use super::path::PathTemplate;
 use super::style::Serialization;
@@ -16,6 +17,9 @@ const RESERVED_HEADERS: &[&str] = &[
     "x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url",
 ];
 
+/// The words under `in`, as the specifications spell them.
+const PLACES: [&str; 6] = ["path", "query", "header", "cookie", "body", "formData"];
+
 pub(crate) struct Parameter {
     /// Its name among the tool's arguments.
     pub argument: String,
@@ -26,19 +30,23 @@ pub(crate) struct Parameter {
     pub is_required: bool,
 }
 
-/// The names that credentials and configured values go by, outside the path and the body.
-pub(crate) struct ReservedNames(HashSet<String>);
+/// The headers, cookies and query parameters that credentials and configured values go by.
+pub(crate) struct ReservedNames(HashSet<(Place, String)>);
 
 impl ReservedNames {
-    pub fn new(document: &Document, configured: &[String]) -> Self {
-        let schemes = document.security_schemes().into_values().map(|scheme| scheme.name);
-        Self(schemes.chain(configured.iter().cloned()).map(|name| fold(&name)).collect())
+    pub fn new(document: &Document, configured: &ConfiguredNames) -> Self {
+        let schemes = document.security_schemes().into_values();
+        let mut names: HashSet<_> = schemes.map(|scheme| (scheme.place, fold(&scheme.name))).collect();
+        let ConfiguredNames { headers, query, cookies, .. } = configured;
+        for (place, own) in [(Place::Header, headers), (Place::Query, query), (Place::Cookie, cookies)] {
+            names.extend(own.iter().map(|name| (place, fold(name))));
+        }
+        names.extend(RESERVED_HEADERS.iter().map(|name| (Place::Header, (*name).to_owned())));
+        Self(names)
     }
 
     pub fn has(&self, place: Place, name: &str) -> bool {
-        let name = fold(name);
-        (place != Place::Path && self.0.contains(&name))
-            || (place == Place::Header && RESERVED_HEADERS.contains(&name.as_str()))
+        place != Place::Path && self.0.contains(&(place, fold(name)))
     }
 }
 
@@ -53,9 +61,14 @@ pub(super) fn declared<'d>(
     endpoint: &Endpoint<'d>,
 ) -> Result<IndexMap<(&'d str, String), &'d Node>, String> {
     let mut declared = IndexMap::new();
-    for parameter in [endpoint.item, endpoint.operation].iter().flat_map(|it| it.get("parameters").items()) {
+    let lists = [endpoint.item, endpoint.operation].map(|it| it.get("parameters"));
+    if lists.iter().any(|list| list.members().next().is_some()) {
+        return Err("its `parameters` are not a list".to_owned());
+    }
+    for parameter in lists.into_iter().flat_map(Node::items) {
         let parameter = document.resolve(parameter)?;
         let place = parameter.get("in").as_str().ok_or("a parameter has no `in`")?;
+        let place = PLACES.into_iter().find(|known| known.eq_ignore_ascii_case(place)).unwrap_or(place);
         let name = parameter.get("name").to_text().or_else(|| (place == "body").then(String::new));
         declared.insert((place, name.ok_or("a parameter has no `name`")?), parameter);
     }

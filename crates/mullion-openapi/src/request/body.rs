@@ -63,7 +63,10 @@ fn parts(fields: &IndexMap<String, Field>, json: &RawValue, escaping: Escaping) 
     let Value::Object(members) = Value::open(json)? else { return Err("must be an object".to_owned()) };
     let (mut parts, undeclared) = (Vec::new(), Field::default());
     for (name, json) in members {
-        let field = fields.get(&name).unwrap_or(&undeclared);
+        let field = match fields.get(&name) {
+            None if name == value::METHOD_OVERRIDE => return Err(format!("cannot have `{name}`")),
+            declared => declared.unwrap_or(&undeclared),
+        };
         let own =
             field_parts(&name, field, json, escaping).map_err(|why| format!("has `{name}`, which {why}"))?;
         for part in &own {

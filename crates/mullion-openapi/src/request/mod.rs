@@ -140,7 +140,7 @@ impl<'a> Builder<'a> {
         let decoded = percent_decode_str(&path).decode_utf8_lossy();
         let why = if has_dot_segment(&decoded) {
             "put `.` or `..` in the path"
-        } else if self.tools.is_path_of_another(self.operation, &decoded) {
+        } else if self.tools.routes.is_path_of_another(self.operation, &decoded) {
             "give the path of another operation"
         } else {
             return Ok(path);

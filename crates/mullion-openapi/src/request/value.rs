@@ -16,6 +16,9 @@ const ENDS_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';')
 /// Each value in a `deepObject` repeats the keys that lead to it.
 const MAX_NAME_BYTES: usize = 256;
 
+/// In a query or a form, this replaces the request's method on Rails, Laravel and Spring.
+pub(super) const METHOD_OVERRIDE: &str = "_method";
+
 /// How text is escaped where it is going.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Escaping {
@@ -166,7 +169,7 @@ pub(super) fn check_member(own: &str, member: &str, is_taken: impl Fn(&str) -> b
     // Many servers read `owner[]` as `owner`.
     let stem = member.split('[').next().unwrap_or_default();
     let is_own = member.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('['));
-    if !is_own && (is_taken(member) || is_taken(stem)) {
+    if !is_own && (is_taken(member) || is_taken(stem) || stem == METHOD_OVERRIDE) {
         return Err(format!("has the key `{member}`, which is the name of another value"));
     }
     Ok(())

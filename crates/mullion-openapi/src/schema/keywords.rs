@@ -13,10 +13,15 @@ pub(super) fn add(converted: &mut Map<String, Value>, schema: &Node, keyword: &s
     let number = if let Node::Number(number) = value { Some(number) } else { None };
     let mut name = keyword;
     let kept = match keyword {
+        // Kubernetes says `string` for a value that may be either.
+        "type" if schema.get("format").as_str() == Some("int-or-string") => {
+            Some(json!(["string", "integer"]))
+        }
         "type" => types(value),
+        "pattern" => value.as_str().and_then(pattern).map(Value::from),
         "description" => value.to_text().map(Value::from),
         "title" => value.to_text().filter(|_| !schema.has("description")).map(Value::from),
-        "format" | "pattern" | "contentEncoding" | "contentMediaType" => value.as_str().map(Value::from),
+        "format" | "contentEncoding" | "contentMediaType" => value.as_str().map(Value::from),
         "const" => Some(value.to_value()),
         "default" => (!value.is_null()).then(|| as_declared_type(schema, value)),
         "enum" if matches!(value, Node::List(all) if !all.is_empty()) => {
@@ -63,6 +68,16 @@ fn types(value: &Node) -> Option<Value> {
     };
     let types = value.items().iter().map(known).collect::<Option<IndexSet<_>>>()?;
     if types.len() > 1 { Some(types.into_iter().collect()) } else { types.first().map(|only| (*only).into()) }
+}
+
+/// People write JavaScript's `/^a$/`, which nothing would match. With flags, it has no equivalent.
+fn pattern(text: &str) -> Option<&str> {
+    match text.strip_prefix('/').and_then(|rest| rest.rsplit_once('/')) {
+        Some((inner, flags)) if flags.chars().all(|flag| "gimsuxy".contains(flag)) && !inner.is_empty() => {
+            (inner.starts_with('^') || inner.ends_with('$')).then_some(inner).filter(|_| flags.is_empty())
+        }
+        _ => Some(text),
+    }
 }
 
 /// People leave out the quotes of `"1"`, and put them around a number.

@@ -3,16 +3,17 @@
 mod definition;
 
 use foldhash::HashMap;
-use http::Method;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use mullion::provider::{Json, Offer, ToolSelection};
+use mullion_upstream::ConfiguredNames;
 use serde_json::value::RawValue;
 
 use self::definition::Draft;
 use crate::document::{Document, Endpoint, Node};
 use crate::operation::parameter::ReservedNames;
+use crate::operation::routes::Routes;
 use crate::operation::{self, Operation, Reader};
-use crate::selection::Selection;
+use crate::selection::{Selection, withhold};
 
 /// The definitions that one tool may carry. With the rest of it, that is within the endpoint's default limit.
 const MAX_DEFINITION_BYTES: usize = 640 << 10;
@@ -29,15 +30,13 @@ pub(crate) struct Options {
     pub by_name: ToolSelection,
     pub selection: Selection,
     pub lists_output_schemas: bool,
-    /// The headers, query parameters and cookies that no caller may set.
-    pub configured_names: Vec<String>,
+    pub configured_names: ConfiguredNames,
 }
 
 /// One version of a document, as calls need it.
 pub(crate) struct Tools {
-    by_name: IndexMap<String, Tool>,
-    /// The positions of the tools with each method and number of path segments.
-    by_shape: HashMap<(Method, usize), Vec<usize>>,
+    by_name: HashMap<String, Tool>,
+    pub routes: Routes,
     pub reserved: ReservedNames,
 }
 
@@ -61,12 +60,11 @@ impl Tools {
         let endpoints = document.endpoints(&mut offer.warnings)?;
         let names = definition::names(&endpoints, &mut offer.warnings);
         let reserved = ReservedNames::new(document, &options.configured_names);
-        let mut tools = Self { by_name: IndexMap::new(), by_shape: HashMap::default(), reserved };
+        let mut tools = Self { by_name: HashMap::default(), routes: Routes::new(&endpoints), reserved };
         let (mut reader, mut drafts, mut own_bytes) = (Reader::new(document), Vec::new(), 0);
         for (endpoint, name) in endpoints.iter().zip(names) {
             let tags = definition::tags(endpoint);
-            let is_selected = options.selection.includes(&endpoint.method, &tags);
-            let is_served = is_selected && options.by_name.includes(&name);
+            let is_served = options.selection.includes(&endpoint.method, &tags);
             match tools.add(endpoint, name.clone(), &tags, &mut reader, options) {
                 Ok(draft) => {
                     own_bytes += draft.bytes();
@@ -90,9 +88,8 @@ impl Tools {
                 Err(why) => offer.warnings.extend(is_served.then(|| left_out(&name, endpoint, &why))),
                 Ok((definition, is_cut)) => {
                     offer.tools.push(definition);
-                    // Left to the endpoint, so that a pin does not take another choice for a changed document.
-                    if !is_served && options.by_name.includes(&name) {
-                        offer.selection.disabled.extend(name.parse().ok());
+                    if !is_served {
+                        withhold(&mut offer, &name);
                     }
                     cut.extend((is_served && is_cut).then_some(name));
                 }
@@ -128,8 +125,6 @@ impl Tools {
             method: endpoint.method.clone(),
             meta: definition::meta(endpoint, tags),
         };
-        let shape = (operation.method.clone(), operation.path.named_segments().count());
-        self.by_shape.entry(shape).or_default().push(self.by_name.len());
         let tool = Tool { operation, has_output_schema: draft.output.is_some(), meta: draft.meta.clone() };
         self.by_name.insert(name, tool);
         Ok(draft)
@@ -137,23 +132,6 @@ impl Tools {
 
     pub fn get(&self, name: &str) -> Option<&Tool> {
         self.by_name.get(name)
-    }
-
-    /// Whether a server could take `path`, which was made for `own` and is decoded, for another operation's.
-    /// Many decode `%2F` before they route, and all prefer `/users/me` to `/users/{name}`.
-    pub fn is_path_of_another(&self, own: &Operation, path: &str) -> bool {
-        let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
-        let keeps_shape = segments.len() == own.path.named_segments().count();
-        let others = self.by_shape.get(&(own.method.clone(), segments.len())).into_iter().flatten();
-        let mut others = others.filter_map(|at| Some(&self.by_name.get_index(*at)?.1.operation.path));
-        others.any(|other| {
-            let wins = if keeps_shape {
-                other.is_narrower(&own.path)
-            } else {
-                other.literal_bytes >= own.path.literal_bytes
-            };
-            wins && other.named_segments().zip(&segments).all(|(template, text)| template.matches(text))
-        })
     }
 }
 

@@ -37,7 +37,7 @@ async fn json_text_and_bytes() {
             br#""a\"b""#,
         ),
         (
-            json!({ "application/merge-patch+json": {} }),
+            json!({ "application/json-patch+json": {}, "application/merge-patch+json": {} }),
             json!({ "a": null }),
             "application/merge-patch+json",
             br#"{"a":null}"#,
@@ -75,6 +75,7 @@ async fn a_form_follows_its_encoding() {
     let seen = gateway.sent(json!({ "body": body })).await;
     assert_eq!(seen.text(), "name=a%20b%26c&tags=1&tags=2&ids=3,4&meta%5Bk%5D=v&json=%7B%22a%22%3A1%7D");
     assert_eq!(seen.header("content-type"), Some("application/x-www-form-urlencoded"));
+    assert_has(gateway.refused(json!({ "body": { "_method": "DELETE" } })).await, "cannot have `_method`");
     assert_has(
         gateway.refused(json!({ "body": { "extra": { "name": "x" } } })).await,
         "the name of another value",

@@ -1,9 +1,9 @@
 //! An API gets what an upstream does: placeholders, each user's own secrets, and masking.
 
-use mullion::store::{Actor, Store};
-use mullion::{Endpoint, provider::Provider};
+use mullion::provider::Provider;
+use mullion::store::Actor;
 use mullion_openapi::OpenApi;
-use mullion_upstream::credentials::{Needs, Per, Secret, Vault};
+use mullion_upstream::credentials::{Needs, Per, Secret};
 use mullion_upstream::{Field, Placeholder, Template};
 use serde_json::json;
 
@@ -31,18 +31,14 @@ async fn tenants_share_an_api_only_if_it_tells_them_apart() {
 
 #[tokio::test]
 async fn each_user_calls_with_their_own_secrets_and_never_sees_them() {
-    let (mock, store) = (Mock::start().await, Store::open("sqlite::memory:").await.unwrap());
-    let (vault, slug) = (Vault::new(&store, &store.server_secret().await.unwrap()), "api".parse().unwrap());
     let mut in_query = Secret::default();
     (in_query.per, in_query.query) = (Per::Tenant, Some("k".to_owned()));
     let needs =
         Needs::default().secret("token", Secret::header(Per::User, "X-Token", "t ")).secret("key", in_query);
-    let upstream = vault.attach("api".parse().unwrap(), mock.upstream(), needs).unwrap();
     let operation = json!({ "parameters": [{ "name": "x-token", "in": "header", "required": true }] });
-    let api = OpenApi::new(text_source(one_operation("get", "/a", operation)), upstream);
-    let gateway =
-        Gateway { endpoint: Endpoint::builder(settings(api)).store(store).start().await.unwrap(), mock };
-    gateway.endpoint.ready().await;
+    let source = text_source(one_operation("get", "/a", operation));
+    let (gateway, vault) = Gateway::needing(needs, |_, upstream| OpenApi::new(source, upstream)).await;
+    let slug = "api".parse().unwrap();
     let set = async |name, user, value: &str| {
         vault
             .set_secret(&slug, name, &caller(user), &value.into(), &Actor::new("test", "test"))
@@ -65,4 +61,16 @@ async fn each_user_calls_with_their_own_secrets_and_never_sees_them() {
             ("/a?k=key-of-the-tenant", Some(&*format!("t {token}")))
         );
     }
+}
+
+#[tokio::test]
+async fn no_argument_doubles_a_stored_cookie() {
+    let cookies = ["session", "theme"].map(|name| json!({ "name": name, "in": "cookie" }));
+    let source = text_source(one_operation("get", "/a", json!({ "parameters": cookies })));
+    let needs = Needs::default().secret("cookie", Secret::header(Per::User, "Cookie", ""));
+    let (gateway, vault) = Gateway::needing(needs, |_, upstream| OpenApi::new(source, upstream)).await;
+    let (slug, by) = ("api".parse().unwrap(), Actor::new("test", "test"));
+    vault.set_secret(&slug, "cookie", &caller("ann"), &"session=stored".into(), &by).await.unwrap();
+    let seen = gateway.sent(json!({ "session": "mine", "theme": "dark" })).await;
+    assert_eq!(seen.header("cookie"), Some("session=stored; theme=dark"));
 }

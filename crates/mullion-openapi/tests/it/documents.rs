@@ -92,7 +92,7 @@ async fn what_expands_without_bound_is_refused() {
 
 #[tokio::test]
 async fn one_unusable_operation_costs_only_itself() {
-    let other = Mock::start().await;
+    let other = Mock::start();
     let with = |reference: &str| json!({ "parameters": [{ "name": "q", "in": "query", "schema": { "$ref": reference } }] });
     let gateway = Gateway::of(document(json!({
         "/a": { "get": {}, "put": with("#/nowhere"), "post": with(&format!("{}/s.json", other.origin)) },

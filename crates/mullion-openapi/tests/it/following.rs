@@ -63,7 +63,7 @@ async fn a_url_is_followed_with_the_apis_credentials() {
 async fn a_server_is_joined_to_the_documents_url() {
     let swagger = json!({ "swagger": "2.0", "schemes": ["https"], "basePath": "/api/", "paths": with_server("")["paths"] });
     let table = [
-        (with_server("/v{v}"), "/v2/a"),
+        (with_server("/v{v}/{v}"), "/v2/2/a"),
         (with_server("v1/"), "/docs/v1/a"),
         (with_server(""), "/a"),
         (swagger, "/api/a"),
@@ -79,7 +79,7 @@ async fn a_server_is_joined_to_the_documents_url() {
 
 #[tokio::test]
 async fn a_fetched_document_cannot_point_credentials_elsewhere() {
-    let other = Mock::start().await;
+    let other = Mock::start();
     let document = with_server(&other.origin);
     let gateway =
         Gateway::with(|mock| fetched(mock, &document, mock.upstream().header("X-Key", TOKEN))).await;

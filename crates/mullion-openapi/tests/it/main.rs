@@ -6,6 +6,8 @@ mod bodies;
 mod credentials;
 mod documents;
 mod following;
+mod health;
+mod identity;
 mod parameters;
 mod real_documents;
 mod replies;

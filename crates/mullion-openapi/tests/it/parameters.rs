@@ -82,7 +82,7 @@ async fn a_path_keeps_its_shape() {
     let gateway = Gateway::of(document(json!({
         "/users/{name}": { "get": { "operationId": "op" } },
         "/users/{first}..{last}": { "get": {} },
-        "/users/me": { "get": {} },
+        "/users/me": { "get": { "parameters": [{ "$ref": "#/gone" }] } },
         "/users/{name}/keys/": { "get": {} },
     })))
     .await;
@@ -102,7 +102,7 @@ async fn a_path_keeps_its_shape() {
             "`name` would put `.` or `..` in the path",
         );
     }
-    for name in ["me", "ann/keys", "ann/keys/"] {
+    for name in ["me", "ME", "ann/keys", "ann/keys/"] {
         assert_has(gateway.refused(json!({ "name": name })).await, "the path of another operation");
     }
     assert_has(gateway.refused(json!({ "name": "" })).await, "`name` cannot be empty");
@@ -134,12 +134,23 @@ async fn no_caller_sets_a_credential() {
     .await;
     assert_eq!(argument_names(&gateway.tool("op").await), ["owner", "filter", "theme"]);
     gateway.refused(json!({ "Authorization": "Bearer mine" })).await;
-    for key in ["key", "Owner", "owner[]"] {
+    for key in ["key", "Owner", "owner[]", "_method"] {
         assert_has(gateway.refused(json!({ "filter": { key: "x" } })).await, "the name of another value");
     }
     let seen = gateway.sent(json!({ "filter": { "state": "open" }, "theme": "dark" })).await;
     assert_eq!(seen.target(), "/a?state=open&key=k%2B");
     assert_eq!((seen.header("x-version"), seen.header("cookie")), (Some("2"), Some("session=s; theme=dark")));
+}
+
+#[tokio::test]
+async fn a_credential_takes_its_name_only_in_its_own_place() {
+    let parameters = [parameter("version", "query"), parameter("key", "Header")];
+    let source = text_source(one_operation("get", "/a", json!({ "parameters": parameters })));
+    let gateway =
+        Gateway::with(|mock| OpenApi::new(source, mock.upstream().header("Version", "2").query("key", "k")))
+            .await;
+    let seen = gateway.sent(json!({ "version": 7, "key": "mine" })).await;
+    assert_eq!((&*seen.target(), seen.header("key")), ("/a?version=7&key=k", Some("mine")));
 }
 
 #[tokio::test]

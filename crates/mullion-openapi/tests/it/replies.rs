@@ -99,7 +99,7 @@ async fn bytes_become_blocks_of_their_kind() {
 
 #[tokio::test]
 async fn only_a_redirect_on_the_same_origin_is_followed() {
-    let (gateway, other) = (Gateway::of(pets()).await, Mock::start().await);
+    let (gateway, other) = (Gateway::of(pets()).await, Mock::start());
     gateway.mock.reply("/b", 200, &[], "moved");
     for status in [301, 302, 303, 307, 308] {
         assert_eq!(result(&gateway, status, &[("location", "/b")], "").await["content"], texts(&["moved"]));
@@ -116,7 +116,9 @@ async fn only_a_redirect_on_the_same_origin_is_followed() {
 #[tokio::test]
 async fn a_write_is_not_turned_into_a_read_unless_the_server_asks() {
     let gateway = Gateway::of(one_operation("delete", "/a", json!({}))).await;
-    assert_has(result(&gateway, 301, &[("location", "/b")], "").await.to_string(), "not followed");
+    let moved = result(&gateway, 301, &[("location", "/b")], "").await;
+    assert_has(moved.to_string(), "not followed");
+    assert_eq!(moved["isError"], true);
     result(&gateway, 303, &[("location", "/b")], "").await;
     assert_eq!(gateway.mock.last().head.method, "GET");
 }
@@ -130,10 +132,8 @@ async fn a_failed_call_says_whether_it_may_have_run() {
         "larger than 3 bytes. The call may have run",
     );
 
-    // A port that is bound, and on which nobody listens.
-    let socket = tokio::net::TcpSocket::new_v4().unwrap();
-    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let closed = Upstream::url(format!("http://{}", socket.local_addr().unwrap()));
+    let port = closed_port();
+    let closed = Upstream::url(origin(&port));
     let gateway = Gateway::with(|_| OpenApi::new(text_source(pets()), closed)).await;
     assert_has(gateway.refused(json!({})).await, "The call did not run");
 }

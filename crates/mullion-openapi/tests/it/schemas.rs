@@ -108,13 +108,15 @@ async fn small_violations_are_read_as_they_were_meant() {
         "c": { "type": "array", "enum": ["x"] },
         "d": { "type": "integer", "enum": ["1"] },
         "e": null,
+        "f": { "pattern": "/^a+$/" },
+        "g": { "type": "string", "format": "int-or-string" },
     });
     let gateway =
         gateway("3.0.3", json!({ "properties": properties, "required": ["a", "a"] }), json!({})).await;
     check(
         &gateway,
-        json!([{ "a": "1", "b": 10, "c": ["x"], "d": 1, "e": 1 }]),
-        json!([{}, { "a": "1", "c": ["y"] }]),
+        json!([{ "a": "1", "b": 10, "c": ["x"], "d": 1, "e": 1, "f": "aa", "g": 80 }]),
+        json!([{}, { "a": "1", "c": ["y"] }, { "a": "1", "f": "b" }]),
     )
     .await;
 }

@@ -9,13 +9,17 @@ use axum::extract::State;
 use axum::response::Response;
 use http::request::Parts;
 use mullion::access::Principal;
+use mullion::provider::IntoProvider;
+use mullion::store::Store;
 use mullion::surface::Form;
 use mullion::{App, AppStatus, CallResult, Caller, Endpoint, Settings};
 use mullion_openapi::{OpenApi, Source};
 use mullion_upstream::Upstream;
+use mullion_upstream::credentials::{Needs, Vault};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::net::TcpSocket;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -47,8 +51,12 @@ pub struct Mock {
 }
 
 impl Mock {
-    pub async fn start() -> Arc<Self> {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    pub fn start() -> Arc<Self> {
+        Self::on(closed_port())
+    }
+
+    pub fn on(port: TcpSocket) -> Arc<Self> {
+        let listener = port.listen(128).unwrap();
         let mock = Arc::new(Self {
             origin: format!("http://{}", listener.local_addr().unwrap()),
             ..Self::default()
@@ -77,6 +85,17 @@ impl Mock {
     }
 }
 
+/// A port that is bound, and on which nobody listens yet.
+pub fn closed_port() -> TcpSocket {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    socket
+}
+
+pub fn origin(port: &TcpSocket) -> String {
+    format!("http://{}", port.local_addr().unwrap())
+}
+
 async fn answer(State(mock): State<Arc<Mock>>, head: Parts, body: Bytes) -> Response {
     let reply = mock.replies.lock().get(head.uri.path()).cloned();
     mock.seen.lock().push(Seen { head, body });
@@ -90,7 +109,7 @@ pub fn caller(name: &str) -> Caller {
     Caller::new(Principal::user(user).unwrap()).in_tenant(tenant.parse().unwrap()).in_groups([group])
 }
 
-pub fn settings(api: OpenApi) -> Settings {
+pub fn settings(api: impl IntoProvider) -> Settings {
     let group = |name| Principal::group(name).unwrap();
     let app = App::derived("api".parse().unwrap()).provider(api);
     Settings::new()
@@ -133,10 +152,20 @@ impl Gateway {
     }
 
     pub async fn with(api: impl FnOnce(&Mock) -> OpenApi) -> Self {
-        let mock = Mock::start().await;
+        let mock = Mock::start();
         let endpoint = Endpoint::start(settings(api(&mock))).await.unwrap();
         endpoint.ready().await;
         Self { endpoint, mock }
+    }
+
+    /// An API that gets its credentials from the vault.
+    pub async fn needing(needs: Needs, api: impl FnOnce(&Mock, Upstream) -> OpenApi) -> (Self, Vault) {
+        let (mock, store) = (Mock::start(), Store::open("sqlite::memory:").await.unwrap());
+        let vault = Vault::new(&store, &store.server_secret().await.unwrap());
+        let upstream = vault.attach("api".parse().unwrap(), mock.upstream(), needs).unwrap();
+        let endpoint = Endpoint::builder(settings(api(&mock, upstream))).store(store).start().await.unwrap();
+        endpoint.ready().await;
+        (Self { endpoint, mock }, vault)
     }
 
     pub fn status(&self) -> AppStatus {

@@ -166,8 +166,8 @@ impl Vault {
         self.secret_check?;
         let settings = &mut upstream.settings;
         needs.validate(&settings.source)?;
-        settings.secret_names =
-            needs.secrets.values().filter_map(|it| it.header.clone().or(it.query.clone())).collect();
+        settings.secret_names.headers = needs.secrets.values().filter_map(|it| it.header.clone()).collect();
+        settings.secret_names.query = needs.secrets.values().filter_map(|it| it.query.clone()).collect();
         self.attach_unstored(settings, &mut needs)?;
         let app = Arc::new(AttachedApp {
             records: Records { secrets: self.secrets.clone(), app },

@@ -44,6 +44,7 @@ pub use self::error::ClientError;
 pub use self::options::{ClientOptions, Diagnostic, Roots, SharedDuration};
 pub use self::transport::challenge::Challenge;
 pub use self::transport::credentials::Credentials;
+pub use self::transport::probe::ConnectionProbe;
 pub use self::transport::target::{HttpTarget, is_loopback};
 
 /// A connection to one server. Dropping it disconnects.

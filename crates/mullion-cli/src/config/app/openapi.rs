@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use mullion_openapi::{OpenApi, Outline, Source};
+use mullion_openapi::{OpenApi, Outline, Selection, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
@@ -86,6 +86,14 @@ pub(crate) fn document_source(text: &str, folder: &Path) -> Source {
 impl OpenApiConfig {
     pub fn source(&self) -> Source {
         document_source(self.openapi.expose(), &self.folder)
+    }
+
+    pub fn selection(&self) -> Selection {
+        let mut selection = Selection::default();
+        selection.enabled_tags.clone_from(&self.enabled_tags);
+        selection.disabled_tags.clone_from(&self.disabled_tags);
+        selection.methods = self.methods.as_ref().map(|methods| methods.iter().map(Into::into).collect());
+        selection
     }
 
     pub fn sent_query(&self) -> impl Iterator<Item = (&str, &str)> {

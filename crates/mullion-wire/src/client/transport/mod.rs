@@ -7,6 +7,7 @@ pub(crate) mod credentials;
 pub(crate) mod events;
 pub(crate) mod http_sse;
 pub(crate) mod pipe;
+pub(crate) mod probe;
 mod status;
 pub(crate) mod streamable;
 pub(crate) mod target;

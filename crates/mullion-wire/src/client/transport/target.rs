@@ -7,8 +7,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, COOKIE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use reqwest::Response;
 use reqwest::redirect::Policy;
+use reqwest::{ClientBuilder, Response};
 use url::{Host, Url};
 
 use super::body::{EVENT_STREAM, broken, describe, is_event_stream, read_body};
@@ -37,9 +37,7 @@ pub struct HttpTarget {
 impl HttpTarget {
     /// The server at an `http` or `https` URL.
     pub fn new(url: &str) -> Result<Self, ClientError> {
-        let invalid =
-            |why: &dyn fmt::Display| ClientError::Unreachable(format!("its URL is not valid: {why}"));
-        let url = Url::parse(url).map_err(|error| invalid(&error))?;
+        let url = Url::parse(url).map_err(invalid_url)?;
         let origin = url.origin();
         // Any other redirect would turn a POST into a GET, or hand the credentials to another server.
         let redirects = Policy::custom(move |attempt| {
@@ -51,22 +49,7 @@ impl HttpTarget {
                 attempt.stop()
             }
         });
-        let mut pool = reqwest::Client::builder()
-            .user_agent(concat!("mullion/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirects)
-            .referer(false)
-            .tcp_nodelay(true)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(POOL_IDLE);
-        match url.scheme() {
-            "https" => {}
-            // Reading the system's certificates is slow, and fails where there are none.
-            "http" => pool = pool.tls_certs_only([]),
-            _ => return Err(invalid(&"it must begin with http:// or https://")),
-        }
-        if is_loopback(&url) {
-            pool = pool.no_proxy();
-        }
+        let pool = client_for(&url)?.redirect(redirects).referer(false).pool_idle_timeout(POOL_IDLE);
         let pool = pool.build().map_err(|error| ClientError::Unreachable(describe(error)))?;
         Ok(Self { url, sse_only: false, pool, credentials: None, cookies: None })
     }
@@ -178,8 +161,7 @@ impl HttpTarget {
 
     fn failure(&self, error: reqwest::Error) -> ClientError {
         if error.is_connect() || error.is_builder() {
-            let origin = self.url.origin().ascii_serialization();
-            return ClientError::Unreachable(format!("cannot connect to {origin}: {}", describe(error)));
+            return cannot_connect(&self.url, error);
         }
         broken(error)
     }
@@ -191,13 +173,41 @@ impl fmt::Debug for HttpTarget {
     }
 }
 
-/// Leaves a request only the headers that its credentials do not set. Cookies are joined, and a body keeps its type.
+/// A client that connects to the server at `url`.
+pub(super) fn client_for(url: &Url) -> Result<ClientBuilder, ClientError> {
+    let client = reqwest::Client::builder()
+        .user_agent(concat!("mullion/", env!("CARGO_PKG_VERSION")))
+        .tcp_nodelay(true)
+        .connect_timeout(CONNECT_TIMEOUT);
+    let client = if is_loopback(url) { client.no_proxy() } else { client };
+    match url.scheme() {
+        "https" => Ok(client),
+        // Reading the system's certificates is slow, and fails where there are none.
+        "http" => Ok(client.tls_certs_only([])),
+        _ => Err(invalid_url("it must begin with http:// or https://")),
+    }
+}
+
+fn invalid_url(why: impl fmt::Display) -> ClientError {
+    ClientError::Unreachable(format!("its URL is not valid: {why}"))
+}
+
+pub(super) fn cannot_connect(url: &Url, error: reqwest::Error) -> ClientError {
+    let origin = url.origin().ascii_serialization();
+    ClientError::Unreachable(format!("cannot connect to {origin}: {}", describe(error)))
+}
+
+/// Leaves a request only the headers and cookies that its credentials do not set. A body keeps its type.
 fn yield_to_credentials(own: &mut HeaderMap, credentials: &mut HeaderMap) {
     if let (Some(configured), Some(given)) = (credentials.get_mut(COOKIE), own.get(COOKIE))
-        && let Ok(joined) =
-            HeaderValue::from_bytes(&[configured.as_bytes(), b"; ", given.as_bytes()].concat())
+        && let (Ok(first), Ok(given)) = (configured.to_str(), given.to_str())
     {
-        *configured = joined;
+        let name = |pair: &str| pair.split('=').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let others = given.split("; ").filter(|pair| first.split(';').all(|it| name(it) != name(pair)));
+        let all: Vec<_> = [first].into_iter().chain(others).collect();
+        if let Ok(joined) = HeaderValue::try_from(all.join("; ")) {
+            *configured = joined;
+        }
     }
     for name in credentials.keys().filter(|name| *name != CONTENT_TYPE) {
         own.remove(name);

@@ -134,7 +134,7 @@ impl ParsedTools {
             let leaves_out =
                 |it: &ToolSelection| *it != ToolSelection::default() && !it.includes(&name_of(definition));
             if leaves_out(selection) || leaves_out(&offer.selection) {
-                parsed.unselected.extend(Action::parse(definition, limits).ok());
+                parsed.unselected.extend(Action::parse(definition, limits).map(|it| tagged(it, offer)));
                 continue;
             }
             let action = Action::parse(definition, limits).map(|action| action.with_validation(validation));
