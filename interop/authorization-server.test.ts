@@ -3,10 +3,11 @@
 import assert from "node:assert/strict";
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { globSync } from "node:fs";
+import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after, test } from "node:test";
+import { setDefaultCACertificates } from "node:tls";
 import { promisify } from "node:util";
 import * as v2 from "@modelcontextprotocol/client";
 import { type OAuthClientProvider, UnauthorizedError } from "@modelcontextprotocol/sdk/client/auth.js";
@@ -14,10 +15,11 @@ import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport as HttpV1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { chromium, type Page } from "playwright-core";
 import { listen } from "./company-oauth.ts";
+import { CLIENT as EXCHANGE_CLIENT, startTokenIssuer, startUpstream } from "./identity-peers.ts";
 import { startReplica } from "./replicas-cluster.ts";
 import { freePort, startPostgres, storeAt } from "./replicas-postgres.ts";
 import { peer, readJson, scratch } from "./support/files.ts";
-import { CLIENT, NAME, type Provider, startGlewlwyd, startOidcProvider } from "./support/providers.ts";
+import { CLIENT, NAME, type Provider, startCodeHost, startGlewlwyd, startOidcProvider } from "./support/providers.ts";
 import { type Config, mullion, serve, start, writeConfig } from "./support/servers.ts";
 import { PATIENCE_MS, until } from "./support/wait.ts";
 
@@ -35,30 +37,37 @@ const common = {
 
 interface Site {
   url: string;
+  /** Of its config. */
+  path: string;
   /** Does what the person does on the first page. */
   signIn(page: Page): Promise<void>;
   run<T>(...args: string[]): Promise<T>;
 }
 
 async function startSite(port: number, config: Config, signIn: Site["signIn"]): Promise<Site> {
-  const path = writeConfig({ ...common, ...config, server: { listen: `127.0.0.1:${port}`, authorization_server: true } });
+  const path = writeConfig({ ...common, ...config, server: { listen: `127.0.0.1:${port}`, authorization_server: true, ...config.server } });
   async function run<T>(...words: string[]): Promise<T> {
     const { command, args } = mullion(path, ...words, "--json");
     return JSON.parse((await promisify(execFile)(command, args)).stdout);
   }
-  return { url: (await start(mullion(path, "serve"))).url, signIn, run };
+  return { url: (await start(mullion(path, "serve"))).url, path, signIn, run };
 }
 
-async function withKey(page: Page): Promise<void> {
-  await page.getByLabel("Key").fill(KEY);
+async function withKey(page: Page, key = KEY): Promise<void> {
+  await page.getByLabel("Key").fill(key);
   await page.getByRole("button", { name: "Sign in" }).click();
+}
+
+async function open(address: string | URL): Promise<Page> {
+  const page = await browser.newPage({ ignoreHTTPSErrors: true });
+  page.setDefaultTimeout(PATIENCE_MS);
+  await page.goto(`${address}`);
+  return page;
 }
 
 /** Signs in and agrees in a new browser, and gives the query that the client gets. */
 async function allow({ signIn }: Pick<Site, "signIn">, address: string | URL): Promise<URLSearchParams> {
-  const page = await browser.newPage();
-  page.setDefaultTimeout(PATIENCE_MS);
-  await page.goto(`${address}`);
+  const page = await open(address);
   await signIn(page);
   await page.getByRole("heading", { name: "Allow “Interop”" }).waitFor();
   const answer = page.waitForResponse((response) => new URL(response.url()).searchParams.has("code"));
@@ -156,6 +165,7 @@ function testClients(name: string, site: Site): void {
   });
 }
 
+const personal = { ...common.apps.demo, secrets: { token: { per: "user", env: "TOKEN" } } };
 const byKey = await startSite(0, {}, withKey);
 const providers: [string, Provider, Site][] = [];
 for (const [name, startProvider] of [["oidc-provider", startOidcProvider], ["glewlwyd", startGlewlwyd]] as const) {
@@ -164,8 +174,8 @@ for (const [name, startProvider] of [["oidc-provider", startOidcProvider], ["gle
   await provider.setGroups(["staff"]);
   // Neither gives a token for this audience, and oidc-provider refuses to be asked for one.
   const issuer = { url: provider.url, audience: `http://127.0.0.1:${port}/mcp`, ...CLIENT };
-  const site = await startSite(port, { issuers: [issuer] }, async (page) => {
-    await page.getByRole("link", { name: "Continue with" }).click();
+  const site = await startSite(port, { issuers: [issuer], apps: { ...common.apps, personal } }, async (page) => {
+    await page.getByText("Continue with").click();
     await provider.signIn(page);
   });
   providers.push([name, provider, site]);
@@ -173,13 +183,70 @@ for (const [name, startProvider] of [["oidc-provider", startOidcProvider], ["gle
 
 testClients("a key", byKey);
 
+test("a client that is given localhost for 127.0.0.1 signs in", async () => {
+  assert.ok(await echoes(await connectV2(byKey.url.replace("127.0.0.1", "localhost"), new Credentials(byKey))));
+});
+
+test("Gitea, as plain OAuth, lets in the members of an organization", async () => {
+  const port = await freePort();
+  const host = await startCodeHost(`http://127.0.0.1:${port}/console/callback`);
+  const issuer = { ...host.settings, groups_claim: "organizations", require: { organizations: ["staff"] } };
+  const site = await startSite(port, { issuers: [issuer] }, async (page) => {
+    await page.getByText("Continue with").click();
+    await host.signIn(page);
+  });
+  const credentials = new Credentials(site);
+  assert.ok(await echoes(await connectV2(site.url, credentials)));
+  credentials.saveTokens(await refresh(site.url, credentials));
+  assert.equal(await statusAt(site.url, credentials), 200);
+  await host.leave();
+  assert.match(JSON.stringify(await refresh(site.url, credentials)), /invalid_grant.*none of the required values/);
+});
+
+test("an issuer's user follows a connect link, keeps a form over a sign-in, and is asked for an account after signing out", async () => {
+  const [, provider, site] = providers[0];
+  const { command, args } = mullion(site.path, "secret", "set", "personal", "token", "--as", "analyst");
+  execFileSync(command, args, { input: "the token that lists the tools" });
+  const client = await connectV2(site.url, new Credentials(site));
+  const link = await until("the app has tools, and asks for a token", async () => {
+    const refusal = await client.callTool({ name: "personal_echo", arguments: { message: "hi" } }).then(JSON.stringify, String);
+    return /http:[^\s"]+\/connect\/[\w-]+/.exec(refusal)?.[0];
+  });
+  const page = await open(link);
+  assert.doesNotMatch(await page.locator("main").innerText(), /key/);
+  await site.signIn(page);
+  await page.getByLabel("token").fill("the person's own token");
+  await page.getByRole("button", { name: "Save" }).click();
+  await page.getByText("Connected to personal").waitFor();
+
+  await page.goto(new URL("/console/call?tool=demo_echo", site.url).href);
+  await page.getByLabel("Arguments").fill('{\n"message": "typed before"}');
+  const [session] = await site.run<{ id: string }[]>("grant", "list");
+  await site.run("grant", "revoke", session.id);
+  await page.getByRole("button", { name: "Call", exact: true }).click();
+  await page.getByText("Continue with").click();
+  await page.getByRole("button", { name: "Send it now" }).click();
+  await page.getByText("Echo: typed before").first().waitFor();
+
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await page.getByText("Continue with").click();
+  await provider.signIn(page);
+  await page.getByRole("button", { name: "Sign out" }).waitFor();
+  await page.close();
+});
+
+test("the console of a server that asks for no key lets its user in", async () => {
+  const page = await open(new URL("/console", (await serve({ users: { analyst: {} } }, "--as", "analyst")).url));
+  await page.getByRole("button", { name: "Continue as analyst" }).click();
+  await page.getByRole("heading", { name: "My tools" }).waitFor();
+  await page.close();
+});
+
 for (const [name, provider, site] of providers) {
   testClients(name, site);
 
   test(`the console signs in at ${name}, and shows the person by name`, async () => {
-    const page = await browser.newPage();
-    page.setDefaultTimeout(PATIENCE_MS);
-    await page.goto(new URL("/console/sessions", site.url).href);
+    const page = await open(new URL("/console/sessions", site.url));
     await site.signIn(page);
     await page.getByText("this browser").waitFor();
     assert.match(await page.locator("body").innerText(), new RegExp(`${NAME}.*Interop`, "s"));
@@ -235,6 +302,47 @@ test("a grant works on every replica and after a restart, and its end reaches th
   assert.equal((await refresh(urls[0], credentials)).error, "invalid_grant");
   credentials.saveTokens(current);
   await until("the other replica refuses the token", async () => (await statusAt(urls[1], credentials)) === 401);
+});
+
+test("no token of Mullion's own reaches an upstream, or the server that exchanges tokens for it", async () => {
+  const [issuer, upstream] = await Promise.all([startTokenIssuer(), startUpstream("authorization")]);
+  const oauth = { grant: "token_exchange", issuer: issuer.url, ...EXCHANGE_CLIENT };
+  const apps = { tracker: { url: upstream.url, forward_identity: true, oauth, bind: { "*": ["staff"] } } };
+  const site = await startSite(0, { apps }, withKey);
+  issuer.trustedGateway = new URL(site.url).origin;
+  const client = await connectV2(site.url, new Credentials(site));
+  assert.match(JSON.stringify(await client.callTool({ name: "tracker_whoami", arguments: {} })), /sub[\\":]+analyst/);
+  const seen = JSON.stringify([upstream.received, issuer.requests]);
+  assert.ok(!seen.includes(KEY));
+  assert.doesNotMatch(seen, /mullion_(access|grant)_/);
+});
+
+test("a grant that was made over TLS is exported with no token, works after an import, and ends with its user", async () => {
+  const folder = scratch();
+  const [tls_cert, tls_key, file] = ["cert.pem", "key.pem", "export"].map((name) => join(folder, name));
+  const subject = ["-subj", "/CN=Interop", "-addext", "subjectAltName=DNS:localhost"];
+  execFileSync("openssl", ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", tls_key, "-out", tls_cert, ...subject], { stdio: "pipe" });
+  setDefaultCACertificates([readFileSync(tls_cert, "utf8")]);
+  const [port, secret] = [await freePort(), "a secret that outlasts the first store"];
+  const site = await startSite(port, { server: { tls_cert, tls_key, secret, public_url: `https://localhost:${port}` } }, withKey);
+  const { command, args } = mullion(site.path, "key", "create", "temporary");
+  const key = execFileSync(command, args, { encoding: "utf8", stdio: "pipe" }).trim();
+  const credentials = new Credentials({ signIn: (page) => withKey(page, key) });
+  await connectV2(`https://localhost:${port}/mcp`, credentials);
+
+  await site.run("store", "export", file);
+  assert.ok(!readFileSync(file, "utf8").includes(credentials.saved.tokens!.refresh_token!.split("_").at(-2)!));
+  const server = { secret, store: `sqlite:${join(folder, "restored.db")}` };
+  const importing = mullion(writeConfig({ server }), "store", "import", file);
+  execFileSync(importing.command, importing.args, { stdio: "pipe" });
+  const restored = await startSite(0, { server }, withKey);
+  assert.equal(await statusAt(restored.url, credentials), 401, "the token is for another endpoint");
+  credentials.saveTokens(await refresh(restored.url, credentials));
+  assert.equal(await statusAt(restored.url, credentials), 200);
+
+  await restored.run("user", "remove", "temporary");
+  await until("the token is refused", async () => (await statusAt(restored.url, credentials)) === 401);
+  assert.equal((await refresh(restored.url, credentials)).error, "invalid_grant");
 });
 
 test("the conformance suite's scenarios for authorization servers pass", async () => {

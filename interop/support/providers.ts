@@ -1,4 +1,4 @@
-/** Two real identity providers, at which Mullion is the one client. Neither gives an access token for the endpoint. */
+/** Real identity providers, at which Mullion is the one client. None gives an access token for the endpoint. */
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -13,6 +13,7 @@ import type { Page } from "playwright-core";
 import { listen } from "../company-oauth.ts";
 import { freePort } from "../replicas-postgres.ts";
 import { scratch } from "./files.ts";
+import { gitea } from "./rest-servers.ts";
 import { until } from "./wait.ts";
 
 export const CLIENT = { client_id: "mullion", client_secret: "the secret of the one client" };
@@ -147,5 +148,45 @@ export async function startGlewlwyd(callback: string): Promise<Provider> {
       await next.click();
     },
     setGroups: async (groups) => void (await ask("PUT", `user/${ACCOUNT}`, { ...user, groups: groups ?? [], enabled: !!groups })),
+  };
+}
+
+export interface CodeHost extends Pick<Provider, "signIn"> {
+  /** Its `[[issuers]]` table. */
+  settings: Record<string, unknown>;
+  /** Takes the account out of the organization `staff`. */
+  leave(): Promise<unknown>;
+}
+
+/** Gitea, with no use of its OpenID Connect: the user and its organizations come from its REST API, as GitHub's do. */
+export async function startCodeHost(callback: string): Promise<CodeHost> {
+  const { origin, tokens } = await gitea([ACCOUNT], PASSWORD);
+  async function ask(method: string, path: string, body?: object): Promise<Response> {
+    const headers = { authorization: `token ${tokens[ACCOUNT]}`, "content-type": "application/json" };
+    const response = await fetch(`${origin}/api/v1/${path}`, { method, headers, body: JSON.stringify(body) });
+    assert.ok(response.ok, `${path}: ${response.status}`);
+    return response;
+  }
+  await ask("POST", "orgs", { username: "staff" });
+  const registered = await ask("POST", "user/applications/oauth2", { name: "Mullion", redirect_uris: [callback], confidential_client: true });
+  const { client_id, client_secret } = (await registered.json()) as typeof CLIENT;
+  return {
+    settings: {
+      url: origin,
+      client_id,
+      client_secret,
+      client_scopes: ["read:user", "read:organization"],
+      authorization_endpoint: `${origin}/login/oauth/authorize`,
+      token_endpoint: `${origin}/login/oauth/access_token`,
+      userinfo_endpoint: `${origin}/api/v1/user`,
+      organizations_endpoint: `${origin}/api/v1/user/orgs`,
+    },
+    async signIn(page) {
+      await page.locator("#user_name").fill(ACCOUNT);
+      await page.locator("#password").fill(PASSWORD);
+      await page.keyboard.press("Enter");
+      await page.getByRole("button", { name: "Authorize Application" }).click();
+    },
+    leave: () => ask("DELETE", "orgs/staff"),
   };
 }

@@ -40,7 +40,7 @@ export async function alertmanager(): Promise<string> {
 }
 
 /** Gitea with an account for each of `users`, and their tokens. */
-export async function gitea(users: string[]): Promise<{ origin: string; tokens: Record<string, string> }> {
+export async function gitea(users: string[], password: string = crypto.randomUUID()): Promise<{ origin: string; tokens: Record<string, string> }> {
   const [port, home] = [await freePort(), mkdtempSync(join(tmpdir(), "mullion-gitea-"))];
   process.once("exit", () => rmSync(home, { recursive: true, force: true }));
   const config = join(home, "app.ini");
@@ -59,7 +59,7 @@ export async function gitea(users: string[]): Promise<{ origin: string; tokens: 
   command("migrate");
   const tokens: Record<string, string> = {};
   for (const user of users) {
-    const details = ["--email", `${user}@example.com`, "--random-password", "--must-change-password=false"];
+    const details = ["--email", `${user}@example.com`, "--password", password, "--must-change-password=false"];
     command("admin", "user", "create", "--username", user, ...details);
     const made = command("admin", "user", "generate-access-token", "--username", user, "--scopes", "all", "--raw");
     tokens[user] = made.trim();

@@ -36,6 +36,7 @@ pub struct ConsoleBuilder {
     issuers: CurrentIssuers,
     connections: Option<Box<dyn Connections>>,
     secret: Option<Vec<u8>>,
+    fixed_caller: Option<Caller>,
 }
 
 impl Console {
@@ -48,6 +49,7 @@ impl Console {
             issuers: Arc::new(|| None),
             connections: None,
             secret: None,
+            fixed_caller: None,
         }
     }
 
@@ -100,6 +102,13 @@ impl ConsoleBuilder {
         Self { issuers: Arc::new(current), ..self }
     }
 
+    /// Lets anyone in as `caller`, with no credential. Use it on loopback only, beside an endpoint that does the same.
+    ///
+    /// Such a session answers no approvals, since the program whose call waits could open one.
+    pub fn as_caller(self, caller: Caller) -> Self {
+        Self { fixed_caller: Some(caller), ..self }
+    }
+
     /// Shows users their own accounts at upstream servers.
     pub fn connections(self, connections: impl Connections) -> Self {
         Self { connections: Some(Box::new(connections)), ..self }
@@ -115,7 +124,7 @@ impl ConsoleBuilder {
 
     /// Makes the console.
     pub async fn build(self) -> Result<Console, Error> {
-        let Self { endpoint, mut http, public_url, issuers, connections, secret } = self;
+        let Self { endpoint, mut http, public_url, issuers, connections, secret, fixed_caller } = self;
         secret.as_deref().map(mullion_wire::Seal::check_secret).transpose()?;
         let secret = match secret {
             None => stored_secret(&endpoint).await?,
@@ -141,6 +150,7 @@ impl ConsoleBuilder {
             issuers,
             authorization_server,
             connections,
+            fixed_caller,
             sessions,
             token_counts,
         };

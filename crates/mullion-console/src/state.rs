@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::http::header::HOST;
 use axum::http::request::Parts;
-use mullion::Endpoint;
 use mullion::wire::HttpOptions;
+use mullion::{Caller, Endpoint};
 use mullion_oidc::{AuthorizationServer, Issuers};
 use url::Url;
 
@@ -24,6 +24,8 @@ pub(crate) struct ConsoleState {
     pub issuers: CurrentIssuers,
     pub authorization_server: AuthorizationServer,
     pub connections: Option<Box<dyn Connections>>,
+    /// Whom the host takes every request for, if it asks for no credential.
+    pub fixed_caller: Option<Caller>,
     pub sessions: Sessions,
     pub token_counts: TokenCounts,
 }

@@ -1,10 +1,11 @@
 //! Who is signed in. It is worked out afresh for each request.
 
+use axum::Extension;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use mullion::access::Tenant;
-use mullion::{Admin, Caller, TokenError};
+use mullion::{Address, Admin, Caller, TokenError};
 use mullion_oidc::{Identity, MAX_SESSION, TokenMismatch, issuer_of};
 
 use crate::page_url::PageUrl;
@@ -32,7 +33,7 @@ impl Authenticated {
         let caller = state.endpoint.sign_in_request(request, token, tenant).await?;
         let issuers = (state.issuers)()
             .filter(|issuers| issuers.sign_in_choices().any(|url| issuer_of(caller.user()) == Some(url)));
-        let Some(issuers) = issuers else { return Ok(Self { caller, identity: None, mismatch: None }) };
+        let Some(issuers) = issuers else { return Ok(caller.into()) };
         let identity = issuers.identify(token).await?;
         Ok(Self {
             caller,
@@ -42,6 +43,16 @@ impl Authenticated {
     }
 }
 
+impl From<Caller> for Authenticated {
+    fn from(caller: Caller) -> Self {
+        Self { caller, identity: None, mismatch: None }
+    }
+}
+
+/// Marks the answer to a request that needs a session and has none.
+#[derive(Clone)]
+pub(crate) struct NotSignedIn;
+
 pub(crate) struct Viewer {
     pub caller: Caller,
     /// What to call the user on a page.
@@ -49,6 +60,8 @@ pub(crate) struct Viewer {
     pub csrf: String,
     pub session_id: String,
     pub is_from_issuer: bool,
+    /// False if the host lets anyone in as this user.
+    pub has_credential: bool,
     /// The tenant, if the user named one.
     pub chosen_tenant: Option<Tenant>,
     /// Those that an issuer's user can switch to.
@@ -73,12 +86,16 @@ impl Viewer {
             return Ok(None);
         }
         let tenant = asked.or_else(|| tenant.clone());
-        let Authenticated { mut caller, identity, mismatch } =
-            match Authenticated::by(state, request, token, tenant.as_ref()).await {
-                Ok(authenticated) => authenticated,
+        let authenticated = match method {
+            SignInMethod::Host => {
+                state.fixed_caller.clone().map(|caller| caller.with_address(Address::of(request)).into())
+            }
+            _ => match Authenticated::by(state, request, token, tenant.as_ref()).await {
                 Err(error @ TokenError::Unavailable(_)) => return Err(error.into()),
-                Err(_) => return Ok(None),
-            };
+                checked => checked.ok(),
+            },
+        };
+        let Some(Authenticated { mut caller, identity, mismatch }) = authenticated else { return Ok(None) };
         // A config can give the same key to another user, and a token outlives the removal of its user.
         let was_removed = state.endpoint.removed_at(&caller).is_some_and(|time| time >= session.started());
         let is_same_user = caller.principal() == user && !was_removed;
@@ -105,6 +122,7 @@ impl Viewer {
         Ok(Some(Self {
             name,
             is_from_issuer: issuer_of(caller.user()).is_some(),
+            has_credential: *method != SignInMethod::Host,
             admin: state.endpoint.admin(&caller).ok(),
             caller,
             session_id: session.id().to_owned(),
@@ -143,6 +161,6 @@ impl FromRequestParts<SharedState> for Viewer {
     async fn from_request_parts(request: &mut Parts, state: &SharedState) -> Result<Self, Response> {
         let viewer = Self::of(state, request).await.map_err(IntoResponse::into_response)?;
         let sign_in = || PageUrl::new("/console/sign-in").with("next", PageUrl::of(request)).redirect();
-        viewer.ok_or_else(|| sign_in().into_response())
+        viewer.ok_or_else(|| (Extension(NotSignedIn), sign_in()).into_response())
     }
 }

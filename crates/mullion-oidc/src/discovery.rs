@@ -16,6 +16,9 @@ pub(crate) struct Metadata {
     pub scopes_supported: Option<Vec<String>>,
     pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
     pub code_challenge_methods_supported: Option<Vec<String>>,
+    pub prompt_values_supported: Option<Vec<String>>,
+    /// Only Microsoft Entra ID has it.
+    pub cloud_instance_name: Option<String>,
     #[serde(default)]
     pub authorization_response_iss_parameter_supported: bool,
 }

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use mullion::access::{Principal, Tenant};
-use mullion::{Caller, TokenError};
+use mullion::{Caller, TokenError, Verified};
 use serde::{Deserialize, Serialize};
 
 use crate::claims::{Claims, invalid};
@@ -29,6 +29,10 @@ pub fn issuer_of(id: &str) -> Option<&str> {
     (!subject.is_empty() && urls::parse_issuer(issuer).is_ok()).then_some(issuer)
 }
 
+pub(crate) fn user_id(issuer: &str, subject: &str) -> String {
+    format!("{issuer}{SEPARATOR}{subject}")
+}
+
 /// A user of an issuer, as a verified token describes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -52,6 +56,8 @@ pub struct Identity {
     pub(crate) issued: Option<SystemTime>,
     /// The OAuth client that the token was issued to, if it says.
     pub(crate) client: Option<String>,
+    /// The claim that should have named the groups, if the issuer left it out.
+    pub(crate) missing_groups_claim: Option<String>,
 }
 
 impl Identity {
@@ -64,6 +70,18 @@ impl Identity {
         match &self.name {
             Some(name) => caller.with_name(name),
             None => caller,
+        }
+    }
+
+    /// What the endpoint is told of a token, which may belong to a `grant`.
+    pub(crate) fn verified(self, grant: Option<&str>) -> Verified {
+        let caller = grant.map_or_else(|| self.caller(), |grant| self.caller().with_grant(grant));
+        let verified = Verified::new(caller, self.expires).may_choose(self.other_tenants);
+        match self.missing_groups_claim {
+            Some(claim) => verified.with_warning(&format!(
+                "the issuer sent no claim {claim}, so the user has none of its groups"
+            )),
+            None => verified,
         }
     }
 
@@ -82,7 +100,7 @@ impl Identity {
     ) -> Result<Self, TokenError> {
         let subject = claims.text("sub").filter(|subject| !subject.is_empty());
         let subject = subject.ok_or_else(|| invalid("the token names no subject"))?;
-        let user = Principal::user(&format!("{}{SEPARATOR}{subject}", issuer.url)).map_err(|_| {
+        let user = Principal::user(&user_id(&issuer.url, subject)).map_err(|_| {
             invalid("the subject is too long, ends with a space or holds a control character")
         })?;
         admission::check(claims, issuer)?;
@@ -100,6 +118,9 @@ impl Identity {
             other_tenants,
             expires,
             issued: claims.time("iat")?,
+            missing_groups_claim: Some(&issuer.groups_claim)
+                .filter(|claim| !claim.is_empty() && !claims.has(claim))
+                .cloned(),
             client: CLIENT_CLAIMS.into_iter().find_map(|claim| claims.text(claim)).map(str::to_owned),
         })
     }
@@ -109,7 +130,7 @@ pub(crate) fn display_name(claims: &Claims) -> Option<String> {
     ["name", "preferred_username", "email", "login"]
         .into_iter()
         .find_map(|claim| claims.text(claim).filter(|name| !name.trim().is_empty()))
-        .map(str::to_owned)
+        .map(|name| name.replace(char::is_control, " "))
 }
 
 fn groups(claims: &Claims, issuer: &IssuerSettings) -> Result<Vec<Principal>, TokenError> {

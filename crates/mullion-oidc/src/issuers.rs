@@ -29,6 +29,7 @@ pub struct Issuers {
     pub(crate) resource: Arc<ResourceMetadata>,
     /// Set if Mullion is its own authorization server.
     pub(crate) seal: Option<Arc<Seal>>,
+    pub(crate) fetches_client_documents: bool,
     refusals: Arc<Notices>,
 }
 
@@ -48,7 +49,8 @@ impl Issuers {
         endpoint: &Url,
         settings: impl IntoIterator<Item = IssuerSettings>,
     ) -> Result<Self, SettingsError> {
-        Self::build(endpoint, settings.into_iter().collect(), &self.all, self.seal.clone())
+        let built = Self::build(endpoint, settings.into_iter().collect(), &self.all, self.seal.clone())?;
+        Ok(built.with_client_documents(self.fetches_client_documents))
     }
 
     /// With a `secret`, clients are sent to Mullion's own [`AuthorizationServer`](crate::AuthorizationServer), and
@@ -61,6 +63,13 @@ impl Issuers {
             seal: secret.map(|secret| Arc::new(Seal::new("mullion access token", Some(secret)))),
             ..self
         }
+    }
+
+    /// Sets whether a client may name itself by the URL of a metadata document, as it may by default. Where the
+    /// internet cannot be reached, turn it off: clients then register.
+    #[must_use]
+    pub fn with_client_documents(self, fetches_client_documents: bool) -> Self {
+        Self { fetches_client_documents, ..self }
     }
 
     /// Whether Mullion is its own authorization server.
@@ -120,8 +129,7 @@ impl Issuers {
 
     async fn verified(&self, token: &str) -> Result<Verified, TokenError> {
         let Some(AccessToken { grant, tenant, expires, holder }) = AccessToken::open(self, token)? else {
-            let identity = self.remembered(self.identify(token).await?);
-            return Ok(Verified::new(identity.caller(), identity.expires).may_choose(identity.other_tenants));
+            return Ok(self.remembered(self.identify(token).await?).verified(None));
         };
         match holder {
             Holder::Key { user, sha256 } => {
@@ -136,8 +144,7 @@ impl Issuers {
                         .ok_or_else(|| invalid("the user has left the grant's tenant"))?;
                     identity.other_tenants.clear();
                 }
-                Ok(Verified::new(identity.caller().with_grant(&grant), expires)
-                    .may_choose(identity.other_tenants))
+                Ok(identity.verified(Some(&grant)))
             }
         }
     }
@@ -204,7 +211,14 @@ impl Issuers {
             };
             Issuer { settings, cache, recent_tokens, notices: Notices::default() }
         });
-        Ok(Self { all: all.collect(), endpoint: endpoint.clone(), resource, seal, refusals: Arc::default() })
+        Ok(Self {
+            all: all.collect(),
+            endpoint: endpoint.clone(),
+            resource,
+            seal,
+            fetches_client_documents: true,
+            refusals: Arc::default(),
+        })
     }
 }
 
@@ -233,6 +247,10 @@ impl Verifier for Issuers {
 
     fn challenge(&self) -> Vec<(&'static str, String)> {
         self.resource.challenge()
+    }
+
+    fn challenge_at(&self, host: &str) -> Vec<(&'static str, String)> {
+        self.resource.at_host(host).challenge()
     }
 }
 

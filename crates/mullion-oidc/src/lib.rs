@@ -44,4 +44,4 @@ pub use recent_tokens::{MAX_SESSION, TokenMismatch};
 pub use router::metadata_router;
 pub use server::{Authentication, AuthorizationError, AuthorizationRequest, AuthorizationServer, Person};
 pub use settings::{IssuerSettings, SettingsError};
-pub use sign_in::{PendingSignIn, SignInError, SignInPurpose};
+pub use sign_in::{AccountChoice, PendingSignIn, SignInError, SignInPurpose};

@@ -1,5 +1,8 @@
 //! Telling clients where to get a token: protected-resource metadata (RFC 9728).
 
+use std::borrow::Cow;
+
+use mullion_wire::client::is_loopback;
 use serde::Serialize;
 use url::Url;
 
@@ -8,7 +11,7 @@ use crate::IssuerSettings;
 pub(crate) const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
 /// The metadata document.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct ResourceMetadata {
     pub resource: String,
     authorization_servers: Vec<String>,
@@ -20,6 +23,9 @@ pub(crate) struct ResourceMetadata {
     path: String,
     #[serde(skip)]
     pub origin: String,
+    /// The endpoint, if it is on loopback and Mullion gives out its tokens.
+    #[serde(skip)]
+    local_endpoint: Option<Url>,
 }
 
 impl ResourceMetadata {
@@ -46,6 +52,21 @@ impl ResourceMetadata {
                 .unwrap_or_default(),
             path: format!("{WELL_KNOWN}{path}"),
             origin,
+            local_endpoint: (is_own_server && is_loopback(endpoint)).then(|| endpoint.clone()),
+        }
+    }
+
+    /// As a client sees it that reaches the endpoint at `host`. People write `localhost` for `127.0.0.1`, and a client
+    /// refuses metadata that names another URL than the one that it was given.
+    pub fn at_host(&self, host: &str) -> Cow<'_, Self> {
+        let Some(own) = &self.local_endpoint else { return Cow::Borrowed(self) };
+        match Url::parse(&format!("{}://{host}", own.scheme())) {
+            Ok(alias) if is_loopback(&alias) && alias.port() == own.port() => {
+                let origin = alias.origin().ascii_serialization();
+                let resource = format!("{origin}{}", own.path().trim_end_matches('/'));
+                Cow::Owned(Self { resource, origin, ..self.clone() })
+            }
+            _ => Cow::Borrowed(self),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Serving the protected-resource metadata.
 
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -26,8 +26,11 @@ impl Issuers {
 pub fn metadata_router<S: Clone + Send + Sync + 'static>(
     current: impl Fn() -> Issuers + Clone + Send + Sync + 'static,
 ) -> Router<S> {
-    let route = get(move |uri: Uri| std::future::ready(respond(&current().resource, uri.path())))
-        .options(|| async { (StatusCode::NO_CONTENT, CORS) });
+    let route = get(move |uri: Uri, headers: HeaderMap| {
+        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+        std::future::ready(respond(&current().resource.at_host(host), uri.path()))
+    })
+    .options(|| async { (StatusCode::NO_CONTENT, CORS) });
     Router::new().route(WELL_KNOWN, route.clone()).route(&format!("{WELL_KNOWN}/{{*path}}"), route)
 }
 

@@ -35,6 +35,8 @@ struct Identity {
     claims: Option<serde_json::Map<String, serde_json::Value>>,
     name: Option<Arc<str>>,
     grant: Option<Arc<str>>,
+    /// What its token lacks, though it was accepted.
+    warning: Option<Arc<str>>,
     token: Option<Token>,
     #[cfg(feature = "store")]
     stored_key: Option<Arc<StoredKey>>,
@@ -205,6 +207,7 @@ impl Caller {
                 claims: None,
                 name: None,
                 grant: None,
+                warning: None,
                 #[cfg(feature = "store")]
                 stored_key: None,
                 token: None,
@@ -245,6 +248,16 @@ impl Caller {
     pub(crate) fn with_token(mut self, token: &str) -> Self {
         Arc::make_mut(&mut self.0).token = Some(Token(token.into()));
         self
+    }
+
+    pub(crate) fn with_warning(mut self, warning: &str) -> Self {
+        Arc::make_mut(&mut self.0).warning = Some(warning.into());
+        self
+    }
+
+    #[cfg(feature = "http")]
+    pub(crate) fn warning(&self) -> Option<&str> {
+        self.0.warning.as_deref()
     }
 
     pub(crate) fn token(&self) -> Option<&str> {

@@ -34,6 +34,11 @@ pub trait Verifier: Send + Sync + 'static {
     fn challenge(&self) -> Vec<(&'static str, String)> {
         Vec::new()
     }
+
+    /// The same, for a request with this `Host` header.
+    fn challenge_at(&self, _host: &str) -> Vec<(&'static str, String)> {
+        self.challenge()
+    }
 }
 
 /// Whom a token stands for.
@@ -55,6 +60,11 @@ impl Verified {
     pub fn may_choose(mut self, tenants: impl IntoIterator<Item = Tenant>) -> Self {
         self.other_tenants.extend(tenants);
         self
+    }
+
+    /// Says what the token lacks, such as its groups. Over HTTP, each reply has that as its `error_description`.
+    pub fn with_warning(self, warning: &str) -> Self {
+        Self { caller: self.caller.with_warning(warning), ..self }
     }
 
     /// The token was given for the key with this SHA-256. It has that key's rights, and ends with it.

@@ -70,9 +70,10 @@ fn refused(error: ApprovalError) -> Failure {
 }
 
 fn described(request: &ApprovalRequest) -> String {
-    let ApprovalRequest { id, tool, caller, tenant, approval, state, .. } = request;
+    let ApprovalRequest { id, tool, caller, caller_name, tenant, approval, state, .. } = request;
+    let name = caller_name.as_ref().map(|name| format!("{name:?}, ")).unwrap_or_default();
     let mut lines = vec![
-        format!("{id}: {tool}, by {caller} (tenant {tenant})"),
+        format!("{id}: {tool}, by {caller} ({name}tenant {tenant})"),
         format!("  arguments: {}", visible(request.arguments.get()).replace(['\n', '\r', '\t'], " ")),
     ];
     lines.extend((!request.cause.is_empty()).then(|| format!("  without approval: {}", request.cause)));

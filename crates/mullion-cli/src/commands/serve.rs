@@ -1,5 +1,7 @@
 //! `mullion serve` and `mullion stdio`.
 
+use std::net::SocketAddr;
+
 use mullion::store::Location;
 use tokio::net::TcpListener;
 
@@ -51,7 +53,7 @@ pub(crate) fn http_after(
     prepared.for_http(trusted.clone(), &address).serve(async |gateway| {
         let fixed = caller_args.user.as_ref().map(|_| gateway.caller(caller_args, "http")).transpose()?;
         if fixed.is_none() {
-            warn_if_unreachable(gateway, &address).await?;
+            warn_if_unreachable(gateway, &address, bound).await?;
         }
         let server = &gateway.loaded.config.server;
         if matches!(server.store.0, Location::Postgres(_)) && server.secret.is_none() {
@@ -96,12 +98,15 @@ pub(crate) fn stdio(caller_args: &CallerArgs, program: Program) -> Outcome {
     })
 }
 
-async fn warn_if_unreachable(gateway: &Gateway, address: &Address) -> Outcome {
+async fn warn_if_unreachable(gateway: &Gateway, address: &Address, bound: SocketAddr) -> Outcome {
     let config = &gateway.loaded.config;
     if address.names.hosts.is_empty() {
         tracing::warn!(
             "only loopback names are accepted in `Host`: set `public_url` or `allowed_hosts` in [server]"
         );
+    }
+    if config.server.authorization_server && config.server.public_url.is_none() && !bound.ip().is_loopback() {
+        tracing::warn!("clients are sent to {} to sign in: set `public_url` in [server]", address.root);
     }
     if config.issuers.is_empty()
         && config.users.values().all(|user| user.key_digest().is_none())

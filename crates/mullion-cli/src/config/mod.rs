@@ -132,6 +132,8 @@ pub(crate) struct ServerConfig {
     pub auditors: Vec<Principal>,
     /// Whether Mullion signs clients in itself, for people who show a key or sign in at an issuer.
     pub authorization_server: bool,
+    /// Whether such a client may name itself by the URL of a document, which Mullion fetches. The default is true.
+    pub client_documents: Option<bool>,
     /// Threads that serve requests. The default is one for each core.
     pub threads: Option<NonZeroUsize>,
     /// Seals session ids, request state, links and stored credentials. Replicas share it. It has at least 32 characters.

@@ -47,8 +47,9 @@ impl TrustedIssuers {
     pub fn follow(&self, config: &Config) -> Outcome<Issuers> {
         let secret = self.secret.as_ref().filter(|_| config.server.authorization_server);
         let issuers = self.current().reconfigured(&self.endpoint, config.issuer_settings())?;
-        let issuers =
-            issuers.with_authorization_server(secret.map(|secret| secret.expose_secret().as_bytes()));
+        let issuers = issuers
+            .with_authorization_server(secret.map(|secret| secret.expose_secret().as_bytes()))
+            .with_client_documents(config.server.client_documents.unwrap_or(true));
         self.issuers.store(Arc::new(issuers.clone()));
         Ok(issuers)
     }

@@ -28,7 +28,8 @@ impl Site {
         trusted: TrustedIssuers,
         fixed: Option<Caller>,
     ) -> Outcome<Self> {
-        let console = console(gateway, &address, trusted.clone()).await?;
+        let console = console(gateway, &address, trusted.clone(), fixed.clone()).await?;
+        let issuers = trusted.clone();
         let mut routes = probes::routes(gateway)
             .merge(mullion_oidc::metadata_router(move || trusted.current()))
             .merge(console.router());
@@ -36,6 +37,10 @@ impl Site {
             routes = routes.merge(signing_keys::routes(vault.clone()));
             vault.set_public_url(address.root.clone());
             vault.set_console_url(address.root.join("console")?);
+            vault.set_issuer_of(move |user| {
+                let issuer = mullion_oidc::issuer_of(user)?;
+                issuers.current().sign_in_choices().find(|url| *url == issuer).map(str::to_owned)
+            });
             let visitors = connections::Visitors {
                 endpoint: gateway.endpoint.clone(),
                 console: console.clone(),
@@ -48,7 +53,12 @@ impl Site {
     }
 }
 
-async fn console(gateway: &Gateway, address: &Address, trusted: TrustedIssuers) -> Outcome<Console> {
+async fn console(
+    gateway: &Gateway,
+    address: &Address,
+    trusted: TrustedIssuers,
+    fixed: Option<Caller>,
+) -> Outcome<Console> {
     let (endpoint, server) = (&gateway.endpoint, &gateway.loaded.config.server);
     let mut console = Console::builder(endpoint.clone())
         .http(address.names.clone())
@@ -58,6 +68,9 @@ async fn console(gateway: &Gateway, address: &Address, trusted: TrustedIssuers) 
     }
     if let Some(secret) = &server.secret {
         console = console.secret(secret.expose());
+    }
+    if let Some(caller) = fixed {
+        console = console.as_caller(caller);
     }
     if let Some(vault) = gateway.vault.clone() {
         console = console.connections(Accounts { endpoint: endpoint.clone(), vault });

@@ -20,6 +20,8 @@ use crate::widgets::{json, text};
 const WAITING_PER_PAGE: usize = 10;
 const HISTORY_PER_PAGE: usize = 25;
 const HISTORY: usize = 200;
+const NEEDS_CREDENTIAL: &str = "any program on this machine could have opened this session, so it answers no approvals: \
+    sign in with a key, or use `mullion approval approve`";
 
 #[derive(Template)]
 #[template(path = "approvals.html")]
@@ -62,7 +64,7 @@ pub(super) async fn list(
         Err(_) => (own.waiting().await?, own.history(HISTORY).await?),
     };
     let cards = Paged::new(waiting, WAITING_PER_PAGE, "request", &here, "page")
-        .map(|request| Card::new(request, &own));
+        .map(|request| Card::new(request, &own, &viewer));
     let history = Some(Paged::new(history, HISTORY_PER_PAGE, "request", &here, "history"));
     render(&ApprovalsPage { viewer, here, cards, history })
 }
@@ -79,7 +81,7 @@ pub(super) async fn show(
         (Err(ApprovalError::NotFound(_)), Ok(admin)) => admin.approval(&id).await?,
         (found, _) => found?,
     };
-    let cards = Paged::new(vec![Card::new(request, &own)], 1, "request", &here, "page");
+    let cards = Paged::new(vec![Card::new(request, &own, &viewer)], 1, "request", &here, "page");
     render(&ApprovalsPage { viewer, here, cards, history: None })
 }
 
@@ -91,6 +93,9 @@ pub(super) async fn answer(
     Form(AnswerForm { answer, reason }): Form<AnswerForm>,
 ) -> Result<Redirect, Problem> {
     let own = state.endpoint.approvals(&viewer.caller)?;
+    if !viewer.has_credential {
+        return Err(Problem::forbidden(NEEDS_CREDENTIAL));
+    }
     match answer {
         Answer::Approve => own.approve(&id).await?,
         Answer::Reject => own.reject(&id, Some(&reason)).await?,
@@ -99,12 +104,15 @@ pub(super) async fn answer(
 }
 
 impl Card {
-    fn new(request: ApprovalRequest, own: &Approvals) -> Self {
+    fn new(request: ApprovalRequest, own: &Approvals, viewer: &Viewer) -> Self {
         let obstacle = own.may_answer(&request).err().map(|error| match error {
             ApprovalError::NotFound(_) => "you are not among its approvers in its tenant".to_owned(),
             other => other.to_string(),
         });
-        Self { request, obstacle }
+        Self {
+            request,
+            obstacle: obstacle.or_else(|| (!viewer.has_credential).then(|| NEEDS_CREDENTIAL.to_owned())),
+        }
     }
 }
 

@@ -3,9 +3,9 @@
 use askama::Template;
 use axum::Form;
 use axum::extract::State;
-use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
+use mullion::Address;
 use mullion::access::Tenant;
 use mullion_oidc::{Authentication, AuthorizationError, AuthorizationRequest, Person};
 use serde::Deserialize;
@@ -14,9 +14,6 @@ use super::render;
 use crate::problem::Problem;
 use crate::session::{Consent, Session};
 use crate::state::{ConsoleState, SharedState};
-
-/// It has no `form-action`, which browsers also apply to the redirect to the client, and to wherever that leads.
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 #[derive(Template)]
 #[template(path = "consent.html")]
@@ -54,11 +51,11 @@ pub(super) async fn ask(
     query: &str,
     authentication: Authentication,
 ) -> Result<Response, Problem> {
-    let client = state.authorization_server.request(query).await?;
+    let client = state.authorization_server.request(query, Address::of(request)).await?;
     let person = state.authorization_server.person(&authentication)?;
     let ticket = state.sessions.seal_consent(session, query, authentication)?;
     let page = render(&ConsentPage { csrf: &session.csrf, ticket, client, person })?;
-    Ok((state.sessions.cookies(session, request)?, [(CONTENT_SECURITY_POLICY, POLICY)], page).into_response())
+    Ok((state.sessions.cookies(session, request)?, page).into_response())
 }
 
 pub(super) async fn answer(
@@ -69,11 +66,11 @@ pub(super) async fn answer(
     let server = &state.authorization_server;
     let Consent { handle, query, authentication, .. } =
         state.sessions.open_consent(&request, &form.ticket)?;
-    let client = server.request(&query).await?;
+    let client = server.request(&query, Address::of(&request)).await?;
     state.sessions.use_once(&handle).await?;
     let answered = match form.answer {
         Answer::Allow => server.allow(&client, &authentication, form.tenant).await,
-        Answer::Deny => Ok(client.denied()),
+        Answer::Deny => Ok(client.denied("the user did not agree")),
     };
     answered.map_or_else(refusal, |url| Ok(Redirect::to(url.as_str()).into_response()))
 }

@@ -10,6 +10,8 @@ mod client_setup;
 mod connections;
 mod consent;
 mod grants;
+mod issuer_sign_in;
+mod resume;
 mod sign_in;
 mod surface;
 
@@ -19,6 +21,7 @@ use axum::response::{Html, Redirect};
 use axum::routing::{any, get, post};
 use mullion::AppState;
 
+pub(crate) use self::resume::interrupt;
 use crate::assets;
 use crate::problem::Problem;
 use crate::state::SharedState;
@@ -35,9 +38,11 @@ pub(crate) fn routes() -> Router<SharedState> {
         .route("/console/", get(home))
         .route("/console/assets/{name}", get(assets::serve))
         .route("/console/sign-in", get(sign_in::show).post(sign_in::by_key))
-        .route("/console/sign-in/issuer", get(sign_in::go_to_issuer))
-        .route("/console/callback", get(sign_in::back_from_issuer))
-        .route("/console/callback/{issuer}", get(sign_in::back_from_issuer))
+        .route("/console/sign-in/issuer", get(issuer_sign_in::begin_for_console))
+        .route("/console/sign-in/host", post(sign_in::as_fixed_caller))
+        .route("/console/resume", get(resume::show))
+        .route("/console/callback", get(issuer_sign_in::callback))
+        .route("/console/callback/{issuer}", get(issuer_sign_in::callback))
         .route("/console/tenant", post(sign_in::switch_tenant))
         .route("/console/link", get(sign_in::by_link))
         .route("/console/sign-out", post(sign_in::sign_out))
@@ -55,6 +60,7 @@ pub(crate) fn routes() -> Router<SharedState> {
         .route("/console/sessions", get(grants::own).post(grants::end_own))
         .route("/console/grants", get(grants::of_everyone).post(grants::end))
         .route("/oauth/authorize", get(sign_in::show_for_client).post(sign_in::by_key))
+        .route("/oauth/issuer", post(issuer_sign_in::begin_for_client))
         .route("/oauth/consent", post(consent::answer))
         .route("/console/{*other}", any(async || Problem::not_found("the console has no such page")))
 }

@@ -3,134 +3,25 @@
 mod cookies;
 mod records;
 mod seal;
+mod values;
 
 use std::time::Duration;
 
 use axum::http::request::Parts;
-use jiff::{SignedDuration, Timestamp};
-use mullion::access::{Principal, Tenant};
+use jiff::Timestamp;
+use mullion::access::Tenant;
 use mullion::store::{Grant, Store};
-use mullion_oidc::{Authentication, PendingSignIn};
-use serde::{Deserialize, Serialize};
+use mullion_oidc::Authentication;
 
 use self::cookies::{ChunkedCookie, SetCookies};
-use self::records::{Handle, Records, random_token};
-use self::seal::{Sealed, Sealer};
+use self::records::{Handle, Records};
+use self::seal::Sealer;
+pub(crate) use self::values::{
+    Attempt, Consent, FormToken, InterruptedForm, Link, Login, Session, SignInMethod,
+};
+use self::values::{TIME_TO_ANSWER, csrf_token};
 use crate::error::Error;
 use crate::problem::Problem;
-
-const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
-/// For a sign-in at an issuer, and for a consent page.
-const TIME_TO_ANSWER: SignedDuration = SignedDuration::from_mins(15);
-const MAX_ATTEMPTS: usize = 3;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Session {
-    handle: Handle,
-    /// Each form repeats it, which a page from elsewhere cannot do.
-    pub csrf: String,
-    pub login: Option<Login>,
-    /// The sign-ins that are under way at issuers, one for each tab. The newest is last.
-    pub attempts: Vec<Attempt>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Attempt {
-    pub handle: Handle,
-    pub pending: PendingSignIn,
-    /// The path that the browser must come back to.
-    pub callback: String,
-    pub next: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Login {
-    /// A key or an access token. The endpoint checks it on each request, as it checks a client's.
-    pub token: String,
-    pub user: Principal,
-    pub tenant: Option<Tenant>,
-    pub method: SignInMethod,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-pub(crate) enum SignInMethod {
-    Key,
-    Link(Handle),
-    Issuer { display_name: Option<String> },
-}
-
-/// What a sign-in link holds.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Link {
-    pub handle: Handle,
-    pub key: String,
-}
-
-/// What a consent page's form holds: who has signed in, for which request of a client.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Consent {
-    pub handle: Handle,
-    csrf: String,
-    pub query: String,
-    pub authentication: Authentication,
-}
-
-impl Sealed for Session {
-    const PURPOSE: &[u8] = b"session";
-}
-
-impl Sealed for Link {
-    const PURPOSE: &[u8] = b"link";
-}
-
-impl Sealed for Consent {
-    const PURPOSE: &[u8] = b"consent";
-}
-
-impl Session {
-    pub fn new() -> Result<Self, Error> {
-        Ok(Self {
-            handle: Handle::new(Timestamp::now() + LIFETIME)?,
-            csrf: random_token()?,
-            login: None,
-            attempts: Vec::new(),
-        })
-    }
-
-    pub fn id(&self) -> &str {
-        &self.handle.id
-    }
-
-    pub fn add_attempt(
-        &mut self,
-        pending: PendingSignIn,
-        callback: String,
-        next: String,
-    ) -> Result<(), Error> {
-        if self.attempts.len() >= MAX_ATTEMPTS {
-            self.attempts.remove(0);
-        }
-        self.attempts.push(Attempt {
-            handle: Handle::new(Timestamp::now() + TIME_TO_ANSWER)?,
-            pending,
-            callback,
-            next,
-        });
-        Ok(())
-    }
-
-    pub fn started(&self) -> Timestamp {
-        self.handle.expires - LIFETIME
-    }
-
-    pub fn age(&self) -> Duration {
-        (LIFETIME - self.time_left()).try_into().unwrap_or_default()
-    }
-
-    fn time_left(&self) -> SignedDuration {
-        self.handle.expires.duration_since(Timestamp::now())
-    }
-}
 
 pub(crate) struct Sessions {
     sealer: Sealer,
@@ -176,10 +67,14 @@ impl Sessions {
     pub async fn replace(
         &self,
         request: &Parts,
-        session: &Session,
+        mut session: Session,
         record: Option<Grant>,
     ) -> Result<SetCookies, Problem> {
-        let cookies = self.cookies(session, request)?;
+        // A large token needs the room more than a form does.
+        let cookies = self.cookies(&session, request).or_else(|_| {
+            session.take_form();
+            self.cookies(&session, request)
+        })?;
         if let Some(old) = self.read(request) {
             self.end(&old).await?;
         }
@@ -197,7 +92,7 @@ impl Sessions {
         if let Some(login) = &mut session.login {
             login.tenant = Some(tenant);
         }
-        session.csrf = random_token()?;
+        session.csrf = csrf_token(session.browser())?;
         Ok(())
     }
 
@@ -227,15 +122,21 @@ impl Sessions {
         let handle = Handle::new(Timestamp::now() + TIME_TO_ANSWER)?;
         let expires = handle.expires;
         self.sealer.seal(
-            &Consent { handle, csrf: session.csrf.clone(), query: query.to_owned(), authentication },
+            &Consent {
+                handle,
+                browser: session.browser().to_owned(),
+                query: query.to_owned(),
+                authentication,
+            },
             expires,
         )
     }
 
     /// It opens only in the browser that was asked.
     pub fn open_consent(&self, request: &Parts, ticket: &str) -> Result<Consent, Problem> {
-        let is_own =
-            |consent: &Consent| self.read(request).is_some_and(|session| session.csrf == consent.csrf);
+        let is_own = |consent: &Consent| {
+            self.read(request).is_some_and(|session| session.browser() == consent.browser)
+        };
         let consent = self.sealer.open(ticket).filter(is_own);
         consent.ok_or_else(|| {
             Problem::forbidden("this page has expired, or is another browser's: start again from your client")

@@ -282,3 +282,61 @@ async fn a_metadata_document_on_loopback_is_not_fetched() {
     mock.set_nonblocking(true).unwrap();
     assert_eq!(mock.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
+
+#[tokio::test]
+async fn the_audit_log_has_each_grant_and_each_refusal() {
+    let (server, client) = start().await;
+    client.consent_page(&mut Browser::new(&server.origin), "misspelt").await.is(403);
+    assert!(server.recorded("", "invalid_credential").await.actor.address.is_some());
+
+    let tokens = client.tokens_for("support-bot").await;
+    let grant = server.holder_of(&tokens).await.unwrap().grant().map(Into::into);
+    client.post("/oauth/revoke", &[("token", &tokens.refresh)]).await.is(200);
+    Browser::new(&server.origin).sign_in(&[("key", &tokens.access)]).await.is(403);
+    for what in ["grant.add", "grant.end", "invalid_credential"] {
+        let actor = server.recorded("support-bot", what).await.actor;
+        assert_eq!((&actor.grant_id, actor.address.is_some()), (&grant, true), "{what}");
+    }
+    client.refresh(&tokens).await.is(400);
+    assert!(server.recorded("", "invalid_grant").await.reason.contains("its grant has ended"));
+}
+
+#[tokio::test]
+async fn a_code_and_an_idle_grant_expire() {
+    let (server, client) = start().await;
+    let store = server.endpoint.store().unwrap();
+    let pass = async |time: Duration| {
+        for mut grant in store.grants(None).await.unwrap() {
+            grant.expires -= time;
+            assert!(store.update_grant(&mut grant).await.unwrap());
+        }
+    };
+    let (code, tokens) = (client.code_for("support-bot").await, client.tokens_for("support-bot").await);
+    pass(Duration::from_mins(2)).await;
+    client.redeem(&code, &[]).await.is(400).has("has expired");
+    pass(Duration::from_hours(29 * 24)).await;
+    let tokens = client.refresh(&tokens).await.tokens();
+    pass(Duration::from_hours(30 * 24)).await;
+    client.refresh(&tokens).await.is(400);
+}
+
+#[tokio::test]
+async fn a_consent_page_outlasts_a_sign_in_to_the_console_in_another_tab() {
+    let (server, client) = start().await;
+    let mut browser = Browser::new(&server.origin);
+    let consent = client.consent_page(&mut browser, "support-bot-key").await;
+    browser.sign_in(&[("key", "platform-admin-key")]).await.is(303);
+    let code = answer(&mut browser, &consent, &[("answer", "allow")]).await.returned("code");
+    let tokens = client.redeem(&code, &[]).await.tokens();
+    assert_eq!(server.holder_of(&tokens).await.unwrap().user(), "support-bot");
+}
+
+#[tokio::test]
+async fn with_client_documents_off_a_url_is_no_client() {
+    let server = Server::trusting(&signing_clients_in([]).with_client_documents(false)).await;
+    let (client, mut browser) = (Client::of(&server).await, Browser::new(&server.origin));
+    let metadata = browser.get("/.well-known/oauth-authorization-server").await;
+    metadata.has(r#""client_id_metadata_document_supported":false"#);
+    let id = format!("{}/client.json", server.origin.replace("http:", "https:"));
+    browser.get(&client.request(&[("client_id", &id)])).await.is(400).says("not registered");
+}

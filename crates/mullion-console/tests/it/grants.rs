@@ -50,3 +50,15 @@ async fn an_admin_ends_those_of_the_tenant() {
     assert!(server.holder_of(&inside).await.is_err() && server.holder_of(&outside).await.is_ok());
     browser.get("/console/activity").await.says("grant.add").says("an admin ended it");
 }
+
+#[tokio::test]
+async fn an_auditor_sees_them_and_ends_none() {
+    let server = Server::start().await;
+    server.reconfigure(|settings| settings.auditor(who("review-bot"))).await;
+    let mut user = server.signed_in("support-bot").await;
+    let id = server.operator().grants().await.unwrap().remove(0).id;
+    let mut auditor = server.signed_in("review-bot").await;
+    auditor.get("/console/grants").await.says(&id).lacks(">End<");
+    auditor.submit("/console/grants", &[("id", &id)]).await.is(403);
+    assert!(user.is_signed_in().await);
+}

@@ -64,6 +64,10 @@ fn with(mut claims: Value, changes: Value) -> Value {
 
 impl Issuer {
     pub async fn start() -> Self {
+        Self::with_metadata(json!({})).await
+    }
+
+    pub async fn with_metadata(changes: Value) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         // To a browser, this name is another site than the console's.
         let url = format!("http://localhost:{}", listener.local_addr().unwrap().port());
@@ -119,7 +123,7 @@ impl Issuer {
             )
         };
         let site = Router::new()
-            .route("/.well-known/openid-configuration", get(Json(metadata)))
+            .route("/.well-known/openid-configuration", get(Json(with(metadata, changes))))
             .route("/keys", get(Json(keys)))
             .route("/authorize", get(authorize))
             .route("/userinfo", get(userinfo))
@@ -136,7 +140,8 @@ impl Issuer {
 
     pub fn change_access_token(&self, changes: Value) {
         let mut claims = self.signer.access_claims.lock();
-        *claims = if changes.is_string() { changes } else { with(claims.take(), changes) };
+        *claims =
+            if changes.is_string() || claims.is_string() { changes } else { with(claims.take(), changes) };
     }
 
     /// An access token that differs from the console's by `changes`, and by being an MCP client's.

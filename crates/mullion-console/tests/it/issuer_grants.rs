@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::browser::Browser;
 use crate::issuer::{Issuer, now};
-use crate::oauth_client::{Client, Tokens, signing_clients_in};
+use crate::oauth_client::{Client, Tokens, answer, signing_clients_in};
 use crate::server::Server;
 
 async fn start(change: impl FnOnce(&mut IssuerSettings)) -> (Issuer, Server, Client) {
@@ -142,15 +142,87 @@ async fn the_console_signs_in_there_too_and_removing_the_person_ends_both() {
     let tokens = client.tokens_at(&issuer.url).await;
     let unanswered = client.consent_page_at(&mut browser, &issuer.url).await;
     browser.get("/console/tools").await.says("Night shift").says("crm_get_customer");
-    assert!(server.endpoint.sign_in(&issuer.client_token(json!({})), None).await.is_err());
+    issuer.change_access_token(json!({"iss": issuer.url, "sub": "u1", "aud": "", "exp": now() + 3600}));
+    let refused = server.endpoint.sign_in(&issuer.client_token(json!({})), None).await;
+    assert!(refused.unwrap_err().to_string().contains("no `audience`"));
 
     let person = server.operator().person(&format!("{}#u1", issuer.url).parse().unwrap()).await.unwrap();
     assert_eq!((person.name.as_deref(), person.grants.len()), (Some("Night shift"), 2));
     server.operator().remove_user(&person.id).await.unwrap();
     assert!(server.holder_of(&tokens).await.is_err() && !browser.is_signed_in().await);
     client.refresh(&tokens).await.is(400);
-    let late = crate::oauth_client::answer(&mut browser, &unanswered, &[("answer", "allow")]).await;
+    let late = answer(&mut browser, &unanswered, &[("answer", "allow")]).await;
     assert_eq!(late.returned("error"), "access_denied");
+}
+
+#[tokio::test]
+async fn nobody_is_sent_to_the_issuer_for_a_client_before_they_have_agreed() {
+    let (issuer, server, client) = start(|_| ()).await;
+    let (mut browser, next) = (Browser::new(&server.origin), client.request(&[]));
+    browser.get(&next).await.is(200).says("Editor").lacks("/console/sign-in/issuer");
+    let fields = [("url", &*issuer.url), ("next", &next)];
+    browser.post("/oauth/issuer", &fields).await.is(403);
+
+    // The console's own link leads to the console, whatever it is given.
+    let link = browser.request(reqwest::Method::GET, "/console/sign-in/issuer").query(&fields);
+    let back = Browser::new(&issuer.url).get(browser.send(link).await.header("location")).await;
+    assert_eq!(browser.get(back.header("location")).await.header("location"), "/console");
+}
+
+#[tokio::test]
+async fn a_person_who_is_not_admitted_is_recorded_and_can_tell_the_client_or_try_another_account() {
+    let (issuer, server, client) =
+        start(|settings| settings.email_domains = vec!["example.com".into()]).await;
+    let mut browser = Browser::new(&server.origin);
+    let refused = client.consent_page_at(&mut browser, &issuer.url).await;
+    refused.is(403).has("error=access_denied").has("error_description=This+server+does+not+let");
+    let record = server.recorded(&format!("{}#u1", issuer.url), "not_admitted").await;
+    assert_eq!(record.actor.name.as_deref(), Some("Night shift"));
+    assert_eq!(client.leave_for(&mut browser, &issuer.url).await.returned("prompt"), "login");
+
+    issuer.change_id_token(json!({"aud": "another"}));
+    client.consent_page_at(&mut browser, &issuer.url).await.is(403).says("another audience");
+    assert!(server.recorded("", "issuer_sign_in").await.reason.contains("another audience"));
+}
+
+#[tokio::test]
+async fn each_issuer_is_asked_for_a_refresh_token_in_the_way_that_it_takes() {
+    for (cloud, prompt) in [(None, Some("consent")), (Some("microsoftonline.com"), None)] {
+        let metadata =
+            json!({"scopes_supported": ["openid", "offline_access"], "cloud_instance_name": cloud});
+        let issuer = Issuer::with_metadata(metadata).await;
+        let server = Server::trusting(&signing_clients_in([issuer.settings()])).await;
+        let asked = Client::of(&server).await.leave_for(&mut Browser::new(&server.origin), &issuer.url).await;
+        assert_eq!(asked.returned("scope"), "openid profile offline_access");
+        assert_eq!(asked.header("location").split_once("prompt=").map(|(_, rest)| &rest[..7]), prompt);
+    }
+}
+
+#[tokio::test]
+async fn the_same_subject_at_two_issuers_is_two_people_with_grants_of_their_own() {
+    let issuers = [Issuer::start().await, Issuer::start().await];
+    let settings = [0, 1].map(|index| {
+        let mut settings = issuers[index].settings();
+        settings.groups_prefix = Some(format!("{index}-"));
+        settings
+    });
+    let server = Server::trusting(&signing_clients_in(settings.clone())).await;
+    let client = Client::of(&server).await;
+    let [first, second] = [client.tokens_at(&issuers[0].url).await, client.tokens_at(&issuers[1].url).await];
+    assert_eq!(
+        [groups(&server, &first).await, groups(&server, &second).await],
+        [["0-support"], ["1-support"]]
+    );
+
+    server.trust(Some(&signing_clients_in([settings[1].clone()]))).await;
+    assert!(server.holder_of(&first).await.is_err());
+    client.refresh(&first).await.is(400);
+    for action in ["grant.add", "grant.end"] {
+        let record = server.recorded(&format!("{}#u1", issuers[0].url), action).await;
+        assert_eq!(record.actor.name.as_deref(), Some("Night shift"));
+    }
+    let renewed = client.refresh(&second).await.tokens();
+    assert_eq!(server.holder_of(&renewed).await.unwrap().user(), format!("{}#u1", issuers[1].url));
 }
 
 /// Plain OAuth as a code host speaks it: no metadata, no ID token, a number for an id, and organizations in pages.

@@ -267,3 +267,31 @@ async fn removing_a_user_ends_its_session_though_its_token_is_good() {
     assert!(!browser.is_signed_in().await);
     assert!(signed_in(&issuer, &server).await.is_signed_in().await);
 }
+
+#[tokio::test]
+async fn after_a_sign_out_the_issuer_asks_for_an_account() {
+    for (values, prompt) in [(json!(null), "login"), (json!(["login", "select_account"]), "select_account")] {
+        let issuer = Issuer::with_metadata(json!({"prompt_values_supported": values})).await;
+        let server = Server::trusting(&issuer.trusted).await;
+        let (mut browser, link) =
+            (Browser::new(&server.origin), format!("/console/sign-in/issuer?url={}", issuer.url));
+        assert!(!browser.get(&link).await.header("location").contains("prompt"));
+        issuer.sign_in(&mut browser).await.is(303);
+        // A connect page that is someone else's.
+        assert_eq!(browser.get(&format!("{link}&next=/connect/x")).await.returned("prompt"), prompt);
+        assert!(browser.is_signed_in().await);
+        browser.sign_out().await.is(303);
+        assert_eq!(browser.get(&link).await.returned("prompt"), prompt);
+    }
+}
+
+#[tokio::test]
+async fn a_sign_in_begins_at_the_address_that_the_issuer_comes_back_to() {
+    let issuer = Issuer::start().await;
+    let server = Server::with(|console| console.public_url("http://localhost:1".parse().unwrap())).await;
+    server.trust(Some(&issuer.trusted)).await;
+    Browser::new(&server.origin)
+        .get("/console/sign-in")
+        .await
+        .has("\"http://localhost:1/console/sign-in/issuer?");
+}

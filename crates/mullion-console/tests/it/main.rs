@@ -16,6 +16,7 @@ mod issuer_grants;
 mod issuer_sign_in;
 mod oauth_client;
 mod protection;
+mod resume;
 mod server;
 mod sign_in;
 mod sign_out;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use mullion::store::{AuditFilter, AuditRecord};
 use mullion::{Caller, TokenError};
 use mullion_oidc::{IssuerSettings, Issuers};
 use reqwest::Method;
@@ -70,10 +71,14 @@ impl Client {
         browser.submit_from(&form, "/oauth/authorize", &[("key", key), ("next", &next)]).await
     }
 
+    pub async fn leave_for(&self, browser: &mut Browser, issuer: &str) -> Page {
+        let next = self.request(&[]);
+        let form = browser.get(&next).await;
+        browser.submit_from(&form, "/oauth/issuer", &[("url", issuer), ("next", &next)]).await
+    }
+
     pub async fn consent_page_at(&self, browser: &mut Browser, issuer: &str) -> Page {
-        let query = [("url", issuer), ("next", &self.request(&[]))];
-        let to_issuer =
-            browser.send(browser.request(Method::GET, "/console/sign-in/issuer").query(&query)).await;
+        let to_issuer = self.leave_for(browser, issuer).await;
         let back = Browser::new(issuer).get(to_issuer.is(303).header("location")).await;
         browser.get(back.header("location")).await
     }
@@ -143,6 +148,21 @@ impl Page {
 }
 
 impl Server {
+    /// Waits for a record of `who` with this outcome or action.
+    pub async fn recorded(&self, who: &str, what: &str) -> AuditRecord {
+        let is_wanted = |it: &AuditRecord| {
+            it.actor.who == who && (it.outcome.as_deref() == Some(what) || it.action == what)
+        };
+        for _ in 0..600 {
+            let records = self.operator().audit(AuditFilter::default(), 100).await.unwrap();
+            if let Some(record) = records.into_iter().find(is_wanted) {
+                return record;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+        panic!("no {what} of {who:?}");
+    }
+
     pub async fn holder_of(&self, tokens: &Tokens) -> Result<Caller, TokenError> {
         self.endpoint.sign_in(&tokens.access, None).await
     }

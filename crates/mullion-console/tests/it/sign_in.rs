@@ -121,3 +121,36 @@ async fn cookies_are_secure_behind_https() {
         browser.request(reqwest::Method::GET, "/console/sign-in").header("x-forwarded-proto", "https");
     assert!(browser.send(proxied).await.header("set-cookie").contains("; Secure;"));
 }
+
+#[tokio::test]
+async fn a_session_ends_when_its_time_is_up() {
+    let server = Server::start().await;
+    let mut browser = server.signed_in("support-bot").await;
+    let store = server.endpoint.store().unwrap();
+    for (hours, is_signed_in) in [(11, true), (1, false)] {
+        let mut session = store.grants(None).await.unwrap().remove(0);
+        session.expires -= hours * HOUR;
+        assert!(store.update_grant(&mut session).await.unwrap());
+        assert_eq!(browser.is_signed_in().await, is_signed_in);
+    }
+}
+
+#[tokio::test]
+async fn a_host_that_asks_for_no_key_lets_its_caller_in_but_not_to_approve() {
+    let store = memory_store().await;
+    let caller = mullion::Caller::new(who("support-bot"));
+    let open =
+        Server::on(Some(store.clone()), |console| console.secret("s".repeat(32)).as_caller(caller)).await;
+    let mut browser = Browser::new(&open.origin);
+    let page = browser.get("/console/sign-in").await;
+    browser.submit_from(page.says("Continue as support-bot"), "/console/sign-in/host", &[]).await.is(303);
+    let tools = browser.get("/console/tools").await;
+    tools.says("crm_get_customer");
+    let answer = browser.submit_from(&tools, "/console/approvals/1", &[("answer", "approve")]).await;
+    answer.is(403).says("answers no approvals");
+
+    let closed = Server::on(Some(store), |console| console.secret("s".repeat(32))).await;
+    let mut copy = browser.copy_to(&closed.origin);
+    assert!(!copy.is_signed_in().await);
+    copy.submit_from(&tools, "/console/sign-in/host", &[]).await.is(403).says("asks for a key");
+}

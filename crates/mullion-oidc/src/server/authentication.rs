@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use axum::http::request::Parts;
 use jiff::Timestamp;
 use mullion::access::Tenant;
 use mullion::store::{Digest, SecretString};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::AuthorizationServer;
 use crate::access_token::{AccessToken, Holder};
 use crate::claims::invalid;
+use crate::identity::{display_name, user_id};
 use crate::sign_in::IssuerSession;
 use crate::{Issuers, MAX_SESSION, PendingSignIn, SignInError};
 
@@ -45,9 +47,13 @@ impl Person {
 
 impl AuthorizationServer {
     /// Takes a key, and no token: else a client could turn a short token into a grant that outlasts its own.
-    pub fn sign_in_with_key(&self, key: &str) -> Result<Authentication, TokenError> {
-        let sha256 = Digest::of(key);
-        let (caller, _) = self.endpoint.key_holder(&sha256).ok_or_else(|| invalid("the key is not known"))?;
+    pub async fn sign_in_with_key(&self, request: &Parts, key: &str) -> Result<Authentication, TokenError> {
+        let (caller, sha256) = (self.endpoint.sign_in_request(request, key, None).await?, Digest::of(key));
+        if self.endpoint.key_holder(&sha256).is_none() {
+            let why = "a token was given in place of a key";
+            self.endpoint.note_refusal(request, caller.actor(), "invalid_credential", why);
+            return Err(invalid(why));
+        }
         let holder = Holder::Key { user: caller.principal().clone(), sha256 };
         Ok(Authentication { holder, issuer_session: None, time: Timestamp::now() })
     }
@@ -61,8 +67,10 @@ impl AuthorizationServer {
         let issuers = self.issuers().map_err(|_| SignInError::UnknownIssuer)?;
         let (session, claims) = IssuerSession::start(&issuers, pending, query).await?;
         if let Err(why) = issuers.read(&claims, SystemTime::now()) {
-            tracing::warn!(issuer = claims.text("iss"), sub = ?claims.text("sub"), %why, "refused a sign-in");
-            return Err(SignInError::NotAdmitted(why.to_string()));
+            let [issuer, subject] = ["iss", "sub"].map(|claim| claims.text(claim).unwrap_or_default());
+            let (user, name) = (user_id(issuer, subject), display_name(&claims));
+            tracing::warn!(?user, name, %why, "refused a sign-in");
+            return Err(SignInError::NotAdmitted { user, name, why: why.to_string() });
         }
         Ok(Authentication {
             holder: Holder::Issuer(claims),
@@ -105,12 +113,9 @@ impl AuthorizationServer {
             }
             Holder::Issuer(claims) => {
                 let identity = issuers.read(claims, SystemTime::now())?;
-                let groups_claim = issuers.of(&identity.user).map(|issuer| &issuer.settings.groups_claim);
                 Ok(Person {
-                    caller: identity.caller().via("token", None),
-                    missing_groups_claim: groups_claim
-                        .filter(|claim| !claim.is_empty() && !claims.has(claim))
-                        .cloned(),
+                    caller: identity.caller().via("issuer", None),
+                    missing_groups_claim: identity.missing_groups_claim,
                     other_tenants: identity.other_tenants,
                 })
             }

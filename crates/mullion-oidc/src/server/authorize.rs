@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
+use mullion::Address;
 use mullion::access::Tenant;
 use mullion::store::{Grant, GrantedClient};
 use mullion_wire::client::is_loopback;
@@ -9,7 +10,7 @@ use url::Url;
 
 use super::AuthorizationServer;
 use super::authentication::Authentication;
-use super::clients::is_document_url;
+use super::clients::{Client, is_document_url};
 use super::error::OAuthError;
 use super::parameters::Parameters;
 use super::secrets::{GrantSecret, TokenState, random_hex};
@@ -28,6 +29,7 @@ pub struct AuthorizationRequest {
     state: Option<String>,
     code_challenge: String,
     issuer: String,
+    from: Address,
 }
 
 /// Why a request is not put to a person.
@@ -79,12 +81,21 @@ impl AuthorizationRequest {
 
     /// Whether that is a program on the person's own machine.
     pub fn is_local(&self) -> bool {
-        self.redirect_url.scheme() != "https" || is_loopback(&self.redirect_url)
+        self.app_scheme().is_some() || is_loopback(&self.redirect_url)
     }
 
-    /// The URL that tells the client that the person has said no.
-    pub fn denied(&self) -> Url {
-        self.answer(&[("error", "access_denied"), ("error_description", "the user did not agree")])
+    /// The scheme of that URL, if it is an app's own.
+    pub fn app_scheme(&self) -> Option<&str> {
+        Some(self.redirect_url.scheme()).filter(|scheme| !["http", "https"].contains(scheme))
+    }
+
+    /// The URL that tells the client that it gets no grant, and why.
+    pub fn denied(&self, why: &str) -> Url {
+        self.error_url(&OAuthError::access_denied(why))
+    }
+
+    fn error_url(&self, error: &OAuthError) -> Url {
+        self.answer(&[("error", error.code), ("error_description", &error.description)])
     }
 
     fn answer(&self, parameters: &[(&str, &str)]) -> Url {
@@ -95,14 +106,17 @@ impl AuthorizationRequest {
     }
 
     fn refusal(&self, error: OAuthError) -> AuthorizationError {
-        let url = self.answer(&[("error", error.code), ("error_description", &error.description)]);
-        AuthorizationError { return_url: Some(url), ..error.into() }
+        AuthorizationError { return_url: Some(self.error_url(&error)), ..error.into() }
     }
 }
 
 impl AuthorizationServer {
-    /// Checks the query of a request to `/oauth/authorize`.
-    pub async fn request(&self, query: &str) -> Result<AuthorizationRequest, AuthorizationError> {
+    /// Checks the query of a request to `/oauth/authorize`, which came `from` a browser.
+    pub async fn request(
+        &self,
+        query: &str,
+        from: Address,
+    ) -> Result<AuthorizationRequest, AuthorizationError> {
         let issuers = self.issuers()?;
         if query.len() > MAX_QUERY_BYTES {
             return Err(
@@ -111,7 +125,10 @@ impl AuthorizationServer {
         }
         let parameters = Parameters::parse(query.as_bytes());
         let id = parameters.required("client_id")?;
-        let client = self.clients.find(self.store()?, id).await?;
+        let client = match is_document_url(id) && issuers.fetches_client_documents {
+            true => self.clients.documents.get(id, from).await?,
+            false => Client::registered(self.store()?, id).await?,
+        };
         let (redirect_uri, redirect_url) = client.redirect(parameters.optional("redirect_uri")?)?;
         let mut request = AuthorizationRequest {
             client: GrantedClient { id: id.to_owned(), name: client.name.clone(), redirect_uri },
@@ -119,6 +136,7 @@ impl AuthorizationServer {
             state: parameters.optional("state")?.map(str::to_owned),
             code_challenge: String::new(),
             issuer: issuers.resource.origin.clone(),
+            from,
         };
         request.code_challenge =
             code_challenge(&parameters, &issuers.resource).map_err(|error| request.refusal(error))?;
@@ -143,17 +161,13 @@ impl AuthorizationServer {
         authentication: &Authentication,
         tenant: Option<Tenant>,
     ) -> Result<GrantSecret, OAuthError> {
-        let denied = |why: String| OAuthError {
-            status: StatusCode::FORBIDDEN,
-            ..OAuthError::new("access_denied", why)
-        };
         let person = self.person(authentication).and_then(|person| match &tenant {
             Some(tenant) => person.in_tenant(tenant),
             None => Ok(person.caller),
         });
-        let caller = person.map_err(|why| denied(why.to_string()))?;
+        let caller = person.map_err(|why| OAuthError::access_denied(why.to_string()))?;
         if self.endpoint.removed_at(&caller).is_some_and(|removed| removed >= authentication.time) {
-            return Err(denied("the user was removed after signing in".to_owned()));
+            return Err(OAuthError::access_denied("the user was removed after signing in"));
         }
         let code = GrantSecret::new(&random_hex::<8>()?)?;
         let mut grant = Grant::new(
@@ -174,7 +188,10 @@ impl AuthorizationServer {
             authentication: code.seal(authentication)?,
         };
         state.write_to(&mut grant)?;
-        self.endpoint.add_grant(&caller, grant).await.map_err(OAuthError::failed)?;
+        self.endpoint
+            .add_grant(&caller.with_grant(&code.grant).with_address(request.from), grant)
+            .await
+            .map_err(OAuthError::failed)?;
         Ok(code)
     }
 }

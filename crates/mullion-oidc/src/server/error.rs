@@ -20,7 +20,12 @@ pub(super) struct OAuthError {
 
 impl OAuthError {
     pub fn new(code: &'static str, description: impl Into<String>) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, code, description: description.into() }
+        let is_not_allowed = |character| !matches!(character, ' '..='~') || "\"\\".contains(character);
+        Self {
+            status: StatusCode::BAD_REQUEST,
+            code,
+            description: description.into().replace(is_not_allowed, "'"),
+        }
     }
 
     pub fn invalid_request(description: impl Into<String>) -> Self {
@@ -33,6 +38,10 @@ impl OAuthError {
 
     pub fn invalid_client(description: impl Into<String>) -> Self {
         Self { status: StatusCode::UNAUTHORIZED, ..Self::new("invalid_client", description) }
+    }
+
+    pub fn access_denied(description: impl Into<String>) -> Self {
+        Self { status: StatusCode::FORBIDDEN, ..Self::new("access_denied", description) }
     }
 
     pub fn switched_off() -> Self {

@@ -33,6 +33,7 @@ impl Parameters {
     /// Refuses a token for anything but the endpoint (RFC 8707). A URL's query only chooses a view of it.
     pub fn check_resource(&self, own: &ResourceMetadata) -> Result<(), OAuthError> {
         let is_own = |url: Url| {
+            let own = own.at_host(url.authority());
             let named = format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
             url.fragment().is_none() && (named == own.resource || named == own.origin)
         };

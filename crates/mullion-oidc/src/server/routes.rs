@@ -3,6 +3,7 @@
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, PRAGMA};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
@@ -10,11 +11,13 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use mullion::Address;
+use mullion::store::Actor;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use super::AuthorizationServer;
-use super::clients::AUTH_METHODS;
+use super::clients::{AUTH_METHODS, Client};
 use super::error::OAuthError;
 use super::parameters::Parameters;
 use super::token::TokenRequest;
@@ -42,7 +45,8 @@ impl AuthorizationServer {
 
 /// RFC 8414.
 async fn metadata(State(server): State<AuthorizationServer>) -> Result<impl IntoResponse, OAuthError> {
-    let issuer = server.issuers()?.resource.origin.clone();
+    let issuers = server.issuers()?;
+    let issuer = &issuers.resource.origin;
     Ok(Json(json!({
         "issuer": issuer,
         "authorization_endpoint": format!("{issuer}/oauth/authorize"),
@@ -56,45 +60,54 @@ async fn metadata(State(server): State<AuthorizationServer>) -> Result<impl Into
         "token_endpoint_auth_methods_supported": AUTH_METHODS,
         "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
         "authorization_response_iss_parameter_supported": true,
-        "client_id_metadata_document_supported": true,
+        "client_id_metadata_document_supported": issuers.fetches_client_documents,
     })))
 }
 
 async fn register(
     State(server): State<AuthorizationServer>,
+    request: Parts,
     body: Bytes,
 ) -> Result<impl IntoResponse, OAuthError> {
     server.issuers()?;
-    Ok((StatusCode::CREATED, Json(server.clients.register(server.store()?, &body).await?)))
+    let registration = server.clients.register(server.store()?, &body, Address::of(&request)).await?;
+    Ok((StatusCode::CREATED, Json(registration)))
 }
 
 async fn token(
     State(server): State<AuthorizationServer>,
-    headers: HeaderMap,
+    request: Parts,
     body: Bytes,
 ) -> Result<impl IntoResponse, OAuthError> {
-    let request = authenticate(server, &headers, &body).await?;
-    // A task of its own, so that a client that hangs up does not lose what the issuer has given.
-    tokio::spawn(request.tokens()).await.map_err(OAuthError::failed)?.map(Json)
+    let tokens = async {
+        let asked = authenticate(server.clone(), &request, &body).await?;
+        // A task of its own, so that a client that hangs up does not lose what the issuer has given.
+        tokio::spawn(asked.tokens()).await.map_err(OAuthError::failed)?
+    };
+    tokens.await.map(Json).inspect_err(|error| {
+        if [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED].contains(&error.status) {
+            server.endpoint.note_refusal(&request, Actor::new("", "oauth"), error.code, &error.description);
+        }
+    })
 }
 
 async fn revoke(
     State(server): State<AuthorizationServer>,
-    headers: HeaderMap,
+    request: Parts,
     body: Bytes,
 ) -> Result<(), OAuthError> {
-    authenticate(server, &headers, &body).await?.revoke().await
+    authenticate(server, &request, &body).await?.revoke().await
 }
 
 async fn authenticate(
     server: AuthorizationServer,
-    headers: &HeaderMap,
+    request: &Parts,
     body: &[u8],
 ) -> Result<TokenRequest, OAuthError> {
     let (issuers, parameters) = (server.issuers()?, Parameters::parse(body));
     let (in_form, secret_in_form) =
         (parameters.optional("client_id")?, parameters.optional("client_secret")?);
-    let (client_id, secret) = match (basic_credentials(headers), in_form) {
+    let (client_id, secret) = match (basic_credentials(&request.headers), in_form) {
         (Some((id, secret)), _) if in_form.is_none_or(|in_form| in_form == id) => (id, Some(secret)),
         (None, Some(id)) => (id.to_owned(), secret_in_form.map(str::to_owned)),
         _ => {
@@ -103,8 +116,8 @@ async fn authenticate(
             ));
         }
     };
-    server.clients.authenticate(server.store()?, &client_id, secret.as_deref()).await?;
-    Ok(TokenRequest { server, issuers, client_id, parameters })
+    Client::authenticate(server.store()?, &client_id, secret.as_deref()).await?;
+    Ok(TokenRequest { server, issuers, client_id, parameters, from: Address::of(request) })
 }
 
 fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {

@@ -41,7 +41,8 @@ impl GrantSecret {
     pub fn parse(text: &str) -> Option<Self> {
         let (grant, secrets) = text.strip_prefix(PREFIX)?.split_once('_')?;
         let (family, nonce) = secrets.split_once('_')?;
-        Some(Self { grant: grant.to_owned(), family: family.to_owned(), nonce: nonce.to_owned() })
+        let is_id = grant.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id.then(|| Self { grant: grant.to_owned(), family: family.to_owned(), nonce: nonce.to_owned() })
     }
 
     pub fn digest(&self) -> Digest {

@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use jiff::{SignedDuration, Timestamp};
-use mullion::store::{Actor, Grant};
+use mullion::store::Grant;
+use mullion::{Address, Caller};
 use serde::Serialize;
 
 use super::AuthorizationServer;
@@ -39,6 +40,7 @@ pub(super) struct TokenRequest {
     pub issuers: Issuers,
     pub client_id: String,
     pub parameters: Parameters,
+    pub from: Address,
 }
 
 impl TokenRequest {
@@ -236,7 +238,9 @@ impl TokenRequest {
     }
 
     async fn end(&self, grant: &Grant, cause: &str) -> Result<(), OAuthError> {
-        let actor = Actor::new(grant.user.as_str(), "oauth");
+        let holder = Caller::new(grant.user.clone()).via("oauth", None).with_grant(&grant.id);
+        let mut actor = holder.with_address(self.from).actor();
+        actor.name = grant.name.as_deref().map(Into::into);
         self.server.endpoint.end_grant(&actor, &grant.id, cause).await.map_err(OAuthError::failed)
     }
 }

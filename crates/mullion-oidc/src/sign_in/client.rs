@@ -48,7 +48,7 @@ pub struct PendingSignIn {
 }
 
 /// What a sign-in asks for that not every issuer gives.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Extras {
     /// An access token for the endpoint (RFC 8707).
     pub resource: bool,
@@ -56,6 +56,8 @@ pub(super) struct Extras {
     pub claim_scopes: bool,
     /// The scope for a refresh token.
     pub offline_access: bool,
+    /// That the person may choose an account, though one is signed in at the issuer.
+    pub account_choice: bool,
 }
 
 impl PendingSignIn {
@@ -118,16 +120,10 @@ impl<'a> Client<'a> {
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let nonce = CsrfToken::new_random().into_secret();
         let scopes = self.scopes(extras);
+        let prompt = self.prompt(extras, &scopes);
         let mut parameters = BTreeMap::from([("nonce", nonce.as_str())]);
         parameters.extend(extras.resource.then_some(("resource", self.resource)));
-        // OpenID Connect has an issuer ignore that scope otherwise.
-        parameters.extend(
-            scopes
-                .iter()
-                .any(|scope| **scope == "offline_access")
-                .then_some(("prompt", "consent"))
-                .filter(|_| extras.offline_access),
-        );
+        parameters.extend((!prompt.is_empty()).then_some(("prompt", prompt.as_str())));
         parameters.extend(
             self.issuer.settings.authorization_params.iter().map(|(name, value)| (&**name, &**value)),
         );
@@ -213,6 +209,21 @@ impl<'a> Client<'a> {
             client = client.set_auth_type(AuthType::RequestBody);
         }
         client
+    }
+
+    fn prompt(&self, extras: Extras, scopes: &[Scope]) -> String {
+        let Metadata { prompt_values_supported, cloud_instance_name, .. } = &*self.metadata;
+        // Every OpenID provider must take `login`. Some refuse `select_account`, and some ignore it.
+        let can_select = !self.speaks_openid()
+            || cloud_instance_name.is_some()
+            || prompt_values_supported.iter().flatten().any(|value| value == "select_account");
+        let account = extras.account_choice.then_some(if can_select { "select_account" } else { "login" });
+        // OpenID Connect has an issuer ignore `offline_access` without `consent`. Entra does not, and would then ask
+        // for an admin's approval even where one has been given.
+        let needs_consent = extras.offline_access
+            && scopes.iter().any(|scope| **scope == "offline_access")
+            && cloud_instance_name.is_none();
+        Vec::from_iter(account.into_iter().chain(needs_consent.then_some("consent"))).join(" ")
     }
 
     /// They include the scopes of MCP clients, since a token's audience and groups can depend on those.

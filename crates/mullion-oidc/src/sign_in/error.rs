@@ -25,8 +25,16 @@ pub enum SignInError {
     )]
     UnusableAccessToken(String),
     /// The issuer vouches for the person, and this server's settings do not let them in.
-    #[error("this server does not let that account in: {0}")]
-    NotAdmitted(String),
+    #[error("this server does not let that account in: {why}")]
+    #[non_exhaustive]
+    NotAdmitted {
+        /// The id that the person would have.
+        user: String,
+        /// What the issuer calls the person.
+        name: Option<String>,
+        /// What the account lacks.
+        why: String,
+    },
     /// The issuer said no.
     #[error("the issuer refused the sign-in: {0}")]
     Refused(String),

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use mullion::TokenError;
 use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use url::{Url, form_urlencoded};
 
@@ -31,6 +32,17 @@ pub enum SignInPurpose {
     Grant,
 }
 
+/// Which of a person's accounts at an issuer signs in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum AccountChoice {
+    /// The one that the browser is signed in to there, if any.
+    #[default]
+    Current,
+    /// The issuer asks, as it should after a sign-out.
+    Ask,
+}
+
 impl Issuers {
     /// The URLs of the issuers that have a `client_id`, and so can sign a person in.
     pub fn sign_in_choices(&self) -> impl Iterator<Item = &str> {
@@ -46,23 +58,27 @@ impl Issuers {
     ) -> Result<(Url, PendingSignIn), SignInError> {
         Client::new(self, issuer)
             .await?
-            .authorize(redirect_uri, Extras { resource: true, claim_scopes: false, offline_access: false })
+            .authorize(redirect_uri, Extras { resource: true, ..Extras::default() })
     }
 
-    /// Begins a sign-in that [`AuthorizationServer::finish_sign_in`](crate::AuthorizationServer::finish_sign_in)
-    /// finishes. It needs no access token that this server can read.
+    /// As [`begin_sign_in`](Self::begin_sign_in). If Mullion is its own authorization server, the sign-in needs no
+    /// access token that this server can read, and
+    /// [`AuthorizationServer::finish_sign_in`](crate::AuthorizationServer::finish_sign_in) finishes it.
     pub async fn begin_sign_in_for(
         &self,
         purpose: SignInPurpose,
+        account: AccountChoice,
         issuer: &str,
         redirect_uri: &Url,
     ) -> Result<(Url, PendingSignIn), SignInError> {
         let client = Client::new(self, issuer).await?;
-        let resource = !client.issuer.settings.audience.is_empty();
-        client.authorize(
-            redirect_uri,
-            Extras { resource, claim_scopes: true, offline_access: purpose == SignInPurpose::Grant },
-        )
+        let extras = Extras {
+            resource: !client.issuer.settings.audience.is_empty(),
+            claim_scopes: self.has_authorization_server(),
+            offline_access: purpose == SignInPurpose::Grant,
+            account_choice: account == AccountChoice::Ask,
+        };
+        client.authorize(redirect_uri, extras)
     }
 
     /// Begins again, asking for less, if `query` says that the issuer declined something that a sign-in can do without.
@@ -153,12 +169,15 @@ fn read_code(client: &Client<'_>, query: &str, pending: &PendingSignIn) -> Resul
         return Err(SignInError::Invalid("it belongs to another sign-in".into()));
     }
     // RFC 9207: one issuer must not get another's code.
-    let is_from_issuer = match parameter("iss")? {
-        Some(named) => named == pending.issuer,
-        None => !client.metadata.authorization_response_iss_parameter_supported,
-    };
-    if !is_from_issuer {
-        return Err(SignInError::Invalid("it does not name the issuer that was asked".into()));
+    match parameter("iss")? {
+        Some(named) if named != pending.issuer => {
+            let why = format!("it does not name the issuer that was asked, but {named:.200}");
+            return Err(SignInError::Invalid(why));
+        }
+        None if client.metadata.authorization_response_iss_parameter_supported => {
+            return Err(SignInError::Invalid("it does not name the issuer that was asked".into()));
+        }
+        _ => {}
     }
     match (parameter("error")?, parameter("error_description")?) {
         (Some(error), Some(description)) => Err(SignInError::refused(&format!("{error} ({description})"))),
@@ -169,6 +188,12 @@ fn read_code(client: &Client<'_>, query: &str, pending: &PendingSignIn) -> Resul
 
 /// One that comes with a refresh has no `nonce` to match.
 async fn verify_id_token(client: &Client<'_>, text: &str, nonce: Option<&str>) -> Result<Claims, TokenError> {
+    let checked = check_id_token(client, text, nonce).await;
+    checked
+        .inspect_err(|why| tracing::warn!(issuer = client.issuer.settings.url, %why, "refused an ID token"))
+}
+
+async fn check_id_token(client: &Client<'_>, text: &str, nonce: Option<&str>) -> Result<Claims, TokenError> {
     let token = Token::parse(text, Purpose::Id)?;
     if nonce.is_some_and(|nonce| !matches_secret(token.claims.text("nonce"), nonce)) {
         return Err(invalid("the ID token belongs to another sign-in"));

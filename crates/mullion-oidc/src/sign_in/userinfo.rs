@@ -18,7 +18,10 @@ const MAX_PAGES: usize = 10;
 #[serde(untagged)]
 enum Organization {
     Name(String),
-    Account { login: String },
+    Account {
+        #[serde(alias = "username")]
+        login: String,
+    },
 }
 
 impl Client<'_> {

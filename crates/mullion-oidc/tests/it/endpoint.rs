@@ -331,3 +331,22 @@ async fn an_issuer_that_is_removed_ends_its_streams() {
         tokio::time::timeout(Duration::from_secs(60), stream.bytes()).await.unwrap().unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_client_is_told_what_is_wrong_with_its_token() {
+    let mock = Mock::start().await;
+    let server = Server::start([mock.settings()]).await;
+    for (changes, status, description) in [
+        (json!({"aud": "other"}), 401, "the token is for another audience"),
+        (json!({"exp": 1}), 401, "the token has expired"),
+        (json!({"groups": null}), 200, "the issuer sent no claim groups"),
+    ] {
+        let list = server.stateless("tools/list", json!({})).bearer_auth(mock.token(changes));
+        let response = list.send().await.unwrap();
+        let header = response.headers()["www-authenticate"].to_str().unwrap();
+        assert!(header.contains(&format!("error_description=\"{description}")), "{header}");
+        assert_eq!(response.status(), status);
+    }
+    let list = server.stateless("tools/list", json!({})).bearer_auth(mock.token(json!({"groups": []})));
+    assert!(!list.send().await.unwrap().headers().contains_key("www-authenticate"));
+}

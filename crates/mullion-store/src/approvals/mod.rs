@@ -56,7 +56,7 @@ impl Store {
 
         let insert = format!(
             "INSERT INTO mullion_approvals ({COLUMNS}, call_digest)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'waiting', $9, $10, NULL, NULL, $11, $12)"
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'waiting', $9, $10, NULL, NULL, $11, $12, $13)"
         );
         let approval = serde_json::to_string(&request.approval).map_err(Error::other)?;
         let key_makers = serde_json::to_string(&request.key_makers).map_err(Error::other)?;
@@ -72,6 +72,7 @@ impl Store {
             Arg::Int(request.created.as_millisecond()),
             Arg::Int(request.expires.as_millisecond()),
             Arg::Text(&key_makers),
+            Arg::MaybeText(request.caller_name.as_deref()),
             Arg::Text(call),
         ];
         transaction.run(AssertSqlSafe(insert), &values).await?;

@@ -12,7 +12,7 @@ use crate::db::Row;
 use crate::key::random;
 use crate::{Actor, AuditKind, AuditRecord, Error, Result, Verdict};
 
-pub(super) const COLUMNS: &str = "id, tenant, caller, app, tool, arguments, approval, cause, state, created, expires, answered_by, reason, key_makers";
+pub(super) const COLUMNS: &str = "id, tenant, caller, app, tool, arguments, approval, cause, state, created, expires, answered_by, reason, key_makers, caller_name";
 
 /// A call that waits, or waited, for a person.
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +24,8 @@ pub struct ApprovalRequest {
     pub tenant: Tenant,
     /// Who made the call.
     pub caller: Principal,
+    /// What its issuer calls that person, who may have chosen it.
+    pub caller_name: Option<String>,
     /// The users who made the caller's key, and so may hold it.
     #[serde(skip)]
     pub key_makers: Vec<Principal>,
@@ -90,6 +92,7 @@ impl fmt::Display for ApprovalState {
 pub struct NewApproval {
     pub tenant: Tenant,
     pub caller: Principal,
+    pub caller_name: Option<String>,
     pub key_makers: Vec<Principal>,
     pub app: Slug,
     pub tool: String,
@@ -103,12 +106,24 @@ impl ApprovalRequest {
     /// A request that waits from now on, under a new id.
     #[doc(hidden)]
     pub fn new(
-        NewApproval { tenant, caller, key_makers, app, tool, arguments, approval, cause, expires }: NewApproval,
+        NewApproval {
+            tenant,
+            caller,
+            caller_name,
+            key_makers,
+            app,
+            tool,
+            arguments,
+            approval,
+            cause,
+            expires,
+        }: NewApproval,
     ) -> Result<Self> {
         Ok(Self {
             id: hex::encode(random::<8>()?),
             tenant,
             caller,
+            caller_name,
             key_makers,
             app,
             tool,
@@ -136,6 +151,7 @@ impl ApprovalRequest {
             id: row.text(0)?.to_owned(),
             tenant: row.text(1)?.parse().map_err(Error::corrupt)?,
             caller: row.text(2)?.parse().map_err(Error::corrupt)?,
+            caller_name: row.maybe_text(14)?.map(str::to_owned),
             key_makers: serde_json::from_str(row.text(13)?).map_err(Error::corrupt)?,
             app: row.text(3)?.parse().map_err(Error::corrupt)?,
             tool: row.text(4)?.to_owned(),

@@ -76,6 +76,7 @@ CREATE TABLE mullion_approvals (
     call_digest TEXT NOT NULL,
     tenant TEXT NOT NULL,
     caller TEXT NOT NULL,
+    caller_name TEXT,
     key_makers TEXT NOT NULL,
     app TEXT NOT NULL,
     tool TEXT NOT NULL,

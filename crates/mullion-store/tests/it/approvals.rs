@@ -14,6 +14,7 @@ async fn submit(store: &Store, call: &str, lifetime: SignedDuration) -> Submissi
     let new = NewApproval {
         tenant: "acme".parse().unwrap(),
         caller: "clerk".parse().unwrap(),
+        caller_name: Some("Night shift".into()),
         key_makers: Vec::new(),
         app: "billing".parse().unwrap(),
         tool: "billing_refund".into(),

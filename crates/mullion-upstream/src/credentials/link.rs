@@ -66,12 +66,20 @@ pub(super) struct Links {
     seal: Seal,
     pub public_url: Mutex<Option<Url>>,
     pub console_url: Mutex<Option<Url>>,
+    pub issuer_of: Mutex<Box<IssuerOf>>,
 }
+
+type IssuerOf = dyn Fn(&str) -> Option<String> + Send;
 
 impl Links {
     pub fn new(secret: &SecretString) -> Self {
         let seal = Seal::new("mullion connect links", Some(secret.expose_secret().as_bytes()));
-        Self { seal, public_url: Mutex::default(), console_url: Mutex::default() }
+        Self {
+            seal,
+            public_url: Mutex::default(),
+            console_url: Mutex::default(),
+            issuer_of: Mutex::new(Box::new(|_| None)),
+        }
     }
 
     pub fn seal(&self, link: &Link, carrier: Carrier<'_>) -> Option<String> {

@@ -149,6 +149,11 @@ impl Vault {
         *self.links.console_url.lock() = Some(url);
     }
 
+    /// Says at which issuer, if any, the user with an id signs in to that console. Such a user is asked for no key.
+    pub fn set_issuer_of(&self, issuer_of: impl Fn(&str) -> Option<String> + Send + 'static) {
+        *self.links.issuer_of.lock() = Box::new(issuer_of);
+    }
+
     /// Sets the options that end each command in advice, such as `--servers FILE`.
     pub fn set_command_options(&self, options: Vec<String>) {
         *self.command_options.lock() = options;

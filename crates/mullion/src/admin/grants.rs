@@ -117,6 +117,7 @@ impl Admin {
 
     /// Ends one of the [`grants`](Self::grants). Its tokens stop working, and its open streams end.
     pub async fn end_grant(&self, id: &str) -> Result<GrantInfo> {
+        self.require_change()?;
         let view = self.view()?;
         let grant = self.store.grant(id).await?;
         let grant = grant.filter(|grant| self.reach.includes(&grant.tenant) && !view.hides_user(&grant.user));

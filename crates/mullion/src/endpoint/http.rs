@@ -6,7 +6,8 @@ use std::sync::Arc;
 use axum::Router;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::header::AUTHORIZATION;
+use http::HeaderValue;
+use http::header::{AUTHORIZATION, HOST};
 use http::request::Parts;
 use mullion_access::Tenant;
 use mullion_surface::Filter;
@@ -133,6 +134,11 @@ impl Authenticate for WireService {
         Ok(Requester { caller, view: view.map(Arc::new), traceparent: traceparent.map(Arc::from) })
     }
 
+    fn advice(&self, requester: &Requester) -> Option<HeaderValue> {
+        let description = error_description(requester.caller.warning()?);
+        format!(r#"Bearer realm="mullion", error_description="{description}""#).try_into().ok()
+    }
+
     fn note_refusal(&self, request: &Parts, peer: Option<IpAddr>, refusal: &Refusal) {
         let attempt =
             SignInAttempt { runtime: &self.runtime, request, address: Address::with_peer(request, peer) };
@@ -152,7 +158,7 @@ impl WireService {
             if request.method != http::Method::OPTIONS {
                 attempt.refuse("no_credential", "the request has no credential");
             }
-            return Err(self.unauthorized(None));
+            return Err(self.unauthorized(request, None));
         };
         let split = credential.to_str().ok().and_then(|credential| credential.split_once(' '));
         let bearer =
@@ -160,7 +166,7 @@ impl WireService {
         let Some((_, token)) = bearer else {
             attempt.refuse("invalid_credential", "the Authorization header is not one bearer token");
             let advice = "send one Authorization header, with the scheme Bearer";
-            return Err(self.unauthorized(Some(("invalid_request", advice))));
+            return Err(self.unauthorized(request, Some(("invalid_request", advice))));
         };
         let tenant = request.headers.get(TENANT_HEADER).map(|value| {
             let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
@@ -169,7 +175,7 @@ impl WireService {
         attempt.with(token.trim(), tenant.transpose()?.as_ref()).await.map_err(|error| match error {
             TokenError::Invalid(cause) => {
                 tracing::debug!(cause, "refused a credential");
-                self.unauthorized(Some(("invalid_token", &cause)))
+                self.unauthorized(request, Some(("invalid_token", &cause)))
             }
             TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
             TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
@@ -181,15 +187,14 @@ impl WireService {
     }
 
     /// `error` is a code and its description.
-    fn unauthorized(&self, error: Option<(&str, &str)>) -> Refusal {
+    fn unauthorized(&self, request: &Parts, error: Option<(&str, &str)>) -> Refusal {
         let mut parameters = vec![("realm", "mullion".to_owned())];
         parameters.extend(error.map(|(code, _)| ("error", code.to_owned())));
-        parameters.extend(
-            self.runtime.snapshot.load().host.verifier.iter().flat_map(|verifier| verifier.challenge()),
-        );
-        // Last, and in the characters that RFC 6750 allows, so that it cannot confuse a client's simple parser.
-        let is_not_allowed = |character| !matches!(character, ' '..='~') || "\"\\=".contains(character);
-        parameters.extend(error.map(|(_, text)| ("error_description", text.replace(is_not_allowed, "?"))));
+        if let Some(verifier) = &self.runtime.snapshot.load().host.verifier {
+            let host = request.headers.get(HOST).and_then(|host| host.to_str().ok());
+            parameters.extend(verifier.challenge_at(host.unwrap_or_default()));
+        }
+        parameters.extend(error.map(|(_, text)| ("error_description", error_description(text))));
         let quoted = |(name, value): &(&str, String)| {
             format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""))
         };
@@ -197,6 +202,11 @@ impl WireService {
             challenge: format!("Bearer {}", parameters.iter().map(quoted).collect::<Vec<_>>().join(", ")),
         }
     }
+}
+
+/// In the characters that RFC 6750 allows, and with no `=`, so that it cannot confuse a client's simple parser.
+fn error_description(text: &str) -> String {
+    text.replace(|character| !matches!(character, ' '..='~') || "\"\\=".contains(character), "?")
 }
 
 /// Other parameters are the host's own, and are left alone.

@@ -20,7 +20,20 @@ impl Endpoint {
     ///
     /// The caller stops counting when its key is revoked or its token expires.
     pub async fn sign_in(&self, token: &str, tenant: Option<&Tenant>) -> Result<Caller, TokenError> {
-        sign_in(&self.runtime, token, tenant).await
+        sign_in(&self.runtime, token, tenant).await.map_err(|refused| refused.error)
+    }
+}
+
+/// Why a token was refused, and whose it is, if it is genuine.
+pub(super) struct Refused {
+    pub error: TokenError,
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub holder: Option<Caller>,
+}
+
+impl From<TokenError> for Refused {
+    fn from(error: TokenError) -> Self {
+        Self { error, holder: None }
     }
 }
 
@@ -28,9 +41,9 @@ pub(super) async fn sign_in(
     runtime: &Runtime,
     token: &str,
     tenant: Option<&Tenant>,
-) -> Result<Caller, TokenError> {
+) -> Result<Caller, Refused> {
     if !runtime.lease.is_held() {
-        return Err(TokenError::Unavailable(LAPSED.to_owned()));
+        return Err(TokenError::Unavailable(LAPSED.to_owned()).into());
     }
     let digest: [u8; 32] = Sha256::digest(token).into();
     let (verifier, remembered) = {
@@ -48,11 +61,12 @@ pub(super) async fn sign_in(
     let mut verified = verifier.verify(token).await?;
     verified.caller = verified.caller.with_token(token);
     if verified.caller.has_expired() {
-        return Err(TokenError::Invalid("the token has expired".to_owned()));
+        return Err(TokenError::Invalid("the token has expired".to_owned()).into());
     }
     let snapshot = runtime.snapshot.load();
     if let Some(key) = &verified.key {
-        verified.caller = as_key_holder(&snapshot, key, &verified.caller).ok_or_else(grant_has_ended)?;
+        verified.caller = as_key_holder(&snapshot, key, &verified.caller)
+            .ok_or_else(|| grant_has_ended(&verified.caller))?;
     }
     let caller = caller_of(&snapshot, &verified, tenant);
     remembered.insert(digest, (verified, Instant::now()).into());
@@ -67,25 +81,22 @@ fn as_key_holder(snapshot: &Snapshot, key: &[u8; 32], granted: &Caller) -> Optio
     Some(caller.with_grant(granted.grant()?).until(granted.expires()?.into()))
 }
 
-fn caller_of(
-    snapshot: &Snapshot,
-    verified: &Verified,
-    tenant: Option<&Tenant>,
-) -> Result<Caller, TokenError> {
+fn caller_of(snapshot: &Snapshot, verified: &Verified, tenant: Option<&Tenant>) -> Result<Caller, Refused> {
     if verified.caller.grant().is_some() && !snapshot.accepts(&verified.caller) {
-        return Err(grant_has_ended());
+        return Err(grant_has_ended(&verified.caller));
     }
     choose(&verified.caller, &verified.other_tenants, tenant)
 }
 
-fn grant_has_ended() -> TokenError {
-    TokenError::Invalid("the token's grant has ended, or the key behind it has".to_owned())
+fn grant_has_ended(holder: &Caller) -> Refused {
+    let error = TokenError::Invalid("the token's grant has ended, or the key behind it has".to_owned());
+    Refused { error, holder: Some(holder.clone()) }
 }
 
-fn choose(caller: &Caller, others: &[Tenant], asked: Option<&Tenant>) -> Result<Caller, TokenError> {
+fn choose(caller: &Caller, others: &[Tenant], asked: Option<&Tenant>) -> Result<Caller, Refused> {
     match asked.filter(|asked| *asked != caller.tenant_id()) {
         None => Ok(caller.clone()),
         Some(asked) if others.contains(asked) => Ok(caller.clone().in_tenant(asked.clone())),
-        Some(_) => Err(TokenError::OtherTenant),
+        Some(_) => Err(Refused { error: TokenError::OtherTenant, holder: Some(caller.clone()) }),
     }
 }

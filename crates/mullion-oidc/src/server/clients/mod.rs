@@ -2,18 +2,18 @@
 
 mod document;
 mod public_address;
+mod rate_limit;
 mod redirect_uri;
 
-use std::num::NonZeroU32;
-
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
+use mullion::Address;
 use mullion::store::{Digest, Store};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use self::document::Documents;
 pub(super) use self::document::is_document_url;
+use self::rate_limit::RateLimit;
 use super::error::OAuthError;
 use super::secrets::random_hex;
 
@@ -21,12 +21,6 @@ pub(super) const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "clie
 const MAX_NAME_CHARS: usize = 100;
 const MAX_REDIRECT_URIS: usize = 16;
 const MAX_REDIRECT_BYTES: usize = 4096;
-/// Anyone may make the server store or fetch something, so many times in a row, and then once a second.
-const BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
-
-fn rate_limiter() -> DefaultDirectRateLimiter {
-    RateLimiter::direct(Quota::per_second(NonZeroU32::MIN).allow_burst(BURST))
-}
 
 /// What a client says of itself, as far as it is read.
 #[derive(Deserialize)]
@@ -62,19 +56,19 @@ pub(super) struct Registration {
     response_types: [&'static str; 1],
 }
 
+#[derive(Default)]
 pub(super) struct Clients {
-    registrations: DefaultDirectRateLimiter,
-    documents: Documents,
-}
-
-impl Default for Clients {
-    fn default() -> Self {
-        Self { registrations: rate_limiter(), documents: Documents::default() }
-    }
+    registrations: RateLimit,
+    pub documents: Documents,
 }
 
 impl Clients {
-    pub async fn register(&self, store: &Store, body: &[u8]) -> Result<Registration, OAuthError> {
+    pub async fn register(
+        &self,
+        store: &Store,
+        body: &[u8],
+        from: Address,
+    ) -> Result<Registration, OAuthError> {
         let metadata: ClientMetadata = serde_json::from_slice(body)
             .map_err(|error| invalid_metadata(format!("the metadata cannot be read: {error}")))?;
         let method = metadata.token_endpoint_auth_method.clone().unwrap_or_else(|| "none".to_owned());
@@ -85,9 +79,9 @@ impl Clients {
             )));
         }
         let mut client = Client::new(metadata)?;
-        self.registrations
-            .check()
-            .map_err(|_| OAuthError::too_many("too many clients are registering: try again shortly"))?;
+        if !self.registrations.admits(from) {
+            return Err(OAuthError::too_many("too many clients are registering: try again shortly"));
+        }
 
         let (id, secret) = (random_hex::<16>()?, (method != "none").then(random_hex::<32>).transpose()?);
         client.secret = secret.as_ref().map(Digest::of);
@@ -104,40 +98,33 @@ impl Clients {
             response_types: ["code"],
         })
     }
+}
 
-    pub async fn find(&self, store: &Store, id: &str) -> Result<Client, OAuthError> {
-        if is_document_url(id) {
-            return self.documents.get(id).await;
-        }
-        let unknown = || {
-            OAuthError::invalid_client(
-                "the client is not registered here: remove this server from it, and add it again",
-            )
+impl Client {
+    pub async fn registered(store: &Store, id: &str) -> Result<Self, OAuthError> {
+        let advice = "the client is not registered here: remove this server from it, and add it again";
+        // No id has any other character, and PostgreSQL takes no NUL.
+        let stored = match id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            true => store.registered_client(id).await?,
+            false => None,
         };
-        serde_json::from_str(&store.registered_client(id).await?.ok_or_else(unknown)?)
+        serde_json::from_str(&stored.ok_or_else(|| OAuthError::invalid_client(advice))?)
             .map_err(OAuthError::failed)
     }
 
     /// A client with a document has no secret, so its document is not needed.
-    pub async fn authenticate(
-        &self,
-        store: &Store,
-        id: &str,
-        secret: Option<&str>,
-    ) -> Result<(), OAuthError> {
+    pub async fn authenticate(store: &Store, id: &str, secret: Option<&str>) -> Result<(), OAuthError> {
         if is_document_url(id) {
             return Ok(());
         }
-        match self.find(store, id).await?.secret {
+        match Self::registered(store, id).await?.secret {
             Some(known) if Some(known) != secret.map(Digest::of) => {
                 Err(OAuthError::invalid_client("the client_secret is missing or wrong"))
             }
             _ => Ok(()),
         }
     }
-}
 
-impl Client {
     fn new(metadata: ClientMetadata) -> Result<Self, OAuthError> {
         let invalid_uri = |why: String| OAuthError::new("invalid_redirect_uri", why);
         let redirect_uris = metadata.redirect_uris.unwrap_or_default();

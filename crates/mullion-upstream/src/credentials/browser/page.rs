@@ -31,6 +31,8 @@ pub(super) struct ConnectForm {
     pub is_signed_in: bool,
     /// The console's sign-in page, which leads back here.
     pub sign_in_url: Option<Url>,
+    /// The issuer that it leads to, for a user who has no key.
+    pub issuer: Option<String>,
 }
 
 impl Page {

@@ -90,8 +90,13 @@ impl RouterState {
     }
 
     async fn form(&self, app: &AttachedApp, link: &Link, request: Parts) -> ConnectForm {
+        let issuer = (self.vault.links.issuer_of.lock())(link.user().user());
         let mut sign_in_url = self.vault.links.console_page("sign-in");
         if let Some(url) = &mut sign_in_url {
+            if let Some(issuer) = &issuer {
+                url.set_path(&format!("{}/issuer", url.path()));
+                url.query_pairs_mut().append_pair("url", issuer);
+            }
             url.query_pairs_mut().append_pair("next", request.uri.path());
         }
         ConnectForm {
@@ -101,6 +106,7 @@ impl RouterState {
             may_list_tools: link.may_list_tools,
             is_signed_in: self.authenticate(link, request).await.is_ok(),
             sign_in_url,
+            issuer,
         }
     }
 }

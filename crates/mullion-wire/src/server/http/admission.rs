@@ -26,6 +26,11 @@ pub trait Authenticate: Service {
         peer: Option<IpAddr>,
     ) -> impl Future<Output = Result<Self::Caller, Refusal>> + Send;
 
+    /// The `WWW-Authenticate` header for a caller that is served, though another credential could give it more.
+    fn advice(&self, _caller: &Self::Caller) -> Option<HeaderValue> {
+        None
+    }
+
     /// Is told of a request that was refused for its `Host` or `Origin`.
     fn note_refusal(&self, _request: &Parts, _peer: Option<IpAddr>, _refusal: &Refusal) {}
 }

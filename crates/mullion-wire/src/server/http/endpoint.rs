@@ -78,7 +78,7 @@ impl<S: Authenticate> Endpoint<S> {
         let state = &self.server.0;
         let refused = |refusal: Refusal| Box::new(refusal.into_response());
         let caller = state.service.authenticate(&parts, peer).await.map_err(refused)?;
-        let key = state.calls.key(S::identity(&caller));
+        let (key, advice) = (state.calls.key(S::identity(&caller)), state.service.advice(&caller));
         let body = match parts.method {
             Method::POST if header_checks::is_json(&parts.headers) => {
                 request_body::read(body, &state.limits, || state.calls.acquire(key)).await?
@@ -142,6 +142,9 @@ impl<S: Authenticate> Endpoint<S> {
         }
         if let Some(session_id) = session_id {
             response.headers_mut().insert(headers::SESSION_ID, session_id);
+        }
+        if let Some(advice) = advice {
+            response.headers_mut().insert(http::header::WWW_AUTHENTICATE, advice);
         }
         Ok(response)
     }

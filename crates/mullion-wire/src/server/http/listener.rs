@@ -11,8 +11,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::ConnectInfo;
 use axum::response::Response;
-use futures_util::TryFutureExt;
 use futures_util::future::Either;
+use futures_util::{FutureExt, TryFutureExt};
 use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -21,7 +21,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::either::Either as Transport;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -108,7 +108,7 @@ impl Acceptor<'_> {
                         tracing::warn!(%error, "cannot accept connections for now");
                     }
                     self.close_idle_connections();
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    sleep(ACCEPT_PAUSE).await;
                 }
             }
         }
@@ -141,7 +141,8 @@ async fn connection<S: Authenticate>(accepted: Accepted, mcp: HttpService<S>, fa
     let stream = SendTimeout::new(stream, server.limits.send_timeout, is_backlogged);
     let secured = tokio::select! {
         secured = secure(stream, &mcp) => secured,
-        () = winding_down.cancelled() => None,
+        // A handshake has as long as a first request, or a full server would finish none.
+        () = winding_down.cancelled().then(|()| sleep(FIRST_REQUEST_WAIT)) => None,
     };
     let Some(stream) = secured else { return };
     let note_recipient = |response: &Response| {

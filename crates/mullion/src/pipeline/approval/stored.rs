@@ -99,6 +99,7 @@ fn new_request(invocation: &Invocation, demand: &Demand) -> Result<ApprovalReque
     ApprovalRequest::new(NewApproval {
         tenant: access.caller().tenant_id().clone(),
         caller: access.caller().principal().clone(),
+        caller_name: access.caller().name().map(mullion_wire::visible),
         key_makers: access.caller().key_makers().iter().filter(|who| who.is_user()).cloned().collect(),
         app: demand.guard.app.clone(),
         tool: invocation.flat_name().to_owned(),
