@@ -174,6 +174,7 @@ impl Launcher {
         let from_command = || HeadersCommand::of(&self.settings, &self.diagnostics);
         let mut changing = Vec::from_iter(self.settings.credentials.clone().or_else(from_command));
         changing.extend(self.identity.as_ref().map(|identity| identity.headers.clone()));
+        changing.extend(self.owner_credentials.as_ref().and_then(|owned| owned.refusal_watch.clone()));
         Ok(match (changing.is_empty(), fixed.is_empty()) {
             (true, true) => target,
             (true, false) => target.with_credentials(Arc::new(fixed)),

@@ -17,6 +17,9 @@ pub(crate) trait CredentialResolver: Send + Sync {
 
     fn for_listing(&self) -> BoxFuture<'_, Result<CredentialLookup, String>>;
 
+    /// Learns that they are for a plain HTTP API, which must not be spoken to as an MCP server.
+    fn note_http_api(&self);
+
     /// The tools to offer while nobody's credentials can list them.
     fn pinned_tools(&self) -> BoxFuture<'_, Option<Vec<Json>>>;
 }
@@ -40,6 +43,8 @@ pub(crate) struct OwnerCredentials {
     pub secrets: Vec<String>,
     /// Headers that change, and the name of the login that they come from.
     pub login: Option<(String, Arc<dyn Credentials>)>,
+    /// Is told when the service refuses the secrets.
+    pub refusal_watch: Option<Arc<dyn Credentials>>,
 }
 
 /// Two are equal if one instance can serve both.

@@ -1,6 +1,7 @@
 //! An upstream that is attached to the vault, and the credentials that are stored for it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use mullion::access::Slug;
 use mullion_store::{Actor, Owner};
@@ -28,6 +29,8 @@ pub(super) struct AttachedApp {
     pub command_options: Arc<Mutex<Vec<String>>>,
     /// The vault's refreshes, which closing waits for.
     pub refreshes: TaskTracker,
+    /// Whether its URL is that of a plain HTTP API, and not of an MCP server.
+    pub is_http_api: AtomicBool,
 }
 
 #[derive(Serialize, Deserialize)]

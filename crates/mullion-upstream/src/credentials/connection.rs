@@ -1,19 +1,26 @@
 //! A user's own account for an app.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mullion::Caller;
 use mullion::access::Slug;
 use mullion_store::Owner;
+use mullion_wire::client::Credentials;
 use serde::Serialize;
+use tokio::time::timeout;
 use url::Url;
 
 use super::app::AttachedApp;
+use super::bearer::BearerToken;
 use super::error::{Error, Result};
 use super::link::Link;
 use super::per::Per;
 use super::records::RecordKind;
-use super::{listing, login};
+use super::{listing, login, refusal};
+
+/// A page waits for it. The refresh itself goes on.
+const REFRESH_WAIT: Duration = Duration::from_secs(2);
 
 /// The state of a user's account for an app that has per-user credentials.
 #[derive(Debug, Clone, Serialize)]
@@ -29,6 +36,10 @@ pub struct Connection {
     pub locked: bool,
     /// Whether the upstream has asked for more scopes, which connecting anew would get.
     pub lacks_scopes: bool,
+    /// Whether the upstream has refused the secrets that are stored.
+    pub refused: bool,
+    /// Whether no account lists the app's tools yet.
+    pub awaits_listing: bool,
     /// Whether this account lists the app's tools for everyone.
     pub lists_tools: bool,
     /// Where the user connects, or connects anew, if there is a public URL. It lasts 15 minutes.
@@ -45,6 +56,8 @@ impl Connection {
             has_any: false,
             locked: false,
             lacks_scopes: false,
+            refused: false,
+            awaits_listing: false,
             lists_tools: false,
             link: app.links.url(&link),
         };
@@ -55,16 +68,21 @@ impl Connection {
             }
             added => added?,
         }
-        connection.lists_tools = match listing::account(app).await {
-            Err(Error::Locked(_)) => false,
-            account => account?.is_some_and(|(account, _)| Per::User.owner(&account) == owner),
-        };
+        connection.refused = connection.connected && refusal::is_refused(app, user).await?;
+        match listing::account(app).await {
+            Err(Error::Locked(_)) => {}
+            Err(error) => return Err(error),
+            Ok(None) => connection.awaits_listing = true,
+            Ok(Some((account, _))) => connection.lists_tools = Per::User.owner(&account) == owner,
+        }
         Ok(connection)
     }
 
-    async fn add_credentials(&mut self, app: &AttachedApp, owner: &Owner) -> Result<()> {
+    async fn add_credentials(&mut self, app: &Arc<AttachedApp>, owner: &Owner) -> Result<()> {
         self.has_any = app.records.exists(owner, RecordKind::Grant).await?;
         if app.needs.has_user_login() {
+            // If its token is due, only a refresh shows whether the login has been revoked.
+            let _ = timeout(REFRESH_WAIT, BearerToken::new(app.clone(), owner.clone()).headers()).await;
             self.connected = app.grant(owner).await?.is_some();
             self.lacks_scopes = !login::hints(app, owner).await?.missing_scopes.is_empty();
         }

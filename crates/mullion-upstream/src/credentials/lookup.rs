@@ -9,6 +9,7 @@ use super::app::AttachedApp;
 use super::bearer::BearerToken;
 use super::error::Result;
 use super::per::Per;
+use super::refusal::RefusalWatch;
 use crate::owner_credentials::OwnerCredentials;
 
 pub(super) async fn credentials_of<'a>(
@@ -34,6 +35,11 @@ pub(super) async fn credentials_of<'a>(
             return Ok(Err(MissingCredential { per: oauth.per, secret: None }));
         };
         credentials.login = Some((grant.value.id, Arc::new(BearerToken::new(app.clone(), owner))));
+    }
+    // With a login, a 401 is about its token, and leads to a refresh.
+    if app.needs.oauth.is_none() && app.needs.narrowest_owner() == Per::User {
+        let watch = RefusalWatch::new(app.clone(), Per::User.owner(caller), &credentials.secrets);
+        credentials.refusal_watch = Some(Arc::new(watch));
     }
     Ok(Ok(credentials))
 }

@@ -35,6 +35,7 @@ mod oauth;
 mod per;
 mod records;
 mod refresh;
+mod refusal;
 mod resolver;
 mod vault;
 

@@ -17,6 +17,8 @@ pub(super) enum RecordKind<'a> {
     PendingLogin,
     /// What the upstream has said that the next login needs.
     LoginHints,
+    /// The digest of the secrets that the upstream has refused.
+    Refusal,
     /// Whose credentials list the tools.
     ListingAccount,
     /// The gateway's own, which no command on credentials lists or purges.
@@ -26,7 +28,7 @@ pub(super) enum RecordKind<'a> {
 impl<'a> RecordKind<'a> {
     /// `None` for a record that other code keeps in the store.
     pub fn from_name(name: &'a str) -> Option<Self> {
-        let all = [Self::Grant, Self::PendingLogin, Self::LoginHints, Self::ListingAccount];
+        let all = [Self::Grant, Self::PendingLogin, Self::LoginHints, Self::Refusal, Self::ListingAccount];
         if name.contains(':') {
             all.into_iter().find(|kind| kind.name() == name)
         } else {
@@ -41,6 +43,7 @@ impl<'a> RecordKind<'a> {
             Self::Grant => "oauth:grant",
             Self::PendingLogin => "oauth:attempt",
             Self::LoginHints => "oauth:hints",
+            Self::Refusal => "secret:refusal",
             Self::ListingAccount => "app:lister",
             Self::SigningKeys => "identity:keys",
         }
@@ -174,9 +177,10 @@ impl Records {
 
     async fn get(&self, owner: &Owner, kind: RecordKind<'_>) -> Result<Option<store::Secret>> {
         match (self.secrets.get(&self.id(owner, kind)).await, kind) {
-            (Err(store::Error::Undecryptable(_)), RecordKind::PendingLogin | RecordKind::LoginHints) => {
-                Ok(None)
-            }
+            (
+                Err(store::Error::Undecryptable(_)),
+                RecordKind::PendingLogin | RecordKind::LoginHints | RecordKind::Refusal,
+            ) => Ok(None),
             (Err(store::Error::Undecryptable(_)), _) => Err(Error::Locked(self.app.clone())),
             (found, _) => Ok(found?),
         }

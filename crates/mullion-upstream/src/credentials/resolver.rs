@@ -53,6 +53,10 @@ impl CredentialResolver for StoreResolver {
         })
     }
 
+    fn note_http_api(&self) {
+        self.app.is_http_api.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     fn pinned_tools(&self) -> BoxFuture<'_, Option<Vec<Json>>> {
         Box::pin(async {
             if let Some(pin) = self.pins.lock().get(self.app.slug()) {

@@ -181,6 +181,7 @@ impl Vault {
             links: self.links.clone(),
             command_options: self.command_options.clone(),
             refreshes: self.refreshes.clone(),
+            is_http_api: false.into(),
         });
         if app.needs.oauth.as_ref().is_some_and(|oauth| oauth.per == Per::App) {
             settings.credentials = Some(Arc::new(BearerToken::new(app.clone(), Owner::Shared)));
@@ -272,6 +273,7 @@ impl Vault {
         for name in app.needs.secrets.keys() {
             had_any |= app.records.remove_credential(&owner, RecordKind::Secret(name), by).await?;
         }
+        app.records.delete(&owner, RecordKind::Refusal).await?;
         match login::end(&app, &owner, by).await {
             Err(error @ Error::NotRevoked(_)) => {
                 tracing::warn!(app = %app.slug(), user = user.user(), "{error}");

@@ -42,6 +42,7 @@ pub struct HttpApi {
 impl HttpApi {
     /// The API at the upstream's URL. A bad URL or header is reported by each session.
     pub fn new(upstream: Upstream) -> Self {
+        upstream.settings.keyring.iter().for_each(|resolver| resolver.note_http_api());
         Self {
             serves_every_tenant: upstream.serves_every_tenant(),
             launcher: Launcher::new(upstream.settings),

@@ -48,6 +48,13 @@ impl Page {
         Self::message(StatusCode::OK, &format!("Connected to {app}"), "You can close this page.")
     }
 
+    pub fn refused(app: &Slug) -> Self {
+        let message = format!(
+            "The service behind {app} does not accept what you entered. Check it, and enter it again."
+        );
+        Self::message(StatusCode::BAD_REQUEST, "Not connected", &message)
+    }
+
     pub fn expired() -> Self {
         let message =
             "It has expired, was used already, or was begun in another browser. Ask for a new link.";

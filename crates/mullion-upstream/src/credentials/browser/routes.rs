@@ -29,7 +29,7 @@ use crate::credentials::oauth::{Callback, ClientMetadata, PendingLogin};
 use crate::credentials::per::Per;
 use crate::credentials::records::RecordKind;
 use crate::credentials::vault::Vault;
-use crate::credentials::{listing, login};
+use crate::credentials::{listing, login, refusal};
 
 const TENANT: HeaderName = HeaderName::from_static("mullion-tenant");
 const MAX_FORM_BYTES: usize = 256 * 1024;
@@ -157,6 +157,8 @@ async fn connect(
     save_secrets(app, &link.user(), fields).await?;
     if app.needs.has_user_login() {
         begin_login(app, link, &callback_url).await
+    } else if refusal::probe(app, &link.user()).await? {
+        Err(Page::refused(app.slug()))
     } else {
         Ok(state.with_way_back(connected(app, link).await?).into_response())
     }
