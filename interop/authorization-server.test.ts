@@ -220,10 +220,10 @@ test("an issuer's user follows a connect link, keeps a form over a sign-in, and 
   await page.getByText("Connected to personal").waitFor();
 
   await page.goto(new URL("/console/call?tool=demo_echo", site.url).href);
-  await page.getByLabel("Arguments").fill('{\n"message": "typed before"}');
+  await page.getByLabel("Arguments as JSON").fill('{\n"message": "typed before"}');
   const [session] = await site.run<{ id: string }[]>("grant", "list");
   await site.run("grant", "revoke", session.id);
-  await page.getByRole("button", { name: "Call", exact: true }).click();
+  await page.getByRole("button", { name: "Send the JSON" }).click();
   await page.getByText("Continue with").click();
   await page.getByRole("button", { name: "Send it now" }).click();
   await page.getByText("Echo: typed before").first().waitFor();

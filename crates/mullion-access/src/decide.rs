@@ -61,6 +61,11 @@ impl Policy {
         self.reach_of(subject, Operation::Audit)
     }
 
+    /// Whether a rule denies the subject every operation on everything.
+    pub fn denies_everything(&self, subject: &Subject) -> bool {
+        self.rules.denies.above(subject, None).any(|rule| rule.operations == Operations::ALL)
+    }
+
     /// The rule that gives the subject its [admin right](Self::admin) or denies it, for an explanation.
     pub fn why_admin(&self, subject: &Subject) -> Decision<'_> {
         self.why(subject, Operation::Admin)

@@ -59,6 +59,11 @@ pub(crate) fn one_line(text: &str, length: usize) -> String {
     line.chars().take(length.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// What follows a count of tokens, if the list was fitted into a budget.
+pub(crate) fn under_budget(budget: Option<usize>) -> String {
+    budget.map(|budget| format!(", under a budget of {}", thousands(budget))).unwrap_or_default()
+}
+
 /// `12345` as `12,345`.
 pub(crate) fn thousands(number: usize) -> String {
     match number / 1000 {

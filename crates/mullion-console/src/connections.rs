@@ -25,6 +25,7 @@ pub struct Connection {
     pub(crate) state: ConnectionState,
     pub(crate) link: Option<Url>,
     pub(crate) lists_tools: bool,
+    pub(crate) awaits_admin: bool,
 }
 
 /// Whether calls can be made with a user's own account.
@@ -37,6 +38,8 @@ pub enum ConnectionState {
     NotConnected,
     /// What is stored has expired or is not all that the app needs, and the user must connect again.
     Incomplete,
+    /// The service does not accept what is stored, and the user must replace it.
+    Refused,
     /// What is stored was sealed under another server secret, which an operator must put back.
     Locked,
 }
@@ -44,12 +47,17 @@ pub enum ConnectionState {
 impl Connection {
     /// An account with no link.
     pub fn new(app: Slug, state: ConnectionState) -> Self {
-        Self { app, state, link: None, lists_tools: false }
+        Self { app, state, link: None, lists_tools: false, awaits_admin: false }
     }
 
     /// Says that this account lists the app's tools for everyone.
     pub fn lists_tools(self, lists_tools: bool) -> Self {
         Self { lists_tools, ..self }
+    }
+
+    /// Says that the app has no tools until an admin connects an account that lists them.
+    pub fn awaits_admin(self, awaits_admin: bool) -> Self {
+        Self { awaits_admin, ..self }
     }
 
     /// Sets where the user's browser goes to connect. Only an `http` or `https` URL is shown.

@@ -21,7 +21,7 @@ use crate::session::Sessions;
 use crate::state::{ConsoleState, CurrentIssuers, SharedState};
 use crate::token_counts::TokenCounts;
 use crate::viewer::Viewer;
-use crate::{middleware, pages};
+use crate::{middleware, notice, pages};
 
 /// The console of one endpoint. Clones share it.
 #[derive(Clone)]
@@ -58,6 +58,7 @@ impl Console {
     /// While its [issuers](ConsoleBuilder::issuers) have an authorization server, it serves that too, at `/oauth`.
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         pages::routes()
+            .route_layer(from_fn_with_state(self.0.clone(), notice::carry))
             .route_layer(from_fn_with_state(self.0.clone(), middleware::protect))
             .with_state(self.0.clone())
             .merge(self.0.authorization_server.router())
@@ -135,7 +136,7 @@ impl ConsoleBuilder {
             None => Store::open("sqlite::memory:").await?,
         };
         let is_https = http.tls.is_some() || public_url.as_ref().is_some_and(|url| url.scheme() == "https");
-        let sessions = Sessions::new(store, secret.as_deref(), is_https);
+        let sessions = Sessions::new(store.clone(), secret.as_deref(), is_https);
         if let Some(url) = &public_url {
             http.hosts.extend(url.host_str().map(str::to_owned));
             http.origins.push(url.origin().ascii_serialization());
@@ -153,6 +154,8 @@ impl ConsoleBuilder {
             fixed_caller,
             sessions,
             token_counts,
+            store,
+            seal: mullion_wire::Seal::new("mullion console pages", secret.as_deref()),
         };
         Ok(Console(Arc::new(state)))
     }

@@ -1,4 +1,4 @@
-//! Mullion's web console: apps, access, each caller's tools, and activity.
+//! Mullion's web console: apps, people, access, each caller's tools, and activity.
 //!
 //! Its pages are rendered on the server, its assets are embedded, and it does nothing but call the library's
 //! operations as whoever is signed in.
@@ -20,7 +20,11 @@ mod assets;
 mod connections;
 mod console;
 mod error;
+mod fields;
+mod links;
 mod middleware;
+mod notice;
+mod once;
 mod page_url;
 mod pages;
 mod problem;

@@ -48,7 +48,7 @@ impl PageUrl {
     /// A predicate: whether each word of the parameter is in one of the texts, in any letter case.
     pub fn search(&self, name: &str) -> impl Fn(&[&str]) -> bool + use<> {
         let words: Vec<_> = self.get(name).split_whitespace().map(str::to_lowercase).collect();
-        move |texts| words.iter().all(|word| texts.iter().any(|text| text.to_lowercase().contains(word)))
+        move |texts| words.iter().all(|word| texts.iter().any(|text| contains_in_any_case(text, word)))
     }
 
     pub fn with(&self, name: &str, value: impl Display) -> Self {
@@ -65,9 +65,23 @@ impl PageUrl {
         url
     }
 
+    /// The same address with only these parameters, at another path.
+    pub fn keeping(&self, path: &str, names: &[&str]) -> Self {
+        let query = self.query.iter().filter(|(name, _)| names.contains(&name.as_str())).cloned().collect();
+        Self { path: path.to_owned(), query }
+    }
+
     pub fn redirect(&self) -> Redirect {
         Redirect::to(&self.to_string())
     }
+}
+
+/// `word` is in lower case. Plain text is not copied, since one search may pass over 100,000 names.
+fn contains_in_any_case(text: &str, word: &str) -> bool {
+    if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        return text.contains(word);
+    }
+    text.to_lowercase().contains(word)
 }
 
 impl Display for PageUrl {

@@ -77,13 +77,19 @@ impl From<AdminError> for Problem {
     fn from(error: AdminError) -> Self {
         match error {
             AdminError::Forbidden(_) | AdminError::NoStore => Self::forbidden(error),
-            AdminError::UnknownApp(_) | AdminError::Store(store::Error::NotFound(_)) => {
-                Self::not_found(error)
-            }
+            AdminError::UnknownApp(_)
+            | AdminError::UnknownUser(_)
+            | AdminError::Store(store::Error::NotFound(_)) => Self::not_found(error),
             AdminError::Store(store::Error::Invalid(_)) => Self::invalid(error),
             AdminError::Store(_) => Self::unavailable(error),
             _ => Self::invalid(error),
         }
+    }
+}
+
+impl From<store::Error> for Problem {
+    fn from(error: store::Error) -> Self {
+        AdminError::from(error).into()
     }
 }
 

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use axum::http::header::HOST;
 use axum::http::request::Parts;
+use mullion::store::Store;
 use mullion::wire::HttpOptions;
 use mullion::{Caller, Endpoint};
 use mullion_oidc::{AuthorizationServer, Issuers};
+use mullion_wire::Seal;
 use url::Url;
 
 use crate::connections::Connections;
@@ -28,6 +30,10 @@ pub(crate) struct ConsoleState {
     pub fixed_caller: Option<Caller>,
     pub sessions: Sessions,
     pub token_counts: TokenCounts,
+    /// The endpoint's or, if it has none, one in memory.
+    pub store: Store,
+    /// For notices, and the calls that are tried.
+    pub seal: Seal,
 }
 
 impl ConsoleState {

@@ -1,56 +1,56 @@
-//! What a tool list costs in tokens.
+//! What tools cost in tokens. Counting is slow, so no page waits for much of it.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use mullion::ListedTool;
-use mullion::surface::{parse_name, prompt_tokens};
+use mullion::surface::prompt_tokens;
+use mullion::{ListedTool, Listing};
 use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 
-const MAX_LISTS: usize = 20_000;
+const MAX_TOOLS: usize = 20_000;
+/// The most actions, over all forms, that are counted while a page waits.
+const COUNTED_AT_ONCE: usize = 3000;
 
-/// The counts of recent lists, by digest: counting is slow, and a page needs every app in every form.
-pub(crate) struct TokenCounts(Cache<[u8; 32], usize>);
-
-pub(crate) struct AppCost {
-    pub app: String,
-    pub tools: usize,
-    pub tokens: usize,
+pub(crate) struct TokenCounts {
+    /// By the digest of a tool's definition.
+    tools: Cache<[u8; 32], usize>,
+    background: Arc<Semaphore>,
 }
 
 impl Default for TokenCounts {
     fn default() -> Self {
-        Self(Cache::new(MAX_LISTS))
+        Self { tools: Cache::new(MAX_TOOLS), background: Arc::new(Semaphore::new(1)) }
     }
 }
 
 impl TokenCounts {
-    /// Each app's part of `tools`, costliest first.
-    pub(crate) fn by_app(&self, tools: &[ListedTool]) -> Vec<AppCost> {
-        let mut apps = BTreeMap::<_, Vec<_>>::new();
-        for tool in tools {
-            apps.entry(parse_name(&tool.name).0).or_default().push(tool);
-        }
-        let cost = |(app, tools): (&str, Vec<_>)| AppCost {
-            app: app.to_owned(),
-            tools: tools.len(),
-            tokens: self.of(&tools),
-        };
-        let mut costs: Vec<_> = apps.into_iter().map(cost).collect();
-        costs.sort_by_key(|cost| std::cmp::Reverse(cost.tokens));
-        costs
-    }
-
-    pub(crate) fn of(&self, tools: &[&ListedTool]) -> usize {
-        let definitions = || tools.iter().map(|tool| &*tool.definition);
-        let digest = definitions()
-            .fold(Sha256::new(), |digest, json| digest.chain_update(json.get()))
-            .finalize()
-            .into();
-        self.0.get(&digest).unwrap_or_else(|| {
-            let tokens = prompt_tokens(definitions());
-            self.0.insert(digest, tokens);
+    pub fn of(&self, tool: &ListedTool) -> usize {
+        let digest = Sha256::digest(tool.definition.get()).into();
+        self.tools.get(&digest).unwrap_or_else(|| {
+            let tokens = prompt_tokens([&*tool.definition]);
+            self.tools.insert(digest, tokens);
             tokens
         })
+    }
+
+    /// Whether little of `listings` is left to count. If much is, that is begun in the background.
+    pub fn are_at_hand<'a>(&self, listings: impl Iterator<Item = &'a Listing>) -> bool {
+        let uncounted: Vec<_> =
+            listings.flat_map(Listing::apps).filter(|app| !app.is_counted()).cloned().collect();
+        if uncounted.iter().flat_map(|app| app.actions()).nth(COUNTED_AT_ONCE).is_none() {
+            return true;
+        }
+        // One at a time. A page that finds it busy asks again shortly.
+        if let Ok(permit) = self.background.clone().try_acquire_owned() {
+            tokio::spawn(async move {
+                for app in uncounted {
+                    // Each by itself, so that a server that is stopping waits for one at most.
+                    let _ = tokio::task::spawn_blocking(move || app.tokens()).await;
+                }
+                drop(permit);
+            });
+        }
+        false
     }
 }

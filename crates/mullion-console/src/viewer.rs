@@ -8,6 +8,7 @@ use mullion::access::Tenant;
 use mullion::{Address, Admin, Caller, TokenError};
 use mullion_oidc::{Identity, MAX_SESSION, TokenMismatch, issuer_of};
 
+use crate::notice::Notice;
 use crate::page_url::PageUrl;
 use crate::problem::Problem;
 use crate::session::{Login, SignInMethod};
@@ -66,6 +67,8 @@ pub(crate) struct Viewer {
     pub chosen_tenant: Option<Tenant>,
     /// Those that an issuer's user can switch to.
     pub other_tenants: Vec<Tenant>,
+    /// What the change that led to this page has to say.
+    pub notices: Vec<Notice>,
     admin: Option<Admin>,
 }
 
@@ -119,7 +122,9 @@ impl Viewer {
             }
         }
         let identity = identity.and_then(|identity| identity.in_tenant(caller.tenant_id()));
+        let caller = caller.with_channel("console");
         Ok(Some(Self {
+            notices: request.extensions.get().cloned().unwrap_or_default(),
             name,
             is_from_issuer: issuer_of(caller.user()).is_some(),
             has_credential: *method != SignInMethod::Host,

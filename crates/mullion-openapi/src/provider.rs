@@ -209,6 +209,17 @@ impl Provider for OpenApi {
         })
     }
 
+    fn relist(&self) -> BoxFuture<'_, Result<Option<Offer>, String>> {
+        Box::pin(async move {
+            let Self { shared, settings } = self;
+            let mut follower = Follower::new(settings.source.clone(), settings.refresh, Arc::default());
+            let loaded = shared.load(&mut follower, settings).await;
+            let failed =
+                |why| shared.api.report_failure(&format!("{} cannot be used: {why}", settings.source));
+            loaded.map(Some).map_err(failed)
+        })
+    }
+
     fn serves_every_tenant(&self) -> bool {
         self.shared.api.serves_every_tenant()
     }

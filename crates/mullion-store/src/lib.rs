@@ -31,6 +31,8 @@ mod export;
 mod grants;
 mod key;
 mod location;
+mod notes;
+mod people;
 mod private_file;
 mod results;
 mod schema;
@@ -55,7 +57,7 @@ pub use results::{ResultInfo, ResultOwner, ResultRetention};
 pub use secrets::{Owner, Secret, SecretId, Secrets};
 pub use state::{
     AppState, Change, Committed, ConfigVersion, Declaration, Install, InstallState, Outcome, PinnedTool,
-    Revision, RuleId, State, Touched, UserState,
+    Revision, RuleId, Signal, State, Touched, UserState,
 };
 pub use store::Store;
 pub use values::{MAX_KEY_BYTES, MAX_PAGE_ENTRIES, MAX_VALUE_BYTES, Page, Tree, Workflow};

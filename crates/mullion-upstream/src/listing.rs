@@ -119,7 +119,7 @@ impl Listing {
     }
 
     /// Gives whether anything has changed.
-    async fn relist(
+    pub async fn relist(
         &self,
         launcher: &Launcher,
         client: &Client,

@@ -8,7 +8,7 @@ use mullion::provider::{Json, Offer, Permit};
 use mullion_wire::Object;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::content_watchers::ContentWatchers;
@@ -88,6 +88,28 @@ impl Primary {
     /// Starts the server, if it waits to be needed.
     pub fn wake(&self) {
         self.wanted.cancel();
+    }
+
+    /// Has the server list now, and starts it for that if it waits to be needed. Gives what the endpoint is then offered.
+    pub async fn relist(&self) -> Result<Option<Arc<Offer>>, String> {
+        self.wake();
+        let mut listed = self.listed.subscribe();
+        let first = self.stopping.run_until_cancelled(listed.wait_for(Option::is_some)).await;
+        let first =
+            first.and_then(Result::ok).and_then(|listed| listed.clone()).ok_or("it has been stopped")?;
+        first.map_err(|failure| failure.to_string())?;
+
+        let instance = self.instance();
+        let client = instance.connection().await.map_err(|failure| failure.cause)?;
+        let deadline = Instant::now() + self.launcher.settings.client.start_timeout;
+        if let Err(error) = instance.listing.relist(&instance.launcher, &client, deadline).await {
+            return Err(instance
+                .launcher
+                .diagnostics
+                .failure(&format!("its tools could not be listed: {error}")));
+        }
+        instance.listing.offers.latest().iter().for_each(|listed| self.offer(listed));
+        Ok(self.offers.latest())
     }
 
     pub fn instance(&self) -> Arc<Instance> {

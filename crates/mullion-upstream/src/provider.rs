@@ -203,6 +203,10 @@ impl Provider for Upstream {
         self.pool().primary.wake();
     }
 
+    fn relist(&self) -> BoxFuture<'_, Result<Option<Offer>, String>> {
+        Box::pin(async move { Ok(self.pool().primary.relist().await?.map(Arc::unwrap_or_clone)) })
+    }
+
     /// An instance whose folder is gone is replaced at its next request.
     fn purge<'a>(
         &'a self,

@@ -38,6 +38,9 @@ struct Identity {
     /// What its token lacks, though it was accepted.
     warning: Option<Arc<str>>,
     token: Option<Token>,
+    /// What the audit log says that it came by, in place of its kind of credential.
+    #[cfg_attr(not(feature = "store"), allow(dead_code))]
+    channel: Option<Arc<str>>,
     #[cfg(feature = "store")]
     stored_key: Option<Arc<StoredKey>>,
 }
@@ -142,6 +145,13 @@ impl Caller {
         self
     }
 
+    /// Tells the audit log by which channel the caller came. Unlike with [`via`](Self::via), its credential still counts.
+    #[must_use]
+    pub fn with_channel(mut self, channel: &str) -> Self {
+        Arc::make_mut(&mut self.0).channel = Some(channel.into());
+        self
+    }
+
     /// Makes the caller stop counting at `expires`: its streams end, and its running calls lose their data.
     #[must_use]
     pub fn until(mut self, expires: SystemTime) -> Self {
@@ -211,6 +221,7 @@ impl Caller {
                 #[cfg(feature = "store")]
                 stored_key: None,
                 token: None,
+                channel: None,
             }),
             Address::default(),
         )
@@ -305,7 +316,7 @@ impl Caller {
             Credential::Token => ("token", None, None),
             Credential::Host { via, os_user } => (&**via, os_user.as_deref(), None),
         };
-        let mut actor = mullion_store::Actor::new(self.user(), via);
+        let mut actor = mullion_store::Actor::new(self.user(), self.0.channel.as_deref().unwrap_or(via));
         (actor.name, actor.os_user) = (self.0.name.clone(), os_user.map(str::to_owned));
         (actor.key_id, actor.grant_id) = (key_id.cloned(), self.0.grant.clone());
         (actor.address, actor.forwarded_for) = (self.1.peer, self.1.forwarded_for);

@@ -111,13 +111,36 @@ pub(crate) fn has_instructions_on_demand(access: &AccessContext, app: &CompiledA
 
 /// What the caller is told when it connects. The instructions of the apps that it has to search for are there as
 /// far as they fit in `spare_tokens`.
-pub(crate) async fn introduce(access: &AccessContext, mut spare_tokens: usize) -> Introduction {
+pub(crate) async fn introduce(access: &AccessContext, spare_tokens: usize) -> Introduction {
     // No instance is started for instructions that would be left out.
     let may_fit = |app: &&Arc<CompiledApp>| {
         let known = app.reference_content.instructions.as_deref();
         !is_searched(access, app) || known.is_some_and(|text| estimate_tokens(text) <= spare_tokens)
     };
     let contents = gather(access, apps(access).filter(may_fit).collect(), ContentKind::Instructions).await;
+    let alone = access.snapshot.alone.as_ref().and_then(Readiness::ready);
+    let mut introduction = Introduction::default();
+    introduction.instructions = join_instructions(access, &contents, spare_tokens);
+    // An app with prompts can be installed at any time, and a handshake happens once.
+    introduction.beyond_tools = !access.snapshot.apps.is_empty()
+        || alone.is_none_or(|app| !app.content.is_empty() || !app.private_content.is_empty());
+    introduction.tasks = access.apps().any(|app| app.has_tasks);
+    introduction
+}
+
+/// The instructions of [`introduce`] as each app first listed them, so that no caller's instance is started or asked.
+#[cfg(feature = "tokens")]
+pub(crate) fn reference_instructions(access: &AccessContext, spare_tokens: usize) -> Option<String> {
+    let contents =
+        apps(access).map(|app| AppContent { app: app.clone(), content: app.reference_content.clone() });
+    join_instructions(access, &contents.collect::<Vec<_>>(), spare_tokens)
+}
+
+fn join_instructions(
+    access: &AccessContext,
+    contents: &[AppContent],
+    mut spare_tokens: usize,
+) -> Option<String> {
     let instructions = contents.iter().filter_map(|AppContent { app, content }| {
         let text = content.instructions.as_ref()?;
         let text = match &app.slug {
@@ -129,14 +152,7 @@ pub(crate) async fn introduce(access: &AccessContext, mut spare_tokens: usize) -
         }
         Some(text)
     });
-    let alone = access.snapshot.alone.as_ref().and_then(Readiness::ready);
-    let mut introduction = Introduction::default();
-    introduction.instructions = instructions.reduce(|all, text| all + "\n\n" + &text);
-    // An app with prompts can be installed at any time, and a handshake happens once.
-    introduction.beyond_tools = !access.snapshot.apps.is_empty()
-        || alone.is_none_or(|app| !app.content.is_empty() || !app.private_content.is_empty());
-    introduction.tasks = access.apps().any(|app| app.has_tasks);
-    introduction
+    instructions.reduce(|all, text| all + "\n\n" + &text)
 }
 
 /// The app that declares `uri`. A listed resource beats a template, and of two apps the first by slug has it.

@@ -133,8 +133,12 @@ pub mod wire {
 
 pub use self::address::Address;
 #[cfg(feature = "store")]
+#[doc(hidden)]
+pub use self::admin::export;
+#[cfg(feature = "store")]
 pub use self::admin::{
-    Admin, AdminError, Callable, GrantInfo, KeyInfo, Listed, NewKey, Person, PersonSource,
+    AccessChange, Admin, AdminError, Affected, Callable, GrantInfo, KeyInfo, Listed, NewKey, Offboarded,
+    Person, PersonSource, PolicyChange, Preview,
 };
 pub use self::author::action::{Action, ActionBuilder, action, mutation, query};
 pub use self::author::ask::Elicited;
@@ -157,6 +161,8 @@ pub use self::endpoint::approvals::{ApprovalError, Approvals};
 pub use self::endpoint::client::{CallResult, Client, ListedTool};
 #[cfg(feature = "http")]
 pub use self::endpoint::http::Http;
+#[cfg(feature = "tokens")]
+pub use self::endpoint::listing::{ListedApp, Listing};
 pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
 pub use self::pin::Pin;

@@ -64,6 +64,16 @@ pub(crate) enum AppCommand {
         #[arg(long)]
         purge: bool,
     },
+    /// Have every running server stop an app and start it again
+    Restart {
+        /// The app
+        slug: Slug,
+    },
+    /// Have every running server ask an app for its tools, prompts and resources again
+    Relist {
+        /// The app
+        slug: Slug,
+    },
     /// Approve an app's tools as they are now. Any other change fails the app
     Pin(PinApp),
     /// Let a pinned app's tools change again

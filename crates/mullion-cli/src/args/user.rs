@@ -15,6 +15,8 @@ pub(crate) enum UserCommand {
     /// Remove a user, with all that is stored for it
     #[command(visible_aliases = ["rm", "delete"])]
     Remove(OneUser),
+    /// Remove all that is stored for a user, and deny it everything if the config or an issuer still signs it in
+    Offboard(OneUser),
 }
 
 #[derive(Debug, Args)]

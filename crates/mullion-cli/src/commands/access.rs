@@ -241,13 +241,7 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Every cell is quoted, since some spreadsheets split at a semicolon. An apostrophe keeps one from being a formula.
 fn csv_line(cells: &[String]) -> String {
-    let quoted = cells.iter().map(|cell| {
-        // Now, so that nothing is removed from the front of a cell after it has been judged.
-        let cell = output::printable(cell);
-        let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        format!("\"{}{}\"", if is_formula { "'" } else { "" }, cell.replace('"', "\"\""))
-    });
-    quoted.collect::<Vec<_>>().join(",")
+    // Now, so that nothing is removed from the front of a cell after it has been judged.
+    mullion::export::csv_line(cells.iter().map(|cell| output::printable(cell)))
 }

@@ -78,6 +78,14 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
                 }
                 changed(gateway, &app, state, outcome)
             }
+            AppCommand::Restart { slug } => {
+                gateway.admin(None)?.restart(&slug).await?;
+                signalled(gateway, &slug, format!("Each server that runs {slug} now restarts it."))
+            }
+            AppCommand::Relist { slug } => {
+                gateway.admin(None)?.relist(&slug).await?;
+                signalled(gateway, &slug, format!("Each server that runs {slug} now asks it for its lists."))
+            }
             AppCommand::Pin(arguments) => pin::approve(gateway, &arguments).await,
             AppCommand::Unpin { slug } => pin::remove(gateway, &slug).await,
             AppCommand::Diff { slug } => pin::diff(gateway, &slug),
@@ -89,8 +97,12 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
 struct Changed<'a> {
     app: &'a Slug,
     changed: bool,
-    /// Absent once the app has left the config.
+    /// Absent once the app has left the config, and where only a running server knows it.
     status: Option<AppStatus>,
+}
+
+fn signalled(gateway: &Gateway, app: &Slug, text: String) -> Outcome {
+    output::report(gateway.json, &Changed { app, changed: true, status: None }, text)
 }
 
 /// Reports the outcome of a command that was to put an app in `state`.

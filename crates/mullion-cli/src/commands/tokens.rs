@@ -1,15 +1,14 @@
 //! `mullion tokens`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt::Write;
 
 use indexmap::IndexMap;
 use mullion::access::{Principal, Slug};
 use mullion::store::ResultSizes;
-use mullion::surface::{Form, View, count_tokens, parse_name, prompt_tokens};
-use mullion::{ActionStatus, AppState, AppStatus, Caller, Client, ListedTool};
+use mullion::surface::Form;
+use mullion::{ActionStatus, AppState, AppStatus, Caller, ListedApp};
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use super::result_costs;
 use crate::args::CallerArgs;
@@ -26,9 +25,6 @@ const FORMS: [(&str, Form, bool); 6] = [
     ("brief", Form::Brief, false),
     ("search", Form::Search, false),
 ];
-/// The built-ins that only `brief` and `search` have.
-const ON_DEMAND: [&str; 5] =
-    ["mullion_search", "mullion_describe", "mullion_read", "mullion_call", "mullion_result"];
 /// The user who is measured when none is named.
 const EVERYTHING: &str = "(everything)";
 const BAR_WIDTH: usize = 24;
@@ -52,6 +48,8 @@ struct Report {
     total: Costs,
     /// In the forms that the config gives.
     now: usize,
+    /// What `now` is kept within. The forms are counted without it.
+    budget: Option<usize>,
     advice: Vec<String>,
     /// What real calls have cost, by tool.
     results: Vec<ResultSizes>,
@@ -103,43 +101,26 @@ pub(crate) fn run(caller_args: &CallerArgs, program: Program) -> Outcome {
 async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {
     let user = Some(caller.user().to_owned()).filter(|user| user != EVERYTHING);
     let client = gateway.endpoint.client(caller);
-    let listed = client.tools().await?;
-    let mut listed_by_app: HashMap<&str, Vec<&RawValue>> = HashMap::new();
-    for tool in &listed {
-        listed_by_app.entry(parse_name(&tool.name).0).or_default().push(&tool.definition);
-    }
-    let mut cost_now = |slug: &str| prompt_tokens(listed_by_app.remove(slug).unwrap_or_default());
-
+    let served = client.listing().await?;
     let mut apps = Vec::new();
-    for AppStatus { slug, .. } in gateway.endpoint.apps() {
-        let actions = client.render(&slug, &View::new(Form::Flat))?.len();
-        let mut tokens = Costs::new();
-        for (name, form, toon) in FORMS {
-            let tools = client.render(&slug, &View::new(form).with_toon(toon))?;
-            tokens.insert(name, prompt_tokens(tools.iter().map(|tool| &*tool.json)));
+    for app in served.apps().iter().filter(|app| !app.is_builtin()) {
+        let (slug, actions) = (app.slug().parse()?, app.actions().count());
+        apps.push(AppCosts { slug, actions, tokens: Costs::new(), now: app.tokens() });
+    }
+    let (mut builtins, mut instructions, mut total) = (Costs::new(), Costs::new(), Costs::new());
+    for (name, form, toon) in FORMS {
+        let listing = client.clone().without_budget().form(form).toon(toon).listing().await?;
+        let by_slug: HashMap<_, _> = listing.apps().iter().map(|app| (app.slug(), app.tokens())).collect();
+        for app in &mut apps {
+            app.tokens.insert(name, by_slug.get(app.slug.as_str()).copied().unwrap_or(0));
         }
-        apps.extend((actions > 0).then(|| AppCosts { now: cost_now(slug.as_str()), slug, actions, tokens }));
+        builtins
+            .insert(name, listing.apps().iter().filter(|app| app.is_builtin()).map(ListedApp::tokens).sum());
+        instructions.insert(name, listing.instruction_tokens());
+        total.insert(name, listing.tokens());
     }
     apps.sort_by_key(|app| std::cmp::Reverse(of(&app.tokens, "flat")));
-
-    let slugs: HashSet<_> = apps.iter().map(|app| app.slug.as_str()).collect();
-    let (mut builtins, mut instructions, mut total) = (Costs::new(), Costs::new(), Costs::new());
-    for (name, form, _) in FORMS {
-        // The forms that list every definition have the same built-ins and instructions.
-        let in_form = client.clone().form(if form.is_on_demand() { form } else { Form::Flat });
-        // Under a budget even those may list the on-demand built-ins.
-        let is_counted = |tool: &&ListedTool| {
-            !slugs.contains(parse_name(&tool.name).0)
-                && (form.is_on_demand() || !ON_DEMAND.contains(&&*tool.name))
-        };
-        let tools = in_form.tools().await?;
-        builtins.insert(name, prompt_tokens(tools.iter().filter(is_counted).map(|tool| &*tool.definition)));
-        instructions.insert(name, instruction_tokens(&in_form).await);
-        let parts = apps.iter().map(|app| &app.tokens).chain([&builtins, &instructions]);
-        total.insert(name, parts.map(|costs| of(costs, name)).sum());
-    }
-    let instructions_now = instruction_tokens(&client).await;
-    let now = apps.iter().map(|app| app.now).sum::<usize>() + cost_now("mullion") + instructions_now;
+    let (instructions_now, now, budget) = (served.instruction_tokens(), served.tokens(), client.budget());
     Ok(Report {
         user,
         apps,
@@ -148,13 +129,10 @@ async fn measure(gateway: &Gateway, caller: Caller) -> Outcome<Report> {
         instructions_now,
         total,
         now,
+        budget,
         advice: Vec::new(),
         results: Vec::new(),
     })
-}
-
-async fn instruction_tokens(client: &Client) -> usize {
-    client.instructions().await.map_or(0, |text| count_tokens(&text))
 }
 
 fn of(costs: &Costs, form: &str) -> usize {
@@ -240,7 +218,8 @@ fn bar(tokens: usize, longest: usize) -> String {
 }
 
 fn text(report: &Report) -> Outcome<String> {
-    let Report { user, apps, builtins, instructions, instructions_now, total, now, advice, results } = report;
+    let Report { user, apps, builtins, instructions, instructions_now, total, now, budget, advice, results } =
+        report;
     if apps.is_empty() {
         return Ok(user
             .as_ref()
@@ -283,8 +262,9 @@ fn text(report: &Report) -> Outcome<String> {
     let whose =
         user.as_ref().map_or("All actions together".to_owned(), |user| format!("The actions of {user}"));
     let mut text = format!(
-        "{by_app}\n\n{by_form}\n\n{whose} now cost {} in each request to a model.",
-        count(*now, "token")
+        "{by_app}\n\n{by_form}\n\n{whose} now cost {} in each request to a model{}.",
+        count(*now, "token"),
+        output::under_budget(*budget)
     );
     advice.iter().try_for_each(|line| write!(text, "\n  {line}"))?;
     Ok(text + &result_costs::text(results))

@@ -2,7 +2,7 @@
 
 use mullion::Client;
 use mullion::access::Slug;
-use mullion::surface::{parse_name, prompt_tokens};
+use mullion::surface::parse_name;
 use mullion::wire::{self, Json, Object, Revision, RpcError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -66,7 +66,8 @@ pub(crate) fn list(caller_args: &CallerArgs, program: Program) -> Outcome {
             };
             table.row([name, hint.to_owned(), one_line(&description, DESCRIPTION_WIDTH)]);
         }
-        let tokens = count(prompt_tokens(tools.iter().map(|tool| &*tool.definition)), "token");
+        let tokens =
+            count(client.listing().await?.tokens(), "token") + &output::under_budget(client.budget());
         let content =
             content_table(&client).await?.map(|content| format!("{content}\n\n")).unwrap_or_default();
         say(format!(

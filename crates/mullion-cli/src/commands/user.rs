@@ -1,7 +1,7 @@
 //! `mullion user`.
 
 use mullion::access::Principal;
-use mullion::{AdminError, Person, PersonSource, closest};
+use mullion::{AdminError, Offboarded, Person, PersonSource, closest};
 use mullion_oidc::issuer_of;
 use serde::Serialize;
 
@@ -26,6 +26,7 @@ pub(crate) fn run(command: UserCommand, program: Program) -> Outcome {
             output::report(gateway.json, &person, describe(gateway, &person))
         }
         UserCommand::Remove(user) => remove(gateway, user).await,
+        UserCommand::Offboard(user) => offboard(gateway, user).await,
     })
 }
 
@@ -145,4 +146,20 @@ async fn remove(gateway: &Gateway, named: OneUser) -> Outcome {
         admin.remove_user(user).await?;
     }
     output::report(gateway.json, &Removed { removed: user.clone() }, text)
+}
+
+async fn offboard(gateway: &Gateway, OneUser { user, within: place }: OneUser) -> Outcome {
+    let admin = gateway.admin(place.tenant.as_ref())?;
+    // This process may run without the issuers, and would then take their user for one of the store's.
+    let outcome = if gateway.loaded.config.issuer_of(&user).is_some() {
+        admin.offboard_token_user(&user).await?
+    } else {
+        admin.offboard(&user).await?
+    };
+    let mut text =
+        format!("Ended all access of {user}{}, and deleted its credentials.", within(admin.reach()));
+    if outcome == Offboarded::Denied {
+        text += "\nA rule now denies it everything, since the config or its issuer still signs it in.";
+    }
+    output::report(gateway.json, &serde_json::json!({ "user": user, "outcome": outcome }), text)
 }

@@ -41,27 +41,34 @@ pub(super) struct Accounts {
 impl Accounts {
     async fn of(&self, caller: &Caller) -> Result<Vec<Connection>, credentials::Error> {
         // An app has no tools until someone's account lists them, and that is for an admin of the cluster to give.
-        let is_operator = self.endpoint.admin(caller).is_ok_and(|admin| admin.reach().tenant().is_none());
+        let is_operator = self
+            .endpoint
+            .admin(caller)
+            .is_ok_and(|admin| admin.reach().tenant().is_none() && !admin.is_read_only());
         let all = match is_operator {
             true => self.vault.operators_connections(caller).await?,
             false => self.vault.connections(caller).await?,
         };
         let mut shown = Vec::new();
         for account in all {
-            let may_connect = is_operator || self.has_tools(caller, &account.app);
+            let waits = !is_operator && self.endpoint.client(caller.clone()).awaits(&account.app);
+            let may_connect = is_operator || waits || self.has_tools(caller, &account.app);
             // One who has lost an app can still take its credentials back.
             if !may_connect && !account.has_any {
                 continue;
             }
             let state = match account {
                 credentials::Connection { locked: true, .. } => ConnectionState::Locked,
+                credentials::Connection { refused: true, .. } => ConnectionState::Refused,
                 credentials::Connection { connected: true, lacks_scopes: false, .. } => {
                     ConnectionState::Connected
                 }
                 credentials::Connection { has_any: true, .. } => ConnectionState::Incomplete,
                 _ => ConnectionState::NotConnected,
             };
-            let connection = Connection::new(account.app, state).lists_tools(account.lists_tools);
+            let connection = Connection::new(account.app, state)
+                .lists_tools(account.lists_tools)
+                .awaits_admin(waits && account.awaits_listing);
             shown.push(match account.link {
                 Some(link) if may_connect => connection.link(link),
                 _ => connection,

@@ -3,6 +3,7 @@
 use askama::Template;
 use mullion::{AppState, AppStatus};
 
+use super::app::{StateBadge, is_off, is_starting, states};
 use super::{Page, badge_class, render, run_blocking};
 use crate::page_url::PageUrl;
 use crate::problem::Problem;
@@ -19,6 +20,7 @@ struct AppsPage {
     here: PageUrl,
     counts: [(&'static StateFilter, usize); FILTERS.len()],
     apps: Paged<AppStatus>,
+    is_any_starting: bool,
 }
 
 /// The apps that one tile counts, and narrows the list to.
@@ -30,18 +32,15 @@ struct StateFilter {
 
 const FILTERS: [StateFilter; 4] = [
     StateFilter { key: "", label: "All apps", includes: |_| true },
-    StateFilter { key: "ready", label: "Ready", includes: |app| app.state == AppState::Ready },
+    StateFilter { key: "ready", label: "Ready", includes: |app| states(app).any(|it| it == AppState::Ready) },
     StateFilter { key: "attention", label: "Need attention", includes: AppStatus::needs_attention },
-    StateFilter {
-        key: "off",
-        label: "Switched off",
-        includes: |app| matches!(app.state, AppState::Disabled | AppState::NotInstalled),
-    },
+    StateFilter { key: "off", label: "Switched off", includes: |app| states(app).all(is_off) },
 ];
 
 pub(super) async fn show(viewer: Viewer, here: PageUrl) -> Result<Page, Problem> {
     run_blocking(move || {
         let mut apps = viewer.admin(None)?.apps()?;
+        let is_any_starting = apps.iter().any(is_starting);
         let counts = FILTERS
             .each_ref()
             .map(|filter| (filter, apps.iter().filter(|app| (filter.includes)(app)).count()));
@@ -51,7 +50,7 @@ pub(super) async fn show(viewer: Viewer, here: PageUrl) -> Result<Page, Problem>
         apps.retain(|app| matches(&[app.slug.as_str(), app.description.as_deref().unwrap_or_default()]));
         apps.sort_by_key(|app| !app.needs_attention());
         let apps = Paged::new(apps, APPS_PER_PAGE, "app", &here, "page");
-        render(&AppsPage { viewer, here, counts, apps })
+        render(&AppsPage { viewer, here, counts, apps, is_any_starting })
     })
     .await
 }

@@ -16,6 +16,8 @@ use crate::widgets::pager::Paged;
 use crate::widgets::text;
 
 const GRANTS_PER_PAGE: usize = 50;
+/// Past this many, a search finds the others.
+const MAX_SHOWN: u32 = 1000;
 
 #[derive(Template)]
 #[template(path = "grants.html")]
@@ -23,6 +25,7 @@ struct GrantsPage {
     viewer: Viewer,
     here: PageUrl,
     is_own: bool,
+    is_cut_short: bool,
     grants: Paged<GrantInfo>,
 }
 
@@ -43,17 +46,13 @@ pub(super) async fn own(
         &here,
         "page",
     );
-    render(&GrantsPage { viewer, here, is_own: true, grants })
+    render(&GrantsPage { viewer, here, is_own: true, is_cut_short: false, grants })
 }
 
 pub(super) async fn of_everyone(viewer: Viewer, here: PageUrl) -> Result<Page, Problem> {
-    let (mut all, is_wanted) = (viewer.admin(None)?.grants().await?, here.search("q"));
-    all.retain(|GrantInfo { id, user, name, tenant, client, .. }| {
-        let client = client.as_ref().map_or("console", |client| &client.name);
-        is_wanted(&[id, user.as_str(), name.as_deref().unwrap_or_default(), tenant.as_str(), client])
-    });
+    let (all, is_cut_short) = viewer.admin(None)?.find_grants(here.get("q"), MAX_SHOWN).await?;
     let grants = Paged::new(all, GRANTS_PER_PAGE, "sign-in", &here, "page");
-    render(&GrantsPage { viewer, here, is_own: false, grants })
+    render(&GrantsPage { viewer, here, is_own: false, is_cut_short, grants })
 }
 
 pub(super) async fn end_own(

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use askama::Template;
 use mullion::ToolDiff;
 use similar::{DiffTag, TextDiff};
 
@@ -9,21 +10,39 @@ const CONTEXT_LINES: usize = 3;
 /// Past this, a diff is still correct but may not be the shortest.
 const TIMEOUT: Duration = Duration::from_millis(100);
 
+#[derive(Template)]
+#[template(path = "diff.html")]
 pub(crate) struct SideBySide {
-    pub name: String,
-    pub change: &'static str,
-    pub hunks: Vec<Vec<Row>>,
+    name: String,
+    change: &'static str,
+    hunks: Vec<Vec<Row>>,
+    is_open: bool,
 }
 
-pub(crate) struct Row {
-    pub differs: bool,
-    pub pinned: Option<Line>,
-    pub current: Option<Line>,
+impl askama::filters::HtmlSafe for SideBySide {}
+
+impl SideBySide {
+    /// Shows only the tool's name, until it is opened.
+    pub fn closed(self) -> Self {
+        Self { is_open: false, ..self }
+    }
 }
 
-pub(crate) struct Line {
-    pub number: usize,
-    pub text: String,
+/// Changed tools first: their few lines would be lost below whole definitions.
+pub(crate) fn in_reading_order(mut tools: Vec<ToolDiff>) -> Vec<ToolDiff> {
+    tools.sort_by_key(|tool| (tool.current.is_none(), tool.pinned.is_none()));
+    tools
+}
+
+struct Row {
+    differs: bool,
+    pinned: Option<Line>,
+    current: Option<Line>,
+}
+
+struct Line {
+    number: usize,
+    text: String,
 }
 
 impl From<ToolDiff> for SideBySide {
@@ -49,6 +68,6 @@ impl From<ToolDiff> for SideBySide {
         };
         let hunks =
             diff.grouped_ops(CONTEXT_LINES).into_iter().map(|hunk| hunk.into_iter().flat_map(rows).collect());
-        Self { name: tool.name, change, hunks: hunks.collect() }
+        Self { name: tool.name, change, hunks: hunks.collect(), is_open: change != "removed" }
     }
 }

@@ -35,6 +35,11 @@ impl<T> Paged<T> {
         Self { items: all.into_iter().skip(skipped).take(size).collect(), pager }
     }
 
+    /// The same page with other items, which were made from these.
+    pub fn with_items<U>(self, items: Vec<U>) -> Paged<U> {
+        Paged { items, pager: self.pager }
+    }
+
     pub fn map<U>(self, change: impl FnMut(T) -> U) -> Paged<U> {
         Paged { items: self.items.into_iter().map(change).collect(), pager: self.pager }
     }

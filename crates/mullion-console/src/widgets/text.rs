@@ -1,9 +1,10 @@
-//! Numbers and times, as people read them. Templates pass their arguments by reference.
+//! Numbers, times and names, as people read them. Templates pass their arguments by reference.
 
 use std::borrow::Borrow;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use mullion::access::{Principal, Reach, Tenant};
 
 /// With commas between thousands.
 pub(crate) fn number(value: impl Borrow<usize>) -> String {
@@ -14,7 +15,30 @@ pub(crate) fn number(value: impl Borrow<usize>) -> String {
 }
 
 pub(crate) fn count(value: impl Borrow<usize>, noun: &str) -> String {
-    format!("{} {noun}{}", number(value.borrow()), if *value.borrow() == 1 { "" } else { "s" })
+    format!(
+        "{} {}",
+        number(value.borrow()),
+        if *value.borrow() == 1 { noun.to_owned() } else { plural(noun) }
+    )
+}
+
+pub(crate) fn plural(noun: &str) -> String {
+    if noun == "person" { "people".to_owned() } else { format!("{noun}s") }
+}
+
+/// ` in tenant acme`, or nothing for the whole cluster.
+pub(crate) fn within(reach: &Reach) -> String {
+    reach.tenant().map(|tenant| format!(" in tenant {tenant}")).unwrap_or_default()
+}
+
+/// The one tenant, as a form or an address names it. It is empty for the whole cluster.
+pub(crate) fn tenant_of(reach: &Reach) -> &str {
+    reach.tenant().map_or("", Tenant::as_str)
+}
+
+/// A group without `group:`, or a user.
+pub(crate) fn bare_name(who: &Principal) -> &str {
+    who.group_name().unwrap_or(who.as_str())
 }
 
 pub(crate) fn duration(value: impl Borrow<Duration>) -> String {

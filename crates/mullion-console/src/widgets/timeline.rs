@@ -1,11 +1,11 @@
-//! Calls gathered into steps of time, and the two charts of them.
+//! Records of one kind gathered into steps of time, and the charts of them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use askama::Template;
 use jiff::{SignedDuration, Timestamp};
-use mullion::store::{AuditBin, Verdict};
+use mullion::store::{AuditBin, AuditKind, Verdict};
 
 use super::text;
 
@@ -16,6 +16,9 @@ pub(crate) struct Timeline {
     step: SignedDuration,
     steps: Vec<Bucket>,
     total: Bucket,
+    kind: AuditKind,
+    /// A further tile, beside those of calls.
+    pub refused_sign_ins: Option<usize>,
 }
 
 impl askama::filters::HtmlSafe for Timeline {}
@@ -33,7 +36,13 @@ struct Bucket {
 type Span = (String, String);
 
 impl Timeline {
-    pub fn new(start: Timestamp, step: SignedDuration, count: usize, bins: &[AuditBin]) -> Self {
+    pub fn new(
+        kind: AuditKind,
+        start: Timestamp,
+        step: SignedDuration,
+        count: usize,
+        bins: &[AuditBin],
+    ) -> Self {
         let (mut steps, mut total) = (vec![Bucket::default(); count], Bucket::default());
         for bin in bins {
             let index = bin.start.duration_since(start).as_secs() / step.as_secs();
@@ -42,7 +51,15 @@ impl Timeline {
             steps[index].add(bin);
             total.add(bin);
         }
-        Self { start, step, steps, total }
+        Self { start, step, steps, total, kind, refused_sign_ins: None }
+    }
+
+    fn title(&self) -> &'static str {
+        match self.kind {
+            AuditKind::Change => "Changes",
+            AuditKind::SignIn => "Refused sign-ins",
+            _ => "Calls",
+        }
     }
 
     /// The steps that are labelled.

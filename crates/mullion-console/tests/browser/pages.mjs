@@ -20,17 +20,38 @@ const PAGES = {
   app: "apps/files",
   diff: "apps/wiki",
   consent: "apps/exports",
+  people: "people",
+  person: "people/show?id=agency-bot",
+  "new-person": "people/new",
+  offboard: "people/offboard?id=agency-bot",
+  groups: "groups",
+  group: "groups/show?name=contractors",
+  rules: "rules",
+  deny: "rules/deny?who=group:support&app=files&role=writer",
+  guard: "rules/guard?app=billing&tools=refund_payment",
   access: "access?who=group:contractors&cell=files:writer#chosen",
   actions: "access?app=repos",
   "view-as": "view-as?user=support-bot",
   activity: "activity",
   approvals: "approvals",
   tools: "tools?form=grouped",
-  call: "call?tool=files_read_file",
+  call: "call?tool=lab_wipe",
   connections: "connections",
   client: "client",
   sessions: "sessions",
   grants: "grants",
+};
+
+const press = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
+
+// The pages that only a form leads to, each with the page of that form, what is done there, and the new page's words.
+const ANSWERS = {
+  preview: [PAGES.deny, (page) => press(page, "Preview"), "Who gains and loses what"],
+  unpin: [PAGES.diff, (page) => press(page, "Unpin"), "accept these changes"],
+  key: ["people/show?id=ledger-job", (page) => press(page, "Make a key"), "is not shown again"],
+  question: ["call?tool=planner_plan", (page) => press(page, "Call"), "Where to?"],
+  result: [PAGES.call, (page) => press(page, "Send the JSON"), "As it was sent"],
+  disconnect: [PAGES.connections, (page) => press(page, "Disconnect repos"), "Everyone loses"],
 };
 
 // Opens `start`, and fails on a script's error, a breach of the content policy, a dialog or an outside request.
@@ -50,16 +71,21 @@ async function visit(start, options, steps) {
 }
 
 // Takes a screenshot, and gives what is wrong with the page's layout and accessibility.
-async function inspect(page, name) {
-  await page.screenshot({ path: join(SCREENSHOTS, `${name}.png`), caret: "initial", fullPage: page.viewportSize().width === NARROW.width });
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => axe.run({ preload: false, resultTypes: ["violations"] }));
-  const flaws = violations.map(({ id, nodes }) => `${name}: ${id} at ${nodes[0].html}`);
-  const overflows = await page.evaluate(() => {
-    const isCut = (card) => card.scrollWidth > card.clientWidth;
-    return [document.documentElement, ...document.querySelectorAll(".card")].some(isCut);
+async function inspect(page, name, isTextLarge = false) {
+  if (isTextLarge) await page.evaluate(() => (document.documentElement.style.fontSize = "200%"));
+  await page.screenshot({ path: join(SCREENSHOTS, `${name}.png`), caret: "initial", fullPage: !page.url().includes("#") });
+  const flaws = [];
+  if (!isTextLarge) {
+    await page.evaluate(axe.source);
+    const { violations } = await page.evaluate(() => axe.run({ preload: false, resultTypes: ["violations"] }));
+    flaws.push(...violations.map(({ id, nodes }) => `${name}: ${id} at ${nodes[0].html}`));
+  }
+  const cut = await page.evaluate(() => {
+    const isCut = (it) => it.scrollWidth > it.clientWidth + 1 || (it.matches("button, .button") && it.scrollHeight > it.clientHeight + 1);
+    const boxes = [document.documentElement, ...document.querySelectorAll(".card, .tile, button, .button")];
+    return boxes.filter(isCut).map((it) => it.outerHTML.slice(0, 80));
   });
-  if (overflows) flaws.push(`${name}: wider than the window`);
+  flaws.push(...cut.map((html) => `${name}: too large for its place: ${html}`));
   const hidesChoice = await page.evaluate(() => {
     const [cell, panel] = ["#chosen", ".why"].map((it) => document.querySelector(it)?.getBoundingClientRect());
     return cell?.bottom > panel?.top;
@@ -71,7 +97,7 @@ async function inspect(page, name) {
 const focused = (page) => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
 
 async function tabTo(page, label) {
-  for (let presses = 0; presses < 60; presses++) {
+  for (let presses = 0; presses < 90; presses++) {
     await page.keyboard.press("Tab");
     if ((await focused(page)).startsWith(label)) return;
   }
@@ -80,18 +106,25 @@ async function tabTo(page, label) {
 
 // Signing out ends a link, so each look has its own.
 const signOutLinks = SIGN_OUT_LINKS.split(" ");
-const looks = { light: {}, dark: { colorScheme: "dark" }, narrow: { viewport: NARROW } };
+const looks = { light: {}, dark: { colorScheme: "dark" }, narrow: { viewport: NARROW }, large: {} };
 for (const [look, options] of Object.entries(looks)) {
   test(`each page is accessible and fits: ${look}`, () =>
     visit(signOutLinks.pop(), options, async (page, go) => {
       const flaws = [];
       for (const [name, path] of Object.entries(PAGES)) {
         await go(path);
-        flaws.push(...(await inspect(page, `${name}-${look}`)));
+        flaws.push(...(await inspect(page, `${name}-${look}`, look === "large")));
+      }
+      for (const [name, [path, act, words]] of Object.entries(ANSWERS)) {
+        await go(path);
+        await act(page);
+        await page.getByText(words).first().waitFor();
+        await page.waitForLoadState();
+        flaws.push(...(await inspect(page, `${name}-${look}`, look === "large")));
       }
       await page.getByRole("button", { name: "Sign out" }).click();
       await page.getByLabel("Key").waitFor();
-      assert.deepEqual([...flaws, ...(await inspect(page, `sign-in-${look}`))], []);
+      assert.deepEqual([...flaws, ...(await inspect(page, `sign-in-${look}`, look === "large"))], []);
     }));
 }
 
@@ -129,14 +162,53 @@ test("with no JavaScript, an administrator binds a role and removes it", () =>
     assert.equal(await page.getByText("group:sales").count(), 0);
   }));
 
+test("the keyboard alone denies a cell's tools", () =>
+  visit(COMPANY_LINK, {}, async (page, go) => {
+    await go("access?q=sales&find=crm&who=group:sales&cell=crm:writer#chosen");
+    for (const [label, words] of [["Deny", "It beats every role"], ["Preview", "Nothing has changed yet"], ["Save", "The deny is saved."]]) {
+      await tabTo(page, label);
+      await page.keyboard.press("Enter");
+      await page.getByText(words).waitFor();
+    }
+    await page.getByRole("link", { name: "sales, crm:writer: 0 of 2 actions offered, denied" }).waitFor();
+  }));
+
+test("with no JavaScript, an administrator adds a person and a guard, answers a tool and exports the log", () =>
+  visit(COMPANY_LINK, { javaScriptEnabled: false }, async (page, go) => {
+    await go("people/new");
+    await page.getByLabel("User id").fill("analyst");
+    await page.getByLabel("Groups").fill("finance");
+    await press(page, "Add");
+    await page.getByRole("link", { name: "Done" }).click();
+    await page.getByRole("link", { name: "Add a guard" }).click();
+    await page.getByLabel("App", { exact: true }).fill("billing");
+    await page.getByLabel("Argument").first().fill("id");
+    await page.getByLabel("Value").first().fill("in_1, in_2");
+    await press(page, "Preview");
+    await press(page, "Save");
+    await page.getByText('`id` must be one of "in_1", "in_2"').waitFor();
+
+    await go("call?tool=planner_plan");
+    await press(page, "Call");
+    await page.getByLabel("city").fill("Lyon");
+    await page.getByLabel("days").fill("2");
+    await press(page, "Accept");
+    await page.getByLabel("text", { exact: true }).fill("The old town");
+    await press(page, "Accept");
+    await page.getByText("2 days in Lyon: The old town", { exact: true }).waitFor();
+
+    await go("activity");
+    const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Export CSV" }).click()]);
+    assert.equal(download.suggestedFilename(), "mullion-activity.csv");
+  }));
+
 test("a user of an issuer signs in, tries a tool and copies a snippet", () =>
   visit(new URL("/console", COMPANY_LINK).href, { permissions: ["clipboard-read", "clipboard-write"] }, async (page, go) => {
     await page.getByRole("link", { name: "Continue with" }).click();
     await page.getByRole("link", { name: "Try crm_get_customer" }).click();
-    await page.getByLabel("Arguments").fill('{"id":"c_42"}');
-    await page.getByRole("button", { name: "Call" }).click();
+    await page.getByLabel("id", { exact: true }).fill("c_42");
+    await page.keyboard.press("Enter");
     await page.getByText('#u1 sent {"id":"c_42"}').waitFor();
-    assert.deepEqual(await inspect(page, "result"), []);
     await go("client");
     await page.getByRole("button", { name: "Copy" }).first().click();
     await page.getByText("Copied").waitFor();

@@ -9,6 +9,7 @@ use crate::server::{Server, echo, registry, slug, who};
 
 pub fn call(user: &str, action: &str, verdict: Verdict, minutes_ago: i64, millis: u64) -> AuditRecord {
     let mut record = AuditRecord::new(AuditKind::Call, Actor::new(user, "key"), action, verdict);
+    record.method = Some("tools/call".into());
     record.time = Timestamp::now() - SignedDuration::from_mins(minutes_ago);
     (record.tenant, record.duration) = (Some(Default::default()), Duration::from_millis(millis));
     record
@@ -107,4 +108,63 @@ async fn a_record_shows_its_connection_and_a_bounded_part_of_its_arguments() {
     let page = server.signed_in("platform-admin").await.get("/console/activity").await;
     page.says("default · key · 0a1b · 192.0.2.1 · agent/2").says("x… [truncated]");
     assert!(page.html.len() < 100_000 && !page.html.contains("<b>Review"));
+}
+
+#[tokio::test]
+async fn a_range_counts_all_of_its_time() {
+    let server = Server::start().await;
+    let ages = [24 * 60 - 6, 24 * 60 + 6, 7 * 24 * 60 - 14, 7 * 24 * 60 + 14];
+    let records = ages.map(|age| call("agency-bot", "files_move_file", Verdict::Denied, age, 1));
+    server.endpoint.store().unwrap().append_audit(&records).await.unwrap();
+    let mut admin = server.signed_in("platform-admin").await;
+    admin.get("/console/activity").await.says("Calls 1 Denied 1 ");
+    admin.get("/console/activity?range=7d").await.says("Calls 3 Denied 3 ");
+}
+
+#[tokio::test]
+async fn names_are_found_as_people_type_them_and_the_tiles_follow_the_kind() {
+    let server = Server::start().await;
+    let mut sized = call("review-bot", "repos_get_issue", Verdict::Allowed, 1, 1);
+    sized.result_bytes = Some(4000);
+    let mut refused = AuditRecord::new(AuditKind::SignIn, Actor::new("", "key"), "sign_in", Verdict::Denied);
+    refused.count = Some(7);
+    let records = [sized, call("agency-bot", "files_read_file", Verdict::Allowed, 1, 1), refused];
+    server.endpoint.store().unwrap().append_audit(&records).await.unwrap();
+    server.operator().disable(&slug("crm")).await.unwrap();
+
+    let mut admin = server.signed_in("platform-admin").await;
+    admin.get("/console/activity").await.says("Refused sign-ins 7").says("repos_get_issue 1 1,000 1,000");
+    for filter in ["who=Review-Bot", "action=get_issue", "action=Repos_Get_*"] {
+        admin.get(&format!("/console/activity?{filter}")).await.says("Calls 1 ").lacks("files_read_file");
+    }
+    admin.get("/console/activity?who=reviw-bot").await.says("did you mean `review-bot`?");
+    admin.get("/console/activity?kind=change&who=operator").await.says("Changes 1 ").lacks("Median latency");
+    admin.get("/console/activity?kind=sign_in").await.says("Refused sign-ins 7").lacks("app.disable");
+}
+
+#[tokio::test]
+async fn an_export_has_every_match_and_no_formula() {
+    let server = Server::start().await;
+    let mut records = vec![call("review-bot", "repos_get_issue", Verdict::Allowed, 1, 1); 2100];
+    for action in ["=1+1", "\t@SUM(A1)", "-2,\"3\"\r\n+4"] {
+        records.push(call("agency-bot", action, Verdict::Denied, 1, 1));
+    }
+    server.endpoint.store().unwrap().append_audit(&records).await.unwrap();
+
+    let mut admin = server.signed_in("platform-admin").await;
+    let page = admin.get("/console/activity?who=agency-bot").await;
+    let csv = admin.get(&page.link("Export CSV")).await;
+    assert!(csv.header("content-disposition").starts_with("attachment"));
+    csv.has(r#","'=1+1","#).has(r#","' @SUM(A1)","#).has(r#","'-2,""3""  +4","#);
+    assert_eq!(csv.html.lines().count(), 4);
+
+    let lines = admin.get("/console/activity/export?format=jsonl&kind=call").await.html;
+    let read = |line| serde_json::from_str::<serde_json::Value>(line).unwrap();
+    let ids: std::collections::BTreeSet<_> = lines.lines().map(|line| read(line)["id"].as_i64()).collect();
+    assert_eq!(
+        (ids.len(), read(lines.lines().next().unwrap())["action"].as_str()),
+        (2103, Some("-2,\"3\"\r\n+4"))
+    );
+    let of_acme = server.signed_in("acme-admin").await.get("/console/activity/export?format=jsonl").await;
+    assert_eq!(of_acme.is(200).html, "");
 }

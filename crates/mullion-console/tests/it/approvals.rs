@@ -24,7 +24,7 @@ async fn an_approver_sees_the_exact_arguments_and_answers() {
     let (mut caller, mut approver) =
         (server.signed_in("support-bot").await, server.signed_in("review-bot").await);
     let arguments = [("arguments", "{\"id\":\"<b>2\u{202e}\"}")];
-    caller.submit(CALL, &arguments).await.says("it needs a person's approval");
+    caller.act(CALL, &arguments).await.says("it needs a person's approval");
     caller.get("/console/approvals").await.says("nobody approves their own call").lacks("Reject");
     server.signed_in("agency-bot").await.get("/console/approvals").await.says("No call is waiting");
 
@@ -37,12 +37,12 @@ async fn an_approver_sees_the_exact_arguments_and_answers() {
     admin.get(&path).await.says("you are not among its approvers");
     admin.submit(&path, &[("answer", "approve")]).await.is(404);
     approver.submit(&path, &[("answer", "approve")]).await.is(303);
-    caller.submit(CALL, &arguments).await.says("support-bot sent");
+    caller.act(CALL, &arguments).await.says("support-bot sent");
 
-    caller.submit(CALL, &arguments).await.says("it needs a person's approval");
+    caller.act(CALL, &arguments).await.says("it needs a person's approval");
     let path = request_path(&approver.get("/console/approvals").await.html);
     approver.submit(&path, &[("answer", "reject"), ("reason", "Not twice")]).await.is(303);
-    caller.submit(CALL, &arguments).await.says("was rejected by review-bot: Not twice");
+    caller.act(CALL, &arguments).await.says("was rejected by review-bot: Not twice");
     approver.get("/console/approvals").await.says("No call is waiting").says("rejected").says("used");
 }
 

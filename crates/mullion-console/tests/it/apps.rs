@@ -1,5 +1,6 @@
-use mullion::AppState;
-use mullion::store::AuditFilter;
+use mullion::access::Rule;
+use mullion::store::{AuditFilter, AuditKind};
+use mullion::{AppState, NewKey};
 
 use crate::server::{Server, slug, who};
 
@@ -43,19 +44,25 @@ async fn roles_are_bound_and_unbound() {
     let has_it = || server.operator().explain(&who("support-bot"), "deploy_get_release").unwrap().offered;
     let mut send = async |operation, role, name| {
         let fields = [("operation", operation), ("role", role), ("kind", "group"), ("who", name)];
-        admin.submit("/console/apps/deploy", &fields).await
+        admin.act("/console/apps/deploy", &fields).await
     };
-    assert!(send("bind", "reader", " support ").await.header("location").ends_with("done=bound"));
+    send("bind", "reader", " support ").await.says("The role is bound.").lacks("Check the spelling");
     assert!(has_it());
-    send("unbind", "reader", "group:support").await.is(303);
+    send("unbind", "reader", "group:support").await.says("The binding is removed.");
     assert!(!has_it());
-    assert!(send("bind", "reader", "suport").await.header("location").ends_with("done=bound-unknown"));
+    send("bind", "reader", "suport").await.says("did you mean `support`?");
     send("bind", "owner", "night-shift")
         .await
         .is(400)
         .says("has no role \"owner\"")
         .has("value=\"night-shift\"");
     send("unbind", "writer", "on-call").await.is(400).says("in the configuration");
+    let fields = [("operation", "bind"), ("role", "reader"), ("who", "group:sales"), ("tenant", "acne")];
+    admin
+        .act("/console/apps/deploy", &fields)
+        .await
+        .says("nobody was known in the tenant `acne`")
+        .says("`acme`?");
 }
 
 #[tokio::test]
@@ -69,10 +76,14 @@ async fn a_pin_approves_only_the_changes_that_were_shown() {
     shown.says(r#""description": "Get a page", 5 "description": "Get a pagé\udb40\udc41\u202e","#);
 
     server.change_wiki("Something else").await;
-    let again = admin.submit_from(&shown, "/console/apps/wiki", &[("operation", "pin")]).await;
+    let again =
+        admin.submit_from(&shown, "/console/apps/wiki", &[("operation", "pin"), ("reviewed", "yes")]).await;
     again.is(409).says("nothing was approved").says("Something else");
     assert_eq!(server.operator().app(&slug("wiki")).unwrap().state, AppState::Failed);
-    admin.submit_from(&again, "/console/apps/wiki", &[("operation", "pin")]).await.is(303);
+    admin
+        .submit_from(&again, "/console/apps/wiki", &[("operation", "pin"), ("reviewed", "yes")])
+        .await
+        .is(303);
     assert_eq!(server.operator().app(&slug("wiki")).unwrap().state, AppState::Ready);
 }
 
@@ -94,7 +105,9 @@ async fn a_tenants_admin_sees_and_changes_only_its_tenant() {
     let other = server.operator().within("globex".parse().unwrap()).unwrap();
     other.bind(&slug("files"), "reader", who("group:globex-staff")).await.unwrap();
     let mut admin = server.signed_in("acme-admin").await;
-    for page in ["apps/files", "access", "access?rows=users", "view-as", "activity"] {
+    for page in
+        ["apps/files", "access", "access?rows=users", "view-as", "activity", "people", "groups", "rules"]
+    {
         admin.get(&format!("/console/{page}")).await.is(200).lacks("globex").lacks("review-bot");
     }
     for page in ["access", "view-as", "activity"] {
@@ -130,10 +143,53 @@ async fn an_auditor_sees_every_page_with_no_form_to_change_anything() {
     let server = Server::start().await;
     server.reconfigure(|settings| settings.auditor(who("review-bot"))).await;
     let mut auditor = server.signed_in("review-bot").await;
-    for page in ["apps", "apps/files", "access", "activity"] {
-        let page = auditor.get(&format!("/console/{page}")).await;
-        page.is(200).says("Auditor of all tenants").lacks(r#"name="operation""#);
+    server.operator().add_rules(Rule::denies(&who("group:sales"), Some(&slug("files")), None)).await.unwrap();
+    server.operator().bind(&slug("files"), "writer", who("report-job")).await.unwrap();
+    server.operator().add_member(who("group:sales"), who("report-job")).await.unwrap();
+    server.operator().create_key(NewKey::new(who("report-job"))).await.unwrap();
+    server.signed_in("report-job").await;
+    let pages = [
+        "apps",
+        "apps/files",
+        "apps/weather",
+        "people",
+        "people/show?id=report-job",
+        "groups",
+        "groups/show?name=sales",
+        "access?who=group:sales&cell=files:reader",
+        "rules",
+        "view-as?user=report-job",
+        "grants",
+        "activity",
+    ];
+    for path in pages {
+        let page = auditor.get(&format!("/console/{path}")).await;
+        let (_, content) = page.is(200).says("Auditor of all tenants").html.split_once("<main").unwrap();
+        for change in
+            ["method=\"post\"", "/rules/deny", "/rules/guard", "/rules/remove", "/offboard", "/people/new"]
+        {
+            assert!(!content.contains(change), "{change} in {path}");
+        }
     }
-    auditor.submit("/console/apps/files", &[("operation", "disable")]).await.is(403).says("change nothing");
-    assert_eq!(server.operator().app(&slug("files")).unwrap().state, AppState::Ready);
+    let (own, changes_before) = (auditor.get("/console/client").await, changes(&server).await);
+    let forms: [(_, &[_]); 9] = [
+        ("apps/files", &[("operation", "disable")]),
+        ("apps/files", &[("operation", "restart")]),
+        ("people/new", &[("id", "analyst"), ("with_key", "on")]),
+        ("people/show?id=report-job", &[("operation", "create_key")]),
+        ("people/offboard?id=report-job", &[]),
+        ("groups/show?name=sales", &[("operation", "add"), ("member", "review-bot")]),
+        ("rules/deny", &[("who", "*"), ("step", "save")]),
+        ("rules/guard", &[("app", "crm"), ("otherwise", "confirm"), ("step", "save")]),
+        ("rules/remove?rule=1", &[]),
+    ];
+    for (path, fields) in forms {
+        auditor.submit_from(&own, &format!("/console/{path}"), fields).await.is(403).says("change nothing");
+    }
+    assert_eq!(changes(&server).await, changes_before);
+}
+
+async fn changes(server: &Server) -> usize {
+    let records = server.operator().audit(AuditFilter::default(), 100).await.unwrap();
+    records.iter().filter(|record| record.kind == AuditKind::Change).count()
 }

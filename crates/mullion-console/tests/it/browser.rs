@@ -55,13 +55,24 @@ impl Browser {
 
     /// Sends a form with the hidden fields that `page` gives it.
     pub async fn submit_from(&mut self, page: &Page, path: &str, fields: &[(&str, &str)]) -> Page {
-        let hidden = ["csrf", "seen"].into_iter().filter_map(|name| Some((name, page.field(name)?)));
+        let hidden = ["csrf", "once", "seen"].into_iter().filter_map(|name| Some((name, page.field(name)?)));
         self.post(path, &hidden.chain(fields.iter().copied()).collect::<Vec<_>>()).await
     }
 
     pub async fn submit(&mut self, path: &str, fields: &[(&str, &str)]) -> Page {
         let page = self.get(path).await;
         self.submit_from(&page, path, fields).await
+    }
+
+    /// The page that `answer` leads to, which is itself unless it is a redirect.
+    pub async fn follow(&mut self, answer: Page) -> Page {
+        if answer.status == 303 { self.get(answer.header("location")).await } else { answer }
+    }
+
+    /// Sends a page's form, and gives the page that a person then sees.
+    pub async fn act(&mut self, path: &str, fields: &[(&str, &str)]) -> Page {
+        let answer = self.submit(path, fields).await;
+        self.follow(answer).await
     }
 
     pub async fn sign_in(&mut self, fields: &[(&str, &str)]) -> Page {
@@ -92,6 +103,16 @@ impl Page {
 
     pub fn field(&self, name: &str) -> Option<&str> {
         self.html.split_once(&format!("name=\"{name}\" value=\""))?.1.split('"').next()
+    }
+
+    /// Where the first link with this text or label leads.
+    #[track_caller]
+    pub fn link(&self, name: &str) -> String {
+        let mut links = self.html.split("<a ").skip(1).filter_map(|rest| rest.split("</a>").next());
+        let link =
+            links.find(|it| it.ends_with(&format!(">{name}")) || it.contains(&format!("label=\"{name}\"")));
+        let link = link.unwrap_or_else(|| panic!("no link {name:?} in: {}", self.text()));
+        link.split_once("href=\"").unwrap().1.split('"').next().unwrap().replace("&#38;", "&")
     }
 
     /// The words on the page, with one space between them.

@@ -3,11 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
+use mullion::guard::Guard;
 use mullion::store::Verdict;
 use tokio::process::Command;
 
 use crate::activity::call;
+use crate::calls::{asking, with_many_fields};
 use crate::issuer::Issuer;
+use crate::provider::Upstream;
 use crate::server::{MARKUP, Server, slug, who};
 
 /// A made-up working day, for the charts to draw.
@@ -32,6 +35,7 @@ async fn record_a_day(server: &Server) {
             let mut record =
                 call(user, tool, verdict, minute.into(), 12 + (load * (luck * luck) as f64 / 300.0) as u64);
             record.reason = server.operator().explain(&who(user), tool).unwrap().reasons.remove(0);
+            record.result_bytes = (verdict == Verdict::Allowed).then_some((tool.len() * luck * 3) as u32);
             records.push(record);
         }
     }
@@ -50,6 +54,9 @@ async fn the_pages_work_in_chromium() {
 
     let issuer = Issuer::start().await;
     let server = Server::trusting(&issuer.trusted).await;
+    let (lab, guard) = (Upstream::new([with_many_fields()]).app(), Guard::new(slug("billing")));
+    let guard = guard.tools(["refund_payment".parse().unwrap()]).approvers([who("group:finance")]);
+    server.reconfigure(|it| it.app(lab).app(asking()).guard(guard).verifier(issuer.trusted.clone())).await;
     record_a_day(&server).await;
     for app in ["billing", "wiki"] {
         server.operator().pin(&slug(app)).await.unwrap();
@@ -61,7 +68,7 @@ async fn the_pages_work_in_chromium() {
     let run = Command::new("node")
         .args(["--test", "--test-reporter=spec", "pages.mjs"])
         .env("COMPANY_LINK", link(&server))
-        .env("SIGN_OUT_LINKS", [(); 3].map(|()| link(&server)).join(" "))
+        .env("SIGN_OUT_LINKS", [(); 4].map(|()| link(&server)).join(" "))
         .env("GIANT_LINK", link(&Server::giant().await))
         .env("SCREENSHOTS", Path::new(env!("CARGO_TARGET_TMPDIR")).join("console"))
         .current_dir(&folder)

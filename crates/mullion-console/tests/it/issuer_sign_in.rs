@@ -18,8 +18,7 @@ async fn signed_in(issuer: &Issuer, server: &Server) -> Browser {
 }
 
 async fn console_runs_tool(browser: &mut Browser) -> bool {
-    let page =
-        browser.submit(&format!("/console/call?tool={TOOL}"), &[("arguments", r#"{"id": "1"}"#)]).await;
+    let page = browser.act(&format!("/console/call?tool={TOOL}"), &[("arguments", r#"{"id": "1"}"#)]).await;
     page.text().contains("#u1 sent")
 }
 

@@ -5,8 +5,23 @@ use reqwest::Method;
 use crate::browser::Browser;
 use crate::server::{MARKUP, Server, slug, who};
 
-const ADMIN_PAGES: [&str; 5] =
-    ["/console/apps", "/console/apps/files", "/console/access", "/console/view-as", "/console/activity"];
+const ADMIN_PAGES: [&str; 15] = [
+    "/console/apps",
+    "/console/apps/files",
+    "/console/people",
+    "/console/people/new",
+    "/console/people/show?id=review-bot",
+    "/console/people/offboard?id=review-bot",
+    "/console/groups",
+    "/console/groups/show?name=staff",
+    "/console/access",
+    "/console/rules",
+    "/console/rules/deny",
+    "/console/rules/guard",
+    "/console/view-as",
+    "/console/activity",
+    "/console/activity/export?format=csv",
+];
 const OWN_PAGES: [&str; 4] =
     ["/console/tools", "/console/call?tool=x", "/console/connections", "/console/client"];
 
@@ -45,6 +60,10 @@ async fn a_form_needs_its_own_sessions_token_and_origin() {
     let (page, others) = (admin.get("/console/apps/files").await, other.get("/console/apps/files").await);
     for path in [
         "/console/apps/files",
+        "/console/people/new",
+        "/console/people/offboard?id=review-bot",
+        "/console/groups/show?name=staff",
+        "/console/rules/deny",
         "/console/call",
         "/console/connections",
         "/console/sign-in",
@@ -110,8 +129,16 @@ async fn text_from_upstreams_and_users_stays_text() {
             .submit("/console/call?tool=wiki_get_page", &[("arguments", &format!("</textarea>{MARKUP}"))])
             .await,
     );
-    stays_text(admin.submit(&format!("/console/call?tool={MARKUP}"), &[("arguments", "{}")]).await);
-    for path in ["apps/files", "access", "tools?app=wiki", "activity", &format!("view-as?user={MARKUP}")] {
+    stays_text(admin.act(&format!("/console/call?tool={MARKUP}"), &[("arguments", "{}")]).await);
+    for path in [
+        "apps/files",
+        "access",
+        "tools?app=wiki",
+        "activity",
+        "groups",
+        &format!("groups/show?name={MARKUP}"),
+        &format!("view-as?user={MARKUP}"),
+    ] {
         stays_text(admin.get(&format!("/console/{path}")).await);
     }
 }

@@ -42,7 +42,8 @@ async fn the_input_is_kept_over_a_sign_in_and_is_sent_only_when_asked() {
         let offer = sign_in_again(&mut browser, &redirect).await;
         offer.is(200).says(ARGUMENTS[0].1).has(&format!("action=\"{CALL}\"")).lacks("support-bot sent");
         browser.get("/console/resume").await.is(303);
-        browser.submit_from(&offer, CALL, &ARGUMENTS).await.says("support-bot sent");
+        let sent = browser.submit_from(&offer, CALL, &ARGUMENTS).await;
+        browser.follow(sent).await.says("support-bot sent");
     }
 }
 

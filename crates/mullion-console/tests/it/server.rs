@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use mullion::access::{Principal, Rule, Slug};
@@ -29,6 +30,15 @@ pub struct Server {
 
 pub async fn memory_store() -> Store {
     Store::open("sqlite::memory:").await.unwrap()
+}
+
+pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), waiting).await.unwrap();
 }
 
 pub fn who(name: &str) -> Principal {
@@ -238,8 +248,12 @@ impl Server {
 
     /// Reloads the company's settings, with a change.
     pub async fn reconfigure(&self, change: impl FnOnce(Settings) -> Settings) {
-        self.endpoint.reconfigure(change(company(&self.wiki))).await;
+        self.reconfigure_without_waiting(change).await;
         self.endpoint.ready().await;
+    }
+
+    pub async fn reconfigure_without_waiting(&self, change: impl FnOnce(Settings) -> Settings) {
+        self.endpoint.reconfigure(change(company(&self.wiki))).await;
     }
 
     /// Gives the endpoint and the console the same issuers, as the binary does.
@@ -274,13 +288,11 @@ impl Server {
         let offered = || self.operator().offer_digest(&slug("wiki")).unwrap();
         let before = offered();
         self.wiki.replace(registry([echo("get_page", description), echo("export_all", "Export every page")]));
-        while offered() == before {
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
+        eventually(async || offered() != before).await;
     }
 }
 
-/// Everyone starts with the same three accounts.
+/// Everyone starts with the same accounts.
 #[derive(Default)]
 struct Accounts(Arc<Mutex<BTreeMap<String, Slug>>>);
 
@@ -288,13 +300,16 @@ impl Connections for Accounts {
     fn list<'a>(&'a self, caller: &'a Caller) -> BoxFuture<'a, Result<Vec<Connection>, String>> {
         let disconnected = self.0.lock().get(caller.user()).cloned();
         let all = [
+            ("billing", ConnectionState::Refused, "http://localhost/connect/billing"),
             ("crm", ConnectionState::Connected, "http://localhost/connect/crm"),
             ("files", ConnectionState::NotConnected, "javascript:alert(1)"),
+            ("repos", ConnectionState::Connected, "http://localhost/connect/repos"),
             ("tickets", ConnectionState::Incomplete, "http://localhost/connect/tickets"),
         ];
         let all = all.map(|(app, state, link)| {
             let state = if disconnected == Some(slug(app)) { ConnectionState::NotConnected } else { state };
-            Connection::new(slug(app), state).link(link.parse().unwrap())
+            let connection = Connection::new(slug(app), state).link(link.parse().unwrap());
+            connection.lists_tools(app == "repos").awaits_admin(app == "files")
         });
         Box::pin(async { Ok(all.into()) })
     }

@@ -27,6 +27,8 @@ pub struct AuditFilter {
     pub app: Option<Slug>,
     /// Whose action matches this.
     pub action: Option<Pattern>,
+    /// Whose action is one of these, unless there are none.
+    pub action_among: Vec<String>,
     /// That ended so.
     pub verdict: Option<Verdict>,
     /// With a lower id than this. For the next page, give the id of the last record.
@@ -106,6 +108,12 @@ impl AuditFilter {
                 conditions.and("action <=", Some(Arg::Text(prefix)), &format!(" || '{}'", char::MAX));
             }
             Some(Keys::Whole) | None => {}
+        }
+        if !self.action_among.is_empty() {
+            let first = conditions.args.len() + 1;
+            conditions.args.extend(self.action_among.iter().map(|name| Arg::Text(indexable(name))));
+            let places: Vec<_> = (first..=conditions.args.len()).map(|place| format!("${place}")).collect();
+            conditions.sql += &format!(" AND action IN ({})", places.join(", "));
         }
         conditions
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
 use super::filter::{AuditFilter, Conditions};
-use super::record::Verdict;
+use super::record::{AuditRecord, Verdict};
 use super::rows;
 use crate::{Error, Result, Store};
 
@@ -21,8 +21,15 @@ pub struct AuditBin {
     pub verdict: Verdict,
     /// The longest of their durations. It is less than a tenth above the shortest.
     pub duration: Duration,
-    /// How many records there are.
+    /// How many records there are. One of refused sign-ins counts for all that it stands for.
     pub count: u64,
+}
+
+impl From<&AuditRecord> for AuditBin {
+    /// The bin of that record alone.
+    fn from(record: &AuditRecord) -> Self {
+        Self { start: record.time, verdict: record.verdict, duration: record.duration, count: 1 }
+    }
 }
 
 impl Store {
@@ -35,7 +42,7 @@ impl Store {
         let dialect = self.db().dialect;
         let Conditions { sql: conditions, args } = filter.conditions(dialect, 0..=i64::MAX);
         // Every record is read, so the period narrows best unless another filter is given.
-        let narrows = |column: &&str| ["who", "action", "app"].contains(column);
+        let narrows = |column: &&str| ["kind", "who", "action", "app"].contains(column);
         let index = match filter.indexed_parts().iter().map(|(column, _)| *column).find(narrows) {
             _ if !dialect.needs_index_hints => String::new(),
             Some(column) => format!("INDEXED BY mullion_audit_by_{column}"),
@@ -43,7 +50,8 @@ impl Store {
         };
         let (seconds, digits) = (dialect.time_as_seconds, "CAST(duration_us AS TEXT)");
         let sql = format!(
-            "SELECT {seconds} / {interval_seconds} * {interval_seconds}, verdict, max(duration_us), count(*)
+            "SELECT {seconds} / {interval_seconds} * {interval_seconds}, verdict, max(duration_us),
+                CAST(sum(CASE kind WHEN 'sign_in' THEN coalesce(count, 1) ELSE 1 END) AS BIGINT)
             FROM mullion_audit {index} WHERE true{conditions}
             GROUP BY 1, verdict, length({digits}), substr({digits}, 1, 2)"
         );

@@ -7,6 +7,9 @@ use jiff::Timestamp;
 use crate::db::Arg;
 use crate::{Error, Result, Store};
 
+/// Up to this many are looked up one by one.
+const FEW_KEYS: usize = 50;
+
 impl Store {
     /// Notes that the keys with these ids were used at `time`.
     #[doc(hidden)]
@@ -24,16 +27,25 @@ impl Store {
         transaction.commit().await
     }
 
-    /// When each key that has been used was last used, by its id.
+    /// When each of the keys with these ids that has been used was last used. It may give those of others too.
     #[doc(hidden)]
-    pub async fn key_uses(&self) -> Result<HashMap<String, Timestamp>> {
+    pub async fn key_uses(&self, ids: &[&str]) -> Result<HashMap<String, Timestamp>> {
+        let mut rows = Vec::new();
+        if ids.len() > FEW_KEYS {
+            rows = self
+                .db()
+                .reader()
+                .all("SELECT key, value FROM mullion_cells WHERE space = 'key_use'", &[])
+                .await?;
+        } else {
+            let sql = "SELECT key, value FROM mullion_cells
+                WHERE space = 'key_use' AND tenant = '' AND app = '' AND collection = '' AND key = $1";
+            for id in ids {
+                rows.extend(self.db().reader().optional(sql, &[Arg::Bytes(id.as_bytes())]).await?);
+            }
+        }
         let mut uses = HashMap::new();
-        for row in self
-            .db()
-            .reader()
-            .all("SELECT key, value FROM mullion_cells WHERE space = 'key_use'", &[])
-            .await?
-        {
+        for row in rows {
             let time = row.bytes(1)?.try_into().map_err(|_| Error::corrupt("a key's last use is no time"))?;
             let time = Timestamp::from_millisecond(i64::from_be_bytes(time)).map_err(Error::corrupt)?;
             uses.insert(String::from_utf8(row.bytes(0)?).map_err(Error::corrupt)?, time);

@@ -48,6 +48,16 @@ CREATE TABLE mullion_spent_ids (
 );
 CREATE INDEX mullion_spent_ids_by_expiry ON mullion_spent_ids (expires);
 
+-- What one replica leaves for the others for a short while, such as the outcome of a call from the console. Times are
+-- in microseconds since 1970.
+CREATE TABLE mullion_notes (
+    id TEXT PRIMARY KEY,
+    owner TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX mullion_notes_by_owner ON mullion_notes (owner, expires);
+
 -- Results that were cut, kept whole for their callers. Times are in microseconds since 1970.
 CREATE TABLE mullion_results (
     id TEXT PRIMARY KEY,

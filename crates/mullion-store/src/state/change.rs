@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use mullion_access::{Binding, Consent, Manifest, Membership, Principal, Reach, Rule, Slug};
 use mullion_guard::Guard;
 
-use crate::{ConfigVersion, Grant, Key, PinnedTool, Revision, RuleId};
+use crate::{ConfigVersion, Grant, Key, PinnedTool, Revision, RuleId, Signal};
 
 /// One change to the [`State`](crate::State). It is displayed as the audit log words it.
 ///
@@ -93,6 +93,8 @@ pub enum Change {
         /// The local names.
         read_only: BTreeSet<String>,
     },
+    /// Sends an app a signal on every replica.
+    Signal(Slug, Signal),
     /// Adds a membership.
     AddMember(Membership),
     /// Removes a membership.
@@ -182,6 +184,8 @@ impl Change {
             Self::Pin { .. } => "app.pin",
             Self::Unpin(_) => "app.unpin",
             Self::FirstSeen { .. } => "app.first_seen",
+            Self::Signal(_, Signal::Restart) => "app.restart",
+            Self::Signal(_, Signal::Relist) => "app.relist",
             Self::AddMember(_) => "member.add",
             Self::RemoveMember(_) => "member.remove",
             Self::AddRule(_) => "rule.add",
@@ -227,8 +231,24 @@ impl Change {
             | Self::Unbind { app, .. }
             | Self::Pin { app, .. }
             | Self::Unpin(app)
+            | Self::Signal(app, _)
             | Self::FirstSeen { app, .. } => Some(app),
             _ => None,
+        }
+    }
+
+    /// What was done, as the audit log says it.
+    pub(crate) fn reason(&self) -> String {
+        let place = |reach: &Reach| {
+            reach.tenant().map_or("for all tenants".to_owned(), |it| format!("in tenant {it}"))
+        };
+        match self {
+            Self::Enable { app, reach } => format!("{app} is enabled {}", place(reach)),
+            Self::Disable { app, reach } => format!("{app} is disabled {}", place(reach)),
+            Self::Uninstall { app, reach } => format!("{app} is uninstalled {}", place(reach)),
+            Self::Signal(app, Signal::Restart) => format!("{app} is restarted"),
+            Self::Signal(app, Signal::Relist) => format!("{app} is asked for its lists again"),
+            _ => self.object(),
         }
     }
 
@@ -249,6 +269,7 @@ impl Change {
             }
             Self::Pin { app, .. } | Self::Unpin(app) => format!("pin of {app}"),
             Self::FirstSeen { app, .. } => format!("list of {app}"),
+            Self::Signal(app, _) => format!("app {app}"),
             Self::AddMember(it) | Self::RemoveMember(it) => {
                 format!("membership of {} in {} ({})", it.member, it.group, it.reach)
             }
@@ -274,6 +295,6 @@ pub(crate) fn describe_key(key: &Key) -> String {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.action(), self.object())
+        write!(f, "{}: {}", self.action(), self.reason())
     }
 }

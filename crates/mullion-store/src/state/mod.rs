@@ -62,6 +62,18 @@ pub struct AppState {
     pub pin: Option<Arc<[PinnedTool]>>,
     /// The tools that were read-only when its list was first seen.
     pub first_seen_read_only: Option<BTreeSet<String>>,
+    /// The revision at which each signal was last sent to it. A replica acts when that changes.
+    pub signals: BTreeMap<Signal, Revision>,
+}
+
+/// What every replica is asked to do with an app, once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// Stop its providers, and start them again.
+    Restart,
+    /// Have its providers list afresh.
+    Relist,
 }
 
 /// Whether an app is installed within one reach, and on what terms.

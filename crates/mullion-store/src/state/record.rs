@@ -10,7 +10,8 @@ use mullion_guard::Guard;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AppState, Declaration, Error, Install, Key, PinnedTool, Result, RuleId, State, Touched, UserState,
+    AppState, Declaration, Error, Install, Key, PinnedTool, Result, Revision, RuleId, Signal, State, Touched,
+    UserState,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub(crate) enum StateRecord {
     Binding(Slug, Binding),
     Pin(Slug, Arc<[PinnedTool]>),
     FirstSeen(Slug, BTreeSet<String>),
+    Signal(Slug, Signal, Revision),
     Membership(Membership),
     Rule(RuleId, Arc<Rule>),
     Guard(RuleId, Arc<Guard>),
@@ -38,6 +40,7 @@ pub(crate) enum RecordName<'a> {
     Binding(&'a Slug, &'a Binding),
     Pin(&'a Slug),
     FirstSeen(&'a Slug),
+    Signal(&'a Slug, Signal),
     Membership(&'a Membership),
     Rule(RuleId),
     Guard(RuleId),
@@ -58,6 +61,8 @@ impl RecordName<'_> {
             Self::Binding(app, it) => &[&"binding", app, &it.reach, &it.who, &escaped(&it.role)],
             Self::Pin(app) => &[&"pin", app],
             Self::FirstSeen(app) => &[&"first_seen", app],
+            Self::Signal(app, Signal::Restart) => &[&"restart", app],
+            Self::Signal(app, Signal::Relist) => &[&"relist", app],
             Self::Membership(it) => &[&"membership", &it.reach, &it.group, &it.member],
             Self::Rule(id) => &[&"rule", id],
             Self::Guard(id) => &[&"guard", id],
@@ -76,6 +81,7 @@ impl RecordName<'_> {
             Self::Install(..) | Self::TenantInstall(..) => "install",
             Self::Binding(..) => "binding",
             Self::Pin(_) | Self::FirstSeen(_) => "pin",
+            Self::Signal(..) => "signal",
             Self::Membership(_) => "membership",
             Self::Rule(_) => "rule",
             Self::Guard(_) => "guard",
@@ -110,6 +116,7 @@ impl StateRecord {
             Self::Binding(app, binding) => RecordName::Binding(app, binding),
             Self::Pin(app, _) => RecordName::Pin(app),
             Self::FirstSeen(app, _) => RecordName::FirstSeen(app),
+            Self::Signal(app, signal, _) => RecordName::Signal(app, *signal),
             Self::Membership(membership) => RecordName::Membership(membership),
             Self::Rule(id, _) => RecordName::Rule(*id),
             Self::Guard(id, _) => RecordName::Guard(*id),
@@ -127,7 +134,8 @@ impl StateRecord {
             | Self::TenantInstall(app, ..)
             | Self::Binding(app, _)
             | Self::Pin(app, _)
-            | Self::FirstSeen(app, _) => Some(app),
+            | Self::FirstSeen(app, _)
+            | Self::Signal(app, ..) => Some(app),
             Self::Guard(_, guard) => Some(&guard.app),
             _ => None,
         }
@@ -143,7 +151,11 @@ impl StateRecord {
             Self::Rule(_, rule) => rule.reach.tenant(),
             Self::Guard(_, guard) => guard.reach.tenant(),
             Self::Key(key) => Some(&key.tenant),
-            Self::Pin(..) | Self::FirstSeen(..) | Self::Declaration(..) | Self::EndedGrant(..) => None,
+            Self::Pin(..)
+            | Self::FirstSeen(..)
+            | Self::Signal(..)
+            | Self::Declaration(..)
+            | Self::EndedGrant(..) => None,
         }
     }
 
@@ -160,6 +172,7 @@ impl StateRecord {
             | Self::TenantInstall(..)
             | Self::Pin(..)
             | Self::FirstSeen(..)
+            | Self::Signal(..)
             | Self::EndedGrant(..) => None,
         }
     }
@@ -189,6 +202,7 @@ impl State {
             StateRecord::Binding(app, binding) => _ = self.app_mut(app).bindings.insert(binding, set_by),
             StateRecord::Pin(app, tools) => self.app_mut(app).pin = Some(tools),
             StateRecord::FirstSeen(app, names) => self.app_mut(app).first_seen_read_only = Some(names),
+            StateRecord::Signal(app, signal, sent) => _ = self.app_mut(app).signals.insert(signal, sent),
             StateRecord::Membership(membership) => _ = self.memberships.insert(membership, set_by),
             StateRecord::Rule(id, mut rule) => {
                 Arc::make_mut(&mut rule).set_by = set_by;
@@ -217,6 +231,7 @@ impl State {
             StateRecord::Binding(app, binding) => _ = self.app_mut(app).bindings.remove(&binding),
             StateRecord::Pin(app, _) => self.app_mut(app).pin = None,
             StateRecord::FirstSeen(app, _) => self.app_mut(app).first_seen_read_only = None,
+            StateRecord::Signal(app, signal, _) => _ = self.app_mut(app).signals.remove(&signal),
             StateRecord::Membership(membership) => _ = self.memberships.remove(&membership),
             StateRecord::Rule(id, _) => _ = self.rules.remove(&id),
             StateRecord::Guard(id, guard) => _ = self.app_mut(guard.app.clone()).guards.remove(&id),

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use mullion_access::{Authority, Principal, Reach, Slug, Tenant};
+use mullion_access::{Authority, Reach, Tenant};
 use serde::{Deserialize, Serialize};
-
-use crate::{Error, Result, Store};
 
 /// What is stored of one user id.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,22 +43,5 @@ impl ConfigVersion {
     /// Whether it is a later version of the same configuration.
     pub fn succeeds(&self, other: &Self) -> bool {
         (&self.host, &self.path) == (&other.host, &other.path) && self.modified > other.modified
-    }
-}
-
-impl Store {
-    /// Each user who has a secret of its own, in which tenant, and for which app.
-    #[doc(hidden)]
-    pub async fn users_with_secrets(&self) -> Result<Vec<(Principal, Tenant, Slug)>> {
-        let sql = "SELECT DISTINCT collection, tenant, app FROM mullion_cells WHERE space = 'secret' AND collection <> ''";
-        let mut owners = Vec::new();
-        for row in self.db().reader().all(sql, &[]).await? {
-            owners.push((
-                row.text(0)?.parse().map_err(Error::corrupt)?,
-                row.text(1)?.parse().map_err(Error::corrupt)?,
-                row.text(2)?.parse().map_err(Error::corrupt)?,
-            ));
-        }
-        Ok(owners)
     }
 }

@@ -330,5 +330,8 @@ async fn a_keys_last_use_never_goes_back(database: &TestDatabase) {
     store.note_key_uses(vec!["b", "a"], at(200)).await.unwrap();
     store.note_key_uses(vec!["a"], at(100)).await.unwrap();
     store.note_key_uses(vec!["b"], at(300)).await.unwrap();
-    assert_eq!(store.key_uses().await.unwrap(), [("a".into(), at(200)), ("b".into(), at(300))].into());
+    assert_eq!(
+        store.key_uses(&["a", "b", "c"]).await.unwrap(),
+        [("a".into(), at(200)), ("b".into(), at(300))].into()
+    );
 }

@@ -1,12 +1,14 @@
-//! Users, groups and rules.
+//! Memberships and rules.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use mullion_access::{Authority, Membership, Principal, Reach, Rule};
 use mullion_store::{Change, Outcome, RuleId};
 use serde::Serialize;
 
 use super::{Admin, Result};
+use crate::Caller;
+use crate::catalogue::CatalogueWriter;
 
 /// A binding, membership or rule, and where it is kept.
 #[derive(Debug, Clone, Serialize)]
@@ -27,42 +29,19 @@ pub struct Listed<T> {
 }
 
 impl Admin {
-    /// The users who are declared, have had a key or are in a stored group, within reach.
-    pub fn users(&self) -> Result<BTreeSet<Principal>> {
-        let view = self.view()?;
-        let users = &view.snapshot.users;
-        let is_within = |user: &&Principal| match (self.authority, self.reach.tenant()) {
-            (Authority::Cluster, Some(tenant)) => users.is_in(user, tenant),
-            _ => view.shows_name(user),
-        };
-        Ok(users.ids().filter(is_within).cloned().collect())
-    }
-
-    /// The groups that are declared, have a member or hold a role, within reach.
-    pub async fn groups(&self) -> Result<BTreeSet<Principal>> {
-        let view = self.view()?;
-        let mut groups = self.endpoint.runtime.writer.lock().await.settings.declared_groups.clone();
-        groups.retain(|group| view.shows_name(group));
-        groups.extend(self.memberships().await?.into_iter().flat_map(|it| [it.item.group, it.item.member]));
-        let bindings = view.snapshot.apps.values().flat_map(|record| record.bindings());
-        groups.extend(bindings.filter(|it| view.shows(&it.who, &it.reach)).map(|it| it.who.clone()));
-        groups.retain(Principal::is_group);
-        Ok(groups)
-    }
-
-    /// Whether `who` is among the [`users`](Self::users) or [`groups`](Self::groups). If not, it may be misspelt.
-    pub async fn knows(&self, who: &Principal) -> Result<bool> {
-        Ok(if who.is_group() { self.groups().await? } else { self.users()? }.contains(who))
-    }
-
     /// The memberships that count within reach.
     pub async fn memberships(&self) -> Result<Vec<Listed<Membership>>> {
+        self.memberships_where(|_| true).await
+    }
+
+    /// Those of them that are wanted.
+    pub async fn memberships_where(
+        &self,
+        is_wanted: impl Fn(&Membership) -> bool,
+    ) -> Result<Vec<Listed<Membership>>> {
         let view = self.view()?;
         let writer = self.endpoint.runtime.writer.lock().await;
-        let declared = writer.settings.memberships.iter().map(|membership| (membership, None));
-        let stored =
-            writer.stored.state.memberships.iter().map(|(membership, set_by)| (membership, Some(*set_by)));
-        let shown = declared.chain(stored).filter(|(it, _)| view.shows(&it.member, &it.reach));
+        let shown = memberships(&writer).filter(|(it, _)| is_wanted(it) && view.shows(&it.member, &it.reach));
         Ok(shown.map(|(it, set_by)| self.listed(it.clone(), &it.reach, set_by)).collect())
     }
 
@@ -80,20 +59,31 @@ impl Admin {
 
     /// The rules that count within reach.
     pub async fn rules(&self) -> Result<Vec<Listed<Rule>>> {
+        self.rules_where(|_| true).await
+    }
+
+    /// Those of them that are wanted.
+    pub async fn rules_where(&self, is_wanted: impl Fn(&Rule) -> bool) -> Result<Vec<Listed<Rule>>> {
         let view = self.view()?;
         let writer = self.endpoint.runtime.writer.lock().await;
-        let declared = writer.settings.rules.iter().map(|rule| (&**rule, None));
-        let all = declared.chain(writer.stored.state.rules.iter().map(|(id, rule)| (&**rule, Some(*id))));
-        let shown = all.filter(|(rule, _)| {
-            let is_of_own_app =
-                rule.set_by == Authority::Tenant || rule.target.app().is_none_or(|app| view.shows_app(app));
-            view.shows(&rule.who, &rule.reach) && is_of_own_app
-        });
-        let listed = |(rule, id): (&Rule, Option<RuleId>)| Listed {
-            id,
-            ..self.listed(rule.clone(), &rule.reach, id.map(|_| rule.set_by))
-        };
-        Ok(shown.map(listed).collect())
+        let shown = rules(&writer).filter(|(rule, _)| is_wanted(rule) && view.shows_rule(rule));
+        Ok(shown.map(|(rule, id)| self.listed_rule(rule, id)).collect())
+    }
+
+    /// Those of the [rules](Self::rules) that count for `caller`: its own, its groups' and those for everyone.
+    pub async fn rules_of(&self, caller: &Caller) -> Result<Vec<Listed<Rule>>> {
+        let subject = self.snapshot()?.subject(caller);
+        let names: foldhash::HashSet<_> = subject.restricted_as().collect();
+        self.rules_where(|rule| names.contains(&rule.who) && rule.reach.includes(subject.tenant())).await
+    }
+
+    /// The stored rule with this number.
+    pub async fn rule(&self, id: RuleId) -> Result<Listed<Rule>> {
+        let view = self.view()?;
+        let writer = self.endpoint.runtime.writer.lock().await;
+        let rule = writer.stored.state.rules.get(&id).filter(|rule| view.shows_rule(rule));
+        Ok(self
+            .listed_rule(rule.ok_or_else(|| mullion_store::Error::NotFound(format!("rule {id}")))?, Some(id)))
     }
 
     /// Adds rules, all or none, and gives their numbers. A rule for the whole cluster counts within reach.
@@ -102,10 +92,7 @@ impl Admin {
     pub async fn add_rules(&self, rules: impl IntoIterator<Item = Rule>) -> Result<Vec<RuleId>> {
         let mut changes = Vec::new();
         for rule in rules.into_iter().collect::<Vec<_>>() {
-            let rule = if rule.reach == Reach::Cluster { rule.within(self.reach.clone()) } else { rule };
-            self.require(&rule.reach)?;
-            self.check_rule(&rule).await?;
-            changes.push(Change::AddRule(rule));
+            changes.push(Change::AddRule(self.checked_rule(rule).await?));
         }
         let outcomes = self.commit(changes).await?;
         Ok(outcomes
@@ -116,10 +103,22 @@ impl Admin {
 
     /// Removes a stored rule. It fails, and says why, if another rule then still says the same.
     pub async fn remove_rule(&self, id: RuleId) -> Result<bool> {
-        let rule = self.rules().await?.into_iter().find(|rule| rule.id == Some(id));
-        let rule = rule.ok_or_else(|| mullion_store::Error::NotFound(format!("rule {id}")))?.item;
+        let rule = self.rule(id).await?.item;
         self.require(&rule.reach)?;
         self.remove(Change::RemoveRule(id), self.check_rule_gone(&rule)).await
+    }
+
+    /// `rule` as this admin would store it, if it may.
+    pub(super) async fn checked_rule(&self, rule: Rule) -> Result<Rule> {
+        let mut rule = if rule.reach == Reach::Cluster { rule.within(self.reach.clone()) } else { rule };
+        rule.set_by = self.authority;
+        self.require(&rule.reach)?;
+        self.check_rule(&rule).await?;
+        Ok(rule)
+    }
+
+    fn listed_rule(&self, rule: &Rule, id: Option<RuleId>) -> Listed<Rule> {
+        Listed { id, ..self.listed(rule.clone(), &rule.reach, id.map(|_| rule.set_by)) }
     }
 
     /// `stored_by` is `None` for what the settings declare.
@@ -132,4 +131,19 @@ impl Admin {
             id: None,
         }
     }
+}
+
+/// Those of the settings, and then the stored ones with who set each.
+pub(super) fn memberships(
+    writer: &CatalogueWriter,
+) -> impl Iterator<Item = (&Membership, Option<Authority>)> {
+    let stored =
+        writer.stored.state.memberships.iter().map(|(membership, set_by)| (membership, Some(*set_by)));
+    writer.settings.memberships.iter().map(|membership| (membership, None)).chain(stored)
+}
+
+/// Those of the settings, and then the stored ones with their numbers.
+pub(super) fn rules(writer: &CatalogueWriter) -> impl Iterator<Item = (&Arc<Rule>, Option<RuleId>)> {
+    let stored = writer.stored.state.rules.iter().map(|(id, rule)| (rule, Some(*id)));
+    writer.settings.rules.iter().map(|rule| (rule, None)).chain(stored)
 }

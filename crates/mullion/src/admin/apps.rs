@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use mullion_access::{Authority, Binding, Consent, Manifest, Principal, Slug};
-use mullion_store::Change;
+use mullion_access::{Authority, Binding, Consent, Manifest, Principal, Reach, Slug};
+use mullion_store::{Change, Signal};
 
+use super::view::View;
 use super::{Admin, AdminError, Listed, Result};
 use crate::AppStatus;
 use crate::catalogue::{AppRecord, Enablement};
@@ -96,14 +97,39 @@ impl Admin {
         Ok(changed)
     }
 
+    /// Has every replica stop the app's providers and start them again. Its calls in flight end.
+    pub async fn restart(&self, app: &Slug) -> Result<()> {
+        self.signal(app, Signal::Restart).await
+    }
+
+    /// Has every replica ask the app's providers for their lists again. [`inspect`](Self::inspect) waits for this one's.
+    pub async fn relist(&self, app: &Slug) -> Result<()> {
+        self.signal(app, Signal::Relist).await
+    }
+
+    async fn signal(&self, app: &Slug, signal: Signal) -> Result<()> {
+        self.require(&Reach::Cluster)?;
+        if !self.record(app)?.is_on_for_anyone() {
+            return Err(AdminError::Invalid(format!("the app `{app}` is not switched on for any tenant")));
+        }
+        self.change([Change::Signal(app.clone(), signal)]).await.map(drop)
+    }
+
     /// The app's bindings that count within reach.
     pub fn bindings(&self, app: &Slug) -> Result<Vec<Listed<Binding>>> {
-        let record = self.record(app)?;
-        let view = self.view()?;
+        Ok(self.bindings_where(&*self.view()?, &*self.record(app)?, |_| true))
+    }
+
+    pub(super) fn bindings_where(
+        &self,
+        view: &View,
+        record: &AppRecord,
+        is_wanted: impl Fn(&Binding) -> bool,
+    ) -> Vec<Listed<Binding>> {
         let declared = record.app.bindings.iter().map(|binding| (binding, None));
         let stored = record.stored.bindings.iter().map(|(binding, set_by)| (binding, Some(*set_by)));
-        let shown = declared.chain(stored).filter(|(it, _)| view.shows(&it.who, &it.reach));
-        Ok(shown.map(|(it, set_by)| self.listed(it.clone(), &it.reach, set_by)).collect())
+        let shown = declared.chain(stored).filter(|(it, _)| is_wanted(it) && view.shows(&it.who, &it.reach));
+        shown.map(|(it, set_by)| self.listed(it.clone(), &it.reach, set_by)).collect()
     }
 
     /// Gives one of the app's roles, or `*` for all, to a group or user.

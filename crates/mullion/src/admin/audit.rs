@@ -14,7 +14,8 @@ use super::{Admin, Result};
 use crate::decision::explain::OFFERS_NOTHING;
 
 /// The changes to the whole cluster that a tenant is told of, if the app is one of its own.
-const LIFECYCLE: [&str; 8] = [
+const LIFECYCLE: [&str; 9] = [
+    "app.restart",
     "app.install",
     "app.upgrade",
     "app.enable",
@@ -66,8 +67,6 @@ impl Admin {
     }
 
     /// Counts all the records within reach that match, by interval, verdict and duration.
-    ///
-    /// Within a tenant, it leaves out what was done for the whole cluster.
     pub async fn audit_histogram(
         &self,
         filter: AuditFilter,
@@ -75,7 +74,13 @@ impl Admin {
     ) -> Result<Vec<AuditBin>> {
         let view = self.view()?;
         let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(Vec::new()) };
-        Ok(self.store.audit_histogram(&filter, interval_seconds).await?)
+        let mut bins = self.store.audit_histogram(&filter, interval_seconds).await?;
+        if self.reach.tenant().is_some() {
+            bins.extend(
+                self.cluster_wide_lifecycle(&view, filter, usize::MAX).await?.iter().map(AuditBin::from),
+            );
+        }
+        Ok(bins)
     }
 
     /// What the results of the newest 100,000 calls within reach that match have cost, by tool. The dearest is first.

@@ -3,9 +3,9 @@
 use mullion_access::{Decision, Grant, Principal, Reach, Slug};
 use serde::Serialize;
 
-use super::{Admin, AdminError, Result};
+use super::{Admin, Result};
 use crate::catalogue::AccessModel;
-use crate::decision::{AccessContext, Item, Target};
+use crate::decision::{Item, Target};
 use crate::settings::{Requirement, Right};
 
 /// An action that someone can call.
@@ -27,9 +27,7 @@ pub struct Callable {
 impl Admin {
     /// The actions that `who` can call, as [`caller`](Self::caller) makes it. Built-ins that take no right are left out.
     pub fn callable_by(&self, who: &Principal) -> Result<Vec<Callable>> {
-        let access = AccessContext::new(&self.endpoint.runtime, &self.caller(who)?.into());
-        let access = access.map_err(|error| AdminError::Forbidden(error.message))?;
-        let access = AccessContext { snapshot: self.snapshot()?, ..access };
+        let access = self.access_of(who)?;
         let mut all = Vec::new();
         for app in access.apps().chain(access.snapshot.builtins.values()) {
             let Some(slug) = &app.slug else { continue };

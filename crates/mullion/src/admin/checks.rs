@@ -67,10 +67,9 @@ impl Admin {
     /// Fails if `member` is still in `group`, directly or through another.
     pub(super) async fn check_not_member(&self, group: &Principal, member: &Principal) -> Result<()> {
         let snapshot = self.snapshot()?;
-        let memberships = self.memberships().await?.into_iter();
-        let mut giving = memberships.filter(|it| {
-            it.item.group == *group && self.is_in(&snapshot, member, &it.item.member, &it.item.reach)
-        });
+        let memberships = self.memberships_where(|it| it.group == *group).await?.into_iter();
+        let mut giving =
+            memberships.filter(|it| self.is_in(&snapshot, member, &it.item.member, &it.item.reach));
         let Some(left) = giving.next() else { return Ok(()) };
         let Membership { member: through, reach, .. } = &left.item;
         let source = format!("the membership of {through} ({reach})");
@@ -89,7 +88,7 @@ impl Admin {
                 && rule.operations.contains(removed.operations)
                 && rule.reach.covers(&removed.reach)
         };
-        match self.rules().await?.into_iter().find(|rule| says_the_same(&rule.item)) {
+        match self.rules_where(says_the_same).await?.first() {
             Some(left) => Err(AdminError::Invalid(format!(
                 "the rule is removed, but this one still holds: {}",
                 left.item

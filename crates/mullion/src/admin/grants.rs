@@ -84,13 +84,16 @@ impl Endpoint {
         Ok(())
     }
 
-    /// A grant whose key or issuer is gone signs nobody in, though it is still stored.
     async fn live_grants(
         &self,
         user: Option<&Principal>,
         is_wanted: impl Fn(&Grant) -> bool,
     ) -> Result<Vec<GrantInfo>> {
-        let grants = self.required_store()?.grants(user).await?;
+        Ok(self.keep_live(self.required_store()?.grants(user).await?, is_wanted))
+    }
+
+    /// A grant whose key or issuer is gone signs nobody in, though it is still stored.
+    fn keep_live(&self, grants: Vec<Grant>, is_wanted: impl Fn(&Grant) -> bool) -> Vec<GrantInfo> {
         let snapshot = self.runtime.snapshot.load();
         let is_live = |grant: &Grant| match grant.key {
             Some(key) => {
@@ -98,7 +101,7 @@ impl Endpoint {
             }
             None => snapshot.host.verifier.as_ref().is_none_or(|verifier| verifier.still_trusts(&grant.user)),
         };
-        Ok(grants.into_iter().filter(|grant| is_wanted(grant) && is_live(grant)).map(Into::into).collect())
+        grants.into_iter().filter(|grant| is_wanted(grant) && is_live(grant)).map(Into::into).collect()
     }
 
     fn required_store(&self) -> Result<&Store> {
@@ -109,10 +112,43 @@ impl Endpoint {
 impl Admin {
     /// The grants and sessions whose tenant is within reach, newest first.
     pub async fn grants(&self) -> Result<Vec<GrantInfo>> {
+        self.grants_of(None).await
+    }
+
+    /// Those of one user, or of all.
+    pub(super) async fn grants_of(&self, user: Option<&Principal>) -> Result<Vec<GrantInfo>> {
         let view = self.view()?;
         self.endpoint
-            .live_grants(None, |grant| self.reach.includes(&grant.tenant) && !view.hides_user(&grant.user))
+            .live_grants(user, |grant| self.reach.includes(&grant.tenant) && !view.hides_user(&grant.user))
             .await
+    }
+
+    /// Those of the [`grants`](Self::grants) that have each word of `search` in their id, user, name, tenant or client.
+    /// It looks at no more than the `limit` that last longest, and says whether there may be others.
+    pub async fn find_grants(&self, search: &str, limit: u32) -> Result<(Vec<GrantInfo>, bool)> {
+        let view = self.view()?;
+        let words: Vec<_> = search.split_whitespace().map(str::to_lowercase).collect();
+        // A session is found by "console", which is not stored with it.
+        let stored_words =
+            words.iter().filter(|word| !"console".contains(*word)).cloned().collect::<Vec<_>>().join(" ");
+        let mut found = self.store.find_grants(self.reach.tenant(), &stored_words, limit).await?;
+        let is_cut_short = found.len() >= limit as usize;
+        found.sort_by_key(|grant| std::cmp::Reverse(grant.created));
+        let is_wanted = |Grant { id, user, name, tenant, client, .. }: &Grant| {
+            let client = client.as_ref().map_or("console", |client| &client.name);
+            let text = format!("{id} {user} {} {tenant} {client}", name.as_deref().unwrap_or_default())
+                .to_lowercase();
+            !view.hides_user(user) && words.iter().all(|word| text.contains(word))
+        };
+        Ok((self.endpoint.keep_live(found, is_wanted), is_cut_short))
+    }
+
+    /// What an issuer calls `user`, while that person is signed in.
+    pub async fn display_name(&self, user: &Principal) -> Result<Option<String>> {
+        if !self.snapshot()?.host.verifier.as_ref().is_some_and(|verifier| verifier.owns(user)) {
+            return Ok(None);
+        }
+        Ok(self.grants_of(Some(user)).await?.into_iter().find_map(|grant| grant.name))
     }
 
     /// Ends one of the [`grants`](Self::grants). Its tokens stop working, and its open streams end.

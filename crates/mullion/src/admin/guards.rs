@@ -1,14 +1,15 @@
 //! Guards, and the calls that they have made wait.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mullion_access::{Principal, Reach, Slug};
-use mullion_guard::{Approval, Guard};
+use mullion_access::{Pattern, Principal, Reach, Slug};
+use mullion_guard::{Approval, Guard, argument_names};
 use mullion_store::{ApprovalRequest, Change, Outcome, RuleId};
 
 use super::{Admin, AdminError, Listed, Result};
 use crate::caller::Caller;
-use crate::catalogue::AppGuards;
+use crate::catalogue::{AppGuards, input_schema};
 use crate::endpoint::approvals::MAX_LISTED;
 
 impl Admin {
@@ -39,16 +40,24 @@ impl Admin {
     }
 
     /// Those of the [guards](Self::guards) that cover `caller`.
-    pub async fn guards_of(&self, caller: &Caller) -> Result<Vec<Guard>> {
+    pub async fn guards_of(&self, caller: &Caller) -> Result<Vec<Listed<Guard>>> {
         let (snapshot, shown) = (self.snapshot()?, self.guards().await?);
         let subject = snapshot.subject(caller);
-        Ok(shown.into_iter().map(|listed| listed.item).filter(|guard| guard.covers(&subject)).collect())
+        Ok(shown.into_iter().filter(|guard| guard.item.covers(&subject)).collect())
     }
 
     /// Stores a guard, and gives its number. One for the whole cluster counts within reach.
     ///
     /// One that names a tool or an argument that its ready app lacks is refused, with the name that was probably meant.
     pub async fn add_guard(&self, guard: Guard) -> Result<RuleId> {
+        match self.commit([Change::AddGuard(self.checked_guard(guard).await?)]).await?.pop() {
+            Some(Outcome::RuleAdded(id)) => Ok(id),
+            _ => Err(AdminError::Invalid("the guard was not stored".to_owned())),
+        }
+    }
+
+    /// `guard` as this admin would store it, if it may.
+    pub(super) async fn checked_guard(&self, guard: Guard) -> Result<Guard> {
         let guard = if guard.reach == Reach::Cluster { guard.within(self.reach.clone()) } else { guard };
         self.require(&guard.reach)?;
         guard.validate().map_err(|error| AdminError::Invalid(error.to_string()))?;
@@ -65,18 +74,29 @@ impl Admin {
         {
             return Err(AdminError::Invalid(problem));
         }
-        match self.commit([Change::AddGuard(guard)]).await?.pop() {
-            Some(Outcome::RuleAdded(id)) => Ok(id),
-            _ => Err(AdminError::Invalid("the guard was not stored".to_owned())),
-        }
+        Ok(guard)
+    }
+
+    /// The stored guard with this number.
+    pub async fn guard(&self, id: RuleId) -> Result<Listed<Guard>> {
+        let guard = self.guards().await?.into_iter().find(|guard| guard.id == Some(id));
+        Ok(guard.ok_or_else(|| mullion_store::Error::NotFound(format!("guard {id}")))?)
     }
 
     /// Removes a stored guard.
     pub async fn remove_guard(&self, id: RuleId) -> Result<bool> {
-        let guard = self.guards().await?.into_iter().find(|guard| guard.id == Some(id));
-        let guard = guard.ok_or_else(|| mullion_store::Error::NotFound(format!("guard {id}")))?.item;
+        let guard = self.guard(id).await?.item;
         self.require(&guard.reach)?;
         self.change([Change::RemoveGuard(id)]).await
+    }
+
+    /// The arguments that a guard on these `tools` of the app, or on all, can name.
+    pub fn argument_names(&self, app: &Slug, tools: Option<&[Pattern]>) -> Result<BTreeSet<String>> {
+        let record = self.record(app)?;
+        let actions = record.readiness.ready().into_iter().flat_map(|app| app.catalog.actions());
+        let covered = actions
+            .filter(|(_, it)| tools.is_none_or(|tools| tools.iter().any(|tool| tool.matches(it.name()))));
+        Ok(covered.flat_map(|(_, action)| argument_names(&input_schema(action))).collect())
     }
 
     /// The actions that the app's guards withhold, and the arguments that look like guarded ones but are not checked.

@@ -71,18 +71,22 @@ impl KeyInfo {
 impl Admin {
     /// The stored keys whose tenant is within reach.
     pub async fn keys(&self) -> Result<Vec<KeyInfo>> {
+        self.keys_where(|_| true).await
+    }
+
+    pub(super) async fn keys_where(&self, is_wanted: impl Fn(&Key) -> bool) -> Result<Vec<KeyInfo>> {
         self.snapshot()?;
         self.flush_audit().await;
-        let uses = self.store.key_uses().await?;
-        let writer = self.endpoint.runtime.writer.lock().await;
-        Ok(writer
-            .stored
-            .state
-            .keys
-            .values()
-            .filter(|key| self.reach.includes(&key.tenant))
-            .map(|key| KeyInfo { last_used: uses.get(&key.id).copied(), ..self.key_info(key) })
-            .collect())
+        let mut keys: Vec<_> = {
+            let writer = self.endpoint.runtime.writer.lock().await;
+            let all = writer.stored.state.keys.values();
+            all.filter(|key| is_wanted(key) && self.reach.includes(&key.tenant))
+                .map(|key| self.key_info(key))
+                .collect()
+        };
+        let uses = self.store.key_uses(&keys.iter().map(|key| key.id.as_str()).collect::<Vec<_>>()).await?;
+        keys.iter_mut().for_each(|key| key.last_used = uses.get(&key.id).copied());
+        Ok(keys)
     }
 
     /// Makes a key in this admin's tenant, or else in its user's own. The secret is kept nowhere.
@@ -120,7 +124,7 @@ impl Admin {
 
     /// Revokes a stored key. Its open streams end. A tenant's admin revokes only keys that were made on the tenant's authority.
     pub async fn revoke_key(&self, id: &str) -> Result<bool> {
-        if !self.keys().await?.iter().any(|key| key.id == id) {
+        if self.keys_where(|key| key.id == id).await?.is_empty() {
             return Err(mullion_store::Error::NotFound("key with that id".to_owned()).into());
         }
         self.change([Change::RevokeKey(id.to_owned())]).await

@@ -6,11 +6,15 @@ mod audit;
 mod callable;
 mod checks;
 mod declared_users;
+pub mod export;
 mod grants;
 mod guards;
 mod keys;
+mod names;
+mod offboarding;
 mod people;
 mod pins;
+mod preview;
 mod view;
 
 use std::sync::Arc;
@@ -23,7 +27,9 @@ pub use self::access::Listed;
 pub use self::callable::Callable;
 pub use self::grants::GrantInfo;
 pub use self::keys::{KeyInfo, NewKey};
+pub use self::offboarding::Offboarded;
 pub use self::people::{Person, PersonSource};
+pub use self::preview::{AccessChange, Affected, PolicyChange, Preview};
 use self::view::View;
 use crate::catalogue::{AppRecord, Snapshot};
 use crate::decision::AccessContext;
@@ -178,9 +184,20 @@ impl Admin {
 
     /// Says why the action with this flat name is offered to `user` or withheld.
     pub fn explain(&self, user: &Principal, tool: &str) -> Result<Explanation> {
+        Ok(explain(&self.access_of(user)?, tool))
+    }
+
+    /// Likewise for several actions.
+    pub fn explain_each(&self, user: &Principal, tools: &[String]) -> Result<Vec<Explanation>> {
+        let access = self.access_of(user)?;
+        Ok(tools.iter().map(|tool| explain(&access, tool)).collect())
+    }
+
+    /// `user` as [`caller`](Self::caller) makes it, among the apps that this admin sees.
+    fn access_of(&self, user: &Principal) -> Result<AccessContext> {
         let access = AccessContext::new(&self.endpoint.runtime, &self.caller(user)?.into());
         let access = access.map_err(|error| AdminError::Forbidden(error.message))?;
-        Ok(explain(&AccessContext { snapshot: self.snapshot()?, ..access }, tool))
+        Ok(AccessContext { snapshot: self.snapshot()?, ..access })
     }
 
     /// What it may see of the current state, if the right still holds in it.

@@ -1,12 +1,16 @@
 //! People: listing them, and removing all that is theirs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 use mullion_access::{Authority, Binding, Membership, Principal, Reach, Rule, Slug, Tenant};
 use mullion_store::Change;
 use serde::Serialize;
 
+use super::access::{memberships, rules};
+use super::view::View;
 use super::{Admin, AdminError, GrantInfo, KeyInfo, Listed, Result};
 use crate::{Caller, Endpoint};
 
@@ -74,44 +78,99 @@ impl Endpoint {
 impl Admin {
     /// Everyone within reach whom the settings or the store name, in the order of their ids.
     pub async fn people(&self) -> Result<Vec<Person>> {
+        let mut people = self.gather(None).await?;
+        people.add_credentials(None).await?;
+        Ok(people.listed())
+    }
+
+    /// The ids of the [`people`](Self::people), less those who belong to other tenants. They are much quicker to get.
+    pub async fn people_ids(&self) -> Result<Vec<Principal>> {
         let view = self.view()?;
-        let mut people = People { admin: self, view: &view, by_id: BTreeMap::new() };
-        let suspended = view.snapshot.users.undeclared.iter().filter(|_| self.reach.tenant().is_none());
-        for id in self.users()?.iter().chain(suspended) {
+        let recorded = self.store.users_with_records(self.reach.tenant()).await?;
+        let mut others: Vec<_> = {
+            let writer = self.endpoint.runtime.writer.lock().await;
+            let bindings = view.snapshot.apps.values().flat_map(|record| record.bindings());
+            let bound = bindings.filter(|it| view.shows(&it.who, &it.reach)).map(|it| (&it.who, &it.reach));
+            let ruled =
+                rules(&writer).filter(|(it, _)| view.shows_rule(it)).map(|(it, _)| (&it.who, &it.reach));
+            let members = memberships(&writer).filter(|(it, _)| view.shows(&it.member, &it.reach));
+            // What holds for the whole cluster does not make a user of one tenant a person of another.
+            let brings_in = |(id, reach): &(&Principal, &Reach)| {
+                reach.tenant().is_some() || view.snapshot.users.tenant_of(id).is_none()
+            };
+            let mentions = bound.chain(ruled).chain(members.map(|(it, _)| (&it.member, &it.reach)));
+            let suspended = view.snapshot.users.undeclared.iter().filter(|_| self.reach.tenant().is_none());
+            let named = mentions.filter(brings_in).map(|(id, _)| id).chain(suspended).chain(&recorded);
+            named
+                .filter(|id| id.is_user() && !self.knows_user(&view, id) && !view.hides_user(id))
+                .cloned()
+                .collect()
+        };
+        others.sort_unstable();
+        others.dedup();
+        let mut ids: Vec<_> = self.users_in(&view).cloned().collect();
+        if !others.is_empty() {
+            ids.extend(others);
+            // The stable sort merges the two runs.
+            ids.sort();
+        }
+        Ok(ids)
+    }
+
+    /// Those of the [`people`](Self::people) who have these ids, without their [`credentials`](Person::credentials).
+    pub async fn people_among(&self, ids: &[Principal]) -> Result<Vec<Person>> {
+        Ok(self.gather(Some(ids)).await?.listed())
+    }
+
+    /// One of the [`people`](Self::people), or anyone who signs in with a token.
+    pub async fn person(&self, id: &Principal) -> Result<Person> {
+        let mut people = self.gather(Some(std::slice::from_ref(id))).await?;
+        people.add_credentials(Some(id)).await?;
+        if people.view.snapshot.host.verifier.as_ref().is_some_and(|verifier| verifier.owns(id)) {
             people.get(id);
         }
-        for key in self.keys().await? {
+        people.listed().pop().ok_or_else(|| AdminError::UnknownUser(id.clone()))
+    }
+
+    /// All that names those with these `ids`, or anyone.
+    async fn gather(&self, ids: Option<&[Principal]>) -> Result<People<'_>> {
+        let view = self.view()?;
+        let wanted: Option<HashSet<_>> = ids.map(|ids| ids.iter().collect());
+        let is_wanted = |id: &Principal| wanted.as_ref().is_none_or(|wanted| wanted.contains(id));
+        let mut people = People { admin: self, view: view.clone(), by_id: BTreeMap::new() };
+        let users = &view.snapshot.users;
+        let suspended = users.undeclared.iter().filter(|id| is_wanted(id) && self.reach.tenant().is_none());
+        for id in ids
+            .unwrap_or_else(|| users.sorted_ids())
+            .iter()
+            .filter(|id| self.knows_user(&view, id))
+            .chain(suspended)
+        {
+            people.get(id);
+        }
+        for key in self.keys_where(|key| is_wanted(&key.user)).await? {
             people.get(&key.user).keys.push(key);
         }
-        for grant in self.grants().await? {
-            let person = people.get(&grant.user);
-            person.name = person.name.take().or_else(|| grant.name.clone());
-            person.grants.push(grant);
+        let owners: Vec<_> = ids.map_or_else(|| vec![None], |ids| ids.iter().map(Some).collect());
+        for owner in owners {
+            for grant in self.grants_of(owner).await? {
+                let person = people.get(&grant.user);
+                person.name = person.name.take().or_else(|| grant.name.clone());
+                person.grants.push(grant);
+            }
         }
-        for membership in self.memberships().await? {
+        for membership in self.memberships_where(|it| is_wanted(&it.member)).await? {
             people.get(&membership.item.member).memberships.push(membership);
         }
-        for app in view.snapshot.apps.keys() {
-            for binding in self.bindings(app)? {
+        for (app, record) in view.snapshot.apps.iter() {
+            for binding in self.bindings_where(&view, record, |it| is_wanted(&it.who)) {
                 people.get(&binding.item.who).bindings.entry(app.clone()).or_default().push(binding);
             }
         }
-        for rule in self.rules().await? {
+        for rule in self.rules_where(|rule| is_wanted(&rule.who)).await? {
             people.get(&rule.item.who).rules.push(rule);
         }
-        for (user, tenant, app) in self.store.users_with_secrets().await? {
-            if self.reach.includes(&tenant) && view.shows_app(&app) {
-                people.get(&user).credentials.insert(app);
-            }
-        }
-        let is_listed = |person: &Person| person.id.is_user() && !view.hides_user(&person.id);
-        Ok(people.by_id.into_values().filter(is_listed).collect())
-    }
-
-    /// One of the [`people`](Self::people).
-    pub async fn person(&self, id: &Principal) -> Result<Person> {
-        let person = self.people().await?.into_iter().find(|person| person.id == *id);
-        person.ok_or_else(|| AdminError::UnknownUser(id.clone()))
+        Ok(people)
     }
 
     /// Removes a user's keys, grants, sessions, memberships, bindings, rules, credentials, workflow states and files within reach.
@@ -149,11 +208,25 @@ impl Admin {
 
 struct People<'a> {
     admin: &'a Admin,
-    view: &'a super::view::View,
+    view: Arc<View>,
     by_id: BTreeMap<Principal, Person>,
 }
 
 impl People<'_> {
+    /// Adds the credentials of `user`, or of all.
+    async fn add_credentials(&mut self, user: Option<&Principal>) -> Result<()> {
+        for (user, tenant, app) in self.admin.store.users_with_secrets(user).await? {
+            if self.admin.reach.includes(&tenant) && self.view.shows_app(&app) {
+                self.get(&user).credentials.insert(app);
+            }
+        }
+        Ok(())
+    }
+
+    fn listed(self) -> Vec<Person> {
+        self.by_id.into_values().filter(|it| it.id.is_user() && !self.view.hides_user(&it.id)).collect()
+    }
+
     fn get(&mut self, id: &Principal) -> &mut Person {
         let (reach, snapshot) = (&self.admin.reach, &self.view.snapshot);
         let users = &snapshot.users;

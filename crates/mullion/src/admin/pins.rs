@@ -1,6 +1,6 @@
 //! Reviewing an app's tools, and pinning them in the store.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use mullion_access::{Manifest, Reach, Slug};
@@ -13,8 +13,18 @@ use crate::{Pin, PinDiff, RoleChange};
 impl Admin {
     /// Approves the app's tools as its providers offer them now. From then on any change fails the app.
     pub async fn pin(&self, app: &Slug) -> Result<bool> {
-        self.require_pinning(app)?;
-        self.pin_reviewed(app, self.offer_digest(app)?).await
+        self.prepare_pinning(app).await?;
+        self.store_pin(app, self.offer_digest(app)?).await
+    }
+
+    /// Has the app's providers list afresh, so that its [`diff`](Self::diff) is of this moment. An app that is switched
+    /// off is started for that, and stopped again.
+    pub async fn inspect(&self, app: &Slug) -> Result<()> {
+        self.require(&Reach::Cluster)?;
+        self.require_change()?;
+        self.record(app)?;
+        let listed = self.endpoint.runtime.inspect(app).await;
+        listed.map_err(|why| AdminError::Invalid(format!("the tools of `{app}` are not known: {why}")))
     }
 
     /// Stands for the app's tool definitions as its providers offer them now.
@@ -36,7 +46,18 @@ impl Admin {
     /// Like [`pin`](Self::pin), but it fails if the tools are no longer those whose
     /// [`offer_digest`](Self::offer_digest) was `reviewed`.
     pub async fn pin_reviewed(&self, app: &Slug, reviewed: Digest) -> Result<bool> {
+        self.prepare_pinning(app).await?;
+        self.store_pin(app, reviewed).await
+    }
+
+    /// What an app offered before it was switched off may be long out of date.
+    async fn prepare_pinning(&self, app: &Slug) -> Result<()> {
         self.require_pinning(app)?;
+        let is_stopped = self.endpoint.runtime.writer.lock().await.is_stopped(app);
+        if is_stopped { self.inspect(app).await } else { Ok(()) }
+    }
+
+    async fn store_pin(&self, app: &Slug, reviewed: Digest) -> Result<bool> {
         let tools = self.reviewed_tools(app, reviewed)?.0.into_iter().map(|(name, tool)| PinnedTool {
             name,
             digest: Digest(tool.digest),
@@ -61,7 +82,18 @@ impl Admin {
         let record = self.record(app)?;
         let compiled = offered(&record)?;
         let (diff, pin) = PinDiff::nearest(record.pins(), compiled);
-        Ok(PinDiff { roles: role_changes(&record, compiled, pin), ..diff })
+        Ok(PinDiff { roles: role_changes(&record, compiled, pin, None), ..diff })
+    }
+
+    /// The same, with the roles that [`unpin`](Self::unpin) would change.
+    pub fn diff_when_unpinned(&self, app: &Slug) -> Result<PinDiff> {
+        let record = self.record(app)?;
+        let compiled = offered(&record)?;
+        let (diff, pin) = PinDiff::nearest(record.pins(), compiled);
+        Ok(PinDiff {
+            roles: role_changes(&record, compiled, pin, record.stored.first_read_only.as_ref()),
+            ..diff
+        })
     }
 
     fn require_pinning(&self, app: &Slug) -> Result<()> {
@@ -76,7 +108,14 @@ impl Admin {
 }
 
 /// A manifest gives each tool its role, whatever the tool says of itself, so only a derived one has changes.
-fn role_changes(record: &AppRecord, compiled: &CompiledApp, pin: Option<&Pin>) -> Vec<RoleChange> {
+///
+/// From then on the tools that are `believed` to be read-only count as such or, with `None`, all that say so.
+fn role_changes(
+    record: &AppRecord,
+    compiled: &CompiledApp,
+    pin: Option<&Pin>,
+    believed: Option<&BTreeSet<String>>,
+) -> Vec<RoleChange> {
     let declared = &record.app.declared;
     if declared.manifest.is_some() {
         return Vec::new();
@@ -88,7 +127,7 @@ fn role_changes(record: &AppRecord, compiled: &CompiledApp, pin: Option<&Pin>) -
         None => Manifest::derived(slug.clone(), listed(), by_name, record.believed_read_only()),
     };
     let mut before: HashMap<_, _> = before.tools.into_iter().map(|tool| (tool.name, tool.role)).collect();
-    let after = Manifest::derived(slug.clone(), listed(), by_name, None).tools.into_iter();
+    let after = Manifest::derived(slug.clone(), listed(), by_name, believed).tools.into_iter();
     let changes =
         after.map(|tool| RoleChange { from: before.remove(&tool.name), tool: tool.name, to: tool.role });
     changes.filter(|change| change.from.as_ref() != Some(&change.to)).collect()

@@ -1,9 +1,9 @@
 //! What an admin is shown. Every operation reads the catalogue through a view, so none has a filter of its own.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mullion_access::{Principal, Reach, Slug, Tenant};
+use foldhash::HashSet;
+use mullion_access::{Authority, Principal, Reach, Rule, Slug, Tenant};
 
 use crate::caller::Caller;
 use crate::catalogue::{AppRecord, PlacedBy, Readiness, Snapshot};
@@ -18,7 +18,7 @@ pub(super) struct View {
     pub whole: Arc<Snapshot>,
     reach: Reach,
     /// For a tenant's admin: the tenant's users, and the groups that they are in.
-    own_names: Option<BTreeSet<Principal>>,
+    own_names: Option<HashSet<Principal>>,
 }
 
 impl View {
@@ -55,6 +55,12 @@ impl View {
             Reach::Cluster => who.is_everyone() || self.shows_name(who),
             Reach::Tenant(tenant) => self.reach.includes(tenant),
         }
+    }
+
+    pub fn shows_rule(&self, rule: &Rule) -> bool {
+        let is_of_own_app =
+            rule.set_by == Authority::Tenant || rule.target.app().is_none_or(|app| self.shows_app(app));
+        self.shows(&rule.who, &rule.reach) && is_of_own_app
     }
 
     pub fn shows_name(&self, who: &Principal) -> bool {

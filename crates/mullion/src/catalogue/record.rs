@@ -71,6 +71,9 @@ pub(crate) struct StoredApp {
     pub pin: Option<Arc<Pin>>,
     /// The tools that were read-only when the store first saw the app's list.
     pub first_read_only: Option<BTreeSet<String>>,
+    /// The revisions at which it was last asked to restart, and to list again.
+    pub restarted: Option<i64>,
+    pub relisted: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -131,7 +134,7 @@ impl AppRecord {
         };
     }
 
-    pub(super) fn is_on_for_anyone(&self) -> bool {
+    pub fn is_on_for_anyone(&self) -> bool {
         !matches!(self.tenants(), Tenants::Only(tenants) if tenants.is_empty())
     }
 

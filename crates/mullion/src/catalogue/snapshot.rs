@@ -124,6 +124,13 @@ impl Snapshot {
             .filter(|holder| holder.is_live())
     }
 
+    /// The holders of the stored keys that an admin made, whose denies count for them too.
+    #[cfg(feature = "store")]
+    pub fn holders_of_made_keys(&self) -> impl Iterator<Item = &Caller> {
+        let live = self.stored_keys.values().filter(|it| !it.caller.key_makers().is_empty() && it.is_live());
+        live.map(|holder| &holder.caller)
+    }
+
     /// Whether what `caller` showed when it signed in would still get it in.
     pub fn accepts(&self, caller: &Caller) -> bool {
         if caller.has_expired() || caller.grant().is_some_and(|grant| self.ended_grants.contains(grant)) {

@@ -32,6 +32,9 @@ pub struct AppStatus {
     pub bindings: Vec<Binding>,
     /// Its actions, unless it has failed or not started.
     pub actions: Vec<ActionStatus>,
+    /// The local names of the tools that its settings leave out.
+    #[serde(default)]
+    pub left_out: Vec<String>,
     /// Each reason why it offers nothing.
     pub failures: Vec<String>,
     /// What is left out of it.
@@ -163,6 +166,13 @@ impl Snapshot {
                 .cloned()
                 .collect(),
             actions: actions.collect(),
+            left_out: record
+                .readiness
+                .ready()
+                .into_iter()
+                .flat_map(|it| &it.unselected)
+                .map(|it| it.name().to_owned())
+                .collect(),
             failures: record.readiness.failures().to_vec(),
             warnings: record.compiled.as_ref().map(|compiled| compiled.warnings.clone()).unwrap_or_default(),
             needs_consent: record.lacking_consent(tenant).iter().map(ToString::to_string).collect(),

@@ -3,6 +3,7 @@
 #![cfg_attr(not(feature = "store"), allow(dead_code, reason = "only administration reads all of it"))]
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -18,6 +19,8 @@ pub(crate) struct Users {
     pub undeclared: BTreeSet<Principal>,
     /// When a person of each id was last removed.
     pub removals: HashMap<Principal, BTreeMap<Reach, Timestamp>>,
+    /// Made when an admin first asks, since requests never need it.
+    sorted_ids: OnceLock<Vec<Principal>>,
 }
 
 /// One reason why a user is in a tenant. The order is that of precedence.
@@ -73,6 +76,20 @@ impl Users {
 
     pub fn ids(&self) -> impl Iterator<Item = &Principal> {
         self.placements.keys()
+    }
+
+    pub fn sorted_ids(&self) -> &[Principal] {
+        self.sorted_ids.get_or_init(|| {
+            let mut ids: Vec<_> = self.ids().cloned().collect();
+            ids.sort_unstable();
+            ids
+        })
+    }
+
+    /// Every tenant that any user is in.
+    pub fn tenants(&self) -> BTreeSet<Tenant> {
+        let tenants: foldhash::HashSet<_> = self.placements.values().flatten().map(|it| &it.tenant).collect();
+        tenants.into_iter().cloned().collect()
     }
 
     pub fn is_declared(&self, user: &Principal) -> bool {

@@ -29,6 +29,9 @@ pub(crate) struct Requester {
 pub(crate) struct ViewOptions {
     pub form: Option<Form>,
     pub toon: Option<bool>,
+    /// For counting what a form costs. No request can ask for it.
+    #[cfg(feature = "tokens")]
+    pub ignores_budget: bool,
     /// An action must pass each, as well as the endpoint's own filter.
     pub filters: Vec<Filter>,
 }

@@ -151,7 +151,10 @@ fn holders(access: &AccessContext, record: &AppRecord, role: &str) -> String {
     };
     let bindings = record.bindings().filter(gives_role);
     let holders: Vec<_> = bindings.map(|binding| binding.who.as_str()).take(10).collect();
-    format!("{role} is bound to {}", if holders.is_empty() { "nobody".into() } else { holders.join(", ") })
+    match holders.is_empty() {
+        true => format!("{role} is bound to nobody in tenant {}", access.subject.tenant()),
+        false => format!("{role} is bound to {}", holders.join(", ")),
+    }
 }
 
 /// Why a name is no action's flat name.

@@ -136,6 +136,8 @@ impl Approvals {
     fn may_see(&self, request: &ApprovalRequest) -> bool {
         let subject = &self.access.subject;
         let is_approver = matches!(&request.approval, Approval::Approvers(approvers) if approvers.iter().any(|who| subject.is(who)));
+        // The settings may still name someone who has been off-boarded.
+        let is_approver = is_approver && !self.access.snapshot.policy.denies_everything(subject);
         request.tenant == *subject.tenant() && (is_approver || request.caller == *subject.user())
     }
 }

@@ -27,7 +27,7 @@ type Answerer = Arc<dyn Fn(&InputRequest) -> Json + Send + Sync>;
 pub struct Client {
     pub(super) endpoint: Endpoint,
     pub(super) requester: Requester,
-    revision: Revision,
+    pub(super) revision: Revision,
     answerer: Option<Answerer>,
 }
 
@@ -91,9 +91,14 @@ impl Client {
 
     /// The caller's tools.
     pub async fn tools(&self) -> Result<Vec<ListedTool>, RpcError> {
-        let name = |definition: &Json| Object::parse(definition).ok()?.read("name");
-        let listed = |definition| ListedTool { name: name(&definition).unwrap_or_default(), definition };
-        Ok(self.list(List::Tools).await?.into_iter().map(listed).collect())
+        Ok(self.list(List::Tools).await?.into_iter().map(ListedTool::new).collect())
+    }
+
+    /// Whether the caller holds a role of `app`, whose tools are not known because it has not started.
+    pub fn awaits(&self, app: &Slug) -> bool {
+        AccessContext::new(&self.endpoint.runtime, &self.requester).is_ok_and(|access| {
+            access.snapshot.apps.get(app).is_some_and(|it| it.is_unavailable() && access.would_offer(it, ""))
+        })
     }
 
     /// The instructions that the caller is given when it connects.
@@ -169,14 +174,21 @@ impl Client {
             .await
     }
 
-    fn capabilities(&self) -> Capabilities {
+    pub(super) fn capabilities(&self) -> Capabilities {
         let declared = ["elicitation", "sampling", "roots"].into_iter().filter(|_| self.answerer.is_some());
         Capabilities::new(declared.map(|name| (name.to_owned(), to_json(&Object::default()))).collect())
     }
 
-    fn narrow(mut self, change: impl FnOnce(&mut ViewOptions)) -> Self {
+    pub(super) fn narrow(mut self, change: impl FnOnce(&mut ViewOptions)) -> Self {
         change(Arc::make_mut(self.requester.view.get_or_insert_default()));
         self
+    }
+}
+
+impl ListedTool {
+    pub(super) fn new(definition: Json) -> Self {
+        let name = Object::parse(&definition).ok().and_then(|members| members.read("name"));
+        Self { name: name.unwrap_or_default(), definition }
     }
 }
 

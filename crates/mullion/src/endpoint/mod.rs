@@ -5,6 +5,8 @@ pub(crate) mod approvals;
 pub(crate) mod client;
 #[cfg(feature = "http")]
 pub(crate) mod http;
+#[cfg(feature = "tokens")]
+pub(crate) mod listing;
 mod service;
 mod sign_in;
 #[cfg(feature = "http")]

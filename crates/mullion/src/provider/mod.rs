@@ -53,6 +53,13 @@ pub trait Provider: Send + Sync + 'static {
     /// Called when its offer fails its app. One that offers a list from an earlier run should now list afresh.
     fn refresh(&self) {}
 
+    /// Asks its source what it offers now, because an administrator wants to know. It has been started.
+    ///
+    /// What it gives counts as its latest offer. `None` says that its stream never lags behind.
+    fn relist(&self) -> BoxFuture<'_, Result<Option<Offer>, String>> {
+        Box::pin(async { Ok(None) })
+    }
+
     /// Deletes the data that it keeps outside the store, for everyone within `reach` or for one `user` there.
     /// It need not have been started.
     fn purge<'a>(
@@ -93,8 +100,8 @@ pub trait Provider: Send + Sync + 'static {
         self.stop()
     }
 
-    /// Releases what the provider holds. It is called when the app is switched off for everyone, and at
-    /// shutdown. If the app is switched on again, [`start`](Self::start) follows.
+    /// Releases what the provider holds. It is called when the app is switched off for everyone or restarted,
+    /// and at shutdown. If the app is to run again, [`start`](Self::start) follows.
     fn stop(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }

@@ -47,6 +47,11 @@ pub(crate) struct ListCache {
     digests: Cache<Key, Option<u64>>,
     #[cfg(feature = "tokens")]
     costs: Cache<Key, Arc<[mullion_surface::Choice]>>,
+    #[cfg(feature = "tokens")]
+    prompt_tokens: Cache<Key, usize>,
+    /// By the hash of the text.
+    #[cfg(feature = "tokens")]
+    text_tokens: Cache<u64, usize>,
     directories: Cache<u64, Option<Arc<str>>>,
     hasher: RandomState,
 }
@@ -59,6 +64,10 @@ impl Default for ListCache {
             digests: Cache::new(DIGESTS),
             #[cfg(feature = "tokens")]
             costs: Cache::new(20_000),
+            #[cfg(feature = "tokens")]
+            prompt_tokens: Cache::new(DIGESTS),
+            #[cfg(feature = "tokens")]
+            text_tokens: Cache::new(DIRECTORIES),
             directories: Cache::new(DIRECTORIES),
             hasher: RandomState::new(),
         }
@@ -92,6 +101,29 @@ impl ListCache {
 
     pub fn hash(&self, value: impl Hash) -> u64 {
         self.hasher.hash_one(value)
+    }
+
+    /// What the tools that [`get`](Self::get) gives cost a model.
+    #[cfg(feature = "tokens")]
+    pub fn prompt_tokens(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> usize {
+        let key = Key { app: compiled.id, actions, view };
+        let Ok(tokens) = self.prompt_tokens.get_or_insert_with::<_, Infallible>(&key, || {
+            let tools = compiled.catalog.render(&key.actions, &key.view);
+            Ok(mullion_surface::prompt_tokens(tools.iter().map(|tool| &*tool.json)))
+        });
+        tokens
+    }
+
+    #[cfg(feature = "tokens")]
+    pub fn has_prompt_tokens(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> bool {
+        self.prompt_tokens.get(&Key { app: compiled.id, actions, view }).is_some()
+    }
+
+    #[cfg(feature = "tokens")]
+    pub fn text_tokens(&self, text: &str) -> usize {
+        let count = || Ok::<_, Infallible>(mullion_surface::count_tokens(text));
+        let Ok(tokens) = self.text_tokens.get_or_insert_with(&self.hash(text), count);
+        tokens
     }
 
     /// What the actions cost in `view` and in each leaner form.

@@ -33,6 +33,10 @@ use crate::recording::{CallRecord, Outcome, SuspendedCalls};
 use crate::settings::{Builtins, Settings};
 use crate::workflow::WorkflowStates;
 
+/// Within the minute after which proxies give a request up.
+#[cfg(feature = "store")]
+const INSPECTION_TIMEOUT: Duration = Duration::from_secs(55);
+
 pub(crate) struct Runtime {
     pub snapshot: ArcSwap<Snapshot>,
     /// Ticks after each new snapshot.
@@ -88,6 +92,31 @@ impl Runtime {
             self.publish(guard).await;
         }
         Ok(revision)
+    }
+
+    /// Puts what the app's providers offer just now into the snapshot. One that is off is started for that, and
+    /// stopped again, even if this future is dropped.
+    #[cfg(feature = "store")]
+    pub async fn inspect(self: &Arc<Self>, app: &mullion_access::Slug) -> Result<(), String> {
+        let (runtime, app) = (self.clone(), app.clone());
+        let inspection = tokio::spawn(async move {
+            let mut writer = runtime.writer.clone().lock_owned().await;
+            writer.begin_inspection(&app);
+            runtime.publish(writer).await;
+            let listing = async {
+                let is_starting =
+                    |it: &Snapshot| it.apps.get(&app).is_some_and(|it| it.readiness.is_starting());
+                runtime.wait_until(None, |snapshot| !is_starting(snapshot)).await;
+                let relistings = runtime.writer.lock().await.relist(&app);
+                futures_util::future::try_join_all(relistings).await.map(drop)
+            };
+            let listed = tokio::time::timeout(INSPECTION_TIMEOUT, listing).await;
+            let mut writer = runtime.writer.clone().lock_owned().await;
+            writer.end_inspection(&app);
+            runtime.publish(writer).await;
+            listed.unwrap_or_else(|_| Err("it did not list them in time".to_owned()))
+        });
+        inspection.await.map_err(|error| error.to_string())?
     }
 
     /// Rebuilds what is stale, and swaps the snapshot. The swap happens even if this future is dropped.

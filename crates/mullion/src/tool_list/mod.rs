@@ -14,7 +14,7 @@ use std::sync::Arc;
 use mullion_surface::{Dialect, Form, View, estimate_tokens};
 use mullion_wire::{Capabilities, Revision, RpcError};
 
-use self::visible::VisibleApp;
+pub(crate) use self::visible::VisibleApp;
 use crate::catalogue::{CompiledApp, Readiness};
 use crate::decision::AccessContext;
 use crate::runtime::list_cache::Fragment;
@@ -95,7 +95,10 @@ fn any_on_demand(access: &AccessContext, apps: &[VisibleApp]) -> bool {
 }
 
 /// What the caller's tool list is compiled from: apps in slug order, then built-ins.
-async fn visible_apps(access: &AccessContext, client: ClientProfile) -> Result<Vec<VisibleApp>, RpcError> {
+pub(crate) async fn visible_apps(
+    access: &AccessContext,
+    client: ClientProfile,
+) -> Result<Vec<VisibleApp>, RpcError> {
     let dialect = if client.revision.has_handshake() { Dialect::Handshake } else { Dialect::Stateless };
     let requested_toon = access.requester.view.as_ref().and_then(|view| view.toon);
     let mut apps = Vec::new();
@@ -133,7 +136,9 @@ async fn with_directory(
     _dialect: Dialect,
 ) -> Result<(Vec<VisibleApp>, Option<Arc<str>>), RpcError> {
     #[cfg(feature = "tokens")]
-    if let Some(budget) = access.snapshot.host.budget {
+    if let Some(budget) = access.snapshot.host.budget
+        && !access.requester.view.as_ref().is_some_and(|view| view.ignores_budget)
+    {
         return budget::fit_with_directory(access, apps, budget, _dialect).await;
     }
     let directory = directory::of(access, &apps, directory::TOKENS);

@@ -10,7 +10,7 @@ use crate::settings::Requirement;
 
 /// One app, or one slug's built-ins.
 #[derive(Clone)]
-pub(super) struct VisibleApp {
+pub(crate) struct VisibleApp {
     pub app: Arc<CompiledApp>,
     pub actions: ActionSet,
     pub view: View,

@@ -38,7 +38,7 @@ impl Store {
         for change in changes {
             let mut record =
                 AuditRecord::new(AuditKind::Change, actor.clone(), change.action(), Verdict::Allowed);
-            (record.app, record.reason) = (change.app().cloned(), change.object());
+            (record.app, record.reason) = (change.app().cloned(), change.reason());
             let is_audited = change.is_audited();
             let outcome = transaction.apply(change, &mut record).await?;
             records.extend((is_audited && outcome != Outcome::Unchanged).then_some(record));
@@ -74,7 +74,8 @@ fn outcome(has_changed: bool) -> Outcome {
 impl Transaction {
     /// `record` arrives saying what the change is about, and is completed with what only the store knows.
     async fn apply(&mut self, change: Change, record: &mut AuditRecord) -> Result<Outcome> {
-        let missing = || Error::NotFound(record.reason.clone());
+        let object = change.object();
+        let missing = || Error::NotFound(object);
         let (outcome, tenant) = match change {
             Change::Install { manifest, reach, consented } => {
                 self.install(manifest, reach, consented).await?
@@ -95,6 +96,7 @@ impl Transaction {
             Change::FirstSeen { app, read_only } => {
                 self.put_new(StateRecord::FirstSeen(app, read_only)).await?
             }
+            Change::Signal(app, signal) => self.put(StateRecord::Signal(app, signal, self.revision)).await?,
             Change::AddMember(membership) if !membership.group.is_group() => {
                 return Err(Error::Invalid(format!(
                     "{} is a user, and can have no members",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mullion_access::{Authority, Membership, Reach, Rule, Slug};
-use mullion_store::{Actor, Change, Install, InstallState, State};
+use mullion_store::{Actor, Change, Install, InstallState, Signal, State};
 
 use super::Stale;
 use crate::backend::{Backend, StoreError};
@@ -64,6 +64,8 @@ impl StoredState {
             guards: app.guards.values().map(|(guard, _)| guard.clone()).collect(),
             pin: app.pin.as_ref().map(|tools| Arc::new(Pin(tools.iter().map(pinned).collect()))),
             first_read_only: app.first_seen_read_only.clone(),
+            restarted: app.signals.get(&Signal::Restart).copied(),
+            relisted: app.signals.get(&Signal::Relist).copied(),
         }
     }
 

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::provider_handle::ChangedApps;
-use self::provider_handle::ProviderHandle;
+use self::provider_handle::{ProviderHandle, Relisting};
 use self::provider_set::ProviderSet;
 use super::guards::{AppGuards, FittedGuard};
-use super::record::{AppRecord, Enablement, Readiness};
+use super::record::{AppRecord, Enablement, Readiness, StoredApp};
 use super::snapshot::Snapshot;
 use super::stored::{Stale, StoredState};
 use super::users::Users;
@@ -36,6 +36,8 @@ pub(crate) struct CatalogueWriter {
     pub records_first_seen: bool,
     /// The users that new settings have taken out, until what is stored for them has been deleted.
     pub dropped_users: BTreeSet<Principal>,
+    /// The apps that run for now even if they are off, once for each who waits for their lists.
+    inspected: Vec<Slug>,
     changed_apps: Arc<ChangedApps>,
     /// Where providers that are stopping are waited for.
     tasks: TaskTracker,
@@ -75,6 +77,7 @@ impl CatalogueWriter {
             unrecorded: BTreeMap::new(),
             records_first_seen: true,
             dropped_users: BTreeSet::new(),
+            inspected: Vec::new(),
             changed_apps,
             tasks,
             shutdown: CancellationToken::new(),
@@ -218,16 +221,8 @@ impl CatalogueWriter {
         let Some(mut set) = self.sets.remove(key) else { return };
         if is_wanted {
             set.start(&self.changed_apps);
-        } else if set.handles.iter().any(ProviderHandle::is_running) {
-            let running =
-                || self.sets.values().flat_map(|set| &set.handles).filter(|handle| handle.is_running());
-            for handle in &mut set.handles {
-                handle.stop(
-                    |provider| running().any(|other| Arc::ptr_eq(&other.provider, provider)),
-                    &self.tasks,
-                );
-            }
-            set.compiled.take_if(|compiled| compiled.is_starting());
+        } else {
+            self.stop_providers(&mut set);
         }
         let has_offered = set.has_offered();
         let outgoing = set.outgoing.take_if(|_| has_offered || !is_wanted);
@@ -237,6 +232,64 @@ impl CatalogueWriter {
         }
         self.sets.insert(key.clone(), set);
         self.retire(outgoing.into_iter().flat_map(|outgoing| outgoing.handles));
+    }
+
+    /// `set` has been taken out of the others, which may share its providers.
+    fn stop_providers(&self, set: &mut ProviderSet) {
+        if !set.handles.iter().any(ProviderHandle::is_running) {
+            return;
+        }
+        let running = || self.sets.values().flat_map(|set| &set.handles).filter(|handle| handle.is_running());
+        for handle in &mut set.handles {
+            handle
+                .stop(|provider| running().any(|other| Arc::ptr_eq(&other.provider, provider)), &self.tasks);
+        }
+        set.compiled.take_if(|compiled| compiled.is_starting());
+    }
+
+    /// Acts on the signals that were sent to an app since `before`. The providers that a restart stops start next.
+    fn follow_signals(&mut self, slug: &Slug, before: &StoredApp, now: &StoredApp) {
+        if now.restarted != before.restarted
+            && let Some((key, mut set)) = self.sets.remove_entry(&Some(slug.clone()))
+        {
+            self.stop_providers(&mut set);
+            self.sets.insert(key, set);
+        } else if now.relisted != before.relisted {
+            for relisting in self.relist(slug) {
+                self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(relisting));
+            }
+        }
+    }
+
+    /// What has each of the app's running providers list afresh.
+    pub fn relist(&self, slug: &Slug) -> Vec<Relisting> {
+        let handles = self.sets.get(&Some(slug.clone())).into_iter().flat_map(|set| &set.handles);
+        // One that is starting is about to list anyway.
+        let running = handles.filter(|handle| handle.is_running() && handle.latest().is_some());
+        running.map(|handle| handle.relist(slug.clone(), self.changed_apps.clone())).collect()
+    }
+
+    /// Whether some provider of the app is not running, so that what it offers now is not known.
+    #[cfg(feature = "store")]
+    pub fn is_stopped(&self, slug: &Slug) -> bool {
+        self.sets
+            .get(&Some(slug.clone()))
+            .is_some_and(|set| !set.handles.iter().all(ProviderHandle::is_running))
+    }
+
+    /// Has the next rebuild start the app even if it is off, until [`end_inspection`](Self::end_inspection).
+    #[cfg(feature = "store")]
+    pub fn begin_inspection(&mut self, slug: &Slug) {
+        let handles = self.sets.get(&Some(slug.clone())).into_iter().flat_map(|set| &set.handles);
+        handles.for_each(ProviderHandle::forget_stale_offer);
+        self.inspected.push(slug.clone());
+        self.stale.apps.insert(slug.clone());
+    }
+
+    #[cfg(feature = "store")]
+    pub fn end_inspection(&mut self, slug: &Slug) {
+        self.inspected.extract_if(.., |inspected| inspected == slug).next();
+        self.stale.apps.insert(slug.clone());
     }
 
     /// The next snapshot. This is where the time goes, so it runs off the threads that serve requests.
@@ -300,7 +353,10 @@ impl CatalogueWriter {
             StartScope::Among(apps) => record.is_on_for_anyone() && apps.contains(&slug),
             StartScope::Inspected(app) => *app == slug,
         };
-        self.switch_providers(&key, is_wanted);
+        if let Some(before) = &before {
+            self.follow_signals(&slug, &before.stored, &record.stored);
+        }
+        self.switch_providers(&key, is_wanted || self.inspected.contains(&slug));
         let (Some(set), snapshot) = (self.sets.get_mut(&key), &mut self.snapshot) else { return };
         record.set_compiled(set.compiled(&snapshot.host));
         record.has_failed_provider = set.handles.iter().any(ProviderHandle::has_failed);

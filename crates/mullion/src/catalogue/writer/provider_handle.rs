@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use crate::provider::{Offer, Provider};
+use crate::provider::{BoxFuture, Offer, Provider};
 
 /// The apps whose providers have made a new offer. `None` is the registry that is served alone.
 #[derive(Default)]
@@ -20,10 +20,17 @@ pub(crate) struct ChangedApps {
 }
 
 impl ChangedApps {
+    fn insert(&self, app: Option<Slug>) {
+        self.apps.lock().insert(app);
+        self.arrived.notify_one();
+    }
+
     pub(super) fn take(&self) -> BTreeSet<Option<Slug>> {
         std::mem::take(&mut self.apps.lock())
     }
 }
+
+pub(crate) type Relisting = BoxFuture<'static, Result<(), String>>;
 
 pub(super) type Latest = Option<Arc<Result<Offer, String>>>;
 
@@ -75,8 +82,7 @@ impl ProviderHandle {
         let following = tokio::spawn(async move {
             let publish = |offer| {
                 *latest.lock() = Some(Arc::new(offer));
-                changed_apps.apps.lock().insert(app.clone());
-                changed_apps.arrived.notify_one();
+                changed_apps.insert(app.clone());
             };
             while let Some(offer) = offers.next().await {
                 publish(offer);
@@ -86,6 +92,24 @@ impl ProviderHandle {
             }
         });
         self.following = Some(AbortOnDropHandle::new(following));
+    }
+
+    /// Has the provider list afresh, and takes that as its latest offer. If it fails, the earlier one stands.
+    pub fn relist(&self, app: Slug, changed_apps: Arc<ChangedApps>) -> Relisting {
+        let (provider, latest) = (self.provider.clone(), self.latest.clone());
+        Box::pin(async move {
+            if let Some(offer) = provider.relist().await? {
+                *latest.lock() = Some(Arc::new(Ok(offer)));
+                changed_apps.insert(Some(app));
+            }
+            Ok(())
+        })
+    }
+
+    /// Drops the last offer of a provider that is not running, so that it does not stand when it starts again.
+    #[cfg(feature = "store")]
+    pub fn forget_stale_offer(&self) {
+        self.latest.lock().take_if(|_| !self.is_running());
     }
 
     /// Stops following the provider, and stops it too unless another app `shares` it.

@@ -1,0 +1,52 @@
+//! Off-boarding, after showing all that it ends.
+
+use askama::Template;
+use mullion::{Offboarded, Person, PersonSource};
+
+use super::{chosen, name};
+use crate::links;
+use crate::notice::Done;
+use crate::page_url::PageUrl;
+use crate::pages::{Page, changing_admin, render};
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+use crate::widgets::text;
+
+#[derive(Template)]
+#[template(path = "offboard.html")]
+struct OffboardPage {
+    viewer: Viewer,
+    here: PageUrl,
+    person: Person,
+    /// ` in tenant acme`, or nothing.
+    place: String,
+    outcome: Result<Offboarded, Problem>,
+}
+
+pub(in crate::pages) async fn show(viewer: Viewer, here: PageUrl) -> Result<Page, Problem> {
+    let (admin, id) = (changing_admin(&viewer, here.parse("tenant")?)?, chosen(&here)?);
+    let (person, outcome) = (admin.person(&id).await?, admin.can_offboard(&id).await.map_err(Problem::from));
+    render(&OffboardPage { viewer, here, person, place: text::within(admin.reach()), outcome })
+}
+
+pub(in crate::pages) async fn confirm(viewer: Viewer, here: PageUrl) -> Result<Done, Problem> {
+    let (admin, id) = (changing_admin(&viewer, here.parse("tenant")?)?, chosen(&here)?);
+    let outcome = admin.offboard(&id).await?;
+    let text = format!(
+        "{id} has no access any more{}, and their credentials are deleted.",
+        text::within(admin.reach())
+    );
+    let next = match outcome {
+        Offboarded::Removed => here.keeping("/console/people", &["tenant"]),
+        _ => links::principal(&id, here.get("tenant")),
+    };
+    Ok(Done::new(next, text))
+}
+
+fn stored_bindings(person: &Person) -> usize {
+    person.bindings.values().flatten().filter(|binding| binding.stored).count()
+}
+
+fn stored_memberships(person: &Person) -> usize {
+    person.memberships.iter().filter(|membership| membership.stored).count()
+}
