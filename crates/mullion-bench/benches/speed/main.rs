@@ -9,6 +9,7 @@ mod echo;
 mod guards;
 mod load;
 mod openapi;
+mod pages;
 mod peers;
 mod process;
 mod report;
@@ -28,7 +29,7 @@ use clap::{Parser, ValueEnum};
 #[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
     /// What to measure.
-    #[arg(default_values = ["calls", "lists", "proxies", "rest", "documents", "guards", "results", "scale", "stdio"])]
+    #[arg(default_values = ["calls", "lists", "proxies", "rest", "documents", "guards", "results", "scale", "pages", "stdio"])]
     parts: Vec<Part>,
     #[command(flatten)]
     pace: load::Pace,
@@ -38,6 +39,9 @@ struct Arguments {
     /// The `mullion` binary. The default is where `cargo build --release` puts it.
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// How many apps `pages` has, each with 100 users.
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u16).range(10..))]
+    apps: u16,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -55,12 +59,13 @@ enum Part {
     Guards,
     Results,
     Scale,
+    Pages,
     Stdio,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Arguments { parts, pace, node_project, binary, server, .. } = Arguments::parse();
+    let Arguments { parts, pace, node_project, binary, apps, server, .. } = Arguments::parse();
     if let Some(server) = server {
         return server.serve().await;
     }
@@ -77,6 +82,7 @@ async fn main() -> Result<()> {
             Part::Guards => guards::run(pace).await?,
             Part::Results => results::run(pace).await?,
             Part::Scale => scale::run(pace).await?,
+            Part::Pages => pages::run(apps, pace).await?,
             Part::Stdio => stdio::run(binary.as_deref(), pace).await?,
         }
     }

@@ -57,11 +57,11 @@ pub fn caller(number: usize, apps: usize) -> Caller {
     Caller::new(user(number % apps, number / apps), format!("{}_echo", slug(number % apps)))
 }
 
-fn user(app: usize, number: usize) -> String {
+pub fn user(app: usize, number: usize) -> String {
     format!("user-{app}-{number}")
 }
 
-fn slug(app: usize) -> String {
+pub fn slug(app: usize) -> String {
     format!("app-{app}")
 }
 
@@ -101,7 +101,8 @@ struct World {
     first: LiveRegistry,
 }
 
-pub async fn serve(apps: usize) -> Result<()> {
+/// With the registry of the first app.
+pub fn settings(apps: usize) -> Result<(Settings, LiveRegistry)> {
     let first = LiveRegistry::new(echo::registry(fillers(0))?);
     let mut settings = with_app(Settings::new(), 0, first.clone())?;
     for app in 1..apps {
@@ -117,6 +118,11 @@ pub async fn serve(apps: usize) -> Result<()> {
     for name in probes.chain([TEN_APPS.into(), ALL_APPS.into()]) {
         settings = with_user(settings, &name)?;
     }
+    Ok((settings, first))
+}
+
+pub async fn serve(apps: usize) -> Result<()> {
+    let (settings, first) = settings(apps)?;
     let endpoint = server::start(settings).await?;
     let world = Arc::new(World { endpoint: endpoint.clone(), first });
     let change = async |State(world): State<Arc<World>>, Path((change, number))| {

@@ -46,6 +46,9 @@ pub enum Kind {
     /// Mullion with many apps, users, groups and rules.
     #[command(hide = true)]
     World { apps: usize },
+    /// The same, with its console.
+    #[command(hide = true)]
+    Console { apps: usize },
     /// Mullion with guards.
     #[command(hide = true)]
     Guarded { guards: crate::guards::Guards },
@@ -72,6 +75,7 @@ impl Kind {
             Self::Rest => serve(crate::openapi::api(floor::server("[]"))).await,
             Self::MullionRest { document, base } => crate::openapi::gateway(document, base).await,
             Self::World { apps } => crate::world::serve(apps).await,
+            Self::Console { apps } => crate::pages::serve(apps).await,
             Self::Guarded { guards } => crate::guards::serve(guards).await,
             Self::Limited { limit } => crate::results::serve(limit).await,
             Self::Small { stdio } => mullion::small(stdio).await,
