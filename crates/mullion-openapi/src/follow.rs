@@ -162,7 +162,9 @@ impl Follower {
         let reply = api.listing_session().await?.fetch(url.clone(), headers, MAX_BYTES).await?;
         match reply.status() {
             StatusCode::NOT_MODIFIED if self.etag.is_some() => return Ok(None),
-            status if status.is_redirection() => return Err("it redirects to another origin".to_owned()),
+            status if status.is_redirection() => {
+                return Err("it redirects to another origin, or too often; give its final URL".to_owned());
+            }
             status if !status.is_success() => return Err(format!("its server answered HTTP {status}")),
             _ => self.etag = reply.headers().get(ETAG).cloned(),
         }

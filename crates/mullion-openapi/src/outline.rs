@@ -42,7 +42,7 @@ impl Outline {
     pub(crate) fn of(document: &Document, fetched_from: Option<&Url>) -> Result<Self, String> {
         let endpoints = document.endpoints(&mut Vec::new())?;
         Ok(Self {
-            title: document.root().get("info").get("title").to_text(),
+            title: document.member(document.root(), "info").get("title").to_text(),
             operations: endpoints.len(),
             server: document.server(fetched_from),
             server_url: document.server_url(fetched_from),

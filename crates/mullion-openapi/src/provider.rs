@@ -17,7 +17,7 @@ use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use url::Url;
 
-use crate::document::Document;
+use crate::document::{Document, Node};
 use crate::follow::{Follower, Source, blocking};
 use crate::request::HttpRequest;
 use crate::response::tool_result;
@@ -169,7 +169,11 @@ fn mask(offer: &mut Offer, masker: &Masker) {
 
 fn own_servers(document: &Document) -> Option<String> {
     let endpoints = document.endpoints(&mut Vec::new()).ok()?;
-    let first = endpoints.iter().find(|it| it.operation.has("servers") || it.item.has("servers"))?;
+    let first_url = |node: &Node| node.get("servers").items().first()?.get("url").to_text();
+    let common = first_url(document.root());
+    let first = endpoints.iter().find(|it| {
+        first_url(it.operation).or_else(|| first_url(it.item)).is_some_and(|own| Some(own) != common)
+    })?;
     Some(format!("{} {} has servers of its own, which are not used", first.method, first.path))
 }
 

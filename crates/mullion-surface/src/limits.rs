@@ -11,7 +11,7 @@ pub struct Limits {
     pub definition_bytes: usize,
     /// How deeply a definition's JSON may nest. 100 by default, and never more than 127.
     pub depth: usize,
-    /// Subschemas in an input schema once its references are written out. 100,000 by default.
+    /// Subschemas in an input schema once its references are written out. A million by default.
     pub subschemas: usize,
     /// Backtracking steps of one `pattern` on one value. 100,000 by default.
     pub pattern_steps: usize,
@@ -19,6 +19,6 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { definition_bytes: 1 << 20, depth: 100, subschemas: 100_000, pattern_steps: 100_000 }
+        Self { definition_bytes: 1 << 20, depth: 100, subschemas: 1_000_000, pattern_steps: 100_000 }
     }
 }

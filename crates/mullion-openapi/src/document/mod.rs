@@ -81,7 +81,9 @@ impl Document {
     /// Every operation in order. A path that cannot be read goes to `warnings`.
     pub fn endpoints(&self, warnings: &mut Vec<String>) -> Result<Vec<Endpoint<'_>>, String> {
         let mut endpoints = Vec::new();
-        for (path, item) in self.root().get("paths").members().filter(|(path, _)| !path.starts_with("x-")) {
+        for (path, item) in
+            self.resolve(self.root().get("paths"))?.members().filter(|(path, _)| !path.starts_with("x-"))
+        {
             let item = self.resolve(item).unwrap_or_else(|why| {
                 warnings.push(format!("the path {path} is left out: {why}"));
                 &Node::Null
@@ -121,6 +123,16 @@ impl Document {
 
     /// What the `$ref` of `node` points at, if it has one.
     pub fn target(&self, node: &Node) -> Result<Option<&Node>, String> {
+        self.target_within(node, &mut { MAX_HOPS })
+    }
+
+    /// What `parent` has under `key`. Documents in several files put a reference in place of any map or list.
+    pub fn member<'d>(&'d self, parent: &'d Node, key: &str) -> &'d Node {
+        self.resolve(parent.get(key)).unwrap_or(&Node::Null)
+    }
+
+    /// `hops` is how many more references the pointer may lead through.
+    fn target_within(&self, node: &Node, hops: &mut usize) -> Result<Option<&Node>, String> {
         let reference = node.get("$ref");
         let Some(text) = reference.as_str() else { return Ok(None) };
         let failure = |why: &str| format!("the reference `{text}` cannot be followed: {why}");
@@ -133,10 +145,17 @@ impl Document {
         let file =
             self.files.get(file).map_or(Ok(&Node::Null), Result::as_ref).map_err(|why| failure(why))?;
         let pointer = percent_decode_str(fragment).decode_utf8_lossy();
-        let steps = pointer.strip_prefix('/').unwrap_or(&pointer).split_terminator('/');
-        match steps.fold(file, |parent, step| self.child(parent, &step.replace("~1", "/").replace("~0", "~")))
-        {
-            target @ (Node::Map(_) | Node::Bool(_)) => Ok(Some(target)),
+        let mut found = file;
+        for step in pointer.strip_prefix('/').unwrap_or(&pointer).split_terminator('/') {
+            let (parent, step) = (found, step.replace("~1", "/").replace("~0", "~"));
+            found = self.child(parent, &step);
+            if found.is_null() && *hops > 0 {
+                *hops -= 1;
+                found = self.target_within(parent, hops)?.map_or(found, |parent| self.child(parent, &step));
+            }
+        }
+        match found {
+            Node::Map(_) | Node::List(_) | Node::Bool(_) => Ok(Some(found)),
             _ => Err(failure("nothing is defined there")),
         }
     }

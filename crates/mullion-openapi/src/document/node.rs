@@ -34,11 +34,15 @@ impl Node {
     /// An error has the line and column, and quotes nothing of the file.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-        if text.trim_start().starts_with('{') {
+        match text.trim_start().chars().next() {
             // YAML takes what hand-written JSON often has, such as a trailing comma.
-            serde_json::from_str(&text).or_else(|error| yaml(&text).map_err(|_| error.to_string()))
-        } else {
-            yaml(&text)
+            Some('{') => {
+                serde_json::from_str(&text).or_else(|error| yaml(&text).map_err(|_| error.to_string()))
+            }
+            Some('<') if !text.trim_start().starts_with("<<") => {
+                Err("it is a web page, and not JSON or YAML".to_owned())
+            }
+            _ => yaml(&text),
         }
     }
 

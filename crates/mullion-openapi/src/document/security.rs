@@ -99,8 +99,8 @@ impl Document {
     /// Each security scheme that a header, a cookie or the query carries, by its name.
     pub fn security_schemes(&self) -> IndexMap<&str, Credential> {
         let schemes = match self.version {
-            Version::Swagger2 => self.root().get("securityDefinitions"),
-            _ => self.root().get("components").get("securitySchemes"),
+            Version::Swagger2 => self.member(self.root(), "securityDefinitions"),
+            _ => self.member(self.member(self.root(), "components"), "securitySchemes"),
         };
         let known = |(name, scheme)| Some((name, Credential::of(self.resolve(scheme).ok()?)?));
         schemes.members().filter_map(known).collect()

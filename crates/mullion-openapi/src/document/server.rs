@@ -11,7 +11,7 @@ impl Document {
     pub fn server(&self, fetched_from: Option<&Url>) -> String {
         let root = self.root();
         if self.version != Version::Swagger2 {
-            let server = root.get("servers").items().first().unwrap_or(&Node::Null);
+            let server = self.member(root, "servers").items().first().unwrap_or(&Node::Null);
             let url = server.get("url").to_text().unwrap_or_else(|| "/".to_owned());
             return fill(&url, server.get("variables")).unwrap_or(url);
         }

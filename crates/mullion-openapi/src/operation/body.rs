@@ -160,7 +160,7 @@ fn rank(name: &str, format: &Format) -> u8 {
 fn fields(document: &Document, media: &Node) -> IndexMap<String, Field> {
     let mut fields = IndexMap::<String, Field>::new();
     let properties = alternatives(document, media.get("schema")).into_iter();
-    for (name, property) in properties.flat_map(|schema| schema.get("properties").members()) {
+    for (name, property) in properties.flat_map(|schema| document.member(schema, "properties").members()) {
         let has_files =
             |it: &Node| is_file(it) || alternatives(document, it.get("items")).into_iter().any(is_file);
         fields.entry(name.to_owned()).or_default().is_file |=

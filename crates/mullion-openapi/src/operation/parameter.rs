@@ -61,7 +61,8 @@ pub(super) fn declared<'d>(
     endpoint: &Endpoint<'d>,
 ) -> Result<IndexMap<(&'d str, String), &'d Node>, String> {
     let mut declared = IndexMap::new();
-    let lists = [endpoint.item, endpoint.operation].map(|it| it.get("parameters"));
+    let list = |of: &'d Node| document.resolve(of.get("parameters"));
+    let lists = [list(endpoint.item)?, list(endpoint.operation)?];
     if lists.iter().any(|list| list.members().next().is_some()) {
         return Err("its `parameters` are not a list".to_owned());
     }

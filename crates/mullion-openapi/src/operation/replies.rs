@@ -46,6 +46,9 @@ pub(super) fn object_schema<'d>(document: &'d Document, endpoint: &Endpoint<'d>)
 }
 
 fn successes<'d>(document: &'d Document, endpoint: &Endpoint<'d>) -> Vec<&'d Node> {
-    let replies = endpoint.operation.get("responses").members().filter(|(status, _)| status.starts_with('2'));
+    let replies = document
+        .member(endpoint.operation, "responses")
+        .members()
+        .filter(|(status, _)| status.starts_with('2'));
     replies.filter_map(|(_, reply)| document.resolve(reply).ok()).collect()
 }

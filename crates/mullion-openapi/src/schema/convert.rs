@@ -131,7 +131,7 @@ impl<'d> Converter<'d> {
 
     fn by_name(&mut self, schemas: &'d Node, are_properties: bool) -> Result<Value, String> {
         let mut converted = Map::new();
-        for (name, schema) in schemas.members() {
+        for (name, schema) in self.document.resolve(schemas)?.members() {
             if !(are_properties && self.is_never_sent(schema)) {
                 converted.insert(name.to_owned(), self.convert(schema)?);
             }
@@ -153,8 +153,9 @@ impl<'d> Converter<'d> {
         if names.is_empty() {
             return Vec::new();
         }
-        let properties =
-            parts(self.document, whole).into_iter().flat_map(|part| part.get("properties").members());
+        let properties = parts(self.document, whole)
+            .into_iter()
+            .flat_map(|part| self.document.member(part, "properties").members());
         let never_sent =
             properties.filter(|(name, property)| names.contains(*name) && self.is_never_sent(property));
         let never_sent: HashSet<_> = never_sent.map(|(name, _)| name).collect();

@@ -154,10 +154,10 @@ fn finish(drafts: &[&Draft], reader: &mut Reader<'_>, own_bytes: usize) -> Vec<R
 
 /// An offer with what the document says of itself and its tags, and no tools yet.
 fn describe(document: &Document) -> Offer {
-    let (mut offer, info) = (Offer::default(), document.root().get("info"));
+    let (mut offer, info) = (Offer::default(), document.member(document.root(), "info"));
     offer.has_valid_schemas = true;
     offer.description = summary(info.get("description")).or_else(|| summary(info.get("title")));
-    let tags = document.root().get("tags").items().iter();
+    let tags = document.member(document.root(), "tags").items().iter();
     let described =
         tags.filter_map(|tag| Some((tag.get("name").to_text()?, summary(tag.get("description"))?)));
     offer.tag_descriptions = described.collect();

@@ -56,7 +56,8 @@ async fn a_document_that_cannot_be_used_says_where() {
     for (text, why) in [
         ("{\"openapi\": \"3.0.0\",\n\"paths\": {]}", "line 2 column"),
         ("openapi: 3.0.0\npaths:\n  /a: [\n  b: }", "line 3"),
-        ("<html>Sign in</html>", "neither `openapi` nor `swagger`"),
+        ("<html>Sign in</html>", "a web page"),
+        ("name: Pets", "neither `openapi` nor `swagger`"),
         ("swagger: '1.2'", "its version is none of"),
         ("openapi: 3.0.0", "it has no operation"),
         (&"[".repeat(10_000), "line 1"),
@@ -84,6 +85,11 @@ async fn what_expands_without_bound_is_refused() {
     references["x"]["s30"] = json!({});
     let gateway = Gateway::of(references).await;
     assert_eq!((gateway.actions(), gateway.status().warnings.len()), (vec!["get_a".to_owned()], 2));
+
+    let long = format!("openapi: 3.0.0\na: &a {}\nb: [{}]", "x".repeat(1 << 16), "*a,".repeat(1 << 16));
+    assert_has(Gateway::of(long).await.failure(), "line 3");
+    let through_itself = document(json!({ "$ref": "#/paths/a/a/a/a" }));
+    assert_has(Gateway::of(through_itself).await.failure(), "cannot be followed");
 
     let mut repeated = document((0..200).map(|at| (format!("/{at}"), json!({ "$ref": "#/x" }))).collect());
     repeated["x"] = json!({ "get": { "summary": "x".repeat(1 << 20) } });
@@ -135,6 +141,23 @@ components: {schemas: {Id: {type: integer}}}";
     ]) {
         assert_has(warning, why);
     }
+}
+
+#[tokio::test]
+async fn a_reference_may_stand_for_any_map_or_list() {
+    let root = "openapi: 3.0.0\npaths: {$ref: paths.yaml}\ncomponents: {schemas: {$ref: schemas.yaml}}";
+    let paths = "/a:
+  post:
+    operationId: op
+    parameters: {$ref: 'schemas.yaml#/parameters'}
+    requestBody: {content: {'*/*': {schema: {$ref: 'api.yaml#/components/schemas/Pet'}}}}";
+    let schemas = "parameters: [{name: q, in: query}]
+fields: {id: {type: integer}}
+Pet: {properties: {$ref: '#/fields'}}";
+    let files = [("api.yaml", root), ("paths.yaml", paths), ("schemas.yaml", schemas)];
+    let (gateway, _folder) = of_files(&files.map(|(name, text)| (name, text.as_bytes()))).await;
+    assert_eq!(gateway.sent(json!({ "q": 1, "body": { "id": 1 } })).await.target(), "/a?q=1");
+    assert_has(gateway.refused(json!({ "body": { "id": [] } })).await, "`body.id`");
 }
 
 fn forge() -> Value {

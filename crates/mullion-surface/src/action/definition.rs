@@ -10,7 +10,7 @@ use crate::{
     error::DefinitionError,
     json::{Json, MAX_DEPTH, Object, raw::minify},
     limits::Limits,
-    schema::{HeaderBinding, Outline, Parameter, check_expansion},
+    schema::{HeaderBinding, Outline, Parameter, check_expansion, parameters},
 };
 
 /// A definition as text, with the fields that every request needs. The rest is computed on first use.
@@ -24,6 +24,8 @@ pub(super) struct Definition {
     pub is_deprecated: bool,
     pub ui: Option<Box<Ui>>,
     pub limits: Limits,
+    /// At most the length of the descriptions that its input schema reaches.
+    pub description_bytes: usize,
     pub parameters: OnceLock<Box<[Parameter]>>,
     pub headers: OnceLock<Box<[HeaderBinding]>>,
     pub validator: OnceLock<Result<Box<Validator>, DefinitionError>>,
@@ -46,7 +48,7 @@ impl Definition {
         if repair_input(fields)? | repair_extras(fields) {
             raw = tree.to_raw();
         }
-        let definition = Self {
+        let mut definition = Self {
             name: tree.text("name").filter(|name| !name.is_empty()).ok_or(DefinitionError::NoName)?.into(),
             description: tree.text("description").unwrap_or_default().into(),
             hints: tree.get("annotations").map(Hints::from_annotations).unwrap_or_default(),
@@ -54,6 +56,7 @@ impl Definition {
             ui: tree.get("_meta").and_then(Ui::from_meta).map(Box::new),
             limits: *limits,
             raw,
+            description_bytes: 0,
             parameters: OnceLock::new(),
             headers: OnceLock::new(),
             validator: OnceLock::new(),
@@ -64,7 +67,9 @@ impl Definition {
         if ["$ref\"", "Ref\"", "\\u"].iter().any(|mark| definition.raw.get().contains(mark)) {
             let tree = Json::parse(&definition.raw)?;
             if let Some(schema) = tree.get("inputSchema") {
-                check_expansion(schema, limits.subschemas)?;
+                definition.description_bytes = check_expansion(schema, limits.subschemas)?.description_bytes;
+                // A schema with references can be large, and this saves parsing it again.
+                definition.parameters = OnceLock::from(Box::from(parameters(schema)));
             }
         }
         Ok(definition)

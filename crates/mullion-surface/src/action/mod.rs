@@ -229,6 +229,11 @@ impl Action {
             && Json::Object(self.parsed(3)).members("execution").any(|(key, value)| !is_default(key, value))
     }
 
+    /// A size that no tool with its whole definition can be below. It is known without rendering one.
+    pub(crate) fn least_bytes(&self) -> usize {
+        self.definition.description_bytes
+    }
+
     /// A cheap test that saves parsing: if it is false, no key or string of the definition holds `word`.
     pub(crate) fn may_mention(&self, word: &str) -> bool {
         let text = self.definition().get();

@@ -8,8 +8,8 @@ use crate::{
     json::{Json, MAX_DEPTH, Object, raw::minify},
     limits::Limits,
     schema::{
-        Compiled, Complexity, Draft, MAX_PROBLEMS, OriginalPatterns, check_expansion, draft_of,
-        drop_pattern_properties, for_validation, relax, walk_mut,
+        Compiled, Complexity, Draft, MAX_PROBLEMS, OriginalPatterns, are_errors_affordable, check_expansion,
+        draft_of, drop_pattern_properties, for_validation, relax, walk_mut,
     },
     text::clip,
 };
@@ -20,6 +20,8 @@ pub(super) const MAX_PROBLEM_CHARS: usize = 1000;
 pub(crate) struct Validator {
     compiled: Compiled,
     complexity: Complexity,
+    /// What was compiled.
+    schema: Box<RawValue>,
     unread_patterns: Vec<String>,
     original_patterns: OriginalPatterns,
 }
@@ -53,7 +55,13 @@ impl Validator {
             Compiled::new(&schema, draft, limits)
         });
         let compiled = compiled.map_err(|cause| DefinitionError::Schema(clip(&cause, MAX_PROBLEM_CHARS)))?;
-        Ok(Self { compiled, complexity, unread_patterns, original_patterns: OriginalPatterns::default() })
+        Ok(Self {
+            compiled,
+            complexity,
+            schema: schema.to_raw(),
+            unread_patterns,
+            original_patterns: OriginalPatterns::default(),
+        })
     }
 
     /// The patterns that could not be compiled, and are not enforced.
@@ -89,11 +97,13 @@ impl Validator {
         let can_explain = |value: &RawValue, levels| {
             self.complexity.can_explain(value.get().len(), minify(value).1 + levels)
         };
+        let is_cheap =
+            can_explain(arguments, 0) || are_errors_affordable(&Json::parse(&self.schema)?, arguments);
         let fields: IndexMap<String, &RawValue> = serde_json::from_str(arguments.get())?;
         let (cheap, costly): (IndexMap<_, _>, IndexMap<_, _>) =
-            fields.into_iter().partition(|(_, value)| can_explain(value, 1));
+            fields.into_iter().partition(|(_, value)| is_cheap || can_explain(value, 1));
         let cheap = serde_json::value::to_raw_value(&cheap)?;
-        let mut problems = if can_explain(&cheap, 0) {
+        let mut problems = if is_cheap || can_explain(&cheap, 0) {
             let problems =
                 self.compiled.problems(&cheap, &self.original_patterns, &|name| costly.contains_key(name))?;
             problems.iter().map(|problem| clip(problem, MAX_PROBLEM_CHARS)).collect()

@@ -226,7 +226,15 @@ impl<'a> Sizes<'a> {
         ids: &[ActionId],
         limits: Option<PartLimits>,
     ) -> Self {
-        let members = ids.iter().filter_map(|&id| Some((id, Member::new(&actions[id.0], false)?)));
+        // A character of the description's limit is up to three bytes.
+        let may_fit = |id: &&ActionId| {
+            limits.is_none_or(|it| {
+                actions[id.0].action.least_bytes()
+                    <= it.description.saturating_mul(3).saturating_add(it.schema)
+            })
+        };
+        let members =
+            ids.iter().filter(may_fit).filter_map(|&id| Some((id, Member::new(&actions[id.0], false)?)));
         // Every part repeats the group's own description. If that leaves no room, dividing cannot help with it.
         let leaves_room = |text: &&str| limits.is_some_and(|it| utf16_length(text) <= it.description / 4 * 3);
         let header = GroupHeader { description: header.description.filter(leaves_room), ..*header };

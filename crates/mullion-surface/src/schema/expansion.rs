@@ -1,6 +1,6 @@
 //! Refusing schemas whose references loop or multiply, and measuring what the others cost to validate.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     keywords::{children, is_definitions},
@@ -11,7 +11,10 @@ use crate::json::Json;
 /// The longest chain of subschemas and references that is followed.
 const MAX_CHAIN: usize = 512;
 /// The most bytes of a value that the errors of all its failed subschemas may hold between them.
-const MAX_ERROR_BYTES: usize = 1 << 21;
+pub(super) const MAX_ERROR_BYTES: usize = 1 << 21;
+/// The keywords whose subschemas apply to the same value as their parent.
+pub(super) const IN_PLACE: &[&str] =
+    &["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"];
 
 /// Why a schema's references cannot be followed.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +32,8 @@ pub(crate) struct Complexity {
     width: usize,
     /// The longest chain of subschemas that apply to one value.
     chain: usize,
+    /// The length of the distinct descriptions that the schema reaches, which any form that loses nothing must hold.
+    pub description_bytes: usize,
 }
 
 impl Complexity {
@@ -51,7 +56,10 @@ impl Complexity {
 pub(crate) fn check_expansion(root: &Json, limit: usize) -> Result<Complexity, ExpansionError> {
     let resolver = Resolver::new(root);
     let mut whole = Expansion::new(&resolver, limit, false);
-    let mut complexity = Complexity { whole: whole.measure(root, 0)?, width: 1, chain: 1 };
+    let size = whole.measure(root, 0)?;
+    let descriptions: HashSet<_> = whole.reached.iter().filter_map(|it| it.text("description")).collect();
+    let description_bytes = descriptions.into_iter().map(str::len).sum();
+    let mut complexity = Complexity { whole: size, width: 1, chain: 1, description_bytes };
     let mut in_place = Expansion::new(&resolver, limit, true);
     for schema in whole.reached {
         let size = in_place.measure(schema, 0)?;
@@ -118,8 +126,6 @@ impl<'a> Expansion<'a> {
     }
 
     fn follows(&self, keyword: &str) -> bool {
-        const IN_PLACE: &[&str] =
-            &["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"];
         if self.in_place { IN_PLACE.contains(&keyword) } else { !is_definitions(keyword) }
     }
 }

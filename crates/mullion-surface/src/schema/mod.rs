@@ -2,6 +2,7 @@
 
 mod ajv;
 mod engine;
+mod error_cost;
 mod expansion;
 mod headers;
 mod keywords;
@@ -15,6 +16,7 @@ mod upgrade;
 
 pub(crate) use ajv::for_ajv;
 pub(crate) use engine::{Compiled, MAX_PROBLEMS, UNKNOWN_FIELD};
+pub(crate) use error_cost::are_errors_affordable;
 pub(crate) use expansion::{Complexity, ExpansionError, check_expansion};
 pub use headers::HeaderBinding;
 pub(crate) use headers::{HEADER_KEYWORD, take_invalid_headers};

@@ -74,7 +74,7 @@ fn chain(length: usize, link: impl Fn(Value) -> Value) -> Value {
 
 #[test]
 fn references_that_multiply_or_never_end_are_refused() {
-    let expands = DefinitionError::Expands { limit: 100_000 };
+    let expands = DefinitionError::Expands { limit: 1_000_000 };
     assert_eq!(parse(chain(40, |next| json!({"allOf": [next, next]}))).unwrap_err(), expands);
     assert_eq!(parse(chain(40, |next| json!({"properties": {"l": next, "r": next}}))).unwrap_err(), expands);
     let recursive = |next| json!({"anyOf": [next, next], "items": {"$ref": "#"}});

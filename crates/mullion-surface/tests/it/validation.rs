@@ -136,6 +136,21 @@ fn what_is_too_costly_to_explain_is_only_named() {
 }
 
 #[test]
+fn a_small_value_is_explained_beside_a_wide_recursive_union() {
+    let arms: Vec<_> = (0..30)
+        .map(
+            |arm| json!({"required": [format!("f{arm}")], "properties": {"not": {"$ref": "#/$defs/filter"}}}),
+        )
+        .collect();
+    let point = json!({"properties": {"at": {"items": {"properties": {"x": {"type": "integer"}}}}}});
+    let body = json!({"properties": {"filter": {"$ref": "#/$defs/filter"}, "points": {"items": point}}});
+    let schema = json!({"properties": {"body": body}, "$defs": {"filter": {"anyOf": arms}}});
+    let arguments = raw(json!({"body": {"points": [{"at": [{"x": []}]}]}}));
+    let error = crate::support::action("a", schema).validate(&arguments).unwrap_err().to_string();
+    assert!(error.contains(r#"x` is not of type "integer""#), "{error}");
+}
+
+#[test]
 fn a_long_chain_that_recurses_never_overflows_the_stack() {
     for links in [1, 20, 60, 240] {
         let to = |index: usize| json!({"$ref": format!("#/$defs/d{index}")});
