@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{Scanner, ScannerOptions};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
 
@@ -35,10 +37,7 @@ impl Node {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         match text.trim_start().chars().next() {
-            // YAML takes what hand-written JSON often has, such as a trailing comma.
-            Some('{') => {
-                serde_json::from_str(&text).or_else(|error| yaml(&text).map_err(|_| error.to_string()))
-            }
+            Some('{' | '/') => serde_json::from_str(&text).or_else(|_| hand_written_json(&text)),
             Some('<') if !text.trim_start().starts_with("<<") => {
                 Err("it is a web page, and not JSON or YAML".to_owned())
             }
@@ -93,6 +92,14 @@ impl Node {
         }
     }
 
+    /// Also takes the number in quotes.
+    pub fn to_number(&self) -> Option<Number> {
+        match self {
+            Self::Number(number) => Some(number.clone()),
+            _ => self.as_str()?.trim().parse().ok(),
+        }
+    }
+
     pub fn is_true(&self) -> bool {
         self.as_bool() == Some(true)
     }
@@ -116,6 +123,20 @@ impl Node {
             Self::Map(_) => self.members().map(|(key, value)| (key, value.to_value())).collect(),
         }
     }
+}
+
+/// JSON with comments, or with what YAML takes, such as a trailing comma.
+fn hand_written_json(text: &str) -> Result<Node, String> {
+    let (mut scanner, mut bytes) = (Scanner::new(text, &ScannerOptions::default()), text.as_bytes().to_vec());
+    while let Ok(Some(token)) = scanner.scan() {
+        if matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)) {
+            // With spaces in its place, an error's line and column stay true.
+            let comment = bytes.get_mut(scanner.token_start()..scanner.token_end()).unwrap_or_default();
+            comment.iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+        }
+    }
+    serde_json::from_slice(&bytes)
+        .or_else(|error| yaml(&String::from_utf8_lossy(&bytes)).map_err(|_| error.to_string()))
 }
 
 fn yaml(text: &str) -> Result<Node, String> {

@@ -68,7 +68,7 @@ pub(super) fn declared<'d>(
     }
     for parameter in lists.into_iter().flat_map(Node::items) {
         let parameter = document.resolve(parameter)?;
-        let place = parameter.get("in").as_str().ok_or("a parameter has no `in`")?;
+        let place = parameter.get("in").as_str().ok_or("a parameter has no `in`")?.trim();
         let place = PLACES.into_iter().find(|known| known.eq_ignore_ascii_case(place)).unwrap_or(place);
         let name = parameter.get("name").to_text().or_else(|| (place == "body").then(String::new));
         declared.insert((place, name.ok_or("a parameter has no `name`")?), parameter);

@@ -1,7 +1,7 @@
 //! The keywords that hold no subschema. One with a value of the wrong kind is dropped.
 
 use indexmap::IndexSet;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Number, Value, json};
 
 use crate::document::Node;
 
@@ -10,7 +10,7 @@ const MAX_EXAMPLE_BYTES: usize = 60;
 
 /// Adds what `keyword` of `schema` comes to.
 pub(super) fn add(converted: &mut Map<String, Value>, schema: &Node, keyword: &str, value: &Node) {
-    let number = if let Node::Number(number) = value { Some(number) } else { None };
+    let number = || value.to_number();
     let mut name = keyword;
     let kept = match keyword {
         // Kubernetes says `string` for a value that may be either.
@@ -35,14 +35,12 @@ pub(super) fn add(converted: &mut Map<String, Value>, schema: &Node, keyword: &s
             // Before OpenAPI 3.1, that keyword is a switch for this one.
             let exclusive = if keyword == "minimum" { "exclusiveMinimum" } else { "exclusiveMaximum" };
             name = if schema.get(exclusive).is_true() { exclusive } else { keyword };
-            number.cloned().map(Value::from)
+            number().map(Value::from)
         }
-        "exclusiveMinimum" | "exclusiveMaximum" => number.cloned().map(Value::from),
-        "multipleOf" => {
-            number.filter(|it| it.as_f64().is_some_and(|step| step > 0.0)).cloned().map(Value::from)
-        }
+        "exclusiveMinimum" | "exclusiveMaximum" => number().map(Value::from),
+        "multipleOf" => number().filter(|it| it.as_f64().is_some_and(|step| step > 0.0)).map(Value::from),
         "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties"
-        | "minContains" | "maxContains" => number.and_then(serde_json::Number::as_u64).map(Value::from),
+        | "minContains" | "maxContains" => number().and_then(count).map(Value::from),
         "uniqueItems" | "deprecated" => value.is_true().then_some(true.into()),
         "dependentRequired" => {
             Some(value.members().map(|(key, all)| (key, names(all).into_iter().collect::<Value>())).collect())
@@ -50,6 +48,11 @@ pub(super) fn add(converted: &mut Map<String, Value>, schema: &Node, keyword: &s
         _ => None,
     };
     converted.extend(kept.map(|kept| (name.to_owned(), kept)));
+}
+
+/// Some programs write every number with a point.
+fn count(number: Number) -> Option<u64> {
+    number.as_u64().or_else(|| number.to_string().strip_suffix(".0")?.parse().ok())
 }
 
 /// The distinct names in a list.

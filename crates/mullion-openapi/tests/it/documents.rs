@@ -47,8 +47,9 @@ async fn yaml_is_read_however_it_was_saved() {
         let schema = json!({ "type": "object", "properties": properties, "required": ["id", "limit"] });
         assert_eq!(gateway.tool("get_pets_id").await["inputSchema"], schema);
     }
-    let trailing_comma = "\u{feff}{\"openapi\": \"3.1.0\", \"paths\": {\"/a\": {\"get\": {}},}}";
-    assert_eq!(Gateway::of(trailing_comma).await.actions(), ["get_a"]);
+    let hand_written =
+        "\u{feff}// Pets\n{/* é */\"openapi\": \"3.1.0\", \"paths\": {\"/a\": {\"get\": {}},}}";
+    assert_eq!(Gateway::of(hand_written).await.actions(), ["get_a"]);
 }
 
 #[tokio::test]

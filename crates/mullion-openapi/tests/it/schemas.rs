@@ -104,8 +104,8 @@ async fn subtypes_that_extend_their_own_union_work() {
 async fn small_violations_are_read_as_they_were_meant() {
     let properties = json!({
         "a": { "type": "String", "enum": [1, true], "required": true, "description": 5, "minLength": -1, "pattern": "(" },
-        "b": { "type": "int", "multipleOf": 0, "allOf": [], "$id": "x", "properties": [], "maximum": "9" },
-        "c": { "type": "array", "enum": ["x"] },
+        "b": { "type": "int", "multipleOf": 0, "allOf": [], "$id": "x", "properties": [], "maximum": "10" },
+        "c": { "type": "array", "enum": ["x"], "minItems": 1.0 },
         "d": { "type": "integer", "enum": ["1"] },
         "e": null,
         "f": { "pattern": "/^a+$/" },
@@ -116,7 +116,7 @@ async fn small_violations_are_read_as_they_were_meant() {
     check(
         &gateway,
         json!([{ "a": "1", "b": 10, "c": ["x"], "d": 1, "e": 1, "f": "aa", "g": 80 }]),
-        json!([{}, { "a": "1", "c": ["y"] }, { "a": "1", "f": "b" }]),
+        json!([{}, { "a": "1", "c": ["y"] }, { "a": "1", "f": "b" }, { "a": "1", "b": 11 }, { "a": "1", "c": [] }]),
     )
     .await;
 }
