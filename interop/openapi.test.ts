@@ -115,7 +115,7 @@ test("Gitea works with each user's own token, in the search form", async () => {
     assert.match(textOf(await builtIn("search", { query: "create an issue" })), /^forge_issueCreateIssue\(/m);
     await work((name, input) => builtIn("call", { name: `forge_${name}`, arguments: input }), "bob", "ideas");
     assert.equal(body(await caller(await connect("ann"), "forge")("userGetCurrent")).login, "ann");
-    assert.match(failure(await caller(await connect("reader"), "forge")("userGetCurrent")), /token/);
+    assert.match(failure(await caller(await connect("reader"), "forge")("userGetCurrent")), /has not connected an account/);
   });
 });
 
