@@ -42,6 +42,9 @@ struct Arguments {
     /// How many apps `pages` has, each with 100 users.
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u16).range(10..))]
     apps: u16,
+    /// A real OpenAPI document for `documents` to load too. It may be given several times.
+    #[arg(long)]
+    document: Vec<PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -65,7 +68,7 @@ enum Part {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Arguments { parts, pace, node_project, binary, apps, server, .. } = Arguments::parse();
+    let Arguments { parts, pace, node_project, binary, apps, document, server, .. } = Arguments::parse();
     if let Some(server) = server {
         return server.serve().await;
     }
@@ -78,7 +81,7 @@ async fn main() -> Result<()> {
             Part::Lists => field.lists(pace).await?,
             Part::Proxies => field.proxies(pace).await?,
             Part::Rest => openapi::calls(pace).await?,
-            Part::Documents => openapi::loads(pace).await?,
+            Part::Documents => openapi::loads(&document, pace).await?,
             Part::Guards => guards::run(pace).await?,
             Part::Results => results::run(pace).await?,
             Part::Scale => scale::run(pace).await?,

@@ -3,18 +3,20 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use axum::Router;
 use axum::routing::post;
 use mullion::App;
-use mullion_openapi::{OpenApi, Source};
+use mullion::access::{Principal, WRITER};
+use mullion_openapi::{OpenApi, Outline, Source};
 use mullion_upstream::Upstream;
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
 use crate::echo;
-use crate::load::{Contender, Pace, median, millis};
+use crate::load::{Contender, Pace, median};
 use crate::process::Server;
 use crate::report::{compare, figure, heading, row};
 use crate::servers::mullion::{check_audit, serve, start};
@@ -33,8 +35,7 @@ pub fn api(floor: Router) -> Router {
 pub async fn gateway(document: PathBuf, base: String) -> Result<()> {
     let app =
         App::derived("bench".parse()?).provider(OpenApi::new(Source::File(document), Upstream::url(base)));
-    let endpoint = start(echo::settings(app)?).await?;
-    ensure!(endpoint.apps().iter().all(|app| app.warnings.is_empty()), "a part of the document was left out");
+    let endpoint = start(echo::settings(app.bind(WRITER, Principal::group("bench")?))?).await?;
     serve(endpoint, Router::new()).await
 }
 
@@ -56,7 +57,7 @@ pub async fn calls(pace: Pace) -> Result<()> {
     let (raw, mullion) =
         (Server::own(&["raw-proxy", &api.url()]).await?, start_gateway(file.path(), &api).await?);
     let has_bridge =
-        Command::new("python3").args(["-c", "import fastmcp"]).stderr(Stdio::null()).status().await;
+        Command::new("python3").args(["-c", "import fastmcp, httpx2"]).stderr(Stdio::null()).status().await;
     let mut bridge = None;
     if has_bridge.is_ok_and(|status| status.success()) {
         bridge = Some(
@@ -77,29 +78,41 @@ pub async fn calls(pace: Pace) -> Result<()> {
     check_audit(&mullion).await
 }
 
-pub async fn loads(pace: Pace) -> Result<()> {
+pub async fn loads(real: &[PathBuf], pace: Pace) -> Result<()> {
     let (api, file) = (Server::own(&["rest"]).await?, tempfile::NamedTempFile::new()?);
-    heading(
-        "From the start until a document's tools are served",
-        &["", "Operations", "MB", "Seconds", "Peak MB"],
-    );
+    let columns = ["", "Operations", "MB", "Tools", "Seconds", "CPU seconds", "Peak MB"];
+    heading("From the start until a document's tools have been listed", &columns);
     let sizes = [("Usual", USUAL), ("Ten times that", (USUAL.0 * 10, USUAL.1 * 10)), ("Large", (1500, 15))];
     for (name, (operations, megabytes)) in sizes {
         let (document, mut yaml) = (document(operations, megabytes), String::new());
         write_yaml(&mut yaml, &document, 0)?;
         for (syntax, text) in [("JSON", document.to_string()), ("YAML", yaml)] {
             std::fs::write(&file, &text)?;
-            let (mut seconds, mut peaks) = (Vec::new(), Vec::new());
-            for _ in 0..pace.turns {
-                let mullion = start_gateway(file.path(), &api).await?;
-                Worker::connect(mullion.port, &work(Ask::Echo)).await?.step().await?;
-                seconds.push(millis(mullion.start_up) / 1000.0);
-                peaks.push(mullion.peak_megabytes()?);
-            }
-            let figures = [operations as f64, text.len() as f64 / 1e6, median(seconds), median(peaks)];
-            row(&format!("{name}, {syntax}"), figures.map(figure));
+            load(&format!("{name}, {syntax}"), file.path(), &api, pace).await?;
         }
     }
+    for path in real {
+        load(&path.file_name().unwrap_or_default().to_string_lossy(), &path.canonicalize()?, &api, pace)
+            .await?;
+    }
+    Ok(())
+}
+
+async fn load(name: &str, document: &Path, api: &Server, pace: Pace) -> Result<()> {
+    let operations = Outline::read_file(document).map_err(anyhow::Error::msg)?.operations;
+    let (mut tools, mut seconds, mut cpu, mut peaks) = (0, Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..pace.turns {
+        let began = Instant::now();
+        let mullion = start_gateway(document, api).await?;
+        tools = Worker::connect(mullion.port, &work(Ask::Echo)).await?.count_tools().await?;
+        seconds.push(began.elapsed().as_secs_f64());
+        cpu.push(mullion.cpu()?.as_secs_f64());
+        peaks.push(mullion.peak_megabytes()?);
+        ensure!(tools > 0, "{name} gave no tools");
+    }
+    let megabytes = document.metadata()?.len() as f64 / 1e6;
+    let figures = [operations as f64, megabytes, tools as f64, median(seconds), median(cpu), median(peaks)];
+    row(name, figures.map(figure));
     Ok(())
 }
 

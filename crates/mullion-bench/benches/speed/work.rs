@@ -156,6 +156,13 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
+    /// Asks for the list, and says how many tools it has besides the built-in ones.
+    pub async fn count_tools(&mut self) -> Result<usize> {
+        let reply = self.request(self.work.caller(0), 1, "tools/list", "").await?;
+        let Listed { tools } = result(&reply, 1)?;
+        Ok(tools.len().saturating_sub(BUILT_IN))
+    }
+
     /// The list that was checked last.
     pub fn last_list(&self) -> &[u8] {
         &self.checked
