@@ -14,7 +14,7 @@ const [FIRST, SECOND, THIRD] = ["first", "second", "third"].map((name) => `the $
 const postgres = await startPostgres();
 
 const configWith = (server: Config["server"], rest: Config = {}): string =>
-  writeConfig({ ...rest, server: { store: storeAt(postgres.port), ...server } });
+  writeConfig({ ...rest, server: { store: storeAt(postgres.port), lease: "1m", ...server } });
 const serve = (path: string): Promise<Server> => start(mullion(path, "serve"));
 const isReady = async ({ url }: Server): Promise<boolean> => (await fetch(new URL("/readyz", url))).ok;
 const hasMetric = async ({ url }: Server, line: string): Promise<boolean> =>

@@ -1,7 +1,6 @@
 /** One config and lock file on two stores: a SQLite one as in CI, and two replicas on PostgreSQL. */
 
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { copyFileSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
@@ -11,16 +10,11 @@ import { call, succeeds } from "./replicas-cluster.ts";
 import { startPostgres, storeAt } from "./replicas-postgres.ts";
 import { connectV2 } from "./support/clients.ts";
 import { scratch } from "./support/files.ts";
-import { mullion, start, writeConfig } from "./support/servers.ts";
+import { mullion, run, start, writeConfig } from "./support/servers.ts";
 import { until } from "./support/wait.ts";
 
 /** The time server names its zone in its tools' definitions, so two zones are two versions. */
 const [OLD, NEW] = ["Europe/Lisbon", "Asia/Seoul"];
-
-function run(config: string, ...line: string[]): Promise<{ status: number; stdout: string }> {
-  const { command, args } = mullion(config, ...line);
-  return new Promise((resolve) => execFile(command, args, (error, stdout) => resolve({ status: Number(error?.code ?? 0), stdout })));
-}
 
 function deploy(config: string, zone: string): void {
   const time = { command: "mcp-server-time", args: ["--local-timezone", zone], bind: { reader: ["staff"] } };
@@ -40,7 +34,7 @@ function checkout(server: Record<string, string>): string {
 const lockOf = (config: string): string => join(dirname(config), "mullion.lock");
 
 const postgres = await startPostgres();
-const shared = { store: storeAt(postgres.port), secret: "the secret that the replicas share" };
+const shared = { store: storeAt(postgres.port), secret: "the secret that the replicas share", lease: "1m" };
 const ci = checkout({});
 const configs = [checkout(shared), checkout(shared)];
 assert.equal((await run(ci, "app", "pin", "time", "--lock")).status, 0);

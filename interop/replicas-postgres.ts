@@ -42,6 +42,7 @@ export interface Postgres {
   /** Ends it with no checkpoint, so that the next start must recover. */
   crash(): Promise<void>;
   dump(): Promise<string>;
+  sql(statement: string): Promise<string>;
 }
 
 /** It ends with the test file. */
@@ -70,6 +71,7 @@ export async function startPostgres(): Promise<Postgres> {
       isRunning = false;
     },
     dump: () => run("pg_dump", storeAt(port)),
+    sql: (statement) => run("psql", storeAt(port), "-c", statement),
   };
   await postgres.start();
   return postgres;

@@ -15,6 +15,15 @@ export const isRunning = (pid: number): boolean => (status(pid, "State") ?? "Z")
 
 export const residentMiB = (pid: number): number => Number(status(pid, "VmRSS")) / 1024;
 
+/** The most that it has had so far. Not a number once it has ended. */
+export const peakMiB = (pid: number): number => Number(status(pid, "VmHWM")) / 1024;
+
+/** In user and kernel mode, which Linux counts in hundredths of a second. Children count once they have ended. */
+export function cpuSeconds(pid: number, whose: "own" | "children" = "own"): number {
+  const [user, kernel] = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/.*\) /, "").split(" ").slice(whose === "own" ? 11 : 13);
+  return (Number(user) + Number(kernel)) / 100;
+}
+
 export const openFiles = (pid: number): number => readdirSync(`/proc/${pid}/fd`).length;
 
 export function descendants(ancestor: number): number[] {

@@ -1,7 +1,7 @@
 /** Starts the binary, the examples and other HTTP servers, each on a free loopback port. */
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -49,6 +49,12 @@ export function writeConfig(config: Config): string {
 /** The command line of one of the binary's commands. */
 export function mullion(configPath: string, ...args: string[]): Command {
   return { command: built("mullion"), args: [...args, "-c", configPath] };
+}
+
+/** Runs one of the binary's commands to its end. */
+export function run(configPath: string, ...line: string[]): Promise<{ status: number; stdout: string; stderr: string }> {
+  const { command, args } = mullion(configPath, ...line);
+  return new Promise((resolve) => execFile(command, args, (error, stdout, stderr) => resolve({ status: error ? Number(error.code ?? -1) : 0, stdout, stderr })));
 }
 
 /** `mullion stdio --servers`, with a data folder of its own. */

@@ -76,6 +76,7 @@ impl ConfigLoader {
             }
             Self::List(path) => {
                 let list = read_list(path, built_in)?;
+                inputs.note_policy(path, &list.source.text);
                 let mut config = list.to_config(&environment)?;
                 assign_store(&mut config, path)?;
                 let env_files = config.apps.values().filter_map(|app| app.process()?.env_file.as_ref());

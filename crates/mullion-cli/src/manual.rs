@@ -45,7 +45,7 @@ fn every_command_line_is_understood() {
     let lines: Vec<_> = lines.filter(|line| line.starts_with("mullion ")).collect();
     assert!(!lines.is_empty());
     for line in lines {
-        let words = shlex::split(line).unwrap().into_iter();
+        let words = shlex::split(&line.replace("$DIGEST", &"0".repeat(64))).unwrap().into_iter();
         let parsed = Arguments::try_parse_from(words.take_while(|word| !["<", ">", "|"].contains(&&**word)));
         assert_eq!(parsed.err().map(|error| error.to_string()), None, "{line}");
     }

@@ -251,6 +251,14 @@ impl Caller {
         self
     }
 
+    /// The caller who made `request`, as far as decisions go.
+    #[cfg(feature = "store")]
+    pub(crate) fn of_request(request: &mullion_store::ApprovalRequest) -> Self {
+        let mut caller = Self::new(request.caller.clone()).in_tenant(request.tenant.clone());
+        Arc::make_mut(&mut caller.0).key_makers.clone_from(&request.key_makers);
+        caller.in_groups(request.caller_groups.iter().cloned())
+    }
+
     #[cfg(feature = "store")]
     pub(crate) fn stored_key(&self) -> Option<&Arc<StoredKey>> {
         self.0.stored_key.as_ref()

@@ -87,11 +87,14 @@ impl Limiters {
     }
 
     /// Counts a request. The narrowest quota is asked first, so that what it refuses uses up no wider one.
+    ///
+    /// The caller's `unsent_replies` count as its own calls in flight. Of which apps they are is not known.
     pub fn admit(
         &self,
         caller: &Caller,
         app: Option<&Slug>,
         charge: Charge<'_>,
+        unsent_replies: u32,
     ) -> Result<Vec<InFlight>, RpcError> {
         if self.by_scope.is_empty() {
             return Ok(Vec::new());
@@ -103,16 +106,16 @@ impl Limiters {
         };
         let own = Key::from(caller.identity());
         let scopes = [
-            (app.cloned().map(QuotaScope::EachCallerOf), own.clone(), "your calls to this app"),
-            (Some(QuotaScope::EachCaller), own, "your calls"),
-            (app.cloned().map(QuotaScope::AllCallersOf), Key::default(), "all calls to this app"),
+            (app.cloned().map(QuotaScope::EachCallerOf), own.clone(), 0, "your calls to this app"),
+            (Some(QuotaScope::EachCaller), own, unsent_replies, "your calls"),
+            (app.cloned().map(QuotaScope::AllCallersOf), Key::default(), 0, "all calls to this app"),
         ];
         let mut places = Vec::new();
-        for (scope, key, what) in scopes {
+        for (scope, key, unsent, what) in scopes {
             if let Some(limiter) = scope.and_then(|scope| self.by_scope.get(&scope)) {
                 let (place, in_flight) = limiter.enter(key);
                 if !is_paid {
-                    limiter.charge(&place.1, in_flight, what)?;
+                    limiter.charge(&place.1, in_flight + unsent, what)?;
                 }
                 places.push(place);
             }

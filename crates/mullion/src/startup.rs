@@ -33,6 +33,8 @@ pub struct EndpointBuilder {
     start_scope: StartScope,
     records_first_seen: bool,
     #[cfg(feature = "store")]
+    prunes_audit: bool,
+    #[cfg(feature = "store")]
     lease: Duration,
     #[cfg(feature = "embeddings")]
     model: Option<ModelSource>,
@@ -56,6 +58,8 @@ impl Endpoint {
             },
             start_scope: StartScope::All,
             records_first_seen: true,
+            #[cfg(feature = "store")]
+            prunes_audit: true,
             #[cfg(feature = "store")]
             lease: Duration::from_secs(5),
             #[cfg(feature = "embeddings")]
@@ -107,6 +111,13 @@ impl EndpointBuilder {
     /// For trying out settings on a store that is in use: an app's list does not count as the first that it has seen.
     pub fn dry_run(mut self) -> Self {
         self.records_first_seen = false;
+        self
+    }
+
+    /// Leaves old audit records to the servers, for a command whose settings may not be the ones that are in force.
+    #[cfg(feature = "store")]
+    pub fn without_pruning(mut self) -> Self {
+        self.prunes_audit = false;
         self
     }
 
@@ -179,7 +190,9 @@ impl EndpointBuilder {
                 runtime.background(background::renew_lease(weak.clone(), store.clone(), self.lease));
             }
             runtime.background(background::follow_store(weak.clone(), store.clone(), revision));
-            runtime.background(background::prune_audit(weak.clone(), store));
+            if self.prunes_audit {
+                runtime.background(background::prune_audit(weak.clone(), store));
+            }
         }
         #[cfg(feature = "store")]
         if let Some(audit) = runtime.audit.clone() {

@@ -184,7 +184,7 @@ pub(super) fn print(apps: &[ConfinedApp]) -> Outcome {
         }
         if let Some(cause) = &app.failed_edit {
             say(format!(
-                "\nerror: `{slug}` runs as it did before its last edit, which does not start: {cause}"
+                "\nerror: `{slug}` runs as it did before its last edit, which cannot be served: {cause}"
             ))?;
         }
         app.warnings.iter().try_for_each(|warning| say(format!("\nwarning: `{slug}`: {warning}")))?;

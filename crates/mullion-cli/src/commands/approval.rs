@@ -51,8 +51,8 @@ async fn list(gateway: &Gateway, user: Option<Principal>, tenant: Option<Tenant>
 
 /// The user acts in the request's tenant if that is one of its own.
 async fn approvals_of(gateway: &Gateway, Answer { id, user, groups }: &Answer) -> Outcome<Approvals> {
-    // An answer is posted to `notify_url`.
-    gateway.loaded.require(|used_by| *used_by == UsedBy::Calls)?;
+    // An answer is posted to `notify_url`, with a link.
+    gateway.loaded.require(|used_by| matches!(used_by, UsedBy::Notices | UsedBy::AnyApp))?;
     let waiting = gateway.admin(None)?.waiting_approvals().await?;
     let mut tenant = waiting.into_iter().find(|request| request.id == *id).map(|request| request.tenant);
     let has_tenant_by_token =

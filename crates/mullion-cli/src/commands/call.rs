@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 
 use super::tools::apps_behind;
 use crate::args::Call;
+use crate::config::UsedBy;
 use crate::failure::{Failure, Outcome};
 use crate::gateway::{Program, Start};
 use crate::output::{self, say};
@@ -26,6 +27,7 @@ struct Refused<E> {
 pub(crate) fn run(Call { tool, arguments, caller_args }: &Call, program: Program) -> Outcome {
     let arguments = parse(arguments)?;
     let prepared = program.prepare(&caller_args.surface)?;
+    prepared.loaded.require(|used_by| *used_by == UsedBy::Notices)?;
     // Under a budget, which tools an app has depends on the other apps.
     let has_budget = caller_args.surface.budget.or(prepared.loaded.config.surface.budget).is_some();
     let searches = tool == "mullion_search";

@@ -177,7 +177,7 @@ async fn purge(gateway: &Gateway, is_confirmed: bool) -> Outcome {
 }
 
 pub(super) fn vault(gateway: &Gateway) -> Outcome<&Vault> {
-    gateway.loaded.require(|used_by| *used_by == UsedBy::Calls)?;
+    gateway.loaded.require(|used_by| matches!(used_by, UsedBy::Secret | UsedBy::AnyApp))?;
     gateway.vault.as_ref().ok_or_else(|| Failure::usage(NEEDS_SERVER_SECRET))
 }
 

@@ -56,9 +56,7 @@ async fn add(gateway: &Gateway, new: NewGuard) -> Outcome {
     let (admin, app) = (gateway.admin(None)?, guard.app.clone());
     let added = stored(gateway, admin.add_guard(guard).await?).await?;
     gateway.note_if_unchecked(&app);
-    let own =
-        admin.guard_warnings(&app)?.into_iter().filter(|warning| warning.ends_with(&added.item.to_string()));
-    own.for_each(|warning| tell(format!("warning: {warning}")));
+    admin.warnings_of_guard(&added.item)?.iter().for_each(|warning| tell(format!("warning: {warning}")));
     output::report(gateway.json, &added, format!("Added: {}", added.item))
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn run(command: &StoreCommand, program: Program) -> Outcome {
     let loaded = program.prepare(&SurfaceArgs::default())?.loaded;
     // An import also tries the server's secret on the credentials.
     let is_import = matches!(command, StoreCommand::Import { .. });
-    loaded.require(|used_by| *used_by == UsedBy::Store || (is_import && *used_by == UsedBy::Calls))?;
+    loaded.require(|used_by| *used_by == UsedBy::Store || (is_import && *used_by == UsedBy::Secret))?;
     let server = &loaded.config.server;
     if matches!(server.store.0, Location::Memory) {
         return Err(Failure::usage("the config's store is in memory, so nothing of it lasts"));

@@ -62,15 +62,16 @@ pub(super) fn append_files(source: &mut Source, entries: &[(usize, String)], inp
             let real_path = path.canonicalize();
             let unreadable = |error| refuse(source, format!("cannot read {}: {error}", path.display()));
             if seen.insert(real_path.map_err(unreadable)?) {
-                source.append(read(&path)?);
+                source.append(read(&path, inputs)?);
             }
         }
     }
     Ok(())
 }
 
-fn read(path: &Path) -> Outcome<Source> {
+fn read(path: &Path, inputs: &mut Inputs) -> Outcome<Source> {
     let file = Source::read(path, Syntax::Toml)?;
+    inputs.note_policy(path, &file.text);
     // It may be in the middle of being saved, and its users and denies must not vanish meanwhile.
     if file.text.trim().is_empty() {
         let problem = Problem::at_span(None, "this included file is empty");

@@ -22,6 +22,7 @@ impl Config {
         built_in: &BuiltInApps,
         inputs: &mut Inputs,
     ) -> Outcome<Self> {
+        inputs.note_policy(&source.path, &source.text);
         let (folder, own) = (source.folder()?, include::parse(source)?.into_inner());
         let variables = Variables::read(&own, &folder, environment, inputs)
             .map_err(|problem| source.refuse([problem]))?;
@@ -52,8 +53,7 @@ impl Config {
         config.resolve_server(&folder);
         config.resolve_apps(|slug| app_folders.get(slug).copied().unwrap_or(&folder), environment, inputs);
         let lock_file = std::path::absolute(LockFile::path(&source.path))?;
-        inputs.add(&lock_file);
-        config.lock = LockFile::read(&lock_file)?;
+        config.lock = LockFile::read(&lock_file, inputs)?;
         config.filled_in.extend(variables.secrets());
         config.env_file.clone_from(&variables.path);
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }

@@ -10,7 +10,7 @@ use mullion::access::Slug;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Outcome};
-use crate::source::read_text;
+use crate::source::{Inputs, read_text};
 
 const FORMAT: u32 = 1;
 
@@ -46,12 +46,14 @@ impl LockFile {
         self.apps.get(slug).map(Vec::as_slice).unwrap_or_default()
     }
 
-    pub fn read(path: &Path) -> Outcome<Self> {
+    pub fn read(path: &Path, inputs: &mut Inputs) -> Outcome<Self> {
+        inputs.add(path);
         // A link that leads nowhere is a lock file that is missing, not one that was never made.
         if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
             return Ok(Self::default());
         }
-        let text = read_text(path).map_err(|error| error.to_string());
+        let text =
+            read_text(path).inspect(|text| inputs.note_policy(path, text)).map_err(|error| error.to_string());
         text.and_then(|text| Self::parse(&text)).map_err(|why| {
             Failure::usage(format!(
                 "cannot read {}: {why}\nhelp: restore it from version control, and change it with `mullion app pin`",
@@ -87,7 +89,7 @@ impl LockFile {
             if error.kind() == std::io::ErrorKind::Unsupported { Ok(()) } else { Err(error) }
         })?;
         let path = Self::path(config);
-        let mut lock = Self::read(&path)?;
+        let mut lock = Self::read(&path, &mut Inputs::default())?;
         if lock.pins(slug.as_str()) == pins {
             return Ok(false);
         }

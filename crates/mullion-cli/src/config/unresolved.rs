@@ -10,7 +10,7 @@ use crate::source::{Problem, Source};
 /// The keys of an app that say how to run or reach it, and nothing about who may use it.
 #[rustfmt::skip]
 const LAUNCH_KEYS: &[&str] = &[
-    "command", "args", "env", "env_file", "cwd", "sandbox", "url", "headers", "headers_command",
+    "command", "args", "env", "env_file", "cwd", "sandbox", "url", "headers", "headers_command", "openapi", "query",
 ];
 
 #[derive(Debug, Clone)]
@@ -24,8 +24,16 @@ pub(crate) struct Unresolved {
 pub(crate) enum UsedBy {
     /// Opening the store.
     Store,
-    /// Running any app, answering an approval, or handling stored credentials.
-    Calls,
+    /// Running any app, or handling stored credentials.
+    Secret,
+    /// Running any app, which may give a link and must be kept from the audit log's file.
+    AnyApp,
+    /// Making or answering a request for approval.
+    Notices,
+    /// Searching by meaning.
+    Search,
+    /// Serving, which sends traces and the audit log on.
+    Telemetry,
     /// Serving HTTP.
     Http,
     /// Starting the app with this slug. Its settings hold stand-ins, so it must not be started.
@@ -37,11 +45,13 @@ impl UsedBy {
     pub(super) fn of(keys: &[&str]) -> Option<Self> {
         match keys {
             ["server", "store" | "data_dir"] => Some(Self::Store),
-            ["server", "secret" | "old_secrets" | "public_url"]
-            | ["approvals", "notify_url"]
-            | ["telemetry", "otlp_endpoint"]
-            | ["audit", "file" | "otlp_endpoint" | "otlp_headers", ..]
-            | ["search", "model"] => Some(Self::Calls),
+            ["server", "secret" | "old_secrets"] => Some(Self::Secret),
+            ["server", "public_url"] | ["audit", "file"] => Some(Self::AnyApp),
+            ["approvals", "notify_url"] => Some(Self::Notices),
+            ["search", "model"] => Some(Self::Search),
+            ["telemetry", "otlp_endpoint"] | ["audit", "otlp_endpoint" | "otlp_headers", ..] => {
+                Some(Self::Telemetry)
+            }
             ["server", "listen" | "replica_url" | "allowed_hosts" | "allowed_origins"]
             | ["server", "tls_cert" | "tls_key"]
             | ["users", _, "key" | "key_sha256"]

@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use mullion::{ApprovalEvent, ApprovalSettings};
 use serde::Serialize;
+use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::config::ApprovalsConfig;
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Made at the first notice, since that reads the system's certificates.
+static CLIENT: OnceCell<reqwest::Client> = OnceCell::const_new();
 
 #[derive(Serialize)]
 struct Notice {
@@ -32,10 +36,13 @@ pub(super) fn settings(config: &ApprovalsConfig, root: &Url) -> ApprovalSettings
 async fn notify(url: Url, event: ApprovalEvent) {
     let id = event.id.clone();
     let posting = async {
-        let client = reqwest::Client::builder()
-            .timeout(NOTIFY_TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none())
-            .build()?;
+        let build = async || {
+            reqwest::Client::builder()
+                .timeout(NOTIFY_TIMEOUT)
+                .redirect(reqwest::redirect::Policy::none())
+                .build()
+        };
+        let client = CLIENT.get_or_try_init(build).await?;
         client.post(url).json(&Notice { text: text(&event), event }).send().await?.error_for_status()
     };
     if let Err(error) = posting.await {

@@ -67,6 +67,7 @@ impl Prepared {
         let (server, theirs) = (&mut self.loaded.config.server, &other.loaded.config.server);
         (server.store, server.data_dir) = (theirs.store.clone(), theirs.data_dir.clone());
         self.loaded.config.unresolved.retain(|it| it.used_by != UsedBy::Store);
+        self.notes_store = false;
         // Its children are kept from the other's files too.
         for path in other.loaded.inputs.paths().chain([other.loaded.source.path.clone()]) {
             self.loaded.inputs.add(&path);

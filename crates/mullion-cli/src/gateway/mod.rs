@@ -68,6 +68,10 @@ pub(crate) struct Prepared {
     reloader: Reloader,
     /// Whether credentials that an old secret opens are sealed anew.
     reseals: bool,
+    /// Whether it is served, and not just tried or administered.
+    is_served: bool,
+    /// Whether the config's last store is noted beside it. Under `--servers`, each list has one store for good.
+    notes_store: bool,
 }
 
 /// What a command needs to have running.
@@ -86,11 +90,13 @@ pub(crate) enum Start {
 impl Start {
     fn uses(&self, used_by: &UsedBy) -> bool {
         match (self, used_by) {
-            (_, UsedBy::Store) => true,
-            (_, UsedBy::Http) | (Self::None, _) => false,
+            (_, UsedBy::Store) | (Self::All, UsedBy::Search) => true,
+            (_, UsedBy::Http | UsedBy::Telemetry | UsedBy::Notices | UsedBy::Search) | (Self::None, _) => {
+                false
+            }
             (Self::One(slug) | Self::Inspected(slug), UsedBy::App(app)) => slug.as_str() == app,
             (Self::FromLock(started), UsedBy::App(app)) => started.iter().any(|slug| slug.as_str() == app),
-            (Self::FromLock(started), UsedBy::Calls) => !started.is_empty(),
+            (Self::FromLock(started), UsedBy::Secret | UsedBy::AnyApp) => !started.is_empty(),
             _ => true,
         }
     }
@@ -119,7 +125,8 @@ impl Program {
         let mut settings_builder = SettingsBuilder::new(self.built_in, surface.clone());
         settings_builder.confiner = matches!(loader, ConfigLoader::File(_)).then(|| Confiner::new(&loaded));
         let reloader = Reloader { loader, watch, settings_builder, condition: SharedCondition::default() };
-        Ok(Prepared { loaded, global: self.global, reloader, reseals: true })
+        let notes_store = self.global.servers.is_none();
+        Ok(Prepared { loaded, global: self.global, reloader, reseals: true, is_served: false, notes_store })
     }
 
     /// Runs a command that has no options on how tools are shown.
@@ -167,6 +174,8 @@ impl Prepared {
 
     /// Runs `work` while edits of the config are followed. `work` handles the first signal; a second ends it.
     pub fn serve(mut self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+        self.loaded.require(|used_by| *used_by != UsedBy::Http)?;
+        self.is_served = true;
         self.start_log(LevelFilter::INFO);
         self.loaded.log_notes();
         let traces = Traces::start(&self.loaded.config.telemetry);
@@ -205,10 +214,10 @@ impl Prepared {
         start: Start,
         work: impl AsyncFnOnce(&Gateway, &mut Reloader) -> Outcome,
     ) -> Outcome {
-        let Self { loaded, global, mut reloader, reseals } = self;
+        let Self { loaded, global, mut reloader, reseals, is_served, notes_store } = self;
         loaded.require(|used_by| start.uses(used_by))?;
         // Otherwise it may be a stand-in, under which nothing must be sealed.
-        let has_secret = loaded.require(|used_by| *used_by == UsedBy::Calls).is_ok();
+        let has_secret = loaded.require(|used_by| *used_by == UsedBy::Secret).is_ok();
         let mut runtime = match loaded.config.server.threads.map(NonZeroUsize::get) {
             Some(1) => tokio::runtime::Builder::new_current_thread(),
             threads => {
@@ -224,7 +233,7 @@ impl Prepared {
             if !matches!(start, Start::None) {
                 reloader.settings_builder.check_budget(&loaded).await?;
             }
-            let store = store::open(&loaded, global.servers.is_none()).await?;
+            let store = store::open(&loaded, notes_store).await?;
             let vault =
                 vault::open(&store, &loaded.config.server, &global, reloader.settings_builder.root.as_ref())
                     .await?;
@@ -247,6 +256,9 @@ impl Prepared {
                 open_files::fit(&mut options.limits);
             }
             builder = builder.server(options);
+            if !is_served {
+                builder = builder.without_pruning();
+            }
             if let Some(lease) = server.lease {
                 builder = builder.lease(lease.into());
             }

@@ -47,7 +47,8 @@ impl Reloader {
                 () = hangup.requested() => {}
                 () = review => {}
             }
-            let applied = self.apply(endpoint, &running.config).await;
+            let mut tried = Inputs::default();
+            let applied = self.apply(endpoint, &running.config, &mut tried).await;
             if !matches!(applied, Ok(None)) {
                 let rejection = applied.as_ref().err().map(|failure| failure.text().unwrap_or_default());
                 self.condition
@@ -61,14 +62,19 @@ impl Reloader {
                         confiner.follow(latest.as_ref().unwrap_or(running));
                     }
                     let (file, why) = (self.loader.path().display(), failure.text().unwrap_or_default());
-                    config_record::rejected(endpoint, latest.as_ref().unwrap_or(running), &failure);
+                    config_record::rejected(endpoint, self.loader.path(), &tried, &failure);
                     tracing::error!("the edit of {file} is ignored, and the last good state is kept:\n{why}");
                 }
             }
         }
     }
 
-    async fn apply(&mut self, endpoint: &Endpoint, running: &Config) -> Outcome<Option<LoadedConfig>> {
+    async fn apply(
+        &mut self,
+        endpoint: &Endpoint,
+        running: &Config,
+        tried: &mut Inputs,
+    ) -> Outcome<Option<LoadedConfig>> {
         let (loader, built_in) = (self.loader.clone(), self.settings_builder.built_in.clone());
         let mut inputs = Inputs::default();
         let (loaded, inputs) =
@@ -78,6 +84,7 @@ impl Reloader {
             return Ok(None);
         }
         self.watch.also(&inputs);
+        *tried = inputs;
         let loaded: LoadedConfig = loaded?;
         loaded.require(|_| true)?;
         if loaded.source.text.trim().is_empty() {

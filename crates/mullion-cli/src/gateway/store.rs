@@ -30,11 +30,11 @@ struct LastUse {
     sqlite: Option<PathBuf>,
 }
 
-/// `has_config_file` is false under `--servers`, where each list has one store for good.
-pub(super) async fn open(loaded: &LoadedConfig, has_config_file: bool) -> Outcome<Store> {
+/// Without `is_noted`, no earlier store is looked for, and this use leaves no trace beside the config.
+pub(super) async fn open(loaded: &LoadedConfig, is_noted: bool) -> Outcome<Store> {
     let location = &loaded.config.server.store.0;
     let cannot_open = |error| Failure::failed(format!("cannot open {location}: {error}"));
-    let Some(this_use) = LastUse::of(loaded).filter(|_| has_config_file) else {
+    let Some(this_use) = LastUse::of(loaded).filter(|_| is_noted) else {
         return Store::open_at(location.clone()).await.map_err(cannot_open);
     };
     // Looked for first, since another process that makes the store meanwhile leaves the same traces.

@@ -6,11 +6,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use mullion::store::Digest;
+
 /// Each path as it was just before it was read, so that no edit falls between reading and watching.
 ///
 /// A path need not exist, and may be a [pattern](matching_files).
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Inputs(BTreeMap<PathBuf, Option<FileStamp>>);
+pub(crate) struct Inputs {
+    stamps: BTreeMap<PathBuf, Option<FileStamp>>,
+    /// Of the config, what it includes and its lock file. The others hold secrets, which a digest would help to guess.
+    digests: Vec<(PathBuf, Digest)>,
+}
 
 /// What changes when a file is edited, or when a pattern matches other files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,17 +30,26 @@ pub(crate) struct FileStamp {
 impl Inputs {
     /// Call it before the file is read.
     pub fn add(&mut self, path: &Path) {
-        self.0.entry(path.to_owned()).or_insert_with(|| FileStamp::of(path));
+        self.stamps.entry(path.to_owned()).or_insert_with(|| FileStamp::of(path));
+    }
+
+    /// Notes the text of a file that is policy, before it is judged.
+    pub fn note_policy(&mut self, path: &Path, text: &str) {
+        self.digests.push((path.to_owned(), Digest::of(text)));
+    }
+
+    pub fn digests(&self) -> &[(PathBuf, Digest)] {
+        &self.digests
     }
 
     pub fn stamps(&self) -> impl Iterator<Item = (PathBuf, Option<FileStamp>)> {
-        self.0.clone().into_iter()
+        self.stamps.clone().into_iter()
     }
 
     /// The paths, and the files that the patterns among them match now.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        let matching = self.0.keys().filter_map(|path| matching_files(path)?.ok()).flatten();
-        self.0.keys().cloned().chain(matching)
+        let matching = self.stamps.keys().filter_map(|path| matching_files(path)?.ok()).flatten();
+        self.stamps.keys().cloned().chain(matching)
     }
 }
 

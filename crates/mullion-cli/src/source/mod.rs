@@ -81,11 +81,6 @@ impl Source {
         self.outline = OnceLock::new();
     }
 
-    /// The text without that of the files that it includes.
-    pub fn own_text(&self) -> &str {
-        self.included.first().and_then(|(start, _)| self.text.get(..start - 1)).unwrap_or(&self.text)
-    }
-
     /// Its TOML, as far as that can be parsed.
     pub fn document(&self) -> Document<'_> {
         let starts = || self.included.iter().map(|(start, _)| *start);

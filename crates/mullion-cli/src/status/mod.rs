@@ -104,7 +104,7 @@ fn problem_of(app: &AppStatus) -> String {
         (AppState::Failed, _) => format!("`{slug}` has failed: {}", app.failures.join("; ")),
         (AppState::NeedsConsent, _) => format!("`{slug}` needs consent to: {}", app.needs_consent.join("; ")),
         (_, Some(cause)) => {
-            format!("`{slug}` runs as it did before its last edit, which does not start: {cause}")
+            format!("`{slug}` runs as it did before its last edit, which cannot be served: {cause}")
         }
         (AppState::Down, _) => format!("`{slug}` is down{last_error}"),
         _ => {

@@ -109,7 +109,10 @@ fn another_config_is_compared_by_the_access_that_it_gives_on_the_same_store() {
     );
     against(&format!("server.admins = ['reader']{config}")).exits(1).says("mullion_admin_bind");
     against("[sever]").exits(2);
+    against(&format!("results.limit = 1000{config}")).exits(0);
     assert!(!project.path("branch/mullion.db").exists());
+    // Nor is the branch now taken for a config that has lost its store.
+    project.run("-c branch/mullion.toml app diff files").exits(1).says("is not pinned");
 
     // The store has not seen the other config's app, so its hints are still believed.
     wiki.set_tools(vec![tool("later", true)]);
@@ -125,7 +128,7 @@ fn drift_lists_what_the_store_adds_with_commands_that_undo_it() {
         project.run(line).exits(0);
     }
     for line in [
-        "bind files '*' reader --tenant acme",
+        "bind files writer reader --tenant acme",
         "group add editors -- \"-o'neil\"",
         "rule add --deny --who reader",
         "guard add --app files --confirm",

@@ -163,3 +163,27 @@ fn a_server_drops_records_past_their_retention() {
     let _server = project.serve("");
     eventually("the record was dropped", || project.run("audit --json").json() == json!([]));
 }
+
+#[test]
+fn a_command_approves_no_outdated_request_and_starts_no_app_to_tell() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    project.run("guard add --app files --tools write_file --approvers reader").exits(0);
+    project.run("group add editors visitor").exits(0);
+    project.run("group add staff visitor").exits(0);
+    for user in ["editor", "visitor"] {
+        project.run(&format!(r#"call --as {user} files_write_file '{{"path": "a"}}'"#)).exits(1);
+    }
+    drop(files);
+    let waiting = project.run("approval list --json").exits(0).json();
+    let [visitors, editors] = [0, 1].map(|n| waiting[n]["id"].as_str().unwrap());
+    let approve = |id: &str| project.run(&format!("approval approve {id} --as reader"));
+
+    project.run("group remove editors visitor").exits(0);
+    approve(visitors).exits(1).says("its caller no longer has the tool");
+    project.run("group add editors visitor").exits(0);
+    approve(visitors).exits(0);
+    project.run("guard remove 1").exits(0);
+    approve(editors).exits(1).says("no guard asks for this approval any more");
+    project.run(&format!("approval reject {editors} --as reader")).exits(0);
+}

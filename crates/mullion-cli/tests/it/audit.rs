@@ -125,12 +125,61 @@ fn each_config_leaves_its_digest_even_one_that_turns_calls_off() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_hangup_and_a_broken_new_file_are_recorded_with_the_digest_of_each_file_of_policy() {
+    let (config, team, lock) = (
+        "include = ['teams/*']\nusers.me.key = '${file:key.toml}'",
+        "users.first = {}",
+        r#"{"format": 1, "apps": {}}"#,
+    );
+    let project = Project::new(config);
+    for (name, text) in [("teams/first", team), ("mullion.lock", lock), ("key.toml", "short")] {
+        project.write(name, text);
+    }
+    let server = project.serve("");
+    server.process.signal("HUP");
+    server.process.logs("Reloaded");
+    project.write("teams/second", "[users");
+    server.process.logs("is ignored");
+    project.write("reader.toml", "");
+
+    let records = recorded(&project, "-c reader.toml --action 'config.*'", 3);
+    assert_eq!(field(&records, "action"), ["config.load", "config.load", "config.reject"]);
+    let digests = |reason: &str| {
+        [config, team, lock, "[users", "short"].map(|text| reason.contains(&Digest::of(text).to_string()))
+    };
+    let reasons = field(&records, "reason");
+    assert_eq!(digests(reasons[1]), [true, true, true, false, false]);
+    assert_eq!(digests(reasons[2]), [true, true, false, true, false]);
+}
+
+#[test]
+fn only_a_server_deletes_what_is_past_its_retention() {
+    let files = Mock::files();
+    let project = Project::new(&format!("audit.retention = '1ms'{}", two_users(&files)));
+    project.run("group add staff stored").exits(0);
+    let call = Running::start(project.command(r#"call --as reader files_read_file '{"path": "held"}'"#));
+    eventually("the call ran", || !files.received("tools/call").is_empty());
+    // A server would have begun to prune by then.
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    drop(call);
+    assert_eq!(audit(&project, "--who operator").len(), 1);
+
+    let _server = project.serve("");
+    eventually("the record was deleted", || audit(&project, "--who operator").is_empty());
+}
+
 #[test]
 fn a_slow_call_has_one_record_whether_it_ends_or_its_process_is_killed() {
     let files = Mock::files();
     let project = Project::new(&two_users(&files));
     let server = project.serve("");
-    let slow = RUNTIME.spawn(read(&server, "held").send());
+    let hold = || {
+        let request = read(&server, "held");
+        RUNTIME.spawn(async { request.send().await })
+    };
+    let slow = hold();
     let running = recorded(&project, "--kind call", 1);
     assert_eq!(field(&running, "outcome"), ["running"]);
     files.release();
@@ -138,7 +187,7 @@ fn a_slow_call_has_one_record_whether_it_ends_or_its_process_is_killed() {
     let ended = recorded(&project, &format!("--after {}", field(&running, "cursor")[0]), 1);
     assert_eq!(ended[0]["time"], running[0]["time"]);
 
-    RUNTIME.spawn(read(&server, "held").send());
+    hold();
     recorded(&project, "--kind call", 2);
     drop(server);
     assert_eq!(field(&audit(&project, "--kind call"), "outcome"), ["done", "running"]);

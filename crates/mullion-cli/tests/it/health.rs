@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Counts its calls. It does not start while `work/broken` exists, and dies at its next call once it does.
-/// A call of `held` makes `work/held`, and is answered once that is gone.
+/// A call of `held` makes `work/held`, and is answered once that is gone. One with the argument `large` gives 8 MB.
 const COUNTER: &str = r#"
 [ -e work/broken ] && { echo "the licence has run out" >&2; exit 7; }
 echo $$ >> work/starts
@@ -22,8 +22,9 @@ while read -r line; do
     *'"tools/call"'*)
         [ -e work/broken ] && exit 7
         case $line in *'"held"'*) : > work/held; while [ -e work/held ]; do sleep 0.05; done ;; esac
-        count=$((count + 1))
-        reply='"result":{"content":[{"type":"text","text":"'$LABEL$count'"}]}' ;;
+        case $line in *'"large"'*) text=$(head -c 8000000 /dev/zero | tr '\0' x) ;; *) text=$LABEL ;; esac
+      count=$((count + 1))
+        reply='"result":{"content":[{"type":"text","text":"'$text$count'"}]}' ;;
     *) reply='"error":{"code":-32601,"message":"no"}' ;;
     esac
     [ -n "$id" ] && echo '{"jsonrpc":"2.0","id":'$id,$reply'}'
@@ -136,7 +137,7 @@ fn a_typo_in_a_command_stops_nothing_and_holds_back_no_revocation() {
     assert_eq!(next(&mut ann), "a1");
 
     project.write("mullion.toml", CONFIG.replace(r#""sh""#, r#""shh""#).replace(r#", "bob""#, ""));
-    server.process.logs("does not start as edited");
+    server.process.logs("cannot be served as edited");
     assert_eq!(next(&mut ann), "a2");
     assert_eq!(bob.call("counter_next", json!({}))["error"]["message"], "Unknown tool: counter_next");
     assert!(has_metric(&server, r#"mullion_app_edit_failed{app="counter"} 1"#));
@@ -235,6 +236,28 @@ fn status_of(mut socket: &TcpStream) -> String {
     let mut line = [0; 12];
     socket.read_exact(&mut line).unwrap();
     String::from_utf8_lossy(&line[9..]).into_owned()
+}
+
+#[test]
+fn a_reply_that_is_not_read_counts_against_its_callers_quota() {
+    let project = project();
+    project
+        .write("mullion.toml", format!("{CONFIG}[limits]\ncaller_quota.concurrent = 1\nsend_timeout = '1h'"));
+    let server = project.serve("");
+    let unread = open(&server, "tools/call", json!({"name": "counter_next", "arguments": {"large": true}}));
+    // The headers of a slow call come ahead of its result.
+    let mut received = Vec::new();
+    (&unread).take(2000).read_to_end(&mut received).unwrap();
+    assert!(received.ends_with(b"xxxx"));
+
+    let mut ann = server.client("ann", Era::Stateless);
+    assert_eq!(
+        ann.call("counter_next", json!({}))["error"]["message"],
+        "The limit on your calls is 1 at once"
+    );
+    assert_eq!(next(&mut server.client("bob", Era::Stateless)), "a2");
+    drop(unread);
+    eventually("it no longer counted", || ann.call("counter_next", json!({}))["result"].is_object());
 }
 
 #[test]

@@ -60,8 +60,41 @@ fn an_upgrade_and_its_way_back_have_no_outage() {
         project.run("app diff files").exits(0);
     }
     project.run("app pin files").exits(0).says("1 version of");
+    server.process.logs("Reloaded");
     project.write("mullion.toml", two_users(&old));
-    eventually("the old version was refused", || reader.tools().is_empty());
+    server.process.logs("cannot be served as edited");
+    assert_eq!(reader.tools().len(), 3);
+    assert!(project.serve("").client("reader", Era::Stateless).tools().is_empty());
+}
+
+#[test]
+fn a_version_that_is_deployed_before_it_is_pinned_waits_while_the_old_one_serves() {
+    for option in ["", "--lock"] {
+        let (old, new) = (Mock::files(), Mock::new(next_version()));
+        let config = |upstream| format!("server.admins = ['editor']{}", two_users(upstream));
+        let project = Project::new(&config(&old));
+        project.run(&format!("app pin files {option}")).exits(0);
+        let server = project.serve("");
+        let mut editor = server.client("editor", Era::Stateless);
+        let call_both = |editor: &mut Client| {
+            assert_eq!(editor.call("files_read_file", json!({"path": "a"}))["result"]["isError"], false);
+            [&old, &new].map(|upstream| upstream.received("tools/call").len())
+        };
+
+        project.write("mullion.toml", config(&new));
+        server.process.logs("cannot be served as edited");
+        // A further edit must not take the version that waits for the one that works.
+        project.write("mullion.toml", format!("users.later = {{}}\n{}", config(&new)));
+        project.run("status").exits(1).says("runs as it did before").says("read_file");
+        assert_eq!(call_both(&mut editor), [1, 0]);
+
+        let digest = shown_digest(&project);
+        let review = editor.call("mullion_admin", json!({"action": "diff", "app": "files"}));
+        assert!(review.to_string().contains(&digest), "{review}");
+        project.run(&format!("app pin files --digest {digest}")).exits(0);
+        eventually("nothing needed attention", || project.run("status").status == Some(0));
+        assert_eq!(call_both(&mut editor), [1, 1]);
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The commands of the runbooks on people and upgrades, run in order beside a server.
+//! The commands of the runbooks, run in order beside a server.
 
 use crate::support::*;
 
@@ -53,4 +53,37 @@ fn an_upstream_is_upgraded() {
     let mut reader = server.client("reader", Era::Stateless);
     eventually("the new version was served", || reader.tools() == ["files_read_file", "files_stat"]);
     assert!(!project.read("mullion.lock").contains("write_file"));
+}
+
+#[test]
+fn a_store_is_backed_up_and_restored() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    let page = include_str!("../../../../docs/runbooks/back-up-and-restore.md");
+    let (back_up, restore) = page.split_once("## Restore").unwrap();
+    project.run("rule add --deny --who editor --app files --tools write_file").exits(0);
+    follow(back_up, &project, &project.serve(""));
+    project.run("rule remove 1").exits(0);
+
+    for suffix in ["", "-wal", "-shm"] {
+        let _ = std::fs::remove_file(project.path(format!("mullion.db{suffix}")));
+    }
+    for command in restore.lines().filter_map(|line| line.trim().strip_prefix("mullion ")) {
+        project.run(command).exits(0);
+    }
+    assert_eq!(project.tools("editor"), ["files_read_file"]);
+}
+
+#[test]
+fn each_metric_to_alert_on_is_served() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    let metrics = project.serve("").text("/metrics");
+    let page = include_str!("../../../../docs/runbooks/what-to-alert-on.md");
+    let words = page.split(|it: char| it != '_' && !it.is_alphanumeric());
+    let names: Vec<_> = words.filter(|word| word.starts_with("mullion_")).collect();
+    assert!(!names.is_empty());
+    for name in names {
+        assert!(metrics.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "{name}");
+    }
 }

@@ -9,7 +9,8 @@ fn project(files: &Mock, server: &str) -> Project {
          users.other.key = '${{file:keys/other}}'
          apps.files = {{ url = '{}', bind.reader = ['me'] }}
          apps.wiki = {{ url = '${{WIKI_URL}}', secrets.token = {{ per = 'user', header = 'X-Token' }} }}
-         apps.local = {{ command = 'true', env_file = 'gone.env' }}",
+         apps.rest = {{ openapi = '${{DOCUMENT}}', url = 'http://127.0.0.1:1', query.key = '${{API_KEY}}' }}
+        apps.local = {{ command = 'true', env_file = 'gone.env' }}",
         files.url
     ))
 }
@@ -23,7 +24,7 @@ fn administration_needs_no_key_no_secret_and_nothing_of_an_app() {
     {
         project.run(line).exits(0);
     }
-    for line in ["secret list", "call --as me files_read_file", "approval approve 1 --as me"] {
+    for line in ["secret list", "call --as me files_read_file"] {
         project.run(line).exits(2).says("`SECRET` is not set").says("mullion.toml:1:");
     }
 }
@@ -39,6 +40,23 @@ fn a_command_that_starts_an_app_needs_that_apps_alone() {
     for line in ["check", "serve"] {
         project.run(line).exits(2).says("`MY_KEY` is not set").says("keys/other").says("`WIKI_URL`");
     }
+}
+
+#[test]
+fn a_collectors_token_is_needed_only_to_serve_and_a_webhook_only_for_approvals() {
+    let files = Mock::files();
+    let project = Project::new(&format!(
+        "audit = {{ otlp_endpoint = '${{COLLECTOR}}', otlp_headers.key = '${{COLLECTOR_KEY}}' }}
+        approvals.notify_url = '${{WEBHOOK}}'{}",
+        two_users(&files)
+    ));
+    for line in ["tools --as reader", "explain --as reader files_read_file", "access", "app pin files"] {
+        project.run(line).exits(0);
+    }
+    for line in ["call --as reader files_read_file", "approval approve 1 --as editor"] {
+        assert!(!project.run(line).exits(2).says("`WEBHOOK` is not set").stderr.contains("`COLLECTOR"));
+    }
+    project.run("stdio --as reader").exits(2).says("`COLLECTOR_KEY` is not set").says("`WEBHOOK`");
 }
 
 #[test]

@@ -56,10 +56,11 @@ impl Store {
 
         let insert = format!(
             "INSERT INTO mullion_approvals ({COLUMNS}, call_digest)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'waiting', $9, $10, NULL, NULL, $11, $12, $13)"
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'waiting', $9, $10, NULL, NULL, $11, $12, $13, $14, $15, $16)"
         );
         let approval = serde_json::to_string(&request.approval).map_err(Error::other)?;
         let key_makers = serde_json::to_string(&request.key_makers).map_err(Error::other)?;
+        let groups = serde_json::to_string(&request.caller_groups).map_err(Error::other)?;
         let values = [
             Arg::Text(&request.id),
             tenant,
@@ -72,6 +73,9 @@ impl Store {
             Arg::Int(request.created.as_millisecond()),
             Arg::Int(request.expires.as_millisecond()),
             Arg::Text(&key_makers),
+            Arg::Text(&groups),
+            Arg::Text(&request.local_name),
+            Arg::Int(request.is_read_only.into()),
             Arg::MaybeText(request.caller_name.as_deref()),
             Arg::Text(call),
         ];

@@ -12,7 +12,9 @@ use crate::db::Row;
 use crate::key::random;
 use crate::{Actor, AuditKind, AuditRecord, Error, Result, Verdict};
 
-pub(super) const COLUMNS: &str = "id, tenant, caller, app, tool, arguments, approval, cause, state, created, expires, answered_by, reason, key_makers, caller_name";
+pub(super) const COLUMNS: &str =
+    "id, tenant, caller, app, tool, arguments, approval, cause, state, created, expires, answered_by, reason,
+    key_makers, caller_groups, local_name, is_read_only, caller_name";
 
 /// A call that waits, or waited, for a person.
 #[derive(Clone, Debug, Serialize)]
@@ -26,13 +28,22 @@ pub struct ApprovalRequest {
     pub caller: Principal,
     /// What its issuer calls that person, who may have chosen it.
     pub caller_name: Option<String>,
-    /// The users who made the caller's key, and so may hold it.
+    /// Those who made the caller's key, and so may hold it.
     #[serde(skip)]
     pub key_makers: Vec<Principal>,
+    /// The groups that came with the caller, such as those of its token.
+    #[serde(skip)]
+    pub caller_groups: Vec<Principal>,
     /// The action's app.
     pub app: Slug,
     /// The action's flat name.
     pub tool: String,
+    /// Its name in its app.
+    #[serde(skip)]
+    pub local_name: String,
+    /// Whether it counted as read-only, which gives its role where its app is not running.
+    #[serde(skip)]
+    pub is_read_only: bool,
     /// The arguments, exactly as they will be sent.
     pub arguments: Box<RawValue>,
     /// Whose word it waits for.
@@ -94,8 +105,11 @@ pub struct NewApproval {
     pub caller: Principal,
     pub caller_name: Option<String>,
     pub key_makers: Vec<Principal>,
+    pub caller_groups: Vec<Principal>,
     pub app: Slug,
     pub tool: String,
+    pub local_name: String,
+    pub is_read_only: bool,
     pub arguments: Box<RawValue>,
     pub approval: Approval,
     pub cause: String,
@@ -105,34 +119,24 @@ pub struct NewApproval {
 impl ApprovalRequest {
     /// A request that waits from now on, under a new id.
     #[doc(hidden)]
-    pub fn new(
-        NewApproval {
-            tenant,
-            caller,
-            caller_name,
-            key_makers,
-            app,
-            tool,
-            arguments,
-            approval,
-            cause,
-            expires,
-        }: NewApproval,
-    ) -> Result<Self> {
+    pub fn new(new: NewApproval) -> Result<Self> {
         Ok(Self {
             id: hex::encode(random::<8>()?),
-            tenant,
-            caller,
-            caller_name,
-            key_makers,
-            app,
-            tool,
-            arguments,
-            approval,
-            cause,
+            tenant: new.tenant,
+            caller: new.caller,
+            caller_name: new.caller_name,
+            key_makers: new.key_makers,
+            caller_groups: new.caller_groups,
+            app: new.app,
+            tool: new.tool,
+            local_name: new.local_name,
+            is_read_only: new.is_read_only,
+            arguments: new.arguments,
+            approval: new.approval,
+            cause: new.cause,
             state: ApprovalState::Waiting,
             created: time(Timestamp::now().as_millisecond())?,
-            expires: time(expires.as_millisecond())?,
+            expires: time(new.expires.as_millisecond())?,
             answered_by: None,
             reason: None,
         })
@@ -151,10 +155,13 @@ impl ApprovalRequest {
             id: row.text(0)?.to_owned(),
             tenant: row.text(1)?.parse().map_err(Error::corrupt)?,
             caller: row.text(2)?.parse().map_err(Error::corrupt)?,
-            caller_name: row.maybe_text(14)?.map(str::to_owned),
+            caller_name: row.maybe_text(17)?.map(str::to_owned),
             key_makers: serde_json::from_str(row.text(13)?).map_err(Error::corrupt)?,
+            caller_groups: serde_json::from_str(row.text(14)?).map_err(Error::corrupt)?,
             app: row.text(3)?.parse().map_err(Error::corrupt)?,
             tool: row.text(4)?.to_owned(),
+            local_name: row.text(15)?.to_owned(),
+            is_read_only: row.int(16)? != 0,
             arguments: RawValue::from_string(row.text(5)?.to_owned()).map_err(Error::corrupt)?,
             approval: serde_json::from_str(row.text(6)?).map_err(Error::corrupt)?,
             cause: row.text(7)?.to_owned(),

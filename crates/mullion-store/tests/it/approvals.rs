@@ -16,8 +16,11 @@ async fn submit(store: &Store, call: &str, lifetime: SignedDuration) -> Submissi
         caller: "clerk".parse().unwrap(),
         caller_name: Some("Night shift".into()),
         key_makers: Vec::new(),
+        caller_groups: Vec::new(),
         app: "billing".parse().unwrap(),
         tool: "billing_refund".into(),
+        local_name: "refund".into(),
+        is_read_only: false,
         arguments: serde_json::value::RawValue::from_string(
             r#"{"n":18446744073709551616,"a":"\u0000"}"#.into(),
         )

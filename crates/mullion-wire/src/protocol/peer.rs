@@ -24,6 +24,7 @@ pub struct Peer {
     pub(crate) wants_progress: bool,
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) accepts_tasks: bool,
+    pub(crate) unsent_replies: u32,
     pub(crate) notices: Option<NoticeSink>,
     pub(crate) session: Option<SessionNotifier>,
     /// The request's `Mcp-Param-*` headers, where its transport and revision have them.
@@ -63,6 +64,7 @@ impl Peer {
             wants_progress: false,
             log_level: None,
             accepts_tasks: false,
+            unsent_replies: 0,
             notices: None,
             session: None,
             param_headers: None,
@@ -105,6 +107,11 @@ impl Peer {
     /// Whether this request may be answered with a task.
     pub fn accepts_tasks(&self) -> bool {
         self.accepts_tasks
+    }
+
+    /// How many large replies to its caller were still being sent when this request began.
+    pub fn unsent_replies(&self) -> u32 {
+        self.unsent_replies
     }
 
     /// Sends a notice, if the client wants it. Never waits: a client too slow to keep up misses notices.

@@ -32,6 +32,7 @@ pub(crate) struct CallerKey(u64);
 #[derive(Clone, Copy, Default)]
 struct Usage {
     slots: usize,
+    unsent_replies: u32,
     unsent_bytes: usize,
 }
 
@@ -41,6 +42,7 @@ pub(crate) struct Slot<'a> {
     caller: CallerKey,
     /// What the caller had left unread when this was acquired.
     pub unsent_bytes: usize,
+    pub unsent_replies: u32,
 }
 
 /// A reply that counts as a call in flight, and by its size, until its last byte is sent or it is dropped.
@@ -61,8 +63,8 @@ impl ConcurrencyLimit {
     }
 
     pub fn acquire(&self, caller: CallerKey) -> Result<Slot<'_>, RpcError> {
-        let (Usage { slots: held, unsent_bytes }, overall) = self.add(caller, 0);
-        let slot = Slot { limiter: self, caller, unsent_bytes };
+        let (Usage { slots: held, unsent_replies, unsent_bytes }, overall) = self.add(caller, 0);
+        let slot = Slot { limiter: self, caller, unsent_bytes, unsent_replies };
         let (limit, whose) = match overall {
             _ if held > self.per_caller => (self.per_caller, "one caller"),
             Some((count, limit)) if count > limit => (limit, "the server"),
@@ -90,6 +92,7 @@ impl ConcurrencyLimit {
         let mut shard = self.shard(caller).lock();
         let usage = shard.entry(caller).or_default();
         usage.slots += 1;
+        usage.unsent_replies += u32::from(bytes > 0);
         usage.unsent_bytes += bytes;
         (*usage, overall)
     }
@@ -101,6 +104,7 @@ impl ConcurrencyLimit {
         if let Entry::Occupied(mut held) = self.shard(caller).lock().entry(caller) {
             let usage = held.get_mut();
             usage.slots -= 1;
+            usage.unsent_replies -= u32::from(bytes > 0);
             usage.unsent_bytes -= bytes;
             if usage.slots == 0 {
                 held.remove();

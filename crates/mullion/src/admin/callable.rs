@@ -38,7 +38,11 @@ impl Admin {
                 conditions.sort();
                 if let AccessModel::Builtins(requirements) = &app.access_model {
                     match requirements.get(action.index()) {
-                        Some(Requirement::Right(Right::SignIn) | Requirement::OnDemandForm) => continue,
+                        Some(
+                            Requirement::Right(Right::SignIn)
+                            | Requirement::OnDemandForm
+                            | Requirement::ResultLimit,
+                        ) => continue,
                         Some(Requirement::Right(Right::Admin | Right::Audit)) => {
                             let is_narrow = access.audit_reach() != Some(Reach::Cluster);
                             conditions.extend(is_narrow.then(|| "in this tenant alone".to_owned()));

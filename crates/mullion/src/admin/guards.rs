@@ -105,6 +105,14 @@ impl Admin {
         Ok(self.snapshot()?.guards.get(app).map(|guards| guards.warnings()).unwrap_or_default())
     }
 
+    /// The [warnings](Self::guard_warnings) that `guard` alone gives.
+    pub fn warnings_of_guard(&self, guard: &Guard) -> Result<Vec<String>> {
+        self.require(&Reach::Cluster)?;
+        let record = self.record(&guard.app)?;
+        let fitted = record.readiness.ready().map(|app| AppGuards::new(app, [Arc::new(guard.clone())]));
+        Ok(fitted.map(|guards| guards.warnings()).unwrap_or_default())
+    }
+
     /// The calls within reach that wait for a person, newest first. The admin right answers none of them.
     pub async fn waiting_approvals(&self) -> Result<Vec<ApprovalRequest>> {
         self.snapshot()?;

@@ -18,13 +18,15 @@ pub(crate) struct AppRecord {
     /// What the providers offer, even if the pin rejects it.
     pub compiled: Option<Arc<CompiledApp>>,
     pub stored: StoredApp,
+    /// Those of the settings and of the store, whether it runs or not.
+    pub guards: Vec<Arc<mullion_guard::Guard>>,
     /// The tenants that it serves, or `None` for all.
     pub served_tenants: Option<BTreeSet<Tenant>>,
     /// The settings' restrictions on it that can never take effect.
     pub ineffective: Vec<String>,
     /// Whether it has failed because a provider does not start.
     pub has_failed_provider: bool,
-    /// Why the providers of the latest settings do not start, while those of earlier ones serve in their place.
+    /// Why the providers of the latest settings do not start or fit, while those of earlier ones serve in their place.
     pub failed_edit: Option<String>,
     /// The providers of earlier settings. They live until their calls and tasks have ended.
     pub replaced: Vec<Weak<dyn Provider>>,
@@ -101,6 +103,7 @@ impl AppRecord {
             readiness: Readiness::NotStarted,
             compiled: None,
             stored,
+            guards: Vec::new(),
             ineffective: Vec::new(),
             has_failed_provider: false,
             failed_edit: None,

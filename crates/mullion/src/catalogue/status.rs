@@ -43,7 +43,7 @@ pub struct AppStatus {
     pub ineffective: Vec<String>,
     /// What its manifest asks for that nobody has agreed to.
     pub needs_consent: Vec<String>,
-    /// Why it does not start as it was last edited. Until it does, it is served as it ran before.
+    /// Why it does not start, or fit its manifest or pin, as it was last edited. Until it does, it is served as it ran before.
     pub failed_edit: Option<String>,
     /// How often its providers have been started again after a failure.
     pub restarts: u64,

@@ -1,7 +1,6 @@
 //! Who may be told that an app is starting or down, although its tools may not be known.
 
 use std::fmt;
-use std::sync::Arc;
 
 use mullion_access::{Manifest, Slug};
 use mullion_surface::{compose_name, parse_name};
@@ -56,6 +55,12 @@ impl AccessContext {
     ///
     /// For a name of which nothing is known, such as the empty one, any role of the app is enough.
     pub fn would_offer(&self, record: &AppRecord, local: &str) -> bool {
+        // Whether the tool is read-only is not known.
+        [true, false].into_iter().any(|is_read_only| self.would_offer_as(record, local, is_read_only))
+    }
+
+    /// The same for a tool of which it is known whether it counts as read-only.
+    pub fn would_offer_as(&self, record: &AppRecord, local: &str, is_read_only: bool) -> bool {
         let (declared, slug) = (&record.app.declared, record.app.slug());
         let is_bound = self.snapshot.policy.apps_bound_to(&self.subject).iter().any(|app| app.slug() == slug);
         let name = ActionName { app: Some(slug), local, flat: &compose_name(slug.as_str(), local) };
@@ -67,26 +72,18 @@ impl AccessContext {
         {
             return false;
         }
-        let offers = |manifest: Arc<Manifest>| {
-            let is_named = manifest.tools.iter().any(|tool| tool.name == local);
-            let Ok(app) = record.with_manifest(manifest) else { return false };
-            let mut policy = self.snapshot.policy.clone();
-            policy.set_app(app);
-            if is_named {
-                policy.decide(&self.subject, slug, local).is_offered()
-            } else {
-                !policy.allowed_tools(&self.subject, slug).is_empty()
-            }
-        };
-        if let Some(manifest) = &declared.manifest {
-            return offers(manifest.clone());
+        let manifest = declared.manifest.clone().unwrap_or_else(|| {
+            let tool = if local.is_empty() { slug.as_str() } else { local };
+            Manifest::derived(slug.clone(), [(tool, is_read_only)], &declared.roles_by_name, None).into()
+        });
+        let is_named = manifest.tools.iter().any(|tool| tool.name == local);
+        let Ok(app) = record.with_manifest(manifest) else { return false };
+        let mut policy = self.snapshot.policy.clone();
+        policy.set_app(app);
+        if is_named {
+            policy.decide(&self.subject, slug, local).is_offered()
+        } else {
+            !policy.allowed_tools(&self.subject, slug).is_empty()
         }
-        let tool = if local.is_empty() { slug.as_str() } else { local };
-        // Whether the tool is read-only is not known.
-        [true, false].into_iter().any(|is_read_only| {
-            offers(
-                Manifest::derived(slug.clone(), [(tool, is_read_only)], &declared.roles_by_name, None).into(),
-            )
-        })
     }
 }

@@ -1,10 +1,13 @@
 //! Seeing and answering the calls that wait for a person. No MCP tool reaches this, since a model would call it.
 
+use std::sync::Arc;
+
 use mullion_guard::Approval;
 use mullion_store::{ApprovalRequest, ApprovalState, Store};
 
 use super::Endpoint;
 use crate::caller::Caller;
+use crate::catalogue::AppRecord;
 use crate::decision::AccessContext;
 
 /// The most waiting requests that are listed, newest first.
@@ -32,6 +35,9 @@ pub enum ApprovalError {
     /// It no longer waits.
     #[error("the request is {0}, and can no longer be answered")]
     NotWaiting(ApprovalState),
+    /// The policy has changed since it was made, so that an approval would let nothing run. It can still be rejected.
+    #[error("the request is outdated: {0}")]
+    Outdated(&'static str),
     /// The endpoint was given no store.
     #[error("the endpoint has no store")]
     NoStore,
@@ -66,8 +72,37 @@ impl Approvals {
         request.filter(|request| self.may_see(request)).ok_or_else(|| ApprovalError::NotFound(id.to_owned()))
     }
 
-    /// Whether the person may answer `request`, or why not.
+    /// Whether the person may approve `request`, or why not.
     pub fn may_answer(&self, request: &ApprovalRequest) -> Result<(), ApprovalError> {
+        self.may_reject(request)?;
+        self.why_outdated(request).map_or(Ok(()), |why| Err(ApprovalError::Outdated(why)))
+    }
+
+    /// It holds where the app is not running too, as in a command. The call itself is decided anew in any case.
+    fn why_outdated(&self, request: &ApprovalRequest) -> Option<&'static str> {
+        let (snapshot, caller, local) =
+            (&self.access.snapshot, Caller::of_request(request), &*request.local_name);
+        let access = AccessContext {
+            subject: snapshot.subject(&caller),
+            requester: caller.into(),
+            ..self.access.clone()
+        };
+        let has_tool = |record: &&Arc<AppRecord>| match record.readiness.ready() {
+            Some(app) => app.catalog.actions().any(|(id, it)| it.name() == local && access.offers(app, id)),
+            None => access.would_offer_as(record, local, request.is_read_only),
+        };
+        let Some(record) = snapshot.apps.get(&request.app).filter(has_tool) else {
+            return Some("its caller no longer has the tool");
+        };
+        let is_demanded = record.guards.iter().any(|guard| {
+            guard.approval.as_ref() == Some(&request.approval)
+                && guard.covers_tool(local)
+                && guard.covers(&access.subject)
+        });
+        (!is_demanded).then_some("no guard asks for this approval any more")
+    }
+
+    fn may_reject(&self, request: &ApprovalRequest) -> Result<(), ApprovalError> {
         let refusal = match &request.approval {
             _ if !self.may_see(request) => return Err(ApprovalError::NotFound(request.id.clone())),
             _ if request.state != ApprovalState::Waiting => {
@@ -78,7 +113,12 @@ impl Approvals {
             _ if self.access.subject.restricted_as().any(|who| *who == request.caller) => {
                 "nobody approves their own call"
             }
-            _ if self.access.subject.restricted_as().any(|who| request.key_makers.contains(who)) => {
+            _ if self
+                .access
+                .subject
+                .restricted_as()
+                .any(|who| who.is_user() && request.key_makers.contains(who)) =>
+            {
                 "whoever made the caller's key cannot approve its calls, nor can another key that they made"
             }
             _ => return Ok(()),
@@ -114,7 +154,11 @@ impl Approvals {
         let access = self.access.renew().map_err(|error| ApprovalError::Forbidden(error.message))?;
         let now = Self { access, store: self.store.clone() };
         let request = now.get(id).await?;
-        now.may_answer(&request)?;
+        if is_approved {
+            now.may_answer(&request)?
+        } else {
+            now.may_reject(&request)?
+        }
         match now
             .store
             .answer_approval(&now.access.caller().actor(), &request.id, is_approved, reason)

@@ -9,7 +9,7 @@ use crate::quota::{Charge, InFlight};
 
 /// The request's places among those in flight, to be held until it ends. Built-in tools are free.
 pub(super) fn admit(
-    Invocation { grant, request, progress, .. }: &mut Invocation,
+    Invocation { grant, request, progress, peer, .. }: &mut Invocation,
 ) -> Result<Vec<InFlight>, Stop> {
     let app = &grant.target.app;
     if app.is_builtin() {
@@ -20,6 +20,11 @@ pub(super) fn admit(
         _ if std::mem::replace(&mut progress.is_charged, true) => Charge::LaterRound,
         _ => Charge::NewCall,
     };
-    let admitted = grant.access.snapshot.limiters.admit(grant.access.caller(), app.slug.as_ref(), charge);
+    let admitted = grant.access.snapshot.limiters.admit(
+        grant.access.caller(),
+        app.slug.as_ref(),
+        charge,
+        peer.unsent_replies(),
+    );
     admitted.map_err(|error| Stop::error(Ending::Throttled, error).because("the call is past a quota"))
 }

@@ -275,6 +275,26 @@ async fn an_approved_call_runs_once_and_only_as_it_was_approved() {
 }
 
 #[tokio::test]
+async fn a_request_that_the_policy_has_overtaken_can_only_be_rejected() {
+    let (mock, guard) = (billing(), || refund_guard().approvers([parse("group:finance")]));
+    let endpoint = start(settings(&mock, guard())).await;
+    let id = waits(&endpoint.client(caller("clerk")), r#"{"amount":500}"#).await.unwrap();
+    let approvals = endpoint.approvals(&caller("controller")).unwrap();
+    let deny = Rule::denies(&parse("clerk"), Some(&parse("billing")), Some(&[parse("refund")]));
+    for (edited, why) in [
+        (settings(&mock, guard()).rules(deny), "no longer has the tool"),
+        (settings(&mock, invoice_guard()), "no guard asks"),
+        (settings(&mock, guard().except([parse("clerk")])), "no guard asks"),
+        (settings(&mock, refund_guard().approvers([parse("lead")])), "no guard asks"),
+    ] {
+        endpoint.reconfigure(edited).await;
+        let refusal = approvals.approve(&id).await.unwrap_err();
+        assert!(matches!(refusal, ApprovalError::Outdated(it) if it.contains(why)), "{refusal}");
+    }
+    assert_eq!(approvals.reject(&id, None).await.unwrap().state, ApprovalState::Rejected);
+}
+
+#[tokio::test]
 async fn whoever_made_the_callers_key_cannot_approve_its_call() {
     use mullion::store::ExposeSecret;
     let settings = settings(&billing(), refund_guard().approvers([parse("group:finance")]));

@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -109,6 +110,7 @@ async fn run<S: Service>(context: &RequestContext<S>, operation: Operation) -> R
     if slot.as_ref().is_some_and(|slot| slot.unsent_bytes > limits.unsent_bytes_per_caller) {
         Box::pin(wait_for_backlog(context.state(), key)).await?;
     }
+    context.unsent_replies.store(slot.as_ref().map_or(0, |slot| slot.unsent_replies), Ordering::Relaxed);
     // The rarer operations are boxed, which keeps the future of a plain call small.
     let mut response = match operation {
         Operation::Call(request) => call::run(context, request).await,

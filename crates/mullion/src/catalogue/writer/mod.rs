@@ -224,12 +224,7 @@ impl CatalogueWriter {
         } else {
             self.stop_providers(&mut set);
         }
-        let has_offered = set.has_offered();
-        let outgoing = set.outgoing.take_if(|_| has_offered || !is_wanted);
-        if outgoing.is_some() {
-            // An offer may have come since it was compiled.
-            set.compiled = None;
-        }
+        let outgoing = set.outgoing.take_if(|_| !is_wanted);
         self.sets.insert(key.clone(), set);
         self.retire(outgoing.into_iter().flat_map(|outgoing| outgoing.handles));
     }
@@ -360,7 +355,10 @@ impl CatalogueWriter {
         let (Some(set), snapshot) = (self.sets.get_mut(&key), &mut self.snapshot) else { return };
         record.set_compiled(set.compiled(&snapshot.host));
         record.has_failed_provider = set.handles.iter().any(ProviderHandle::has_failed);
-        let mut record = set.served_by_outgoing(&record, &snapshot.host).unwrap_or(record);
+        let as_before = set.served_by_outgoing(&record, &snapshot.host);
+        let has_taken_over = as_before.is_none() && set.has_offered();
+        let replaced = set.outgoing.take_if(|_| has_taken_over);
+        let mut record = as_before.unwrap_or(record);
         if let Some(before) = &before {
             follow_change(before, &mut record);
         }
@@ -376,10 +374,10 @@ impl CatalogueWriter {
         let denies = self.denies.get(&key).into_iter().flatten();
         let mut found = ineffective::app_settings(&record);
         found.extend(denies.filter_map(|rule| ineffective::deny_on_app(rule, &record, snapshot)));
-        let guards: Vec<_> =
+        record.guards =
             self.guards.get(&slug).into_iter().flatten().chain(&record.stored.guards).cloned().collect();
-        if let Some(compiled) = record.readiness.ready().filter(|_| !guards.is_empty()) {
-            let guards = AppGuards::new(compiled, guards);
+        if let Some(compiled) = record.readiness.ready().filter(|_| !record.guards.is_empty()) {
+            let guards = AppGuards::new(compiled, record.guards.iter().cloned());
             found.extend(guards.all().iter().flat_map(FittedGuard::problems));
             Arc::make_mut(&mut snapshot.guards).insert(slug.clone(), Arc::new(guards));
         }
@@ -403,6 +401,7 @@ impl CatalogueWriter {
             Arc::make_mut(&mut snapshot.on_demand).insert(slug.clone());
         }
         Arc::make_mut(&mut snapshot.apps).insert(slug, Arc::new(record));
+        self.retire(replaced.into_iter().flat_map(|outgoing| outgoing.handles));
     }
 }
 
@@ -414,7 +413,7 @@ fn follow_change(before: &AppRecord, record: &mut AppRecord) {
     let replaced = earlier.filter(|it| !record.app.providers.iter().any(|own| Arc::ptr_eq(own, it)));
     record.replaced = replaced.map(|provider| Arc::downgrade(&provider)).collect();
     if let Some(cause) = record.failed_edit.as_ref().filter(|_| before.failed_edit != record.failed_edit) {
-        tracing::error!(app = %record.app.slug(), cause, "the app does not start as edited, and runs on as it was");
+        tracing::error!(app = %record.app.slug(), cause, "the app cannot be served as edited, and runs on as it was");
     }
     let lacks = |record: &AppRecord, tenant| record.enablement(Some(tenant)) == Enablement::NotInstalled;
     for tenant in before.tenants_with_installs().chain(record.tenants_with_installs()) {

@@ -21,7 +21,7 @@ pub(super) struct ProviderSet {
     pub outgoing: Option<Outgoing>,
 }
 
-/// The providers that new settings have replaced. They serve until all of the new ones have made an offer.
+/// The providers that new settings have replaced. They serve until the new ones offer what the app may have.
 pub(super) struct Outgoing {
     /// The app as it was with them.
     app: Arc<App>,
@@ -45,7 +45,8 @@ impl ProviderSet {
 
     /// Takes over what of `old` is among `providers`, and as outgoing the latest of its providers that worked.
     pub fn succeed(&mut self, old: &mut Self, providers: Vec<Arc<dyn Provider>>) {
-        let has_worked = old.has_offered() && old.handles.iter().all(ProviderHandle::is_running);
+        let has_worked =
+            old.outgoing.is_none() && old.has_offered() && old.handles.iter().all(ProviderHandle::is_running);
         for provider in providers {
             let handles = [Some(&mut old.handles), old.outgoing.as_mut().map(|it| &mut it.handles)];
             let kept = handles.into_iter().flatten().find_map(|handles| {
@@ -60,14 +61,17 @@ impl ProviderSet {
         self.outgoing = outgoing.filter(|outgoing| !outgoing.handles.is_empty());
     }
 
-    /// `record` as its outgoing providers serve it, if what they offer fits its manifest and pin.
+    /// `record` as its outgoing providers serve it, if what they offer fits its manifest and pin and it is not ready itself.
     pub fn served_by_outgoing(&self, record: &AppRecord, host: &HostSettings) -> Option<AppRecord> {
-        let earlier = &self.outgoing.as_ref()?.app;
+        let earlier = &self.outgoing.as_ref().filter(|_| record.readiness.ready().is_none())?.app;
         let handle_of = |provider| self.all_handles().find(|handle| Arc::ptr_eq(&handle.provider, provider));
         let handles: Vec<_> = earlier.providers.iter().map(handle_of).collect::<Option<_>>()?;
         let mut served = AppRecord::new(record.app.served_by(earlier).into(), record.stored.clone());
         served.set_compiled(self.compile(&handles, host));
-        served.failed_edit = record.has_failed_provider.then(|| record.readiness.failures().join("; "));
+        let failures = record.readiness.failures();
+        served.failed_edit = (!failures.is_empty()).then(|| failures.join("; "));
+        // It is the new tools that an admin reviews and pins.
+        served.compiled = record.compiled.clone().or(served.compiled);
         served.readiness.ready().is_some().then_some(served)
     }
 

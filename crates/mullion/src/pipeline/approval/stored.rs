@@ -95,14 +95,19 @@ pub(super) fn audit_confirmation(invocation: &Invocation, demand: &Demand, is_co
 }
 
 fn new_request(invocation: &Invocation, demand: &Demand) -> Result<ApprovalRequest, mullion_store::Error> {
-    let access = &invocation.grant.access;
+    let (access, target) = (&invocation.grant.access, &invocation.grant.target);
     ApprovalRequest::new(NewApproval {
         tenant: access.caller().tenant_id().clone(),
         caller: access.caller().principal().clone(),
         caller_name: access.caller().name().map(mullion_wire::visible),
-        key_makers: access.caller().key_makers().iter().filter(|who| who.is_user()).cloned().collect(),
+        key_makers: access.caller().key_makers().to_vec(),
+        caller_groups: access.caller().groups().to_vec(),
         app: demand.guard.app.clone(),
         tool: invocation.flat_name().to_owned(),
+        local_name: target.local_name().to_owned(),
+        is_read_only: target
+            .action()
+            .is_some_and(|action| access.snapshot.trusts_read_only(&target.app, action)),
         arguments: arguments_of(&invocation.request.method).map(ToOwned::to_owned).unwrap_or_default(),
         approval: demand.approval.clone(),
         cause: demand.cause.clone(),
