@@ -69,7 +69,8 @@ async function open(address: string | URL): Promise<Page> {
 async function allow({ signIn }: Pick<Site, "signIn">, address: string | URL): Promise<URLSearchParams> {
   const page = await open(address);
   await signIn(page);
-  await page.getByRole("heading", { name: "Allow “Interop”" }).waitFor();
+  await page.getByText(/^Allow “Interop”|^Cancel, and tell/).waitFor();
+  assert.match(await page.locator("main").innerText(), /Allow “Interop”/);
   const answer = page.waitForResponse((response) => new URL(response.url()).searchParams.has("code"));
   await page.getByRole("button", { name: "Allow" }).click();
   const { searchParams } = new URL((await answer).url());

@@ -16,6 +16,7 @@ import { scratch } from "./files.ts";
 import { gitea } from "./rest-servers.ts";
 import { until } from "./wait.ts";
 
+/** glewlwyd does not decode the spaces that RFC 6749 has a client encode, and oidc-provider does. */
 export const CLIENT = { client_id: "mullion", client_secret: "the secret of the one client" };
 export const NAME = "Night shift";
 const [ACCOUNT, PASSWORD] = ["night-shift", "the password of the account"];

@@ -1,38 +1,21 @@
 //! Mullion as an OAuth client of one issuer.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
-use std::{fmt, io};
 
-use oauth2::basic::{
-    BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse, BasicTokenType,
-};
-use oauth2::{
-    AccessToken, AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken, HttpRequest,
-    HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope,
-    StandardRevocableToken, TokenResponse, TokenUrl,
-};
-use reqwest::StatusCode;
-use secrecy::ExposeSecret;
+use oauth2::basic::BasicClient;
+use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::error::SignInError;
 use crate::discovery::Metadata;
-use crate::fetch;
 use crate::issuer::Issuer;
 use crate::issuers::Issuers;
 
 const TIME_TO_FINISH: Duration = Duration::from_secs(10 * 60);
-
-type OAuthClient = oauth2::Client<
-    BasicErrorResponse,
-    Tokens,
-    BasicTokenIntrospectionResponse,
-    StandardRevocableToken,
-    BasicRevocationErrorResponse,
->;
 
 /// A sign-in that has begun. Keep it for the one browser that began it, where nobody can read or change it
 /// (a sealed `HttpOnly`, `SameSite=Lax` cookie), and drop it when that browser comes back.
@@ -43,7 +26,7 @@ pub struct PendingSignIn {
     pub(super) extras: Extras,
     pub(super) state: String,
     pub(super) nonce: String,
-    code_verifier: String,
+    pub(super) code_verifier: String,
     pub(super) expires: SystemTime,
 }
 
@@ -79,7 +62,7 @@ pub(super) struct Client<'a> {
     pub id: &'a str,
     pub metadata: Arc<Metadata>,
     /// What the access token is asked for (RFC 8707).
-    resource: &'a str,
+    pub resource: &'a str,
 }
 
 impl<'a> Client<'a> {
@@ -128,8 +111,9 @@ impl<'a> Client<'a> {
             self.issuer.settings.authorization_params.iter().map(|(name, value)| (&**name, &**value)),
         );
 
-        let client =
-            self.oauth().set_redirect_uri(redirect_uri.clone()).set_auth_uri(AuthUrl::from_url(endpoint));
+        let client = BasicClient::new(ClientId::new(self.id.to_owned()))
+            .set_redirect_uri(redirect_uri.clone())
+            .set_auth_uri(AuthUrl::from_url(endpoint));
         let mut request =
             client.authorize_url(CsrfToken::new_random).add_scopes(scopes).set_pkce_challenge(challenge);
         for (name, value) in parameters {
@@ -148,67 +132,10 @@ impl<'a> Client<'a> {
         Ok((url, pending))
     }
 
-    pub async fn exchange_code(&self, code: String, pending: &PendingSignIn) -> Result<Tokens, SignInError> {
-        let client =
-            self.oauth().set_redirect_uri(pending.redirect_uri.clone()).set_token_uri(self.token_url()?);
-        let verifier = PkceCodeVerifier::new(pending.code_verifier.clone());
-        let mut request = client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
-        if pending.extras.resource {
-            request = request.add_extra_param("resource", self.resource);
-        }
-        request.request_async(&send).await.map_err(|error| self.failure(error))
-    }
-
-    pub async fn refresh(&self, token: &RefreshToken, extras: Extras) -> Result<Tokens, SignInError> {
-        let client = self.oauth().set_token_uri(self.token_url()?);
-        let mut request = client.exchange_refresh_token(token);
-        if extras.resource {
-            request = request.add_extra_param("resource", self.resource);
-        }
-        request.request_async(&send).await.map_err(|error| match error {
-            // The fault is not the person's, so it must not sign everybody out.
-            RequestTokenError::ServerResponse(refusal)
-                if ["invalid_client", "server_error", "temporarily_unavailable"]
-                    .contains(&refusal.error().as_ref()) =>
-            {
-                self.unavailable(refusal.error().as_ref())
-            }
-            other => self.failure(other),
-        })
-    }
-
     /// The cause is only logged, since it names internal addresses.
     pub fn unavailable(&self, why: &str) -> SignInError {
         tracing::warn!(issuer = self.issuer.settings.url, why, "a request to an issuer failed");
         SignInError::unavailable("a request to the issuer failed, and the server's log has the cause")
-    }
-
-    /// Neither the body nor an error's description is passed on: they may repeat the code or the secret.
-    fn failure(&self, error: RequestTokenError<io::Error, BasicErrorResponse>) -> SignInError {
-        match error {
-            RequestTokenError::ServerResponse(refusal) => SignInError::refused(refusal.error().as_ref()),
-            RequestTokenError::Request(error) => self.unavailable(&error.to_string()),
-            RequestTokenError::Parse(..) => self.unavailable("its answer holds no tokens"),
-            RequestTokenError::Other(why) => self.unavailable(&why),
-        }
-    }
-
-    fn token_url(&self) -> Result<TokenUrl, SignInError> {
-        let endpoint = self.metadata.token_endpoint.clone();
-        endpoint
-            .map(TokenUrl::from_url)
-            .ok_or_else(|| SignInError::unavailable("the issuer has no token endpoint"))
-    }
-
-    fn oauth(&self) -> OAuthClient {
-        let mut client = OAuthClient::new(ClientId::new(self.id.to_owned()));
-        if let Some(secret) = &self.issuer.settings.client_secret {
-            client = client.set_client_secret(ClientSecret::new(secret.expose_secret().to_owned()));
-        }
-        if is_unsupported(&self.metadata.token_endpoint_auth_methods_supported, "client_secret_basic") {
-            client = client.set_auth_type(AuthType::RequestBody);
-        }
-        client
     }
 
     fn prompt(&self, extras: Extras, scopes: &[Scope]) -> String {
@@ -248,54 +175,6 @@ impl<'a> Client<'a> {
 }
 
 /// Whether the metadata has this list, and the list lacks `method`.
-fn is_unsupported(supported: &Option<Vec<String>>, method: &str) -> bool {
+pub(super) fn is_unsupported(supported: &Option<Vec<String>>, method: &str) -> bool {
     supported.as_ref().is_some_and(|supported| !supported.iter().any(|listed| listed == method))
-}
-
-/// Gives a token endpoint's answer the status that it means. Some refuse with 200, and some with no body.
-async fn send(request: HttpRequest) -> io::Result<HttpResponse> {
-    let mut response =
-        fetch::send(request.try_into().map_err(io::Error::other)?).await.map_err(io::Error::other)?;
-    let status = response.status();
-    let is_refusal = serde_json::from_slice::<BasicErrorResponse>(response.body()).is_ok();
-    if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-        return Err(io::Error::other(format!("it answered {status}")));
-    } else if status.is_success() {
-        *response.status_mut() = if is_refusal { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-    } else if status == StatusCode::BAD_REQUEST && !is_refusal {
-        *response.body_mut() = br#"{"error": "invalid_grant"}"#.into();
-    }
-    Ok(response)
-}
-
-/// The members of a token response that are used. The others are not read, since issuers vary in their types.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Tokens {
-    pub access_token: AccessToken,
-    pub id_token: Option<String>,
-    pub refresh_token: Option<RefreshToken>,
-}
-
-impl TokenResponse for Tokens {
-    type TokenType = BasicTokenType;
-
-    fn access_token(&self) -> &AccessToken {
-        &self.access_token
-    }
-
-    fn token_type(&self) -> &BasicTokenType {
-        &BasicTokenType::Bearer
-    }
-
-    fn expires_in(&self) -> Option<Duration> {
-        None
-    }
-
-    fn refresh_token(&self) -> Option<&RefreshToken> {
-        self.refresh_token.as_ref()
-    }
-
-    fn scopes(&self) -> Option<&Vec<Scope>> {
-        None
-    }
 }

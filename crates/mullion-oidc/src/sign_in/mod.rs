@@ -3,6 +3,7 @@
 mod client;
 mod error;
 mod session;
+mod token_endpoint;
 mod userinfo;
 
 use std::time::SystemTime;
@@ -14,9 +15,10 @@ use subtle::ConstantTimeEq;
 use url::{Url, form_urlencoded};
 
 pub use self::client::PendingSignIn;
-use self::client::{Client, Extras, Tokens};
+use self::client::{Client, Extras};
 pub use self::error::SignInError;
 pub(crate) use self::session::IssuerSession;
+use self::token_endpoint::Tokens;
 use crate::claims::{Claims, invalid};
 use crate::identity::{Identity, display_name};
 use crate::issuers::Issuers;

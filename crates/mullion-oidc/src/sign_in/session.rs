@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::client::{Client, Extras, PendingSignIn};
 use super::error::SignInError;
+use super::token_endpoint::ClientAuth;
 use super::verify_id_token;
 use crate::admission::deciding_claims;
 use crate::claims::Claims;
@@ -44,6 +45,7 @@ const TOKEN_CLAIMS: [&str; 20] = [
 pub(crate) struct IssuerSession {
     issuer: String,
     extras: Extras,
+    client_auth: ClientAuth,
     access_token: String,
     refresh_token: Option<RefreshToken>,
     /// The latest ID token's subject and expiry.
@@ -64,6 +66,7 @@ impl IssuerSession {
         let mut session = Self {
             issuer: pending.issuer.clone(),
             extras: pending.extras,
+            client_auth: tokens.client_auth,
             access_token: tokens.access_token.into_secret(),
             refresh_token: tokens.refresh_token,
             id_token: None,
@@ -80,7 +83,7 @@ impl IssuerSession {
         let client = Client::new(issuers, &self.issuer).await?;
         let mut id_token = None;
         if let Some(refresh_token) = &self.refresh_token {
-            let tokens = client.refresh(refresh_token, self.extras).await?;
+            let tokens = client.refresh(refresh_token, self.extras, self.client_auth).await?;
             self.access_token = tokens.access_token.into_secret();
             self.refresh_token = tokens.refresh_token.or(self.refresh_token.take());
             id_token = tokens.id_token;

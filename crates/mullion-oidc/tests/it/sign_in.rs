@@ -116,6 +116,17 @@ async fn the_secret_is_sent_as_the_issuer_takes_it() {
 }
 
 #[tokio::test]
+async fn a_secret_that_is_refused_is_sent_in_each_other_way_that_could_differ() {
+    for (secret, ways) in [("plain", 2), ("a+b=", 3)] {
+        let flow = Flow::begin(Some(secret), json!({})).await;
+        flow.mock
+            .serve("/token", Page::Json(StatusCode::BAD_REQUEST, json!({"error": "unauthorized_client"})));
+        assert_eq!(flow.finish().await, Err(SignInError::Refused("unauthorized_client".into())));
+        assert_eq!(flow.mock.count("/token"), ways);
+    }
+}
+
+#[tokio::test]
 async fn an_answer_to_another_sign_in_is_not_acted_on() {
     let flow = Flow::begin(None, json!({})).await;
     for query in [
