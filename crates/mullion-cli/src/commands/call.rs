@@ -45,7 +45,13 @@ pub(crate) fn run(Call { tool, arguments, caller_args }: &Call, program: Program
         if searches && let Some(warning) = gateway.search_warning().await {
             output::tell(format!("warning: {warning}"));
         }
-        match gateway.endpoint.client(caller).call(tool, &arguments).await {
+        let outcome = gateway.endpoint.client(caller).call(tool, &arguments).await;
+        // A caller is told only that an app is down, and whoever runs this can do something about it.
+        let has_succeeded = outcome.as_ref().is_ok_and(|result| !result.is_error());
+        if !has_succeeded && !gateway.json {
+            gateway.tell_failures();
+        }
+        match outcome {
             Ok(result) => {
                 if gateway.json {
                     output::json(&result)?
@@ -55,10 +61,7 @@ pub(crate) fn run(Call { tool, arguments, caller_args }: &Call, program: Program
                 if result.is_error() { Err(Failure::Reported) } else { Ok(()) }
             }
             Err(error) if gateway.json => output::json(&Refused { error }).and(Err(Failure::Reported)),
-            Err(error) => {
-                gateway.tell_failures();
-                Err(Failure::failed(error.message))
-            }
+            Err(error) => Err(Failure::failed(error.message)),
         }
     })
 }
