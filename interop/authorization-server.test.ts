@@ -23,6 +23,9 @@ import { CLIENT, NAME, type Provider, startCodeHost, startGlewlwyd, startOidcPro
 import { type Config, mullion, serve, start, writeConfig } from "./support/servers.ts";
 import { PATIENCE_MS, until } from "./support/wait.ts";
 
+// Each server is stopped when the process ends.
+process.setMaxListeners(30);
+
 const KEY = "the key of the analyst";
 const IDENTITY = { name: "Interop", version: "1" };
 const browser = await chromium.launch({ executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim() });
@@ -254,7 +257,7 @@ for (const [name, provider, site] of providers) {
     await page.close();
   });
 
-  test(`a grant follows the groups at ${name}, and ends with the account`, async () => {
+  test(`a grant follows the groups at ${name}, and ends with the sign-in there`, async () => {
     const credentials = new Credentials(site);
     const client = await connectV2(site.url, credentials);
     for (const [groups, isAllowed] of [[["visitors"], false], [["staff", "visitors"], true], [[], false]] as const) {

@@ -14,16 +14,16 @@ interface Check {
   description: string;
 }
 
-/** Each scenario with its latest revision. Those of extensions have none. */
+/** Each scenario with its latest revision. Those of extensions have none, and Mullion has one of those. */
 const listed = spawnSync("conformance", ["list"], { encoding: "utf8" }).stdout;
 const scenarios = [...listed.matchAll(/- (auth\/\S+) \[(?:[\d-]+,)*([\d-]+)\]/g)];
 
 test("the suite has its scenarios", () => assert.equal(scenarios.length, 27));
 
-for (const [, scenario, revision] of scenarios) {
+for (const [, scenario, revision] of [...scenarios, ["", "auth/client-credentials-basic"]]) {
   test(scenario, () => {
     const [results, { command, args }] = [scratch(), script("login-client.ts")];
-    const options = ["--scenario", scenario, "--spec-version", revision, "--timeout", "120000", "--output-dir", results];
+    const options = ["--scenario", scenario, ...(revision ? ["--spec-version", revision] : []), "--timeout", "120000", "--output-dir", results];
     const suite = spawnSync("conformance", ["client", "--command", [command, ...args].join(" "), ...options], { encoding: "utf8" });
     const checks = globSync(join(results, "**/checks.json")).flatMap((path) => readJson<Check[]>(path));
     const faults = checks.filter((check) => ["FAILURE", "WARNING"].includes(check.status));

@@ -17,7 +17,17 @@ interface Registered {
 
 const { client_id, client_secret, issuer }: Registered = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
 const client = client_id ? { client_id, client_secret, issuer } : { client_metadata_url: METADATA_DOCUMENT };
-const app = { url: process.argv.at(-1), oauth: { per: "app", ...client }, bind: { "*": ["all"] } };
+const url = process.argv.at(-1)!;
+
+/** The suite does not say where the secret may go, which an operator must. */
+async function withClientCredentials(): Promise<object> {
+  const metadata = await (await fetch(new URL("/.well-known/oauth-protected-resource/mcp", url))).json();
+  const [server] = (metadata as { authorization_servers: string[] }).authorization_servers;
+  return { grant: "client_credentials", client_id, client_secret, issuer: server };
+}
+
+const needsNoBrowser = process.env.MCP_CONFORMANCE_SCENARIO === "auth/client-credentials-basic";
+const app = { url, oauth: needsNoBrowser ? await withClientCredentials() : { per: "app", ...client }, bind: { "*": ["all"] } };
 const config = writeConfig({ users: { tester: {} }, groups: { all: ["tester"] }, apps: { app } });
 
 /** What went wrong with the call, if anything did. */

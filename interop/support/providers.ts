@@ -26,7 +26,7 @@ export interface Provider {
   url: string;
   /** Fills in its own pages. */
   signIn(page: Page): Promise<void>;
-  /** With none, the account is disabled. */
+  /** With none, the account's sign-ins are ended. */
   setGroups(groups?: string[]): Promise<void>;
 }
 
@@ -117,6 +117,7 @@ export async function startGlewlwyd(callback: string): Promise<Provider> {
       key: privateKey.export({ type: "pkcs1", format: "pem" }),
       cert: publicKey.export({ type: "spki", format: "pem" }),
       "jwks-show": true,
+      "access-token-duration": 3600,
       "auth-type-code-enabled": true,
       "auth-type-refresh-enabled": true,
       "refresh-token-one-use": "always",
@@ -148,7 +149,11 @@ export async function startGlewlwyd(callback: string): Promise<Provider> {
       if (await grant.isVisible()) await grant.click();
       await next.click();
     },
-    setGroups: async (groups) => void (await ask("PUT", `user/${ACCOUNT}`, { ...user, groups: groups ?? [], enabled: !!groups })),
+    async setGroups(groups) {
+      if (groups) return void (await ask("PUT", `user/${ACCOUNT}`, { ...user, groups }));
+      // It goes on renewing the tokens of an account that is only disabled.
+      new DatabaseSync(join(folder, "db")).exec("PRAGMA busy_timeout = 10000; UPDATE gpo_refresh_token SET gpor_enabled = 0");
+    },
   };
 }
 
