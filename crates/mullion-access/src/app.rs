@@ -109,6 +109,8 @@ pub struct App {
     /// For each tool, the position of its role.
     pub(crate) tool_roles: Vec<usize>,
     tool_positions: HashMap<Box<str>, usize>,
+    /// The other names of the tools that have any, by their local names.
+    aliases: HashMap<Box<str>, Box<[String]>>,
     pub(crate) tools_tree: TreeName,
     data_trees: BTreeSet<TreeName>,
 }
@@ -146,10 +148,24 @@ impl App {
             bindings: bindings.into_iter().collect(),
             tool_roles: manifest.tools.iter().map(|tool| role_of(&tool.role)).collect(),
             tool_positions: manifest.tools.iter().map(|tool| tool.name.as_str().into()).zip(0..).collect(),
+            aliases: HashMap::default(),
             tools_tree: TreeName::tools(slug),
             data_trees: trees.filter(|tree| !tree.is_tools()).collect(),
             manifest: manifest.clone(),
         })
+    }
+
+    /// Gives tools other names, such as that of their group. A deny of one withholds the tool.
+    #[must_use]
+    pub fn with_aliases<'a>(mut self, tools: impl IntoIterator<Item = (&'a str, &'a [String])>) -> Self {
+        let aliased = tools.into_iter().filter(|(_, aliases)| !aliases.is_empty());
+        self.aliases.extend(aliased.map(|(name, aliases)| (name.into(), aliases.into())));
+        self
+    }
+
+    /// A tool's local name, and then its aliases.
+    pub(crate) fn names_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::once(tool).chain(self.aliases.get(tool).into_iter().flatten().map(String::as_str))
     }
 
     /// The app's name.

@@ -13,7 +13,9 @@ impl Policy {
         let outcome = self.enabled_app(subject, app).and_then(|app| {
             let (name, role) = app.tool(tool.into()).ok_or(Refusal::UnknownTool)?;
             let (binding, call_denied) = self.hold(subject, app, role)?;
-            let by_name = || self.rules.denies.at_key(subject, &app.tools_tree, name, Operation::Call.into());
+            let at_key =
+                |name| self.rules.denies.at_key(subject, &app.tools_tree, name, Operation::Call.into());
+            let by_name = || app.names_of(name).find_map(at_key);
             match call_denied.or_else(by_name) {
                 Some(rule) => Err(Refusal::Denied { rule, binding: Some(binding) }),
                 None => Ok(Grant::Role { app: app.slug(), role: &role.name, binding }),
@@ -28,8 +30,11 @@ impl Policy {
         let may_call = |role| matches!(self.hold(subject, app, role), Ok((_, None)));
         let held: Vec<bool> = app.roles.iter().map(may_call).collect();
         let by_name: Vec<_> = self.rules.denies.on_tree(subject, &app.tools_tree).collect();
-        let denied =
-            |name| by_name.iter().any(|rules| covering(rules, name, Operation::Call.into()).is_some());
+        let denied = |tool| {
+            by_name.iter().any(|rules| {
+                app.names_of(tool).any(|name| covering(rules, name, Operation::Call.into()).is_some())
+            })
+        };
         let tools = app.manifest().tools.iter().zip(&app.tool_roles).enumerate();
         let offered =
             tools.filter(|(_, (tool, role))| held.get(**role) == Some(&true) && !denied(&tool.name));

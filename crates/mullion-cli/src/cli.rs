@@ -30,6 +30,12 @@ impl Cli {
         self
     }
 
+    /// Sets the name and version that clients are told.
+    pub fn name(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        self.built_in.name = Some((name.into(), version.into()));
+        self
+    }
+
     /// Does what the process's arguments ask. It makes its own Tokio runtime, so call it from a plain `main`.
     ///
     /// Each child is confined by a copy of this program, which runs `main` up to here. If `main` first starts a

@@ -22,6 +22,10 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub(crate) fn unmet(argument: &str, condition: &Condition) -> Self {
+        Self { argument: argument.to_owned(), problem: format!("must be {condition}"), can_be_approved: true }
+    }
+
     /// Whether a person may let the call through all the same. Nobody can if the guard could not judge it.
     pub fn can_be_approved(&self) -> bool {
         self.can_be_approved
@@ -37,7 +41,7 @@ impl fmt::Display for Failure {
 impl Fitted {
     /// Tests the arguments as they will be sent on. No failure means that they pass.
     pub fn check(&self, arguments: &RawValue, caller: &Identity<'_>) -> Vec<Failure> {
-        let mut checker = Checker { caller, failures: Vec::new() };
+        let mut checker = Checker { caller, failures: self.unmet.iter().cloned().collect() };
         checker.object(&self.root, arguments);
         checker.failures
     }

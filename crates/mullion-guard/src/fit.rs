@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
 use serde_json::Value;
+use serde_json::value::to_raw_value;
 
+use crate::check::Failure;
 use crate::condition::Condition;
 use crate::guard::{Approval, Guard};
 use crate::schema::Place;
@@ -13,6 +16,8 @@ use crate::schema::Place;
 pub struct Fitted {
     pub(crate) root: Node,
     pub(crate) approval: Option<Approval>,
+    /// The failure that every call has.
+    pub(crate) unmet: Option<Failure>,
     names: Vec<String>,
 }
 
@@ -33,23 +38,52 @@ pub(crate) struct Node {
 impl Guard {
     /// The conditions on the arguments that `schema` declares. `None` if it has conditions, and none of them applies.
     pub fn fit(&self, schema: &Value) -> Option<Fitted> {
+        Some(Fitted { approval: self.approval.clone(), ..Fitted::new(&self.arguments, schema)? })
+    }
+
+    /// Like [`fit`](Self::fit), for an action that its group selects by `discriminator`. A condition on that is judged
+    /// now. `None` also if it fails, unless a person can approve the calls.
+    pub fn fit_in_group(&self, schema: &Value, discriminator: &str, selector: &str) -> Option<Fitted> {
+        let mut others = self.clone();
+        let is_selector = find(&Place::root(schema), discriminator).is_none();
+        let Some(condition) = others.arguments.shift_remove(discriminator).filter(|_| is_selector) else {
+            return self.fit(schema);
+        };
+        let mut fitted = others.fit(schema)?;
+        fitted.names.push(discriminator.to_owned());
+        let holds = match &condition.fixed {
+            Some(fixed) => fixed == selector,
+            None => !condition.is_hidden() && to_raw_value(selector).is_ok_and(|it| condition.admits(&it)),
+        };
+        fitted.unmet = (!holds).then(|| Failure::unmet(discriminator, &condition));
+        (holds || self.approval.is_some()).then_some(fitted)
+    }
+}
+
+impl Fitted {
+    /// Those of `conditions` whose arguments `schema` declares. `None` if there are conditions, and none applies.
+    pub fn new(conditions: &IndexMap<String, Condition>, schema: &Value) -> Option<Self> {
         let place = Place::root(schema);
         let (mut root, mut names) = (Node::new(String::new(), &place), Vec::new());
-        for (name, condition) in &self.arguments {
+        for (name, condition) in conditions {
             if let Some(path) = find(&place, name) {
                 root.insert(&path, condition);
                 names.push(name.clone());
             }
         }
-        (self.arguments.is_empty() || !names.is_empty()).then(|| Fitted {
+        (conditions.is_empty() || !names.is_empty()).then_some(Self {
             root,
-            approval: self.approval.clone(),
+            approval: None,
+            unmet: None,
             names,
         })
     }
-}
 
-impl Fitted {
+    /// Whether every call fails it, since a condition on the group's discriminator leaves the action out.
+    pub fn always_fails(&self) -> bool {
+        self.unmet.is_some()
+    }
+
     /// The guard's arguments that the action has.
     pub fn arguments(&self) -> &[String] {
         &self.names

@@ -46,7 +46,7 @@ mod text;
 mod tokens;
 mod view;
 
-pub use action::{Action, Hints, Invalid, Validation};
+pub use action::{Action, Hints, Invalid, Origin, Validation};
 #[cfg(feature = "tokens")]
 pub use budget::{BudgetError, Choice, Overhead, Plan, plan_budget};
 pub use catalog::{Catalog, Invocation, RouteError, Routed, Tool, WrongAction};

@@ -39,6 +39,8 @@ pub struct View {
     pub for_pages: ActionSet,
     /// Whether a result may be cut. A part of one could not meet an `outputSchema`, so none is listed.
     pub may_cut_results: bool,
+    /// Whether a group gives way to its actions, each with its [`Origin`](crate::Origin), as a gateway wants it.
+    pub opens_groups: bool,
 }
 
 impl View {

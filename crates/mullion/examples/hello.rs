@@ -8,5 +8,5 @@ struct Person {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), mullion::Error> {
     let greet = mullion::query("greet").handle(async |to: Person| format!("Hello, {}!", to.name));
-    mullion::Registry::new().merge(greet)?.serve_stdio().await
+    mullion::Registry::new().name("hello", "1.0.0").merge(greet)?.serve_stdio().await
 }

@@ -38,7 +38,7 @@ struct Listing {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> anyhow::Result<()> {
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let orders = query("orders").handle(async |Listing { limit }| format!("The last {limit} orders"));
     let endpoint = Endpoint::start(Settings::alone(Registry::new().merge(orders)?).step(HouseRules)).await?;
     let result = endpoint.client(Caller::default()).call("orders", &json!({ "limit": 9000 })).await?;

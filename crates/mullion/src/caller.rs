@@ -1,5 +1,6 @@
 //! Who is asking.
 
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 #[cfg(feature = "store")]
@@ -16,11 +17,11 @@ const DELEGATED_SUFFIX: &str = "\ndelegated key";
 const MAX_NAME_BYTES: usize = 200;
 
 /// An authenticated caller. Cheap to clone.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 // The address is beside the identity, so that giving it to each request copies nothing.
 pub struct Caller(Arc<Identity>, Address);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 struct Identity {
     user: Principal,
     tenant: Tenant,
@@ -37,7 +38,8 @@ struct Identity {
     grant: Option<Arc<str>>,
     /// What its token lacks, though it was accepted.
     warning: Option<Arc<str>>,
-    token: Option<Token>,
+    /// The bearer token that the verifier accepted.
+    token: Option<Arc<str>>,
     /// What the audit log says that it came by, in place of its kind of credential.
     #[cfg_attr(not(feature = "store"), allow(dead_code))]
     channel: Option<Arc<str>>,
@@ -62,18 +64,8 @@ impl StoredKey {
     }
 }
 
-/// The bearer token that the verifier accepted. It is never shown.
-#[derive(Clone)]
-struct Token(Arc<str>);
-
-impl std::fmt::Debug for Token {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("Token")
-    }
-}
-
 /// What a caller signed in with.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Credential {
     /// The host says so: by this channel, and on the word of this account of the system.
     Host { via: Arc<str>, os_user: Option<Arc<str>> },
@@ -265,7 +257,7 @@ impl Caller {
     }
 
     pub(crate) fn with_token(mut self, token: &str) -> Self {
-        Arc::make_mut(&mut self.0).token = Some(Token(token.into()));
+        Arc::make_mut(&mut self.0).token = Some(token.into());
         self
     }
 
@@ -280,7 +272,7 @@ impl Caller {
     }
 
     pub(crate) fn token(&self) -> Option<&str> {
-        self.0.token.as_ref().map(|token| &*token.0)
+        self.0.token.as_deref()
     }
 
     pub(crate) fn key_makers(&self) -> &[Principal] {
@@ -329,6 +321,18 @@ impl Caller {
         (actor.key_id, actor.grant_id) = (key_id.cloned(), self.0.grant.clone());
         (actor.address, actor.forwarded_for) = (self.1.peer, self.1.forwarded_for);
         actor
+    }
+}
+
+/// It shows nothing of the credential: no token, claim or digest of a key.
+impl fmt::Debug for Caller {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Caller")
+            .field("user", &self.user())
+            .field("tenant", &self.tenant())
+            .field("groups", &self.groups())
+            .finish_non_exhaustive()
     }
 }
 

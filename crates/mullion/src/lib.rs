@@ -27,6 +27,7 @@
 
 // In layers, lowest first: a module imports only from the groups before its own.
 mod address;
+mod log;
 
 mod caller;
 mod spelling;
@@ -78,6 +79,9 @@ mod startup;
 
 mod standalone;
 
+/// The version of axum that [`Http`] is built on.
+#[cfg(feature = "http")]
+pub use axum;
 pub use mullion_access::{Manifest, Operation, Role, Scope};
 pub use mullion_surface::{Filter, Form, Options};
 pub use mullion_wire::LogLevel;

@@ -49,14 +49,12 @@ impl Pin {
         self.0.get(action.name()).is_some_and(|pinned| *pinned == PinnedTool::of(action.definition()))
     }
 
-    /// Each tool's name, and whether it declares itself read-only.
+    /// The pinned tools, under the loosest limits, since they were served once.
     #[cfg(feature = "store")]
-    pub(crate) fn hints(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.0.iter().map(|(name, tool)| {
-            let definition = serde_json::from_str::<Object>(&tool.definition).ok();
-            let hint = definition.and_then(|it| it.read::<Object>("annotations")?.read("readOnlyHint"));
-            (name.as_str(), hint == Some(true))
-        })
+    pub(crate) fn actions(&self) -> Vec<Action> {
+        let mut limits = mullion_surface::Limits::default();
+        (limits.definition_bytes, limits.depth, limits.subschemas) = (usize::MAX, usize::MAX, usize::MAX);
+        self.definitions().filter_map(|definition| Action::parse(&definition, &limits).ok()).collect()
     }
 }
 

@@ -48,14 +48,16 @@ impl Endpoint {
 
     /// Prepares an endpoint that serves `settings`.
     pub fn builder(settings: Settings) -> EndpointBuilder {
+        let implementation = settings.alone.as_ref().and_then(|provider| provider.implementation());
+        let implementation = implementation.unwrap_or_else(|| Implementation {
+            name: "mullion".into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+        });
         EndpointBuilder {
             settings,
             backend: Backend::default(),
             server: ServerOptions::default(),
-            implementation: Implementation {
-                name: "mullion".into(),
-                version: env!("CARGO_PKG_VERSION").into(),
-            },
+            implementation,
             start_scope: StartScope::All,
             records_first_seen: true,
             #[cfg(feature = "store")]

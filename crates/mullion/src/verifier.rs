@@ -42,12 +42,22 @@ pub trait Verifier: Send + Sync + 'static {
 }
 
 /// Whom a token stands for.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[must_use]
 pub struct Verified {
     pub(crate) caller: Caller,
     pub(crate) other_tenants: Vec<Tenant>,
     pub(crate) key: Option<[u8; 32]>,
+}
+
+impl std::fmt::Debug for Verified {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("Verified")
+            .field("caller", &self.caller)
+            .field("other_tenants", &self.other_tenants)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Verified {

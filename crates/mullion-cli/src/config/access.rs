@@ -53,14 +53,18 @@ pub(crate) struct AuthorizerConfig {
 impl AuthorizerConfig {
     pub fn admits(&self, action: ActionName<'_>) -> bool {
         let matches = |patterns: &Vec<Pattern>| {
-            patterns.iter().any(|pattern| Self::names(pattern, action.app, action.local, action.flat))
+            patterns
+                .iter()
+                .any(|pattern| Self::names(pattern, action.app, action.local, action.aliases, action.flat))
         };
         self.allow.as_ref().is_none_or(matches) && !matches(&self.deny)
     }
 
     /// The authored name counts too, so that a deny outlasts a change to the options on naming.
-    pub fn names(pattern: &Pattern, app: Option<&Slug>, local: &str, flat: &str) -> bool {
-        pattern.matches(flat) || app.is_some_and(|app| pattern.matches(&compose_name(app.as_str(), local)))
+    pub fn names(pattern: &Pattern, app: Option<&Slug>, local: &str, aliases: &[String], flat: &str) -> bool {
+        let mut locals = std::iter::once(local).chain(aliases.iter().map(String::as_str));
+        pattern.matches(flat)
+            || app.is_some_and(|app| locals.any(|local| pattern.matches(&compose_name(app.as_str(), local))))
     }
 }
 

@@ -3,10 +3,12 @@
 use mullion::access::Slug;
 use mullion::{App, Settings};
 
-/// What [`Cli::app`](crate::Cli::app) has added.
+/// What a [`Cli`](crate::Cli) has been given.
 #[derive(Clone, Default)]
 pub(crate) struct BuiltInApps {
     pub apps: Vec<App>,
+    /// The name and version that clients are told, in place of Mullion's.
+    pub name: Option<(String, String)>,
 }
 
 impl BuiltInApps {

@@ -15,7 +15,7 @@ const SECRET: &str = "hunter2";
 fn parse(text: &str) -> Outcome<Config> {
     let environment = |name: &str| (name == "HIDDEN").then(|| SECRET.to_owned());
     let notes = Manifest::new("notes".parse().unwrap()).role(Role::tools_only("editor"));
-    let built_in = BuiltInApps { apps: vec![App::new(notes)] };
+    let built_in = BuiltInApps { apps: vec![App::new(notes)], name: None };
     Config::parse(&Source::new(Path::new("mullion.toml"), text, Syntax::Toml), &environment, &built_in)
 }
 

@@ -25,10 +25,9 @@ pub(crate) fn unmatched_authorizer_patterns(
     patterns: &[Pattern],
 ) -> Vec<String> {
     let may_match = |pattern: &Pattern, app: &AppStatus| match app.state {
-        state if state.has_tools() => app
-            .actions
-            .iter()
-            .any(|it| AuthorizerConfig::names(pattern, Some(&app.slug), &it.name, &it.flat_name)),
+        state if state.has_tools() => app.actions.iter().any(|it| {
+            AuthorizerConfig::names(pattern, Some(&app.slug), &it.name, &it.aliases, &it.flat_name)
+        }),
         _ => pattern.matches(app.slug.as_str()) || parse_name(&pattern.to_string()).0 == app.slug.as_str(),
     };
     let unmatched = patterns.iter().filter(|pattern| !apps.iter().any(|app| may_match(pattern, app)));

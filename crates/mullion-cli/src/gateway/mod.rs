@@ -259,6 +259,9 @@ impl Prepared {
             if !is_served {
                 builder = builder.without_pruning();
             }
+            if let Some((name, version)) = &reloader.settings_builder.built_in.name {
+                builder = builder.name(name, version);
+            }
             if let Some(lease) = server.lease {
                 builder = builder.lease(lease.into());
             }

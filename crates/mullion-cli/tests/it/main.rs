@@ -4,6 +4,7 @@
 mod access;
 mod admin;
 mod audit;
+mod authored_upstream;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod credentials;

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::value::RawValue;
 
-use super::{deprecation, hints::Hints, ui::Ui};
+use super::{deprecation, hints::Hints, origin::Origin, ui::Ui};
 use crate::{
     arguments::Validator,
     error::DefinitionError,
@@ -23,6 +23,7 @@ pub(super) struct Definition {
     /// Whether a title or a `deprecated` member says so.
     pub is_deprecated: bool,
     pub ui: Option<Box<Ui>>,
+    pub origin: Option<Box<Origin>>,
     pub limits: Limits,
     /// At most the length of the descriptions that its input schema reaches.
     pub description_bytes: usize,
@@ -54,6 +55,7 @@ impl Definition {
             hints: tree.get("annotations").map(Hints::from_annotations).unwrap_or_default(),
             is_deprecated: deprecation::is_marked(&tree),
             ui: tree.get("_meta").and_then(Ui::from_meta).map(Box::new),
+            origin: tree.get("_meta").and_then(Origin::from_meta).map(Box::new),
             limits: *limits,
             raw,
             description_bytes: 0,

@@ -4,6 +4,7 @@ mod common;
 mod definition;
 mod deprecation;
 mod hints;
+mod origin;
 mod ui;
 mod validation;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use definition::{Definition, within_limits};
 pub use hints::Hints;
+pub use origin::Origin;
 use serde_json::value::RawValue;
 pub use validation::{Invalid, Validation};
 
@@ -119,7 +121,7 @@ impl Action {
     }
 
     fn with_schema(self, schema: Json) -> Result<Self, DefinitionError> {
-        let mut fields = self.fields();
+        let mut fields = self.parsed(1);
         fields.insert("inputSchema".to_owned(), schema);
         let definition = Definition::parse(&Json::Object(fields).to_raw(), &self.definition.limits)?;
         Ok(Self { definition: Arc::new(definition), ..self })
@@ -142,6 +144,21 @@ impl Action {
 
     pub(crate) fn default_namespace(&self) -> Option<&str> {
         self.overrides.default_namespace.as_deref()
+    }
+
+    /// The group that it is in at the Mullion server that it comes from.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.definition.origin.as_deref()
+    }
+
+    /// The names that stand for it in rules besides its own, narrowest first.
+    pub fn aliases(&self) -> &[String] {
+        self.origin().map_or(&[], |origin| &origin.aliases)
+    }
+
+    /// Its local name, and then its aliases.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.name()).chain(self.aliases().iter().map(String::as_str))
     }
 
     /// What the action declares about its effects.
@@ -244,9 +261,13 @@ impl Action {
         self.overrides.note.as_deref()
     }
 
-    /// The definition's fields, with their values left as text.
+    /// The definition's fields that clients are shown, with their values left as text.
     pub(crate) fn fields(&self) -> Object {
-        self.parsed(1)
+        let mut fields = self.parsed(1);
+        if self.origin().is_some() {
+            Origin::remove_from(&mut fields);
+        }
+        fields
     }
 
     /// The definition, parsed `levels` deep. `parse` has shown that this cannot fail.
@@ -255,6 +276,6 @@ impl Action {
     }
 
     pub(crate) fn schema(&self) -> Json {
-        self.fields().swap_remove("inputSchema").unwrap_or_default().expand()
+        self.parsed(1).swap_remove("inputSchema").unwrap_or_default().expand()
     }
 }

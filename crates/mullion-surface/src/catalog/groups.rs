@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::parts::{Layout, Part, lay_out};
 use crate::{
+    action::Origin,
     arguments::FieldPath,
     names::{NameRequest, Namer},
     options::{Form, Namespace, Options, Split},
@@ -33,6 +34,8 @@ pub(super) struct Group {
     pub toon: bool,
     description: Option<String>,
     namespace: usize,
+    /// The position of the tool that carries all of it.
+    whole: usize,
     /// Whether the namespace declares several actions.
     is_authored: bool,
     /// Names for the discriminator, best first, each with the members that have such a parameter.
@@ -71,15 +74,21 @@ impl Grouping {
         for (name, members) in by_namespace(slug.is_some(), actions, options) {
             let namespace = grouping.namespaces.len();
             let (settings, is_authored) = (declared.get(name), !name.is_empty() && members.len() > 1);
+            let origin = members.first().and_then(|id| actions[id.0].action.origin());
+            let origin = origin.filter(|origin| namespace_of(origin, options) == name);
+            let preferred = settings.and_then(|it| it.discriminator.as_ref());
             let preferred =
-                settings.and_then(|it| it.discriminator.as_ref()).unwrap_or(&options.discriminator);
+                preferred.or(origin.map(|it| &it.discriminator)).unwrap_or(&options.discriminator);
+            let description =
+                settings.and_then(|it| it.description.as_ref()).or_else(|| origin?.description.as_ref());
             for whole in split(name, &members, actions, options.split) {
                 let (contested_discriminators, free_discriminator) =
                     discriminators(preferred, &whole, actions);
                 let group = Group {
                     toon: settings.is_some_and(|it| it.toon),
-                    description: settings.and_then(|it| it.description.clone()),
+                    description: description.cloned(),
                     namespace,
+                    whole: grouping.tools.len(),
                     is_authored,
                     contested_discriminators,
                     free_discriminator,
@@ -143,6 +152,10 @@ impl Grouping {
 
     pub fn group_of(&self, tool: &GroupTool) -> &Group {
         &self.groups[tool.group]
+    }
+
+    pub fn whole_of(&self, tool: &GroupTool) -> &GroupTool {
+        &self.tools[self.group_of(tool).whole]
     }
 
     /// The tool that lists the action in `form`.
@@ -240,12 +253,19 @@ fn by_namespace<'a>(
     for (index, NamedAction { action, selector, .. }) in actions.iter().enumerate() {
         let by_pattern = || options.namespaces.iter().find(|rule| rule.matches(action.name()));
         let namespace = action.namespace().or_else(|| Some(&by_pattern()?.namespace));
-        let namespace = namespace.or(action.default_namespace()).unwrap_or_default();
+        let inherited = || action.origin().map(|origin| namespace_of(origin, options));
+        let namespace = namespace.or_else(inherited).or(action.default_namespace()).unwrap_or_default();
         if (has_slug || !namespace.is_empty()) && selectors.insert((namespace, selector)) {
             namespaces.entry(namespace).or_default().push(ActionId(index));
         }
     }
     namespaces
+}
+
+/// An upstream's group keeps the name that it would have as one tool.
+fn namespace_of<'a>(origin: &'a Origin, options: &Options) -> &'a str {
+    let stripped = options.strip_prefix.as_deref().and_then(|prefix| origin.tool.strip_prefix(prefix));
+    stripped.filter(|rest| !rest.is_empty()).unwrap_or(&origin.tool)
 }
 
 /// A namespace as one group, or as two when it is split by safety.

@@ -5,7 +5,9 @@ use serde_json::value::RawValue;
 
 use super::{Catalog, groups::GroupTool};
 use crate::{
+    action::Origin,
     json::{Json, Object},
+    names::compose_name,
     options::Form,
     render::{self, Member},
     set::{ActionId, ActionSet},
@@ -42,6 +44,7 @@ impl Catalog {
         let mut groups = IndexMap::<&str, (&GroupTool, Vec<ActionId>)>::new();
         for id in ids() {
             match self.group_tool(id, view.form) {
+                Some(tool) if view.opens_groups => tools.push(self.render_with_origin(id, tool, set, view)),
                 Some(tool) => groups.entry(&tool.name).or_insert_with(|| (tool, Vec::new())).1.push(id),
                 None => tools.extend(self.render_alone(id, view)),
             }
@@ -103,6 +106,28 @@ impl Catalog {
             fields.shift_remove("outputSchema");
         }
         Some(Tool::new(&named.flat_name, fields, vec![id]))
+    }
+
+    fn render_with_origin(&self, id: ActionId, tool: &GroupTool, allowed: &ActionSet, view: &View) -> Tool {
+        let (named, whole) = (self.named(id), self.grouping().whole_of(tool));
+        let header = self.grouping().group_of(tool).header(&whole.name, |id| allowed.contains(id));
+        let local = named.action.name();
+        let authored = self.slug.as_ref().map_or_else(|| local.to_owned(), |slug| compose_name(slug, local));
+        let mut aliases = vec![authored, tool.name.clone(), whole.name.clone()];
+        aliases.dedup();
+        let origin = Origin {
+            tool: whole.name.clone(),
+            discriminator: header.discriminator.to_owned(),
+            selector: named.selector.clone(),
+            description: header.description.map(str::to_owned),
+            aliases,
+        };
+        let mut fields = render::flat(named, view.compact.contains(id), view.dialect);
+        if view.may_cut_results {
+            fields.shift_remove("outputSchema");
+        }
+        origin.add_to(&mut fields);
+        Tool::new(&named.flat_name, fields, vec![id])
     }
 
     fn render_group(&self, tool: &GroupTool, ids: Vec<ActionId>, allowed: &ActionSet, view: &View) -> Tool {

@@ -61,7 +61,9 @@ impl Catalog {
         options: Options,
     ) -> Self {
         let has_namespaces = !options.namespaces.is_empty()
-            || actions.iter().any(|it| it.namespace().or(it.default_namespace()).is_some());
+            || actions
+                .iter()
+                .any(|it| it.namespace().or(it.default_namespace()).is_some() || it.origin().is_some());
         let actions = name_actions(actions, slug, &options);
         let flat_names = actions.iter().map(|named| named.flat_name.as_str().into());
         let catalog = Self {
@@ -205,6 +207,8 @@ fn name_actions(actions: Vec<Action>, slug: Option<&str>, options: &Options) -> 
                 Some((namespace, leaf)) => (leaf, format!("{namespace}{}{leaf}", options.separator)),
                 None => (stripped, stripped.to_owned()),
             };
+            let is_regrouped = || options.namespaces.iter().any(|rule| rule.matches(identity));
+            let selector = action.origin().filter(|_| !is_regrouped()).map_or(selector, |it| &it.selector);
             (selector.to_owned(), NameRequest { stem, identity })
         })
         .unzip();

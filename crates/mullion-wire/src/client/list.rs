@@ -13,7 +13,8 @@ use super::error::ClientError;
 use super::options::Diagnostic;
 use super::request::builder::RequestBuilder;
 use crate::json::members::{Members, text};
-use crate::{Json, List, RpcError};
+use crate::protocol::meta::OPEN_GROUPS;
+use crate::{Json, List, Object, RpcError, to_json};
 
 pub(crate) async fn read_all(
     connection: &Arc<Connection>,
@@ -94,11 +95,15 @@ impl Pages {
     ) -> Result<Option<String>, ClientError> {
         let options = &connection.options;
         let mut cursor: Option<Json> = None;
+        let meta =
+            (list == List::Tools).then(|| Object::from_iter([(OPEN_GROUPS.to_owned(), to_json(&true))]));
         loop {
             let request = RequestBuilder::new(connection, list.method())
                 .params(cursor.as_deref().map(|json| ("cursor", json)));
-            let page =
-                request.start().result_within(deadline.saturating_duration_since(Instant::now())).await?;
+            let page = request
+                .start_with_meta(meta.as_ref())
+                .result_within(deadline.saturating_duration_since(Instant::now()))
+                .await?;
             let malformed = || ClientError::Malformed(format!("it has no array `{}`", list.member()));
             let members = Members::of(&page).ok_or_else(malformed)?;
             let entries: Option<Vec<&RawValue>> = match members.get(list.member()) {

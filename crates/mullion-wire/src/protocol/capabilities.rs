@@ -46,6 +46,17 @@ impl Capabilities {
         self.has_feature("extensions", meta::APPS_EXTENSION)
     }
 
+    /// Whether the client is a gateway that wants the actions of each group listed one by one.
+    pub fn opens_groups(&self) -> bool {
+        self.has(meta::OPEN_GROUPS)
+    }
+
+    pub(crate) fn opening_groups(&self) -> Self {
+        let mut declared = self.declared().clone();
+        declared.set(meta::OPEN_GROUPS, to_json(&Object::default()));
+        Self::new(declared)
+    }
+
     /// Whether the client may be sent `request`.
     pub fn can_answer(&self, request: &InputRequest) -> bool {
         self.missing_for(request).is_none()

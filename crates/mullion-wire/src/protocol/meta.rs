@@ -15,6 +15,9 @@ pub(crate) const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 /// The key of the MCP Apps extension, in either era.
 pub(crate) const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
+/// On `tools/list`, it asks a Mullion server for the actions of its groups. Other servers ignore it.
+pub(crate) const OPEN_GROUPS: &str = "mullion/openGroups";
+
 pub(crate) fn is_per_hop(key: &str) -> bool {
     matches!(
         key,

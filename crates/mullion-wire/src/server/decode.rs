@@ -143,7 +143,12 @@ impl<'a> Incoming<'a> {
                 (peer.accepts_tasks, other_replica) = (true, opened.other_replica);
                 Operation::Task(TaskRequest { public_id, request, waits: method == "tasks/result" })
             }
-            ("tools/list", _) => self.list(List::Tools)?,
+            ("tools/list", _) => {
+                if self.meta.read(meta::OPEN_GROUPS) == Some(true) {
+                    peer.capabilities = peer.capabilities.opening_groups();
+                }
+                self.list(List::Tools)?
+            }
             ("prompts/list", _) => self.list(List::Prompts)?,
             ("resources/list", _) => self.list(List::Resources)?,
             ("resources/templates/list", _) => self.list(List::Templates)?,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use mullion_access::{Manifest, Reach, Slug};
 use mullion_store::{Change, Digest, PinnedTool};
+use mullion_surface::Action;
 
 use super::{Admin, AdminError, Result};
 use crate::catalogue::{AppRecord, CompiledApp};
@@ -120,14 +121,17 @@ fn role_changes(
     if declared.manifest.is_some() {
         return Vec::new();
     }
-    let (slug, by_name) = (&declared.slug, &declared.roles_by_name);
-    let listed = || compiled.listed_tools().map(|action| (action.name(), action.hints().is_read_only()));
-    let before = match pin {
-        Some(pin) => Manifest::derived(slug.clone(), pin.hints(), by_name, None),
-        None => Manifest::derived(slug.clone(), listed(), by_name, record.believed_read_only()),
+    let derive = |actions: &[Action], believed| {
+        let tools = actions.iter().map(|it| (it.name(), it.aliases(), it.hints().is_read_only()));
+        Manifest::derived_with_aliases(declared.slug.clone(), tools, &declared.roles_by_name, believed).tools
     };
-    let mut before: HashMap<_, _> = before.tools.into_iter().map(|tool| (tool.name, tool.role)).collect();
-    let after = Manifest::derived(slug.clone(), listed(), by_name, believed).tools.into_iter();
+    let listed: Vec<_> = compiled.listed_tools().cloned().collect();
+    let before = match pin {
+        Some(pin) => derive(&pin.actions(), None),
+        None => derive(&listed, record.believed_read_only()),
+    };
+    let mut before: HashMap<_, _> = before.into_iter().map(|tool| (tool.name, tool.role)).collect();
+    let after = derive(&listed, believed).into_iter();
     let changes =
         after.map(|tool| RoleChange { from: before.remove(&tool.name), tool: tool.name, to: tool.role });
     changes.filter(|change| change.from.as_ref() != Some(&change.to)).collect()

@@ -2,10 +2,13 @@
 
 use std::panic::Location;
 
+use indexmap::IndexMap;
+use mullion_guard::Condition;
 use mullion_surface::Hints;
 use mullion_wire::{Json, Object, to_json};
 use serde::Serialize;
 
+use super::error::ToolError;
 use super::handler::{Handler, Needs, Respond, Run, erase};
 use super::output::Output;
 
@@ -38,6 +41,7 @@ pub struct ActionBuilder {
     pub(crate) compact_description: Option<String>,
     pub(crate) tags: Vec<String>,
     pub(crate) input_schema: Option<Json>,
+    pub(crate) conditions: IndexMap<String, Condition>,
     pub(crate) members: Object,
     pub(crate) workflow_binding: Option<WorkflowSpec>,
     pub(crate) event: Option<String>,
@@ -61,6 +65,7 @@ impl ActionBuilder {
             compact_description: None,
             tags: Vec::new(),
             input_schema: None,
+            conditions: IndexMap::new(),
             members: Object::default(),
             workflow_binding: None,
             event: None,
@@ -110,6 +115,14 @@ impl ActionBuilder {
         self
     }
 
+    /// Puts a condition on an argument, for every caller. It is shown in the schema, and holds before the handler runs.
+    ///
+    /// An argument that is `fixed`, or taken from the caller, is left out of the schema and filled in.
+    pub fn guard(mut self, argument: impl Into<String>, condition: Condition) -> Self {
+        self.conditions.insert(argument.into(), condition);
+        self
+    }
+
     /// Sets another member of the tool's definition: `title`, `icons`, `outputSchema` or `_meta`.
     pub fn member(mut self, key: &str, value: &impl Serialize) -> Self {
         self.members.set(key, to_json(value));
@@ -140,7 +153,11 @@ impl ActionBuilder {
     }
 
     /// Finishes the action with its [`Handler`].
-    pub fn handle<P: 'static, H: Handler<P, Output: Respond<Output>>>(mut self, handler: H) -> Action {
+    pub fn handle<P: 'static, H, E>(mut self, handler: H) -> Action
+    where
+        H: Handler<P, Output: Respond<Output, E>>,
+        E: Into<ToolError>, // After `?` in a closure, name the error's type: `Ok::<_, ToolError>(value)`
+    {
         if let Some(schema) = H::Output::schema().filter(|_| self.members.get("outputSchema").is_none()) {
             self.members.set("outputSchema", to_json(&schema));
         }

@@ -9,8 +9,9 @@ use mullion_wire::{InputRequest, InputRequired, Json, Resume, RpcError, to_json}
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::context::Context;
 use super::error::{Failure, ToolError};
@@ -58,7 +59,19 @@ pub enum Elicited<T> {
     Cancel,
 }
 
-#[derive(Deserialize)]
+/// As a client sends it, so that [`Client::answering`](crate::Client::answering) can give one.
+impl<T: Serialize> Serialize for Elicited<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Accept(content) => ElicitResult::Accept { content },
+            Self::Decline => ElicitResult::Decline {},
+            Self::Cancel => ElicitResult::Cancel {},
+        }
+        .serialize(serializer)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
 enum ElicitResult<T> {
     Accept { content: T },
@@ -83,6 +96,20 @@ impl Context {
             ElicitResult::Decline {} => Elicited::Decline,
             ElicitResult::Cancel {} => Elicited::Cancel,
         })
+    }
+
+    /// Asks the user a question whose answer is yes or no, in the manner of [`ask`](Self::ask).
+    ///
+    /// The form has one field, `confirm`. It is false unless the user accepts the form with that set.
+    pub fn confirm(&self, question: &str) -> Result<bool, ToolError> {
+        #[derive(Deserialize, JsonSchema)]
+        struct Confirmation {
+            confirm: bool,
+        }
+
+        // The question is its own key, so that an answer counts only for the words that the user saw.
+        let key = format!("confirm-{:.16x}", Sha256::digest(question));
+        Ok(matches!(self.ask(&key, question)?, Elicited::Accept(Confirmation { confirm: true })))
     }
 
     /// Asks the client's model to answer `prompt`, in the manner of [`ask`](Self::ask), and gives the text.

@@ -1,7 +1,5 @@
 //! What a handler knows of its call.
 
-use std::any::{Any, TypeId};
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use mullion_wire::{Json, LogLevel, Notice, Object, Peer, to_json};
@@ -10,10 +8,9 @@ use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
 use super::ask::InputState;
+use super::states::States;
 use crate::Caller;
 use crate::provider::Permit;
-
-pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 
 /// A handler's view of its call: the caller, its data, and the way back to the client. Cheap to clone.
 #[derive(Clone)]
@@ -58,9 +55,9 @@ impl Context {
         self.0.meta.get(key)
     }
 
-    /// The value of type `T` that was given to [`Registry::state`](crate::Registry::state).
+    /// The `T` or `Arc<T>` that was given to [`Registry::state`](crate::Registry::state).
     pub fn state<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.0.states.get(&TypeId::of::<T>())?.clone().downcast().ok()
+        self.0.states.get()
     }
 
     /// A tree that the app's manifest names: its own or an adopted one by name, another app's as `a/{app}/{tree}`.

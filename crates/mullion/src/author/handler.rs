@@ -1,6 +1,6 @@
 //! Plain async functions as handlers, and the parameters that they can take.
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -13,14 +13,16 @@ use serde_json::value::RawValue;
 use super::context::Context;
 use super::error::ToolError;
 use super::schema;
+use super::states::StateType;
 
-/// An async function of up to five [`Parameter`]s, in any order.
+/// An async function or closure of up to five [`Parameter`]s, in any order.
+///
+/// Each call gets a clone of a closure, so keep what is large, or changes, in an `Arc` or in a [`State`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a handler",
-    note = "a handler is an async function; its input derives `Deserialize` and `JsonSchema`, and its other \
-            parameters are `Context`, `State<T>`, `Common<T>` or `Arguments`"
+    note = "a handler is an `async fn` or an `async` closure, of at most five parameters"
 )]
-pub trait Handler<Parameters>: Send + Sync + 'static {
+pub trait Handler<Signature>: Send + Sync + 'static {
     /// What the function returns.
     type Output;
 
@@ -34,9 +36,55 @@ pub trait Handler<Parameters>: Send + Sync + 'static {
     fn needs() -> Needs;
 }
 
+// With one implementation, the compiler reports the bound that fails, and not only that this one does.
+impl<F, P, Kinds> Handler<(P, Kinds)> for F
+where
+    F: AsyncFunction<P> + Clone + Send + Sync + 'static,
+    F::Future: Send + 'static,
+    P: Parameters<Kinds>,
+{
+    type Output = <F::Future as Future>::Output;
+
+    fn call(
+        &self,
+        context: &Context,
+    ) -> Result<impl Future<Output = Self::Output> + Send + 'static, ToolError> {
+        Ok(self.clone().start(P::extract(context)?))
+    }
+
+    fn needs() -> Needs {
+        P::needs()
+    }
+}
+
+/// An async function whose parameters are the tuple `P`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an async function",
+    label = "write `async fn`, or `async |…|`",
+    note = "a handler is an `async fn` or an `async` closure, of at most five parameters"
+)]
+pub trait AsyncFunction<P> {
+    type Future: Future;
+
+    fn start(self, parameters: P) -> Self::Future;
+}
+
+/// A tuple of [`Parameter`]s.
+pub trait Parameters<Kinds>: Sized {
+    fn extract(context: &Context) -> Result<Self, ToolError>;
+
+    fn needs() -> Needs;
+}
+
 /// What a handler can take: its typed input, or one of [`Context`], [`State`], [`Common`] and [`Arguments`].
 ///
 /// It is not for implementing elsewhere: its methods are no part of the API.
+#[diagnostic::on_unimplemented(
+    message = "a handler cannot take `{Self}`",
+    label = "not an input, nor a parameter that Mullion supplies",
+    note = "an input is an owned struct with `#[derive(serde::Deserialize, schemars::JsonSchema)]`",
+    note = "a shared value is given to `Registry::state`, and taken as `State<{Self}>`"
+)]
 pub trait Parameter<Kind>: Sized {
     #[doc(hidden)]
     fn extract(context: &Context) -> Result<Self, ToolError>;
@@ -45,8 +93,15 @@ pub trait Parameter<Kind>: Sized {
     fn declare(_needs: &mut Needs) {}
 }
 
-/// What a handler can return, where a `T` is wanted. A `Result` of any of them is one too.
-pub trait Respond<T> {
+/// What a handler can return, where a `T` is wanted. A `Result` of any of them, with the error `E`, is one too.
+#[diagnostic::on_unimplemented(
+    message = "a handler cannot return `{Self}`",
+    label = "not something that can be sent to a client",
+    note = "to return data, derive `Serialize` and `JsonSchema` for it, and wrap it: `Structured(value)`",
+    note = "any handler can return a string; an action also `()`, `Content` or `Output`, a resource `Contents`, \
+            and a prompt `Vec<Message>`"
+)]
+pub trait Respond<T, E = ToolError> {
     /// Makes the response.
     fn respond(self) -> Result<T, ToolError>;
 
@@ -56,7 +111,7 @@ pub trait Respond<T> {
     }
 }
 
-impl<T, R: Respond<T>, E: Into<ToolError>> Respond<T> for Result<R, E> {
+impl<T, R: Respond<T>, E: Into<ToolError>> Respond<T, E> for Result<R, E> {
     fn respond(self) -> Result<T, ToolError> {
         self.map_err(Into::into)?.respond()
     }
@@ -71,14 +126,14 @@ impl<T, R: Respond<T>, E: Into<ToolError>> Respond<T> for Result<R, E> {
 pub struct Needs {
     pub(crate) inputs: Vec<Schema>,
     pub(crate) takes_raw_arguments: bool,
-    pub(crate) states: Vec<(TypeId, &'static str)>,
+    pub(crate) states: Vec<StateType>,
 }
 
 pub(crate) type Run<T> = Arc<dyn Fn(Context) -> BoxFuture<'static, Result<T, ToolError>> + Send + Sync>;
 
-pub(crate) fn erase<T, P, H>(handler: H) -> Run<T>
+pub(crate) fn erase<T, P, H, E>(handler: H) -> Run<T>
 where
-    H: Handler<P, Output: Respond<T>>,
+    H: Handler<P, Output: Respond<T, E>>,
     P: 'static,
     T: 'static,
 {
@@ -90,16 +145,23 @@ where
 
 macro_rules! handler {
     ($($parameter:ident $kind:ident),*) => {
-        impl<F, Fut, $($parameter, $kind),*> Handler<($(($parameter, $kind),)*)> for F
+        // A future that borrows from its closure cannot be asked to be `Send`, so a clone is called once.
+        // `AsyncFn` refuses a closure that changes what it holds, since the change would be lost with the clone.
+        impl<F, Fut: Future, $($parameter),*> AsyncFunction<($($parameter,)*)> for F
         where
-            F: Fn($($parameter),*) -> Fut + Send + Sync + 'static,
-            Fut: Future + Send + 'static,
-            $($parameter: Parameter<$kind> + 'static, $kind: 'static,)*
+            F: AsyncFn($($parameter),*) -> Fut::Output + FnOnce($($parameter),*) -> Fut,
         {
-            type Output = Fut::Output;
+            type Future = Fut;
 
-            fn call(&self, _context: &Context) -> Result<impl Future<Output = Fut::Output> + Send + 'static, ToolError> {
-                Ok(self($($parameter::extract(_context)?),*))
+            #[allow(non_snake_case, reason = "each value is named as its type is")]
+            fn start(self, ($($parameter,)*): ($($parameter,)*)) -> Fut {
+                self($($parameter),*)
+            }
+        }
+
+        impl<$($parameter: Parameter<$kind>, $kind),*> Parameters<($($kind,)*)> for ($($parameter,)*) {
+            fn extract(_context: &Context) -> Result<Self, ToolError> {
+                Ok(($($parameter::extract(_context)?,)*))
             }
 
             fn needs() -> Needs {
@@ -121,6 +183,7 @@ handler!(A Ka, B Kb, C Kc, D Kd, E Ke);
 /// Keeps the blanket implementation for inputs apart from the others.
 pub enum Input {}
 
+#[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema> Parameter<Input> for T {
     fn extract(context: &Context) -> Result<Self, ToolError> {
         read(context.own_arguments())
@@ -137,7 +200,7 @@ impl Parameter<()> for Context {
     }
 }
 
-/// The value of type `T` that was given to [`Registry::state`](crate::Registry::state).
+/// The `T` or `Arc<T>` that was given to [`Registry::state`](crate::Registry::state).
 #[derive(Debug)]
 pub struct State<T>(pub Arc<T>);
 
@@ -156,7 +219,7 @@ impl<T: Send + Sync + 'static> Parameter<()> for State<T> {
     }
 
     fn declare(needs: &mut Needs) {
-        needs.states.push((TypeId::of::<T>(), type_name::<T>()));
+        needs.states.push(StateType::of::<T>());
     }
 }
 

@@ -11,3 +11,4 @@ pub(crate) mod prompt;
 pub(crate) mod resource;
 pub(crate) mod router;
 pub(crate) mod schema;
+pub(crate) mod states;

@@ -111,7 +111,7 @@ impl<T: Serialize + JsonSchema> Respond<Output> for Suggesting<T> {
     }
 
     fn schema() -> Option<Schema> {
-        Structured::<T>::schema()
+        <Structured<T> as Respond<Output>>::schema()
     }
 }
 

@@ -35,12 +35,14 @@ impl Completers {
     pub fn add<Fut>(
         &mut self,
         argument: &str,
-        complete: impl Fn(Context, String) -> Fut + Send + Sync + 'static,
+        complete: impl FnOnce(Context, String) -> Fut + Clone + Send + Sync + 'static,
     ) where
         Fut: Future<Output = Vec<String>> + Send + 'static,
     {
-        self.0
-            .insert(argument.to_owned(), Arc::new(move |context, typed| Box::pin(complete(context, typed))));
+        self.0.insert(
+            argument.to_owned(),
+            Arc::new(move |context, typed| Box::pin(complete.clone()(context, typed))),
+        );
     }
 
     pub async fn complete(&self, context: Context, argument: &str, typed: String) -> Vec<String> {
@@ -71,15 +73,24 @@ impl PromptBuilder {
     /// Suggests values for an argument, given what the user has typed of it.
     pub fn complete<F, Fut>(mut self, argument: &str, complete: F) -> Self
     where
-        F: Fn(Context, String) -> Fut + Send + Sync + 'static,
+        F: AsyncFn(Context, String) -> Fut::Output
+            + FnOnce(Context, String) -> Fut
+            + Clone
+            + Send
+            + Sync
+            + 'static,
         Fut: Future<Output = Vec<String>> + Send + 'static,
     {
         self.completers.add(argument, complete);
         self
     }
 
-    /// Finishes the prompt. The fields of the handler's input, all strings, are the prompt's arguments.
-    pub fn handle<P: 'static, H: Handler<P, Output: Respond<Vec<Message>>>>(self, handler: H) -> Prompt {
+    /// Finishes the prompt. The fields of the handler's input are the prompt's arguments: strings, numbers or booleans.
+    pub fn handle<P: 'static, H, E>(self, handler: H) -> Prompt
+    where
+        H: Handler<P, Output: Respond<Vec<Message>, E>>,
+        E: Into<ToolError>, // After `?` in a closure, name the error's type: `Ok::<_, ToolError>(value)`
+    {
         Prompt { spec: self, needs: H::needs(), run: erase(handler) }
     }
 }

@@ -5,10 +5,12 @@ use std::panic::Location;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use mullion_wire::{Json, Object, to_json};
+use serde::Serialize;
 
 use super::context::Context;
 use super::error::ToolError;
 use super::handler::{Handler, Needs, Respond, Run, erase};
+use super::output::Structured;
 use super::prompt::Completers;
 use crate::uri_template::UriTemplate;
 
@@ -56,15 +58,24 @@ impl ResourceBuilder {
     /// Suggests values for a variable, given what the user has typed of it.
     pub fn complete<F, Fut>(mut self, variable: &str, complete: F) -> Self
     where
-        F: Fn(Context, String) -> Fut + Send + Sync + 'static,
+        F: AsyncFn(Context, String) -> Fut::Output
+            + FnOnce(Context, String) -> Fut
+            + Clone
+            + Send
+            + Sync
+            + 'static,
         Fut: Future<Output = Vec<String>> + Send + 'static,
     {
         self.completers.add(variable, complete);
         self
     }
 
-    /// Finishes the resource. The handler's input has the template's variables, percent-decoded, as strings.
-    pub fn handle<P: 'static, H: Handler<P, Output: Respond<Contents>>>(self, handler: H) -> Resource {
+    /// Finishes the resource. The handler's input has the template's variables, percent-decoded: strings, numbers or booleans.
+    pub fn handle<P: 'static, H, E>(self, handler: H) -> Resource
+    where
+        H: Handler<P, Output: Respond<Contents, E>>,
+        E: Into<ToolError>, // After `?` in a closure, name the error's type: `Ok::<_, ToolError>(value)`
+    {
         Resource { spec: self, needs: H::needs(), run: erase(handler) }
     }
 }
@@ -129,6 +140,12 @@ fn strings<const N: usize>(members: [(&str, Option<&str>); N]) -> Json {
 impl Respond<Contents> for Contents {
     fn respond(self) -> Result<Self, ToolError> {
         Ok(self)
+    }
+}
+
+impl<T: Serialize> Respond<Contents> for Structured<T> {
+    fn respond(self) -> Result<Contents, ToolError> {
+        Ok(Contents::text(serde_json::to_string(&self.0)?).mime_type("application/json"))
     }
 }
 

@@ -80,10 +80,15 @@ impl Router {
     /// Wraps each handler. The first middleware is the outermost; all run after validation.
     pub fn middleware<F, Fut>(mut self, middleware: F) -> Self
     where
-        F: Fn(Context, Next) -> Fut + Send + Sync + 'static,
+        F: AsyncFn(Context, Next) -> Fut::Output
+            + FnOnce(Context, Next) -> Fut
+            + Clone
+            + Send
+            + Sync
+            + 'static,
         Fut: Future<Output = Result<Output, ToolError>> + Send + 'static,
     {
-        self.middleware.push(Arc::new(move |context, next| Box::pin(middleware(context, next))));
+        self.middleware.push(Arc::new(move |context, next| Box::pin(middleware.clone()(context, next))));
         self
     }
 

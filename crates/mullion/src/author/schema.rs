@@ -1,5 +1,6 @@
 //! JSON Schemas from Rust types.
 
+use mullion_wire::{Json, Object, to_json};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RestrictFormats;
 use schemars::{JsonSchema, Schema, json_schema};
@@ -43,6 +44,22 @@ pub(crate) fn form<T: JsonSchema>() -> Schema {
         field.retain(|_, value| !value.is_null());
     }
     schema
+}
+
+/// A prompt's arguments and a URI's variables are all strings. Those that `inputs` take as numbers or booleans are
+/// read as such.
+pub(crate) fn from_strings(arguments: Json, inputs: &[Schema]) -> Json {
+    let (Some(input), Ok(given)) = (inputs.first(), Object::parse(&arguments)) else { return arguments };
+    let typed = |name: &str| {
+        let kinds = input.get("properties")?.get(name)?.get("type")?;
+        let takes =
+            |kind: &str| kinds == kind || kinds.as_array().is_some_and(|all| all.iter().any(|it| it == kind));
+        let is_scalar = !takes("string") && ["integer", "number", "boolean"].into_iter().any(takes);
+        serde_json::from_str::<Json>(&given.read::<String>(name).filter(|_| is_scalar)?).ok()
+    };
+    let members =
+        given.iter().map(|(name, value)| (name.to_owned(), typed(name).unwrap_or_else(|| value.to_owned())));
+    to_json(&members.collect::<Object>())
 }
 
 fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {

@@ -90,7 +90,7 @@ async fn read(access: &AccessContext, arguments: Arguments) -> Result<Reply, Rpc
     let turn = access.runtime.results.turn_of(access.caller()).await;
     let found =
         access.runtime.results.find(access.caller(), id.trim(), has_action).await.map_err(|error| {
-            tracing::error!(%error, "could not read a kept result");
+            crate::log::error!(%error, "could not read a kept result");
             RpcError::internal("The result cannot be read just now. Try again shortly.")
         })?;
     let Some((document, info)) = found else { return Ok(Reply::tool_error(GONE)) };

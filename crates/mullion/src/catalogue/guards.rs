@@ -17,6 +17,7 @@ use crate::spelling::{closest, did_you_mean};
 
 /// How many different sets of an app's guards have their schemas kept.
 const NARROWED_APPS: usize = 64;
+const NO_ARGUMENTS: &str = "the action has none of its arguments";
 
 pub(crate) struct AppGuards {
     guards: Vec<FittedGuard>,
@@ -29,8 +30,8 @@ pub(crate) struct AppGuards {
 
 pub(crate) struct FittedGuard {
     pub guard: Arc<Guard>,
-    /// By the local name of each covered action that has one of its arguments.
-    actions: HashMap<Box<str>, Fitted>,
+    /// By the local name of each covered action: what it asks of the calls, or why it withholds the action.
+    actions: HashMap<Box<str>, Result<Fitted, &'static str>>,
     /// Why a name in it matches no tool. The tool may have been renamed, so the whole app is withheld.
     unknown_tool: Option<String>,
     /// Why no covered action has one of its arguments. Then all that it covers is withheld.
@@ -48,8 +49,7 @@ pub(crate) enum Coverage<'a> {
 
 impl AppGuards {
     pub fn new(app: &Arc<CompiledApp>, guards: impl IntoIterator<Item = Arc<Guard>>) -> Self {
-        let schemas: Vec<_> =
-            app.listed_tools().map(|action| (action.name(), input_schema(action))).collect();
+        let schemas: Vec<_> = app.listed_tools().map(|action| (action, input_schema(action))).collect();
         let guards: Vec<_> = guards.into_iter().map(|guard| FittedGuard::new(guard, app, &schemas)).collect();
         let mut by_principal = HashMap::<_, Vec<_>>::default();
         for (position, fitted) in guards.iter().enumerate() {
@@ -101,17 +101,21 @@ impl AppGuards {
             .collect();
         for fitted in self.guards.iter().filter(|fitted| fitted.problems().next().is_none()) {
             let guard = &fitted.guard;
-            let covered = || actions.iter().filter(|(name, _)| guard.covers_tool(name));
-            let withheld: Vec<_> =
-                covered().map(|(name, _)| *name).filter(|name| !fitted.actions.contains_key(*name)).collect();
+            let covered = || actions.iter().filter(|(name, _)| fitted.actions.contains_key(*name));
+            let lacks_arguments =
+                |name: &&str| matches!(fitted.coverage(name), Coverage::Withholds(NO_ARGUMENTS));
+            let withheld: Vec<_> = covered().map(|(name, _)| *name).filter(lacks_arguments).collect();
             if !withheld.is_empty() {
                 warnings.push(format!(
                     "a guard withholds {}, which have none of its arguments: {guard}",
                     withheld.join(", ")
                 ));
             }
-            for (_, action) in
-                self.app.catalog.actions().filter(|(_, it)| fitted.actions.contains_key(it.name()))
+            for (_, action) in self
+                .app
+                .catalog
+                .actions()
+                .filter(|(_, it)| matches!(fitted.coverage(it.name()), Coverage::Checks(_)))
             {
                 let findings = guard.lint(&input_schema(action)).into_iter();
                 warnings.extend(findings.map(|finding| format!("in {}, {finding}: {guard}", action.name())));
@@ -134,14 +138,16 @@ impl AppGuards {
 }
 
 impl FittedGuard {
-    fn new(guard: Arc<Guard>, app: &CompiledApp, schemas: &[(&str, Value)]) -> Self {
-        let covered = || schemas.iter().filter(|(name, _)| guard.covers_tool(name));
+    fn new(guard: Arc<Guard>, app: &CompiledApp, schemas: &[(&Action, Value)]) -> Self {
+        let covered =
+            || schemas.iter().filter(|(action, _)| action.names().any(|name| guard.covers_tool(name)));
         let actions: HashMap<_, _> =
-            covered().filter_map(|(name, schema)| Some(((*name).into(), guard.fit(schema)?))).collect();
+            covered().map(|(action, schema)| (action.name().into(), fit(&guard, action, schema))).collect();
         let unknown_tool = guard.tools.iter().flatten().find_map(|pattern| {
             Some(format!("`{pattern}` matches nothing: {}", no_tool(&pattern.clone().into(), &[app])?))
         });
-        let is_known = |name: &String| actions.values().any(|fitted| fitted.arguments().contains(name));
+        let is_known =
+            |name: &String| actions.values().flatten().any(|fitted| fitted.arguments().contains(name));
         let unknown_argument = guard.validate().err().map(|error| error.to_string()).or_else(|| {
             let name =
                 guard.arguments.keys().find(|name| !is_known(name)).filter(|_| unknown_tool.is_none())?;
@@ -152,17 +158,16 @@ impl FittedGuard {
             ))
         });
         let fits_all =
-            unknown_tool.is_none() && unknown_argument.is_none() && covered().count() == actions.len();
+            unknown_tool.is_none() && unknown_argument.is_none() && actions.values().all(Result::is_ok);
         Self { guard, actions, unknown_tool, unknown_argument, fits_all }
     }
 
     pub fn coverage(&self, action: &str) -> Coverage<'_> {
         match (&self.unknown_tool, &self.unknown_argument, self.actions.get(action)) {
-            (Some(why), ..) => Coverage::Withholds(why),
-            (None, None, Some(fitted)) => Coverage::Checks(fitted),
-            _ if !self.guard.covers_tool(action) => Coverage::None,
-            (None, Some(why), _) => Coverage::Withholds(why),
-            (None, None, None) => Coverage::Withholds("the action has none of its arguments"),
+            (Some(why), ..) | (None, Some(why), Some(_)) => Coverage::Withholds(why),
+            (None, _, None) => Coverage::None,
+            (None, None, Some(Ok(fitted))) => Coverage::Checks(fitted),
+            (None, None, Some(Err(why))) => Coverage::Withholds(why),
         }
     }
 
@@ -170,6 +175,15 @@ impl FittedGuard {
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let whys = self.unknown_tool.iter().chain(&self.unknown_argument);
         whys.map(|why| format!("this guard does not fit the app: {}: {why}", self.guard))
+    }
+}
+
+fn fit(guard: &Guard, action: &Action, schema: &Value) -> Result<Fitted, &'static str> {
+    match action.origin().filter(|origin| guard.arguments.contains_key(&origin.discriminator)) {
+        Some(origin) => guard
+            .fit_in_group(schema, &origin.discriminator, &origin.selector)
+            .ok_or("its conditions leave the action out"),
+        None => guard.fit(schema).ok_or(NO_ARGUMENTS),
     }
 }
 
@@ -186,7 +200,7 @@ fn narrow(action: &Action, guards: &[&FittedGuard]) -> Option<Action> {
     for guard in guards {
         let Coverage::Checks(fitted) = guard.coverage(action.name()) else { continue };
         match &guard.guard.approval {
-            _ if !fitted.arguments().is_empty() => {
+            _ if !fitted.arguments().is_empty() && !fitted.always_fails() => {
                 fitted.narrow(schema.get_or_insert_with(|| input_schema(action)))
             }
             Some(Approval::Confirm) => notes.push("The user is asked to confirm each call."),

@@ -134,7 +134,7 @@ fn ready_apps(snapshot: &Snapshot) -> Option<Vec<&CompiledApp>> {
 }
 
 pub(super) fn no_tool(keys: &Keys, apps: &[&CompiledApp]) -> Option<String> {
-    let names = || apps.iter().flat_map(|app| app.listed_tools()).map(|action| action.name());
+    let names = || apps.iter().flat_map(|app| app.listed_tools()).flat_map(|action| action.names());
     if names().any(|name| keys.contains(name)) {
         return None;
     }

@@ -45,7 +45,7 @@ pub(super) fn of_users(users: &[User]) -> KeyTable {
         let holder = KeyHolder::new(digest, user.id.clone(), user.tenant.clone(), user.other_tenants.clone());
         if let Some(other) = table.insert(digest, holder).filter(|other| *other.caller.principal() != user.id)
         {
-            tracing::error!(user = %user.id, other = other.caller.user(), "two users have one key, so it is refused");
+            crate::log::error!(user = %user.id, other = other.caller.user(), "two users have one key, so it is refused");
             shared.push(digest);
         }
     }

@@ -62,8 +62,11 @@ impl PinDiff {
         // It has the tools that are left out too, so that serving one later is no change.
         let (current, none) = (Pin::of(compiled.listed_tools()), Pin::default());
         let served: HashSet<_> = compiled.catalog.actions().map(|(_, action)| action.name()).collect();
-        let is_left_out =
-            |name: &str| !served.contains(name) && compiled.selections.iter().any(|it| !it.includes(name));
+        let unselected: HashSet<_> = compiled.unselected.iter().map(|action| action.name()).collect();
+        let is_left_out = |name: &str| {
+            !served.contains(name)
+                && (unselected.contains(name) || compiled.selections.iter().any(|it| !it.includes(name)))
+        };
         let differing = |pin: &Pin| -> BTreeSet<String> {
             let names = pin.0.keys().chain(current.0.keys());
             names

@@ -151,12 +151,18 @@ impl AppRecord {
                 let tools = compiled
                     .catalog
                     .actions()
-                    .map(|(_, action)| (action.name(), action.hints().is_read_only()));
+                    .map(|(_, action)| (action.name(), action.aliases(), action.hints().is_read_only()));
                 let trusted = self.believed_read_only();
-                Arc::new(Manifest::derived(declared.slug.clone(), tools, &declared.roles_by_name, trusted))
+                Arc::new(Manifest::derived_with_aliases(
+                    declared.slug.clone(),
+                    tools,
+                    &declared.roles_by_name,
+                    trusted,
+                ))
             }
         };
-        self.with_manifest(manifest)
+        let actions = self.readiness.ready().into_iter().flat_map(|compiled| compiled.catalog.actions());
+        Ok(self.with_manifest(manifest)?.with_aliases(actions.map(|(_, it)| (it.name(), it.aliases()))))
     }
 
     pub fn with_manifest(

@@ -59,6 +59,9 @@ pub struct AppStatus {
 pub struct ActionStatus {
     /// Its local name, which rules match.
     pub name: String,
+    /// Other names that rules match: an action of a Mullion upstream also has that of its group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
     /// The name of its own tool.
     pub flat_name: String,
     /// The role that it is for.
@@ -138,6 +141,7 @@ impl Snapshot {
         let actions = record.readiness.ready().into_iter().flat_map(|compiled| {
             compiled.catalog.actions().zip(tools).map(|((action, _), tool)| ActionStatus {
                 name: tool.name.clone(),
+                aliases: compiled.catalog.action(action).aliases().to_vec(),
                 flat_name: compiled.catalog.flat_name(action).to_owned(),
                 role: tool.role.clone(),
             })

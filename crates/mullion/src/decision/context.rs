@@ -330,7 +330,12 @@ impl AccessContext {
         self.filter_refusal(app.catalog.action(action).tags()).or_else(|| {
             let authorizer = self.snapshot.host.authorizer.as_ref()?;
             let (local, flat) = (app.catalog.action(action).name(), app.catalog.flat_name(action));
-            let name = ActionName { app: app.slug.as_ref(), local, flat };
+            let name = ActionName {
+                app: app.slug.as_ref(),
+                local,
+                flat,
+                aliases: app.catalog.action(action).aliases(),
+            };
             (!authorizer.admits(self.caller(), name)).then_some(Verdict::NotAdmitted)
         })
     }

@@ -136,6 +136,28 @@ impl Client {
         Object::parse(&result).map(CallResult).map_err(|error| RpcError::internal(error.to_string()))
     }
 
+    /// The text of a resource.
+    pub async fn read(&self, uri: &str) -> Result<String, RpcError> {
+        let result = self.request(Method::ReadResource { uri: uri.to_owned() }).await?;
+        Ok(joined(Object::parse(&result).ok().and_then(|it| it.read("contents")).unwrap_or_default()))
+    }
+
+    /// The text of a prompt's messages, one after another on lines of their own.
+    pub async fn prompt(
+        &self,
+        name: &str,
+        arguments: &(impl Serialize + ?Sized),
+    ) -> Result<String, RpcError> {
+        #[derive(Deserialize)]
+        struct Message {
+            content: Block,
+        }
+        let method = Method::GetPrompt { name: name.to_owned(), arguments: Some(to_json(arguments)) };
+        let result = Object::parse(&self.request(method).await?).unwrap_or_default();
+        let messages = result.read::<Vec<Message>>("messages").unwrap_or_default();
+        Ok(joined(messages.into_iter().map(|message| message.content).collect()))
+    }
+
     /// Makes a request for a tool, prompt, resource or completion, answers its questions, and gives its result.
     pub async fn request(&self, request: impl Into<Request>) -> Result<Json, RpcError> {
         let mut request = request.into();
@@ -200,12 +222,7 @@ impl CallResult {
 
     /// Its text blocks, one after another on lines of their own.
     pub fn text(&self) -> String {
-        #[derive(Deserialize)]
-        struct Block {
-            text: Option<String>,
-        }
-        let blocks = self.0.read::<Vec<Block>>("content").unwrap_or_default();
-        blocks.into_iter().filter_map(|block| block.text).collect::<Vec<_>>().join("\n")
+        joined(self.0.read("content").unwrap_or_default())
     }
 
     /// Its structured content, if that is a `T`.
@@ -217,4 +234,13 @@ impl CallResult {
     pub fn members(&self) -> &Object {
         &self.0
     }
+}
+
+#[derive(Deserialize)]
+struct Block {
+    text: Option<String>,
+}
+
+fn joined(blocks: Vec<Block>) -> String {
+    blocks.into_iter().filter_map(|block| block.text).collect::<Vec<_>>().join("\n")
 }

@@ -180,7 +180,7 @@ impl WireService {
             TokenError::OtherTenant => Refusal::Forbidden(error.to_string()),
             TokenError::Unavailable(cause) if cause == LAPSED => Refusal::Unavailable(cause),
             TokenError::Unavailable(cause) => {
-                tracing::warn!(cause, "could not check a token");
+                crate::log::warning!(cause, "could not check a token");
                 Refusal::Unavailable("The token cannot be checked just now. Try again shortly.".to_owned())
             }
         })

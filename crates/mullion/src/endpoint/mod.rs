@@ -75,7 +75,9 @@ impl Endpoint {
             }
         };
         if tokio::time::timeout(SHUTDOWN_WAIT, finishing).await.is_err() {
-            tracing::warn!("a provider has not stopped, or the last calls have not reached the audit log");
+            crate::log::warning!(
+                "a provider has not stopped, or the last calls have not reached the audit log"
+            );
         }
     }
 

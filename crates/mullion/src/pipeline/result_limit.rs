@@ -48,8 +48,10 @@ async fn cut(invocation: &mut Invocation, result: &mut Json) {
     };
     match access.runtime.results.keep(access.caller(), &kept, info, &access.snapshot.host.results).await {
         Ok(true) => invocation.progress.uncut_bytes = Some(std::mem::replace(result, reply).get().len()),
-        Ok(false) => tracing::warn!(tool, "a result was sent whole, since there is no space to keep it"),
-        Err(error) => tracing::error!(tool, %error, "a result was sent whole, since it could not be kept"),
+        Ok(false) => {
+            crate::log::warning!(tool, "a result was sent whole, since there is no space to keep it")
+        }
+        Err(error) => crate::log::error!(tool, %error, "a result was sent whole, since it could not be kept"),
     }
 }
 

@@ -101,7 +101,7 @@ pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
         }
         Ok(false) => refuse("has already been used"),
         Err(error) => {
-            tracing::error!(%error, "could not mark a request's state as used");
+            crate::log::error!(%error, "could not mark a request's state as used");
             let error = RpcError::internal("The call cannot be resumed just now. Try again shortly.");
             Round::Refused(Stop::error(Ending::Failed, error))
         }

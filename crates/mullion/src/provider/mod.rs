@@ -83,6 +83,12 @@ pub trait Provider: Send + Sync + 'static {
     /// their way to the audit log, also those of a call that is refused. It should start nothing.
     fn mask(&self, _caller: &Caller, _json: &mut Json) {}
 
+    /// The name and version that clients are told if it is served alone.
+    #[doc(hidden)]
+    fn implementation(&self) -> Option<mullion_wire::Implementation> {
+        None
+    }
+
     /// What an administrator should know of its condition.
     fn health(&self) -> Health {
         Health::default()

@@ -66,7 +66,14 @@ pub struct ToolSelection {
 impl ToolSelection {
     /// Whether the tool with this local name is served.
     pub fn includes(&self, name: &str) -> bool {
-        let matches = |pattern: &Pattern| pattern.matches(name);
+        self.admits(|pattern| pattern.matches(name))
+    }
+
+    pub(crate) fn includes_action(&self, action: &mullion_surface::Action) -> bool {
+        self.admits(|pattern| action.names().any(|name| pattern.matches(name)))
+    }
+
+    fn admits(&self, matches: impl Fn(&Pattern) -> bool + Copy) -> bool {
         self.enabled.as_ref().is_none_or(|enabled| enabled.iter().any(matches))
             && !self.disabled.iter().any(matches)
     }

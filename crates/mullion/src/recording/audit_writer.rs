@@ -162,7 +162,7 @@ impl AuditWriter {
         self.refusals.lock().take_all().into_iter().for_each(|record| self.push(record));
         if let Err(error) = self.flush().await {
             let lost = self.batch.lock().await.len() + self.queue.lock().records.len();
-            tracing::error!(%error, lost, "could not write the last records to the audit log");
+            crate::log::error!(%error, lost, "could not write the last records to the audit log");
         }
     }
 
@@ -180,7 +180,7 @@ impl AuditWriter {
             let flushed = self.flush().await;
             match &flushed {
                 Err(error) if !has_failed => {
-                    tracing::error!(%error, "cannot write to the audit log; its records wait")
+                    crate::log::error!(%error, "cannot write to the audit log; its records wait")
                 }
                 Ok(()) if has_failed => tracing::info!("the audit log is being written again"),
                 _ => {}

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mullion_surface::{Hints, Limits, Validation};
+use mullion_guard::Fitted;
+use mullion_surface::{DefinitionError, Hints, Limits, Validation};
 use mullion_wire::{Object, to_json};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -20,6 +21,7 @@ pub(super) struct RegisteredAction {
     pub spec: Arc<ActionBuilder>,
     pub needs: Needs,
     pub run: Run<Output>,
+    pub guard: Option<Arc<Fitted>>,
     fields: Option<Arc<Fields>>,
 }
 
@@ -50,7 +52,12 @@ impl RegisteredAction {
         let schema = spec.input_schema.take().unwrap_or_else(derive);
         let definition = definition(&mut spec, schema);
         let mut action = mullion_surface::Action::parse(&definition, &Limits::default())
-            .map_err(|error| invalid(&error))?
+            .map_err(|error| match error {
+                DefinitionError::NotAnObject if is_derived => {
+                    invalid(&"its handler's input must be a struct, with a field for each argument")
+                }
+                error => invalid(&error),
+            })?
             .namespaced()
             .map_err(|error| invalid(&error))?
             .with_validation(Validation::Strict)
@@ -69,6 +76,12 @@ impl RegisteredAction {
                 common: names.into_iter().flat_map(|it| it.keys().cloned()).collect(),
             }));
             action = action.with_common_fields(&to_json(common)).map_err(|error| invalid(&error))?;
+        }
+        let mut guard = None;
+        if !spec.conditions.is_empty() {
+            let (narrowed, fitted) =
+                super::guard::fit(action, &spec.conditions).map_err(|cause| invalid(&cause))?;
+            (action, guard) = (narrowed, Some(Arc::new(fitted)));
         }
         if let Some(pattern) = action.check().map_err(|error| invalid(&error))?.first() {
             let help =
@@ -90,7 +103,7 @@ impl RegisteredAction {
             None => run,
         };
         needs.inputs = Vec::new();
-        Ok(Self { action, spec: Arc::new(spec), needs, run, fields })
+        Ok(Self { action, spec: Arc::new(spec), needs, run, guard, fields })
     }
 
     pub fn part(&self, arguments: Option<&RawValue>) -> Option<SplitArguments> {

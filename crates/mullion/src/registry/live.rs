@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use mullion_wire::{Method, Peer, Reply, Request, RpcError};
+use mullion_wire::{Implementation, Method, Peer, Reply, Request, RpcError};
 use tokio::sync::{broadcast, watch};
 
 use super::Registry;
@@ -92,6 +92,13 @@ impl Provider for Shared {
             }
         };
         Box::pin(std::future::ready(stream::unfold((self.updates.subscribe(), uri), next).boxed()))
+    }
+
+    fn implementation(&self) -> Option<Implementation> {
+        self.registry.borrow().implementation.clone().or_else(|| {
+            let name = std::env::current_exe().ok()?.file_stem()?.to_string_lossy().into_owned();
+            Some(Implementation { name, version: "0.0.0".to_owned() })
+        })
     }
 
     fn stop(&self) -> BoxFuture<'_, ()> {

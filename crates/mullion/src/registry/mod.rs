@@ -2,23 +2,24 @@
 
 mod action;
 mod error;
+mod guard;
 mod live;
 mod offer;
 mod run;
 mod tasks;
 mod workflow;
 
-use std::any::TypeId;
 use std::panic::Location;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
+use mullion_wire::Implementation;
 
 use self::action::RegisteredAction;
 pub use self::error::RegistryError;
 pub use self::live::LiveRegistry;
-use crate::author::context::States;
+use crate::author::states::States;
 use crate::{Action, Prompt, Resource, Router, Workflow};
 
 type Place = &'static Location<'static>;
@@ -34,6 +35,7 @@ pub struct Registry {
     workflows: IndexMap<String, Arc<Workflow>>,
     states: Arc<States>,
     instructions: Option<String>,
+    implementation: Option<Implementation>,
 }
 
 #[derive(Clone, Default)]
@@ -47,6 +49,10 @@ struct Namespace {
 /// a [`Workflow`] or another [`Registry`].
 ///
 /// It is not for implementing elsewhere: its method is no part of the API.
+#[diagnostic::on_unimplemented(
+    message = "a registry cannot merge `{Self}`",
+    note = "an action, a prompt or a resource must be finished with `.handle(..)`"
+)]
 pub trait Part {
     #[doc(hidden)]
     fn merge_into(self, registry: &mut Registry) -> Result<(), RegistryError>;
@@ -58,14 +64,24 @@ impl Registry {
         Self::default()
     }
 
+    /// Sets the name and version that clients are told when the registry is served alone.
+    ///
+    /// The default is the program's file name, and `0.0.0`.
+    pub fn name(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        self.implementation = Some(Implementation { name: name.into(), version: version.into() });
+        self
+    }
+
     /// Adds a part. Actions of one namespace form one tool, from however many parts they come.
     pub fn merge(mut self, part: impl Part) -> Result<Self, RegistryError> {
         part.merge_into(&mut self).map(|()| self)
     }
 
     /// Shares a value, such as a database pool, with each handler that takes a [`State<T>`](crate::State).
+    ///
+    /// An `Arc<T>` is found as a `State<T>` too, so the rest of the program can keep a clone.
     pub fn state<T: Send + Sync + 'static>(mut self, state: T) -> Self {
-        Arc::make_mut(&mut self.states).insert(TypeId::of::<T>(), Arc::new(state));
+        Arc::make_mut(&mut self.states).insert(state);
         self
     }
 
@@ -175,6 +191,7 @@ impl Part for Registry {
         self.prompts.into_values().try_for_each(|prompt| prompt.merge_into(registry))?;
         self.resources.into_values().try_for_each(|resource| resource.merge_into(registry))?;
         Arc::make_mut(&mut registry.states).extend(Arc::unwrap_or_clone(self.states));
+        registry.implementation = registry.implementation.take().or(self.implementation);
         let both = [registry.instructions.take(), self.instructions].into_iter().flatten();
         registry.instructions = both.reduce(|first, second| format!("{first}\n\n{second}"));
         Ok(())

@@ -39,11 +39,16 @@ impl Registry {
 
     fn check_states(&self) -> Result<(), RegistryError> {
         let check = |name: &str, place: Place, needs: &Needs| {
-            let missing = needs.states.iter().find(|(id, _)| !self.states.contains_key(id));
-            missing.map_or(Ok(()), |(_, kind)| {
-                let cause = format!("its handler takes `State<{kind}>`, which the registry was not given");
-                Err(RegistryError::invalid(name, place, cause))
-            })
+            let Some(missing) = needs.states.iter().find(|it| !(it.is_in)(&self.states)) else {
+                return Ok(());
+            };
+            let given = self.states.names().join("`, `");
+            let given = if given.is_empty() { given } else { format!(": it has `{given}`") };
+            let cause = format!(
+                "its handler takes `State<{}>`, which the registry was not given with `.state(..)`{given}",
+                missing.name
+            );
+            Err(RegistryError::invalid(name, place, cause))
         };
         self.actions.iter().try_for_each(|(name, each)| check(name, each.spec.place, &each.needs))?;
         self.prompts.iter().try_for_each(|(name, each)| check(name, each.spec.place, &each.needs))?;

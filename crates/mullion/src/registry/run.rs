@@ -19,6 +19,7 @@ use crate::author::ask::InputState;
 use crate::author::context::{CallState, Context};
 use crate::author::error::Failure;
 use crate::author::handler::Run;
+use crate::author::schema;
 use crate::provider::Permit;
 use crate::{Output, Resource, ToolError};
 
@@ -33,7 +34,7 @@ impl Registry {
     pub(super) async fn serve(&self, permit: Permit, request: Request, peer: Peer, tasks: &Tasks) -> Outcome {
         let Request { method, meta, rest, resume, .. } = request;
         let accepts_tasks = peer.accepts_tasks();
-        let context = |name, arguments: Option<Json>, split| {
+        let context = |permit, name, arguments: Option<Json>, split| {
             let input = InputState::default();
             input.resume(resume);
             let arguments = arguments.unwrap_or_else(|| to_json(&Object::default()));
@@ -51,10 +52,16 @@ impl Registry {
             }))
         };
         match method {
-            Method::CallTool { name, arguments } => {
+            Method::CallTool { name, mut arguments } => {
                 let registered = self.actions.get(&name).ok_or_else(|| removed("tool", &name))?;
+                if let Some(fitted) = &registered.guard {
+                    let arguments = arguments.get_or_insert_with(|| to_json(&Object::default()));
+                    if let Err(refusal) = super::guard::check(fitted, arguments, permit.caller()) {
+                        return Ok(Reply::tool_error(&refusal));
+                    }
+                }
                 let split = registered.part(arguments.as_deref());
-                let (context, run) = (context(name, arguments, split), registered.run.clone());
+                let (context, run) = (context(permit, name, arguments, split), registered.run.clone());
                 if registered.spec.task && accepts_tasks {
                     return tasks.start(context, run);
                 }
@@ -62,7 +69,8 @@ impl Registry {
             }
             Method::GetPrompt { name, arguments } => {
                 let prompt = self.prompts.get(&name).ok_or_else(|| removed("prompt", &name))?;
-                let context = context(name, arguments, None);
+                let arguments = arguments.map(|given| schema::from_strings(given, &prompt.needs.inputs));
+                let context = context(permit, name, arguments, None);
                 let messages = (prompt.run)(context.clone()).await;
                 reply(
                     &context,
@@ -72,7 +80,8 @@ impl Registry {
             Method::ReadResource { uri } => {
                 let (resource, variables) =
                     self.resource(&uri).ok_or_else(|| RpcError::resource_not_found(&uri))?;
-                let context = context(uri, variables, None);
+                let variables = variables.map(|given| schema::from_strings(given, &resource.needs.inputs));
+                let context = context(permit, uri, variables, None);
                 let contents = (resource.run)(context.clone()).await;
                 let contents = contents
                     .map(|contents| [contents.at(context.name(), resource.spec.mime_type.as_deref())]);
@@ -92,7 +101,8 @@ impl Registry {
                     return Err(RpcError::invalid_params("`argument` must have a `name` and a `value`"));
                 };
                 let earlier = rest.read::<Object>("context").and_then(|mut known| known.remove("arguments"));
-                let mut values = completers.complete(context(name, earlier, None), &argument, value).await;
+                let mut values =
+                    completers.complete(context(permit, name, earlier, None), &argument, value).await;
                 let total = values.len();
                 values.truncate(MAX_COMPLETIONS);
                 let completion =
@@ -168,7 +178,7 @@ fn public_message(context: &Context, error: &(dyn std::error::Error + 'static)) 
     }
     let causes: Vec<_> =
         std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    tracing::error!(
+    crate::log::error!(
         name = context.name(),
         user = context.caller().user(),
         error = causes.join(": "),

@@ -39,7 +39,7 @@ pub(crate) async fn follow_store(
         match runtime.catch_up().await {
             Ok(revision) => seen = revision,
             Err(error) => {
-                tracing::error!(%error, "could not read the store's changes");
+                crate::log::error!(%error, "could not read the store's changes");
                 tokio::time::sleep(Duration::from_millis(250)).await;
             }
         }
@@ -66,7 +66,7 @@ pub(crate) async fn renew_lease(runtime: Weak<Runtime>, store: mullion_store::St
         match (std::mem::replace(&mut was_held, is_held), is_held) {
             (true, false) => {
                 let cause = confirmed.err().map(|error| error.to_string());
-                tracing::error!(
+                crate::log::error!(
                     cause,
                     "the store has not confirmed this replica's state, so requests are refused"
                 );
@@ -86,7 +86,7 @@ pub(crate) async fn prune_results(runtime: Weak<Runtime>) {
         tokio::time::sleep(PRUNE_RESULTS_EVERY).await;
         let Some(runtime) = runtime.upgrade() else { return };
         if let Err(error) = runtime.results.prune().await {
-            tracing::error!(%error, "could not delete the results that have expired");
+            crate::log::error!(%error, "could not delete the results that have expired");
         }
     }
 }
@@ -130,7 +130,7 @@ pub(crate) async fn prune_audit(runtime: Weak<Runtime>, store: mullion_store::St
         if let Some(oldest) = retention.and_then(|retention| Timestamp::now().checked_sub(retention).ok())
             && let Err(error) = store.prune_audit(oldest).await.and(store.prune_approvals(oldest).await)
         {
-            tracing::error!(%error, "could not prune the audit log");
+            crate::log::error!(%error, "could not prune the audit log");
         }
     }
 }

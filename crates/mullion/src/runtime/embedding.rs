@@ -26,7 +26,7 @@ pub(crate) async fn ready(runtime: &Runtime) -> Result<(), String> {
 
 pub(crate) async fn run(runtime: Weak<Runtime>, source: ModelSource, published: watch::Receiver<()>) {
     if let (Err(error), Some(runtime)) = (follow(&runtime, source, published).await, runtime.upgrade()) {
-        tracing::error!(error, "the search model cannot be used, so search goes on by words alone");
+        crate::log::error!(error, "the search model cannot be used, so search goes on by words alone");
         runtime.semantic_search.progress.send_replace(Some(error));
     }
 }

@@ -133,7 +133,7 @@ impl Runtime {
                     self.rebuild(guard).await;
                 }
             }
-            Err(error) => tracing::error!(%error, "could not record which tools are read-only"),
+            Err(error) => crate::log::error!(%error, "could not record which tools are read-only"),
         }
     }
 

@@ -20,7 +20,7 @@ impl SemanticSearch {
     /// Gives `query` its vector, once the model is loaded. This blocks for milliseconds.
     pub fn embed(&self, mut query: Query) -> Query {
         if let Some(Err(error)) = self.model.get().map(|model| query.embed(model)) {
-            tracing::warn!(%error, "could not embed a query, so it is searched by its words");
+            crate::log::warning!(%error, "could not embed a query, so it is searched by its words");
         }
         query
     }

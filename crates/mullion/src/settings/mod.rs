@@ -50,6 +50,8 @@ pub struct ActionName<'a> {
     pub local: &'a str,
     /// The name of its own tool, such as `files_read_file`. Options on naming change it.
     pub flat: &'a str,
+    /// Other local names that stand for it: an action of a Mullion upstream also has that of its group.
+    pub aliases: &'a [String],
 }
 
 /// What the audit log records besides changes. It takes a store.

@@ -1,10 +1,12 @@
 //! Users, as a host declares them.
 
+use std::fmt;
+
 use mullion_access::{Principal, Tenant};
 use sha2::{Digest, Sha256};
 
 /// A user who signs in with a key.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[must_use]
 pub struct User {
     pub(crate) id: Principal,
@@ -40,5 +42,17 @@ impl User {
     pub fn may_choose(mut self, tenants: impl IntoIterator<Item = Tenant>) -> Self {
         self.other_tenants.extend(tenants);
         self
+    }
+}
+
+/// The digest is left out, since a weak key could be guessed from it.
+impl fmt::Debug for User {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("User")
+            .field("id", &self.id)
+            .field("tenant", &self.tenant)
+            .field("other_tenants", &self.other_tenants)
+            .finish_non_exhaustive()
     }
 }

@@ -26,11 +26,17 @@ pub(crate) struct ClientProfile {
     pub revision: Revision,
     /// It shows the pages of MCP Apps.
     pub shows_pages: bool,
+    /// It is a gateway, which decides on each action of a group by itself.
+    pub opens_groups: bool,
 }
 
 impl ClientProfile {
     pub fn new(revision: Revision, capabilities: &Capabilities) -> Self {
-        Self { revision, shows_pages: capabilities.has_apps_extension() }
+        Self {
+            revision,
+            shows_pages: capabilities.has_apps_extension(),
+            opens_groups: capabilities.opens_groups(),
+        }
     }
 }
 
@@ -44,7 +50,7 @@ pub(crate) async fn wait_for_apps(access: AccessContext) -> Result<AccessContext
         access.runtime.slow_start_warning.call_once(|| {
             let starting = access.snapshot.apps.iter().filter(|(_, record)| record.readiness.is_starting());
             let apps: Vec<_> = starting.map(|(slug, _)| slug.as_str()).collect();
-            tracing::warn!(
+            crate::log::warning!(
                 ?apps,
                 "answered without apps that are still starting; for a client that lists only once, raise `first_list_wait`"
             );
@@ -125,6 +131,7 @@ pub(crate) async fn visible_apps(
     }
     for visible in &mut apps {
         visible.view.may_cut_results = access.result_limit(&visible.app, on_demand).is_some();
+        visible.view.opens_groups = client.opens_groups;
     }
     Ok(apps)
 }
@@ -169,7 +176,7 @@ async fn follow_workflows(access: &AccessContext, visible: &mut VisibleApp) {
             let key = WorkflowKey::new(access.caller(), visible.app.slug.as_ref(), workflow);
             let current = access.runtime.workflows.read(&key, workflow).await;
             let current =
-                current.inspect_err(|error| tracing::error!(%error, "could not read a workflow's state"));
+                current.inspect_err(|error| crate::log::error!(%error, "could not read a workflow's state"));
             states.insert(&workflow.name, current.ok().map(|current| current.state));
         }
         match states.get(&workflow.name).and_then(Option::as_ref).filter(|state| binding.allows(state)) {

@@ -1,7 +1,7 @@
 //! Naming actions to a caller as it would call them.
 
 use mullion_surface::{ActionId, Form};
-use mullion_wire::{Revision, to_json};
+use mullion_wire::{Capabilities, Revision, to_json};
 
 use super::{ClientProfile, listed_form};
 use crate::catalogue::CompiledApp;
@@ -49,8 +49,7 @@ async fn workflow_allows(access: &AccessContext, app: &CompiledApp, action: Acti
 
 /// How to call those of `actions` that the caller has.
 async fn how_to_call(access: &AccessContext, app: &CompiledApp, actions: Vec<ActionId>) -> Vec<String> {
-    let form =
-        listed_form(access, app, ClientProfile { revision: Revision::LATEST, shows_pages: false }).await;
+    let form = listed_form(access, app, ClientProfile::new(Revision::LATEST, &Capabilities::default())).await;
     let call_of = |action| {
         let call = app.catalog.invocation(action, form, |other| access.offers(app, other));
         let (tool, argument) = match form {

@@ -9,6 +9,7 @@ mod authoring;
 mod content;
 mod corpus;
 mod guards;
+mod handlers;
 mod http;
 mod laws;
 mod lifecycle;

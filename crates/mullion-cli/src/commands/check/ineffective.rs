@@ -28,7 +28,10 @@ pub(super) fn settings(
             for (name, pattern) in
                 by_name.iter().flat_map(|(name, all)| all.iter().map(move |one| (name, one)))
             {
-                let is_used = |action: &ActionStatus| pattern.matches(&action.name);
+                let is_used = |action: &ActionStatus| {
+                    let aliases = action.aliases.iter().filter(|_| key == "roles");
+                    aliases.chain([&action.name]).any(|name| pattern.matches(name))
+                };
                 // The endpoint reports one for another role, since that would restrict a tool.
                 if (key != "roles" || name == READER) && !app.actions.iter().any(is_used) {
                     let at = source.position(&KeyPath::of("apps").join(slug).join(key).join(name));

@@ -19,7 +19,7 @@ use url::Url;
 
 use super::serve;
 use crate::args::{Demo, Serve};
-use crate::config::{BuiltInApps, Listen, ServerConfig};
+use crate::config::{Listen, ServerConfig};
 use crate::failure::{Failure, Outcome};
 use crate::gateway::Program;
 use crate::output;
@@ -57,7 +57,7 @@ pub(crate) fn run(arguments: Demo, mut program: Program) -> Outcome {
     }
     (program.global.config, program.global.servers) = (folder.path().join("mullion.toml"), None);
     std::fs::write(&program.global.config, config)?;
-    program.built_in = BuiltInApps { apps: vec![billing::app()?, helpdesk::app()?, shipping::app()?] };
+    program.built_in.apps = vec![billing::app()?, helpdesk::app()?, shipping::app()?];
 
     let serving = Serve {
         listen: Some(arguments.listen.unwrap_or_else(free_address)),

@@ -94,9 +94,13 @@ impl<'a> RequestBuilder<'a> {
 
     /// Makes it a request of the client's own. It is sent when the exchange is first read.
     pub fn start(self) -> Exchange {
+        self.start_with_meta(None)
+    }
+
+    pub fn start_with_meta(self, meta: Option<&Object>) -> Exchange {
         let ClientOptions { callers, roots, .. } = &self.connection.options;
         let capabilities = capabilities::for_own_requests(callers.get().as_ref(), *roots);
-        self.start_for(CallerOptions { capabilities, ..CallerOptions::default() })
+        self.start_for(CallerOptions { capabilities, meta, ..CallerOptions::default() })
     }
 
     pub fn start_for(self, options: CallerOptions<'_>) -> Exchange {

@@ -87,7 +87,7 @@ pub(super) fn builtins(slug: &Slug, groups: &[&Builtins]) -> CompiledApp {
                 });
                 requirements.push(group.requirement);
             } else {
-                tracing::warn!(%slug, action = action.name(), "skipped a built-in whose name is taken");
+                crate::log::warning!(%slug, action = action.name(), "skipped a built-in whose name is taken");
             }
         }
         namespaces.extend(group.offer.authored.namespaces.iter().cloned());
@@ -131,13 +131,15 @@ impl ParsedTools {
             warnings: offer.warnings.clone(),
         };
         for definition in &offer.tools {
-            let leaves_out =
-                |it: &ToolSelection| *it != ToolSelection::default() && !it.includes(&name_of(definition));
+            let action = Action::parse(definition, limits).map(|action| action.with_validation(validation));
+            let leaves_out = |selection: &ToolSelection| match &action {
+                Ok(action) => !selection.includes_action(action),
+                Err(_) => !selection.includes(&name_of(definition)),
+            };
             if leaves_out(selection) || leaves_out(&offer.selection) {
-                parsed.unselected.extend(Action::parse(definition, limits).map(|it| tagged(it, offer)));
+                parsed.unselected.extend(action.map(|it| tagged(it, offer)));
                 continue;
             }
-            let action = Action::parse(definition, limits).map(|action| action.with_validation(validation));
             let check =
                 |action: &Action| if offer.has_valid_schemas { Ok(Vec::new()) } else { action.check() };
             match action.and_then(|action| Ok((check(&action)?, tagged(action, offer)))) {

@@ -197,7 +197,7 @@ impl CatalogueWriter {
             match apps.get_mut(&slug) {
                 Some((app, _)) => app.add_provider(provider),
                 None => {
-                    tracing::warn!(app = %slug, "a provider is registered for an app that is not declared")
+                    crate::log::warning!(app = %slug, "a provider is registered for an app that is not declared")
                 }
             }
         }
@@ -385,7 +385,7 @@ impl CatalogueWriter {
         record.ineffective = found;
         if before.is_none_or(|before| before.readiness.failures() != record.readiness.failures()) {
             for cause in record.readiness.failures() {
-                tracing::error!(app = %slug, cause, "the app offers nothing");
+                crate::log::error!(app = %slug, cause, "the app offers nothing");
             }
         }
         if let (Some(compiled), None, None) =
@@ -413,7 +413,7 @@ fn follow_change(before: &AppRecord, record: &mut AppRecord) {
     let replaced = earlier.filter(|it| !record.app.providers.iter().any(|own| Arc::ptr_eq(own, it)));
     record.replaced = replaced.map(|provider| Arc::downgrade(&provider)).collect();
     if let Some(cause) = record.failed_edit.as_ref().filter(|_| before.failed_edit != record.failed_edit) {
-        tracing::error!(app = %record.app.slug(), cause, "the app cannot be served as edited, and runs on as it was");
+        crate::log::error!(app = %record.app.slug(), cause, "the app cannot be served as edited, and runs on as it was");
     }
     let lacks = |record: &AppRecord, tenant| record.enablement(Some(tenant)) == Enablement::NotInstalled;
     for tenant in before.tenants_with_installs().chain(record.tenants_with_installs()) {
@@ -425,7 +425,11 @@ fn follow_change(before: &AppRecord, record: &mut AppRecord) {
 
 fn log_ineffective(app: Option<&Slug>, found: &[String], logged: &[String]) {
     for problem in found.iter().filter(|_| found != logged) {
-        tracing::error!(app = app.map(Slug::as_str), problem, "a restriction does not work as it is written");
+        crate::log::error!(
+            app = app.map(Slug::as_str),
+            problem,
+            "a restriction does not work as it is written"
+        );
     }
 }
 

@@ -114,7 +114,7 @@ impl ProviderSet {
                     enabled.filter_map(|it| ineffective::unmatched("enabled_tools", it, &compiled));
                 compiled.warnings.extend(unmatched.collect::<Vec<_>>());
                 for warning in &compiled.warnings {
-                    tracing::warn!(
+                    crate::log::warning!(
                         app = compiled.slug.as_ref().map(Slug::as_str),
                         warning,
                         "part of the app is not served as it is defined"

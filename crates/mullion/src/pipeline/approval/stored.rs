@@ -145,7 +145,7 @@ fn rejected(ApprovalRequest { id, answered_by, reason, .. }: &ApprovalRequest) -
 }
 
 fn store_failed(error: mullion_store::Error) -> Stop {
-    tracing::error!(%error, "could not read or write a request for approval");
+    crate::log::error!(%error, "could not read or write a request for approval");
     Stop::error(
         Ending::Failed,
         RpcError::internal("The call's approval cannot be checked just now. Try again shortly."),

@@ -1,0 +1,3 @@
+fn main() {
+    let _ = mullion::Registry::new().merge(mullion::query("ping").describe("Answers."));
+}
