@@ -1,0 +1,7 @@
+CREATE TABLE IF NOT EXISTS issues (
+    id INTEGER PRIMARY KEY,
+    title TEXT NOT NULL,
+    assignee TEXT,
+    closed BOOLEAN NOT NULL DEFAULT FALSE,
+    comments TEXT NOT NULL DEFAULT ''
+);
