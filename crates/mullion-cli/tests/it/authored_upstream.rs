@@ -98,6 +98,9 @@ fn a_guard_on_the_group_holds_for_its_actions() {
     let approved = guard("arguments.verb = { one_of = ['list'] }\napprovers = ['viewer']");
     approved.run("call --as owner app_todo_list {}").exits(0);
     approved.run(r#"call --as owner app_todo_purge '{"id": 1}'"#).exits(1).says("approv");
+    let id = approved.run("approval list --json").json()[0]["id"].as_str().unwrap().to_owned();
+    approved.run(&format!("approval approve {id} --as viewer")).exits(0);
+    approved.run(r#"call --as owner app_todo_purge '{"id": 1}'"#).exits(0).says("purged");
 }
 
 #[test]

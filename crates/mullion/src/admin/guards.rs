@@ -94,8 +94,9 @@ impl Admin {
     pub fn argument_names(&self, app: &Slug, tools: Option<&[Pattern]>) -> Result<BTreeSet<String>> {
         let record = self.record(app)?;
         let actions = record.readiness.ready().into_iter().flat_map(|app| app.catalog.actions());
-        let covered = actions
-            .filter(|(_, it)| tools.is_none_or(|tools| tools.iter().any(|tool| tool.matches(it.name()))));
+        let covered = actions.filter(|(_, it)| {
+            tools.is_none_or(|tools| tools.iter().any(|tool| it.names().any(|name| tool.matches(name))))
+        });
         Ok(covered.flat_map(|(_, action)| argument_names(&input_schema(action))).collect())
     }
 

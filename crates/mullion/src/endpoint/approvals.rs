@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mullion_guard::Approval;
+use mullion_guard::{Approval, Guard};
 use mullion_store::{ApprovalRequest, ApprovalState, Store};
 
 use super::Endpoint;
@@ -94,9 +94,16 @@ impl Approvals {
         let Some(record) = snapshot.apps.get(&request.app).filter(has_tool) else {
             return Some("its caller no longer has the tool");
         };
+        let covers_tool = |guard: &Guard| match record.readiness.ready() {
+            Some(app) => app
+                .listed_tools()
+                .filter(|it| it.name() == local)
+                .any(|it| it.names().any(|name| guard.covers_tool(name))),
+            None => guard.covers_tool(local) || may_name_group_of(guard, local),
+        };
         let is_demanded = record.guards.iter().any(|guard| {
             guard.approval.as_ref() == Some(&request.approval)
-                && guard.covers_tool(local)
+                && covers_tool(guard)
                 && guard.covers(&access.subject)
         });
         (!is_demanded).then_some("no guard asks for this approval any more")
@@ -184,4 +191,12 @@ impl Approvals {
         let is_approver = is_approver && !self.access.snapshot.policy.denies_everything(subject);
         request.tenant == *subject.tenant() && (is_approver || request.caller == *subject.user())
     }
+}
+
+/// An action's aliases are not known while its app is not running, but they begin with the same word as it does.
+fn may_name_group_of(guard: &Guard, local: &str) -> bool {
+    fn first_word(name: &str) -> Option<&str> {
+        name.split(|it: char| !it.is_alphanumeric()).next()
+    }
+    guard.tools.iter().flatten().any(|pattern| first_word(&pattern.to_string()) == first_word(local))
 }

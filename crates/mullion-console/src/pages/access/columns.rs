@@ -134,8 +134,9 @@ fn tenants(apps: &[AppStatus]) -> BTreeSet<Tenant> {
 
 impl Column {
     fn of(app: &AppStatus, label: &str, key: String, subject: Subject, actions: &[&ActionStatus]) -> Self {
-        let (local_names, flat_names) =
-            actions.iter().map(|it| (it.name.clone(), it.flat_name.clone())).unzip();
+        let local_names =
+            actions.iter().flat_map(|it| it.aliases.iter().chain([&it.name])).cloned().collect();
+        let flat_names = actions.iter().map(|it| it.flat_name.clone()).collect();
         Self { label: label.to_owned(), key, app: app.slug.clone(), subject, local_names, flat_names }
     }
 
