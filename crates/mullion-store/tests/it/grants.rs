@@ -7,6 +7,7 @@ use crate::database::TestDatabase;
 
 on_each_database!(
     of_racing_replicas_one_updates_a_grant,
+    grants_are_found_by_tenant_and_by_words,
     the_state_names_the_grants_that_have_ended,
     a_persons_grants_and_the_unused_clients_are_bounded,
 );
@@ -86,4 +87,21 @@ async fn a_persons_grants_and_the_unused_clients_are_bounded(database: &TestData
     for (id, is_kept) in [("used", true), ("c1", false), ("c2", true), ("new", true)] {
         assert_eq!(store.registered_client(id).await.unwrap().is_some(), is_kept, "{id}");
     }
+}
+
+async fn grants_are_found_by_tenant_and_by_words(database: &TestDatabase) {
+    let store = database.open().await;
+    assert!(store.users_with_records(None).await.unwrap().is_empty());
+    commit(&store, [add("a", "acme"), add("b", "globex")]).await;
+    store.start_session(&session("s", "acme")).await.unwrap();
+    let acme = "acme".parse().unwrap();
+    for (tenant, search, count) in
+        [(None, "", 3), (Some(&acme), "", 2), (None, "EDITOR analyst", 2), (None, "x9%", 0)]
+    {
+        assert_eq!(store.find_grants(tenant, search, 10).await.unwrap().len(), count, "{search}");
+    }
+    assert_eq!(store.users_with_records(Some(&acme)).await.unwrap()[0].as_str(), "analyst");
+    assert!(store.users_with_records(Some(&"initech".parse().unwrap())).await.unwrap().is_empty());
+    assert_eq!(store.tenants_with_grants().await.unwrap().len(), 2);
+    assert!(store.users_with_secrets(None).await.unwrap().is_empty());
 }

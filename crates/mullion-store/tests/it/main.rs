@@ -45,6 +45,7 @@ mod database;
 mod export;
 mod feed;
 mod grants;
+mod notes;
 mod opening;
 #[cfg(unix)]
 mod pgbouncer;

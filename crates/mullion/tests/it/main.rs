@@ -18,6 +18,7 @@ mod pages;
 mod pairing;
 mod people;
 mod pipeline;
+mod previews;
 mod quotas;
 mod restrictions;
 mod results;

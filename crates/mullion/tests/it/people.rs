@@ -193,3 +193,20 @@ async fn a_new_key_never_moves_a_user() {
     let error = root.create_key(NewKey::new(analyst())).await.unwrap_err();
     assert!(error.to_string().contains("acme and globex"), "{error}");
 }
+
+#[tokio::test]
+async fn off_boarding_a_declared_user_denies_it_everything_until_it_leaves_the_settings() {
+    let (store, endpoint, key) = declared().await;
+    let root = operator(&endpoint);
+    for _ in 0..2 {
+        assert_eq!(root.offboard(&analyst()).await.unwrap(), Offboarded::Denied);
+    }
+    let person = root.person(&analyst()).await.unwrap();
+    assert_eq!((person.keys.len(), person.credentials.len(), person.rules.len()), (0, 0, 1));
+    assert_eq!(tool_count(&endpoint, &key).await, None);
+    root.add_member(parse("group:staff"), analyst()).await.unwrap();
+    assert_eq!(tool_count(&endpoint, &new_key(&root).await).await, Some(0));
+
+    let later = serve(without_analyst(version("one", "/a.toml", 20)), &store).await;
+    assert!(operator(&later).rules().await.unwrap().is_empty());
+}
