@@ -72,7 +72,13 @@ async function visit(start, options, steps) {
 
 // Takes a screenshot, and gives what is wrong with the page's layout and accessibility.
 async function inspect(page, name, isTextLarge = false) {
-  if (isTextLarge) await page.evaluate(() => (document.documentElement.style.fontSize = "200%"));
+  if (isTextLarge) {
+    await page.evaluate(() => {
+      document.documentElement.style.fontSize = "200%";
+      // As if the page had been opened with this text.
+      document.querySelector(":target")?.scrollIntoView();
+    });
+  }
   await page.screenshot({ path: join(SCREENSHOTS, `${name}.png`), caret: "initial", fullPage: !page.url().includes("#") });
   const flaws = [];
   if (!isTextLarge) {
@@ -143,7 +149,7 @@ test("the keyboard alone signs in, and asks a cell why", () =>
     await page.waitForURL("**/console/access");
     await tabTo(page, "analytics, billing:reader");
     for (const key of ["Down", "Down", "Down", "Right"]) await page.keyboard.press(`Arrow${key}`);
-    assert.equal(await focused(page), "finance, billing:writer: 2 of 2 actions offered");
+    assert.equal(await focused(page), "finance, billing:writer: 2 of 2 actions offered, under a guard");
     await page.keyboard.press("Enter");
     await page.getByText("app:billing:writer is bound to group:finance").waitFor();
     await page.locator("#chosen:focus").waitFor();
@@ -186,7 +192,7 @@ test("with no JavaScript, an administrator adds a person and a guard, answers a 
     await page.getByLabel("Value").first().fill("in_1, in_2");
     await press(page, "Preview");
     await press(page, "Save");
-    await page.getByText('`id` must be one of "in_1", "in_2"').waitFor();
+    await page.getByText('`id` must be one of "in_1", "in_2"', { exact: true }).waitFor();
 
     await go("call?tool=planner_plan");
     await press(page, "Call");
@@ -222,7 +228,7 @@ test("1,000 apps and 10,000 groups are paged and searched", () =>
     await go("access");
     assert.deepEqual(await inspect(page, "giant"), []);
     await page.getByLabel("Name").fill("team-00777");
-    await page.getByLabel("App", { exact: true }).fill("0777");
+    await page.getByLabel("App or action").fill("0777");
     await page.keyboard.press("Enter");
     await page.getByRole("link", { name: "team-00777, app-0777:reader" }).click();
     await page.getByText("app:app-0777:reader is bound to group:team-00777").waitFor();
