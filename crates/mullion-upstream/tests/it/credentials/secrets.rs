@@ -267,3 +267,33 @@ async fn bad_needs_and_values_are_refused_by_name() {
     );
     assert_eq!(set("token", &"x".repeat(20_000)).await, "the secret `token` is longer than 16384 bytes");
 }
+
+#[tokio::test]
+async fn a_secret_that_the_service_refuses_is_not_called_connected() {
+    let (folder, mock) = (tempdir().unwrap(), Mock::new(NEW_HTTP).await);
+    let refusing = |secret: &'static str| {
+        mock.script(move |it| {
+            (it.header("authorization") == format!("Bearer {secret}")).then(|| "!401".to_owned())
+        });
+    };
+    refusing("wrong");
+    let replica = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;
+    let state = async || replica.vault.connections(&caller("a")).await.unwrap().remove(0);
+    assert!(state().await.awaits_listing);
+    replica.set("lister", "listing").await.unwrap();
+    let mut user = replica.served("a").await;
+    let give = async |secret| {
+        visit(submit(&replica.link("a").await, &[("token", secret), ("mullion:key", "a")])).await
+    };
+
+    let (status, page) = give("wrong").await;
+    assert_has(&page, "does not accept what you entered");
+    assert!(status == 400 && state().await.refused && !state().await.awaits_listing);
+    assert_eq!(give("right").await.0, 200);
+    assert_eq!(header_for(&mock, &mut user).await, "Bearer right");
+    assert!(!state().await.refused);
+
+    refusing("right");
+    user.fails("app_echo").await;
+    assert!(state().await.refused);
+}
