@@ -117,7 +117,7 @@ fn tokens_shows_what_the_results_of_real_calls_cost() {
     let dearest = &report["results"][0];
     assert_eq!((&dearest["tool"], &dearest["calls"]), (&json!("files_read_file"), &json!(1)));
     assert!((1000..1100).contains(&dearest["tokens"].as_u64().unwrap()), "{dearest}");
-    assert_eq!(project.run("tokens --as writer --json").json()["results"], json!([]));
+    assert_eq!(project.run("tokens --as editor --json").json()["results"], json!([]));
     project.run("tokens").exits(0).says("The dearest results").says("files_read_file");
 }
 

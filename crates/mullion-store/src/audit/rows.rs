@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// PostgreSQL refuses an index entry of more than about 2,700 bytes, which would fail the whole batch.
 const MAX_INDEXED_BYTES: usize = 2048;
+/// So many encoded rows stay in the processor's cache.
+const ROWS_AT_ONCE: usize = 512;
 
 const COLUMNS: [Column; 24] = [
     ("id", ColumnType::Int),
@@ -85,10 +87,13 @@ pub(super) fn indexable(text: &str) -> &str {
 pub(crate) async fn insert(
     transaction: &mut Session<'_>,
     records: &[AuditRecord],
-    ids: impl Iterator<Item = i64>,
+    mut ids: impl Iterator<Item = i64>,
 ) -> Result<()> {
-    let rows: Vec<_> = records.iter().zip(ids).map(encode).collect();
-    transaction.insert_rows("mullion_audit", &COLUMNS, &rows).await
+    for records in records.chunks(ROWS_AT_ONCE) {
+        let rows: Vec<_> = records.iter().zip(&mut ids).map(encode).collect();
+        transaction.insert_rows("mullion_audit", &COLUMNS, &rows).await?;
+    }
+    Ok(())
 }
 
 /// What to select for [`decode`].

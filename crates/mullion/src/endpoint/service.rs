@@ -62,8 +62,13 @@ impl Service for WireService {
         Ok(if entries.is_empty() { Vec::new() } else { vec![entries] })
     }
 
-    async fn handle(&self, requester: &Requester, request: Request, peer: Peer) -> Result<Reply, RpcError> {
-        pipeline::handle(AccessContext::new(&self.runtime, requester)?, request, peer).await
+    fn handle(
+        &self,
+        requester: &Requester,
+        request: Request,
+        peer: Peer,
+    ) -> impl Future<Output = Result<Reply, RpcError>> {
+        pipeline::handle(&self.runtime, requester, request, peer)
     }
 
     async fn watch(

@@ -19,6 +19,7 @@ mod stop;
 mod validate;
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use mullion_wire::{Peer, Reply, Request, RpcError};
 
@@ -27,7 +28,8 @@ use self::invocation::Invocation;
 use self::resolve::{Resolution, Route};
 use self::rounds::{Progress, Round};
 use self::stop::Stop;
-use crate::decision::AccessContext;
+use crate::decision::{AccessContext, Requester};
+use crate::runtime::Runtime;
 
 /// The steps, in their order. Each either lets the request go on, or stops it and says why.
 async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
@@ -54,10 +56,12 @@ async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
 
 /// Serves one round of a call, a resource read, a prompt, a completion or a request about a task.
 pub(crate) async fn handle(
-    access: AccessContext,
+    runtime: &Arc<Runtime>,
+    requester: &Requester,
     mut request: Request,
     peer: Peer,
 ) -> Result<Reply, RpcError> {
+    let access = AccessContext::new(runtime, requester)?;
     let round = rounds::resume(&access.runtime, &mut request).await;
     let access = resolve::wait_for_start(access, &request.method).await?;
     match resolve::resolve(&access, &mut request, round.app()).await {
@@ -69,21 +73,25 @@ pub(crate) async fn handle(
     }
 }
 
-async fn invoke(
+/// Not an `async fn`, whose future would hold the arguments as well as the invocation that is made of them.
+fn invoke(
     access: AccessContext,
     route: Route,
     mut request: Request,
     peer: Peer,
     mut round: Round,
-) -> Result<Reply, RpcError> {
+) -> impl Future<Output = Result<Reply, RpcError>> {
     let mut exit = Exit::open(&access, &route, &mut request, &peer, &mut round);
-    match Invocation::new(access, route, request, peer, round) {
-        Ok(mut invocation) => {
-            exit.follow(&invocation);
-            let outcome = run(&mut invocation).await;
-            exit.close(outcome, invocation.progress)
+    let mut invocation = Invocation::new(access, route, request, peer, round);
+    async move {
+        match invocation {
+            Ok(ref mut invocation) => {
+                exit.follow(invocation);
+                let outcome = run(invocation).await;
+                exit.close(outcome, std::mem::take(&mut invocation.progress))
+            }
+            Err(stop) => exit.close(Err(stop), Progress::default()),
         }
-        Err(stop) => exit.close(Err(stop), Progress::default()),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::decision::AccessContext;
 pub(crate) const SEARCH_BUILTIN: &str = "search";
 
 /// What the directory and its apps' instructions may cost together. With the built-ins it is under 600 tokens.
-pub(super) const TOKENS: usize = 170;
+pub(super) const TOKENS: usize = 150;
 /// How many words say what an app is for, from the fullest to none.
 const LENGTHS: [usize; 10] = [24, 16, 12, 8, 6, 5, 4, 3, 2, 1];
 /// Further words of an app's actions say little.
