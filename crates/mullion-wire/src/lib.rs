@@ -12,6 +12,7 @@
 // The private modules serve both ends and both transports, so a partial build leaves some of them unused.
 #![cfg_attr(not(all(feature = "client", feature = "http")), allow(dead_code))]
 
+mod boxed;
 #[cfg(feature = "client")]
 pub mod client;
 
@@ -21,6 +22,7 @@ mod rpc;
 mod seal;
 mod server;
 
+pub use boxed::boxed_in_place;
 pub use json::object::{Json, Object, to_json, visible};
 pub use protocol::capabilities::Capabilities;
 pub use protocol::implementation::Implementation;

@@ -72,6 +72,12 @@ impl MessageWriter {
         self
     }
 
+    /// Adds JSON text as it is. Together, the pieces must be whole members, each after a comma.
+    pub fn append<const N: usize>(mut self, pieces: [&str; N]) -> Self {
+        pieces.iter().for_each(|piece| self.bytes.extend_from_slice(piece.as_bytes()));
+        self
+    }
+
     /// Ends the innermost object.
     pub fn close(mut self) -> Self {
         self.bytes.push(b'}');

@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::task_scope::TaskScope;
-use crate::RpcError;
 use crate::protocol::notice::{Interim, Notifier};
 use crate::rpc::writer;
+use crate::{RpcError, boxed_in_place};
 
 /// A response on one line. It is in chunks so that a long list is never copied.
 #[derive(Debug)]
@@ -59,11 +59,11 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(
-        work: impl Future<Output = Option<Response>> + Send + 'static,
+    pub fn new<F: Future<Output = Option<Response>> + Send + 'static>(
+        work: impl FnOnce() -> F,
         interims: Option<mpsc::Receiver<Interim>>,
     ) -> Self {
-        Self { work: Work::Running(work.boxed()), interims, detach_to: None }
+        Self { work: Work::Running(boxed_in_place(work)), interims, detach_to: None }
     }
 
     pub fn refusal(id: Option<&RawValue>, error: &RpcError) -> Self {
@@ -81,7 +81,7 @@ impl Exchange {
             rest.push("]".into());
             Some(Response { first: "[".into(), rest, error: None })
         };
-        Self::new(work, Some(interims))
+        Self::new(|| work, Some(interims))
     }
 
     /// Lets the work finish within `scope` if the exchange is dropped early.

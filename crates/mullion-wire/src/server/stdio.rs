@@ -119,7 +119,7 @@ impl<S: Service> Connection<S> {
             }
             None
         };
-        Ok(Exchange::new(handshake, None))
+        Ok(Exchange::new(|| handshake, None))
     }
 }
 

@@ -25,7 +25,8 @@ use crate::decision::{Requester, ViewOptions};
 use crate::runtime::lease::LAPSED;
 use crate::verifier::TokenError;
 
-const TENANT_HEADER: &str = "mullion-tenant";
+static TENANT_HEADER: http::HeaderName = http::HeaderName::from_static("mullion-tenant");
+static TRACEPARENT: http::HeaderName = http::HeaderName::from_static("traceparent");
 
 /// An endpoint over Streamable HTTP.
 ///
@@ -130,7 +131,7 @@ impl Authenticate for WireService {
         if let Some(hook) = &snapshot.host.filter_hook {
             view.get_or_insert_default().filters.push(hook(&caller, request));
         }
-        let traceparent = request.headers.get("traceparent").and_then(|value| value.to_str().ok());
+        let traceparent = request.headers.get(&TRACEPARENT).and_then(|value| value.to_str().ok());
         Ok(Requester { caller, view: view.map(Arc::new), traceparent: traceparent.map(Arc::from) })
     }
 
@@ -168,7 +169,7 @@ impl WireService {
             let advice = "send one Authorization header, with the scheme Bearer";
             return Err(self.unauthorized(request, Some(("invalid_request", advice))));
         };
-        let tenant = request.headers.get(TENANT_HEADER).map(|value| {
+        let tenant = request.headers.get(&TENANT_HEADER).map(|value| {
             let tenant = String::from_utf8_lossy(value.as_bytes()).parse::<Tenant>();
             tenant.map_err(|error| Refusal::BadRequest(format!("Mullion-Tenant: {error}")))
         });

@@ -67,7 +67,7 @@ impl Provider for Shared {
     }
 
     fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
-        Box::pin(async move {
+        mullion_wire::boxed_in_place(|| async move {
             match &request.method {
                 Method::Task { id, operation } => self.tasks.operate(id, *operation, request.resume),
                 _ => {

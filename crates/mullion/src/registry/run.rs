@@ -195,7 +195,7 @@ struct CancellableCall {
 
 impl CancellableCall {
     fn new(context: Context, run: Run<Output>) -> Self {
-        Self { call: Some(Box::pin(call(context.clone(), run))), context }
+        Self { call: Some(mullion_wire::boxed_in_place(|| call(context.clone(), run))), context }
     }
 }
 

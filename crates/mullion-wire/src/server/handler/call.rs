@@ -16,7 +16,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) async fn run<S: Service>(
     context: &RequestContext<S>,
-    mut request: Request,
+    request: &mut Request,
 ) -> Result<Response, RpcError> {
     let limit = context.state().limits.input_rounds;
     let mut rounds = 0;

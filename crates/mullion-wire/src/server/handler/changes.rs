@@ -54,7 +54,7 @@ pub(crate) fn session_stream<S: Service>(client: CallerContext<S>, session: Arc<
     let work = async move {
         relay_changes(&client, &session, &notifier).await.err().map(|error| Response::error(None, &error))
     };
-    Exchange::new(work, Some(interims))
+    Exchange::new(|| work, Some(interims))
 }
 
 /// Fails only before the stream has opened.

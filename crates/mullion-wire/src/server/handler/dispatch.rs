@@ -56,11 +56,11 @@ pub(crate) fn start<S: Service>(
     // A stream is long-lived, so it gets a future of its own, which is much smaller than a call's.
     let exchange = match operation {
         Operation::Listen(filter) => Exchange::new(
-            async move { supervise(&context, cancellable, pin!(changes::listen(&context, filter))).await },
+            || async move { supervise(&context, cancellable, pin!(changes::listen(&context, filter))).await },
             interims,
         ),
         operation => Exchange::new(
-            async move { supervise(&context, cancellable, pin!(run(&context, operation))).await },
+            || async move { supervise(&context, cancellable, pin!(run(&context, operation))).await },
             interims,
         ),
     };
@@ -99,7 +99,10 @@ fn failure<S: Service>(context: &RequestContext<S>, mut error: RpcError) -> Resp
     Response::error(Some(&context.id), &error)
 }
 
-async fn run<S: Service>(context: &RequestContext<S>, operation: Operation) -> Result<Response, RpcError> {
+async fn run<S: Service>(
+    context: &RequestContext<S>,
+    mut operation: Operation,
+) -> Result<Response, RpcError> {
     let ServerState { service, calls, limits, .. } = context.state();
     let (caller, key) = (&context.client.caller, calls.key(context.client.identity()));
     // A client at its limit must still be able to tell that the server is alive.
@@ -113,7 +116,7 @@ async fn run<S: Service>(context: &RequestContext<S>, operation: Operation) -> R
     context.unsent_replies.store(slot.as_ref().map_or(0, |slot| slot.unsent_replies), Ordering::Relaxed);
     // The rarer operations are boxed, which keeps the future of a plain call small.
     let mut response = match operation {
-        Operation::Call(request) => call::run(context, request).await,
+        Operation::Call(ref mut request) => call::run(context, request).await,
         Operation::List(kind) => Box::pin(list(context, kind)).await,
         Operation::Task(request) => Box::pin(tasks::operate(context, request)).await,
         Operation::Listen(filter) => Box::pin(changes::listen(context, filter)).await,

@@ -36,10 +36,14 @@ impl ResultWriter<'_> {
         let writer = self.begin(result.get().len());
         let is_cacheable = matches!(method, Method::ReadResource { .. });
         if self.is_stateless() && !is_cacheable && is_plain(result) {
-            return Ok(self
-                .add_stateless_members(writer.reopen("result", result), None, "complete")
-                .finish()
-                .into());
+            let ending = [
+                r#","resultType":"complete","_meta":{""#,
+                meta::SERVER_INFO,
+                "\":",
+                self.server_info.get(),
+                "}",
+            ];
+            return Ok(writer.reopen("result", result).append(ending).finish().into());
         }
         let mut members =
             Members::of(result).ok_or_else(|| RpcError::internal("The result is not an object"))?;

@@ -47,7 +47,7 @@ impl<S: Authenticate> Endpoint<S> {
         }
         let origin = parts.headers.get(ORIGIN).cloned();
         let mut response = match cors::preflight(&parts) {
-            Some(_) if self.is_open_to_unlisted_page(&parts).await => {
+            Some(_) if Box::pin(self.is_open_to_unlisted_page(&parts)).await => {
                 let reason =
                     "This endpoint takes no credential, so a page's origin must be listed as allowed";
                 return Refusal::Forbidden(reason.to_owned()).into_response();

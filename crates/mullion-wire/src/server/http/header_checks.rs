@@ -82,6 +82,10 @@ pub(crate) fn is_json(headers: &HeaderMap) -> bool {
 }
 
 pub(crate) fn accepts_events(headers: &HeaderMap) -> bool {
+    // The protocol has every client send this.
+    if headers.get(ACCEPT).is_some_and(|list| list == "application/json, text/event-stream") {
+        return true;
+    }
     let mut ranges = headers
         .get_all(ACCEPT)
         .iter()
@@ -93,6 +97,6 @@ pub(crate) fn accepts_events(headers: &HeaderMap) -> bool {
 }
 
 fn is_media_type(value: &[u8], name: &str) -> bool {
-    let essence = value.split(|&byte| byte == b';').next().unwrap_or_default();
-    essence.trim_ascii().eq_ignore_ascii_case(name.as_bytes())
+    let essence = || value.split(|&byte| byte == b';').next().unwrap_or_default();
+    value == name.as_bytes() || essence().trim_ascii().eq_ignore_ascii_case(name.as_bytes())
 }

@@ -1,11 +1,13 @@
 //! The accept loop.
 
+use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::Router;
@@ -119,6 +121,18 @@ impl Acceptor<'_> {
     }
 }
 
+/// Waits for `token`, in a task whose waker never changes. A connection is polled several times for each request, and
+/// polling the token would take its lock each time.
+fn cancelled(token: CancellationToken) -> impl Future<Output = ()> {
+    let (mut task, mut has_waker) = (AbortOnDropHandle::new(tokio::spawn(token.cancelled_owned())), false);
+    poll_fn(move |context| {
+        if std::mem::replace(&mut has_waker, true) && !task.is_finished() {
+            return Poll::Pending;
+        }
+        pin!(tokio::task::unconstrained(&mut task)).poll(context).map(drop)
+    })
+}
+
 /// `None` if a TLS handshake fails, or takes as long as a request's headers may.
 async fn secure<S: Authenticate, T: ByteStream + 'static>(
     stream: T,
@@ -168,8 +182,7 @@ async fn connection<S: Authenticate>(accepted: Accepted, mcp: HttpService<S>, fa
             .header_read_timeout(server.limits.header_timeout.min(LONGEST_WAIT))
             .serve_connection(TokioIo::new(stream), route)
     );
-    // A task is cheaper to poll than a token, and a connection is polled several times for each request.
-    let closing = AbortOnDropHandle::new(tokio::spawn(winding_down.cancelled_owned()));
+    let closing = cancelled(winding_down);
     // A connection's errors are caused by its client, so they are not logged.
     tokio::select! {
         biased;

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use futures_util::StreamExt;
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use parking_lot::Mutex;
 use url::Url;
 
@@ -19,7 +19,7 @@ use crate::RpcError;
 use crate::server::task_scope::TaskScope;
 
 /// Marks a request that has been forwarded once, and is served wherever it lands.
-const FORWARDED: &str = "mullion-forwarded";
+static FORWARDED: HeaderName = HeaderName::from_static("mullion-forwarded");
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a replica that could not be reached is taken to be gone.
 const RETRY_UNREACHABLE_AFTER: Duration = Duration::from_secs(5);
@@ -37,7 +37,7 @@ impl Replicas {
     }
 
     pub fn may_forward(request: &Parts) -> bool {
-        !request.headers.contains_key(FORWARDED)
+        !request.headers.contains_key(&FORWARDED)
     }
 
     /// The response of `replica`, or `None` if it cannot be reached, and so has not seen the request.
@@ -70,7 +70,7 @@ impl Replicas {
         url.set_query(request.uri.query());
         let mut headers = end_to_end(request.headers.clone());
         headers.remove(header::CONTENT_LENGTH);
-        headers.insert(FORWARDED, HeaderValue::from(1));
+        headers.insert(&FORWARDED, HeaderValue::from(1));
 
         let mut upstream =
             match client.request(request.method.clone(), url).headers(headers).body(body).send().await {

@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::StatusCode;
 use http_body::Body;
 use http_body_util::BodyExt;
@@ -32,12 +33,14 @@ where
     let time_limit = limits.body_timeout;
     let collected = {
         let mut collecting = pin!(collect(&mut body, limits.message_bytes));
-        match timeout(SLOW_AFTER.min(time_limit), &mut collecting).await {
-            Ok(collected) => Ok(collected),
-            Err(_) => {
-                let _slot = admit().map_err(|error| refuse(StatusCode::TOO_MANY_REQUESTS, None, &error))?;
-                Box::pin(timeout(time_limit.saturating_sub(SLOW_AFTER), collecting)).await
-            }
+        // Most bodies come with their headers, and need no timer.
+        if let Some(collected) = collecting.as_mut().now_or_never() {
+            Ok(collected)
+        } else if let Ok(collected) = Box::pin(timeout(SLOW_AFTER.min(time_limit), &mut collecting)).await {
+            Ok(collected)
+        } else {
+            let _slot = admit().map_err(|error| refuse(StatusCode::TOO_MANY_REQUESTS, None, &error))?;
+            Box::pin(timeout(time_limit.saturating_sub(SLOW_AFTER), collecting)).await
         }
     };
     match collected {

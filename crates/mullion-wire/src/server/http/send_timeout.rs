@@ -11,6 +11,7 @@ use tokio::time::{Instant, Sleep, sleep};
 
 /// How often a stalled write is looked at, and so how long one lasts whose caller has too much unread.
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
+const JOINED_BYTES: usize = 1024;
 
 /// A socket whose writes fail once they have made no progress for `timeout`, or sooner if `is_backlogged`.
 pub(super) struct SendTimeout<F> {
@@ -75,7 +76,17 @@ impl<F: Fn() -> bool + Unpin> AsyncWrite for SendTimeout<F> {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let write = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
+        let write = match slices {
+            // Joining a head and a short body costs less than the kernel's way through a list of buffers.
+            [head, body] if head.len() + body.len() <= JOINED_BYTES => {
+                let mut joined = [0; JOINED_BYTES];
+                let joined = &mut joined[..head.len() + body.len()];
+                joined[..head.len()].copy_from_slice(head);
+                joined[head.len()..].copy_from_slice(body);
+                Pin::new(&mut self.stream).poll_write(context, joined)
+            }
+            _ => Pin::new(&mut self.stream).poll_write_vectored(context, slices),
+        };
         self.watch(context, write)
     }
 

@@ -7,13 +7,13 @@ use std::task::{Context, Poll};
 
 use axum::response::Response;
 use bytes::Bytes;
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::Request;
 use http_body::Body;
 
 use super::admission::{Authenticate, HttpOptions};
 use super::endpoint::Endpoint;
+use crate::boxed_in_place;
 use crate::server::state::Server;
 
 /// An MCP endpoint, as a tower service. It answers at whatever path it is mounted.
@@ -44,7 +44,7 @@ impl<S: Authenticate> HttpService<S> {
         B: Body<Data = Bytes, Error: Send> + Send + Unpin + 'static,
     {
         let endpoint = Arc::clone(&self.0);
-        async move { Ok(endpoint.respond(request, peer).await) }.boxed()
+        boxed_in_place(|| async move { Ok(endpoint.respond(request, peer).await) })
     }
 }
 
