@@ -42,7 +42,7 @@ pub struct IssuerSettings {
     pub client_scopes: Vec<String>,
     /// What that client adds to the URL that it sends a browser to, such as `access_type`.
     #[serde(default)]
-    pub authorization_params: BTreeMap<String, String>,
+    pub authorize_params: BTreeMap<String, String>,
     /// If there are any, a user needs a verified e-mail address at one of these domains.
     #[serde(default)]
     pub email_domains: Vec<String>,
@@ -98,7 +98,7 @@ impl IssuerSettings {
             client_id: None,
             client_secret: None,
             client_scopes: default_client_scopes(),
-            authorization_params: BTreeMap::new(),
+            authorize_params: BTreeMap::new(),
             email_domains: Vec::new(),
             require: BTreeMap::new(),
             authorization_endpoint: None,
@@ -188,8 +188,8 @@ impl IssuerSettings {
                 "an issuer needs one, or else a `client_id` for Mullion's own authorization server",
             ));
         }
-        if OWN_PARAMETERS.iter().any(|name| self.authorization_params.contains_key(*name)) {
-            return Err(("authorization_params", "it names a parameter that Mullion sets itself"));
+        if OWN_PARAMETERS.iter().any(|name| self.authorize_params.contains_key(*name)) {
+            return Err(("authorize_params", "it names a parameter that Mullion sets itself"));
         }
         match &self.client_secret {
             Some(_) if self.client_id.is_none() => Err(("client_secret", "it needs a `client_id`")),

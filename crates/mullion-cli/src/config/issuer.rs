@@ -44,7 +44,7 @@ pub(crate) struct IssuerConfig {
     pub client_scopes: Option<Vec<String>>,
     /// What that client adds to the URL that it sends a browser to, such as { access_type = "offline" }.
     #[serde(default)]
-    pub authorization_params: BTreeMap<String, String>,
+    pub authorize_params: BTreeMap<String, String>,
     /// Only users with a verified e-mail address at one of these domains are let in.
     #[serde(default)]
     pub email_domains: Vec<String>,
@@ -79,7 +79,7 @@ impl From<IssuerConfig> for IssuerSettings {
         let by_default =
             if table.authorization_endpoint.is_some() { Vec::new() } else { issuer.client_scopes };
         issuer.client_scopes = table.client_scopes.unwrap_or(by_default);
-        issuer.authorization_params = table.authorization_params;
+        issuer.authorize_params = table.authorize_params;
         issuer.email_domains = table.email_domains;
         issuer.require = table.require;
         issuer.authorization_endpoint = table.authorization_endpoint.map(|url| url.0);

@@ -49,6 +49,8 @@ fn the_manual_names_every_key() {
         include_str!("../../../../docs/results.md"),
         include_str!("../../../../docs/limits.md"),
         include_str!("../../../../docs/sign-in.md"),
+        include_str!("../../../../docs/openapi.md"),
+        include_str!("../../../../docs/identity.md"),
     );
     let schema = schemars::schema_for!(Config).to_value();
     let tables = schema["$defs"]

@@ -107,9 +107,8 @@ impl<'a> Client<'a> {
         let mut parameters = BTreeMap::from([("nonce", nonce.as_str())]);
         parameters.extend(extras.resource.then_some(("resource", self.resource)));
         parameters.extend((!prompt.is_empty()).then_some(("prompt", prompt.as_str())));
-        parameters.extend(
-            self.issuer.settings.authorization_params.iter().map(|(name, value)| (&**name, &**value)),
-        );
+        parameters
+            .extend(self.issuer.settings.authorize_params.iter().map(|(name, value)| (&**name, &**value)));
 
         let client = BasicClient::new(ClientId::new(self.id.to_owned()))
             .set_redirect_uri(redirect_uri.clone())

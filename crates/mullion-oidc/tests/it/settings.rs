@@ -49,7 +49,7 @@ fn a_bad_setting_is_named() {
         ("email_domains = ['@example.com']", "email_domains"),
         ("email_domains = ['*.example.com']", "email_domains"),
         ("require = { hd = [] }", "require"),
-        ("authorization_params = { redirect_uri = 'x' }", "authorization_params"),
+        ("authorize_params = { redirect_uri = 'x' }", "authorize_params"),
         ("authorization_endpoint = 'https://a.example/authorize'", "token_endpoint"),
         ("userinfo_endpoint = 'http://a.example/user'", "userinfo_endpoint"),
         ("client_secret = 'secret'", "client_secret"),
