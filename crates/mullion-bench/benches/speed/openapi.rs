@@ -52,7 +52,7 @@ fn origin(api: &Server) -> String {
 }
 
 pub async fn calls(pace: Pace) -> Result<()> {
-    let (api, file) = (Server::own(&["rest"]).await?, tempfile::NamedTempFile::new()?);
+    let (api, file) = (Server::own(&["rest-api"]).await?, tempfile::NamedTempFile::new()?);
     std::fs::write(&file, document(USUAL.0, USUAL.1).to_string())?;
     let (raw, mullion) =
         (Server::own(&["raw-proxy", &api.url()]).await?, start_gateway(file.path(), &api).await?);
@@ -79,7 +79,7 @@ pub async fn calls(pace: Pace) -> Result<()> {
 }
 
 pub async fn loads(real: &[PathBuf], pace: Pace) -> Result<()> {
-    let (api, file) = (Server::own(&["rest"]).await?, tempfile::NamedTempFile::new()?);
+    let (api, file) = (Server::own(&["rest-api"]).await?, tempfile::NamedTempFile::new()?);
     let columns = ["", "Operations", "MB", "Tools", "Seconds", "CPU seconds", "Peak MB"];
     heading("From the start until a document's tools have been listed", &columns);
     let sizes = [("Usual", USUAL), ("Ten times that", (USUAL.0 * 10, USUAL.1 * 10)), ("Large", (1500, 15))];

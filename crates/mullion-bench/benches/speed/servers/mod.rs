@@ -39,7 +39,7 @@ pub enum Kind {
     MullionProxy { upstream: String },
     /// A REST API.
     #[command(hide = true)]
-    Rest,
+    RestApi,
     /// Mullion in front of that.
     #[command(hide = true)]
     MullionRest { document: PathBuf, base: String },
@@ -72,7 +72,7 @@ impl Kind {
             Self::RmcpProxy { upstream } => serve(sdk::proxy(upstream).await?).await,
             Self::Mullion { grouped, issuer } => mullion::echo(grouped, issuer).await,
             Self::MullionProxy { upstream } => mullion::proxy(upstream).await,
-            Self::Rest => serve(crate::openapi::api(floor::server("[]"))).await,
+            Self::RestApi => serve(crate::openapi::api(floor::server("[]"))).await,
             Self::MullionRest { document, base } => crate::openapi::gateway(document, base).await,
             Self::World { apps } => crate::world::serve(apps).await,
             Self::Console { apps } => crate::pages::serve(apps).await,
