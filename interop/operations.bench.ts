@@ -15,7 +15,7 @@ import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startPostgres, storeAt } from "./replicas-postgres.ts";
+import { type Postgres, startPostgres, storeAt } from "./replicas-postgres.ts";
 import { scratch, shared } from "./support/files.ts";
 import { cpuSeconds, peakMiB, residentMiB } from "./support/processes.ts";
 import { HANDSHAKE, send, STATELESS } from "./support/rpc.ts";
@@ -126,17 +126,22 @@ async function viewActivity(tables: Config): Promise<void> {
   await server.stop();
 }
 
-async function longLog(database: string, store: string, file: string, settle: () => Promise<unknown>): Promise<void> {
+async function longLog(database: string, store: string, file: string, postgres?: Postgres): Promise<void> {
   const tables = { server: { store, lease: "1m" } };
   const config = writeConfig(tables);
   console.log(`${database}, ${RECORDS} records, an export of ${statSync(file).size >> 20} MiB`);
   await report("store import", config, "store", "import", file);
-  await settle();
+  // What autovacuum would have done over those days.
+  await postgres?.sql("VACUUM ANALYZE mullion_audit");
+  const databaseCpu = (): number => (postgres ? cpuSeconds(postgres.pid(), "children") : 0);
   for (const filter of FILTERS) {
-    const rounds = [];
+    const [rounds, before] = [[] as Awaited<ReturnType<typeof measure>>[], databaseCpu()];
     for (let round = 0; round < ROUNDS; round++) rounds.push(await measure(config, "audit", "--json", ...filter));
     const [ms, cpu] = [median(rounds.map((it) => it.ms)), median(rounds.map((it) => it.cpu * 1000))];
-    console.log(`  audit ${filter.join(" ")}: ${ms.toFixed(0)} ms, ${cpu.toFixed(0)} ms of CPU`);
+    // Its connections' processes count once they have ended.
+    await sleep(500);
+    const inDatabase = ((databaseCpu() - before) * 1000) / ROUNDS;
+    console.log(`  audit ${filter.join(" ")}: ${ms.toFixed(0)} ms, ${cpu.toFixed(0)} ms of CPU, and ${inDatabase.toFixed(0)} in PostgreSQL`);
   }
   await report("store export", config, "store", "export", "-");
   await viewActivity(tables);
@@ -205,11 +210,10 @@ async function unreadResults(pauseMs: number): Promise<void> {
 console.log(`Load: ${readFileSync("/proc/loadavg", "utf8").trim()}`);
 const wants = (part: string): boolean => process.env.MULLION_BENCH_PARTS?.includes(part) ?? true;
 const file = wants("sqlite") || wants("postgres") ? await writeExport() : "";
-if (wants("sqlite")) await longLog("SQLite", `sqlite:${join(scratch(), "mullion.db")}`, file, async () => {});
+if (wants("sqlite")) await longLog("SQLite", `sqlite:${join(scratch(), "mullion.db")}`, file);
 if (wants("postgres")) {
   const postgres = await startPostgres();
-  // What autovacuum would have done over those days.
-  await longLog("PostgreSQL", storeAt(postgres.port), file, () => postgres.sql("VACUUM ANALYZE mullion_audit"));
+  await longLog("PostgreSQL", storeAt(postgres.port), file, postgres);
 }
 if (wants("policy")) {
   await accessReport();

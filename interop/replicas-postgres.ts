@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { globSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { globSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -43,6 +43,8 @@ export interface Postgres {
   crash(): Promise<void>;
   dump(): Promise<string>;
   sql(statement: string): Promise<string>;
+  /** Of the process whose children serve the connections. */
+  pid(): number;
 }
 
 /** It ends with the test file. */
@@ -71,6 +73,7 @@ export async function startPostgres(): Promise<Postgres> {
       isRunning = false;
     },
     dump: () => run("pg_dump", storeAt(port)),
+    pid: () => parseInt(readFileSync(join(data, "postmaster.pid"), "utf8")),
     sql: (statement) => run("psql", storeAt(port), "-c", statement),
   };
   await postgres.start();

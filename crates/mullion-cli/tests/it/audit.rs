@@ -326,7 +326,13 @@ fn follow_across_a_restart(store: &str, calls: usize) {
         }
         let _servers = (steady.join().unwrap(), restarted.join().unwrap());
         assert_eq!(audit(project, &format!("--kind call --after {cursor}")), [] as [Value; 0]);
-        eventually("the file had the last call", || project.read("audit.jsonl").contains(&cursor));
+        // The sink may be far behind the follower, so it is given as long as it makes progress.
+        let length = || project.path("audit.jsonl").metadata().map_or(0, |file| file.len());
+        let mut known_length = 0;
+        while known_length == 0 || !project.read("audit.jsonl").contains(&cursor) {
+            eventually("the file grew", || length() > known_length);
+            known_length = length();
+        }
         let mut in_file: Vec<_> =
             project.read("audit.jsonl").lines().filter_map(|line| number(line).0).collect();
         in_file.sort_unstable();
