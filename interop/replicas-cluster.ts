@@ -42,9 +42,15 @@ export async function startReplica(config: Config, storePort: number): Promise<R
   return replica;
 }
 
+export interface ProxyOptions {
+  port?: number;
+  /** The paths of PEM files. */
+  tls?: { certificate: string; key: string };
+}
+
 /** Gives the endpoint's URL. Each response names its replica in `X-Replica`. It ends with the test file. */
-export async function startProxy(replicas: Replica[]): Promise<string> {
-  const [folder, port] = [scratch(), await freePort()];
+export async function startProxy(replicas: Replica[], { port, tls }: ProxyOptions = {}): Promise<string> {
+  const [folder, address] = [scratch(), `127.0.0.1:${port ?? (await freePort())}`];
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
   const config = `
     daemon off; master_process off; pid pid;
@@ -54,12 +60,13 @@ export async function startProxy(replicas: Replica[]): Promise<string> {
       ${temporary.join(" ")}
       upstream mullion { ${replicas.map(({ port }) => `server 127.0.0.1:${port} fail_timeout=1s;`).join(" ")} }
       server {
-        listen 127.0.0.1:${port};
+        listen ${address}${tls ? ` ssl; ssl_certificate ${tls.certificate}; ssl_certificate_key ${tls.key}` : ""};
         location / {
           proxy_pass http://mullion;
           proxy_http_version 1.1;
           proxy_set_header Host $http_host;
           proxy_set_header X-Forwarded-For $remote_addr;
+          proxy_set_header X-Forwarded-Proto $scheme;
           proxy_buffering off;
           add_header X-Replica $upstream_addr always;
         }
@@ -70,7 +77,7 @@ export async function startProxy(replicas: Replica[]): Promise<string> {
   const nginx = spawn("nginx", ["-p", folder, "-c", "nginx.conf", "-e", "log"], { env, stdio: "ignore" });
   await once(nginx, "spawn");
   process.once("exit", () => nginx.kill());
-  const url = `http://127.0.0.1:${port}/mcp`;
+  const url = `${tls ? "https" : "http"}://${address}/mcp`;
   await until("nginx listens", () => succeeds(fetch(new URL("/healthz", url))));
   return url;
 }
