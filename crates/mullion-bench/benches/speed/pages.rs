@@ -1,5 +1,6 @@
 //! How long each page of the console takes, at a tenth and the whole of the stated size.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -118,7 +119,8 @@ async fn time(
 struct Browser {
     http: reqwest::Client,
     console: String,
-    cookies: String,
+    /// Each `name=value`, by its name.
+    cookies: HashMap<String, String>,
     csrf: String,
 }
 
@@ -127,7 +129,7 @@ impl Browser {
         let http =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build()?;
         let console = format!("http://127.0.0.1:{}/console", server.port);
-        let mut browser = Self { http, console, cookies: String::new(), csrf: String::new() };
+        let mut browser = Self { http, console, cookies: HashMap::new(), csrf: String::new() };
         for address in ["sign-in", &format!("sign-in!key={key}"), "client"] {
             browser.open(address).await?;
         }
@@ -141,10 +143,12 @@ impl Browser {
                 .body(format!("{form}&csrf={}", self.csrf)),
             None => self.http.get(format!("{}/{address}", self.console)),
         };
-        let response = request.header(COOKIE, &self.cookies).send().await?.error_for_status()?;
-        for cookie in response.headers().get_all(SET_COOKIE) {
-            self.cookies =
-                format!("{}; {}", cookie.to_str()?.split(';').next().context("no cookie")?, self.cookies);
+        let cookies = self.cookies.values().map(String::as_str).collect::<Vec<_>>().join("; ");
+        let response = request.header(COOKIE, cookies).send().await?.error_for_status()?;
+        for line in response.headers().get_all(SET_COOKIE) {
+            let cookie = line.to_str()?.split(';').next().unwrap_or_default();
+            let (name, _) = cookie.split_once('=').context("a cookie has no value")?;
+            self.cookies.insert(name.to_owned(), cookie.to_owned());
         }
         let html = response.text().await?;
         if let Some(token) =
