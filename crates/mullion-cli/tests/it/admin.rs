@@ -187,3 +187,20 @@ fn a_command_approves_no_outdated_request_and_starts_no_app_to_tell() {
     approve(editors).exits(1).says("no guard asks for this approval any more");
     project.run(&format!("approval reject {editors} --as reader")).exits(0);
 }
+
+#[test]
+fn a_running_server_lists_an_app_again_and_restarts_it_on_command() {
+    let files = Mock::files();
+    let project = Project::new(&two_users(&files));
+    let server = project.serve("");
+    let mut editor = server.client("editor", Era::Stateless);
+    assert!(!editor.tools().is_empty());
+    for command in ["relist", "restart"] {
+        files.set_tools(vec![tool(command, false)]);
+        project.run(&format!("app {command} files")).exits(0);
+        eventually(command, || editor.tools() == [format!("files_{command}")]);
+    }
+    project.run("audit --action app.restart").says("files is restarted");
+    project.run("app disable files").exits(0);
+    project.run("app restart files").exits(1).says("not switched on");
+}

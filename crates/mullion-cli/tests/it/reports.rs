@@ -106,6 +106,22 @@ fn tokens_counts_each_form_and_advises() {
 }
 
 #[test]
+fn tokens_and_tools_give_one_figure_and_name_the_budget() {
+    let files = Mock::new((0..60).map(|number| tool(&format!("task_{number}"), false)).collect());
+    let project = Project::new(&two_users(&files));
+    let counts = |budget| {
+        let counts = project.run(&format!("tokens --as editor --json {budget}")).exits(0).json();
+        let now = counts["now"].as_u64().unwrap();
+        let tools = project.run(&format!("tools --as editor {budget}")).exits(0).stdout.replace(',', "");
+        assert!(tools.contains(&format!(" {now} tokens")), "{now}: {tools}");
+        (counts["total"]["flat"].as_u64().unwrap(), now, tools)
+    };
+    let ((flat, now, _), (flat_in_budget, now_in_budget, tools)) = (counts(""), counts("--budget 900"));
+    assert!(flat == now && flat == flat_in_budget && now_in_budget <= 900);
+    assert!(tools.contains("under a budget of 900"), "{tools}");
+}
+
+#[test]
 fn tokens_shows_what_the_results_of_real_calls_cost() {
     let files = Mock::files();
     let project = Project::new(&two_users(&files));

@@ -109,3 +109,15 @@ fn a_deny_alone_can_be_for_everyone() {
         Project::new(table).run("check").exits(2).says("only a deny can be for everyone");
     }
 }
+
+#[test]
+fn off_boarding_ends_the_access_of_a_stored_and_of_a_declared_user() {
+    let files = Mock::files();
+    let (project, key) = equipped(&files, "");
+    let server = project.serve("");
+    assert_eq!(project.run("user offboard analyst --json").exits(0).json()["outcome"], "removed");
+    project.run("user offboard editor").exits(0).says("denies it everything");
+    eventually("the key was refused", || is_refused(&server, &key));
+    eventually("the tools were gone", || server.client("editor", Era::Stateless).tools().is_empty());
+    project.run("user offboard nobody").exits(1);
+}
