@@ -60,7 +60,7 @@ class Load {
     const params = { name: `${app}_work`, arguments: { id, fault } };
     const { result, error } = await post<ToolResult>(this.#url, revision, "tools/call", params);
     if (result && !result.isError) {
-      assert.equal(textOf(result), id, "a call got another's result");
+      assert.equal(result.content[0].text, id, "a call got another's result");
       this.succeeded.push(id);
       return true;
     }

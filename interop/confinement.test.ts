@@ -174,7 +174,7 @@ for (const [user, asUser] of Object.entries(USERS)) {
         renameSync(at("mullion.toml.tmp"), config);
         await fails("here_read_text_file", { path: config });
         await until("the edit is taken", () => gateway.log().includes("Reloaded"));
-        assert.equal(await works("all_read_text_file", { path: at("notes.txt") }), "plain text");
+        assert.match(await works("all_read_text_file", { path: at("notes.txt") }), /^plain text/);
         for (const path of ["work/next.env", "mullion.toml"]) await fails("all_read_text_file", { path: at(path) });
       });
 

@@ -31,8 +31,11 @@ fn every_config_is_valid() {
     assert!(!configs.is_empty());
     for (page, sample) in configs {
         let source = Source::new(&page, sample, Syntax::Toml);
-        // Long enough for a server's secret.
-        let environment = |name: &str| Some(format!("{name:_<32}"));
+        let environment = |name: &str| match name {
+            "FORGE_URL" => Some("https://forge.example.com".to_owned()),
+            // Long enough for a server's secret.
+            _ => Some(format!("{name:_<32}")),
+        };
         let parsed = Config::parse(&source, &environment, &BuiltInApps::default());
         assert_eq!(parsed.err().and_then(|failure| failure.text()), None);
     }

@@ -42,5 +42,5 @@ fn bad_names_are_refused_with_their_cause() {
 fn operations_are_read_as_people_type_them() {
     assert_eq!(p::<Operations>("Scan, READ").to_string(), "read,scan");
     assert_eq!(p::<Operations>("read,write,delete,scan"), Operations::DATA);
-    assert_eq!(p::<Operations>("read,write,delete,scan,call,admin"), p("all"));
+    assert_eq!(p::<Operations>("read,write,delete,scan,call,admin,audit"), p("all"));
 }
