@@ -166,6 +166,8 @@ async fn what_a_user_puts_in_place_of_an_operators_credential_lists_nothing() {
     let before = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;
     before.set("a", "given").await.unwrap();
     visit(submit(&before.link("a").await, &[("token", "own"), ("mullion:key", "a")])).await;
+    // The form has tried the secret on a list, which it threw away.
+    let tried = mock.all("tools/list").len();
     let after = Replica::new(folder.path(), mock.upstream(), bearer(Per::User)).await;
     assert_has(&after.last_error().await, "until an operator runs");
 
@@ -173,7 +175,10 @@ async fn what_a_user_puts_in_place_of_an_operators_credential_lists_nothing() {
     assert_has(&visit(get(&link)).await.1, "list this app's tools for everyone");
     visit(submit(&link, &[("token", "admins"), ("mullion:key", "b")])).await;
     assert_eq!(header_for(&mock, &mut after.served("a").await).await, "Bearer own");
-    assert!(mock.all("tools/list").iter().all(|list| list.header("authorization") != "Bearer own"));
+    let lists = mock.all("tools/list");
+    assert!(
+        lists.len() > tried && lists[tried..].iter().all(|list| list.header("authorization") != "Bearer own")
+    );
 }
 
 #[tokio::test]
