@@ -72,7 +72,8 @@ test("a new user is under the same denies, and is gone when removed", async () =
 });
 
 test("no other tenant's name and no standard error is shown", async () => {
-  await assert.rejects(lead.callTool({ name: "broken_read_graph", arguments: {} }));
+  const down = (await lead.callTool({ name: "broken_read_graph", arguments: {} })) as ToolResult;
+  assert.equal(textOf(down), "`broken` is not available: it is down. The call did not run. Try again later.");
   const results = await Promise.all([
     ...["apps", "groups", "rules", "keys", "users", "audit"].map((action) => administer(action)),
     administer("explain", { user: "lead", tool: "broken_read_graph" }),
