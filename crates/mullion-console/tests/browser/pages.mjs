@@ -151,7 +151,7 @@ test("the keyboard alone signs in, and asks a cell why", () =>
     for (const key of ["Down", "Down", "Down", "Right"]) await page.keyboard.press(`Arrow${key}`);
     assert.equal(await focused(page), "finance, billing:writer: 2 of 2 actions offered, under a guard");
     await page.keyboard.press("Enter");
-    await page.getByText("app:billing:writer is bound to group:finance").waitFor();
+    await page.getByText("app:billing:writer is bound to group:finance").first().waitFor();
     await page.locator("#chosen:focus").waitFor();
     await page.waitForLoadState();
     await page.keyboard.press("Tab");
