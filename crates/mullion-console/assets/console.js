@@ -5,14 +5,14 @@
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 /**
- * Makes the matrix's cells one tab stop, within which the arrow keys move.
+ * Makes the matrix's cells and names one tab stop, within which the arrow keys move.
  * @param {HTMLTableSectionElement} body
  * @returns {void}
  */
 function steerWithArrows(body) {
-  const grid = [...body.rows].map((row) => [...row.querySelectorAll("a")].filter((link) => link.matches(".cell")));
+  const grid = [...body.rows].map((row) => [...row.querySelectorAll("a")]);
   const cells = grid.flat();
-  let stop = cells.find((cell) => cell.id === "chosen") ?? cells[0];
+  let stop = cells.find((cell) => cell.id === "chosen") ?? cells.find((cell) => cell.matches(".cell")) ?? cells[0];
   for (const cell of cells) cell.tabIndex = cell === stop ? 0 : -1;
 
   body.addEventListener("focusin", ({ target }) => {
