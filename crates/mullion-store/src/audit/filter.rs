@@ -63,7 +63,7 @@ impl<'a> Conditions<'a> {
 }
 
 impl AuditFilter {
-    fn period(&self, dialect: &Dialect) -> Conditions<'_> {
+    pub(super) fn period(&self, dialect: &Dialect) -> Conditions<'_> {
         let mut conditions = Conditions::default();
         conditions.and("time >=", self.since.map(Arg::Time), dialect.cast_to_time);
         conditions.and("time <", self.until.map(Arg::Time), dialect.cast_to_time);

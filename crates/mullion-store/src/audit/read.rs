@@ -107,7 +107,11 @@ impl Store {
         limit: u64,
     ) -> Result<Query<'a>> {
         let (period, index) = (self.ids_in_period(filter).await?, self.best_index(filter).await?);
-        let ids = *ids.start().max(period.start())..=*ids.end().min(period.end());
+        let mut last = *ids.end().min(period.end());
+        if order == "DESC" && last == i64::MAX && filter.before_id.is_none() {
+            last = self.last_id_of_past_period(filter).await?.unwrap_or(last);
+        }
+        let ids = *ids.start().max(period.start())..=last;
         let Conditions { sql, args } = filter.conditions(self.db().dialect, ids);
         let sql =
             format!("SELECT id FROM mullion_audit {index} WHERE true{sql} ORDER BY id {order} LIMIT {limit}");
@@ -123,6 +127,20 @@ impl Store {
             }
         }
         Ok(0..=i64::MAX)
+    }
+
+    /// The period's greatest id, if many records follow it. The index on time gives that far sooner than passing over them.
+    async fn last_id_of_past_period(&self, filter: &AuditFilter) -> Result<Option<i64>> {
+        let Some(until) = filter.until else { return Ok(None) };
+        let dialect = self.db().dialect;
+        let later = AuditFilter { since: Some(until), ..AuditFilter::default() };
+        if *self.ids_in_period(&later).await?.end() != i64::MAX {
+            return Ok(None);
+        }
+        let Conditions { sql, args } = filter.period(dialect);
+        // The sum keeps the planner from walking back through the ids.
+        let sql = format!("SELECT coalesce(max(id + 0), 0) FROM mullion_audit WHERE true{sql}");
+        self.db().reader().one(AssertSqlSafe(sql), &args).await?.int(0).map(Some)
     }
 
     /// Names the index in which the fewest entries match, for a planner that has no statistics.

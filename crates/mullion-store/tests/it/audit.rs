@@ -15,6 +15,7 @@ on_each_database!(
     pruning_deletes_only_older_records,
     a_name_too_long_for_an_index_is_cut_and_still_found,
     a_period_finds_a_record_that_was_written_late,
+    a_long_past_period_ends_with_its_last_record_to_be_written,
     a_histogram_counts_by_interval_verdict_and_duration,
     the_manuals_queries_run,
     a_follower_gets_each_record_of_racing_writers_once,
@@ -168,6 +169,16 @@ async fn a_name_too_long_for_an_index_is_cut_and_still_found(database: &TestData
     let mut filter = AuditFilter::default();
     filter.action = Some(p(&record.action));
     assert_eq!(store.audit(&filter, 1).await.unwrap()[0].action, record.action[..2048]);
+}
+
+async fn a_long_past_period_ends_with_its_last_record_to_be_written(database: &TestDatabase) {
+    let store = database.open().await;
+    let records: Vec<_> = (0..80_000).chain([7]).chain(80_000..101_000).map(call).collect();
+    store.append_audit(&records).await.unwrap();
+    let mut filter = AuditFilter::default();
+    filter.until = Some(at(50_500));
+    let times: Vec<_> = store.audit(&filter, 3).await.unwrap().iter().map(|record| record.time).collect();
+    assert_eq!(times, [7, 50_499, 50_498].map(at));
 }
 
 async fn a_period_finds_a_record_that_was_written_late(database: &TestDatabase) {
