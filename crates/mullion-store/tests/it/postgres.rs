@@ -60,11 +60,15 @@ async fn a_certificate_is_trusted_if_the_system_trusts_its_ca() {
     database.remove().await;
 }
 
-#[tokio::test]
+// A script blocks this thread, while another must end the transactions that it waits for.
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL and its client programs"]
 async fn the_manuals_backup_restores_the_whole_store() {
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/store.md")).unwrap();
+    let manual = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/runbooks/back-up-and-restore.md"
+    ))
+    .unwrap();
     let line = |start| manual.lines().find(|line| line.starts_with(start)).unwrap();
     let (server, database) =
         (std::env::var("MULLION_TEST_POSTGRES").unwrap(), TestDatabase::postgres().await);
@@ -91,7 +95,8 @@ async fn the_manuals_backup_restores_the_whole_store() {
     database.remove().await;
 }
 
-#[tokio::test]
+// A script blocks this thread, while another must end the transactions that it waits for.
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL and its client programs"]
 async fn a_plain_dump_that_is_loaded_over_the_tables_leaves_a_store_that_works() {
     let (server, database) =
