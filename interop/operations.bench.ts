@@ -201,8 +201,8 @@ async function unreadResults(pauseMs: number): Promise<void> {
     sockets[call].write(`${head}\r\n\r\n${body}`);
     if (pauseMs) await sleep(pauseMs);
   }
-  await sleep(10_000);
-  console.log(`100 unread results, ${pauseMs} ms apart: ${peakMiB(server.pid).toFixed(0)} MiB at most, ${residentMiB(server.pid).toFixed(0)} MiB 10 s later`);
+  await sleep(35_000);
+  console.log(`100 unread results, ${pauseMs} ms apart: ${peakMiB(server.pid).toFixed(0)} MiB at most, ${residentMiB(server.pid).toFixed(0)} MiB 35 s later`);
   for (const socket of sockets) socket.destroy();
   await server.stop();
 }
