@@ -23,6 +23,9 @@ mod admission;
 mod claims;
 mod discovery;
 mod fetch;
+#[cfg(feature = "__fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod identity;
 mod issuer;
 mod issuers;

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::path::PathBuf;
 
-pub(crate) use mullion_upstream::secrets::guess::variable_name;
-
 /// Looks a variable up. Tests pass their own.
 pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::list::ServerList;
 use super::server::{ListString, Server};
-use crate::config::secret_detection::{self, SCHEMES};
-use crate::config::template::{Segment, Template, variable_name};
+use crate::config::secret_detection::{self, SCHEMES, variable_name};
+use crate::config::template::{Segment, Template};
 
 /// A variable that the list itself needs from the environment.
 #[derive(Serialize)]

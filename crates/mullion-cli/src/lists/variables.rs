@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::context::ListContext;
 use super::dialect::Dialect;
 use super::file::ListFile;
-use crate::config::template::{Segment, Template, is_variable_name, variable_name};
+use crate::config::secret_detection::variable_name;
+use crate::config::template::{Segment, Template, is_variable_name};
 use crate::source::read_text;
 
 pub(super) struct Variables<'a> {

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub(super) struct OAuthError {
+pub(crate) struct OAuthError {
     #[serde(skip)]
     pub status: StatusCode,
     #[serde(rename = "error")]

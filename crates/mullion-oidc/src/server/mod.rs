@@ -2,9 +2,9 @@
 
 mod authentication;
 mod authorize;
-mod clients;
+pub(crate) mod clients;
 mod error;
-mod parameters;
+pub(crate) mod parameters;
 mod routes;
 mod secrets;
 mod token;

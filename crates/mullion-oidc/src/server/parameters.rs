@@ -5,7 +5,7 @@ use url::{Url, form_urlencoded};
 use super::error::OAuthError;
 use crate::resource::ResourceMetadata;
 
-pub(super) struct Parameters(Vec<(String, String)>);
+pub(crate) struct Parameters(Vec<(String, String)>);
 
 impl Parameters {
     pub fn parse(encoded: &[u8]) -> Self {

@@ -3,7 +3,7 @@
 mod document;
 mod public_address;
 mod rate_limit;
-mod redirect_uri;
+pub(crate) mod redirect_uri;
 
 use jiff::Timestamp;
 use mullion::Address;

@@ -19,7 +19,7 @@ const BROWSER_SCHEMES: [&str; 11] = [
 ];
 
 /// An error follows the words "a redirect URI".
-pub(super) fn parse(text: &str) -> Result<Url, &'static str> {
+pub(crate) fn parse(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).map_err(|_| "must be an absolute URI")?;
     if !text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\\*".contains(&byte)) {
         Err("must be in ASCII, with no space, backslash or wildcard")
@@ -33,7 +33,7 @@ pub(super) fn parse(text: &str) -> Result<Url, &'static str> {
 }
 
 /// Letter for letter, but for the port on loopback, which a program chooses when it runs.
-pub(super) fn matches(registered: &str, asked: &str) -> bool {
+pub(crate) fn matches(registered: &str, asked: &str) -> bool {
     registered == asked || around_port(registered).is_some_and(|parts| Some(parts) == around_port(asked))
 }
 
