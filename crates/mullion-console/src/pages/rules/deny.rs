@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::Form;
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use mullion::PolicyChange;
 use mullion::access::{Principal, Rule};
 
@@ -50,13 +50,8 @@ pub(in crate::pages) async fn submit(
     here: PageUrl,
     Form(form): Form<Fields>,
 ) -> Result<Response, Problem> {
-    if form.get("step") == "edit" {
-        return Ok(page(viewer, here, form, None).await?.into_response());
-    }
-    match async { review::preview_or_save(&state, &viewer, &here, &form, change(&form)?).await }.await {
-        Err(problem) => Ok((problem.status, page(viewer, here, form, Some(problem)).await?).into_response()),
-        answered => answered,
-    }
+    let change = change(&form);
+    review::submit(&state, viewer, here, form, change, page).await
 }
 
 fn change(form: &Fields) -> Result<PolicyChange, Problem> {

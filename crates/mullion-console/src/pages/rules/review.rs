@@ -34,8 +34,26 @@ struct ReviewPage<'a> {
     form: Option<&'a Fields>,
 }
 
+/// Answers a `form` that describes `change`. `page` shows it again, to be edited or with what is wrong.
+pub(super) async fn submit<F: Future<Output = Result<Page, Problem>>>(
+    state: &ConsoleState,
+    viewer: Viewer,
+    here: PageUrl,
+    form: Fields,
+    change: Result<PolicyChange, Problem>,
+    page: impl FnOnce(Viewer, PageUrl, Fields, Option<Problem>) -> F,
+) -> Result<Response, Problem> {
+    if form.get("step") == "edit" {
+        return Ok(page(viewer, here, form, None).await?.into_response());
+    }
+    match async { preview_or_save(state, &viewer, &here, &form, change?).await }.await {
+        Err(problem) => Ok((problem.status, page(viewer, here, form, Some(problem)).await?).into_response()),
+        answered => answered,
+    }
+}
+
 /// Saves what `form` describes if it comes from the preview, and otherwise shows that.
-pub(super) async fn preview_or_save(
+async fn preview_or_save(
     state: &ConsoleState,
     viewer: &Viewer,
     here: &PageUrl,
