@@ -44,7 +44,8 @@ const csrfOf = (page: Page): string => /name="csrf" value="([^"]+)"/.exec(page.t
 
 async function consoleEchoes(browser: Browser): Promise<boolean> {
   const form = await browser.open(`${site}/console/call?tool=demo_echo`);
-  return /Echo: hi/.test((await browser.open(form.url, { csrf: csrfOf(form), arguments: '{"message": "hi"}' })).text);
+  const once = /name="once" value="([^"]+)"/.exec(form.text)![1];
+  return /Echo: hi/.test((await browser.open(form.url, { csrf: csrfOf(form), once, arguments: '{"message": "hi"}' })).text);
 }
 
 /** Gets a new access token, as an MCP client would, and calls with it. */

@@ -2,20 +2,30 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::error::Error;
 use crate::problem::Problem;
 use crate::state::ConsoleState;
 
 /// Longer than any session lasts.
 const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(24);
 
-/// Tells one showing of a form from every other.
-pub(crate) fn token() -> String {
+/// Tells one showing of a form, or one session, from every other.
+pub(crate) fn token() -> Result<String, Error> {
     let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map(|()| hex::encode(bytes)).unwrap_or_default()
+    getrandom::fill(&mut bytes).map_err(|_| Error::Seal)?;
+    Ok(hex::encode(bytes))
 }
 
-/// Whether no replica has had a form with this token before. One with no token always counts as new.
+/// Refuses a form with no token, since nothing would tell it from a repeat.
+pub(crate) fn require(token: &str) -> Result<&str, Problem> {
+    if token.is_empty() {
+        return Err(Problem::invalid("the form is not whole, so nothing was done: try again"));
+    }
+    Ok(token)
+}
+
+/// Whether no replica has had a form with this token before.
 pub(crate) async fn is_first(state: &ConsoleState, token: &str) -> Result<bool, Problem> {
-    Ok(token.is_empty()
-        || state.store.spend(&format!("console/form/{token}"), Timestamp::now() + REMEMBERED_FOR).await?)
+    let id = format!("console/form/{}", require(token)?);
+    Ok(state.store.spend(&id, Timestamp::now() + REMEMBERED_FOR).await?)
 }

@@ -8,6 +8,7 @@ use mullion::store::{Grant, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
+use crate::once;
 use crate::problem::Problem;
 
 /// Names one session, or something that works until it is spent, in the store. Every copy of its cookie or URL holds the same.
@@ -20,18 +21,12 @@ pub(crate) struct Handle {
 
 impl Handle {
     pub(super) fn new(expires: Timestamp) -> Result<Self, Error> {
-        Ok(Self { id: random_token()?, expires })
+        Ok(Self { id: once::token()?, expires })
     }
 
     fn ended_id(&self) -> String {
         format!("console/ended/{}", self.id)
     }
-}
-
-pub(super) fn random_token() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|_| Error::Seal)?;
-    Ok(hex::encode(bytes))
 }
 
 pub(super) struct Records(pub Store);

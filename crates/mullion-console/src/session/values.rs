@@ -8,9 +8,10 @@ use mullion_oidc::{AccountChoice, Authentication, PendingSignIn};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
-use super::records::{Handle, random_token};
+use super::records::Handle;
 use super::seal::Sealed;
 use crate::error::Error;
+use crate::once;
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 /// For a sign-in at an issuer, a consent page, and an interrupted form.
@@ -105,7 +106,7 @@ impl Sealed for Consent {
 
 impl Session {
     pub(super) fn new() -> Result<Self, Error> {
-        Self::in_browser(&random_token()?)
+        Self::in_browser(&once::token()?)
     }
 
     fn in_browser(browser: &str) -> Result<Self, Error> {
@@ -189,5 +190,5 @@ impl Session {
 }
 
 pub(super) fn csrf_token(browser: &str) -> Result<String, Error> {
-    Ok(format!("{browser}.{}", random_token()?))
+    Ok(format!("{browser}.{}", once::token()?))
 }

@@ -85,6 +85,23 @@ async fn a_form_needs_its_own_sessions_token_and_origin() {
 }
 
 #[tokio::test]
+async fn a_form_that_takes_effect_once_is_refused_without_its_token() {
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
+    let page = admin.get("/console/client").await;
+    let forms: [(_, &[_]); 4] = [
+        ("/console/call?tool=wiki_edit_page", &[("arguments", r#"{"id": "1"}"#)]),
+        ("/console/people/new", &[("id", "analyst"), ("with_key", "on")]),
+        ("/console/people/show?id=review-bot", &[("operation", "create_key")]),
+        ("/console/rules/deny", &[("who", "review-bot"), ("step", "save")]),
+    ];
+    for (path, fields) in forms {
+        admin.submit_from(&page, path, fields).await.is(400).says("The form is not whole");
+    }
+    assert!(server.operator().keys().await.unwrap().is_empty());
+}
+
+#[tokio::test]
 async fn an_unknown_host_is_refused() {
     let mut admin = Server::start().await.signed_in("platform-admin").await;
     let request = admin.request(Method::GET, "/console/apps").header("host", "other.example");

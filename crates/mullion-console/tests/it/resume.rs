@@ -35,7 +35,8 @@ async fn the_input_is_kept_over_a_sign_in_and_is_sent_only_when_asked() {
             "in another tab" => drop(browser.sign_out().await),
             _ => browser.cookies.clear(),
         }
-        let fields = [ARGUMENTS[0], ("csrf", form.field("csrf").unwrap())];
+        let fields =
+            [ARGUMENTS[0], ("csrf", form.field("csrf").unwrap()), ("once", form.field("once").unwrap())];
         let request =
             browser.request(Method::POST, CALL).header("sec-fetch-site", "same-origin").form(&fields);
         let redirect = browser.send(request).await;

@@ -54,7 +54,8 @@ async fn a_preview_doubts_a_misspelt_name_and_a_bad_form_comes_back_as_it_was() 
         .await
         .is(400)
         .says("get_customer");
-    let elsewhere = [("who", "review-bot"), ("step", "save"), ("back", "https://other.example/console/")];
+    let elsewhere =
+        [("who", "review-bot"), ("step", "save"), ("once", "1"), ("back", "https://other.example/console/")];
     assert_eq!(admin.submit(DENY, &elsewhere).await.header("location"), "/console/rules");
 }
 
@@ -122,7 +123,10 @@ async fn a_tenants_admin_previews_and_denies_within_its_tenant() {
     let mut admin = server.signed_in("acme-admin").await;
     let typed = [("who", "*"), ("app", "crm")];
     admin.submit(DENY, &typed).await.says("acme-bot").lacks("report-job");
-    admin.act(DENY, &[&typed[..], &[("step", "save")]].concat()).await.says("saved in tenant acme");
+    admin
+        .act(DENY, &[&typed[..], &[("step", "save"), ("once", "1")]].concat())
+        .await
+        .says("saved in tenant acme");
     let has_it = |user| server.operator().explain(&who(user), "crm_get_customer").unwrap().offered;
     assert!(!has_it("acme-bot") && has_it("report-job"));
 }

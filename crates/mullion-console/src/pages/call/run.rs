@@ -73,7 +73,7 @@ impl Run {
         token: &str,
     ) -> Result<Self, Problem> {
         let mut run = Self::new(state, caller, tool, "");
-        let token = if token.is_empty() { once::token() } else { token.to_owned() };
+        let token = once::require(token)?;
         run.id = format!("{:.32}", Digest::of(to_json(&(&run.owner, token, tool, &arguments)).get()));
         // In a task of its own: a second click drops the first request, which may be the one that starts the call.
         let starting = tokio::spawn(async move {
