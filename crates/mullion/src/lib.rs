@@ -172,6 +172,8 @@ pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
 pub use self::pin::Pin;
 pub use self::pipeline::rehearsal::{CallExplanation, CallVerdict};
 pub use self::quota::Quota;
+#[doc(hidden)]
+pub use self::quota::Rate;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
 pub use self::settings::{
     ActionName, App, ApprovalEvent, ApprovalSettings, AuditSettings, Authorizer, Builtins, ResultSettings,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::hash::Hash;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -53,7 +54,7 @@ pub(crate) enum Charge<'a> {
 /// The quotas that are set, with their counts.
 pub(crate) struct Limiters {
     by_scope: HashMap<QuotaScope, Arc<Limiter>>,
-    task_pace: Rate,
+    task_pace: Rate<Key>,
 }
 
 /// A caller's identity or a task's id. It is empty where all callers count together.
@@ -61,7 +62,7 @@ type Key = Arc<str>;
 
 struct Limiter {
     quota: Quota,
-    rate: Option<Rate>,
+    rate: Option<Rate<Key>>,
     in_flight: Mutex<HashMap<Key, u32>>,
 }
 
@@ -164,34 +165,35 @@ impl Drop for InFlight {
 }
 
 /// A rate for each key, by the generic cell rate algorithm. It forgets the keys that have gone quiet.
-struct Rate {
+pub struct Rate<K> {
     /// The time that one request uses up.
     interval: Duration,
     /// How far a key's requests may run ahead of the clock.
     tolerance: Duration,
     start: Instant,
-    usage: Mutex<Usage>,
+    usage: Mutex<Usage<K>>,
 }
 
-#[derive(Default)]
-struct Usage {
+struct Usage<K> {
     /// The time, since the start, up to which each key's requests have used the rate.
-    used_until: HashMap<Key, Duration>,
+    used_until: HashMap<K, Duration>,
     requests: usize,
 }
 
-impl Rate {
-    fn new(interval: Duration, burst: NonZeroU32) -> Self {
+impl<K: Clone + Eq + Hash> Rate<K> {
+    /// One request in each `interval`, and `burst` at once after a pause.
+    pub fn new(interval: Duration, burst: NonZeroU32) -> Self {
         let tolerance = interval.saturating_mul(burst.get() - 1);
-        Self { interval, tolerance, start: Instant::now(), usage: Mutex::default() }
+        let usage = Mutex::new(Usage { used_until: HashMap::new(), requests: 0 });
+        Self { interval, tolerance, start: Instant::now(), usage }
     }
 
     /// Counts a request, or says how long it must wait.
-    fn take(&self, key: &Key) -> Result<(), Duration> {
+    pub fn take(&self, key: &K) -> Result<(), Duration> {
         self.take_at(key, self.start.elapsed())
     }
 
-    fn take_at(&self, key: &Key, now: Duration) -> Result<(), Duration> {
+    fn take_at(&self, key: &K, now: Duration) -> Result<(), Duration> {
         let mut usage = self.usage.lock();
         usage.requests = usage.requests.wrapping_add(1);
         if usage.requests.is_multiple_of(SWEEP_EVERY) {
@@ -214,7 +216,7 @@ mod tests {
     #[test]
     fn a_rate_allows_its_burst_and_then_one_request_in_each_interval() {
         let (rate, seconds) =
-            (Rate::new(Duration::from_secs(10), 2.try_into().unwrap()), Duration::from_secs);
+            (Rate::<Key>::new(Duration::from_secs(10), 2.try_into().unwrap()), Duration::from_secs);
         let take = |key: &str, time| rate.take_at(&key.into(), seconds(time));
         assert_eq!(
             [take("a", 0), take("a", 0), take("a", 4), take("b", 4)],

@@ -1,36 +1,32 @@
 //! How often a stranger may have the server store or fetch something.
 
-use std::convert::Infallible;
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::time::Duration;
 
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use mullion::Address;
-use quick_cache::sync::Cache;
+use mullion::{Address, Rate};
 
-const FOR_ONE: Quota = Quota::per_second(NonZeroU32::MIN).allow_burst(NonZeroU32::new(100).unwrap());
-/// An address can be made up, where no proxy stands in front.
-const FOR_ALL: Quota =
-    Quota::per_second(NonZeroU32::new(5).unwrap()).allow_burst(NonZeroU32::new(300).unwrap());
-const MAX_ADDRESSES: usize = 10_000;
+const BURST_FOR_ONE: NonZeroU32 = NonZeroU32::new(100).unwrap();
+const BURST_FOR_ALL: NonZeroU32 = NonZeroU32::new(300).unwrap();
 
 /// A flood from one address leaves room for the others.
 pub(super) struct RateLimit {
-    by_address: Cache<Address, Arc<DefaultDirectRateLimiter>>,
-    overall: DefaultDirectRateLimiter,
+    by_address: Rate<Address>,
+    /// An address can be made up, where no proxy stands in front.
+    overall: Rate<()>,
 }
 
 impl Default for RateLimit {
     fn default() -> Self {
-        Self { by_address: Cache::new(MAX_ADDRESSES), overall: RateLimiter::direct(FOR_ALL) }
+        Self {
+            by_address: Rate::new(Duration::from_secs(1), BURST_FOR_ONE),
+            overall: Rate::new(Duration::from_millis(200), BURST_FOR_ALL),
+        }
     }
 }
 
 impl RateLimit {
     pub fn admits(&self, from: Address) -> bool {
-        let new = || Ok::<_, Infallible>(Arc::new(RateLimiter::direct(FOR_ONE)));
-        let Ok(own) = self.by_address.get_or_insert_with(&from, new);
-        own.check().is_ok() && self.overall.check().is_ok()
+        self.by_address.take(&from).is_ok() && self.overall.take(&()).is_ok()
     }
 }
 
