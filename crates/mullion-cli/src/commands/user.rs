@@ -159,7 +159,7 @@ async fn offboard(gateway: &Gateway, OneUser { user, within: place }: OneUser) -
     let mut text =
         format!("Ended all access of {user}{}, and deleted its credentials.", within(admin.reach()));
     if outcome == Offboarded::Denied {
-        text += "\nA rule now denies it everything, since the config or its issuer still signs it in.";
+        text += "\nA rule now denies it everything, since the config, its issuer or a key of another tenant still signs it in.";
     }
     output::report(gateway.json, &serde_json::json!({ "user": user, "outcome": outcome }), text)
 }

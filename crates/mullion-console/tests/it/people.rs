@@ -1,6 +1,6 @@
 //! People and groups.
 
-use mullion::AdminError;
+use mullion::{AdminError, NewKey};
 
 use crate::browser::{Browser, Page};
 use crate::server::{Server, slug, who};
@@ -131,6 +131,25 @@ async fn off_boarding_says_what_it_ends_and_then_ends_it_all() {
     admin.act(declared, &[]).await.says("No action in tenant default");
     assert!(!has(&server, "review-bot", "repos_get_issue"));
     admin.act("/console/people/offboard?id=platform-admin", &[]).await.is(400).says("your own access");
+}
+
+#[tokio::test]
+async fn off_boarding_in_a_further_tenant_denies_the_key_that_stays() {
+    let server = Server::start().await;
+    let mut new = NewKey::new(who("analyst"));
+    new.other_tenants.insert("acme".parse().unwrap());
+    server.operator().create_key(new).await.unwrap();
+    server.operator().add_member(who("group:finance"), who("analyst")).await.unwrap();
+    let in_acme = server.operator().within("acme".parse().unwrap()).unwrap();
+    let has_it_in_acme = || in_acme.explain(&who("analyst"), "billing_get_invoice").unwrap().offered;
+    assert!(matches!(in_acme.remove_user(&who("analyst")).await, Err(AdminError::Invalid(_))));
+    assert!(has_it_in_acme());
+
+    let mut admin = server.signed_in("platform-admin").await;
+    let path = "/console/people/offboard?id=analyst&tenant=acme";
+    admin.get(path).await.says("a key that they have in another tenant");
+    admin.act(path, &[]).await.says("no access any more in tenant acme");
+    assert!(!has_it_in_acme() && has(&server, "analyst", "billing_get_invoice"));
 }
 
 #[tokio::test]

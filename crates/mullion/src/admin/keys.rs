@@ -130,6 +130,14 @@ impl Admin {
         self.change([Change::RevokeKey(id.to_owned())]).await
     }
 
+    /// Whether `user` has a key that is out of reach, and may choose this admin's tenant.
+    pub(super) async fn has_key_from_outside(&self, user: &Principal) -> bool {
+        let Some(tenant) = self.reach.tenant() else { return false };
+        let writer = self.endpoint.runtime.writer.lock().await;
+        let mut keys = writer.stored.state.keys.values();
+        keys.any(|key| key.user == *user && key.tenant != *tenant && key.other_tenants.contains(tenant))
+    }
+
     /// Two tenants can each have a user of one name. Neither gets the other's key by chance.
     fn refuse_if_tenant_is_unclear(&self, user: &Principal) -> Result<()> {
         match self.snapshot()?.users.placements(user) {

@@ -12,7 +12,7 @@ use super::{Admin, AdminError, PersonSource, Result};
 pub enum Offboarded {
     /// Nothing.
     Removed,
-    /// A deny of everything, since the settings or an issuer still sign the person in.
+    /// A deny of everything, since the settings, an issuer or a key of another tenant still sign the person in.
     Denied,
 }
 
@@ -34,7 +34,7 @@ impl Admin {
             )));
         }
         let is_issuers = self.snapshot()?.host.verifier.as_ref().is_some_and(|verifier| verifier.owns(id));
-        Ok(if is_issuers || person.source == PersonSource::Config {
+        Ok(if is_issuers || person.source == PersonSource::Config || self.has_key_from_outside(id).await {
             Offboarded::Denied
         } else {
             Offboarded::Removed
@@ -43,7 +43,8 @@ impl Admin {
 
     /// Ends all of a person's access within reach, and deletes all that [`remove_user`](Self::remove_user) does.
     ///
-    /// One whom the settings declare or an issuer signs in cannot be removed from here, and is denied everything too.
+    /// One whom the settings declare, or whom an issuer or a key of another tenant signs in, cannot be removed from here,
+    /// and is denied everything too.
     pub async fn offboard(&self, id: &Principal) -> Result<Offboarded> {
         self.end_access(id, self.can_offboard(id).await?).await
     }

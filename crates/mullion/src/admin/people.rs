@@ -188,6 +188,11 @@ impl Admin {
                 "the configuration declares {id}, and is read-only here: take the user out of it"
             )));
         }
+        if self.has_key_from_outside(id).await {
+            return Err(AdminError::Invalid(format!(
+                "{id} has a key of another tenant that can act in this one: off-board the user, or deny it everything"
+            )));
+        }
         self.commit([Change::RemoveUser { user: person.id, reach: self.reach.clone(), keep_denies: false }])
             .await?;
         self.endpoint.purge_user(&self.reach, id).await

@@ -3,7 +3,7 @@
 use askama::Template;
 use mullion::{Offboarded, Person, PersonSource};
 
-use super::{chosen, name};
+use super::{chosen, is_from_issuer, name};
 use crate::links;
 use crate::notice::Done;
 use crate::page_url::PageUrl;
