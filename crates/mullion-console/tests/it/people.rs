@@ -147,7 +147,7 @@ async fn off_boarding_in_a_further_tenant_denies_the_key_that_stays() {
 
     let mut admin = server.signed_in("platform-admin").await;
     let path = "/console/people/offboard?id=analyst&tenant=acme";
-    admin.get(path).await.says("a key that they have in another tenant");
+    admin.get(path).await.says("a key that they have in another tenant").says("0 stored memberships");
     admin.act(path, &[]).await.says("no access any more in tenant acme");
     assert!(!has_it_in_acme() && has(&server, "analyst", "billing_get_invoice"));
 }

@@ -44,9 +44,9 @@ pub(in crate::pages) async fn confirm(viewer: Viewer, here: PageUrl) -> Result<D
 }
 
 fn stored_bindings(person: &Person) -> usize {
-    person.bindings.values().flatten().filter(|binding| binding.stored).count()
+    person.bindings.values().flatten().filter(|binding| binding.removable).count()
 }
 
 fn stored_memberships(person: &Person) -> usize {
-    person.memberships.iter().filter(|membership| membership.stored).count()
+    person.memberships.iter().filter(|membership| membership.removable).count()
 }
