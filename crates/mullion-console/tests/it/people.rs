@@ -134,6 +134,19 @@ async fn off_boarding_says_what_it_ends_and_then_ends_it_all() {
 }
 
 #[tokio::test]
+async fn off_boarding_an_admin_names_the_keys_that_it_made_for_others() {
+    let server = Server::start().await;
+    let key = add_analyst(&mut server.signed_in("acme-admin").await, "").await;
+    let named = format!("{} of analyst", server.operator().keys().await.unwrap()[0].id);
+    let mut admin = server.signed_in("platform-admin").await;
+    admin.get("/console/people/offboard?id=review-bot").await.lacks("made for others");
+    let path = "/console/people/offboard?id=acme-admin";
+    admin.get(path).await.says("Leaves 1 key that they made for others").says(&named);
+    admin.act(path, &[]).await.says("They may have a copy of 1 key").says(&named);
+    assert!(server.endpoint.sign_in(&key, None).await.is_ok());
+}
+
+#[tokio::test]
 async fn off_boarding_in_a_further_tenant_denies_the_key_that_stays() {
     let server = Server::start().await;
     let mut new = NewKey::new(who("analyst"));

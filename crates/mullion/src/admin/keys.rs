@@ -74,6 +74,16 @@ impl Admin {
         self.keys_where(|_| true).await
     }
 
+    /// Those of the [`keys`](Self::keys) that `maker` made for other users, or that were made with those, and that have
+    /// not expired. They outlast its [off-boarding](Self::offboard), and it may have kept their secrets.
+    pub async fn keys_made_by(&self, maker: &Principal) -> Result<Vec<KeyInfo>> {
+        let now = Timestamp::now();
+        self.keys_where(|key| {
+            key.user != *maker && key.makers.contains(maker) && key.expires.is_none_or(|time| time > now)
+        })
+        .await
+    }
+
     pub(super) async fn keys_where(&self, is_wanted: impl Fn(&Key) -> bool) -> Result<Vec<KeyInfo>> {
         self.snapshot()?;
         self.flush_audit().await;

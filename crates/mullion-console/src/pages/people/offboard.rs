@@ -1,7 +1,7 @@
 //! Off-boarding, after showing all that it ends.
 
 use askama::Template;
-use mullion::{Offboarded, Person, PersonSource};
+use mullion::{KeyInfo, Offboarded, Person, PersonSource};
 
 use super::{chosen, is_from_issuer, name};
 use crate::links;
@@ -18,6 +18,8 @@ struct OffboardPage {
     viewer: Viewer,
     here: PageUrl,
     person: Person,
+    /// Those that the person made for others.
+    made_keys: Vec<KeyInfo>,
     /// ` in tenant acme`, or nothing.
     place: String,
     outcome: Result<Offboarded, Problem>,
@@ -26,11 +28,13 @@ struct OffboardPage {
 pub(in crate::pages) async fn show(viewer: Viewer, here: PageUrl) -> Result<Page, Problem> {
     let (admin, id) = (changing_admin(&viewer, here.parse("tenant")?)?, chosen(&here)?);
     let (person, outcome) = (admin.person(&id).await?, admin.can_offboard(&id).await.map_err(Problem::from));
-    render(&OffboardPage { viewer, here, person, place: text::within(admin.reach()), outcome })
+    let made_keys = admin.keys_made_by(&id).await?;
+    render(&OffboardPage { viewer, here, person, made_keys, place: text::within(admin.reach()), outcome })
 }
 
 pub(in crate::pages) async fn confirm(viewer: Viewer, here: PageUrl) -> Result<Done, Problem> {
     let (admin, id) = (changing_admin(&viewer, here.parse("tenant")?)?, chosen(&here)?);
+    let made_keys = admin.keys_made_by(&id).await?;
     let outcome = admin.offboard(&id).await?;
     let text = format!(
         "{id} has no access any more{}, and their credentials are deleted.",
@@ -40,7 +44,16 @@ pub(in crate::pages) async fn confirm(viewer: Viewer, here: PageUrl) -> Result<D
         Offboarded::Removed => here.keeping("/console/people", &["tenant"]),
         _ => links::principal(&id, here.get("tenant")),
     };
-    Ok(Done::new(next, text))
+    let done = Done::new(next, text);
+    if made_keys.is_empty() {
+        return Ok(done);
+    }
+    let keys: Vec<_> = made_keys.iter().map(|key| format!("{} of {}", key.id, key.user)).collect();
+    let count = text::count(keys.len(), "key");
+    Ok(done.warning(format!(
+        "They may have a copy of {count} that they made for others, still valid: {}",
+        keys.join(", ")
+    )))
 }
 
 fn stored_bindings(person: &Person) -> usize {
