@@ -102,6 +102,31 @@ async fn a_guard_is_made_from_a_tool_and_then_judges_its_calls() {
 }
 
 #[tokio::test]
+async fn an_argument_may_be_left_out_only_if_all_its_rows_say_so() {
+    for optional in ["optional1", "optional2"] {
+        let server = Server::start().await;
+        let mut admin = server.signed_in("platform-admin").await;
+        let typed = [
+            ("app", "crm"),
+            ("argument1", "limit"),
+            ("kind1", "max"),
+            ("value1", "10"),
+            ("argument2", "limit"),
+            ("kind2", "min"),
+            ("value2", "2"),
+            (optional, "on"),
+        ];
+        let preview = admin.submit(GUARD, &typed).await;
+        admin.submit_from(&preview, GUARD, &[&typed[..], &[("step", "save")]].concat()).await.is(303);
+        let client = server.endpoint.client(server.endpoint.user(&who("support-bot")).unwrap());
+        assert!(client.call("crm_get_customer", &json!({ "id": "1" })).await.unwrap().is_error());
+        assert!(
+            !client.call("crm_get_customer", &json!({ "id": "1", "limit": 5 })).await.unwrap().is_error()
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_guard_that_would_not_do_what_its_form_seems_to_say_is_refused() {
     let mut admin = Server::start().await.signed_in("platform-admin").await;
     let refused: [(&[_], _); 5] = [

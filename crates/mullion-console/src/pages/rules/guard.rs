@@ -166,9 +166,9 @@ fn conditions(form: &Fields) -> Result<Map<String, Value>, Problem> {
             return Err(Problem::invalid(format!("two conditions of one kind are on {argument}: join them")));
         }
         parts[kind] = value;
-        if !form.get(&row.optional).is_empty() {
-            parts["optional"] = true.into();
-        }
+        // Every row must hold, so one that needs the argument outweighs those that do not.
+        let is_needed = form.get(&row.optional).is_empty() || parts["optional"] == false;
+        parts["optional"] = (!is_needed).into();
     }
     Ok(conditions)
 }
