@@ -129,7 +129,9 @@ async fn an_argument_may_be_left_out_only_if_all_its_rows_say_so() {
 #[tokio::test]
 async fn a_guard_that_would_not_do_what_its_form_seems_to_say_is_refused() {
     let mut admin = Server::start().await.signed_in("platform-admin").await;
-    let refused: [(&[_], _); 5] = [
+    let refused: [(&[_], _); 7] = [
+        (&[("argument1", "id"), ("kind1", "none_of"), ("value1", "[c_1, c_2]")], "not clear"),
+        (&[("argument1", "id"), ("kind1", "none_of"), ("value1", r#""Smith, Ann", Lee"#)], "not clear"),
         (&[], "Give it a condition"),
         (&[("otherwise", "approval")], "Name who can approve"),
         (&[("approvers", "review-bot")], "no call waits for them"),

@@ -156,6 +156,11 @@ fn conditions(form: &Fields) -> Result<Map<String, Value>, Problem> {
                     Ok(one) => one.into_iter().collect(),
                     Err(items) => items.into(),
                 },
+                _ if kind.ends_with("_of") && form.items(&row.value).any(is_broken_json) => {
+                    return Err(Problem::invalid(format!(
+                        "the values for {argument} are not clear: put each text in double quotes"
+                    )));
+                }
                 _ => form.items(&row.value).map(scalar).collect(),
             },
             "matches" | "from" => text.into(),
@@ -171,6 +176,11 @@ fn conditions(form: &Fields) -> Result<Map<String, Value>, Problem> {
         parts["optional"] = (!is_needed).into();
     }
     Ok(conditions)
+}
+
+/// Taken as text, it would keep its quote or bracket, and never match what was meant.
+fn is_broken_json(item: &str) -> bool {
+    item.starts_with(['"', '[']) && serde_json::from_str::<Value>(item).is_err()
 }
 
 /// JSON if it is that, such as `100` or `"100"`, and otherwise text.
