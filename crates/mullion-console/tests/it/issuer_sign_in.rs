@@ -294,3 +294,18 @@ async fn a_sign_in_begins_at_the_address_that_the_issuer_comes_back_to() {
         .await
         .has("\"http://localhost:1/console/sign-in/issuer?");
 }
+
+#[tokio::test]
+async fn an_admin_sees_the_invisible_characters_in_what_a_user_chose() {
+    let issuer = Issuer::start().await;
+    issuer.change_id_token(json!({"name": "Night\u{202e}shift"}));
+    let server = Server::trusting(&issuer.trusted).await;
+    let mut user = signed_in(&issuer, &server).await;
+    user.act(&format!("/console/call?tool={TOOL}"), &[("arguments", "{\"id\": \"1\u{202e}\"}")])
+        .await
+        .is(200);
+    let mut admin = server.signed_in("platform-admin").await;
+    for path in ["/console/grants", "/console/people", "/console/activity"] {
+        admin.get(path).await.says(r"Night\u202eshift").lacks("\u{202e}");
+    }
+}
