@@ -10,7 +10,7 @@ use super::settings::SettingsBuilder;
 use super::signals::ReloadSignal;
 use super::watch::FileWatcher;
 use crate::audit::config_record;
-use crate::config::Config;
+use crate::config::{Config, UsedBy};
 use crate::failure::{Failure, Outcome};
 use crate::loader::{ConfigLoader, LoadedConfig};
 use crate::output::listed;
@@ -86,7 +86,8 @@ impl Reloader {
         self.watch.also(&inputs);
         *tried = inputs;
         let loaded: LoadedConfig = loaded?;
-        loaded.require(|_| true)?;
+        let serves_http = self.settings_builder.trusted.is_some();
+        loaded.require(|used_by| serves_http || *used_by != UsedBy::Http)?;
         if loaded.source.text.trim().is_empty() {
             return Err(Failure::failed("the file is empty"));
         }

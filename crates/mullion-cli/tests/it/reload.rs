@@ -52,3 +52,14 @@ fn a_bad_empty_or_missing_file_keeps_the_last_good_state() {
     editor.process().logs("server.threads");
     eventually("the deny was lifted", || editor.tools().len() == 2);
 }
+
+#[test]
+fn over_stdio_an_edit_needs_no_more_variables_than_the_start() {
+    let files = Mock::files();
+    let config = two_users(&files).replace(r#"key = "reader""#, "key = '${UNSET_KEY}'");
+    let project = Project::new(&config);
+    let mut editor = project.stdio("--as editor", Era::Stateless);
+    assert_eq!(editor.tools().len(), 2);
+    project.write("mullion.toml", format!("{config}{DENY}"));
+    eventually("the deny was in force", || editor.tools() == ["files_read_file"]);
+}
