@@ -30,6 +30,8 @@ pub(crate) struct LoadedConfig {
     pub inputs: Inputs,
     /// What was renamed or left out of a list.
     pub notes: Vec<String>,
+    /// Whether the file is invalid, so that `config` is only its `[server]` table.
+    pub is_partial: bool,
 }
 
 impl LoadedConfig {
@@ -72,7 +74,7 @@ impl ConfigLoader {
             Self::File(path) => {
                 let mut source = read_config(path)?;
                 let config = Config::load(&mut source, &environment, built_in, inputs)?;
-                LoadedConfig { notes: Vec::new(), config, source, inputs: inputs.clone() }
+                LoadedConfig { notes: Vec::new(), config, source, inputs: inputs.clone(), is_partial: false }
             }
             Self::List(path) => {
                 let list = read_list(path, built_in)?;
@@ -81,11 +83,24 @@ impl ConfigLoader {
                 assign_store(&mut config, path)?;
                 let env_files = config.apps.values().filter_map(|app| app.process()?.env_file.as_ref());
                 env_files.for_each(|file| inputs.add(file));
-                LoadedConfig { config, source: list.source, inputs: inputs.clone(), notes: list.notes }
+                let (source, notes) = (list.source, list.notes);
+                LoadedConfig { config, source, inputs: inputs.clone(), notes, is_partial: false }
             }
         };
         loaded.config.filled_in.extend(filled_in.into_inner());
         Ok(loaded)
+    }
+
+    /// The `[server]` table of a config that cannot be loaded whole.
+    pub fn load_partial(&self) -> Option<LoadedConfig> {
+        let Self::File(path) = self else { return None };
+        let mut source = read_config(path).ok()?;
+        // It declares no user, so it must not pass for a newer version of the config.
+        source.modified = None;
+        let config = Config::load_server(&source, &process_environment)?;
+        let note =
+            format!("{} is invalid, so only its store is used; `mullion check` says why", path.display());
+        Some(LoadedConfig { config, source, inputs: Inputs::default(), notes: vec![note], is_partial: true })
     }
 }
 

@@ -9,7 +9,7 @@ use mullion::{Admin, AdminError};
 use crate::args::{Audit, KindArg, VerdictArg};
 use crate::audit::json::{self, WithCursor};
 use crate::failure::{Failure, Outcome};
-use crate::gateway::{Program, Start};
+use crate::gateway::Program;
 use crate::output::{self, Table, tell};
 
 /// Of a call's arguments, how much the table shows. `--json` has all that is stored.
@@ -30,7 +30,7 @@ enum Format {
 pub(crate) fn run(arguments: Audit, program: Program) -> Outcome {
     let Audit { limit, after, follow, jsonl, .. } = arguments;
     let mut filter = filter(arguments);
-    program.run(Start::None, async |gateway| {
+    program.run_on_store(async |gateway| {
         let admin = gateway.admin(None)?;
         let format = match (gateway.json, jsonl || gateway.json && follow) {
             (_, true) => Format::Lines,

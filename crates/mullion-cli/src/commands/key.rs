@@ -25,16 +25,16 @@ struct CreatedKey<'a> {
 }
 
 pub(crate) fn run(command: KeyCommand, program: Program) -> Outcome {
-    program.run(Start::None, async |gateway| match command {
-        KeyCommand::List { user, within } => {
+    match command {
+        KeyCommand::List { user, within } => program.run_on_store(async |gateway| {
             let mut keys = gateway.admin(within.tenant.as_ref())?.keys().await?;
             keys.retain(|key| user.as_ref().is_none_or(|user| user == key.user.as_str()));
             keys.sort_by_key(|key| key.created);
             list(gateway, &keys)
-        }
-        KeyCommand::Create(new) => create(gateway, new).await,
-        KeyCommand::Revoke { id } => revoke(gateway, &id).await,
-    })
+        }),
+        KeyCommand::Create(new) => program.run(Start::None, async |gateway| create(gateway, new).await),
+        KeyCommand::Revoke { id } => program.run_on_store(async |gateway| revoke(gateway, &id).await),
+    }
 }
 
 fn list(gateway: &Gateway, keys: &[KeyInfo]) -> Outcome {
@@ -108,6 +108,11 @@ async fn revoke(gateway: &Gateway, name: &str) -> Outcome {
         )));
     }
     // What was given is not repeated, since it may be a secret.
+    if gateway.loaded.is_partial && keys.iter().any(|key| key.user.as_str() == name) {
+        return Err(Failure::failed(
+            "the config may declare a key too, which works until the file is mended without it",
+        ));
+    }
     if keys.is_empty() {
         Err(Failure::failed("the store has no such key; see `mullion key list`"))
     } else {

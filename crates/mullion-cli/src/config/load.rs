@@ -59,6 +59,22 @@ impl Config {
         if problems.is_empty() { Ok(config) } else { Err(source.refuse(problems)) }
     }
 
+    /// The `[server]` table alone, of a file that has a fault somewhere else.
+    pub fn load_server(source: &Source, environment: Environment<'_>) -> Option<Self> {
+        let source = Source::new(&source.path, without_other_tables(&source.text), source.syntax);
+        let (folder, mut inputs) = (source.folder().ok()?, Inputs::default());
+        let mut document = include::parse(&source).ok()?;
+        let variables = Variables::read(document.get_ref(), &folder, environment, &mut inputs).ok()?;
+        let environment: Environment<'_> = &|name| variables.get(name, environment);
+        let expander =
+            Expander::run(document.get_mut(), environment, (&source, &folder), &mut inputs).ok()?;
+        let read = Self::read(TableReader::root(document), &BuiltInApps::default(), &mut Vec::new()).ok()?;
+        let mut config = Self { server: read.server, ..Self::default() };
+        expander.complete(&mut config);
+        config.resolve_server(&folder);
+        Some(config)
+    }
+
     /// Loads it as a server does, which uses every variable.
     #[cfg(test)]
     pub fn parse(source: &Source, environment: Environment<'_>, built_in: &BuiltInApps) -> Outcome<Self> {
@@ -133,4 +149,16 @@ impl Config {
             }
         }
     }
+}
+
+/// Blanks out each table but the top level and `[server]`. What is left keeps its offsets.
+fn without_other_tables(text: &str) -> String {
+    let mut is_kept = true;
+    let kept_or_blank = |line: &str| {
+        if line.trim_start().starts_with('[') {
+            is_kept = line.trim_start().starts_with("[server]");
+        }
+        if is_kept { line.to_owned() } else { " ".repeat(line.len() - 1) + "\n" }
+    };
+    text.split_inclusive('\n').map(kept_or_blank).collect()
 }

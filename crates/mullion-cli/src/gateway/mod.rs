@@ -118,9 +118,19 @@ pub(crate) struct Gateway {
 
 impl Program {
     pub fn prepare(self, surface: &SurfaceArgs) -> Outcome<Prepared> {
+        self.prepare_or_else(surface, |_| None)
+    }
+
+    fn prepare_or_else(
+        self,
+        surface: &SurfaceArgs,
+        fallback: impl FnOnce(&ConfigLoader) -> Option<LoadedConfig>,
+    ) -> Outcome<Prepared> {
         let loader = ConfigLoader::of(&self.global);
         let watch = FileWatcher::new(loader.path());
-        let loaded = loader.load(&self.built_in, &mut Inputs::default())?;
+        let loaded = loader
+            .load(&self.built_in, &mut Inputs::default())
+            .or_else(|failure| fallback(&loader).ok_or(failure))?;
         surface.check(&loaded.config, &self.built_in)?;
         let mut settings_builder = SettingsBuilder::new(self.built_in, surface.clone());
         settings_builder.confiner = matches!(loader, ConfigLoader::File(_)).then(|| Confiner::new(&loaded));
@@ -132,6 +142,12 @@ impl Program {
     /// Runs a command that has no options on how tools are shown.
     pub fn run(self, start: Start, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
         self.prepare(&SurfaceArgs::default())?.run(start, work)
+    }
+
+    /// Runs a command that needs only the store. A server goes on under its last good config, so this must too.
+    pub fn run_on_store(self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+        let partial = |loader: &ConfigLoader| loader.load_partial().filter(store::is_the_one_in_use);
+        self.prepare_or_else(&SurfaceArgs::default(), partial)?.run(Start::None, work)
     }
 }
 

@@ -34,6 +34,9 @@ struct LastUse {
 pub(super) async fn open(loaded: &LoadedConfig, is_noted: bool) -> Outcome<Store> {
     let location = &loaded.config.server.store.0;
     let cannot_open = |error| Failure::failed(format!("cannot open {location}: {error}"));
+    if loaded.is_partial {
+        return Store::open_existing(location.clone()).await.map_err(cannot_open);
+    }
     let Some(this_use) = LastUse::of(loaded).filter(|_| is_noted) else {
         return Store::open_at(location.clone()).await.map_err(cannot_open);
     };
@@ -47,6 +50,14 @@ pub(super) async fn open(loaded: &LoadedConfig, is_noted: bool) -> Outcome<Store
         opened => opened,
     };
     store.inspect(|_| this_use.save()).map_err(cannot_open)
+}
+
+/// Whether a partial config names the store that was in use. A fault can hide `store`, and leave the default.
+pub(super) fn is_the_one_in_use(loaded: &LoadedConfig) -> bool {
+    LastUse::of(loaded).is_some_and(|this_use| match this_use.earlier() {
+        Some(earlier) => earlier == this_use,
+        None => this_use.sqlite != Some(this_use.config.with_file_name(DEFAULT_STORE)),
+    })
 }
 
 /// Notes that the config's store exists now.

@@ -127,3 +127,27 @@ fn through_the_server_at_once() {
     assert!(root.call("mullion_admin", json!({"action": "revoke_key", "key_id": key["id"]})).unwrap());
     assert!(bot.read().unwrap_err().to_string().contains(UNAUTHORIZED));
 }
+
+#[test]
+fn a_key_is_revoked_while_the_config_is_invalid_and_only_in_the_store_that_is_in_use() {
+    let config = "[users.bot]\n[server]\nstore = 'sqlite:real.db'\n";
+    let project = Project::new(config);
+    let keys = [(); 2].map(|()| project.run("key create bot").exits(0).stdout.trim().to_owned());
+    project.write("other.toml", "");
+    project.run("store init -c other.toml").exits(0);
+
+    // Each of these leaves the default store, which is the other config's.
+    for broken in [config.replace("[server]", "[server"), config.replace("store =", "stor =")] {
+        project.write("mullion.toml", broken);
+        project.run("key list").exits(2).says("mullion.toml:");
+    }
+
+    project.write("mullion.toml", format!("[groups]\nstaff = ['bot\n{config}"));
+    project.run("key create bot").exits(2);
+    project.run(&format!("key revoke {}", keys[0])).exits(0).says("mullion.toml is invalid");
+    project.run("key revoke bot").exits(1).says("Revoked the key").says("may declare a key");
+    project.run("audit").exits(0).says("key.revoke");
+
+    project.write("mullion.toml", config);
+    assert_eq!(project.run("key list --json").json(), json!([]));
+}
