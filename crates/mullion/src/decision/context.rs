@@ -238,20 +238,18 @@ impl AccessContext {
 
     /// The form that an app has unless a budget lowers it.
     pub fn form_of(&self, app: &CompiledApp) -> Form {
-        if app.is_builtin() {
-            Form::Authored
-        } else {
-            self.requested_form().unwrap_or(app.catalog.options().form)
-        }
+        if app.is_builtin() { Form::Authored } else { self.form_given(Some(app.catalog.options().form)) }
     }
 
     /// The form of the apps that have none of their own.
     pub fn default_form(&self) -> Form {
-        self.requested_form().unwrap_or(self.snapshot.host.options.form)
+        self.form_given(None)
     }
 
-    fn requested_form(&self) -> Option<Form> {
-        self.requester.view.as_ref()?.form
+    /// The request's form, or else the app's `own`, or else the host's.
+    pub fn form_given(&self, own: Option<Form>) -> Form {
+        let requested = self.requester.view.as_ref().and_then(|view| view.form);
+        requested.or(own).unwrap_or(self.snapshot.host.options.form)
     }
 
     fn has_app_on_demand(&self) -> bool {

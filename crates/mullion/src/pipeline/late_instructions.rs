@@ -9,7 +9,7 @@ use mullion_wire::{Introduction, Json, Object, Reply, to_json};
 use serde_json::json;
 
 use super::invocation::Invocation;
-use crate::catalogue::{AppRecord, Readiness};
+use crate::catalogue::Readiness;
 use crate::content;
 use crate::decision::AccessContext;
 use crate::provider::ContentKind;
@@ -23,8 +23,10 @@ pub(crate) fn announce(access: &AccessContext, introduction: &mut Introduction) 
     let (missed, mut is_any_late) = (&access.runtime.missed_instructions, false);
     for app in access.snapshot.policy.apps_bound_to(&access.subject) {
         // Search itself says which of its apps are starting, and where their instructions are.
-        let record = access.snapshot.apps.get(app.slug()).filter(|record| !is_searched(access, record));
-        match record.map(|record| &record.readiness) {
+        let record = access.snapshot.apps.get(app.slug());
+        let own_form = record.and_then(|record| record.app.own_options()).map(|own| own.form);
+        let is_searched = access.form_given(own_form) == Form::Search;
+        match record.filter(|_| !is_searched).map(|record| &record.readiness) {
             Some(Readiness::Starting) => {
                 missed.insert(app.slug(), access.caller());
                 is_any_late = true;
@@ -38,12 +40,6 @@ pub(crate) fn announce(access: &AccessContext, introduction: &mut Introduction) 
         let texts = [NOTICE].into_iter().chain(introduction.instructions.as_deref());
         introduction.instructions = Some(texts.collect::<Vec<_>>().join("\n\n"));
     }
-}
-
-fn is_searched(access: &AccessContext, record: &AppRecord) -> bool {
-    let own = record.app.declared.options.as_ref().map(|options| options.form);
-    let requested = access.requester.view.as_ref().and_then(|view| view.form);
-    requested.or(own).unwrap_or(access.default_form()) == Form::Search
 }
 
 /// The instructions of those of the caller's apps that `is_wanted` picks.
