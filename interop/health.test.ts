@@ -1,13 +1,12 @@
 /** What two replicas on PostgreSQL say of their health, and how they take edits. */
 
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { call } from "./replicas-cluster.ts";
 import { startPostgres, storeAt } from "./replicas-postgres.ts";
 import { connectV1, connectV2 } from "./support/clients.ts";
-import { type Config, mullion, type Server, start, writeConfig } from "./support/servers.ts";
+import { type Config, mullion, run, type Server, start, writeConfig } from "./support/servers.ts";
 import { until } from "./support/wait.ts";
 
 const [FIRST, SECOND, THIRD] = ["first", "second", "third"].map((name) => `the ${name} secret of these replicas, and long`);
@@ -20,11 +19,6 @@ const isReady = async ({ url }: Server): Promise<boolean> => (await fetch(new UR
 const hasMetric = async ({ url }: Server, line: string): Promise<boolean> =>
   (await (await fetch(new URL("/metrics", url))).text()).split("\n").includes(line);
 
-function run(path: string, ...words: string[]): { status: number | null; stdout: string } {
-  const { command, args } = mullion(path, ...words);
-  return spawnSync(command, args, { encoding: "utf8" });
-}
-
 test("an edit cuts no call, and a purge restarts the tenant's instance on each replica", async () => {
   const every = { command: "mcp-server-everything", args: ["stdio"], env: { LABEL: "old" }, tenants: ["acme"] };
   const path = configWith(
@@ -35,7 +29,7 @@ test("an edit cuts no call, and a purge restarts the tenant's instance on each r
   const clients = await Promise.all([connectV1, connectV2].map((it, index) => it({ url: replicas[index].url, key: "ann" })));
   const environment = (index: number): Promise<string> => call(clients[index], "every_get-env");
   for (const index of [0, 1]) assert.match(await environment(index), /"LABEL": "old"/);
-  const status = run(path, "status", "--json");
+  const status = await run(path, "status", "--json");
   assert.deepEqual([status.status, JSON.parse(status.stdout).length], [0, 2]);
 
   const slow = clients.map((it) => call(it, "every_trigger-long-running-operation", { duration: 20, steps: 1 }));
@@ -46,9 +40,9 @@ test("an edit cuts no call, and a purge restarts the tenant's instance on each r
   }
   for (const result of await Promise.all(slow)) assert.match(result, /completed/);
 
-  assert.equal(run(path, "app", "uninstall", "every", "--purge", "--tenant", "acme").status, 0);
-  assert.equal(run(path, "app", "install", "every", "--tenant", "acme").status, 0);
-  assert.equal(run(path, "status").status, 0);
+  assert.equal((await run(path, "app", "uninstall", "every", "--purge", "--tenant", "acme")).status, 0);
+  assert.equal((await run(path, "app", "install", "every", "--tenant", "acme")).status, 0);
+  assert.equal((await run(path, "status")).status, 0);
   for (const index of [0, 1]) assert.match(await environment(index), /`every` was restarted/);
   await Promise.all(clients.map((client) => client.close()));
   await Promise.all(replicas.map((replica) => replica.stop()));
@@ -60,14 +54,14 @@ test("a replica with another secret, or none, is not ready until the secret is c
   const [wrong, without] = await Promise.all(paths.slice(1).map(serve));
   assert.deepEqual(await Promise.all([right, wrong, without].map(isReady)), [true, false, false]);
   assert.ok((await hasMetric(wrong, "mullion_secret_mismatch 1")) && (await hasMetric(wrong, "mullion_ready 0")));
-  assert.deepEqual(paths.map((path) => run(path, "status").status), [0, 1, 1]);
-  assert.match(run(paths[1], "status").stdout, /its `secret` is not the one/);
+  assert.deepEqual(await Promise.all(paths.map(async (path) => (await run(path, "status")).status)), [0, 1, 1]);
+  assert.match((await run(paths[1], "status")).stdout, /its `secret` is not the one/);
 
   const rotated = await serve(configWith({ secret: SECOND, old_secrets: [FIRST] }));
   await until("the first replica knows", () => hasMetric(right, "mullion_secret_mismatch 1"));
   assert.deepEqual(await Promise.all([right, rotated, wrong].map(isReady)), [true, true, false]);
 
-  assert.equal(run(paths[1], "secret", "purge", "--yes").status, 0);
+  assert.equal((await run(paths[1], "secret", "purge", "--yes")).status, 0);
   await until("the lost secret is given up", () => isReady(wrong));
   await Promise.all([right, wrong, without, rotated].map((replica) => replica.stop()));
 });

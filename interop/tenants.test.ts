@@ -1,7 +1,7 @@
 /** Real servers keep two tenants' data apart, and do not hand their own credentials to a caller. */
 
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -9,7 +9,7 @@ import { test } from "node:test";
 import { connectV1 } from "./support/clients.ts";
 import { scratch } from "./support/files.ts";
 import { textOf, type ToolResult } from "./support/rpc.ts";
-import { type Config, mullion, start, writeConfig } from "./support/servers.ts";
+import { type Config, mullion, run, start, writeConfig } from "./support/servers.ts";
 import { until } from "./support/wait.ts";
 
 const bind = { "*": ["staff"] };
@@ -74,18 +74,13 @@ test("get-env shows settings and no secret", async () => {
   assert.equal(shown.DATABASE_URL, "postgres://app:[secret]@db/main");
 });
 
-function run(config: string, ...line: string[]): { status: number | null; stdout: string } {
-  const { command, args } = mullion(config, ...line);
-  return spawnSync(command, args, { encoding: "utf8" });
-}
-
-test("a prompt and a resource of a tenant's own instance can be explained and denied", () => {
+test("a prompt and a resource of a tenant's own instance can be explained and denied", async () => {
   const config = configOf({ all: { command: "mcp-server-everything", tenants: ["*"], bind } });
   const uri = "demo://resource/static/document/features.md";
   for (const [name, option, pattern] of [["all_simple-prompt", "--prompts", "simple-prompt"], [uri, "--resources", uri]]) {
-    assert.equal(run(config, "explain", "--as", "bob", name).status, 0, name);
-    assert.equal(run(config, "rule", "add", "--deny", "--who", "bob", "--app", "all", option, pattern).status, 0, name);
-    assert.equal(run(config, "explain", "--as", "bob", name).status, 1, name);
+    assert.equal((await run(config, "explain", "--as", "bob", name)).status, 0, name);
+    assert.equal((await run(config, "rule", "add", "--deny", "--who", "bob", "--app", "all", option, pattern)).status, 0, name);
+    assert.equal((await run(config, "explain", "--as", "bob", name)).status, 1, name);
   }
 });
 
@@ -94,12 +89,12 @@ test("a later user of a removed user's id gets a process of its own", async (t) 
   const gateway = await start(mullion(config, "serve"));
   t.after(() => gateway.stop());
   for (let person = 0; person < 2; person++) {
-    run(config, "group", "add", "staff", "temp");
-    const key = run(config, "key", "create", "temp").stdout.trim();
+    await run(config, "group", "add", "staff", "temp");
+    const key = (await run(config, "key", "create", "temp")).stdout.trim();
     const client = await until("the key works", () => connectV1({ url: gateway.url, key }).catch(() => undefined));
     const toggled = await client.callTool({ name: "all_toggle-subscriber-updates", arguments: {} }).finally(() => client.close());
     assert.match(textOf(toggled as ToolResult), /^Started/);
-    assert.equal(run(config, "user", "remove", "temp").status, 0);
+    assert.equal((await run(config, "user", "remove", "temp")).status, 0);
   }
 });
 
@@ -116,7 +111,7 @@ test("a tenant's first call to a server on demand works, though it no longer sta
   const flag = join(scratch(), "broken");
   const script = `test "$0" = default -a -e ${flag} && exit 3; exec mcp-server-memory`;
   const config = configOf({ memory: { command: "sh", args: ["-c", script, "${tenant}"], start: "on-demand", bind } });
-  assert.equal(run(config, "check").status, 0);
+  assert.equal((await run(config, "check")).status, 0);
   writeFileSync(flag, "");
   assert.match(await call(config, "ann", "memory_read_graph"), /entities/);
 });
