@@ -32,9 +32,12 @@ pub(crate) fn end(text: &str, json: Option<&Range<usize>>, start: usize, limit: 
 /// After the last of the outermost separators in the second half of `room`.
 fn after_item(text: &str, json: &Range<usize>, room: &Range<usize>) -> Option<usize> {
     let earliest = room.start.midpoint(room.end);
-    let (mut depth, mut best) = (0_usize, None);
+    let (mut depth, mut best, mut follows_comma) = (0_usize, None, false);
     let scanned = text.get(json.start..room.end.min(json.end))?;
     for (end, (byte, is_outside)) in (json.start + 1..).zip(json::scan(scanned)) {
+        if !byte.is_ascii_whitespace() {
+            follows_comma = byte == b',';
+        }
         match byte {
             _ if !is_outside => continue,
             b'{' | b'[' => depth += 1,
@@ -44,7 +47,7 @@ fn after_item(text: &str, json: &Range<usize>, room: &Range<usize>) -> Option<us
         // Where a line break follows a comma, the cut goes after both.
         let ends_item = match byte {
             b',' => !text[end..].starts_with(['\r', '\n']),
-            b'\n' => depth == 0 || text[..end].trim_end().ends_with(','),
+            b'\n' => depth == 0 || follows_comma,
             _ => false,
         };
         if ends_item && end > earliest && best.is_none_or(|(least, _)| depth <= least) {

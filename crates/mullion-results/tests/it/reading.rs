@@ -133,3 +133,12 @@ fn find_shows_each_hit_of_a_long_line_whole() {
         }
     }
 }
+
+#[test]
+fn a_piece_after_many_blank_lines_takes_one_pass() {
+    let blank_lines = 1 << 20;
+    let text = format!("[0,{}{}0]", "\n".repeat(blank_lines), "1,\n".repeat(300));
+    let query = Query { offset: 3 + blank_lines, ..Query::default() };
+    let pieces = pieces(&document(&text), query, 500).unwrap();
+    assert!(pieces.len() > 1 && pieces[0].ends_with("1,\n"));
+}
