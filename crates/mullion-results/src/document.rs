@@ -16,6 +16,8 @@ use crate::json;
 const JSON_STARTS: usize = 8;
 /// A longer cell, in the first row, is no column's name.
 const MAX_COLUMN_NAME_BYTES: usize = 100;
+/// As JSON, each row repeats the columns' names. A table that this would swell by more stays text.
+const MAX_REPEATED_NAME_BYTES: usize = 128 << 20;
 
 /// The whole text of a result that was cut.
 #[derive(Debug)]
@@ -112,10 +114,14 @@ fn table_format(text: &str) -> Option<Format> {
         let Ok(header) = reader.headers() else { return false };
         let mut names = HashSet::new();
         let is_log = header.as_slice().starts_with(|first: char| first.is_ascii_digit() || first == '[');
+        let max_rows = MAX_REPEATED_NAME_BYTES / (header.as_slice().len() + header.len()).max(1);
         header.len() > 1
             && !is_log
             && header.iter().all(|name| name.len() <= MAX_COLUMN_NAME_BYTES && names.insert(name))
-            && reader.byte_records().try_fold(0, |rows, row| row.map(|_| rows + 1)).is_ok_and(|rows| rows > 1)
+            && reader
+                .byte_records()
+                .try_fold(0, |rows, row| row.map(|_| rows + 1))
+                .is_ok_and(|rows| (2..=max_rows).contains(&rows))
     };
     b"\t,;".iter().copied().find(is_table).map(Format::Table)
 }

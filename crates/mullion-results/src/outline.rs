@@ -18,6 +18,8 @@ const MAX_KEYS_OF_CONTAINERS: usize = 24;
 /// Strings are named one by one up to this many, and this length.
 const MAX_CHOICES: usize = 6;
 const MAX_CHOICE_BYTES: usize = 32;
+/// More than a reply can show. Each path repeats its parents' keys, so a whole outline can dwarf its document.
+const MAX_BYTES: usize = 128 << 10;
 const MAX_HEADINGS: usize = 40;
 const MAX_HEADING_BYTES: usize = 80;
 
@@ -44,6 +46,9 @@ pub(crate) fn of(document: &Document) -> String {
             };
             let fields: Vec<_> = shape.fields.iter().map(field).collect();
             let _ = writeln!(outline, "{path}: {{{}}}", fields.join(", "));
+        }
+        if outline.len() > MAX_BYTES {
+            break;
         }
         waiting.extend(shape.fields.iter().map(|(key, field)| (child_path(&path, key), field)));
         waiting.extend(shape.element.as_deref().map(|element| (format!("{path}[*]"), element)));
@@ -179,4 +184,16 @@ fn of_text(text: &str) -> String {
         let _ = writeln!(outline, "{offset}: {heading}");
     }
     outline
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_key_is_not_repeated_for_each_value_below_it() {
+        let children: Vec<_> = (0..20).map(|number| format!(r#""k{number}":{{"a":1}}"#)).collect();
+        let text = format!(r#"{{"{}":{{{}}}}}"#, "k".repeat(MAX_BYTES), children.join(","));
+        assert!(of(&Document::new("r".into(), text, 0)).len() < 2 * MAX_BYTES);
+    }
 }

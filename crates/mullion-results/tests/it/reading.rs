@@ -142,3 +142,11 @@ fn a_piece_after_many_blank_lines_takes_one_pass() {
     let pieces = pieces(&document(&text), query, 500).unwrap();
     assert!(pieces.len() > 1 && pieces[0].ends_with("1,\n"));
 }
+
+#[test]
+fn a_table_that_json_would_swell_a_hundredfold_is_text() {
+    let names: Vec<_> = (0..100).map(|number| format!("n{number:099}")).collect();
+    let table = |rows| format!("{}\n{}", names.join(","), format!("{}\n", ",".repeat(99)).repeat(rows));
+    assert_eq!(select(&table(2), &format!("$[1].{}", names[0]), &[]).unwrap(), r#""""#);
+    assert_eq!(select(&table(15_000), "$[0]", &[]), Err(QueryError::NotJson));
+}
