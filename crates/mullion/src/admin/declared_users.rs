@@ -4,10 +4,13 @@
 //! which needs no write and is undone by declaring it again. Deleting takes evidence that the configuration was
 //! edited, and is not merely another or an older one.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use mullion_access::{Authority, Principal, Reach};
 use mullion_store::{Actor, Change, ConfigVersion, Declaration, UserState};
 
+use super::made_keys::keys_freed_by_removal;
 use super::{Admin, AdminError, Result};
 use crate::Endpoint;
 
@@ -26,6 +29,7 @@ impl Endpoint {
         let Some(store) = &self.runtime.store else { return Ok(Vec::new()) };
         self.runtime.catch_up().await?;
         let (mut notes, mut to_remove) = (Vec::new(), Vec::new());
+        let mut to_revoke = BTreeSet::new();
         {
             let writer = self.runtime.writer.lock().await;
             let Some(config) = &writer.settings.version else { return Ok(Vec::new()) };
@@ -37,6 +41,8 @@ impl Endpoint {
                     continue;
                 };
                 if writer.dropped_users.contains(user) || was_taken_out(declaration, config) {
+                    let freed = keys_freed_by_removal(&writer, &snapshot, user, &Reach::Cluster, false);
+                    to_revoke.extend(freed.iter().map(|key| key.id.clone()));
                     to_remove.push(user.clone());
                 } else if declaration.missing_since.is_none() && declaration.config.path == config.path {
                     notes.push(Change::SetUserMissing { user: user.clone(), since: Some(Timestamp::now()) });
@@ -44,6 +50,13 @@ impl Endpoint {
             }
         }
         let actor = Actor::new("mullion", "config");
+        for id in to_revoke {
+            match store.commit(&actor, [Change::RevokeKey(id)]).await {
+                // Another replica may have been first.
+                Ok(_) | Err(mullion_store::Error::NotFound(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
         for user in &to_remove {
             self.purge_user(&Reach::Cluster, user).await?;
             store.commit(&actor, [Change::RemoveUndeclaredUser(user.clone())]).await?;
@@ -84,7 +97,7 @@ impl Admin {
         let writer = self.endpoint.runtime.writer.lock().await;
         let (config, snapshot) =
             (writer.settings.version.as_ref(), self.endpoint.runtime.snapshot.load_full());
-        let mut preceding = Vec::new();
+        let (mut preceding, mut to_revoke) = (Vec::new(), BTreeSet::new());
         for user in changes.iter().filter_map(Change::grantee) {
             let stored = writer.stored.state.users.get(user);
             if let Some(config) = config.filter(|_| snapshot.users.is_declared(user)) {
@@ -103,9 +116,12 @@ impl Admin {
                     )));
                 }
                 self.endpoint.purge_user(&Reach::Cluster, user).await?;
+                let freed = keys_freed_by_removal(&writer, &snapshot, user, &Reach::Cluster, false);
+                to_revoke.extend(freed.iter().map(|key| key.id.clone()));
                 preceding.push(Change::RemoveUndeclaredUser(user.clone()));
             }
         }
-        Ok(preceding)
+        // First, since a key may be that of another user who is removed here.
+        Ok(to_revoke.into_iter().map(Change::RevokeKey).chain(preceding).collect())
     }
 }

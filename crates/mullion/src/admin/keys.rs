@@ -75,7 +75,7 @@ impl Admin {
     }
 
     /// Those of the [`keys`](Self::keys) that `maker` made for other users, or that were made with those, and that have
-    /// not expired. They outlast its [off-boarding](Self::offboard), and it may have kept their secrets.
+    /// not expired. Most outlast its [off-boarding](Self::offboard), and it may have kept their secrets.
     pub async fn keys_made_by(&self, maker: &Principal) -> Result<Vec<KeyInfo>> {
         let now = Timestamp::now();
         self.keys_where(|key| {

@@ -10,6 +10,7 @@ pub mod export;
 mod grants;
 mod guards;
 mod keys;
+mod made_keys;
 mod names;
 mod offboarding;
 mod people;

@@ -3,7 +3,7 @@
 use mullion_access::{Authority, Effect, Operations, Principal, Reach, Rule, Target};
 use mullion_store::Change;
 
-use super::{Admin, AdminError, PersonSource, Result};
+use super::{Admin, AdminError, KeyInfo, PersonSource, Result};
 
 /// What is left of a person after [`Admin::offboard`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -41,10 +41,17 @@ impl Admin {
         })
     }
 
+    /// Those of the [keys that the person made](Self::keys_made_by) which off-boarding with this `outcome` revokes,
+    /// since they would lose a deny or a guard that they inherit.
+    pub async fn keys_revoked_with(&self, id: &Principal, outcome: Offboarded) -> Result<Vec<KeyInfo>> {
+        let ids = self.freed_keys(id, outcome == Offboarded::Denied).await?;
+        self.keys_where(|key| ids.contains(&key.id)).await
+    }
+
     /// Ends all of a person's access within reach, and deletes all that [`remove_user`](Self::remove_user) does.
     ///
     /// One whom the settings declare, or whom an issuer or a key of another tenant signs in, cannot be removed from here,
-    /// and is denied everything too.
+    /// and is denied everything too. [Some keys](Self::keys_revoked_with) that it made for others are revoked.
     pub async fn offboard(&self, id: &Principal) -> Result<Offboarded> {
         self.end_access(id, self.can_offboard(id).await?).await
     }
@@ -60,7 +67,9 @@ impl Admin {
 
     async fn end_access(&self, id: &Principal, outcome: Offboarded) -> Result<Offboarded> {
         let (reach, keep_denies) = (self.reach.clone(), outcome == Offboarded::Denied);
-        let mut changes = vec![Change::RemoveUser { user: id.clone(), reach: reach.clone(), keep_denies }];
+        let mut changes: Vec<_> =
+            self.freed_keys(id, keep_denies).await?.into_iter().map(Change::RevokeKey).collect();
+        changes.push(Change::RemoveUser { user: id.clone(), reach: reach.clone(), keep_denies });
         let denies_all = |rule: &Rule| {
             (&rule.who, rule.effect, &rule.target, &rule.reach)
                 == (id, Effect::Deny, &Target::Cluster, &reach)

@@ -176,7 +176,8 @@ impl Admin {
     /// Removes a user's keys, grants, sessions, memberships, bindings, rules, credentials, workflow states and files within reach.
     /// A later user of that id inherits nothing.
     ///
-    /// A user whom the settings declare is removed by taking it out of them.
+    /// A user whom the settings declare is removed by taking it out of them. The removal is refused while a key that
+    /// the user made for another would lose a deny or a guard by it.
     pub async fn remove_user(&self, id: &Principal) -> Result<()> {
         let verifier = self.snapshot()?.host.verifier.clone();
         if verifier.is_some_and(|verifier| verifier.owns(id)) {
@@ -193,6 +194,7 @@ impl Admin {
                 "{id} has a key of another tenant that can act in this one: off-board the user, or deny it everything"
             )));
         }
+        self.refuse_if_keys_are_freed(id, false).await?;
         self.commit([Change::RemoveUser { user: person.id, reach: self.reach.clone(), keep_denies: false }])
             .await?;
         self.endpoint.purge_user(&self.reach, id).await
@@ -205,6 +207,7 @@ impl Admin {
         if !id.is_user() || self.view()?.hides_user(id) {
             return Err(AdminError::UnknownUser(id.clone()));
         }
+        self.refuse_if_keys_are_freed(id, true).await?;
         self.commit([Change::RemoveUser { user: id.clone(), reach: self.reach.clone(), keep_denies: true }])
             .await?;
         self.endpoint.purge_user(&self.reach, id).await

@@ -1,7 +1,7 @@
 //! Listing people, and removing them by command or from the settings.
 
 use jiff::SignedDuration;
-use mullion::access::Principal;
+use mullion::access::{Principal, Rule, Target};
 use mullion::store::{Actor, ConfigVersion, ExposeSecret, Store, Timestamp};
 use mullion::*;
 use mullion_store::{Change, Owner, SecretId};
@@ -209,4 +209,53 @@ async fn off_boarding_a_declared_user_denies_it_everything_until_it_leaves_the_s
 
     let later = serve(without_analyst(version("one", "/a.toml", 20)), &store).await;
     assert!(operator(&later).rules().await.unwrap().is_empty());
+}
+
+/// Makes `lead` an admin in `group:leads`, and gives the secret of a key that it makes for `analyst`.
+async fn key_from_lead(endpoint: &Endpoint) -> String {
+    let root = operator(endpoint);
+    let (_, secret) = root.create_key(NewKey::new(parse("lead"))).await.unwrap();
+    root.add_rules([Rule::allow(parse("lead"), Operation::Admin, Target::Cluster)]).await.unwrap();
+    root.add_member(parse("group:leads"), parse("lead")).await.unwrap();
+    let lead = endpoint.sign_in(secret.expose_secret(), None).await.unwrap();
+    let key = new_key(&endpoint.admin(&lead).unwrap()).await;
+    root.add_member(parse("group:staff"), analyst()).await.unwrap();
+    key
+}
+
+#[tokio::test]
+async fn a_key_never_outlasts_a_deny_that_it_inherits() {
+    for denied in ["lead", "group:leads"] {
+        let store = Store::open("sqlite::memory:").await.unwrap();
+        let endpoint = serve(without_analyst(version("one", "/a.toml", 10)), &store).await;
+        let (root, key) = (operator(&endpoint), key_from_lead(&endpoint).await);
+        root.add_rules(deny(denied, "files", &["read"])).await.unwrap();
+        let error = root.remove_user(&parse("lead")).await.unwrap_err();
+        assert!(error.to_string().contains("would lose a deny"), "{error}");
+        assert_eq!(tool_count(&endpoint, &key).await, Some(1));
+
+        assert_eq!(root.keys_revoked_with(&parse("lead"), Offboarded::Removed).await.unwrap().len(), 1);
+        root.offboard(&parse("lead")).await.unwrap();
+        assert_eq!(tool_count(&endpoint, &key).await, None);
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_inherits_no_deny_outlasts_its_maker() {
+    let store = Store::open("sqlite::memory:").await.unwrap();
+    let endpoint = serve(without_analyst(version("one", "/a.toml", 10)), &store).await;
+    let key = key_from_lead(&endpoint).await;
+    operator(&endpoint).remove_user(&parse("lead")).await.unwrap();
+    assert_eq!(tool_count(&endpoint, &key).await, Some(2));
+}
+
+#[tokio::test]
+async fn taking_a_maker_out_of_the_settings_revokes_the_key_that_inherits_its_stored_deny() {
+    let store = Store::open("sqlite::memory:").await.unwrap();
+    let settings = without_analyst(version("one", "/a.toml", 10)).user(User::new(parse("lead")));
+    let before = serve(settings, &store).await;
+    let key = key_from_lead(&before).await;
+    operator(&before).add_rules(deny("lead", "files", &["read"])).await.unwrap();
+    let after = serve(without_analyst(version("one", "/a.toml", 20)), &store).await;
+    assert_eq!(tool_count(&after, &key).await, None);
 }
