@@ -15,7 +15,12 @@ pub(crate) enum UserCommand {
     /// Remove a user, with all that is stored for it
     #[command(visible_aliases = ["rm", "delete"])]
     Remove(OneUser),
-    /// Remove all that is stored for a user, and deny it everything if the config or an issuer still signs it in
+    /// Remove all that is stored for a user, and deny it everything if something still signs it in
+    ///
+    /// That is the config, an issuer or, with --tenant, a key of another tenant that may choose this one.
+    ///
+    /// It lists the keys that the user made for others. Those that would lose an inherited deny or guard are
+    /// revoked, and the rest keep working.
     Offboard(OneUser),
 }
 

@@ -1,7 +1,7 @@
 //! `mullion user`.
 
 use mullion::access::Principal;
-use mullion::{AdminError, Offboarded, Person, PersonSource, closest};
+use mullion::{AdminError, KeyInfo, Offboarded, Person, PersonSource, closest};
 use mullion_oidc::issuer_of;
 use serde::Serialize;
 
@@ -150,6 +150,7 @@ async fn remove(gateway: &Gateway, named: OneUser) -> Outcome {
 
 async fn offboard(gateway: &Gateway, OneUser { user, within: place }: OneUser) -> Outcome {
     let admin = gateway.admin(place.tenant.as_ref())?;
+    let made = admin.keys_made_by(&user).await?;
     // This process may run without the issuers, and would then take their user for one of the store's.
     let outcome = if gateway.loaded.config.issuer_of(&user).is_some() {
         admin.offboard_token_user(&user).await?
@@ -161,5 +162,27 @@ async fn offboard(gateway: &Gateway, OneUser { user, within: place }: OneUser) -
     if outcome == Offboarded::Denied {
         text += "\nA rule now denies it everything, since the config, its issuer or a key of another tenant still signs it in.";
     }
-    output::report(gateway.json, &serde_json::json!({ "user": user, "outcome": outcome }), text)
+    let kept = admin.keys_made_by(&user).await?;
+    let revoked: Vec<_> = made.into_iter().filter(|key| kept.iter().all(|it| it.id != key.id)).collect();
+    text += &key_list(
+        "These keys that it made for others are revoked, since they would lose an inherited deny or guard:",
+        &revoked,
+    );
+    text += &key_list(
+        "It may have a copy of these keys that it made for others. They still work, so revoke and replace each:",
+        &kept,
+    );
+    let report =
+        serde_json::json!({ "user": user, "outcome": outcome, "made_keys": kept, "revoked_keys": revoked });
+    output::report(gateway.json, &report, text)
+}
+
+/// Further lines for a report, or nothing if there are no keys.
+fn key_list(heading: &str, keys: &[KeyInfo]) -> String {
+    if keys.is_empty() {
+        return String::new();
+    }
+    let lines: Vec<_> =
+        keys.iter().map(|key| format!("  {} of {} in tenant {}", key.id, key.user, key.tenant)).collect();
+    format!("\n{heading}\n{}", lines.join("\n"))
 }

@@ -121,3 +121,13 @@ fn off_boarding_ends_the_access_of_a_stored_and_of_a_declared_user() {
     eventually("the tools were gone", || server.client("editor", Era::Stateless).tools().is_empty());
     project.run("user offboard nobody").exits(1);
 }
+
+#[test]
+fn off_boarding_lists_the_keys_that_the_user_made_for_others() {
+    let project = Project::new("[server]\nadmins = ['lead']\n[users.lead]\nkey = 'lead'\n");
+    project.run(r#"call --as lead mullion_admin_create_key '{"user": "analyst"}'"#).exits(0);
+    project.run("user offboard lead").exits(0).says("They still work").says("of analyst in tenant default");
+    let report = project.run("user offboard lead --json").exits(0).json();
+    assert_eq!(json!([report["made_keys"][0]["user"], report["revoked_keys"]]), json!(["analyst", []]));
+    project.run("user offboard --help").exits(0).says("another");
+}
