@@ -190,3 +190,14 @@ async fn a_tenants_admin_manages_the_people_of_its_tenant_alone() {
     admin.act("/console/people/offboard?id=analyst", &[]).await.says("no access any more in tenant acme");
     assert!(server.endpoint.sign_in(&key, None).await.is_err());
 }
+
+#[tokio::test]
+async fn a_person_with_a_blank_tenant_is_added_to_default_alone() {
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
+    add_analyst(&mut admin, "finance").await;
+    let in_acme = server.operator().within("acme".parse().unwrap()).unwrap();
+    assert!(has(&server, "analyst", "billing_get_invoice"));
+    assert!(!in_acme.explain(&who("analyst"), "billing_get_invoice").unwrap().offered);
+    admin.submit(NEW, &[("id", "acme-bot"), ("groups", "finance")]).await.is(400).says("already");
+}

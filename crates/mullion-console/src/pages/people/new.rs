@@ -4,7 +4,7 @@ use askama::Template;
 use axum::Form;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use mullion::access::Principal;
+use mullion::access::{Principal, Tenant};
 use mullion_oidc::issuer_of;
 
 use super::new_key::{LIFETIMES, MadeKey, sent_before};
@@ -64,7 +64,10 @@ async fn carry_out(
     here: &PageUrl,
     form: &Fields,
 ) -> Result<Response, Problem> {
-    let (admin, id) = (changing_admin(viewer, form.parse("tenant")?)?, Principal::user(form.get("id"))?);
+    let (asked, id) = (changing_admin(viewer, form.parse("tenant")?)?, Principal::user(form.get("id"))?);
+    // The form shows a blank tenant as `default`, so nothing may count in the whole cluster.
+    let tenant: Tenant = asked.reach().tenant().cloned().unwrap_or_default();
+    let admin = asked.clone().within(tenant)?;
     let groups = form.items("groups").map(Principal::typed_group).collect::<Result<Vec<_>, _>>()?;
     let wants_key = !form.get("with_key").is_empty() && issuer_of(id.as_str()).is_none();
     if !wants_key && groups.is_empty() {
@@ -78,7 +81,7 @@ async fn carry_out(
     }
     // It refuses an id that is another tenant's.
     admin.caller(&id)?;
-    if admin.knows(&id).await? {
+    if asked.knows(&id).await? {
         return Err(Problem::invalid(format!("there is a person {id} already: find them under People")));
     }
     let doubts = doubts(&admin, &groups).await?;
