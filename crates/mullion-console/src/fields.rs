@@ -22,8 +22,11 @@ impl Fields {
         self.sent(name).unwrap_or_default().trim()
     }
 
-    /// `None` if it is blank.
+    /// `None` if it is empty. That often stands for all, so white space alone is refused.
     pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Problem> {
+        if self.get(name).is_empty() {
+            self.require_empty(name)?;
+        }
         Some(self.get(name))
             .filter(|text| !text.is_empty())
             .map(str::parse)
@@ -36,8 +39,19 @@ impl Fields {
         self.get(name).split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
     }
 
+    /// An empty list often stands for all, so white space and commas alone are refused.
     pub fn parse_items<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>, Problem> {
+        if self.items(name).next().is_none() {
+            self.require_empty(name)?;
+        }
         self.items(name).map(|item| item.parse().map_err(Problem::invalid)).collect()
+    }
+
+    fn require_empty(&self, name: &str) -> Result<(), Problem> {
+        if self.sent(name).is_none_or(str::is_empty) {
+            return Ok(());
+        }
+        Err(Problem::invalid(format!("the field `{name}` names nothing: fill it in, or leave it empty")))
     }
 
     pub fn set(&mut self, name: &str, value: String) {

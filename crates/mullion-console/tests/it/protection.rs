@@ -159,3 +159,33 @@ async fn text_from_upstreams_and_users_stays_text() {
         stays_text(admin.get(&format!("/console/{path}")).await);
     }
 }
+
+#[tokio::test]
+async fn white_space_in_a_field_never_stands_for_all() {
+    let server = Server::start().await;
+    let mut admin = server.signed_in("platform-admin").await;
+    let (app, person) = ("/console/apps/files", "/console/people/show?id=review-bot");
+    let (deny, guard) = ("/console/rules/deny", "/console/rules/guard");
+    let forms: [(&str, &[(&str, &str)]); 8] = [
+        (app, &[("operation", "disable"), ("tenant", " ")]),
+        (app, &[("operation", "bind"), ("role", "reader"), ("who", "acme-bot"), ("tenant", " ")]),
+        (person, &[("operation", "join"), ("group", "finance"), ("tenant", " ")]),
+        (
+            "/console/groups/show?name=finance",
+            &[("operation", "add"), ("member", "acme-bot"), ("tenant", " ")],
+        ),
+        (deny, &[("who", "review-bot"), ("tenant", " ")]),
+        (deny, &[("who", "review-bot"), ("app", " ")]),
+        (deny, &[("who", "review-bot"), ("app", "files"), ("tools", " , ")]),
+        (guard, &[("app", "files"), ("who", " "), ("otherwise", "confirm")]),
+    ];
+    for (path, fields) in forms {
+        admin.submit(path, fields).await.is(400).says("names nothing");
+    }
+    let blank = [("operation", "disable"), ("for_one_tenant", "yes"), ("tenant", "")];
+    admin.submit(app, &blank).await.is(400).says("Name the tenant");
+    let no_values = [("app", "crm"), ("argument1", "id"), ("kind1", "none_of"), ("value1", ",")];
+    admin.submit(guard, &no_values).await.is(400).says("has no value");
+    let no_group = [("operation", "join"), ("group", " "), ("tenant", "acme")];
+    admin.submit(person, &no_group).await.is(400).has("value=\"acme\" placeholder=\"All tenants\"");
+}

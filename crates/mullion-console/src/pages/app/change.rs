@@ -33,6 +33,9 @@ pub(in crate::pages) async fn make(
 
 async fn carry_out(viewer: &Viewer, here: &PageUrl, app: &Slug, form: &Fields) -> Result<Response, Problem> {
     let admin = changing_admin(viewer, form.parse("tenant")?)?;
+    if form.sent("for_one_tenant").is_some() && form.get("tenant").is_empty() {
+        return Err(Problem::invalid("name the tenant to switch the app for"));
+    }
     let done = match form.get("operation") {
         "pin" => return pin::pin(viewer, here, &admin, app, form).await,
         "unpin" => return pin::unpin(viewer, here, &admin, app, form).await,

@@ -147,7 +147,7 @@ fn conditions(form: &Fields) -> Result<Map<String, Value>, Problem> {
                 return Err(Problem::invalid(format!("the condition with {text:?} names no argument")));
             }
             "absent" => Value::Bool(true),
-            _ if text.is_empty() => {
+            _ if text.is_empty() || (kind.ends_with("_of") && form.items(&row.value).next().is_none()) => {
                 return Err(Problem::invalid(format!("the condition on {argument} has no value")));
             }
             "one_of" | "none_of" | "under" | "hosts" => match serde_json::from_str(&format!("[{text}]")) {
