@@ -189,3 +189,23 @@ async fn white_space_in_a_field_never_stands_for_all() {
     let no_group = [("operation", "join"), ("group", " "), ("tenant", "acme")];
     admin.submit(person, &no_group).await.is(400).has("value=\"acme\" placeholder=\"All tenants\"");
 }
+
+#[tokio::test]
+async fn a_failed_form_that_is_sent_again_claims_no_change() {
+    let mut admin = Server::start().await.signed_in("platform-admin").await;
+    let forms: [(&str, &[(&str, &str)]); 3] = [
+        ("/console/people/new", &[("id", "review-bot"), ("with_key", "on")]),
+        ("/console/people/show?id=review-bot", &[("operation", "create_key"), ("days", "many")]),
+        ("/console/rules/deny", &[("who", "*"), ("app", "crm"), ("tools", "get_custmer"), ("step", "save")]),
+    ];
+    for (path, fields) in forms {
+        let page = admin.get("/console/people/new").await;
+        admin.submit_from(&page, path, fields).await.is(400);
+        admin
+            .submit_from(&page, path, fields)
+            .await
+            .is(409)
+            .says("this one did nothing")
+            .lacks("sent before");
+    }
+}

@@ -58,10 +58,12 @@ async fn carry_out(
             .end_grant(item)
             .await
             .map(|_| Done::new(format!("{here}#sign-ins"), "The sign-in is ended."))?,
-        "create_key" if once::is_first(state, form.get("once")).await? => {
-            return MadeKey::new(&admin, &id, form).await?.show(viewer, here, here.clone(), Vec::new());
+        "create_key" => {
+            return match once::carry_out(state, form.get("once"), MadeKey::new(&admin, &id, form)).await? {
+                Some(key) => key.show(viewer, here, here.clone(), Vec::new()),
+                None => Ok(sent_before(here.clone())),
+            };
         }
-        "create_key" => return Ok(sent_before(here.clone())),
         _ => return Err(Problem::invalid("the form names no change")),
     };
     // Without its last membership or sign-in, nothing may name the person any more.

@@ -76,21 +76,26 @@ async fn carry_out(
         ));
     }
     let person = links::principal(&id, form.get("tenant"));
-    if !once::is_first(state, form.get("once")).await? {
-        return Ok(sent_before(person));
+    let adding = async {
+        // It refuses an id that is another tenant's.
+        admin.caller(&id)?;
+        if asked.knows(&id).await? {
+            return Err(Problem::invalid(format!("there is a person {id} already: find them under People")));
+        }
+        let doubts = doubts(&admin, &groups).await?;
+        for group in groups {
+            admin.add_member(group, id.clone()).await?;
+        }
+        // Last, so that no later failure loses the secret.
+        let key = if wants_key { Some(MadeKey::new(&admin, &id, form).await?) } else { None };
+        Ok::<_, Problem>((key, doubts))
+    };
+    let added = once::carry_out(state, form.get("once"), adding).await?;
+    match added {
+        Some((Some(key), doubts)) => key.show(viewer, here, person, doubts),
+        Some((None, doubts)) => {
+            Ok(Done::new(person, format!("{id} is added.")).doubting(doubts).into_response())
+        }
+        None => Ok(sent_before(person)),
     }
-    // It refuses an id that is another tenant's.
-    admin.caller(&id)?;
-    if asked.knows(&id).await? {
-        return Err(Problem::invalid(format!("there is a person {id} already: find them under People")));
-    }
-    let doubts = doubts(&admin, &groups).await?;
-    for group in groups {
-        admin.add_member(group, id.clone()).await?;
-    }
-    // Last, so that no later failure loses the secret.
-    if wants_key {
-        return MadeKey::new(&admin, &id, form).await?.show(viewer, here, person, doubts);
-    }
-    Ok(Done::new(person, format!("{id} is added.")).doubting(doubts).into_response())
 }

@@ -63,12 +63,12 @@ async fn preview_or_save(
     let (admin, back) = (changing_admin(viewer, form.parse("tenant")?)?, way_back(form.get("back")));
     if form.get("step") == "save" {
         let noun = if matches!(change, PolicyChange::AddGuard(_)) { "guard" } else { "deny" };
-        if !once::is_first(state, form.get("once")).await? {
+        let saving = async { admin.apply(change).await.map_err(Problem::from) };
+        if once::carry_out(state, form.get("once"), saving).await?.is_none() {
             return Ok(
                 Done::new(back, "That form was sent before, so nothing more was added.").into_response()
             );
         }
-        admin.apply(change).await?;
         return Ok(
             Done::new(back, format!("The {noun} is saved{}.", text::within(admin.reach()))).into_response()
         );
