@@ -42,7 +42,13 @@ pub(super) fn encode(body: &Body, json: &RawValue) -> Result<(HeaderValue, Vec<u
         Format::Json => json.get().into(),
         Format::Text => value::text(json)?.as_bytes().into(),
         Format::File => match file(json)? {
-            Part { content_type: Some(given), bytes, .. } => return Ok((header(given)?, bytes)),
+            Part { content_type: Some(given), .. } if is_form(&given) => {
+                return Err("is a file, and cannot have a form's `contentType`".to_owned());
+            }
+            // Some servers read a body with no type as a form.
+            Part { content_type: Some(given), bytes, .. } if !given.trim().is_empty() => {
+                return Ok((header(given)?, bytes));
+            }
             part => part.bytes,
         },
         Format::Form(fields) => {
@@ -57,6 +63,12 @@ pub(super) fn encode(body: &Body, json: &RawValue) -> Result<(HeaderValue, Vec<u
         }
     };
     Ok((body.media_type.clone(), bytes))
+}
+
+/// A server would read such a body as further parameters, `_method` among them.
+fn is_form(content_type: &str) -> bool {
+    let content_type = content_type.to_ascii_lowercase();
+    ["x-www-form-urlencoded", "form-data"].iter().any(|name| content_type.contains(name))
 }
 
 fn parts(fields: &IndexMap<String, Field>, json: &RawValue, escaping: Escaping) -> Result<Vec<Part>, String> {

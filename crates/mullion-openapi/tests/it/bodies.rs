@@ -65,6 +65,16 @@ async fn json_text_and_bytes() {
 }
 
 #[tokio::test]
+async fn a_file_cannot_pass_for_a_form() {
+    let gateway = gateway(json!({ "application/octet-stream": {} })).await;
+    let file = |kind: &str| json!({ "body": { "text": "_method=DELETE", "contentType": kind } });
+    for kind in ["application/x-www-form-urlencoded", "Multipart/Form-Data; boundary=a"] {
+        assert_has(gateway.refused(file(kind)).await, "a form's `contentType`");
+    }
+    assert_eq!(gateway.sent(file("")).await.header("content-type"), Some("application/octet-stream"));
+}
+
+#[tokio::test]
 async fn a_form_follows_its_encoding() {
     let encoding = json!({ "meta": { "style": "deepObject" }, "ids": { "explode": false }, "extra": { "explode": true } });
     let schema = json!({ "properties": { "name": {} } });
