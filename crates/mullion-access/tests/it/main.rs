@@ -1,4 +1,8 @@
 //! Named cases, and laws checked against a naive model. `MULLION_TEST_WORLDS` sets how many worlds each law meets.
+//!
+//! On generated worlds the engine must agree with `model.rs`. A deny never adds a tool, nothing but a binding reveals
+//! one, the order of rules does not matter, and no tenant reads another's keys.
+//! For a long run: `MULLION_TEST_WORLDS=100000 cargo test -p mullion-access`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

@@ -1,4 +1,8 @@
 //! Runs `tests/browser/pages.mjs` against live consoles. Its screenshots go to `target/tmp/console`.
+//!
+//! Run it with `cargo test -p mullion-console -- --ignored`, with Node, npm and `chromium` on the `PATH`. It checks each
+//! page with axe-core in light, dark and a narrow window, and with text of twice the size. It works the forms by
+//! keyboard and without JavaScript.
 
 use std::path::Path;
 use std::time::Duration;

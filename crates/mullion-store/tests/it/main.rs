@@ -1,4 +1,8 @@
 //! The store's suite. A test listed in `on_each_database!` runs on SQLite, on PostgreSQL, and through PgBouncer.
+//!
+//! To run all of it, put `pgbouncer`, `pg_dump`, `pg_restore`, `psql` and `openssl` on the `PATH`, set
+//! `MULLION_TEST_POSTGRES=postgres://postgres@127.0.0.1/postgres`, and run
+//! `cargo test -p mullion-store -- --include-ignored`. The benchmarks are `cargo bench -p mullion-store`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

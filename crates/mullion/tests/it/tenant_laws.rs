@@ -1,4 +1,8 @@
 //! What holds after any sequence of one tenant admin's operations, whatever the cluster and the other tenant did first.
+//!
+//! No sequence may change what the other tenant can do or see, remove what the cluster set, give a tool past the
+//! cluster's denies and installs, or show another tenant's name.
+//! For a long run: `MULLION_TEST_WORLDS=2000 cargo test -p mullion --test it tenant_laws`.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
