@@ -92,7 +92,10 @@ pub struct Index {
 impl Index {
     /// Indexes the documents. Their positions here are their numbers in an allowed set and in a hit.
     pub fn new<'a>(documents: impl IntoIterator<Item = Document<'a>>) -> Self {
-        let documents: Vec<Document> = documents.into_iter().collect();
+        Self::of(documents.into_iter().collect())
+    }
+
+    fn of(documents: Vec<Document<'_>>) -> Self {
         let (mut postings, mut stems) = (Vec::new(), StemCache::default());
         for (number, document) in (0..u32::MAX).zip(&documents) {
             let counts = DocumentTerms::of(document, &mut stems).terms.into_iter();

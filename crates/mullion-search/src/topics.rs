@@ -11,10 +11,10 @@ use crate::words::{Compounds, words};
 /// The words of `names` that say most about `app`, the commonest first.
 ///
 /// Words that any app could have, such as "get", are given only if there are no others.
-pub fn topics<'a>(app: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+pub fn topics(app: &str, names: &[&str]) -> Vec<String> {
     let own: HashSet<_> = words(app, Compounds::PartsOnly).iter().map(|word| Term::word(word)).collect();
     let (mut counted, mut positions) = (Vec::<(String, usize)>::new(), HashMap::default());
-    for word in names.into_iter().flat_map(|name| words(name, Compounds::PartsOnly)) {
+    for word in names.iter().flat_map(|name| words(name, Compounds::PartsOnly)) {
         let term = Term::word(&word);
         if is_stop_word(&word) || own.contains(&term) || word.contains(char::is_numeric) {
             continue;

@@ -7,6 +7,7 @@ mod hub;
 mod model;
 mod passages;
 mod vector;
+mod weights;
 
 pub use error::ModelError;
 pub(crate) use model::Fingerprint;

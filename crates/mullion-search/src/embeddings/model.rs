@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use candle_core::{DType, Device, Tensor};
-use candle_nn::VarBuilder;
+use ndarray::{Array1, Axis};
+use safetensors::SafeTensors;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tokenizers::{Encoding, Tokenizer, TruncationParams};
@@ -13,6 +13,7 @@ use super::bert::{Bert, Config};
 use super::error::{Cause, ModelError};
 use super::hub::{self, CONFIG, POOLING, TOKENIZER, WEIGHTS};
 use super::vector::Vector;
+use super::weights::Weights;
 use crate::english::{importance, is_stop_word};
 use crate::term::Term;
 
@@ -23,13 +24,13 @@ const MAX_TOKENS: usize = 128;
 const MIN_TOKENS: usize = 8;
 
 /// The length of a vector's second half, where the first has 1.
-const WORDS_LENGTH: f32 = 0.7;
+const WORDS_LENGTH: f32 = 0.6;
 
 /// Identifies a model: the hash of its vector for a fixed text. It changes with the weights, which a name does not,
 /// and is far cheaper than hashing them.
 pub(crate) type Fingerprint = [u8; 32];
 
-/// A BERT sentence-embedding model, run on the CPU.
+/// A BERT or MPNet sentence-embedding model, run on the CPU.
 pub struct Model {
     encoder: Encoder,
     fingerprint: Fingerprint,
@@ -42,7 +43,7 @@ impl Model {
     /// `HF_TOKEN` and `HF_HUB_OFFLINE` are honoured. This blocks, so it must not be called on an async task.
     ///
     /// # Errors
-    /// If the model cannot be found, downloaded or read, or is not a BERT model.
+    /// If the model cannot be found, downloaded or read, or is neither a BERT nor an MPNet model.
     pub fn load(name_or_folder: impl AsRef<Path>) -> Result<Self, ModelError> {
         let source = name_or_folder.as_ref();
         let folder = if source.is_dir() { source.to_owned() } else { hub::fetch(&source.to_string_lossy())? };
@@ -81,7 +82,7 @@ struct Pooling {
 
 impl Encoder {
     fn load(folder: &Path) -> Result<Self, ModelError> {
-        let config = read(folder, CONFIG, parse_config)?;
+        let config = read(folder, CONFIG, |bytes| Ok(serde_json::from_slice::<Config>(bytes)?))?;
         let tokenizer = read(folder, TOKENIZER, |bytes| {
             let max_length = config.max_position_embeddings.clamp(MIN_TOKENS, MAX_TOKENS);
             let mut tokenizer = Tokenizer::from_bytes(bytes)?;
@@ -91,7 +92,7 @@ impl Encoder {
             Ok(tokenizer)
         })?;
         let bert = read(folder, WEIGHTS, |bytes| {
-            Ok(Bert::load(&config, VarBuilder::from_slice_safetensors(bytes, DType::F32, &Device::Cpu)?)?)
+            Bert::load(&config, Weights::new(&SafeTensors::deserialize(bytes)?))
         })?;
         let pooling = if folder.join(POOLING).exists() {
             read(folder, POOLING, |bytes| Ok(serde_json::from_slice(bytes)?))?
@@ -111,10 +112,14 @@ impl Encoder {
     fn values(&self, text: &str) -> Result<Vec<f32>, Cause> {
         let encoding = self.tokenizer.encode(text, true)?;
         let states = self.bert.encode(encoding.get_ids())?;
-        let pooled = if self.pooling.pooling_mode_cls_token { states.get(0)? } else { states.mean(0)? };
-        let weights = Tensor::new(token_weights(text, &encoding), &Device::Cpu)?.unsqueeze(0)?;
-        let words = weights.matmul(&self.bert.look_up(encoding.get_ids())?)?.squeeze(0)?;
-        let values = [scaled(pooled.to_vec1()?, 1.0), scaled(words.to_vec1()?, WORDS_LENGTH)].concat();
+        let pooled = if self.pooling.pooling_mode_cls_token {
+            states.row(0).to_owned()
+        } else {
+            states.sum_axis(Axis(0))
+        };
+        let weights = Array1::from(token_weights(text, &encoding)).insert_axis(Axis(0));
+        let words = weights.dot(&self.bert.look_up(encoding.get_ids())?);
+        let values = [scaled(pooled.to_vec(), 1.0), scaled(words.row(0).to_vec(), WORDS_LENGTH)].concat();
         if values.iter().all(|value| value.is_finite()) {
             Ok(values)
         } else {
@@ -147,17 +152,6 @@ fn read<T>(
     let path = folder.join(file);
     let bytes = std::fs::read(&path).map_err(|error| ModelError::file(&path, error))?;
     parse(&bytes).map_err(|cause| ModelError::file(&path, cause))
-}
-
-fn parse_config(bytes: &[u8]) -> Result<Config, Cause> {
-    #[derive(Deserialize)]
-    struct Architecture {
-        model_type: String,
-    }
-    match serde_json::from_slice::<Architecture>(bytes)?.model_type.as_str() {
-        "bert" => Ok(serde_json::from_slice(bytes)?),
-        other => Err(format!("the model's type is `{other}`, and only `bert` is supported").into()),
-    }
 }
 
 #[cfg(test)]

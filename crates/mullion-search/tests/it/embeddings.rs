@@ -1,11 +1,11 @@
 //! Runs on a model with no layers, in which a text's vector is the mean of its words' vectors.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use candle_core::{DType, Device, Tensor};
 use mullion_search::{Index, Model, ModelError, Query, search};
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
 use serde_json::{Map, json};
 use tempfile::TempDir;
 
@@ -26,15 +26,19 @@ fn model_folder(groups: &[&[&str]]) -> TempDir {
             table.extend((0..groups.len()).flat_map(|at| if at == number { [1.0, -1.0] } else { [0.0; 2] }));
         }
     }
-    let zeros = |shape: &[usize]| Tensor::zeros(shape, DType::F32, &Device::Cpu).unwrap();
     let tensors = [
-        ("word_embeddings.weight", Tensor::from_vec(table, (vocabulary.len(), width), &Device::Cpu).unwrap()),
-        ("position_embeddings.weight", zeros(&[16, width])),
-        ("token_type_embeddings.weight", zeros(&[1, width])),
-        ("LayerNorm.weight", zeros(&[width]).ones_like().unwrap()),
-        ("LayerNorm.bias", zeros(&[width])),
+        ("word_embeddings.weight", vec![vocabulary.len(), width], table),
+        ("position_embeddings.weight", vec![16, width], vec![0.0; 16 * width]),
+        ("token_type_embeddings.weight", vec![1, width], vec![0.0; width]),
+        ("LayerNorm.weight", vec![width], vec![1.0; width]),
+        ("LayerNorm.bias", vec![width], vec![0.0; width]),
     ];
-    let tensors = HashMap::from(tensors.map(|(name, tensor)| (format!("embeddings.{name}"), tensor)));
+    let tensors = tensors.map(|(name, shape, values)| {
+        (name, shape, values.into_iter().flat_map(f32::to_le_bytes).collect::<Vec<_>>())
+    });
+    let tensors = tensors.iter().map(|(name, shape, bytes)| {
+        (format!("embeddings.{name}"), TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap())
+    });
     let config = json!({
         "model_type": "bert", "vocab_size": vocabulary.len(), "type_vocab_size": 1, "hidden_size": width,
         "max_position_embeddings": 16, "intermediate_size": 1, "num_hidden_layers": 0,
@@ -46,7 +50,8 @@ fn model_folder(groups: &[&[&str]]) -> TempDir {
         "model": { "type": "WordLevel", "unk_token": "?", "vocab": vocabulary },
     });
     let folder = TempDir::new().unwrap();
-    candle_core::safetensors::save(&tensors, folder.path().join("model.safetensors")).unwrap();
+    fs::write(folder.path().join("model.safetensors"), safetensors::serialize(tensors, None).unwrap())
+        .unwrap();
     fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
     fs::write(folder.path().join("tokenizer.json"), tokenizer.to_string()).unwrap();
     folder
@@ -149,7 +154,7 @@ fn an_unusable_cache_is_harmless() {
 #[test]
 fn a_bad_model_names_the_file_and_the_cause() {
     for (file, content, cause) in [
-        ("config.json", r#"{"model_type": "mpnet"}"#, "`mpnet`"),
+        ("config.json", r#"{"model_type": "t5"}"#, "`t5`, expected `bert` or `mpnet`"),
         ("config.json", r#"{"model_type": "bert"}"#, "vocab_size"),
         ("tokenizer.json", "{", "EOF"),
         ("model.safetensors", "version https://git-lfs", "header"),

@@ -59,8 +59,8 @@ fn a_deprecated_action_is_first_only_for_its_exact_name() {
 #[test]
 fn topics_are_the_commonest_telling_words() {
     let names = ["git_get_status", "listBranches", "git_create_branch", "branch_of_v2"];
-    assert_eq!(topics("git", names), ["branches", "status"]);
-    assert_eq!(topics("notes", ["get_note", "put", "get"]), ["get", "put"]);
+    assert_eq!(topics("git", &names), ["branches", "status"]);
+    assert_eq!(topics("notes", &["get_note", "put", "get"]), ["get", "put"]);
 }
 
 #[test]

@@ -36,7 +36,8 @@ impl Purpose {
         }
         let actions = actions.iter().map(|action| app.catalog.action(action));
         let names = actions.filter(|action| action.is_visible_to_model()).map(|action| action.name());
-        let mut words = mullion_search::topics(app.slug.as_ref().map_or("", Slug::as_str), names);
+        let mut words =
+            mullion_search::topics(app.slug.as_ref().map_or("", Slug::as_str), &names.collect::<Vec<_>>());
         words.truncate(MAX_TOPICS);
         Self { words, is_sentence: false }
     }
