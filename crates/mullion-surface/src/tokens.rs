@@ -1,28 +1,36 @@
 //! What a tool list costs, in `o200k_base` tokens.
 
+use std::sync::LazyLock;
+
 use serde_json::value::RawValue;
+use tiktoken::CoreBpe;
 
 use crate::json::Json;
 
-/// The tokenizer is slow on one endless word and fails on endless white space, so such runs are cut.
+/// The tokenizer is slow on one endless word or endless white space, so such runs are cut.
 const MAX_RUN_BYTES: usize = 2048;
+
+static ENCODING: LazyLock<Option<&CoreBpe>> = LazyLock::new(|| tiktoken::get_encoding("o200k_base"));
 
 /// The tokens in a text. The vocabulary is loaded at the first call.
 pub fn count_tokens(text: &str) -> usize {
+    // No token is shorter than a byte.
     let count =
-        |chunk: Option<&str>| tiktoken_rs::o200k_base_singleton().count_ordinary(chunk.unwrap_or_default());
-    let (mut total, mut chunk_start, mut run_start) = (0, 0, 0);
-    let mut in_word = false;
-    for (at, character) in text.char_indices() {
-        if character.is_alphanumeric() != in_word {
-            in_word = !in_word;
-            run_start = at;
-        } else if at - run_start >= MAX_RUN_BYTES {
-            total += count(text.get(chunk_start..at));
-            (chunk_start, run_start) = (at, at);
+        |chunk: Option<&str>| chunk.map_or(0, |it| ENCODING.map_or(it.len(), |encoding| encoding.count(it)));
+    let (mut total, mut counted) = (0, 0);
+    for end in (MAX_RUN_BYTES..text.len()).step_by(MAX_RUN_BYTES).map(|end| text.floor_char_boundary(end)) {
+        let block = text.get(text.floor_char_boundary(end.saturating_sub(MAX_RUN_BYTES))..end);
+        if block.is_some_and(is_one_run) {
+            total += count(text.get(counted..end));
+            counted = end;
         }
     }
-    total + count(text.get(chunk_start..))
+    total + count(text.get(counted..))
+}
+
+fn is_one_run(text: &str) -> bool {
+    let mut kinds = text.chars().map(char::is_alphanumeric);
+    kinds.next().is_some_and(|first| kinds.all(|kind| kind == first))
 }
 
 /// The tokens that these definitions add to a `tools/list` result, with all their fields and a
