@@ -3,6 +3,7 @@
 //! From the bottom up: `connection` matches the server's messages to requests, `request` sends one request,
 //! `handshake` finds the server's era, `transport` carries the bytes, and `call` relays a caller's request.
 
+mod address;
 mod backoff;
 mod call;
 mod caller_capabilities;
@@ -37,6 +38,7 @@ use self::request::builder::RequestBuilder;
 use self::transport::pipe;
 use crate::{Json, List, Peer, Reply, Request};
 
+pub use self::address::AddressScope;
 pub use self::caller_capabilities::CallerCapabilities;
 pub use self::description::ServerDescription;
 pub use self::era::{Era, EraCache};

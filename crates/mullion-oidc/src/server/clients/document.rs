@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use mullion::Address;
+use mullion_wire::client::AddressScope;
 use quick_cache::sync::Cache;
 use reqwest::header::{CACHE_CONTROL, HeaderMap};
 use reqwest::redirect::Policy;
 use url::{Host, Url};
 
-use super::public_address::is_public;
 use super::rate_limit::RateLimit;
 use super::{Client, ClientMetadata};
 use crate::fetch;
@@ -78,7 +78,9 @@ async fn public_addresses(url: &Url) -> Option<Vec<SocketAddr>> {
         Host::Ipv4(address) => vec![(address, port).into()],
         Host::Ipv6(address) => vec![(address, port).into()],
     };
-    (!addresses.is_empty() && addresses.iter().all(|address| is_public(address.ip()))).then_some(addresses)
+    (!addresses.is_empty()
+        && addresses.iter().all(|address| AddressScope::of(address.ip()) == AddressScope::Public))
+    .then_some(addresses)
 }
 
 /// It connects to `addresses` alone, so neither a second look-up nor a redirect leads elsewhere.

@@ -1,7 +1,6 @@
 //! The clients that may ask for a grant: those that register (RFC 7591), and those whose id is a document's URL.
 
 mod document;
-mod public_address;
 mod rate_limit;
 pub(crate) mod redirect_uri;
 

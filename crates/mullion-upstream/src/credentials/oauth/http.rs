@@ -2,22 +2,21 @@
 
 use std::collections::HashSet;
 use std::error::Error;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use http::StatusCode;
 use mullion::provider::BoxFuture;
-use mullion_wire::client::is_loopback;
+use mullion_wire::client::{AddressScope, is_loopback};
 use oauth2::{AsyncHttpClient, HttpRequest, HttpResponse};
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, RequestBuilder, Response};
-use rmcp::transport::auth::OAuthAddressPolicy;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::sync::OnceCell;
-use url::Url;
+use url::{Host, Url};
 
 use super::error::{OAuthError, Result, failed};
 
@@ -32,9 +31,48 @@ pub struct Http {
     tls: OnceCell<Client>,
 }
 
+/// Allows public addresses, and those that are no nearer than the upstream's own, as it is written in its URL.
+#[derive(Clone, Copy)]
+struct AddressPolicy {
+    upstream: Option<IpAddr>,
+    allows_loopback: bool,
+    allows_private: bool,
+}
+
+impl AddressPolicy {
+    fn new(url: &Url, private_network: bool) -> Self {
+        let upstream = literal_address(url);
+        let allows_private = private_network || upstream.map(AddressScope::of) == Some(AddressScope::Private);
+        let is_local_name = url.domain().is_some_and(|name| name.ends_with(".localhost"));
+        Self { upstream, allows_loopback: is_loopback(url) || is_local_name, allows_private }
+    }
+
+    /// A name passes here, and is checked when it is resolved.
+    fn allows_url(self, url: &Url) -> bool {
+        literal_address(url).is_none_or(|address| self.upstream == Some(address) || self.allows(address))
+    }
+
+    fn allows(self, address: IpAddr) -> bool {
+        match AddressScope::of(address) {
+            AddressScope::Public => true,
+            AddressScope::Loopback => self.allows_loopback,
+            AddressScope::Private => self.allows_private,
+            AddressScope::Special => false,
+        }
+    }
+}
+
+fn literal_address(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+        Host::Domain(_) => None,
+    }
+}
+
 /// Checks the addresses of the hosts that were asked for. Any other name is a proxy's.
 struct CheckingResolver {
-    policy: OAuthAddressPolicy,
+    policy: AddressPolicy,
     hosts: Mutex<HashSet<String>>,
 }
 
@@ -44,8 +82,7 @@ impl Resolve for CheckingResolver {
         let is_proxy = !self.hosts.lock().contains(&host);
         Box::pin(async move {
             let found = tokio::net::lookup_host((host.as_str(), 0)).await?;
-            let allowed: Vec<SocketAddr> =
-                found.filter(|it| is_proxy || policy.allows_resolved_ip(it.ip())).collect();
+            let allowed: Vec<SocketAddr> = found.filter(|it| is_proxy || policy.allows(it.ip())).collect();
             if allowed.is_empty() {
                 return Err(format!("{host} {NOT_PUBLIC}").into());
             }
@@ -56,10 +93,7 @@ impl Resolve for CheckingResolver {
 
 impl Http {
     pub fn new(upstream: &Url, private_network: bool) -> Self {
-        let mut policy = OAuthAddressPolicy::new(upstream);
-        if private_network {
-            policy = policy.allowing_private_addresses();
-        }
+        let policy = AddressPolicy::new(upstream, private_network);
         let resolver = Arc::new(CheckingResolver { policy, hosts: Mutex::default() });
         Self { resolver, plain_loopback: OnceCell::new(), tls: OnceCell::new() }
     }
