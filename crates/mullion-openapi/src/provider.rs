@@ -113,7 +113,13 @@ impl OpenApi {
         self
     }
 
-    async fn call(&self, permit: &Permit, name: &str, arguments: Option<&RawValue>) -> Result<Json, String> {
+    async fn call(
+        &self,
+        permit: &Permit,
+        name: &str,
+        arguments: Option<&RawValue>,
+        peer: &Peer,
+    ) -> Result<Json, String> {
         let loaded = self.shared.current.load_full();
         let tool = loaded.as_ref().and_then(|loaded| loaded.tools.get(name));
         // The endpoint decides by the last version that it has compiled, which may be the one before this.
@@ -126,7 +132,7 @@ impl OpenApi {
         let HttpRequest { url, headers, body } =
             HttpRequest::new(&loaded.tools, &tool.operation, base, arguments)
                 .map_err(|why| format!("Invalid arguments for {name}: {why}."))?;
-        let reply = session.send(tool.operation.method.clone(), url.clone(), headers, body).await?;
+        let reply = session.send(tool.operation.method.clone(), url.clone(), headers, body, peer).await?;
         let mut result = tool_result(tool, &url, &reply);
         session.masker().json(&mut result);
         Ok(result)
@@ -203,12 +209,12 @@ impl Provider for OpenApi {
         offers.flatten().take_until(async move { shared.api.monitor().await }).boxed()
     }
 
-    fn serve(&self, permit: Permit, request: Request, _: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
+    fn serve(&self, permit: Permit, request: Request, peer: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
         Box::pin(async move {
             let Method::CallTool { name, arguments } = &request.method else {
                 return Err(RpcError::internal("A REST API has only tools."));
             };
-            let result = self.call(&permit, name, arguments.as_deref()).await;
+            let result = self.call(&permit, name, arguments.as_deref(), &peer).await;
             Ok(result.map_or_else(|why| Reply::tool_error(&why), Reply::Complete))
         })
     }

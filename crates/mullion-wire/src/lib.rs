@@ -15,7 +15,7 @@
 mod boxed;
 #[cfg(feature = "client")]
 pub mod client;
-
+mod concurrency;
 mod json;
 mod protocol;
 mod rpc;
@@ -23,7 +23,9 @@ mod seal;
 mod server;
 
 pub use boxed::boxed_in_place;
+pub use concurrency::Backlog;
 pub use json::object::{Json, Object, to_json, visible};
+pub use json::scan::has_flag;
 pub use protocol::capabilities::Capabilities;
 pub use protocol::implementation::Implementation;
 pub use protocol::input::{Answer, Hold, InputRequest, InputRequired, Resume};

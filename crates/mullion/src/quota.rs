@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mullion_access::Slug;
-use mullion_wire::RpcError;
+use mullion_wire::{Backlog, RpcError};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -89,13 +89,13 @@ impl Limiters {
 
     /// Counts a request. The narrowest quota is asked first, so that what it refuses uses up no wider one.
     ///
-    /// The caller's `unsent_replies` count as its own calls in flight. Of which apps they are is not known.
+    /// The replies in the caller's `backlog` count as its own calls in flight. Of which apps they are is not known.
     pub fn admit(
         &self,
         caller: &Caller,
         app: Option<&Slug>,
         charge: Charge<'_>,
-        unsent_replies: u32,
+        backlog: &Backlog,
     ) -> Result<Vec<InFlight>, RpcError> {
         if self.by_scope.is_empty() {
             return Ok(Vec::new());
@@ -108,7 +108,7 @@ impl Limiters {
         let own = Key::from(caller.identity());
         let scopes = [
             (app.cloned().map(QuotaScope::EachCallerOf), own.clone(), 0, "your calls to this app"),
-            (Some(QuotaScope::EachCaller), own, unsent_replies, "your calls"),
+            (Some(QuotaScope::EachCaller), own, backlog.replies(), "your calls"),
             (app.cloned().map(QuotaScope::AllCallersOf), Key::default(), 0, "all calls to this app"),
         ];
         let mut places = Vec::new();

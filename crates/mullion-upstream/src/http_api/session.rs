@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, Method, Response, StatusCode};
 use mullion_wire::client::{ClientError, HttpTarget};
+use mullion_wire::{Backlog, Peer};
 use url::Url;
 
 use super::HttpApi;
@@ -75,11 +76,13 @@ impl HttpSession<'_> {
         url: Url,
         headers: HeaderMap,
         body: Option<Bytes>,
+        peer: &Peer,
     ) -> Result<Response<Bytes>, String> {
         let Launcher { settings, diagnostics, .. } = &self.instance.launcher;
         let (timeout, max_bytes) = (settings.client.call_timeout.get(), settings.client.max_message_bytes);
-        let sent = tokio::time::timeout(timeout, self.follow(method, url, headers, body, max_bytes)).await;
-        let sent = sent.unwrap_or(Err(ClientError::TimedOut(timeout)));
+        let sending = self.follow(method, url, headers, body, max_bytes, peer.backlog());
+        let sent =
+            tokio::time::timeout(timeout, sending).await.unwrap_or(Err(ClientError::TimedOut(timeout)));
         self.api.monitor.note_call(sent.is_ok());
         sent.map_err(|error| {
             // With credentials of its own the reason may be advice for one caller, and hold its link.
@@ -98,9 +101,10 @@ impl HttpSession<'_> {
         max_bytes: usize,
     ) -> Result<Response<Bytes>, String> {
         let Launcher { settings, diagnostics, .. } = &self.instance.launcher;
-        let timeout = settings.client.start_timeout;
+        let (timeout, backlog) = (settings.client.start_timeout, Backlog::default());
         let sent =
-            tokio::time::timeout(timeout, self.follow(Method::GET, url, headers, None, max_bytes)).await;
+            tokio::time::timeout(timeout, self.follow(Method::GET, url, headers, None, max_bytes, &backlog))
+                .await;
         sent.unwrap_or(Err(ClientError::TimedOut(timeout)))
             .map_err(|error| diagnostics.tidy(&error.to_string()))
     }
@@ -113,6 +117,7 @@ impl HttpSession<'_> {
         mut headers: HeaderMap,
         mut body: Option<Bytes>,
         max_bytes: usize,
+        backlog: &Backlog,
     ) -> Result<Response<Bytes>, ClientError> {
         let is_own = is_same_origin(&self.instance.url, &url);
         let foreign = if is_own { None } else { Some(self.api.foreign_target(&url)?) };
@@ -123,7 +128,7 @@ impl HttpSession<'_> {
                 self.instance.complete(&mut url);
             }
             let reply = match target
-                .exchange(method.clone(), &url, headers.clone(), body.as_ref(), max_bytes)
+                .exchange(method.clone(), &url, headers.clone(), body.as_ref(), max_bytes, backlog)
                 .await
             {
                 Err(error) if redirects > 0 && !is_safe => {

@@ -2,32 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::error::ClientError;
-use crate::json::members::{Members, text};
+use crate::json::members::{Members, Text};
+use crate::json::scan::{self, Member};
 use crate::protocol::meta;
+use crate::rpc::writer::MessageWriter;
 use crate::{InputRequest, InputRequired, Json, Object, Reply, Task, to_json};
 
 const RESULT_TYPE: &str = "resultType";
 
 /// What a server's result means. Only a `stateless` server's can be anything but complete.
 pub(crate) fn read(result: Json, stateless: bool) -> Result<Reply, ClientError> {
-    let not_an_object = || ClientError::Malformed("the result is not an object".to_owned());
     if !result.get().starts_with('{') {
         return Err(not_an_object());
     }
-    // Every key to be removed has one of these in it, unless it is written with escapes.
-    let marks = [RESULT_TYPE, "io.modelcontextprotocol", meta::PROGRESS_TOKEN, "\\u00"];
-    if !marks.iter().any(|mark| result.get().contains(mark)) {
-        return Ok(Reply::Complete(result));
-    }
-    let members = Members::of(&result).ok_or_else(not_an_object)?;
-    match members.get(RESULT_TYPE).and_then(text).filter(|_| stateless).as_deref() {
-        None | Some("complete") => Ok(Reply::Complete(without_hop_keys(&members).unwrap_or(result))),
-        Some("input_required") => input_required(open(members)).map(Reply::InputRequired),
-        Some("task") => task(open(members)).map(Reply::Task),
+    let members: Vec<_> = scan::members(result.get().as_bytes()).collect();
+    let kind = members.iter().find(|member| member.has_key(RESULT_TYPE)).filter(|_| stateless);
+    match kind.and_then(|kind| serde_json::from_slice(kind.value).ok()).map(|Text(kind)| kind).as_deref() {
+        None | Some("complete") => Ok(Reply::Complete(rewrite(&members).unwrap_or(result))),
+        Some("input_required") => input_required(open_result(&result)?).map(Reply::InputRequired),
+        Some("task") => task(open_result(&result)?).map(Reply::Task),
         Some(_) => Err(ClientError::Malformed("the result is of an unknown type".to_owned())),
     }
 }
@@ -63,40 +59,50 @@ pub(crate) fn task(mut state: Object) -> Result<Task, ClientError> {
 
 /// The members of a result, less those of this hop.
 pub(crate) fn open_result(result: &RawValue) -> Result<Object, ClientError> {
-    Members::of(result)
-        .map(open)
-        .ok_or_else(|| ClientError::Malformed("the result is not an object".to_owned()))
+    Members::of(result).map(open).ok_or_else(not_an_object)
+}
+
+fn not_an_object() -> ClientError {
+    ClientError::Malformed("the result is not an object".to_owned())
 }
 
 /// A result or parameters, less what belongs to this hop.
 pub(crate) fn open(members: Members<'_>) -> Object {
-    match without_hop_keys(&members) {
-        Some(json) => Object::parse(&json).unwrap_or_default(),
-        None => members.into_object(),
+    let mut object = members.into_object();
+    object.remove(RESULT_TYPE);
+    match object.get("_meta").and_then(|meta| passing_meta(meta.get().as_bytes())) {
+        Some(passing) if passing.is_empty() => drop(object.remove("_meta")),
+        Some(passing) => object.set("_meta", to_json(&passing)),
+        None => {}
     }
+    object
 }
 
-/// A result or parameters with no `resultType` and no per-hop `_meta` key; `None` if they had neither.
-pub(crate) fn without_hop_keys(members: &Members<'_>) -> Option<Json> {
-    let meta = members.get("_meta").and_then(Members::of).unwrap_or_default();
-    let meta_changes = meta.iter().any(|(key, _)| meta::is_per_hop(key));
-    if !meta_changes && members.get(RESULT_TYPE).is_none() {
+/// The same as [`open`], with one copy of a result that may be large. `None` if it needs no change.
+pub(crate) fn without_hop_keys(result: &RawValue) -> Option<Json> {
+    rewrite(&scan::members(result.get().as_bytes()).collect::<Vec<_>>())
+}
+
+fn rewrite(members: &[Member<'_>]) -> Option<Json> {
+    let passing = members.iter().find(|it| it.has_key("_meta")).and_then(|meta| passing_meta(meta.value));
+    if passing.is_none() && !members.iter().any(|member| member.has_key(RESULT_TYPE)) {
         return None;
     }
-    let passing = Pairs(meta.iter().filter(|(key, _)| !meta::is_per_hop(key)).collect());
-    let passing = (!passing.0.is_empty()).then(|| to_json(&passing));
-    let kept = members.iter().filter_map(|(key, value)| match key {
-        RESULT_TYPE => None,
-        "_meta" if meta_changes => Some((key, passing.as_deref()?)),
-        _ => Some((key, value)),
-    });
-    Some(to_json(&Pairs(kept.collect())))
+    let mut writer = MessageWriter::object(members.iter().map(|member| member.text.len()).sum());
+    for member in members.iter().filter(|member| !member.has_key(RESULT_TYPE)) {
+        writer = match passing.as_ref().filter(|_| member.has_key("_meta")) {
+            Some(passing) if passing.is_empty() => writer,
+            Some(passing) => writer.member("_meta", passing),
+            None => writer.verbatim(*member),
+        };
+    }
+    RawValue::from_string(String::from_utf8(writer.finish()).ok()?).ok()
 }
 
-struct Pairs<'a>(Vec<(&'a str, &'a RawValue)>);
-
-impl Serialize for Pairs<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().copied())
-    }
+/// What passes on of a `_meta`; `None` if all of it does.
+fn passing_meta(meta: &[u8]) -> Option<Members<'_>> {
+    let mut meta: Members<'_> = serde_json::from_slice(meta).ok()?;
+    let has_hop_keys = meta.iter().any(|(key, _)| meta::is_per_hop(key));
+    meta.retain(|key| !meta::is_per_hop(key));
+    has_hop_keys.then_some(meta)
 }

@@ -2,4 +2,5 @@
 
 pub(crate) mod members;
 pub(crate) mod object;
+pub(crate) mod scan;
 pub(crate) mod structure;

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::members::unquote;
+use super::scan::string_end;
 
 /// Up to this many keys, comparing each pair is cheaper than hashing.
 const FEW_KEYS: usize = 12;
@@ -58,18 +59,6 @@ pub(crate) fn check(json: &str, max_depth: usize) -> Result<(), StructureError> 
         }
     }
     Ok(())
-}
-
-/// The position after the quote that closes the string whose content begins at `at`.
-pub(crate) fn string_end(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-        at += offset;
-        if bytes.get(at) == Some(&b'"') {
-            return at + 1;
-        }
-        at += 2;
-    }
-    bytes.len()
 }
 
 fn repeated<'k>(keys: &'k [Cow<'_, str>]) -> Option<&'k str> {

@@ -12,6 +12,7 @@ use super::notice::SessionNotifier;
 use super::notice::{LogLevel, Notice, Notifier};
 use super::request::Mirror;
 use super::revision::Revision;
+use crate::concurrency::Backlog;
 use crate::json::object::Json;
 use crate::rpc::error::RpcError;
 
@@ -24,7 +25,7 @@ pub struct Peer {
     pub(crate) wants_progress: bool,
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) accepts_tasks: bool,
-    pub(crate) unsent_replies: u32,
+    pub(crate) backlog: Backlog,
     pub(crate) notices: Option<NoticeSink>,
     pub(crate) session: Option<SessionNotifier>,
     /// The request's `Mcp-Param-*` headers, where its transport and revision have them.
@@ -64,7 +65,7 @@ impl Peer {
             wants_progress: false,
             log_level: None,
             accepts_tasks: false,
-            unsent_replies: 0,
+            backlog: Backlog::default(),
             notices: None,
             session: None,
             param_headers: None,
@@ -109,9 +110,9 @@ impl Peer {
         self.accepts_tasks
     }
 
-    /// How many large replies to its caller were still being sent when this request began.
-    pub fn unsent_replies(&self) -> u32 {
-        self.unsent_replies
+    /// The large replies that its caller has not read yet.
+    pub fn backlog(&self) -> &Backlog {
+        &self.backlog
     }
 
     /// Sends a notice, if the client wants it. Never waits: a client too slow to keep up misses notices.

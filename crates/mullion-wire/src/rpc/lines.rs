@@ -4,7 +4,7 @@ use std::{io, mem};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
-const READ_BUFFER_BYTES: usize = 32 * 1024;
+const READ_BUFFER_BYTES: usize = 64 * 1024;
 const OUTLINE_BYTES: usize = 1024;
 
 #[derive(Debug, PartialEq, Eq)]

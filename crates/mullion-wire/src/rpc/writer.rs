@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::error::RpcError;
+use crate::json::scan::Member;
 
 /// A request, on one line with no line end. `params` must serialise as an object.
 pub(crate) fn request(id: &(impl Serialize + ?Sized), method: &str, params: &impl Serialize) -> Vec<u8> {
@@ -39,8 +40,15 @@ impl MessageWriter {
 
     /// Begins a message that will carry about `payload` bytes.
     pub fn with_capacity(payload: usize) -> Self {
+        let mut writer = Self::object(payload);
+        writer.bytes.extend_from_slice(br#""jsonrpc":"2.0""#);
+        writer
+    }
+
+    /// Begins an object that is only a part of a message.
+    pub fn object(payload: usize) -> Self {
         let mut bytes = Vec::with_capacity(payload + 256);
-        bytes.extend_from_slice(br#"{"jsonrpc":"2.0""#);
+        bytes.push(b'{');
         Self { bytes, depth: 1 }
     }
 
@@ -63,18 +71,10 @@ impl MessageWriter {
         self
     }
 
-    /// Begins a member with all the members of `object`, which must have some. What follows goes into it.
-    pub fn reopen(mut self, key: &str, object: &RawValue) -> Self {
-        self.key(key);
-        self.bytes.extend_from_slice(object.get().as_bytes());
-        self.bytes.pop();
-        self.depth += 1;
-        self
-    }
-
-    /// Adds JSON text as it is. Together, the pieces must be whole members, each after a comma.
-    pub fn append<const N: usize>(mut self, pieces: [&str; N]) -> Self {
-        pieces.iter().for_each(|piece| self.bytes.extend_from_slice(piece.as_bytes()));
+    /// Adds a member as it was written.
+    pub fn verbatim(mut self, member: Member<'_>) -> Self {
+        self.separate();
+        self.bytes.extend_from_slice(member.text);
         self
     }
 
@@ -106,10 +106,14 @@ impl MessageWriter {
         self.bytes
     }
 
-    fn key(&mut self, key: &str) {
+    fn separate(&mut self) {
         if self.bytes.last() != Some(&b'{') {
             self.bytes.push(b',');
         }
+    }
+
+    fn key(&mut self, key: &str) {
+        self.separate();
         let _ = serde_json::to_writer(&mut self.bytes, key);
         self.bytes.push(b':');
     }

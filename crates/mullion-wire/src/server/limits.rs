@@ -17,7 +17,8 @@ pub struct Limits {
     pub nesting: usize,
     /// One caller's requests in flight, and so the length of a batch.
     pub calls_per_caller: usize,
-    /// The replies that one caller has not read yet. Past it, its requests are refused and its stalled replies dropped.
+    /// The replies that one caller has not read yet. Past it, its requests are refused, its large results wait at
+    /// their upstreams, and its stalled replies are dropped. Past twice as much, its large results are dropped.
     pub unsent_bytes_per_caller: usize,
     /// The connections that are open at once. At the limit the idle ones are closed, and new ones wait.
     pub connections: usize,

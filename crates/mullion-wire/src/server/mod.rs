@@ -3,7 +3,6 @@
 //! A transport ([`stdio`] or `http`) parses a message, [`decode`] turns a request into a job, and [`handler`] runs
 //! the job as an [`exchange`]: whatever precedes the response, and then the response.
 
-mod concurrency;
 mod decode;
 mod exchange;
 #[cfg(feature = "__fuzzing")]

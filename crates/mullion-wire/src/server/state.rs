@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::concurrency::{CallerKey, ConcurrencyLimit};
 use super::limits::Limits;
 use super::sealed::sealer::{ReplicaUrl, Sealer};
 use super::service::Service;
 use super::session::cache::SessionCache;
 use super::session::pending_questions::PendingQuestions;
+use crate::concurrency::ConcurrencyLimit;
 use crate::{Json, to_json};
 
 /// How a [`Server`] is set up.
@@ -57,17 +57,12 @@ impl<S: Service> Server<S> {
             sealer: Sealer::new(options.secret.as_deref(), options.replica_url()),
             sessions: SessionCache::new(limits),
             questions: PendingQuestions::new(),
-            calls: ConcurrencyLimit::new("calls in flight", limits.calls_per_caller, None).into(),
+            calls: ConcurrencyLimit::new("calls in flight", limits.calls_per_caller, None)
+                .with_unsent_bytes_per_caller(limits.unsent_bytes_per_caller)
+                .into(),
             streams: ConcurrencyLimit::new("open streams", limits.streams_per_caller, Some(limits.streams)),
             limits: options.limits,
         }))
-    }
-}
-
-impl<S: Service> ServerState<S> {
-    /// Whether `caller` has left more of its replies unread than it may.
-    pub fn is_backlogged(&self, caller: CallerKey) -> bool {
-        self.calls.unsent_bytes(caller) > self.limits.unsent_bytes_per_caller
     }
 }
 

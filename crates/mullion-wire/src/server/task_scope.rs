@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -16,19 +17,18 @@ pub(crate) struct TaskScope {
 
 impl TaskScope {
     /// Runs `work` until it is done or the transport has ended.
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+    pub fn spawn(&self, work: BoxFuture<'static, ()>) {
         // Destructors spawn too, and may run after the runtime has gone.
         if let Ok(runtime) = Handle::try_current() {
-            // Boxed, because each layer of wrapping would otherwise hold its own copy.
-            let mut task = self.tasks.spawn_on(Box::pin(work), &runtime);
-            // Each poll of a token takes its locks, so another task watches it, which sleeps until the end.
-            let ended = self.ended.child_token();
-            runtime.spawn(async move {
-                if ended.run_until_cancelled(&mut task).await.is_none() {
-                    task.abort();
-                }
-            });
+            self.tasks.spawn_on(self.ended.child_token().run_until_cancelled_owned(work), &runtime);
         }
+    }
+
+    /// The same, for work that is polled often. Each poll of a token takes its locks, so another task watches it.
+    #[cfg(feature = "http")]
+    pub fn spawn_busy(&self, work: BoxFuture<'static, ()>) {
+        let task = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(work));
+        self.spawn(Box::pin(async { drop(task.await) }));
     }
 
     /// Resolves once the transport takes no more input.

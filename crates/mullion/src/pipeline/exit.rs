@@ -6,8 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use mullion_access::Slug;
 use mullion_surface::parse_name;
-use mullion_wire::{Json, Peer, Reply, Request, RpcError};
-use serde_json::value::RawValue;
+use mullion_wire::{Json, Peer, Reply, Request, RpcError, has_flag};
 
 use super::invocation::{Invocation, arguments_of, method_name};
 use super::resolve::Route;
@@ -112,7 +111,7 @@ impl Exit {
                 }
                 Ending::AskedForInput
             }
-            Reply::Complete(result) if self.record.is_some() && is_error(result) => Ending::Failed,
+            Reply::Complete(result) if self.record.is_some() && has_flag(result, "isError") => Ending::Failed,
             _ => Ending::Done,
         };
         Stopped { ending, refusal: None, response: Ok(reply) }
@@ -178,14 +177,4 @@ fn mask(access: &AccessContext, app: Option<&Slug>, name: &str, arguments: &mut 
     for provider in record.iter().flat_map(|record| &record.app.providers) {
         provider.mask(access.caller(), arguments);
     }
-}
-
-fn is_error(result: &RawValue) -> bool {
-    #[derive(serde::Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Flagged {
-        is_error: bool,
-    }
-    result.get().contains("\"isError\"")
-        && serde_json::from_str(result.get()).is_ok_and(|it: Flagged| it.is_error)
 }

@@ -24,7 +24,7 @@ pub(super) fn admit(
         grant.access.caller(),
         app.slug.as_ref(),
         charge,
-        peer.unsent_replies(),
+        peer.backlog(),
     );
     admitted.map_err(|error| Stop::error(Ending::Throttled, error).because("the call is past a quota"))
 }

@@ -187,6 +187,7 @@ impl<'a> Call<'a> {
             log_level: self.peer.log_level(),
             capabilities: if self.connection.is_stateless() { declared() } else { Object::default() },
             cancel_reason: self.peer.cancel_reason.clone(),
+            backlog: self.peer.backlog.clone(),
             task: None,
         }
     }

@@ -9,7 +9,6 @@ use crate::client::error::ClientError;
 use crate::client::request::builder::{CallerOptions, RequestBuilder};
 use crate::client::request::exchange::Exchange;
 use crate::client::results;
-use crate::json::members::Members;
 use crate::protocol::reply::TaskStatus;
 use crate::{Json, Object, Reply, RpcError, Task, TaskOperation, to_json};
 
@@ -68,9 +67,7 @@ pub(crate) async fn get(call: Call<'_>, id: &str) -> Result<Task, ClientError> {
     let result = send(call, id, "tasks/get", |builder| builder).await?;
     let mut task = results::task(results::open_result(&result)?)?;
     id.clone_into(&mut task.id);
-    if let Some(result) = task.state.get("result").and_then(Members::of)
-        && let Some(result) = results::without_hop_keys(&result)
-    {
+    if let Some(result) = task.state.get("result").and_then(results::without_hop_keys) {
         task.state.set("result", result);
     }
     Ok(task)

@@ -24,6 +24,12 @@ const MAX_WAITING_FOR_ROOTS: usize = 8;
 /// Acts on a line of a child's output, which may be a log.
 pub(crate) fn receive_output(connection: &Arc<Connection>, line: &Line) {
     let Line::Whole(bytes) = line else { return receive_line(connection, line, None) };
+    // Nearly every line is one valid message, and it may be large, so it is parsed only once.
+    if let Ok(message) = Message::parse(bytes, connection.options.max_depth)
+        && !output::has_log_members(bytes)
+    {
+        return act_on(connection, message, None);
+    }
     match output::classify(bytes) {
         Output::Message(message) => receive_one(connection, message, None),
         Output::Messages(messages) => receive_each(connection, &messages, None),
@@ -59,18 +65,19 @@ fn receive_each(connection: &Arc<Connection>, messages: &[&RawValue], stream: Op
 }
 
 fn receive_one(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) {
-    let message = match Message::parse(bytes, connection.options.max_depth) {
-        Ok(message) => message,
-
+    match Message::parse(bytes, connection.options.max_depth) {
+        Ok(message) => act_on(connection, message, stream),
         Err(malformed) => {
             let mut outline = Outline::default();
             outline.feed(bytes);
             if !reject(connection, &outline.kept, &malformed.error.message) {
                 connection.report(Diagnostic::Output, &String::from_utf8_lossy(bytes));
             }
-            return;
         }
-    };
+    }
+}
+
+fn act_on(connection: &Arc<Connection>, message: Message<'_>, stream: Option<u64>) {
     connection.count_received();
     match message {
         Message::Response { id, outcome } => match (id.and_then(own_id).or(stream), outcome) {
@@ -123,7 +130,7 @@ fn on_request(
         }
         (InputRequest::LIST_ROOTS, Roots::Relayed) | (InputRequest::ELICIT | InputRequest::SAMPLE, _) => {
             let task = related_task(params);
-            let params = results::without_hop_keys(params).unwrap_or_else(|| to_json(params));
+            let params = to_json(&results::open(params.clone()));
             let request = InputRequest { method: method.to_owned(), params: Some(params) };
             route_question(
                 connection,

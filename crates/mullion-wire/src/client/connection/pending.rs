@@ -14,7 +14,7 @@ use super::anonymous_errors::{AnonymousErrors, Failed};
 use crate::client::error::ClientError;
 use crate::protocol::peer::CancelReason;
 use crate::rpc::message;
-use crate::{InputRequest, Json, Notice, RpcError};
+use crate::{Backlog, InputRequest, Json, Notice, RpcError};
 
 /// What one request keeps unread. Past either limit its oldest notices go.
 const MAX_NOTICES: usize = 1024;
@@ -56,6 +56,7 @@ pub(crate) struct PendingRequest {
     /// The task whose result this waits for, and the id of the request that made the task.
     pub task: Option<(String, u64)>,
     pub cancel_reason: Option<CancelReason>,
+    pub backlog: Backlog,
     pub sent: bool,
     /// Whether nobody is reading its events just now.
     pub suspended: bool,
@@ -80,6 +81,7 @@ impl PendingRequest {
             owner: owner.map(Arc::from),
             task: None,
             cancel_reason: None,
+            backlog: Backlog::default(),
             sent: false,
             suspended: false,
             since: Instant::now(),

@@ -11,6 +11,7 @@ use crate::client::capabilities;
 use crate::client::connection::pending::PendingRequest;
 use crate::client::connection::state::{Connection, MessageKind, Outgoing};
 use crate::client::options::ClientOptions;
+use crate::concurrency::Backlog;
 use crate::protocol::peer::CancelReason;
 use crate::protocol::{headers, meta};
 use crate::rpc::writer::MessageWriter;
@@ -32,6 +33,7 @@ pub(crate) struct RequestBuilder<'a> {
 pub(crate) struct CallerOptions<'a> {
     pub owner: Option<&'a str>,
     pub meta: Option<&'a Object>,
+    pub backlog: Backlog,
     pub progress: bool,
     pub log_level: Option<LogLevel>,
     pub capabilities: Object,
@@ -131,6 +133,7 @@ impl<'a> RequestBuilder<'a> {
         };
         let mut pending = PendingRequest::new(options.owner);
         (pending.task, pending.cancel_reason) = (options.task, options.cancel_reason);
+        pending.backlog = options.backlog;
         let outgoing = Outgoing { id: Some(id), body: writer.finish().into(), kind };
         Exchange::new(connection.clone(), id, pending, outgoing, cancels_by_message)
     }

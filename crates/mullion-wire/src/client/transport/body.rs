@@ -14,8 +14,11 @@ use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::events::{EventParser, ResumePoint, ServerEvent};
 use crate::client::error::ClientError;
+use crate::concurrency::{Backlog, Reservation};
 
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
+/// No more than this is read of a message until its caller has room for it.
+const UNRESERVED_BYTES: usize = 512 << 10;
 
 /// The first cause of an error, which is the one that says what happened.
 pub(crate) fn describe(error: reqwest::Error) -> String {
@@ -77,22 +80,53 @@ impl Body {
     }
 }
 
+/// Leaves a large message at the upstream while the caller that it is for has too much unread.
+#[derive(Default)]
+struct Backpressure {
+    backlog: Backlog,
+    reservation: Option<Reservation>,
+}
+
+impl Backpressure {
+    /// Waits until more may be read of a message of which `held` bytes have come.
+    async fn admit(&mut self, held: usize) {
+        if held < UNRESERVED_BYTES {
+            self.reservation = None;
+        } else if self.reservation.is_none() {
+            self.reservation = Box::pin(self.backlog.reserve()).await;
+        }
+    }
+}
+
 /// A response's body; `None` if it is larger than `max_bytes`, before or after decoding.
 pub(crate) async fn read_body(response: Response, max_bytes: usize) -> Result<Option<Bytes>, ClientError> {
-    if response.content_length().is_some_and(|length| length > max_bytes as u64) {
+    read_body_for(Backlog::default(), response, max_bytes).await
+}
+
+/// The same, for the caller that has this `backlog`.
+pub(crate) async fn read_body_for(
+    backlog: Backlog,
+    response: Response,
+    max_bytes: usize,
+) -> Result<Option<Bytes>, ClientError> {
+    let length = usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
+    if length > max_bytes {
         return Ok(None);
     }
-    let mut body = Body::of(response)?;
+    let (mut body, mut backpressure) = (Body::of(response)?, Backpressure { backlog, reservation: None });
     let first = body.chunk().await?.unwrap_or_default();
     let mut joined = BytesMut::new();
     while let Some(chunk) = body.chunk().await? {
         if joined.is_empty() {
+            backpressure.admit(length).await;
+            joined.reserve(length);
             joined.extend_from_slice(&first);
         }
         if joined.len() + chunk.len() > max_bytes {
             return Ok(None);
         }
         joined.extend_from_slice(&chunk);
+        backpressure.admit(length.max(joined.len())).await;
     }
     Ok(Some(if joined.is_empty() { first } else { joined.freeze() }).filter(|body| body.len() <= max_bytes))
 }
@@ -100,12 +134,19 @@ pub(crate) async fn read_body(response: Response, max_bytes: usize) -> Result<Op
 /// The events of one response.
 pub(crate) struct EventStream {
     body: Body,
+    backpressure: Backpressure,
     pub parser: EventParser,
 }
 
 impl EventStream {
     pub fn new(response: Response, max_bytes: usize, resume_point: ResumePoint) -> Result<Self, ClientError> {
-        Ok(Self { body: Body::of(response)?, parser: EventParser::new(max_bytes, resume_point) })
+        let parser = EventParser::new(max_bytes, resume_point);
+        Ok(Self { body: Body::of(response)?, backpressure: Backpressure::default(), parser })
+    }
+
+    /// For a stream whose events are all for the caller that has this `backlog`.
+    pub fn for_caller(self, backlog: Backlog) -> Self {
+        Self { backpressure: Backpressure { backlog, reservation: None }, ..self }
     }
 
     pub async fn next(&mut self) -> Result<Option<ServerEvent>, ClientError> {
@@ -115,15 +156,17 @@ impl EventStream {
             if let Some(event) = self.parser.pop() {
                 return Ok(Some(event));
             }
+            self.backpressure.admit(self.parser.held_bytes()).await;
             let Some(chunk) = self.body.chunk().await? else { return Ok(None) };
             self.parser.feed(&chunk);
         }
     }
 
     /// Reads to the end in the background, without which the connection could not be used again.
-    pub fn drain(mut self) {
+    pub fn drain(self) {
+        let Self { mut body, .. } = self;
         tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
-            while let Ok(Some(_)) = self.body.chunk().await {}
+            while let Ok(Some(_)) = body.chunk().await {}
         }));
     }
 }

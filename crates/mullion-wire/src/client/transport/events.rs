@@ -59,6 +59,11 @@ impl EventParser {
         self.ready.pop_front()
     }
 
+    /// How much has come of an event that is not whole yet.
+    pub fn held_bytes(&self) -> usize {
+        self.data.len()
+    }
+
     pub fn feed(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             if mem::take(&mut self.after_return) {

@@ -10,7 +10,7 @@ use reqwest::Response;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::body::{EventStream, is_event_stream, read_body};
+use super::body::{EventStream, is_event_stream, read_body_for};
 use super::events::ResumePoint;
 use super::status;
 use super::target::HttpTarget;
@@ -19,6 +19,7 @@ use crate::client::connection::inbound;
 use crate::client::connection::state::{Connection, MessageKind, Outgoing, Sending, Transport};
 use crate::client::error::ClientError;
 use crate::client::handshake;
+use crate::concurrency::Backlog;
 use crate::protocol::headers;
 
 const MAX_FAILED_RESUMPTIONS: usize = 3;
@@ -101,7 +102,8 @@ impl Streamable {
         if response.status() == StatusCode::ACCEPTED && matches!(kind, MessageKind::Session) {
             return Ok(());
         }
-        let body = read_body(response, connection.options.max_message_bytes).await?;
+        let body =
+            read_body_for(backlog_of(connection, id), response, connection.options.max_message_bytes).await?;
         inbound::receive(
             connection,
             &body.ok_or_else(|| ClientError::Malformed(connection.too_long()))?,
@@ -124,6 +126,7 @@ impl Streamable {
         let mut events =
             EventStream::new(response, connection.options.max_message_bytes, ResumePoint::default())?;
         loop {
+            events = events.for_caller(backlog_of(connection, id));
             let broken = loop {
                 match events.next().await {
                     Ok(Some(event)) if event.is_message() => {
@@ -267,6 +270,10 @@ async fn follow_sessions(http: Arc<Streamable>, connection: Arc<Connection>, lis
             _ = sessions.changed() => {}
         }
     }
+}
+
+fn backlog_of(connection: &Connection, id: u64) -> Backlog {
+    connection.requests.lock().get(id).map(|pending| pending.backlog.clone()).unwrap_or_default()
 }
 
 fn session_headers(connection: &Connection, session: &Mutex<Option<HeaderValue>>) -> HeaderMap {

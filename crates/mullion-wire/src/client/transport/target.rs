@@ -11,12 +11,13 @@ use reqwest::redirect::Policy;
 use reqwest::{ClientBuilder, Response};
 use url::{Host, Url};
 
-use super::body::{EVENT_STREAM, broken, describe, is_event_stream, read_body};
+use super::body::{EVENT_STREAM, broken, describe, is_event_stream, read_body_for};
 use super::challenge::Challenge;
 use super::cookies::CookieJar;
 use super::credentials::Credentials;
 use super::status;
 use crate::client::error::ClientError;
+use crate::concurrency::Backlog;
 
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -68,7 +69,7 @@ impl HttpTarget {
         Self { cookies: Some(Arc::default()), ..self }
     }
 
-    /// Sends a request that is not MCP. Gives the reply with its body decoded.
+    /// Sends a request that is not MCP. Gives the reply with its body decoded, once `backlog` has room for it.
     pub async fn exchange(
         &self,
         method: Method,
@@ -76,6 +77,7 @@ impl HttpTarget {
         headers: HeaderMap,
         body: Option<&Bytes>,
         max_bytes: usize,
+        backlog: &Backlog,
     ) -> Result<http::Response<Bytes>, ClientError> {
         // The length in a reply to HEAD is that of a body which is not sent.
         let has_body = method != Method::HEAD;
@@ -87,7 +89,8 @@ impl HttpTarget {
             let coding = reply.headers().get(CONTENT_ENCODING).cloned();
             response.headers_mut().extend(coding.map(|coding| (CONTENT_ENCODING, coding)));
             let too_large = || ClientError::Malformed(format!("it is larger than {max_bytes} bytes"));
-            *reply.body_mut() = read_body(response, max_bytes).await?.ok_or_else(too_large)?;
+            *reply.body_mut() =
+                read_body_for(backlog.clone(), response, max_bytes).await?.ok_or_else(too_large)?;
         }
         Ok(reply)
     }

@@ -1,7 +1,6 @@
 //! What a handler knows of the caller and the request.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 
@@ -29,8 +28,6 @@ pub(crate) struct RequestContext<S: Service> {
     pub client: CallerContext<S>,
     pub id: Json,
     pub peer: Peer,
-    /// For the peer. It is known only once the request has been counted.
-    pub unsent_replies: AtomicU32,
     /// The caller of the latest answer. The request's own token may have expired while the question was open.
     renewed_caller: Mutex<Option<S::Caller>>,
 }
@@ -62,7 +59,7 @@ impl<S: Service> CallerContext<S> {
 
 impl<S: Service> RequestContext<S> {
     pub fn new(client: CallerContext<S>, id: Json, peer: Peer) -> Self {
-        Self { client, id, peer, unsent_replies: AtomicU32::new(0), renewed_caller: Mutex::new(None) }
+        Self { client, id, peer, renewed_caller: Mutex::new(None) }
     }
 
     /// Goes on as `caller`, which has the same identity: a question's id opens for no other.
@@ -92,10 +89,6 @@ impl<S: Service> RequestContext<S> {
     pub async fn handle(&self, request: Request) -> Result<Reply, RpcError> {
         let renewed = self.renewed_caller.lock().clone();
         let caller = renewed.as_ref().unwrap_or(&self.client.caller);
-        self.state().service.handle(caller, request, self.peer_with_backlog()).await
-    }
-
-    fn peer_with_backlog(&self) -> Peer {
-        Peer { unsent_replies: self.unsent_replies.load(Ordering::Relaxed), ..self.peer.clone() }
+        self.state().service.handle(caller, request, self.peer.clone()).await
     }
 }

@@ -3,17 +3,16 @@
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::time::sleep;
+use tokio::time::timeout;
 
 use super::context::{CallerContext, RequestContext};
 use super::{call, changes, tasks};
+use crate::concurrency::{Backlog, CallerKey, LARGE_REPLY_BYTES};
 use crate::protocol::notice::Notifier;
 use crate::protocol::peer::NoticeSink;
-use crate::server::concurrency::{CallerKey, LARGE_REPLY_BYTES};
 use crate::server::decode::{Job, Operation, method_not_found};
 use crate::server::exchange::{Exchange, Response};
 use crate::server::service::Service;
@@ -22,8 +21,8 @@ use crate::server::session::state::Session;
 use crate::server::state::ServerState;
 use crate::{List, RpcError};
 
-const BACKLOG_POLL: Duration = Duration::from_millis(25);
-const BACKLOG_POLLS: u32 = 40;
+/// A client that reads as fast as it can is only slowed down. One that does not read is refused after this.
+const BACKLOG_WAIT: Duration = Duration::from_secs(1);
 
 /// Starts `job`. If there is a `session`, a notification to it can cancel the job.
 pub(crate) fn start<S: Service>(
@@ -52,6 +51,8 @@ pub(crate) fn start<S: Service>(
     let cancellable = session.map(|session| {
         (session.in_flight.register(&id, Arc::clone(peer.cancel_reason.insert(Arc::default()))), session)
     });
+    let key = client.state().calls.key(client.identity());
+    peer.backlog = Backlog::new(&client.state().calls, key);
     let context = RequestContext::new(client, id, peer);
     // A stream is long-lived, so it gets a future of its own, which is much smaller than a call's.
     let exchange = match operation {
@@ -60,7 +61,7 @@ pub(crate) fn start<S: Service>(
             interims,
         ),
         operation => Exchange::new(
-            || async move { supervise(&context, cancellable, pin!(run(&context, operation))).await },
+            || async move { supervise(&context, cancellable, pin!(run(&context, key, operation))).await },
             interims,
         ),
     };
@@ -101,19 +102,19 @@ fn failure<S: Service>(context: &RequestContext<S>, mut error: RpcError) -> Resp
 
 async fn run<S: Service>(
     context: &RequestContext<S>,
+    key: CallerKey,
     mut operation: Operation,
 ) -> Result<Response, RpcError> {
-    let ServerState { service, calls, limits, .. } = context.state();
-    let (caller, key) = (&context.client.caller, calls.key(context.client.identity()));
+    let (ServerState { service, calls, .. }, caller) = (context.state(), &context.client.caller);
     // A client at its limit must still be able to tell that the server is alive.
     let slot = match operation {
         Operation::Ping => None,
         _ => Some(calls.acquire(key)?),
     };
-    if slot.as_ref().is_some_and(|slot| slot.unsent_bytes > limits.unsent_bytes_per_caller) {
-        Box::pin(wait_for_backlog(context.state(), key)).await?;
+    if slot.as_ref().is_some_and(|slot| slot.is_backlogged) {
+        let waiting = Box::pin(timeout(BACKLOG_WAIT, calls.wait_for_room(|| !calls.is_backlogged(key))));
+        waiting.await.map_err(|_| RpcError::new(RpcError::TOO_BUSY, calls.too_much_unread()))?;
     }
-    context.unsent_replies.store(slot.as_ref().map_or(0, |slot| slot.unsent_replies), Ordering::Relaxed);
     // The rarer operations are boxed, which keeps the future of a plain call small.
     let mut response = match operation {
         Operation::Call(ref mut request) => call::run(context, request).await,
@@ -137,22 +138,9 @@ async fn run<S: Service>(
     }?;
     // The other chunks are shared lists, which hold no memory of their own.
     if response.first.len() >= LARGE_REPLY_BYTES {
-        response.first = calls.until_sent(key, response.first);
+        response.first = calls.until_sent(key, response.first)?;
     }
     Ok(response)
-}
-
-/// A client that reads as fast as it can is only slowed down. One that does not read is refused.
-async fn wait_for_backlog<S: Service>(state: &ServerState<S>, caller: CallerKey) -> Result<(), RpcError> {
-    for _ in 0..BACKLOG_POLLS {
-        sleep(BACKLOG_POLL).await;
-        if !state.is_backlogged(caller) {
-            return Ok(());
-        }
-    }
-    let limit = state.limits.unsent_bytes_per_caller;
-    let why = format!("Too many replies are unread: the limit for one caller is {limit} bytes");
-    Err(RpcError::new(RpcError::TOO_BUSY, why))
 }
 
 async fn list<S: Service>(context: &RequestContext<S>, list: List) -> Result<Response, RpcError> {

@@ -4,14 +4,17 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::json::members::Members;
+use crate::json::scan::{self, Member};
 use crate::{Json, Object, Revision, to_json};
 
 /// A tool's or prompt's result converted for `revision`; `None` if it needs no change.
-pub(crate) fn result(members: &Members<'_>, revision: Revision) -> Option<Json> {
-    let unsupported = members.get("structuredContent").filter(|value| !value.get().starts_with('{'));
-    if revision >= Revision::V2025_06_18 && unsupported.is_none() {
+pub(crate) fn result(result: &RawValue, revision: Revision) -> Option<Json> {
+    let is_unsupported = |it: Member<'_>| it.has_key("structuredContent") && !it.value.starts_with(b"{");
+    if revision >= Revision::V2025_06_18 && !scan::members(result.get().as_bytes()).any(is_unsupported) {
         return None;
     }
+    let members = Members::of(result)?;
+    let unsupported = members.get("structuredContent").filter(|value| !value.get().starts_with('{'));
     let mut content: Vec<Json> = members.read("content").unwrap_or_default();
     let mut messages: Vec<Json> = members.read("messages").unwrap_or_default();
     let mut content_changed = replace_each(&mut content, |block| self::block(block, revision));
@@ -23,7 +26,7 @@ pub(crate) fn result(members: &Members<'_>, revision: Revision) -> Option<Json> 
     if !content_changed && !messages_changed && unsupported.is_none() {
         return None;
     }
-    let mut result = members.clone().into_object();
+    let mut result = members.into_object();
     if unsupported.is_some() {
         result.remove("structuredContent");
     }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::downgrade;
 use crate::json::members::Members;
+use crate::json::scan;
 use crate::protocol::meta;
 use crate::rpc::writer::MessageWriter;
 use crate::server::decode::supported_revisions;
@@ -33,31 +34,32 @@ impl ResultWriter<'_> {
 
     /// The service's result for `method`.
     pub(crate) fn complete(&self, method: &Method, result: &RawValue) -> Result<Response, RpcError> {
-        let writer = self.begin(result.get().len());
-        let is_cacheable = matches!(method, Method::ReadResource { .. });
-        if self.is_stateless() && !is_cacheable && is_plain(result) {
-            let ending = [
-                r#","resultType":"complete","_meta":{""#,
-                meta::SERVER_INFO,
-                "\":",
-                self.server_info.get(),
-                "}",
-            ];
-            return Ok(writer.reopen("result", result).append(ending).finish().into());
+        if !result.get().starts_with('{') {
+            return Err(RpcError::internal("The result is not an object"));
         }
-        let mut members =
-            Members::of(result).ok_or_else(|| RpcError::internal("The result is not an object"))?;
+        let writer = self.begin(result.get().len());
         if !self.is_stateless() {
-            let downgraded = downgrade::result(&members, self.revision);
+            let downgraded = downgrade::result(result, self.revision);
             return Ok(writer.member("result", downgraded.as_deref().unwrap_or(result)).finish().into());
         }
         let mut writer = writer.open("result");
-        let had_scope = members.take("cacheScope").is_some();
-        if had_scope || is_cacheable {
-            let ttl = members.take("ttlMs").and_then(|ttl| ttl.get().parse().ok());
-            writer = private(writer, ttl.unwrap_or(0));
+        let (mut is_cacheable, mut ttl, mut meta) =
+            (matches!(method, Method::ReadResource { .. }), None, None);
+        for member in scan::members(result.get().as_bytes()) {
+            match ["_meta", "cacheScope", "ttlMs", "resultType"].into_iter().find(|key| member.has_key(key)) {
+                Some("_meta") => meta = serde_json::from_slice(member.value).ok(),
+                Some("cacheScope") => is_cacheable |= member.value != b"null",
+                Some("ttlMs") => ttl = Some(member),
+                Some(_) => {}
+                None => writer = writer.verbatim(member),
+            }
         }
-        Ok(self.end_with(writer, members.iter(), "complete"))
+        if is_cacheable {
+            writer = private(writer, ttl.and_then(|ttl| serde_json::from_slice(ttl.value).ok()).unwrap_or(0));
+        } else if let Some(ttl) = ttl {
+            writer = writer.verbatim(ttl);
+        }
+        Ok(self.add_stateless_members(writer, meta, "complete").finish().into())
     }
 
     pub(crate) fn empty_result(&self) -> Response {
@@ -144,13 +146,6 @@ impl ResultWriter<'_> {
             .member(meta::SERVER_INFO, self.server_info)
             .close()
     }
-}
-
-/// Whether `result` is an object that surely has no member to be replaced, and so need not be parsed.
-fn is_plain(result: &RawValue) -> bool {
-    let text = result.get();
-    text.starts_with("{\"")
-        && !["_meta", "resultType", "cacheScope", "\\u00"].iter().any(|mark| text.contains(mark))
 }
 
 /// Every result depends on who asked, so none may be cached for another caller.

@@ -33,7 +33,7 @@ use super::admission::Authenticate;
 use super::send_timeout::SendTimeout;
 use super::tls::ByteStream;
 use super::tower::HttpService;
-use crate::server::concurrency::CallerKey;
+use crate::concurrency::CallerKey;
 use crate::server::task_scope::TaskScope;
 
 /// How long to wait for a descriptor or for memory, when accepting fails for lack of one.
@@ -65,7 +65,7 @@ pub async fn serve<S: Authenticate>(
     };
     loop {
         tokio::select! {
-            accepted = acceptor.next() => scope.spawn(connection(accepted, mcp.clone(), fallback.clone())),
+            accepted = acceptor.next() => scope.spawn_busy(Box::pin(connection(accepted, mcp.clone(), fallback.clone()))),
             () = &mut shutdown => break,
         }
     }
@@ -150,7 +150,7 @@ async fn connection<S: Authenticate>(accepted: Accepted, mcp: HttpService<S>, fa
     let (has_request, recipient) = (AtomicBool::new(false), Arc::new(Mutex::new(None::<CallerKey>)));
     let is_backlogged = {
         let (server, recipient) = (server.clone(), recipient.clone());
-        move || recipient.lock().is_some_and(|caller| server.is_backlogged(caller))
+        move || recipient.lock().is_some_and(|caller| server.calls.is_backlogged(caller))
     };
     let stream = SendTimeout::new(stream, server.limits.send_timeout, is_backlogged);
     let secured = tokio::select! {

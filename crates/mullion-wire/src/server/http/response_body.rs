@@ -10,8 +10,8 @@ use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use tokio::time::{Sleep, sleep};
 
+use crate::concurrency::LARGE_REPLY_BYTES;
 use crate::protocol::notice::Interim;
-use crate::server::concurrency::LARGE_REPLY_BYTES;
 use crate::server::exchange::{Exchange, Response, Step};
 
 type NextFrame = Poll<Option<Result<Frame<Bytes>, Infallible>>>;

@@ -5,7 +5,7 @@ use std::mem;
 use sha2::{Digest, Sha256};
 
 use crate::json::members::unquote;
-use crate::json::structure::string_end;
+use crate::json::scan::string_end;
 use crate::{Json, Method};
 
 /// A digest of the method, the name and the arguments. `None` if the method cannot ask for input.
