@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 use crate::address::Address;
 use crate::args::{CallerArgs, Serve};
 use crate::failure::{Failure, Outcome};
-use crate::gateway::{Gateway, Program, TrustedIssuers};
+use crate::gateway::{Gateway, Program, StandardStreams, TrustedIssuers};
 use crate::site::Site;
 use crate::status::Reporter;
 use crate::status::socket::StatusSocket;
@@ -89,10 +89,12 @@ pub(crate) fn http_after(
 }
 
 pub(crate) fn stdio(caller_args: &CallerArgs, program: Program) -> Outcome {
-    program.prepare(&caller_args.surface)?.for_stdio().serve(async |gateway| {
-        let caller = gateway.caller(caller_args, "stdio")?;
+    let prepared = program.prepare(&caller_args.surface)?;
+    let streams = StandardStreams::peek();
+    prepared.for_stdio(&streams).serve(async |gateway| {
+        let client = gateway.endpoint.client(gateway.caller(caller_args, "stdio")?);
         tokio::select! {
-            served = gateway.endpoint.serve_stdio(caller) => Ok(served?),
+            served = streams.serve(async |input, output| client.serve_streams(input, output).await) => Ok(served?),
             () = gateway.stop.requested() => Ok(()),
         }
     })

@@ -14,6 +14,7 @@ mod rest;
 mod settings;
 mod shared_secret;
 mod signals;
+mod standard_streams;
 mod stdio_client;
 mod store;
 mod upstreams;
@@ -38,6 +39,7 @@ pub(crate) use self::issuers::TrustedIssuers;
 use self::reload::Reloader;
 use self::settings::SettingsBuilder;
 use self::signals::{ReloadSignal, StopSignal};
+pub(crate) use self::standard_streams::StandardStreams;
 use self::stdio_client::StdioClient;
 pub(crate) use self::store::note_use;
 pub(crate) use self::vault::{locked_credentials, open as open_vault};
@@ -72,6 +74,8 @@ pub(crate) struct Prepared {
     is_served: bool,
     /// Whether the config's last store is noted beside it. Under `--servers`, each list has one store for good.
     notes_store: bool,
+    /// `None` is one for each core.
+    default_threads: Option<NonZeroUsize>,
 }
 
 /// What a command needs to have running.
@@ -136,7 +140,15 @@ impl Program {
         settings_builder.confiner = matches!(loader, ConfigLoader::File(_)).then(|| Confiner::new(&loaded));
         let reloader = Reloader { loader, watch, settings_builder, condition: SharedCondition::default() };
         let notes_store = self.global.servers.is_none();
-        Ok(Prepared { loaded, global: self.global, reloader, reseals: true, is_served: false, notes_store })
+        Ok(Prepared {
+            loaded,
+            global: self.global,
+            reloader,
+            reseals: true,
+            is_served: false,
+            notes_store,
+            default_threads: None,
+        })
     }
 
     /// Runs a command that has no options on how tools are shown.
@@ -164,8 +176,10 @@ impl Prepared {
     }
 
     /// Tells upstreams what the client on standard input can do.
-    pub fn for_stdio(mut self) -> Self {
-        self.reloader.settings_builder.stdio_client = StdioClient::peek();
+    pub fn for_stdio(mut self, streams: &StandardStreams) -> Self {
+        self.reloader.settings_builder.stdio_client = streams.first_line().and_then(StdioClient::of);
+        // One client's calls would only be handed from thread to thread.
+        self.default_threads = Some(NonZeroUsize::MIN);
         self
     }
 
@@ -230,11 +244,11 @@ impl Prepared {
         start: Start,
         work: impl AsyncFnOnce(&Gateway, &mut Reloader) -> Outcome,
     ) -> Outcome {
-        let Self { loaded, global, mut reloader, reseals, is_served, notes_store } = self;
+        let Self { loaded, global, mut reloader, reseals, is_served, notes_store, default_threads } = self;
         loaded.require(|used_by| start.uses(used_by))?;
         // Otherwise it may be a stand-in, under which nothing must be sealed.
         let has_secret = loaded.require(|used_by| *used_by == UsedBy::Secret).is_ok();
-        let mut runtime = match loaded.config.server.threads.map(NonZeroUsize::get) {
+        let mut runtime = match loaded.config.server.threads.or(default_threads).map(NonZeroUsize::get) {
             Some(1) => tokio::runtime::Builder::new_current_thread(),
             threads => {
                 let mut builder = tokio::runtime::Builder::new_multi_thread();

@@ -19,13 +19,18 @@ impl Endpoint {
 impl Client {
     /// Serves this client's view on standard input and output, until the input ends.
     pub async fn serve_stdio(&self) -> Result<(), Error> {
-        self.serving_stdio().await
+        self.serve_streams(Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout())).await
     }
 
     /// Boxed, so that the server is compiled once, here, rather than in each program that serves.
+    #[doc(hidden)]
     #[inline(never)]
-    fn serving_stdio(&self) -> BoxFuture<'_, Result<(), Error>> {
-        Box::pin(self.serve_lines(tokio::io::stdin(), tokio::io::stdout()))
+    pub fn serve_streams(
+        &self,
+        reader: Box<dyn AsyncRead + Send + Unpin>,
+        writer: Box<dyn AsyncWrite + Send + Unpin>,
+    ) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(self.serve_lines(reader, writer))
     }
 
     /// Serves this client's view as over stdio, on any pair of streams, until `reader` ends.
