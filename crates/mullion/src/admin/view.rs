@@ -17,8 +17,8 @@ pub(super) struct View {
     /// The snapshot that it was made from.
     pub whole: Arc<Snapshot>,
     reach: Reach,
-    /// For a tenant's admin: the tenant's users, and the groups that they are in.
-    own_names: Option<HashSet<Principal>>,
+    /// For a tenant's admin: the tenant's users, and the admin itself, each with the groups that they are in.
+    own_names: Option<[Arc<HashSet<Principal>>; 2]>,
 }
 
 impl View {
@@ -28,9 +28,14 @@ impl View {
     }
 
     pub fn of_tenant(whole: Arc<Snapshot>, tenant: &Tenant, admin: &Caller) -> Self {
-        let users = whole.users.ids().filter(|user| is_user_of(&whole, user, tenant));
-        let members = users.chain([admin.principal()]).chain(admin.groups()).cloned();
-        let own_names = Some(whole.policy.with_their_groups(members, tenant).collect());
+        let of_users = whole.tenant_names.get(tenant).unwrap_or_else(|| {
+            let users = whole.users.ids().filter(|user| is_user_of(&whole, user, tenant)).cloned();
+            let names: Arc<HashSet<_>> = Arc::new(whole.policy.with_their_groups(users, tenant).collect());
+            whole.tenant_names.insert(tenant.clone(), names.clone());
+            names
+        });
+        let admin = [admin.principal()].into_iter().chain(admin.groups()).cloned();
+        let own_names = Some([of_users, Arc::new(whole.policy.with_their_groups(admin, tenant).collect())]);
         let mut view = Self { own_names, ..Self::of_cluster(whole.clone(), Reach::Tenant(tenant.clone())) };
 
         let offered = whole.apps.iter().filter(|(_, record)| record.is_offered_to(tenant));
@@ -64,7 +69,7 @@ impl View {
     }
 
     pub fn shows_name(&self, who: &Principal) -> bool {
-        self.own_names.as_ref().is_none_or(|names| names.contains(who))
+        self.own_names.as_ref().is_none_or(|sets| sets.iter().any(|names| names.contains(who)))
     }
 
     /// Whether the app exists, and is kept from this admin.

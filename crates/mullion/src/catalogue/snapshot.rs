@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
-use mullion_access::{Policy, Slug, Subject, WRITER};
+use mullion_access::{Policy, Principal, Slug, Subject, Tenant, WRITER};
 use mullion_surface::ActionId;
 use quick_cache::sync::Cache;
 
@@ -24,6 +24,8 @@ use crate::verifier::Verified;
 const SUBJECTS: usize = 20_000;
 /// How many verified tokens are kept.
 const TOKENS: usize = 20_000;
+/// How many tenants' names are kept.
+const TENANTS: usize = 64;
 
 /// What the verifier said of each token, and when, by the token's SHA-256.
 type Tokens = Cache<[u8; 32], Arc<(Verified, Instant)>>;
@@ -58,6 +60,8 @@ pub(crate) struct Snapshot {
     pub(super) stored_keys: Arc<KeyTable>,
     pub(super) ended_grants: Arc<HashSet<String>>,
     subjects: Arc<Cache<Caller, Arc<Subject>>>,
+    /// Each tenant's users and their groups, once its admin has asked for them.
+    pub tenant_names: Arc<Cache<Tenant, Arc<HashSet<Principal>>>>,
 }
 
 impl Default for Snapshot {
@@ -83,6 +87,7 @@ impl Default for Snapshot {
             stored_keys: Arc::default(),
             ended_grants: Arc::default(),
             subjects: Arc::new(Cache::new(SUBJECTS)),
+            tenant_names: Arc::new(Cache::new(TENANTS)),
         }
     }
 }
@@ -91,11 +96,22 @@ impl Snapshot {
     pub(super) fn set_groups(&mut self, groups: mullion_access::Groups) {
         self.policy.set_groups(groups);
         self.subjects = Arc::new(Cache::new(SUBJECTS));
+        self.forget_tenant_names();
+    }
+
+    pub(super) fn set_users(&mut self, users: Users) {
+        self.users = Arc::new(users);
+        self.forget_tenant_names();
     }
 
     pub(super) fn set_host(&mut self, host: HostSettings) {
         self.host = Arc::new(host);
         self.tokens = Arc::new(Cache::new(TOKENS));
+        self.forget_tenant_names();
+    }
+
+    fn forget_tenant_names(&mut self) {
+        self.tenant_names = Arc::new(Cache::new(TENANTS));
     }
 
     /// Whether nobody can sign in and there is nothing to sign in for: a registry is served alone.

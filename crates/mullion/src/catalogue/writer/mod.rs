@@ -308,7 +308,7 @@ impl CatalogueWriter {
                 .any(|rule| rule.effect == Effect::Allow && !(rule.operations & Operations::DATA).is_empty());
         }
         if stale.keys || stale.groups {
-            self.snapshot.users = Arc::new(self.stored.add_users(Users::declared(&self.settings.users)));
+            self.snapshot.set_users(self.stored.add_users(Users::declared(&self.settings.users)));
         }
         if stale.keys {
             self.snapshot.stored_keys = Arc::new(self.stored.keys(&self.snapshot.users));

@@ -119,28 +119,33 @@ impl ProviderHandle {
         }
         let (provider, over) =
             (self.provider.clone(), self.stopping.insert(CancellationToken::new()).clone());
-        begin(tasks, async move {
-            let _over = over.drop_guard();
-            provider.stop().await;
-        });
+        begin(
+            tasks,
+            Box::pin(async move {
+                let _over = over.drop_guard();
+                provider.stop().await;
+            }),
+        );
     }
 
     /// Has the provider stop once its calls have ended, or else at `shutdown`.
     pub fn retire(self, shutdown: CancellationToken, tasks: &TaskTracker) {
         let provider = self.provider;
         if self.following.is_some() {
-            begin(tasks, async move {
-                if shutdown.run_until_cancelled(provider.retire()).await.is_none() {
-                    provider.stop().await;
-                }
-            });
+            begin(
+                tasks,
+                Box::pin(async move {
+                    if shutdown.run_until_cancelled(provider.retire()).await.is_none() {
+                        provider.stop().await;
+                    }
+                }),
+            );
         }
     }
 }
 
 /// Runs `stopping` as far as it goes without waiting, so that a provider which stops at once can start again at once.
-fn begin(tasks: &TaskTracker, stopping: impl Future<Output = ()> + Send + 'static) {
-    let mut stopping = Box::pin(stopping);
+fn begin(tasks: &TaskTracker, mut stopping: BoxFuture<'static, ()>) {
     if (&mut stopping).now_or_never().is_none() {
         tasks.spawn(stopping);
     }
