@@ -11,6 +11,7 @@ use crate::schema::{self, Opening};
 use crate::{Error, Result, private_file};
 
 const READONLY_ROLLBACK: i32 = 776;
+const PAGE_BYTES: u32 = 16 << 10;
 
 pub(super) static DIALECT: Dialect = Dialect {
     placeholders: &[
@@ -79,6 +80,8 @@ pub(super) async fn open_file(path: &Path, opening: Opening) -> Result<Db> {
     private_file::blocking(move || private_file::create_if_missing(&path, b"")).await?;
 
     let readers = pool(4, options.clone().read_only(true));
+    // In a new file. Each page is written with two system calls, and audit records fill many.
+    let options = options.page_size(PAGE_BYTES);
     let options = options.synchronous(SqliteSynchronous::Full).pragma("fullfsync", "ON");
     // The cache (16 MB) holds what one batch of audit records touches. The log shrinks again after a migration.
     let writers = pool(1, options.pragma("cache_size", "-16000").pragma("journal_size_limit", "64000000"));
