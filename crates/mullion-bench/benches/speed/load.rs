@@ -10,7 +10,7 @@ use crate::process::Server;
 use crate::work::{Work, Worker};
 
 /// Longer than the audit log gathers calls for, so that writing the last of them counts too.
-const SETTLE: Duration = Duration::from_millis(200);
+pub const SETTLE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Pace {

@@ -10,19 +10,22 @@ mod guards;
 mod load;
 mod openapi;
 mod pages;
+mod payload;
 mod peers;
 mod process;
+mod proxies;
 mod report;
 mod results;
 mod scale;
 mod servers;
-mod stdio;
+mod stdio_calls;
+mod stdio_start;
 mod work;
 mod world;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
@@ -79,15 +82,25 @@ async fn main() -> Result<()> {
         match part {
             Part::Calls => field.calls(pace).await?,
             Part::Lists => field.lists(pace).await?,
-            Part::Proxies => field.proxies(pace).await?,
+            Part::Proxies => proxies::run(pace).await?,
             Part::Rest => openapi::calls(pace).await?,
             Part::Documents => openapi::loads(&document, pace).await?,
             Part::Guards => guards::run(pace).await?,
             Part::Results => results::run(pace).await?,
             Part::Scale => scale::run(pace).await?,
             Part::Pages => pages::run(apps, pace).await?,
-            Part::Stdio => stdio::run(binary.as_deref(), pace).await?,
+            Part::Stdio => {
+                let binary = find_binary(binary.clone())?;
+                stdio_calls::run(&binary, pace).await?;
+                stdio_start::run(&binary, pace).await?;
+            }
         }
     }
     Ok(())
+}
+
+fn find_binary(given: Option<PathBuf>) -> Result<PathBuf> {
+    let built = std::env::current_exe()?.parent().map(|deps| deps.with_file_name("mullion"));
+    let found = given.or(built).and_then(|path| path.canonicalize().ok());
+    found.context("there is no `mullion` binary: run `cargo build --release` first")
 }

@@ -18,7 +18,8 @@ use crate::work::{self, Ask, Caller, Work, Worker};
 const TOOLS: usize = 500;
 /// Fails unless Node can run TypeScript and find the SDK.
 const HAS_SDK: &str = "assert(process.features.typescript); require.resolve('@modelcontextprotocol/node')";
-const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
+pub const UNAUDITED: &str = "Mullion, with no audit log";
+pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
 
 pub struct Field {
     /// The definitions that Mullion lists, for the others to serve.
@@ -44,6 +45,7 @@ impl Field {
 
     pub async fn calls(&self, pace: Pace) -> Result<()> {
         self.compare("A call, in process", Ask::Echo, pace).await?;
+        self.compare("The same, at one connection", Ask::Echo, Pace { connections: 1, ..pace }).await?;
 
         let issuer = Issuer::start().await?;
         let plain = Server::own(&["mullion", "--issuer", &issuer.url]).await?;
@@ -64,17 +66,6 @@ impl Field {
         self.compare("A list of 500 tools", Ask::List(TOOLS), pace).await
     }
 
-    pub async fn proxies(&self, pace: Pace) -> Result<()> {
-        let upstream = self.with_tools("floor").await?;
-        let proxy = async |kind| Server::own(&[kind, &upstream.url()]).await;
-        let (raw, mullion, rmcp) =
-            (proxy("raw-proxy").await?, proxy("mullion-proxy").await?, proxy("rmcp-proxy").await?);
-        let contenders = [("Raw proxy", &raw), ("Mullion", &mullion), ("rmcp proxy", &rmcp)];
-        let contenders = contenders.map(|(name, server)| contender(name, server, Ask::Echo));
-        compare("A call through to an HTTP upstream", &contenders, pace).await?;
-        check_audit(&mullion).await
-    }
-
     async fn compare(&self, title: &str, ask: Ask, pace: Pace) -> Result<()> {
         let (floor, mullion, rmcp) = (
             self.with_tools("floor").await?,
@@ -82,7 +73,9 @@ impl Field {
             self.with_tools("rmcp").await?,
         );
         let scripted = self.scripted().await?;
-        let servers = [("Floor", &floor), ("Mullion", &mullion), ("rmcp", &rmcp)].into_iter();
+        let unaudited = Server::own(&["mullion", "--no-audit"]).await?;
+        let servers =
+            [("Floor", &floor), ("Mullion", &mullion), (UNAUDITED, &unaudited), ("rmcp", &rmcp)].into_iter();
         let servers = servers.chain(scripted.iter().map(|(name, server)| (*name, server)));
         let contenders: Vec<_> = servers.map(|(name, server)| contender(name, server, ask.clone())).collect();
         compare(title, &contenders, pace).await?;
@@ -114,4 +107,16 @@ impl Field {
         }
         Ok(started)
     }
+}
+
+/// FastMCP's proxy with these `arguments`, if it is installed.
+pub async fn fastmcp_proxy(arguments: &[&str]) -> Option<Command> {
+    let found = Command::new("python3").args(["-c", "import fastmcp"]).stderr(Stdio::null()).status().await;
+    if !found.is_ok_and(|status| status.success()) {
+        eprintln!("FastMCP is not installed, and is left out.");
+        return None;
+    }
+    let mut command = Command::new("python3");
+    command.arg(format!("{SCRIPTS}/fast_proxy.py")).args(arguments);
+    Some(command)
 }

@@ -16,6 +16,7 @@ pub struct Server {
     pub port: u16,
     /// How long it took to be ready.
     pub start_up: Duration,
+    pub megabytes_at_start: f64,
     child: Child,
     clock: CpuClock,
     _folder: TempDir,
@@ -34,7 +35,8 @@ impl Server {
         let mut lines = BufReader::new(child.stdout.as_mut().context("no output")?).lines();
         let port =
             lines.next_line().await?.with_context(|| format!("{:?} ended", command.as_std()))?.parse()?;
-        Ok(Self { port, start_up: began.elapsed(), child, clock: CpuClock::default(), _folder: folder })
+        let (start_up, megabytes_at_start) = (began.elapsed(), resident_megabytes(&child)?);
+        Ok(Self { port, start_up, megabytes_at_start, child, clock: CpuClock::default(), _folder: folder })
     }
 
     pub fn url(&self) -> String {
@@ -46,12 +48,16 @@ impl Server {
     }
 
     pub fn megabytes(&self) -> Result<f64> {
-        megabytes(&self.child, "VmRSS:")
+        resident_megabytes(&self.child)
     }
 
     pub fn peak_megabytes(&self) -> Result<f64> {
         peak_megabytes(&self.child)
     }
+}
+
+pub fn resident_megabytes(child: &Child) -> Result<f64> {
+    megabytes(child, "VmRSS:")
 }
 
 pub fn peak_megabytes(child: &Child) -> Result<f64> {

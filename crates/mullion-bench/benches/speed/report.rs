@@ -22,7 +22,10 @@ pub fn figure(value: f64) -> String {
 pub async fn compare(title: &str, contenders: &[Contender<'_>], pace: Pace) -> Result<()> {
     let all = race(contenders, pace).await?;
     let (Some(base), Some(first)) = (all.first(), contenders.first()) else { return Ok(()) };
-    heading(title, &["", "CPU µs a request", "Requests a second", "p50 ms", "p99 ms", "Peak MB"]);
+    heading(
+        title,
+        &["", "CPU µs a request", "Requests a second", "p50 ms", "p99 ms", "Peak MB", "Above the start"],
+    );
     let cell = |value, ratio| format!("{} ({}x)", figure(value), figure(ratio));
     let measures: [fn(&Turn) -> f64; 4] =
         [|it| it.cpu_micros, |it| it.per_second, |it| it.p50_millis, |it| it.p99_millis];
@@ -32,7 +35,11 @@ pub async fn compare(title: &str, contenders: &[Contender<'_>], pace: Pace) -> R
             cell(median(turns.iter().map(measure)), median(ratios))
         });
         let memory = contender.server.peak_megabytes()?;
-        row(contender.name, cells.into_iter().chain([cell(memory, memory / first.server.peak_megabytes()?)]));
+        let growth = figure(memory - contender.server.megabytes_at_start);
+        row(
+            contender.name,
+            cells.into_iter().chain([cell(memory, memory / first.server.peak_megabytes()?), growth]),
+        );
     }
     Ok(())
 }

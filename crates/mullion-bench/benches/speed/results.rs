@@ -9,6 +9,7 @@ use mullion::{App, ResultSettings, User, query};
 
 use crate::echo;
 use crate::load::{Contender, Pace, connect, drive, millis};
+use crate::payload;
 use crate::process::Server;
 use crate::report::{compare, figure, heading, row};
 use crate::servers::mullion as server;
@@ -22,8 +23,9 @@ struct Size {
 
 pub async fn run(pace: Pace) -> Result<()> {
     let start = async |limit| Server::own(&["limited", limit]).await;
-    let issues =
-        |query| Work::new(Ask::Search { query, first_hit: "[{" }, [Caller::new("bench", "bench_issues")]);
+    let issues = |query| {
+        Work::new(Ask::Search { query, first_hit: payload::START }, [Caller::new("bench", "bench_issues")])
+    };
     for (kilobytes, connections) in
         [("1", pace.connections), ("8", pace.connections), ("25", 1), ("1000", 1), ("10000", 1)]
     {
@@ -48,17 +50,7 @@ pub async fn run(pace: Pace) -> Result<()> {
 }
 
 pub async fn serve(limit: usize) -> Result<()> {
-    let issue = |number: usize| {
-        let state = if number.is_multiple_of(50) { "open" } else { "closed" };
-        format!(
-            r#"{{"id":{number},"title":"The export of orders fails when the list is empty","state":"{state}","by":"ann"}},"#
-        )
-    };
-    let all: &'static str = (0..100_000).map(issue).collect::<String>().leak();
-    let issues = query("issues").handle(move |Size { query }| async move {
-        let bytes = query.parse::<usize>().unwrap_or_default().saturating_mul(1000).min(all.len());
-        format!("[{}]", &all[..all[..bytes].rfind(",{").unwrap_or_default()])
-    });
+    let issues = query("issues").handle(async |Size { query }| payload::issues(&query));
     let other = Principal::user("other")?;
     let app = App::derived("bench".parse()?)
         .provider(echo::registry(0..0)?.merge(issues)?)

@@ -13,6 +13,7 @@ pub const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";
 pub const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}"#;
 pub const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+pub const LIST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
 /// Mullion lists one tool of its own to every caller who has signed in.
 pub const BUILT_IN: usize = 1;
 const META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
@@ -85,10 +86,18 @@ struct Response<T> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Called {
+pub struct Called {
     content: Vec<Text>,
     #[serde(default)]
     is_error: bool,
+}
+
+impl Called {
+    pub fn text(&self) -> Result<&str> {
+        let Text { text } = self.content.first().context("the result is empty")?;
+        ensure!(!self.is_error, "the call failed: {text}");
+        Ok(text)
+    }
 }
 
 #[derive(Deserialize)]
@@ -134,9 +143,9 @@ impl<'a> Worker<'a> {
         };
         let params = format!(r#""name":"{}","arguments":{{{arguments}}}"#, caller.tool);
         let reply = self.request(caller, number, "tools/call", &params).await?;
-        let Called { content, is_error } = result(&reply, number)?;
-        let Text { text } = content.first().context("the result is empty")?;
-        ensure!(!is_error && text.starts_with(&expected), "expected {expected:?}, and got {text:?}");
+        let called: Called = result(&reply, number)?;
+        let text = called.text()?;
+        ensure!(text.starts_with(&expected), "expected {expected:?}, and got {text:?}");
         Ok(())
     }
 

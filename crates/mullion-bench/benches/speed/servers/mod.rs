@@ -1,6 +1,6 @@
 //! The servers that this program can be. Each serves requests on one thread, and all have the same allocator.
 
-mod floor;
+pub mod floor;
 pub mod issuer;
 pub mod mullion;
 mod sdk;
@@ -11,6 +11,7 @@ use anyhow::Result;
 use axum::Router;
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
+use tokio::process::Command;
 
 #[derive(clap::Subcommand)]
 pub enum Kind {
@@ -20,6 +21,15 @@ pub enum Kind {
     /// Bare axum and reqwest, passing bytes on.
     #[command(hide = true)]
     RawProxy { upstream: String },
+    /// The floor on standard input and output.
+    #[command(hide = true)]
+    FloorStdio,
+    /// Copies bytes to and from that.
+    #[command(hide = true)]
+    RelayStdio,
+    /// The official Rust SDK in front of it.
+    #[command(hide = true)]
+    RmcpProxyStdio,
     /// The official Rust SDK, with the tools in a file.
     #[command(hide = true)]
     Rmcp { tools: PathBuf },
@@ -33,10 +43,16 @@ pub enum Kind {
         grouped: bool,
         #[arg(long)]
         issuer: Option<String>,
+        #[arg(long)]
+        no_audit: bool,
     },
     /// Mullion in front of an upstream.
     #[command(hide = true)]
-    MullionProxy { upstream: String },
+    MullionProxy {
+        upstream: String,
+        #[arg(long)]
+        no_audit: bool,
+    },
     /// A REST API.
     #[command(hide = true)]
     RestApi,
@@ -70,8 +86,11 @@ impl Kind {
             Self::RawProxy { upstream } => serve(floor::proxy(&upstream)?).await,
             Self::Rmcp { tools } => serve(sdk::server(&std::fs::read_to_string(tools)?)?).await,
             Self::RmcpProxy { upstream } => serve(sdk::proxy(upstream).await?).await,
-            Self::Mullion { grouped, issuer } => mullion::echo(grouped, issuer).await,
-            Self::MullionProxy { upstream } => mullion::proxy(upstream).await,
+            Self::Mullion { grouped, issuer, no_audit } => mullion::echo(grouped, issuer, !no_audit).await,
+            Self::MullionProxy { upstream, no_audit } => mullion::proxy(upstream, !no_audit).await,
+            Self::FloorStdio => floor::serve_stdio(),
+            Self::RelayStdio => floor::relay_stdio(own("floor-stdio")?.into_std()),
+            Self::RmcpProxyStdio => sdk::proxy_stdio(own("floor-stdio")?).await,
             Self::RestApi => serve(crate::openapi::api(floor::server("[]"))).await,
             Self::MullionRest { document, base } => crate::openapi::gateway(document, base).await,
             Self::World { apps } => crate::world::serve(apps).await,
@@ -81,6 +100,13 @@ impl Kind {
             Self::Small { stdio } => mullion::small(stdio).await,
         }
     }
+}
+
+/// This program, as one of the [`Kind`]s.
+pub fn own(kind: &str) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(kind);
+    Ok(command)
 }
 
 /// Listens, and tells the parent where.

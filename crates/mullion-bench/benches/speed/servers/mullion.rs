@@ -1,4 +1,4 @@
-//! Mullion, with its default audit setting and a SQLite store on disk.
+//! Mullion, with a SQLite store on disk.
 
 use std::future::pending;
 
@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use axum::routing::post;
 use mullion::store::Store;
-use mullion::{App, Endpoint, Options, Registry, Settings, router};
+use mullion::{App, AuditSettings, Endpoint, Options, Registry, Settings, router};
 use mullion_oidc::{IssuerSettings, Issuers};
 use mullion_upstream::Upstream;
 
@@ -19,7 +19,7 @@ use crate::process::Server;
 /// How many tools the small app has.
 pub const SMALL: usize = 10;
 
-pub async fn echo(grouped: bool, issuer: Option<String>) -> Result<()> {
+pub async fn echo(grouped: bool, issuer: Option<String>, audit: bool) -> Result<()> {
     let app = if grouped {
         let all =
             (1..500).map(echo::filler).fold(router("all").add(echo::echo("echo")), mullion::Router::add);
@@ -27,7 +27,7 @@ pub async fn echo(grouped: bool, issuer: Option<String>) -> Result<()> {
     } else {
         echo::app()?
     };
-    let mut settings = echo::settings(app)?;
+    let mut settings = settings(app, audit)?;
     if let Some(issuer) = issuer {
         settings =
             settings.verifier(Issuers::new(&AUDIENCE.parse()?, [IssuerSettings::new(issuer, AUDIENCE)])?);
@@ -35,11 +35,17 @@ pub async fn echo(grouped: bool, issuer: Option<String>) -> Result<()> {
     serve(start(settings).await?, Router::new()).await
 }
 
-pub async fn proxy(upstream: String) -> Result<()> {
+pub async fn proxy(upstream: String, audit: bool) -> Result<()> {
     let mut options = Options::default();
     options.strip_prefix = Some("bench_".into());
     let app = App::derived("bench".parse()?).provider(Upstream::url(upstream)).options(options);
-    serve(start(echo::settings(app)?).await?, Router::new()).await
+    serve(start(settings(app, audit)?).await?, Router::new()).await
+}
+
+fn settings(app: App, audits_calls: bool) -> Result<Settings> {
+    let mut audit = AuditSettings::default();
+    audit.calls = audits_calls;
+    Ok(echo::settings(app)?.audit(audit))
 }
 
 pub async fn small(stdio: bool) -> Result<()> {

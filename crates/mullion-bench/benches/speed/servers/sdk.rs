@@ -1,8 +1,9 @@
 //! A server and a proxy on `rmcp`, set up for speed: stateless, with JSON replies, and with no checks of their own.
 
+use std::process::Stdio;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use axum::Router;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
@@ -12,7 +13,8 @@ use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RequestContext, Runni
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpClientTransport, StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{ErrorData, RoleClient, RoleServer, ServerHandler};
+use rmcp::{ErrorData, RoleClient, RoleServer, ServerHandler, ServiceExt};
+use tokio::process::Command;
 
 #[derive(Clone)]
 struct Handler {
@@ -61,6 +63,15 @@ pub async fn proxy(upstream: String) -> Result<Router> {
         ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(pooled, config), lifecycle)
             .await?;
     Ok(router(Handler { tools: client.list_all_tools().await?.into(), upstream: Some(Arc::new(client)) }))
+}
+
+/// The same proxy on standard input and output, in front of a child.
+pub async fn proxy_stdio(mut upstream: Command) -> Result<()> {
+    let mut child = upstream.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let client = ().serve(child.stdout.take().zip(child.stdin.take()).context("no pipes")?).await?;
+    let handler = Handler { tools: client.list_all_tools().await?.into(), upstream: Some(Arc::new(client)) };
+    handler.serve((tokio::io::stdin(), tokio::io::stdout())).await?.waiting().await?;
+    Ok(())
 }
 
 fn router(handler: Handler) -> Router {

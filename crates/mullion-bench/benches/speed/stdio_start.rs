@@ -13,18 +13,10 @@ use crate::load::{Pace, median, millis};
 use crate::process::{CpuClock, Server, peak_megabytes};
 use crate::report::{figure, heading, row};
 use crate::servers::mullion::SMALL;
-use crate::work::{BUILT_IN, INITIALIZE, INITIALIZED, result};
+use crate::work::{BUILT_IN, INITIALIZE, INITIALIZED, LIST, result};
 
-const LIST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
-
-pub async fn run(binary: Option<&Path>, pace: Pace) -> Result<()> {
+pub async fn run(binary: &Path, pace: Pace) -> Result<()> {
     let own = std::env::current_exe()?;
-    let built = own.parent().context("this program is in no folder")?.with_file_name("mullion");
-    if binary.is_none() && !built.exists() {
-        eprintln!("`mullion stdio` is left out: run `cargo build --release` first.");
-        return Ok(());
-    }
-    let binary = std::path::absolute(binary.unwrap_or(&built))?;
     let running = Server::own(&["small"]).await?;
 
     heading("From starting to the first list over stdio", &["", "ms", "CPU ms", "Peak MB"]);
@@ -40,7 +32,7 @@ pub async fn run(binary: Option<&Path>, pace: Pace) -> Result<()> {
         let folder = tempfile::tempdir()?;
         let config = format!("[users.local]\n[apps.small]\n{app}\nbind = {{ reader = [\"local\"] }}\n");
         std::fs::write(folder.path().join("mullion.toml"), config)?;
-        let mut command = Command::new(&binary);
+        let mut command = Command::new(binary);
         report(name, command.args(["stdio", "--as", "local"]).current_dir(&folder), SMALL + BUILT_IN, pace)
             .await?;
     }
