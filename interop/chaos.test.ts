@@ -1,4 +1,4 @@
-/** Upstreams die, hang and flood at random, while calls keep coming to them and to their healthy neighbours. */
+/** Upstreams die, hang and flood at random, and the config is edited, while calls keep coming to them and to their healthy neighbours. */
 
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
@@ -10,7 +10,7 @@ import type { Fault } from "./peers/unruly-server.ts";
 import { scratch } from "./support/files.ts";
 import { descendants, isRunning, openFiles, residentMiB } from "./support/processes.ts";
 import { post, REVISIONS, textOf, type ToolResult } from "./support/rpc.ts";
-import { type Command, script, serve, type Server, start } from "./support/servers.ts";
+import { type Command, type Config, run, script, serve, start, writeConfig } from "./support/servers.ts";
 import { until } from "./support/wait.ts";
 
 const SECONDS = Number(process.env.MULLION_CHAOS_SECONDS ?? 20);
@@ -20,6 +20,7 @@ const FAULTS: Fault[] = ["die", "hang", "notices", "garbage", "stderr", "oversiz
 const HEALTHY = ["steady", "steady-http"];
 const VICTIMS = ["first", "second", "remote"];
 const CALLERS_PER_APP = 4;
+const EDIT_EVERY_MS = 5000;
 
 /** A number in [0, 1) that depends on the seed and the label alone, so that timing changes no choice. */
 const random = (label: string): number =>
@@ -29,14 +30,10 @@ const median = (values: number[]): number => values.toSorted((a, b) => a - b)[va
 
 const unruly = (transport: "stdio" | "http", folder: string): Command => script("unruly-server.ts", transport, folder);
 
-function serveApps(apps: Record<string, object>): Promise<Server> {
+function configOf(apps: Record<string, object>): Config {
   const bound = Object.entries(apps).map(([slug, app]) => [slug, { ...app, bind: { "*": ["all"] } }]);
   const access = { users: { tester: {} }, groups: { all: ["tester"] } };
-  return serve(
-    { ...access, limits: { upstream_message_bytes: "4MiB" }, apps: Object.fromEntries(bound) },
-    "--as",
-    "tester",
-  );
+  return { ...access, limits: { upstream_message_bytes: "4MiB" }, apps: Object.fromEntries(bound) };
 }
 
 const lines = (folder: string, file: string): string[] => readFileSync(join(folder, file), "utf8").trim().split("\n");
@@ -76,13 +73,16 @@ test(`${SECONDS} seconds of chaos, with seed ${SEED}`, async (t) => {
   const [steady, remote] = await Promise.all([start(unruly("http", folder)), start(unruly("http", folder))]);
   t.after(() => Promise.all([steady.stop(), remote.stop()]));
   const impatient = { call_timeout: "1s" };
-  const gateway = await serveApps({
-    steady: unruly("stdio", folder),
-    "steady-http": { url: steady.url },
-    first: { ...unruly("stdio", folder), ...impatient },
-    second: { ...unruly("stdio", folder), ...impatient },
-    remote: { url: remote.url, ...impatient },
-  });
+  // Each version replaces a healthy app's process, and another's connection.
+  const version = (number: number): Config =>
+    configOf({
+      steady: { ...unruly("stdio", folder), env: { VERSION: `${number}` } },
+      "steady-http": { url: steady.url, headers: { "X-Version": `${number}` } },
+      first: { ...unruly("stdio", folder), ...impatient },
+      second: { ...unruly("stdio", folder), ...impatient },
+      remote: { url: remote.url, ...impatient },
+    });
+  const gateway = await serve(version(0), "--as", "tester");
   t.after(() => gateway.stop());
 
   const load = new Load(gateway.url);
@@ -103,6 +103,7 @@ test(`${SECONDS} seconds of chaos, with seed ${SEED}`, async (t) => {
         await sleep(1000 * random(`${app} ${round}`));
       }),
     ),
+    repeat(EDIT_EVERY_MS, (round) => writeConfig(version(round), gateway.config)),
     repeat(500, async () => {
       const { result } = await post<{ tools: { name: string }[] }>(gateway.url, REVISIONS[0], "tools/list");
       for (const app of HEALTHY) assert.ok(result?.tools.some((tool) => tool.name === `${app}_work`));
@@ -114,6 +115,11 @@ test(`${SECONDS} seconds of chaos, with seed ${SEED}`, async (t) => {
   await t.test("healthy apps answer every call", () => {
     assert.deepEqual(load.healthyFailures, []);
     for (const app of HEALTHY) assert.ok(load.succeeded.some((id) => id.startsWith(`${app} `)));
+  });
+
+  await t.test("the edits were taken", async () => {
+    const { stdout } = await run(gateway.config, "audit", "--action", "config.load", "--json");
+    assert.ok(stdout.split("config.load").length > 2, stdout);
   });
 
   await t.test("the others recover", async () => {
@@ -166,7 +172,7 @@ test(`${SECONDS} seconds of chaos, with seed ${SEED}`, async (t) => {
 
 test("a hung server and its child end even when the gateway is killed", async (t) => {
   const folder = scratch();
-  const gateway = await serveApps({ first: unruly("stdio", folder) });
+  const gateway = await serve(configOf({ first: unruly("stdio", folder) }), "--as", "tester");
   t.after(() => gateway.stop());
   const load = new Load(gateway.url);
   assert.ok(await load.call("first"));

@@ -11,6 +11,7 @@ from typing import Any, NotRequired, TypedDict
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client import Transport
 from mcp.client.streamable_http import streamable_http_client
 
 
@@ -36,6 +37,7 @@ async def answer(client: Client, call: Call | None) -> dict[str, Any]:
 
 async def main(mode: str, target: Target) -> None:
     async with httpx2.AsyncClient(timeout=None, trust_env=False) as http:
+        server: Transport | StdioServerParameters
         if "url" in target:
             http.headers["Authorization"] = f"Bearer {target['key']}"
             server = streamable_http_client(target["url"], http_client=http)

@@ -37,9 +37,8 @@ export interface Server {
   stop(signal?: NodeJS.Signals): Promise<number | null>;
 }
 
-/** Writes a config into a folder of its own, with waits that a loaded machine cannot exceed. */
-export function writeConfig(config: Config): string {
-  const path = join(scratch(), "mullion.toml");
+/** Writes a config, by default into a folder of its own, with waits that a loaded machine cannot exceed. */
+export function writeConfig(config: Config, path = join(scratch(), "mullion.toml")): string {
   const patience = `${PATIENCE_MS / 1000}s`;
   const server = { listen: "127.0.0.1:0", first_list_wait: patience, ...config.server };
   writeFileSync(path, stringify({ ...config, server, limits: { start_timeout: patience, ...config.limits } }));
@@ -70,10 +69,11 @@ export function script(name: string, ...args: string[]): Command {
 }
 
 /** Runs `mullion serve`, and waits until every app has started or failed. */
-export async function serve(config: Config, ...args: string[]): Promise<Server> {
-  const server = await start(mullion(writeConfig(config), "serve", ...args));
+export async function serve(config: Config, ...args: string[]): Promise<Server & { config: string }> {
+  const path = writeConfig(config);
+  const server = await start(mullion(path, "serve", ...args));
   await until("the gateway is ready", async () => (await fetch(new URL("/readyz", server.url))).ok);
-  return server;
+  return { ...server, config: path };
 }
 
 export function serveExample(name: string): Promise<Server> {
