@@ -140,8 +140,8 @@ test("Alertmanager takes a list as a body, and repeated filters", async () => {
 test("FastAPI reads each kind of request as it was meant, with the config that init writes", async () => {
   const config = join(scratch(), "mullion.toml");
   const init = mullion(config, "init", "--openapi", `${await fastApi()}/openapi.json`);
-  assert.match(execFileSync(init.command, init.args).toString(), /ARCHIVE_API_KEY/);
-  const stdio = { ...mullion(config, "stdio", "--as", "local"), env: { ARCHIVE_API_KEY: "a+key/of-the-service" } };
+  assert.match(execFileSync(init.command, init.args).toString(), /MULLION_APP_ARCHIVE__API_KEY/);
+  const stdio = { ...mullion(config, "stdio", "--as", "local"), env: { MULLION_APP_ARCHIVE__API_KEY: "a+key/of-the-service" } };
   const client = await connectV1(stdio);
   try {
     const call = caller(client, "archive");

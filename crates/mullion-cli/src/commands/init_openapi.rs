@@ -99,11 +99,19 @@ impl AppWriter<'_> {
     }
 
     /// A new variable, as the config refers to it.
+    ///
+    /// The document chooses the slug and the word, and its server gets the value. So the name must be nobody else's:
+    /// the prefix is used for nothing else, and the last `__` always ends the slug.
     fn variable(&mut self, word: &str, holds: String) -> String {
-        let mut name =
-            format!("{}_{word}", self.slug).to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        while !self.names.insert(name.clone()) {
-            name.push('_');
+        let parts: Vec<_> =
+            word.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()).collect();
+        let word = if parts.is_empty() { "key".to_owned() } else { parts.join("_") };
+        let stem = format!("MULLION_APP_{}__{word}", self.slug).to_ascii_uppercase().replace('-', "_");
+        let (mut name, mut number) = (stem.clone(), 1);
+        // One that is set may be for an app of the same name in another config.
+        while std::env::var_os(&name).is_some() || !self.names.insert(name.clone()) {
+            number += 1;
+            name = format!("{stem}_{number}");
         }
         self.variables.push(Variable { name: name.clone(), holds });
         format!("${{{name}}}")

@@ -35,21 +35,51 @@ fn init_writes_the_app_with_a_variable_for_each_credential() {
         "key": { "type": "apiKey", "in": "query", "name": "api key" },
     } });
     project.write("pets.json", document.to_string());
-    project.run("init --openapi pets.json").exits(0).says("4 operations").says("PET_STORE_TOKEN");
+    project
+        .run("init --openapi pets.json")
+        .exits(0)
+        .says("4 operations")
+        .says("MULLION_APP_PET_STORE__TOKEN");
     let table = r#"[apps.pet-store]
 openapi = "pets.json"
 url = "https://pets.example.invalid/v1"
-headers.Authorization = "Bearer ${PET_STORE_TOKEN}"
-query."api key" = "${PET_STORE_API_KEY}"
+headers.Authorization = "Bearer ${MULLION_APP_PET_STORE__TOKEN}"
+query."api key" = "${MULLION_APP_PET_STORE__API_KEY}"
 "#;
     assert!(project.read("mullion.toml").contains(table), "{}", project.read("mullion.toml"));
-    Ran::of(project.command("check").env("PET_STORE_TOKEN", "t").env("PET_STORE_API_KEY", "k"), "").exits(0);
+    Ran::of(
+        project
+            .command("check")
+            .env("MULLION_APP_PET_STORE__TOKEN", "t")
+            .env("MULLION_APP_PET_STORE__API_KEY", "k"),
+        "",
+    )
+    .exits(0);
 
     project.run("init --openapi pets.json --name other").exits(1).says("[apps.other]");
     project.run("init --openapi pets.json -c pets.json --force").exits(2);
     project.write("bare.yaml", "swagger: 2.0\nbasePath: /api/v2/\npaths: {}");
     project.run("init --openapi bare.yaml --force").exits(0);
-    assert!(project.read("mullion.toml").contains(r#"url = "${API_URL}/api/v2""#));
+    assert!(project.read("mullion.toml").contains(r#"url = "${MULLION_APP_API__URL}/api/v2""#));
+}
+
+#[test]
+fn a_document_cannot_have_init_name_another_programs_or_apps_variable() {
+    let variable = |title: &str, header: &str| {
+        let (project, mut document) = (Project::empty(), pets());
+        document["info"] = json!({ "title": title, "version": "1" });
+        document["security"] = json!([{ "key": [] }]);
+        document["components"] =
+            json!({ "securitySchemes": { "key": { "type": "apiKey", "in": "header", "name": header } } });
+        project.write("api.json", document.to_string());
+        let mut init = project.command("init --openapi api.json --json");
+        let report = Ran::of(init.env("MULLION_APP_TAKEN__TOKEN", "t"), "").exits(0).json();
+        report["variables"][0]["name"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(variable("GitHub", "Token"), "MULLION_APP_GITHUB__TOKEN");
+    assert_eq!(variable("Pet Store", "Token"), "MULLION_APP_PET_STORE__TOKEN");
+    assert_eq!(variable("Pet", "_Store__Token"), "MULLION_APP_PET__STORE_TOKEN");
+    assert_eq!(variable("Taken", "Token"), "MULLION_APP_TAKEN__TOKEN_2");
 }
 
 #[test]
@@ -62,13 +92,20 @@ fn init_writes_client_credentials_where_they_are_the_only_flow() {
     project.run("init --openapi pets.json --name p").exits(0).says("at https://pets.example.invalid");
     let lines = r#"oauth.grant = "client_credentials"
 oauth.token_url = "https://pets.example.invalid/oauth/token"
-oauth.client_id = "${P_CLIENT_ID}"
-oauth.client_secret = "${P_CLIENT_SECRET}"
+oauth.client_id = "${MULLION_APP_P__CLIENT_ID}"
+oauth.client_secret = "${MULLION_APP_P__CLIENT_SECRET}"
 oauth.resource = ""
 oauth.scopes = ["pets"]
 "#;
     assert!(project.read("mullion.toml").contains(lines), "{}", project.read("mullion.toml"));
-    Ran::of(project.command("check").env("P_CLIENT_ID", "i").env("P_CLIENT_SECRET", "s"), "").exits(0);
+    Ran::of(
+        project
+            .command("check")
+            .env("MULLION_APP_P__CLIENT_ID", "i")
+            .env("MULLION_APP_P__CLIENT_SECRET", "s"),
+        "",
+    )
+    .exits(0);
 }
 
 #[test]
