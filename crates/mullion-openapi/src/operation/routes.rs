@@ -24,15 +24,13 @@ impl Routes {
     /// Whether a server could take `path`, which was made for `own` and is decoded, for another operation's.
     /// Many decode `%2F` before they route or ignore letter case, and all prefer `/users/me` to `/users/{name}`.
     pub fn is_path_of_another(&self, own: &Operation, path: &str) -> bool {
-        let path = path.to_ascii_lowercase();
-        let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
-        let keeps_shape = segments.len() == own.path.named_segments().count();
+        let written: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
+        let keeps_shape = written.len() == own.path.named_segments().count()
+            && own.path.named_segments().zip(&written).all(|(template, text)| template.matches(text));
+        let segments: Vec<_> = written.iter().map(|segment| segment.to_ascii_lowercase()).collect();
         self.0.get(&(own.method.clone(), segments.len())).into_iter().flatten().any(|other| {
-            let wins = if keeps_shape {
-                other.is_narrower(&own.path)
-            } else {
-                other.literal_bytes >= own.path.literal_bytes
-            };
+            // Once `own` no longer matches, any path that does is taken, however little of it is spelled out.
+            let wins = !keeps_shape || other.is_narrower(&own.path);
             wins && other.named_segments().zip(&segments).all(|(template, text)| template.matches(text))
         })
     }

@@ -109,6 +109,28 @@ async fn a_path_keeps_its_shape() {
 }
 
 #[tokio::test]
+async fn a_slash_reaches_no_operation_with_a_less_literal_path() {
+    let gateway = Gateway::of(document(json!({
+        "/projects/{name}/files/{file}": { "get": { "operationId": "op" } },
+        "/{kind}/{id}/{part}/{item}/raw": { "get": {} },
+        "/{kind}/{id}/keys": { "get": {} },
+        "/{kind}/{id}/{part}/log": { "get": {} },
+    })))
+    .await;
+    // With more segments, with fewer, and with as many in other places.
+    for (name, file) in [("a", "b/raw"), ("/", "keys"), ("/", "b/log")] {
+        assert_has(
+            gateway.refused(json!({ "name": name, "file": file })).await,
+            "the path of another operation",
+        );
+    }
+    for (file, segment) in [("log", "log"), ("b/c", "b%2Fc"), ("b/", "b%2F")] {
+        let sent = gateway.sent(json!({ "name": "a", "file": file })).await;
+        assert_eq!(sent.target(), format!("/projects/a/files/{segment}"));
+    }
+}
+
+#[tokio::test]
 async fn a_header_stays_one_header() {
     let gateway =
         Gateway::of(one_operation("get", "/a", json!({ "parameters": [parameter("X-Note", "header")] })))
