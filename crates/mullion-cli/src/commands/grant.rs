@@ -1,22 +1,23 @@
 //! `mullion grant`.
 
-use mullion::GrantInfo;
+use mullion::{Admin, GrantInfo};
 
 use crate::args::GrantCommand;
 use crate::failure::{Failure, Outcome};
-use crate::gateway::{Program, Start};
+use crate::gateway::{Gateway, Program};
 use crate::output::{self, Table};
 
 pub(crate) fn run(command: GrantCommand, program: Program) -> Outcome {
-    program.run(Start::None, async |gateway| match command {
+    program.run_on_store(async |gateway| match command {
         GrantCommand::List { user, within } => {
-            let mut grants = gateway.admin(within.tenant.as_ref())?.grants().await?;
+            let admin = gateway.admin(within.tenant.as_ref())?;
+            let mut grants = in_reach(gateway, &admin).await?;
             grants.retain(|grant| user.as_ref().is_none_or(|user| user == grant.user.as_str()));
             if gateway.json { output::json(&grants) } else { list(&grants) }
         }
         GrantCommand::Revoke { id, within } => {
             let admin = gateway.admin(within.tenant.as_ref())?;
-            let mut grants = admin.grants().await?;
+            let mut grants = in_reach(gateway, &admin).await?;
             grants.retain(|grant| grant.id == id || grant.user.as_str() == id);
             if grants.is_empty() {
                 return Err(Failure::failed("there is no such grant or session; see `mullion grant list`"));
@@ -29,6 +30,20 @@ pub(crate) fn run(command: GrantCommand, program: Program) -> Outcome {
             output::report(gateway.json, &grants, lines.join("\n"))
         }
     })
+}
+
+async fn in_reach(gateway: &Gateway, admin: &Admin) -> Outcome<Vec<GrantInfo>> {
+    if !gateway.loaded.is_partial {
+        return Ok(admin.grants().await?);
+    }
+    // Only the whole config says which users a tenant has.
+    if admin.reach().tenant().is_some() {
+        return Err(Failure::usage(
+            "--tenant needs a valid config; leave it out, and name a grant by its id",
+        ));
+    }
+    // The server still accepts the keys and issuers of its last good config, which are not known here.
+    Ok(admin.stored_grants().await?)
 }
 
 fn list(grants: &[GrantInfo]) -> Outcome {

@@ -1,5 +1,7 @@
 //! Each way to take a tool away stops the next call of the official client, while it stays connected.
 
+use jiff::{SignedDuration, Timestamp};
+use mullion_store::{Digest, Grant, Location, Store};
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -150,4 +152,25 @@ fn a_key_is_revoked_while_the_config_is_invalid_and_only_in_the_store_that_is_in
 
     project.write("mullion.toml", config);
     assert_eq!(project.run("key list --json").json(), json!([]));
+}
+
+#[test]
+fn a_session_from_a_key_of_the_config_is_ended_while_the_config_is_invalid() {
+    let config = "[users.bot]\nkey = 'bot'\n[server]\nstore = 'sqlite:real.db'\n";
+    let project = Project::new(config);
+    project.run("key create bot").exits(0);
+    let expires = Timestamp::now() + SignedDuration::from_hours(1);
+    let mut session =
+        Grant::new("5f1c09e2".to_owned(), "bot".parse().unwrap(), "default".parse().unwrap(), expires);
+    session.key = Some(Digest::of("bot"));
+    RUNTIME.block_on(async {
+        let store = Store::open_at(Location::Sqlite(project.path("real.db"))).await.unwrap();
+        store.start_session(&session).await.unwrap();
+    });
+
+    project.write("mullion.toml", format!("[groups]\nstaff = ['bot\n{config}"));
+    project.run("grant list").exits(0).says("5f1c09e2");
+    project.run("grant revoke bot --tenant default").exits(2).says("needs a valid config");
+    project.run("grant revoke bot").exits(0).says("Signed bot out").says("mullion.toml is invalid");
+    assert_eq!(project.run("grant list --json").json(), json!([]));
 }

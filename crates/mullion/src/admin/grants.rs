@@ -115,6 +115,15 @@ impl Admin {
         self.grants_of(None).await
     }
 
+    /// The same, with those whose key or issuer these settings lack. Other settings on this store may have it.
+    #[doc(hidden)]
+    pub async fn stored_grants(&self) -> Result<Vec<GrantInfo>> {
+        let view = self.view()?;
+        let mut grants = self.store.grants(None).await?;
+        grants.retain(|grant| self.reach.includes(&grant.tenant) && !view.hides_user(&grant.user));
+        Ok(grants.into_iter().map(Into::into).collect())
+    }
+
     /// Those of one user, or of all.
     pub(super) async fn grants_of(&self, user: Option<&Principal>) -> Result<Vec<GrantInfo>> {
         let view = self.view()?;
