@@ -77,6 +77,8 @@ async fn main() -> Result<()> {
     }
     // Each stream takes a descriptor at both ends, and the servers inherit the limit.
     rlimit::increase_nofile_limit(u64::MAX)?;
+    let binary =
+        parts.iter().any(|part| matches!(part, Part::Stdio)).then(|| find_binary(binary)).transpose()?;
     let field = peers::Field::start(node_project).await?;
     for part in parts {
         match part {
@@ -90,9 +92,9 @@ async fn main() -> Result<()> {
             Part::Scale => scale::run(pace).await?,
             Part::Pages => pages::run(apps, pace).await?,
             Part::Stdio => {
-                let binary = find_binary(binary.clone())?;
-                stdio_calls::run(&binary, pace).await?;
-                stdio_start::run(&binary, pace).await?;
+                let binary = binary.as_deref().context("no binary")?;
+                stdio_calls::run(binary, pace).await?;
+                stdio_start::run(binary, pace).await?;
             }
         }
     }

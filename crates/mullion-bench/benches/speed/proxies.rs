@@ -13,22 +13,21 @@ use crate::servers::mullion::check_audit;
 use crate::work::{Ask, Caller, Work};
 
 pub async fn run(pace: Pace) -> Result<()> {
-    let tools = NamedTempFile::new()?;
-    std::fs::write(&tools, ECHO_AND_ISSUES)?;
-    let upstream = Server::own(&["floor", &tools.path().to_string_lossy()]).await?;
     let alone = Pace { connections: 1, ..pace };
-    race("A call through to an HTTP upstream", &upstream, "bench_echo", Ask::Echo, pace).await?;
-    race("The same, at one connection", &upstream, "bench_echo", Ask::Echo, alone).await?;
+    race("A call through to an HTTP upstream", "bench_echo", Ask::Echo, pace).await?;
+    race("The same, at one connection", "bench_echo", Ask::Echo, alone).await?;
     for query in payload::SIZES {
-        let ask = Ask::Search { query, first_hit: payload::START };
-        race(&format!("A result of {query} KB, at one connection"), &upstream, "bench_issues", ask, alone)
-            .await?;
+        let ask = Ask::Issues { kilobytes: query, bytes: payload::issues(query).len() };
+        race(&format!("A result of {query} KB, at one connection"), "bench_issues", ask, alone).await?;
     }
     Ok(())
 }
 
-/// The proxies start afresh, so that their memory is that of this work.
-async fn race(title: &str, upstream: &Server, tool: &str, ask: Ask, pace: Pace) -> Result<()> {
+/// The servers start afresh, so that their memory is that of this work.
+async fn race(title: &str, tool: &str, ask: Ask, pace: Pace) -> Result<()> {
+    let tools = NamedTempFile::new()?;
+    std::fs::write(&tools, ECHO_AND_ISSUES)?;
+    let upstream = &Server::own(&["floor", &tools.path().to_string_lossy()]).await?;
     let url = upstream.url();
     let mullion = Server::own(&["mullion-proxy", &url]).await?;
     let raw = Server::own(&["raw-proxy", &url]).await?;

@@ -1,11 +1,13 @@
 //! A stdio client in front of a stdio server, directly and through each proxy.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use mullion::store::{AuditFilter, AuditKind, Store};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -19,6 +21,8 @@ use crate::process::{CpuClock, peak_megabytes, resident_megabytes};
 use crate::report::{figure, heading, row};
 use crate::servers::own;
 use crate::work::{Called, INITIALIZE, INITIALIZED, LIST};
+
+const AUDITED: &str = "Mullion";
 
 /// A call, and the text that it must give.
 struct Call {
@@ -36,7 +40,7 @@ struct Link {
     last_id: usize,
     clock: CpuClock,
     megabytes_at_start: f64,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +96,18 @@ async fn race(title: &str, binary: &Path, call: &Call, pace: Pace) -> Result<()>
         let compared = [cell(cpu(turns), cpu(rmcp)), cell(added(turns), added(rmcp))];
         row(link.name, compared.into_iter().chain(others.map(figure)));
     }
+    let audited = links.iter().find(|link| link.name == AUDITED).context("Mullion did not run")?;
+    check_audit(audited).await
+}
+
+/// A call that was never recorded would look cheaper than it is.
+async fn check_audit(link: &Link) -> Result<()> {
+    let store = Store::open(&format!("sqlite:{}", link.folder.path().join("mullion.db").display())).await?;
+    let mut filter = AuditFilter::default();
+    filter.kind = Some(AuditKind::Call);
+    let bins = store.audit_histogram(&filter, NonZeroU32::MAX).await?;
+    let (recorded, made) = (bins.iter().map(|bin| bin.count).sum::<u64>(), link.last_id as u64 - 1);
+    ensure!(recorded == made, "{recorded} of {made} calls reached the audit log");
     Ok(())
 }
 
@@ -103,7 +119,7 @@ async fn start_all(binary: &Path) -> Result<Vec<Link>> {
         Link::start("Proxy on rmcp", own("rmcp-proxy-stdio")?, tempfile::tempdir()?).await?,
         Link::start("Byte-copying relay", own("relay-stdio")?, tempfile::tempdir()?).await?,
     ];
-    for (name, is_audited) in [("Mullion", true), (UNAUDITED, false)] {
+    for (name, is_audited) in [(AUDITED, true), (UNAUDITED, false)] {
         let (folder, mut command) = (tempfile::tempdir()?, Command::new(binary));
         let config = format!(
             "[audit]\ncalls = {is_audited}\n[users.local]\n[apps.bench]\ncommand = {}\nargs = ['floor-stdio']\n\
@@ -128,7 +144,7 @@ impl Link {
         let (output, (line, clock, megabytes_at_start)) =
             (BufReader::with_capacity(64 << 10, output), Default::default());
         let mut link =
-            Self { name, child, input, output, line, last_id: 1, clock, megabytes_at_start, _folder: folder };
+            Self { name, child, input, output, line, last_id: 1, clock, megabytes_at_start, folder };
         for lines in [format!("{INITIALIZE}\n"), format!("{INITIALIZED}\n{LIST}\n")] {
             link.input.write_all(lines.as_bytes()).await?;
             link.response::<Value>().await.context(name)?;

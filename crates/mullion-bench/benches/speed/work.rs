@@ -30,6 +30,8 @@ pub enum Ask {
     Rest,
     /// A list that must have this many tools, besides the built-in ones.
     List(usize),
+    /// A list of issues that must have this many bytes.
+    Issues { kilobytes: &'static str, bytes: usize },
     /// A search whose first hit must start so.
     Search { query: &'static str, first_hit: &'static str },
 }
@@ -139,12 +141,19 @@ impl<'a> Worker<'a> {
                 format!(r#""text":"hello {number}.","path":"/srv/docs/orders/a.txt","amount":42"#),
                 format!("hello {number}."),
             ),
+            Ask::Issues { kilobytes, .. } => {
+                (format!(r#""query":"{kilobytes}""#), crate::payload::START.to_owned())
+            }
             Ask::Search { query, first_hit } => (format!(r#""query":"{query}""#), first_hit.to_owned()),
         };
         let params = format!(r#""name":"{}","arguments":{{{arguments}}}"#, caller.tool);
         let reply = self.request(caller, number, "tools/call", &params).await?;
         let called: Called = result(&reply, number)?;
         let text = called.text()?;
+        ensure!(
+            !matches!(self.work.ask, Ask::Issues { bytes, .. } if bytes != text.len()),
+            "the result is not whole"
+        );
         ensure!(text.starts_with(&expected), "expected {expected:?}, and got {text:?}");
         Ok(())
     }

@@ -90,7 +90,7 @@ pub(crate) fn http_after(
 
 pub(crate) fn stdio(caller_args: &CallerArgs, program: Program) -> Outcome {
     let prepared = program.prepare(&caller_args.surface)?;
-    let streams = StandardStreams::peek();
+    let (streams, _log) = (StandardStreams::peek(), crate::telemetry::logging::BackgroundLog::start()?);
     prepared.for_stdio(&streams).serve(async |gateway| {
         let client = gateway.endpoint.client(gateway.caller(caller_args, "stdio")?);
         tokio::select! {

@@ -83,6 +83,13 @@ pub(crate) fn without_hop_keys(result: &RawValue) -> Option<Json> {
     rewrite(&scan::members(result.get().as_bytes()).collect::<Vec<_>>())
 }
 
+/// The same for a `result` that is not checked yet. `None` unless it is complete, needs the change and is then valid.
+pub(crate) fn complete_without_hop_keys(result: &[u8]) -> Option<Json> {
+    let members: Vec<_> = scan::members(result).collect();
+    let mut kinds = members.iter().filter(|member| member.has_key(RESULT_TYPE));
+    kinds.all(|kind| kind.value == b"\"complete\"").then(|| rewrite(&members))?
+}
+
 fn rewrite(members: &[Member<'_>]) -> Option<Json> {
     let passing = members.iter().find(|it| it.has_key("_meta")).and_then(|meta| passing_meta(meta.value));
     if passing.is_none() && !members.iter().any(|member| member.has_key(RESULT_TYPE)) {

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 
 use super::object::Object;
 
+pub(crate) const USUAL_MEMBERS: usize = 4;
+
 /// A string that is borrowed unless it has escapes.
 #[derive(Deserialize)]
 #[serde(transparent)]
@@ -29,7 +31,7 @@ pub(crate) fn unquote(quoted: &str) -> Option<Cow<'_, str>> {
 
 /// The borrowed counterpart of [`Object`].
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub(crate) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'a> Members<'a> {
     /// Opens `json`, if it is an object.
@@ -88,7 +90,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::new();
+                let mut members = Vec::with_capacity(USUAL_MEMBERS);
                 while let Some((Text(name), value)) = map.next_entry()? {
                     members.push((name, value));
                 }

@@ -1,4 +1,4 @@
-//! Finds its way through JSON that is known to be valid, far faster than a parser that checks it again.
+//! Finds its way through JSON far faster than a parser, since it checks nothing. What it finds in invalid JSON is arbitrary.
 
 use std::iter;
 
@@ -14,6 +14,8 @@ pub(crate) struct Member<'a> {
     pub text: &'a [u8],
     pub value: &'a [u8],
     quoted_key: &'a [u8],
+    /// All that follows the value.
+    pub after: &'a [u8],
 }
 
 impl Member<'_> {
@@ -39,7 +41,7 @@ pub(crate) fn members(json: &[u8]) -> impl Iterator<Item = Member<'_>> {
         let (value, after) = value.split_at_checked(value_end(value))?;
         let text = rest.get(..rest.len() - after.len())?.trim_ascii_end();
         rest = after;
-        Some(Member { text, value: value.trim_ascii(), quoted_key })
+        Some(Member { text, value: value.trim_ascii(), quoted_key, after })
     })
 }
 

@@ -11,15 +11,15 @@ use crate::json::structure;
 
 /// One message. An id is a string or a number, in the text that it was sent in.
 #[derive(Debug)]
-pub(crate) enum Message<'a> {
+pub(crate) enum Message<'a, P = Members<'a>> {
     Request {
         id: &'a RawValue,
         method: Cow<'a, str>,
-        params: Members<'a>,
+        params: P,
     },
     Notification {
         method: Cow<'a, str>,
-        params: Members<'a>,
+        params: P,
     },
     /// Only an error can lack an id.
     Response {
@@ -38,15 +38,14 @@ pub(crate) struct Malformed<'a> {
 }
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
+struct Envelope<'a, P> {
     #[serde(borrow)]
     jsonrpc: Text<'a>,
     #[serde(borrow, default, deserialize_with = "even_if_null")]
     id: Option<&'a RawValue>,
     #[serde(borrow)]
     method: Option<Text<'a>>,
-    #[serde(borrow)]
-    params: Option<Members<'a>>,
+    params: Option<P>,
     #[serde(borrow, default, deserialize_with = "even_if_null")]
     result: Option<&'a RawValue>,
     error: Option<RpcError>,
@@ -59,6 +58,13 @@ fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'d
 impl<'a> Message<'a> {
     /// Reads one message. Duplicate keys and nesting past `max_depth` are refused, wherever they are.
     pub fn parse(bytes: &'a [u8], max_depth: usize) -> Result<Self, Malformed<'a>> {
+        Self::parse_with_params(bytes, max_depth)
+    }
+}
+
+impl<'a, P: Deserialize<'a> + Default> Message<'a, P> {
+    /// The same, with parameters of any type.
+    pub fn parse_with_params(bytes: &'a [u8], max_depth: usize) -> Result<Self, Malformed<'a>> {
         let json = str::from_utf8(without_bom(bytes)).map_err(|error| Malformed::not_json(&error))?;
         let invalid = |why: &dyn std::fmt::Display| match serde_json::from_str::<&RawValue>(json) {
             Ok(_) => Malformed::of(json.as_bytes(), format!("Invalid message: {why}")),
@@ -67,7 +73,7 @@ impl<'a> Message<'a> {
         if !json.trim_ascii_start().starts_with('{') {
             return Err(invalid(&"it is not an object"));
         }
-        let envelope: Envelope = serde_json::from_str(json).map_err(|error| invalid(&error))?;
+        let envelope: Envelope<P> = serde_json::from_str(json).map_err(|error| invalid(&error))?;
         structure::check(json, max_depth).map_err(|error| invalid(&error))?;
         if envelope.jsonrpc.0 != "2.0" {
             return Err(invalid(&"jsonrpc must be \"2.0\""));

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::params::Params;
 use super::sealed::request_state::open_state;
 use super::sealed::sealer::{Purpose, ReplicaUrl, Sealer};
 use super::session::negotiated::Negotiated;
@@ -58,12 +59,12 @@ pub(crate) struct Job {
     pub operation: Operation,
     /// The other replica that holds the task or the work that this request continues.
     pub other_replica: Option<ReplicaUrl>,
+    pub is_batched: bool,
 }
 
 impl<'a> Incoming<'a> {
-    pub fn new(id: &'a RawValue, method: Cow<'a, str>, mut params: Members<'a>) -> Result<Self, RpcError> {
-        let meta = params.take("_meta").map(|meta| object(meta, "_meta")).transpose()?.unwrap_or_default();
-        Ok(Self { id, method, params, meta })
+    pub fn new(id: &'a RawValue, method: Cow<'a, str>, Params { members, meta }: Params<'a>) -> Self {
+        Self { id, method, params: members, meta }
     }
 
     /// The revision that the request itself names, known or not.
@@ -166,7 +167,7 @@ impl<'a> Incoming<'a> {
             },
             _ => return Err(method_not_found(&method)),
         };
-        Ok(Job { id, peer, progress_token, operation, other_replica })
+        Ok(Job { id, peer, progress_token, operation, other_replica, is_batched: false })
     }
 
     fn target(&mut self, method: &str) -> Result<Method, RpcError> {

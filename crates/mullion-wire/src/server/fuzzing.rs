@@ -4,6 +4,7 @@ use serde_json::value::RawValue;
 
 use super::decode::Incoming;
 use super::limits::Limits;
+use super::params::parse_message;
 use super::sealed::digest;
 use super::sealed::sealer::{Purpose, Sealer};
 use crate::Method;
@@ -18,7 +19,8 @@ pub fn envelope(bytes: &[u8]) {
     let written = match Message::parse(bytes, nesting) {
         Ok(Message::Request { id, method, params }) => {
             let written = writer::request(id, &method, &params);
-            if let Ok(incoming) = Incoming::new(id, method, params)
+            if let Ok(Message::Request { params, .. }) = parse_message(bytes, nesting)
+                && let incoming = Incoming::new(id, method, params)
                 && let Ok(peer) = incoming.stateless_peer()
             {
                 let _ = incoming.decode(peer, None, &Sealer::new(Some(b"fuzzing"), None), "caller");

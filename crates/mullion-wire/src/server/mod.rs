@@ -12,6 +12,7 @@ mod handler;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 pub(crate) mod limits;
+mod params;
 mod sealed;
 pub(crate) mod service;
 mod session;

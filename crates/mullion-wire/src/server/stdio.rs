@@ -14,6 +14,7 @@ use super::exchange::{Exchange, Response, Step};
 use super::handler::context::CallerContext;
 use super::handler::{changes, dispatch, receive};
 use super::limits::too_large;
+use super::params::parse_message;
 use super::service::Service;
 use super::session::negotiated::Negotiated;
 use super::session::state::Session;
@@ -21,7 +22,7 @@ use super::state::Server;
 use crate::RpcError;
 use crate::protocol::notice::Interim;
 use crate::rpc::lines::{Line, Lines};
-use crate::rpc::message::{self, Malformed, Message};
+use crate::rpc::message::{self, Malformed};
 
 /// When this many messages wait for the client to read them, we stop reading too.
 const QUEUED_MESSAGES: usize = 1024;
@@ -90,7 +91,7 @@ impl<S: Service> Connection<S> {
                     let batch = receive::batch(&client, &session, &entries);
                     return batch.unwrap_or_else(|error| Some(Exchange::refusal(None, &error)));
                 }
-                None => Message::parse(bytes, limits.nesting),
+                None => parse_message(bytes, limits.nesting),
             },
         };
         receive::message(&client, &session, message, |incoming| self.start(incoming))

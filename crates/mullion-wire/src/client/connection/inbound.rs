@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::large_response::LargeResponse;
 use super::output::{self, Output};
 use super::pending::{Question, RoutingHints};
 use super::state::Connection;
@@ -24,7 +25,10 @@ const MAX_WAITING_FOR_ROOTS: usize = 8;
 /// Acts on a line of a child's output, which may be a log.
 pub(crate) fn receive_output(connection: &Arc<Connection>, line: &Line) {
     let Line::Whole(bytes) = line else { return receive_line(connection, line, None) };
-    // Nearly every line is one valid message, and it may be large, so it is parsed only once.
+    if receive_large(connection, bytes, None).is_some() {
+        return;
+    }
+    // Nearly every line is one valid message, which is then parsed only once.
     if let Ok(message) = Message::parse(bytes, connection.options.max_depth)
         && !output::has_log_members(bytes)
     {
@@ -54,8 +58,21 @@ pub(crate) fn receive_line(connection: &Arc<Connection>, line: &Line, stream: Op
 pub(crate) fn receive(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) {
     match message::batch(bytes) {
         Some(batch) => receive_each(connection, &batch, stream),
-        None => receive_one(connection, bytes, stream),
+        None => {
+            receive_large(connection, bytes, stream).unwrap_or_else(|| receive_one(connection, bytes, stream))
+        }
     }
+}
+
+/// `None` if nothing was done, since it is not a large and valid response.
+fn receive_large(connection: &Connection, bytes: &[u8], stream: Option<u64>) -> Option<()> {
+    let response = LargeResponse::of(bytes, connection.options.max_depth)?;
+    let id = own_id(&response.id).or(stream)?;
+    let is_relayed = connection.requests.lock().get(id)?.owner.is_some();
+    let result = response.result(is_relayed)?;
+    connection.count_received();
+    connection.requests.lock().respond(id, Ok(result));
+    Some(())
 }
 
 fn receive_each(connection: &Arc<Connection>, messages: &[&RawValue], stream: Option<u64>) {

@@ -3,6 +3,7 @@
 mod anonymous_errors;
 pub(crate) mod elicitations;
 pub(crate) mod inbound;
+mod large_response;
 mod output;
 pub(crate) mod pending;
 pub(crate) mod state;

@@ -19,6 +19,7 @@ use crate::concurrency::{Backlog, Reservation};
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 /// No more than this is read of a message until its caller has room for it.
 const UNRESERVED_BYTES: usize = 512 << 10;
+const STALL: Duration = Duration::from_secs(1);
 
 /// The first cause of an error, which is the one that says what happened.
 pub(crate) fn describe(error: reqwest::Error) -> String {
@@ -88,13 +89,23 @@ struct Backpressure {
 }
 
 impl Backpressure {
-    /// Waits until more may be read of a message of which `held` bytes have come.
-    async fn admit(&mut self, held: usize) {
-        if held < UNRESERVED_BYTES {
-            self.reservation = None;
-        } else if self.reservation.is_none() {
-            self.reservation = Box::pin(self.backlog.reserve()).await;
+    /// The next chunk of a message that has at least `size` bytes, once there is room for it.
+    async fn chunk(&mut self, body: &mut Body, size: usize) -> Result<Option<Bytes>, ClientError> {
+        if size >= UNRESERVED_BYTES
+            && let Some(read) = Box::pin(self.chunk_of_large(body)).await
+        {
+            return read;
         }
+        self.reservation = None;
+        body.chunk().await
+    }
+
+    /// `None` if the upstream has stalled. It must then not hold up the caller's results from others.
+    async fn chunk_of_large(&mut self, body: &mut Body) -> Option<Result<Option<Bytes>, ClientError>> {
+        if self.reservation.is_none() {
+            self.reservation = self.backlog.reserve().await;
+        }
+        tokio::time::timeout(STALL, body.chunk()).await.ok()
     }
 }
 
@@ -116,9 +127,8 @@ pub(crate) async fn read_body_for(
     let (mut body, mut backpressure) = (Body::of(response)?, Backpressure { backlog, reservation: None });
     let first = body.chunk().await?.unwrap_or_default();
     let mut joined = BytesMut::new();
-    while let Some(chunk) = body.chunk().await? {
+    while let Some(chunk) = backpressure.chunk(&mut body, length.max(joined.len())).await? {
         if joined.is_empty() {
-            backpressure.admit(length).await;
             joined.reserve(length);
             joined.extend_from_slice(&first);
         }
@@ -126,7 +136,6 @@ pub(crate) async fn read_body_for(
             return Ok(None);
         }
         joined.extend_from_slice(&chunk);
-        backpressure.admit(length.max(joined.len())).await;
     }
     Ok(Some(if joined.is_empty() { first } else { joined.freeze() }).filter(|body| body.len() <= max_bytes))
 }
@@ -156,8 +165,8 @@ impl EventStream {
             if let Some(event) = self.parser.pop() {
                 return Ok(Some(event));
             }
-            self.backpressure.admit(self.parser.held_bytes()).await;
-            let Some(chunk) = self.body.chunk().await? else { return Ok(None) };
+            let read = self.backpressure.chunk(&mut self.body, self.parser.held_bytes()).await?;
+            let Some(chunk) = read else { return Ok(None) };
             self.parser.feed(&chunk);
         }
     }
@@ -168,5 +177,39 @@ impl EventStream {
         tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
             while let Ok(Some(_)) = body.chunk().await {}
         }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use futures_util::{FutureExt, stream};
+
+    use super::*;
+    use crate::concurrency::ConcurrencyLimit;
+
+    fn response(chunks: impl futures_util::Stream<Item = Vec<u8>> + Send + 'static) -> Response {
+        http::Response::new(reqwest::Body::wrap_stream(chunks.map(io::Result::Ok))).into()
+    }
+
+    #[tokio::test]
+    async fn a_large_body_waits_for_its_caller_and_not_for_a_stalled_one() {
+        let calls = Arc::new(ConcurrencyLimit::new("calls", 9, None).with_unsent_bytes_per_caller(1));
+        let (key, large) = (calls.key("own"), || stream::iter(vec![vec![0; UNRESERVED_BYTES]; 3]));
+        let read = |response| read_body_for(Backlog::new(&calls, key), response, usize::MAX);
+
+        let unread = calls.until_sent(key, "unread".into()).unwrap();
+        let mut waiting = Box::pin(read(response(large())));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        assert_eq!(read(response(stream::iter([vec![1]]))).await.unwrap().unwrap(), [1][..]);
+        drop(unread);
+        assert_eq!(waiting.await.unwrap().unwrap().len(), 3 * UNRESERVED_BYTES);
+
+        tokio::select! {
+            biased;
+            _ = read(response(large().chain(stream::pending()))) => panic!("it has no end"),
+            read = tokio::time::timeout(30 * STALL, read(response(large()))) => assert!(read.is_ok()),
+        }
     }
 }

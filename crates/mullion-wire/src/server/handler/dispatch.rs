@@ -30,7 +30,7 @@ pub(crate) fn start<S: Service>(
     job: Job,
     session: Option<Arc<Session>>,
 ) -> Exchange {
-    let Job { id, mut peer, progress_token, operation, .. } = job;
+    let Job { id, mut peer, progress_token, operation, is_batched, .. } = job;
     let has_handshake = peer.revision.has_handshake();
     let reaches_an_app = matches!(operation, Operation::Call(_) | Operation::Task(_));
     if !client.streams {
@@ -52,7 +52,10 @@ pub(crate) fn start<S: Service>(
         (session.in_flight.register(&id, Arc::clone(peer.cancel_reason.insert(Arc::default()))), session)
     });
     let key = client.state().calls.key(client.identity());
-    peer.backlog = Backlog::new(&client.state().calls, key);
+    // A batch is answered as a whole, so its entries must not wait for each other to be read.
+    if !is_batched {
+        peer.backlog = Backlog::new(&client.state().calls, key);
+    }
     let context = RequestContext::new(client, id, peer);
     // A stream is long-lived, so it gets a future of its own, which is much smaller than a call's.
     let exchange = match operation {

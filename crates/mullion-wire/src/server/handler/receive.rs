@@ -8,8 +8,9 @@ use super::context::CallerContext;
 use super::{dispatch, questions};
 use crate::json::members::Members;
 use crate::rpc::message::{Malformed, Message};
-use crate::server::decode::Incoming;
+use crate::server::decode::{Incoming, Job};
 use crate::server::exchange::Exchange;
+use crate::server::params::{ClientMessage, parse_message};
 use crate::server::service::Service;
 use crate::server::session::state::Session;
 use crate::{Revision, RpcError};
@@ -18,15 +19,15 @@ use crate::{Revision, RpcError};
 pub(crate) fn message<'a, S: Service>(
     client: &CallerContext<S>,
     session: &Session,
-    message: Result<Message<'a>, Malformed<'a>>,
+    message: Result<ClientMessage<'a>, Malformed<'a>>,
     on_request: impl FnOnce(Incoming<'a>) -> Result<Exchange, RpcError>,
 ) -> Option<Exchange> {
     match message {
         Ok(Message::Request { id, method, params }) => {
-            let started = Incoming::new(id, method, params).and_then(on_request);
+            let started = on_request(Incoming::new(id, method, params));
             return Some(started.unwrap_or_else(|error| Exchange::refusal(Some(id), &error)));
         }
-        Ok(Message::Notification { method, params }) => notification(session, &method, &params),
+        Ok(Message::Notification { method, params }) => notification(session, &method, &params.members),
         Ok(Message::Response { id, outcome }) => {
             questions::answer(client, id, outcome.map(ToOwned::to_owned))
         }
@@ -54,9 +55,10 @@ pub(crate) fn batch<S: Service>(
         if incoming.is_stateless() || incoming.method == "initialize" {
             return Err(invalid("This request cannot be part of a batch".to_owned()));
         }
-        Ok(dispatch::start(client.clone(), client.decode_in(session, incoming)?, Some(Arc::clone(session))))
+        let job = Job { is_batched: true, ..client.decode_in(session, incoming)? };
+        Ok(dispatch::start(client.clone(), job, Some(Arc::clone(session))))
     };
-    let messages = entries.iter().map(|entry| Message::parse(entry.get().as_bytes(), limits.nesting));
+    let messages = entries.iter().map(|entry| parse_message(entry.get().as_bytes(), limits.nesting));
     let exchanges: Vec<_> = messages.filter_map(|parsed| message(client, session, parsed, start)).collect();
     Ok((!exchanges.is_empty()).then(|| Exchange::batch(exchanges)))
 }

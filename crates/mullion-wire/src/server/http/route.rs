@@ -14,6 +14,7 @@ use crate::server::decode::{Incoming, Operation, unsupported_revision};
 use crate::server::exchange::Exchange;
 use crate::server::handler::context::CallerContext;
 use crate::server::handler::{changes, dispatch, questions, receive};
+use crate::server::params::parse_message;
 use crate::server::sealed::sealer::ReplicaUrl;
 use crate::server::service::Service;
 use crate::server::session::negotiated::Negotiated;
@@ -86,10 +87,9 @@ impl<'a, S: Service> ReceivedRequest<'a, S> {
                 |batch| Route::Run(batch, StatusMapping::Handshake),
             ));
         }
-        match Message::parse(self.body, self.client.state().limits.nesting) {
+        match parse_message(self.body, self.client.state().limits.nesting) {
             Ok(Message::Request { id, method, params }) => {
-                let incoming =
-                    Incoming::new(id, method, params).map_err(|error| bad_request(Some(id), &error))?;
+                let incoming = Incoming::new(id, method, params);
                 return if self.is_stateless(&incoming) {
                     self.stateless(incoming)
                 } else {
@@ -98,7 +98,7 @@ impl<'a, S: Service> ReceivedRequest<'a, S> {
             }
             Ok(Message::Notification { .. }) if self.announces_stateless() => {}
             Ok(Message::Notification { method, params }) => {
-                receive::notification(&*self.local_session()?, &method, &params)
+                receive::notification(&*self.local_session()?, &method, &params.members)
             }
             Ok(Message::Response { id, outcome }) => {
                 self.check_question_replica(id)?;
