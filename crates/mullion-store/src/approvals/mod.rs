@@ -145,7 +145,7 @@ impl Store {
         tenant: Option<&Tenant>,
         are_waiting: bool,
         limit: usize,
-        is_wanted: impl Fn(&ApprovalRequest) -> bool,
+        is_wanted: impl Fn(&ApprovalRequest) -> bool + Sync,
     ) -> Result<Vec<ApprovalRequest>> {
         let not = if are_waiting { "" } else { "NOT" };
         let select = format!(

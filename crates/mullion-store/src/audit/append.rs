@@ -1,5 +1,6 @@
 //! Writing records, so that their ids follow the order in which they become visible.
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
@@ -34,24 +35,29 @@ impl Store {
 }
 
 /// Appends `records`. It makes other writers wait until the commit, so it comes last in its transaction.
-pub(crate) async fn insert(transaction: &mut Session<'_>, records: &[AuditRecord]) -> Result<()> {
-    if records.is_empty() {
-        return Ok(());
-    }
-    lock(transaction).await?;
-    // A restored backup lacks the ids that were given after it. The clock is past them, so none is given again.
-    let first_id = last_id(transaction).await?.saturating_add(1).max(Timestamp::now().as_microsecond());
-    rows::insert(transaction, records, first_id..).await?;
+pub(crate) fn insert<'s>(
+    transaction: &'s mut Session<'_>,
+    records: &'s [AuditRecord],
+) -> BoxFuture<'s, Result<()>> {
+    Box::pin(async move {
+        if records.is_empty() {
+            return Ok(());
+        }
+        lock(transaction).await?;
+        // A restored backup lacks the ids that were given after it. The clock is past them, so none is given again.
+        let first_id = last_id(transaction).await?.saturating_add(1).max(Timestamp::now().as_microsecond());
+        rows::insert(transaction, records, first_id..).await?;
 
-    for (record, id) in records.iter().zip(first_id..).filter(|(record, _)| record.replaces_running) {
-        let sql = format!(
-            "DELETE FROM mullion_audit WHERE id IN ({} AND outcome = '{}' AND id + 0 < $4 LIMIT 1)",
-            same_call(transaction.dialect()),
-            AuditRecord::RUNNING
-        );
-        transaction.run(AssertSqlSafe(sql), &[&call_of(record)[..], &[Arg::Int(id)]].concat()).await?;
-    }
-    Ok(())
+        for (record, id) in records.iter().zip(first_id..).filter(|(record, _)| record.replaces_running) {
+            let sql = format!(
+                "DELETE FROM mullion_audit WHERE id IN ({} AND outcome = '{}' AND id + 0 < $4 LIMIT 1)",
+                same_call(transaction.dialect()),
+                AuditRecord::RUNNING
+            );
+            transaction.run(AssertSqlSafe(sql), &[&call_of(record)[..], &[Arg::Int(id)]].concat()).await?;
+        }
+        Ok(())
+    })
 }
 
 /// 0 if the log is empty.

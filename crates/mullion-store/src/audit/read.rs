@@ -90,7 +90,7 @@ impl Store {
         ids: RangeInclusive<i64>,
         order: &'static str,
         limit: u64,
-        mut visit: impl FnMut(AuditRecord) -> ControlFlow<()>,
+        mut visit: impl FnMut(AuditRecord) -> ControlFlow<()> + Send,
     ) -> Result<()> {
         let Query { sql, args } = self.ids_query(filter, ids, order, limit).await?;
         let columns = rows::selection(self.db().dialect, filter.argument_characters);

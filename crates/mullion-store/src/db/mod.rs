@@ -17,6 +17,7 @@ pub(crate) use session::{Row, Session};
 
 use crate::schema::Opening;
 use crate::{Error, Location, Result};
+use futures_util::future::BoxFuture;
 
 /// The longest that any one statement may take, waiting for a connection or a lock included.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -69,15 +70,17 @@ pub(crate) struct Db {
 }
 
 impl Db {
-    pub async fn open(location: &Location, opening: Opening) -> Result<Self> {
-        match location {
-            Location::Memory => sqlite::open_memory().await,
-            Location::Sqlite(path) => sqlite::open_file(path, opening).await,
-            #[cfg(feature = "postgres")]
-            Location::Postgres(url) => postgres::open(url, opening).await,
-            #[cfg(not(feature = "postgres"))]
-            Location::Postgres(_) => Err(Error::Location("this build lacks the \"postgres\" feature")),
-        }
+    pub fn open(location: &Location, opening: Opening) -> BoxFuture<'_, Result<Self>> {
+        Box::pin(async move {
+            match location {
+                Location::Memory => sqlite::open_memory().await,
+                Location::Sqlite(path) => sqlite::open_file(path, opening).await,
+                #[cfg(feature = "postgres")]
+                Location::Postgres(url) => postgres::open(url, opening).await,
+                #[cfg(not(feature = "postgres"))]
+                Location::Postgres(_) => Err(Error::Location("this build lacks the \"postgres\" feature")),
+            }
+        })
     }
 
     /// For single statements that read.
@@ -99,14 +102,16 @@ impl Db {
     }
 
     /// The writer goes last, since SQLite's last connection folds the log into the file if it may write.
-    pub async fn close(&self) {
-        for pool in [&self.watchers, &self.readers, &self.writers] {
-            match pool {
-                Pool::Sqlite(pool) => pool.close().await,
-                #[cfg(feature = "postgres")]
-                Pool::Postgres(pool) => pool.connections.close().await,
+    pub fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            for pool in [&self.watchers, &self.readers, &self.writers] {
+                match pool {
+                    Pool::Sqlite(pool) => pool.close().await,
+                    #[cfg(feature = "postgres")]
+                    Pool::Postgres(pool) => pool.connections.close().await,
+                }
             }
-        }
+        })
     }
 }
 

@@ -1,9 +1,12 @@
 //! Runs statements, and reads their rows.
+//!
+//! An `async fn` is compiled again in each crate that awaits it. The futures that hold a driver are boxed to prevent that.
 
 use std::ops::ControlFlow;
 
+use futures_util::future::BoxFuture;
 use futures_util::{Stream, TryStreamExt};
-use sqlx::{Executor, Row as _, SqlSafeStr, Sqlite, Transaction};
+use sqlx::{Executor, Row as _, SqlSafeStr, SqlStr, Sqlite, Transaction};
 
 use super::arg::bind;
 #[cfg(feature = "postgres")]
@@ -54,11 +57,15 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub async fn begin(pool: &Pool, sql: &'static str) -> Result<Self> {
-        Ok(match pool {
-            Pool::Sqlite(pool) => Self::SqliteTransaction(with_timeout(pool.begin_with(sql)).await?.into()),
-            #[cfg(feature = "postgres")]
-            Pool::Postgres(pool) => Self::Postgres(pool.begin(sql).await?),
+    pub fn begin<'s>(pool: &'s Pool, sql: &'static str) -> BoxFuture<'s, Result<Session<'static>>> {
+        Box::pin(async move {
+            Ok(match pool {
+                Pool::Sqlite(pool) => {
+                    Session::SqliteTransaction(with_timeout(pool.begin_with(sql)).await?.into())
+                }
+                #[cfg(feature = "postgres")]
+                Pool::Postgres(pool) => Session::Postgres(pool.begin(sql).await?),
+            })
         })
     }
 
@@ -70,25 +77,32 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub async fn commit(self) -> Result<()> {
-        match self {
-            Self::Sqlite(_) => Ok(()),
-            Self::SqliteTransaction(transaction) => with_timeout(transaction.commit()).await,
-            #[cfg(feature = "postgres")]
-            Self::Postgres(session) => session.commit().await,
-        }
+    pub fn commit(self) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            match self {
+                Self::Sqlite(_) => Ok(()),
+                Self::SqliteTransaction(transaction) => with_timeout(transaction.commit()).await,
+                #[cfg(feature = "postgres")]
+                Self::Postgres(session) => session.commit().await,
+            }
+        })
     }
 
     /// Runs a statement, and counts the rows that it changed.
     pub async fn run(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> Result<u64> {
-        let sql = sql.into_sql_str();
-        let done = match self {
-            Self::Sqlite(pool) => pool.execute(bind(sql, args)),
-            Self::SqliteTransaction(transaction) => transaction.execute(bind(sql, args)),
-            #[cfg(feature = "postgres")]
-            Self::Postgres(session) => return session.run(bind(sql, args)).await,
-        };
-        Ok(with_timeout(done).await?.rows_affected())
+        self.run_boxed(sql.into_sql_str(), args).await
+    }
+
+    fn run_boxed<'s>(&'s mut self, sql: SqlStr, args: &'s [Arg<'_>]) -> BoxFuture<'s, Result<u64>> {
+        Box::pin(async move {
+            let done = match self {
+                Self::Sqlite(pool) => pool.execute(bind(sql, args)),
+                Self::SqliteTransaction(transaction) => transaction.execute(bind(sql, args)),
+                #[cfg(feature = "postgres")]
+                Self::Postgres(session) => return session.run(bind(sql, args)).await,
+            };
+            Ok(with_timeout(done).await?.rows_affected())
+        })
     }
 
     /// Hands rows to `visit` as they arrive, so that a large result is never held twice.
@@ -96,16 +110,26 @@ impl<'a> Session<'a> {
         &mut self,
         sql: impl SqlSafeStr,
         args: &[Arg<'_>],
-        visit: impl FnMut(Row) -> Result<ControlFlow<()>>,
+        mut visit: impl FnMut(Row) -> Result<ControlFlow<()>> + Send,
     ) -> Result<()> {
-        let sql = sql.into_sql_str();
-        let rows = match self {
-            Self::Sqlite(pool) => pool.fetch(bind(sql, args)),
-            Self::SqliteTransaction(transaction) => transaction.fetch(bind(sql, args)),
-            #[cfg(feature = "postgres")]
-            Self::Postgres(session) => return session.each(bind(sql, args), visit).await,
-        };
-        visit_rows(rows.map_ok(Row::Sqlite), visit).await
+        self.each_boxed(sql.into_sql_str(), args, &mut visit).await
+    }
+
+    fn each_boxed<'s>(
+        &'s mut self,
+        sql: SqlStr,
+        args: &'s [Arg<'_>],
+        visit: &'s mut (dyn FnMut(Row) -> Result<ControlFlow<()>> + Send),
+    ) -> BoxFuture<'s, Result<()>> {
+        Box::pin(async move {
+            let rows = match self {
+                Self::Sqlite(pool) => pool.fetch(bind(sql, args)),
+                Self::SqliteTransaction(transaction) => transaction.fetch(bind(sql, args)),
+                #[cfg(feature = "postgres")]
+                Self::Postgres(session) => return session.each(bind(sql, args), visit).await,
+            };
+            visit_rows(rows.map_ok(Row::Sqlite), visit).await
+        })
     }
 
     pub async fn all(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> Result<Vec<Row>> {

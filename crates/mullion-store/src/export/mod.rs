@@ -25,7 +25,7 @@ impl Store {
     ///
     /// It blocks its thread while `output` does.
     #[doc(hidden)]
-    pub async fn export(&self, output: impl Write) -> Result<RowCounts> {
+    pub async fn export(&self, output: impl Write + Send) -> Result<RowCounts> {
         let (mut session, mut counts) = (self.db().begin_read().await?, RowCounts::new());
         schema::refuse_newer(session.one("SELECT format FROM mullion_meta", &[]).await?.int(0)?)?;
         let mut file = Writer::new(output, schema::FORMAT)?;

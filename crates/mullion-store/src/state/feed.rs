@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::record::{StateRecord, decode_authority};
 use crate::db::{Arg, Session};
 use crate::{Error, Result, Revision, State, Store, Touched, schema};
+use futures_util::future::BoxFuture;
 
 /// A poll that takes longer is given up, and tried again on another connection.
 const POLL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,37 +23,39 @@ impl Store {
     /// If it is too far behind, or the store was restored from a backup, all is read again. On an error, or
     /// if the future is dropped, `state` is as it was.
     #[doc(hidden)]
-    pub async fn refresh(&self, state: &mut State) -> Result<Touched> {
-        let mut session = self.db().begin_read().await?;
-        let since = [Arg::Int(state.revision)];
-        let stamp =
-            session.optional("SELECT stamp FROM mullion_revisions WHERE revision = $1", &since).await?;
-        if stamp.map(|row| row.int(0)).transpose()? != Some(state.stamp) {
-            let old = std::mem::replace(state, load(&mut session).await?);
-            return Ok(Touched::between(&old, state));
-        }
+    pub fn refresh<'s>(&'s self, state: &'s mut State) -> BoxFuture<'s, Result<Touched>> {
+        Box::pin(async move {
+            let mut session = self.db().begin_read().await?;
+            let since = [Arg::Int(state.revision)];
+            let stamp =
+                session.optional("SELECT stamp FROM mullion_revisions WHERE revision = $1", &since).await?;
+            if stamp.map(|row| row.int(0)).transpose()? != Some(state.stamp) {
+                let old = std::mem::replace(state, load(&mut session).await?);
+                return Ok(Touched::between(&old, state));
+            }
 
-        let head = head(&mut session).await?;
-        let mut records = Vec::new();
-        let sql =
-            "SELECT body, set_by, removed FROM mullion_entries WHERE removed IN (0, 1) AND revision > $1";
-        let read = session.each(sql, &since, |row| {
-            records.push((
-                StateRecord::decode(row.text(0)?)?,
-                decode_authority(row.text(1)?),
-                row.int(2)? != 0,
-            ));
-            Ok(ControlFlow::Continue(()))
-        });
-        read.await?;
+            let head = head(&mut session).await?;
+            let mut records = Vec::new();
+            let sql =
+                "SELECT body, set_by, removed FROM mullion_entries WHERE removed IN (0, 1) AND revision > $1";
+            let read = session.each(sql, &since, |row| {
+                records.push((
+                    StateRecord::decode(row.text(0)?)?,
+                    decode_authority(row.text(1)?),
+                    row.int(2)? != 0,
+                ));
+                Ok(ControlFlow::Continue(()))
+            });
+            read.await?;
 
-        let mut touched = Touched::default();
-        for (record, set_by, is_removed) in records {
-            record.mark_in(&mut touched);
-            if is_removed { state.remove(record) } else { state.insert(record, set_by) }
-        }
-        (state.revision, state.stamp) = head;
-        Ok(touched)
+            let mut touched = Touched::default();
+            for (record, set_by, is_removed) in records {
+                record.mark_in(&mut touched);
+                if is_removed { state.remove(record) } else { state.insert(record, set_by) }
+            }
+            (state.revision, state.stamp) = head;
+            Ok(touched)
+        })
     }
 
     /// The current revision, or [`Error::Timeout`] after `timeout`. It reads one row.
@@ -101,13 +104,15 @@ async fn head(session: &mut Session<'_>) -> Result<(Revision, i64)> {
     Ok((row.int(1)?, row.int(2)?))
 }
 
-async fn load(session: &mut Session<'_>) -> Result<State> {
-    let (revision, stamp) = head(session).await?;
-    let mut state = State { revision, stamp, ..State::default() };
-    let read = session.each("SELECT body, set_by FROM mullion_entries WHERE removed = 0", &[], |row| {
-        state.insert(StateRecord::decode(row.text(0)?)?, decode_authority(row.text(1)?));
-        Ok(ControlFlow::Continue(()))
-    });
-    read.await?;
-    Ok(state)
+fn load<'s>(session: &'s mut Session<'_>) -> BoxFuture<'s, Result<State>> {
+    Box::pin(async move {
+        let (revision, stamp) = head(session).await?;
+        let mut state = State { revision, stamp, ..State::default() };
+        let read = session.each("SELECT body, set_by FROM mullion_entries WHERE removed = 0", &[], |row| {
+            state.insert(StateRecord::decode(row.text(0)?)?, decode_authority(row.text(1)?));
+            Ok(ControlFlow::Continue(()))
+        });
+        read.await?;
+        Ok(state)
+    })
 }

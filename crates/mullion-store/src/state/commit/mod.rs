@@ -7,6 +7,7 @@ mod users;
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use mullion_access::{Authority, Tenant};
 
 use self::transaction::Transaction;
@@ -73,103 +74,113 @@ fn outcome(has_changed: bool) -> Outcome {
 
 impl Transaction {
     /// `record` arrives saying what the change is about, and is completed with what only the store knows.
-    async fn apply(&mut self, change: Change, record: &mut AuditRecord) -> Result<Outcome> {
-        let object = change.object();
-        let missing = || Error::NotFound(object);
-        let (outcome, tenant) = match change {
-            Change::Install { manifest, reach, consented } => {
-                self.install(manifest, reach, consented).await?
-            }
-            Change::Upgrade { manifest, reach, consented } => {
-                self.upgrade(manifest, reach, consented).await?.ok_or_else(missing)?
-            }
-            Change::Enable { app, reach } => self.enable(app, reach).await?.ok_or_else(missing)?,
-            Change::Disable { app, reach } => self.disable(app, reach).await?.ok_or_else(missing)?,
-            Change::Uninstall { app, reach } => self.uninstall(app, reach).await?,
-            Change::Purge { app, reach } => self.purge(&app, &reach).await?,
-            Change::Bind { app, binding } => self.put(StateRecord::Binding(app, binding)).await?,
-            Change::Unbind { app, binding } => {
-                applied(&self.remove(RecordName::Binding(&app, &binding)).await?.ok_or_else(missing)?)
-            }
-            Change::Pin { app, tools } => self.put(StateRecord::Pin(app, tools.into())).await?,
-            Change::Unpin(app) => applied(&self.remove(RecordName::Pin(&app)).await?.ok_or_else(missing)?),
-            Change::FirstSeen { app, read_only } => {
-                self.put_new(StateRecord::FirstSeen(app, read_only)).await?
-            }
-            Change::Signal(app, signal) => self.put(StateRecord::Signal(app, signal, self.revision)).await?,
-            Change::AddMember(membership) if !membership.group.is_group() => {
-                return Err(Error::Invalid(format!(
-                    "{} is a user, and can have no members",
-                    membership.group
-                )));
-            }
-            Change::AddMember(membership) => self.put(StateRecord::Membership(membership)).await?,
-            Change::RemoveMember(membership) => {
-                applied(&self.remove(RecordName::Membership(&membership)).await?.ok_or_else(missing)?)
-            }
-            Change::AddRule(rule) => {
-                let id = self.next_id().await?;
-                let rule = rule.origin(format!("rule {id}"));
-                record.reason = rule.to_string();
-                (Outcome::RuleAdded(id), self.put(StateRecord::Rule(id, Arc::new(rule))).await?.1)
-            }
-            Change::RemoveRule(id) => {
-                let removed = self.remove(RecordName::Rule(id)).await?.ok_or_else(missing)?;
-                if let StateRecord::Rule(_, rule) = &removed {
+    fn apply<'s>(
+        &'s mut self,
+        change: Change,
+        record: &'s mut AuditRecord,
+    ) -> BoxFuture<'s, Result<Outcome>> {
+        Box::pin(async move {
+            let object = change.object();
+            let missing = || Error::NotFound(object);
+            let (outcome, tenant) = match change {
+                Change::Install { manifest, reach, consented } => {
+                    self.install(manifest, reach, consented).await?
+                }
+                Change::Upgrade { manifest, reach, consented } => {
+                    self.upgrade(manifest, reach, consented).await?.ok_or_else(missing)?
+                }
+                Change::Enable { app, reach } => self.enable(app, reach).await?.ok_or_else(missing)?,
+                Change::Disable { app, reach } => self.disable(app, reach).await?.ok_or_else(missing)?,
+                Change::Uninstall { app, reach } => self.uninstall(app, reach).await?,
+                Change::Purge { app, reach } => self.purge(&app, &reach).await?,
+                Change::Bind { app, binding } => self.put(StateRecord::Binding(app, binding)).await?,
+                Change::Unbind { app, binding } => {
+                    applied(&self.remove(RecordName::Binding(&app, &binding)).await?.ok_or_else(missing)?)
+                }
+                Change::Pin { app, tools } => self.put(StateRecord::Pin(app, tools.into())).await?,
+                Change::Unpin(app) => {
+                    applied(&self.remove(RecordName::Pin(&app)).await?.ok_or_else(missing)?)
+                }
+                Change::FirstSeen { app, read_only } => {
+                    self.put_new(StateRecord::FirstSeen(app, read_only)).await?
+                }
+                Change::Signal(app, signal) => {
+                    self.put(StateRecord::Signal(app, signal, self.revision)).await?
+                }
+                Change::AddMember(membership) if !membership.group.is_group() => {
+                    return Err(Error::Invalid(format!(
+                        "{} is a user, and can have no members",
+                        membership.group
+                    )));
+                }
+                Change::AddMember(membership) => self.put(StateRecord::Membership(membership)).await?,
+                Change::RemoveMember(membership) => {
+                    applied(&self.remove(RecordName::Membership(&membership)).await?.ok_or_else(missing)?)
+                }
+                Change::AddRule(rule) => {
+                    let id = self.next_id().await?;
+                    let rule = rule.origin(format!("rule {id}"));
                     record.reason = rule.to_string();
+                    (Outcome::RuleAdded(id), self.put(StateRecord::Rule(id, Arc::new(rule))).await?.1)
                 }
-                applied(&removed)
-            }
-            Change::AddGuard(guard) => {
-                let id = self.next_id().await?;
-                let guard = guard.origin(format!("guard {id}"));
-                record.reason = guard.to_string();
-                (Outcome::RuleAdded(id), self.put(StateRecord::Guard(id, Arc::new(guard))).await?.1)
-            }
-            Change::RemoveGuard(id) => {
-                let removed = self.remove(RecordName::Guard(id)).await?.ok_or_else(missing)?;
-                if let StateRecord::Guard(_, guard) = &removed {
-                    (record.reason, record.app) = (guard.to_string(), Some(guard.app.clone()));
+                Change::RemoveRule(id) => {
+                    let removed = self.remove(RecordName::Rule(id)).await?.ok_or_else(missing)?;
+                    if let StateRecord::Rule(_, rule) = &removed {
+                        record.reason = rule.to_string();
+                    }
+                    applied(&removed)
                 }
-                applied(&removed)
-            }
-            Change::AddKey(key) if !key.user.is_user() => {
-                return Err(Error::Invalid(format!("{} is a group, and can have no key", key.user)));
-            }
-            Change::AddKey(key) => {
-                self.remember_tenant(&key).await?;
-                self.put(StateRecord::Key(Arc::new(key))).await?
-            }
-            Change::RevokeKey(id) => {
-                let removed = self.remove(RecordName::Key(&id)).await?.ok_or_else(missing)?;
-                if let StateRecord::Key(key) = &removed {
-                    record.reason = describe_key(key);
-                    // Format 1 did not do this when the key was made.
-                    self.remember_tenant(key).await?;
+                Change::AddGuard(guard) => {
+                    let id = self.next_id().await?;
+                    let guard = guard.origin(format!("guard {id}"));
+                    record.reason = guard.to_string();
+                    (Outcome::RuleAdded(id), self.put(StateRecord::Guard(id, Arc::new(guard))).await?.1)
                 }
-                applied(&removed)
-            }
-            Change::AddGrant(grant) => {
-                self.add_grant(&grant).await?;
-                (Outcome::Applied, Some(grant.tenant))
-            }
-            Change::EndGrant { id, cause } => {
-                let delete = "DELETE FROM mullion_grants WHERE id = $1 RETURNING body, version";
-                let ended = self.end_grants(delete, &[Arg::Text(&id)]).await?.pop();
-                if let Some(grant) = &ended {
-                    record.reason = format!("{}: {cause}", grant.describe());
+                Change::RemoveGuard(id) => {
+                    let removed = self.remove(RecordName::Guard(id)).await?.ok_or_else(missing)?;
+                    if let StateRecord::Guard(_, guard) = &removed {
+                        (record.reason, record.app) = (guard.to_string(), Some(guard.app.clone()));
+                    }
+                    applied(&removed)
                 }
-                (outcome(ended.is_some()), ended.map(|grant| grant.tenant))
-            }
-            Change::RemoveUser { user, reach, keep_denies } => {
-                self.remove_user(user, reach, keep_denies).await?
-            }
-            Change::RemoveUndeclaredUser(user) => self.remove_undeclared_user(user).await?,
-            Change::DeclareUser { user, config } => self.declare_user(user, config).await?,
-            Change::SetUserMissing { user, since } => self.set_user_missing(user, since).await?,
-        };
-        record.tenant = tenant;
-        Ok(outcome)
+                Change::AddKey(key) if !key.user.is_user() => {
+                    return Err(Error::Invalid(format!("{} is a group, and can have no key", key.user)));
+                }
+                Change::AddKey(key) => {
+                    self.remember_tenant(&key).await?;
+                    self.put(StateRecord::Key(Arc::new(key))).await?
+                }
+                Change::RevokeKey(id) => {
+                    let removed = self.remove(RecordName::Key(&id)).await?.ok_or_else(missing)?;
+                    if let StateRecord::Key(key) = &removed {
+                        record.reason = describe_key(key);
+                        // Format 1 did not do this when the key was made.
+                        self.remember_tenant(key).await?;
+                    }
+                    applied(&removed)
+                }
+                Change::AddGrant(grant) => {
+                    self.add_grant(&grant).await?;
+                    (Outcome::Applied, Some(grant.tenant))
+                }
+                Change::EndGrant { id, cause } => {
+                    let delete = "DELETE FROM mullion_grants WHERE id = $1 RETURNING body, version";
+                    let ended = self.end_grants(delete, &[Arg::Text(&id)]).await?.pop();
+                    if let Some(grant) = &ended {
+                        record.reason = format!("{}: {cause}", grant.describe());
+                    }
+                    (outcome(ended.is_some()), ended.map(|grant| grant.tenant))
+                }
+                Change::RemoveUser { user, reach, keep_denies } => {
+                    self.remove_user(user, reach, keep_denies).await?
+                }
+                Change::RemoveUndeclaredUser(user) => self.remove_undeclared_user(user).await?,
+                Change::DeclareUser { user, config } => self.declare_user(user, config).await?,
+                Change::SetUserMissing { user, since } => self.set_user_missing(user, since).await?,
+            };
+            record.tenant = tenant;
+            Ok(outcome)
+        })
     }
 
     async fn next_id(&mut self) -> Result<crate::RuleId> {
