@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use indexmap::IndexMap;
-use serde::Deserialize;
+use mullion_wire::{item_texts, member_text};
 use serde_json::value::RawValue;
 
 use crate::{json, tokens};
@@ -12,10 +11,10 @@ pub(crate) struct Content<'a> {
     /// The text blocks, and the texts of embedded resources.
     pub texts: Vec<Text>,
     /// Links, and blocks of unknown types.
-    pub links: Vec<&'a RawValue>,
+    pub links: Vec<&'a str>,
     /// Images, audio and binary resources. They cost no tokens of text, and are never cut.
-    pub media: Vec<&'a RawValue>,
-    pub structured: Option<&'a RawValue>,
+    pub media: Vec<&'a str>,
+    pub structured: Option<&'a str>,
     /// Whether `structured` holds the data of a medium again.
     repeats_media: bool,
 }
@@ -26,35 +25,24 @@ pub(crate) struct Text {
     pub uri: Option<String>,
 }
 
-/// A block, or the resource in one.
-#[derive(Default, Deserialize)]
-struct Block<'a> {
-    #[serde(borrow)]
-    text: Option<&'a RawValue>,
-    #[serde(alias = "blob")]
-    data: Option<&'a RawValue>,
-    uri: Option<String>,
-    resource: Option<Box<Block<'a>>>,
-}
-
 impl<'a> Content<'a> {
-    pub fn of(result: &IndexMap<String, &'a RawValue>) -> Self {
-        let structured = result.get("structuredContent").copied().filter(|value| value.get() != "null");
+    /// Most results are within their limit, so nothing is parsed but the texts.
+    pub fn of(result: &'a RawValue) -> Self {
+        let member = |json, key| member_text(json, key).filter(|value| *value != "null");
+        let string = |json, key| serde_json::from_str::<String>(member(json, key)?).ok();
+        let structured = member(result.get(), "structuredContent");
         let (texts, links, media) = Default::default();
         let mut content = Self { texts, links, media, structured, repeats_media: false };
-        for raw in result.get("content").and_then(|blocks| json::items(blocks.get())).unwrap_or_default() {
-            let block: Block<'_> = serde_json::from_str(raw.get()).unwrap_or_default();
-            let Block { text, data, uri, .. } =
-                if let Some(resource) = block.resource { *resource } else { block };
-            if let Some(data) = data {
-                let is_first = content.media.is_empty();
+        for block in member(result.get(), "content").into_iter().flat_map(item_texts) {
+            let holder = member(block, "resource").unwrap_or(block);
+            if let Some(data) = member(holder, "data").or_else(|| member(holder, "blob")) {
                 content.repeats_media |=
-                    is_first && structured.is_some_and(|it| it.get().contains(data.get()));
-                content.media.push(raw);
-            } else if let Some(text) = text.and_then(|text| serde_json::from_str::<String>(text.get()).ok()) {
-                content.texts.push(Text { text, uri });
+                    content.media.is_empty() && structured.is_some_and(|it| it.contains(data));
+                content.media.push(block);
+            } else if let Some(text) = string(holder, "text") {
+                content.texts.push(Text { text, uri: string(holder, "uri") });
             } else {
-                content.links.push(raw);
+                content.links.push(block);
             }
         }
         content
@@ -64,12 +52,10 @@ impl<'a> Content<'a> {
     pub fn fits(&self, limit: usize) -> bool {
         let blocks: Cow<'_, str> = match (self.texts.as_slice(), self.links.is_empty()) {
             ([only], true) => Cow::Borrowed(&only.text),
-            (texts, _) => {
-                texts.iter().map(|it| &*it.text).chain(self.links.iter().map(|it| it.get())).collect()
-            }
+            (texts, _) => texts.iter().map(|it| &*it.text).chain(self.links.iter().copied()).collect(),
         };
         let structured = self.structured.filter(|_| !self.repeats_media);
-        tokens::fits(&blocks, limit) && structured.is_none_or(|it| tokens::fits(it.get(), limit))
+        tokens::fits(&blocks, limit) && structured.is_none_or(|it| tokens::fits(it, limit))
     }
 
     /// Takes the texts out, joined so that each starts on a line. Among several, a resource's is named.
@@ -99,12 +85,12 @@ pub(crate) fn push_line(text: &mut String, line: &str) {
 }
 
 /// Whether `structured` says no more than `text`: it is the same JSON, or one member that is, or that is the text.
-pub(crate) fn is_twin(structured: &RawValue, text: &str) -> bool {
-    let is_same = |value: &RawValue| match value.get().starts_with('"') {
-        true => serde_json::from_str::<String>(value.get()).is_ok_and(|string| string == text),
-        false => json::compact(value.get()).eq(json::compact(text)),
+pub(crate) fn is_twin(structured: &str, text: &str) -> bool {
+    let is_same = |value: &str| match value.starts_with('"') {
+        true => serde_json::from_str::<String>(value).is_ok_and(|string| string == text),
+        false => json::compact(value).eq(json::compact(text)),
     };
     is_same(structured)
-        || json::members(structured.get())
-            .is_some_and(|it| it.len() == 1 && it.values().all(|value| is_same(value)))
+        || json::members(structured)
+            .is_some_and(|it| it.len() == 1 && it.values().all(|value| is_same(value.get())))
 }

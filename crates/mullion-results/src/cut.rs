@@ -27,11 +27,11 @@ pub struct Cut {
 
 /// `None` if `result` is within `limit` tokens. What must be kept gets `id`, and ids that begin with it.
 pub fn cut(result: &RawValue, limit: usize, id: &str) -> Option<Cut> {
-    let members = json::members(result.get())?;
-    let mut content = Content::of(&members);
+    let mut content = Content::of(result);
     if content.fits(limit) {
         return None;
     }
+    let members = json::members(result.get())?;
     let uri = match content.texts.as_slice() {
         [only] => only.uri.clone(),
         _ => None,
@@ -52,7 +52,7 @@ pub fn cut(result: &RawValue, limit: usize, id: &str) -> Option<Cut> {
     let note =
         note(main, structured.first(), uri.as_deref(), end, room.saturating_sub(tokens::count(beginning)));
 
-    let media = content.media.iter().map(|block| (*block).to_owned());
+    let media = content.media.iter().filter_map(|block| owned(block));
     let blocks = [text_block(beginning), text_block(&note)].into_iter().chain(short_blocks).chain(media);
     let others = members.iter().filter(|(key, _)| !matches!(key.as_str(), "content" | "structuredContent"));
     let mut reply: Object = [("content".to_owned(), to_json(&blocks.collect::<Vec<_>>()))]
@@ -61,6 +61,10 @@ pub fn cut(result: &RawValue, limit: usize, id: &str) -> Option<Cut> {
         .collect();
     main.mark(&mut reply, next);
     Some(Cut { reply: to_json(&reply), kept })
+}
+
+fn owned(block: &str) -> Option<Json> {
+    RawValue::from_string(block.to_owned()).ok()
 }
 
 struct Division {
@@ -81,17 +85,17 @@ fn divide(content: &mut Content<'_>, mut room: usize) -> Division {
     let mut take_room =
         |text: &str| tokens::fits(text, room).then(|| room -= tokens::count(text).min(room)).is_some();
 
-    let staying = content.links.iter().take_while(|link| take_room(link.get())).count();
+    let staying = content.links.iter().take_while(|link| take_room(link)).count();
     let (staying, further) = content.links.split_at(staying);
-    let mut short_blocks: Vec<_> = staying.iter().map(|link| (*link).to_owned()).collect();
+    let mut short_blocks: Vec<_> = staying.iter().filter_map(|link| owned(link)).collect();
     if !text.is_empty() && (structured.is_some() || !further.is_empty()) && take_room(&text) {
         short_blocks.insert(0, text_block(&std::mem::take(&mut text)));
     } else {
         short_blocks.extend(status.filter(|status| take_room(status)).as_deref().map(text_block));
     }
-    further.iter().for_each(|link| push_line(&mut text, link.get()));
+    further.iter().for_each(|link| push_line(&mut text, link));
 
-    let texts = [text].into_iter().chain(structured.map(|structured| structured.get().to_owned()));
+    let texts = [text].into_iter().chain(structured.map(str::to_owned));
     Division { long_texts: texts.filter(|text| !text.is_empty()).collect(), short_blocks }
 }
 

@@ -45,8 +45,8 @@ mod values;
 
 pub use approvals::{ApprovalRequest, ApprovalState, MAX_WAITING_APPROVALS, NewApproval, Submission};
 pub use audit::{
-    Actor, AuditBin, AuditFilter, AuditKind, AuditPage, AuditRecord, AuditSink, AuditSpan, ResultSizes,
-    Verdict,
+    Actor, AuditBatch, AuditBin, AuditFilter, AuditKind, AuditPage, AuditRecord, AuditSink, AuditSpan,
+    ResultSizes, Verdict,
 };
 pub use error::{Cause, Error, Result};
 pub use export::{RowCounts, is_export};

@@ -19,6 +19,7 @@ pub use self::histogram::AuditBin;
 pub use self::read::{AuditPage, AuditSpan};
 pub use self::record::{Actor, AuditKind, AuditRecord, Verdict};
 pub use self::result_sizes::ResultSizes;
+pub use self::rows::AuditBatch;
 pub(crate) use self::rows::insert as insert_with_ids;
 pub use self::sinks::AuditSink;
 use crate::db::Arg;

@@ -7,7 +7,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned};
 
 use super::{Actor, AuditRecord};
-use crate::db::{Arg, Column, ColumnType, Dialect, Row, Session};
+use crate::db::{Arg, Column, ColumnType, Dialect, PackedRows, Row, Session};
 use crate::{Error, Result};
 
 /// PostgreSQL refuses an index entry of more than about 2,700 bytes, which would fail the whole batch.
@@ -42,9 +42,62 @@ const COLUMNS: [Column; 24] = [
     ("count", ColumnType::Int),
 ];
 
-fn encode((record, id): (&AuditRecord, i64)) -> [Arg<'_>; COLUMNS.len()] {
+type EncodedRow<'a> = [Arg<'a>; COLUMNS.len()];
+
+/// Records that are to be written together.
+#[doc(hidden)]
+#[derive(Debug, Default)]
+pub struct AuditBatch {
+    rows: PackedRows<{ COLUMNS.len() }>,
+    /// The positions of those that replace the record of a running call.
+    replacing: Vec<usize>,
+}
+
+impl AuditBatch {
+    pub fn push(&mut self, record: &AuditRecord) {
+        self.replacing.extend(record.replaces_running.then_some(self.len()));
+        self.rows.push(&encode(record));
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The size of its texts, arguments among them.
+    pub fn text_bytes(&self) -> usize {
+        self.rows.text_bytes()
+    }
+
+    /// Each record's time, user, action and duration, by which it is found again.
+    pub(super) fn calls(&self) -> impl Iterator<Item = [Arg<'_>; 4]> {
+        self.rows.iter().map(|[_, time, _, who, _, _, _, _, _, action, _, _, _, duration, ..]| {
+            [time, who, action, duration]
+        })
+    }
+
+    /// The same for those that replace a record, with their positions.
+    pub(super) fn replacing_calls(&self) -> impl Iterator<Item = (usize, [Arg<'_>; 4])> {
+        let calls = self.calls().enumerate().take(self.replacing.last().map_or(0, |last| last + 1));
+        calls.filter(|(position, _)| self.replacing.binary_search(position).is_ok())
+    }
+}
+
+impl From<&[AuditRecord]> for AuditBatch {
+    fn from(records: &[AuditRecord]) -> Self {
+        let mut batch = Self::default();
+        records.iter().for_each(|record| batch.push(record));
+        batch
+    }
+}
+
+/// The id is filled in when it is inserted.
+fn encode(record: &AuditRecord) -> EncodedRow<'_> {
     [
-        Arg::Int(id),
+        Arg::Int(0),
         Arg::Time(record.time),
         Arg::Text(record.kind.as_str()),
         Arg::Text(indexable(&record.actor.who)),
@@ -71,7 +124,7 @@ fn encode((record, id): (&AuditRecord, i64)) -> [Arg<'_>; COLUMNS.len()] {
     ]
 }
 
-pub(super) fn micros(duration: Duration) -> i64 {
+fn micros(duration: Duration) -> i64 {
     duration.as_micros().try_into().unwrap_or(i64::MAX)
 }
 
@@ -86,14 +139,20 @@ pub(super) fn indexable(text: &str) -> &str {
 /// Inserts `records` under these `ids`.
 pub(crate) async fn insert(
     transaction: &mut Session<'_>,
-    records: &[AuditRecord],
-    mut ids: impl Iterator<Item = i64>,
+    records: &AuditBatch,
+    ids: impl Iterator<Item = i64>,
 ) -> Result<()> {
-    for records in records.chunks(ROWS_AT_ONCE) {
-        let rows: Vec<_> = records.iter().zip(&mut ids).map(encode).collect();
-        transaction.insert_rows("mullion_audit", &COLUMNS, &rows).await?;
+    let mut rows = records.rows.iter().zip(ids).map(|(mut row, id)| {
+        row[0] = Arg::Int(id);
+        row
+    });
+    loop {
+        let chunk: Vec<_> = rows.by_ref().take(ROWS_AT_ONCE).collect();
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        transaction.insert_rows("mullion_audit", &COLUMNS, &chunk).await?;
     }
-    Ok(())
 }
 
 /// What to select for [`decode`].

@@ -3,6 +3,7 @@
 mod arg;
 mod bulk_insert;
 mod json_rows;
+mod packed_rows;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
 mod session;
@@ -13,6 +14,7 @@ use std::time::Duration;
 pub(crate) use arg::Arg;
 pub(crate) use bulk_insert::{Column, ColumnType};
 pub(crate) use json_rows::{JsonRows, JsonType};
+pub(crate) use packed_rows::PackedRows;
 pub(crate) use session::{Row, Session};
 
 use crate::schema::Opening;

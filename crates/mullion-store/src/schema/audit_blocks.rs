@@ -55,7 +55,7 @@ pub(super) async fn move_to_rows(transaction: &mut Session<'_>) -> Result<()> {
         let records = slots.into_iter().zip(ids).filter_map(|(slot, id)| Some(slot?.with_id(id)));
         let records = records.collect::<Result<Vec<_>>>()?;
         let ids: Vec<_> = records.iter().map(|record| record.id).collect();
-        audit::insert_with_ids(transaction, &records, ids.into_iter()).await?;
+        audit::insert_with_ids(transaction, &records.as_slice().into(), ids.into_iter()).await?;
     }
     transaction.run("DROP TABLE mullion_audit_blocks", &[]).await.map(drop)
 }

@@ -314,7 +314,7 @@ async fn a_batch_whose_fate_is_unknown_is_written_once(database: &TestDatabase) 
     let store = database.open().await;
     store.append_audit(&[1, 2].map(call)).await.unwrap();
     for batch in [[1, 2], [3, 4], [3, 4]] {
-        store.append_audit_again(&batch.map(call)).await.unwrap();
+        store.append_audit_again(&batch.map(call).as_slice().into()).await.unwrap();
     }
     assert_eq!(all(&store).await.iter().map(|record| record.time).collect::<Vec<_>>(), [4, 3, 2, 1].map(at));
 }

@@ -45,6 +45,23 @@ pub(crate) fn members(json: &[u8]) -> impl Iterator<Item = Member<'_>> {
     })
 }
 
+/// The text of the member `key`, if the valid `json` is an object that has it.
+pub fn member_text<'a>(json: &'a str, key: &str) -> Option<&'a str> {
+    let member = members(json.as_bytes()).find(|member| member.has_key(key))?;
+    let end = json.get(..json.len() - member.after.len())?.trim_ascii_end().len();
+    json.get(end - member.value.len()..end)
+}
+
+/// The text of each item, if the valid `json` is an array.
+pub fn item_texts(json: &str) -> impl Iterator<Item = &str> {
+    let mut rest = json.trim_ascii_start().strip_prefix('[').unwrap_or_default();
+    iter::from_fn(move || {
+        let (item, after) = rest.split_at_checked(value_end(rest.as_bytes()))?;
+        rest = after.strip_prefix(',').unwrap_or_default();
+        Some(item.trim_ascii()).filter(|item| !item.is_empty())
+    })
+}
+
 /// Whether `json` is an object whose member `key` is `true`.
 pub fn has_flag(json: &RawValue, key: &str) -> bool {
     members(json.get().as_bytes()).any(|member| member.value == b"true" && member.has_key(key))
@@ -117,6 +134,16 @@ mod tests {
                 prop_assert_eq!(alone, json!({ key: value }));
             }
         }
+    }
+
+    #[test]
+    fn members_and_items_keep_their_text() {
+        let list = member_text(r#"{"a":"b", "b" : [ "é,]" , {"c":[1]},2.0 ] }"#, "b").unwrap();
+        assert_eq!(item_texts(list).collect::<Vec<_>>(), [r#""é,]""#, r#"{"c":[1]}"#, "2.0"]);
+        assert_eq!(
+            (item_texts("[ ]").count(), item_texts("{}").count(), member_text("[1]", "b")),
+            (0, 0, None)
+        );
     }
 
     #[test]

@@ -89,18 +89,23 @@ impl Admin {
         let recorded = self.store.users_with_records(self.reach.tenant()).await?;
         let mut others: Vec<_> = {
             let writer = self.endpoint.runtime.writer.lock().await;
-            let bindings = view.snapshot.apps.values().flat_map(|record| record.bindings());
-            let bound = bindings.filter(|it| view.shows(&it.who, &it.reach)).map(|it| (&it.who, &it.reach));
-            let ruled =
-                rules(&writer).filter(|(it, _)| view.shows_rule(it)).map(|(it, _)| (&it.who, &it.reach));
-            let members = memberships(&writer).filter(|(it, _)| view.shows(&it.member, &it.reach));
             // What holds for the whole cluster does not make a user of one tenant a person of another.
-            let brings_in = |(id, reach): &(&Principal, &Reach)| {
-                reach.tenant().is_some() || view.snapshot.users.tenant_of(id).is_none()
+            // This rules out nearly every mention, so it is asked first.
+            let brings_in = |id: &Principal, reach: &Reach| {
+                id.is_user() && (reach.tenant().is_some() || view.snapshot.users.tenant_of(id).is_none())
             };
-            let mentions = bound.chain(ruled).chain(members.map(|(it, _)| (&it.member, &it.reach)));
+            let bindings = view.snapshot.apps.values().flat_map(|record| record.bindings());
+            let bound = bindings.map(|it| (&it.who, &it.reach));
+            let members = memberships(&writer).map(|(it, _)| (&it.member, &it.reach));
+            let ruled = rules(&writer).filter(|(it, _)| brings_in(&it.who, &it.reach) && view.shows_rule(it));
+            let mentions =
+                bound.chain(members).filter(|(id, reach)| brings_in(id, reach) && view.shows(id, reach));
             let suspended = view.snapshot.users.undeclared.iter().filter(|_| self.reach.tenant().is_none());
-            let named = mentions.filter(brings_in).map(|(id, _)| id).chain(suspended).chain(&recorded);
+            let named = mentions
+                .map(|(id, _)| id)
+                .chain(ruled.map(|(it, _)| &it.who))
+                .chain(suspended)
+                .chain(&recorded);
             named
                 .filter(|id| id.is_user() && !self.knows_user(&view, id) && !view.hides_user(id))
                 .cloned()

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use mullion_store::{Actor, AuditKind, AuditRecord, Store, Verdict};
+use mullion_store::{Actor, AuditBatch, AuditKind, AuditRecord, Store, Verdict};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use slab::Slab;
@@ -19,7 +19,7 @@ use crate::caller::Caller;
 
 /// The most records that wait to be written. Beyond it a record is lost, and counted.
 const MAX_QUEUED: usize = 100_000;
-/// The most bytes of arguments that wait with them.
+/// The most bytes of arguments and other texts that wait with them.
 const MAX_QUEUED_BYTES: usize = 64 << 20;
 /// How long records are collected before they are written together.
 const BATCH_WINDOW: Duration = Duration::from_millis(100);
@@ -33,7 +33,7 @@ pub(crate) struct AuditWriter {
     queue: Mutex<Queue>,
     arrived: Notify,
     /// The batch that is being written, or whose writing failed. A flush waits for it.
-    batch: tokio::sync::Mutex<Vec<AuditRecord>>,
+    batch: tokio::sync::Mutex<AuditBatch>,
     /// The calls in flight, kept here so that one sweep finds the slow ones and no call needs a timer.
     running: Mutex<Slab<CallRecord>>,
     refusals: Mutex<Refusals>,
@@ -44,8 +44,7 @@ pub(crate) struct AuditWriter {
 
 #[derive(Default)]
 struct Queue {
-    records: Vec<AuditRecord>,
-    bytes: usize,
+    records: AuditBatch,
     /// How many records it has had no room for.
     lost: u32,
 }
@@ -62,13 +61,12 @@ impl AuditWriter {
 
     pub fn push(&self, record: AuditRecord) {
         let mut queue = self.queue.lock();
-        if queue.records.len() >= MAX_QUEUED || queue.bytes >= MAX_QUEUED_BYTES {
+        if queue.records.len() >= MAX_QUEUED || queue.records.text_bytes() >= MAX_QUEUED_BYTES {
             queue.lost = queue.lost.saturating_add(1);
             self.lost.fetch_add(1, Ordering::Relaxed);
             return;
         }
-        queue.bytes += record.arguments.as_ref().map_or(0, String::len);
-        queue.records.push(record);
+        queue.records.push(&record);
         if queue.records.len() == 1 {
             self.arrived.notify_one();
         }
@@ -132,8 +130,8 @@ impl AuditWriter {
         self.store.append_audit_again(&batch).await?;
         *batch = self.take_queued();
         if !batch.is_empty() {
-            self.store.append_audit(&batch).await?;
-            *batch = Vec::new();
+            self.store.append_audit_batch(&batch).await?;
+            *batch = AuditBatch::default();
         }
         let used = self.key_uses.lock().take(Instant::now());
         if !used.is_empty() {
@@ -142,17 +140,14 @@ impl AuditWriter {
         Ok(())
     }
 
-    fn take_queued(&self) -> Vec<AuditRecord> {
-        let mut queue = self.queue.lock();
-        // The next batch is likely as large, and would be moved each time that it doubled.
-        let next = Queue { records: Vec::with_capacity(queue.records.len()), ..Queue::default() };
-        let Queue { mut records, lost, .. } = std::mem::replace(&mut *queue, next);
+    fn take_queued(&self) -> AuditBatch {
+        let Queue { mut records, lost } = std::mem::take(&mut *self.queue.lock());
         if lost > 0 {
             let actor = Actor::new("mullion", "audit");
             let mut record = AuditRecord::new(AuditKind::Change, actor, "audit.lose", Verdict::Failed);
             record.reason = "records were lost, since too many were waiting for the store".to_owned();
             record.count = Some(lost);
-            records.push(record);
+            records.push(&record);
         }
         records
     }
