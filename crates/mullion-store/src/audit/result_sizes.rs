@@ -9,7 +9,7 @@ use super::rows;
 use crate::{Result, Store};
 
 /// So that the answer takes a bounded time, however long the log is.
-const NEWEST_CALLS: u32 = 100_000;
+const NEWEST_CALLS: u32 = 50_000;
 /// The usual rule of thumb. The results themselves are not in the log, so their tokens cannot be counted.
 const BYTES_PER_TOKEN: usize = 4;
 
@@ -41,7 +41,7 @@ impl ResultSizes {
 }
 
 impl Store {
-    /// The sizes of the newest 100,000 tool results that match, by tool. The dearest comes first.
+    /// The sizes of the newest 50,000 tool results that match, by tool. The dearest comes first.
     pub async fn result_sizes(&self, filter: &AuditFilter) -> Result<Vec<ResultSizes>> {
         let dialect = self.db().dialect;
         let Conditions { sql: conditions, args } =

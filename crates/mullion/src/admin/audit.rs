@@ -83,7 +83,7 @@ impl Admin {
         Ok(bins)
     }
 
-    /// What the results of the newest 100,000 calls within reach that match have cost, by tool. The dearest is first.
+    /// What the results of the newest 50,000 calls within reach that match have cost, by tool. The dearest is first.
     pub async fn result_sizes(&self, filter: AuditFilter) -> Result<Vec<ResultSizes>> {
         let view = self.view()?;
         let Some(filter) = self.prepare_query(&view, filter).await? else { return Ok(Vec::new()) };

@@ -88,7 +88,6 @@ impl<S: Authenticate> Endpoint<S> {
             }
             _ => Bytes::new(),
         };
-        yield_to_ready_requests().await;
         let streams = header_checks::accepts_events(&parts.headers);
         let framing = if streams || parts.method == Method::GET { Framing::Events } else { Framing::Json };
         let client =
@@ -150,7 +149,7 @@ impl<S: Authenticate> Endpoint<S> {
     }
 }
 
-/// Lets the other ready requests do the same stage, so that reading, decoding, calling and writing each run many
+/// Lets the other ready requests do the same stage, so that reading, calling and writing each run many
 /// times in a row. That makes concurrent calls much cheaper, and a lone one hardly dearer: see docs/performance.md.
 async fn yield_to_ready_requests() {
     tokio::task::yield_now().await;
