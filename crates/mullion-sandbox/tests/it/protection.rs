@@ -149,10 +149,9 @@ fn other_processes_cannot_be_looked_into() {
             shell.cannot(&format!("true < /proc/{pid}/mem"));
             shell.cannot(&format!("true < /proc/{pid}/fd/0"));
         }
-        assert_eq!(
-            shell.can("echo $APP_TOKEN $GATEWAY_TOKEN; ls /proc/$$/fd | grep -c '^[3-9]$' || true"),
-            "an app's secret\n0\n"
-        );
+        // With no pipe, whose ends the shell would hold for a moment.
+        let open = "for n in 3 4 5 6 7 8 9; do if test -L /proc/$$/fd/$n; then echo $n; fi; done";
+        assert_eq!(shell.can(&format!("echo $APP_TOKEN $GATEWAY_TOKEN; {open}")), "an app's secret\n");
     });
 }
 
