@@ -128,14 +128,22 @@ impl Encoder {
     }
 }
 
-/// The importance of each token's word. Special tokens, punctuation and stop words have none.
+/// The importance of each token's word, times its rarity. Special tokens, punctuation and stop words have none.
 fn token_weights(text: &str, encoding: &Encoding) -> Vec<f32> {
     let weight = |word: &Option<u32>| {
         let (start, end) = encoding.word_to_chars((*word)?, 0)?;
         let word = text.get(start..end)?.to_lowercase();
         (word.contains(char::is_alphanumeric) && !is_stop_word(&word)).then(|| importance(Term::word(&word)))
     };
-    encoding.get_word_ids().iter().map(|word| weight(word).unwrap_or(0.0)).collect()
+    let tokens = encoding.get_word_ids().iter().zip(encoding.get_ids());
+    tokens.map(|(word, token)| weight(word).unwrap_or(0.0) * rarity(*token)).collect()
+}
+
+/// A vocabulary is in order of frequency, and by Zipf's law a token's information is the logarithm of its rank.
+fn rarity(token: u32) -> f32 {
+    /// BERT's vocabulary begins with about so many special tokens and single characters.
+    const FIRST_WORD: u32 = 1990;
+    (token.saturating_sub(FIRST_WORD).max(1) as f32 / 8.0).ln_1p()
 }
 
 fn scaled(mut values: Vec<f32>, length: f32) -> Vec<f32> {
@@ -167,6 +175,19 @@ mod tests {
         assert_eq!(values.len(), 2 * 384);
         for (value, expected) in values.iter().zip([0.06766, 0.0635, 0.04871, 0.0793, 0.03745, 0.00265]) {
             assert!((value - expected).abs() < 1e-4, "{value} is not {expected}");
+        }
+    }
+
+    /// The expected values are from an implementation in NumPy. The text is long enough for ranges of distances.
+    #[test]
+    #[ignore = "needs all-mpnet-base-v2 from Hugging Face"]
+    fn mpnet_agrees_with_another_implementation() {
+        let text = "Please list every open pull request of this repository, and then send the oldest three to the \
+            person who reviewed them last week.";
+        let values =
+            Model::load("sentence-transformers/all-mpnet-base-v2").unwrap().encoder.values(text).unwrap();
+        for (value, expected) in values.iter().zip([0.01274, 0.03526, -0.02466, 0.01311, -0.08137]) {
+            assert!((value - expected).abs() < 5e-4, "{value} is not {expected}");
         }
     }
 }
