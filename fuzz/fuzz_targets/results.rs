@@ -5,16 +5,15 @@
 
 use mullion_results::{Document, MIN_LIMIT, Query, QueryError, cut, read};
 use mullion_surface::count_tokens;
-use mullion_wire::to_json;
+use mullion_wire::{Object, to_object};
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 const LIMIT: usize = MIN_LIMIT + 20;
 
 /// The first block of a reply that is within the limit, and where the following piece starts.
-fn piece(reply: &RawValue) -> (String, Option<usize>) {
-    let reply: Value = serde_json::from_str(reply.get()).unwrap();
+fn piece(reply: &Object) -> (String, Option<usize>) {
+    let reply: Value = serde_json::from_str(&reply.to_string()).unwrap();
     let blocks = reply["content"].as_array().unwrap();
     let texts: Vec<_> = blocks.iter().map(|block| block["text"].as_str().unwrap()).collect();
     assert!(texts.iter().map(|text| count_tokens(text)).sum::<usize>() <= LIMIT, "{reply}");
@@ -40,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         return;
     }
 
-    let result = to_json(&json!({ "content": [{ "type": "text", "text": text }] }));
+    let result = to_object(&json!({ "content": [{ "type": "text", "text": text }] }));
     if let Some(cut) = cut(&result, LIMIT, "r") {
         let (beginning, next) = piece(&cut.reply);
         let rest = next.map(|offset| all_pieces(&cut.kept[0], Query { offset, ..Query::default() }).unwrap());

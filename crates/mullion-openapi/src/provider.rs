@@ -11,6 +11,7 @@ use mullion::access::Tenant;
 use mullion::provider::{
     BoxFuture, BoxStream, Health, Json, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
 };
+use mullion::wire::Object;
 use mullion_upstream::secrets::Masker;
 use mullion_upstream::{HttpApi, Upstream};
 use serde_json::value::RawValue;
@@ -119,7 +120,7 @@ impl OpenApi {
         name: &str,
         arguments: Option<&RawValue>,
         peer: &Peer,
-    ) -> Result<Json, String> {
+    ) -> Result<Object, String> {
         let loaded = self.shared.current.load_full();
         let tool = loaded.as_ref().and_then(|loaded| loaded.tools.get(name));
         // The endpoint decides by the last version that it has compiled, which may be the one before this.
@@ -134,7 +135,7 @@ impl OpenApi {
                 .map_err(|why| format!("Invalid arguments for {name}: {why}."))?;
         let reply = session.send(tool.operation.method.clone(), url.clone(), headers, body, peer).await?;
         let mut result = tool_result(tool, &url, &reply);
-        session.masker().json(&mut result);
+        session.masker().object(&mut result);
         Ok(result)
     }
 }

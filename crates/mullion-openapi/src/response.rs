@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use http::header::CONTENT_TYPE;
 use http::{HeaderName, Method, Response, StatusCode};
 use mime::Mime;
-use mullion::wire::{Json, to_json};
+use mullion::wire::{Object, to_object};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use url::{Position, Url};
@@ -53,7 +53,7 @@ struct Blob<'a> {
 
 /// The body is the first block, so that a program can read it. The status and headers follow where they say
 /// something. An error is one text, which begins with the status.
-pub(crate) fn tool_result(tool: &Tool, url: &Url, reply: &Response<Bytes>) -> Json {
+pub(crate) fn tool_result(tool: &Tool, url: &Url, reply: &Response<Bytes>) -> Object {
     let status = reply.status();
     // These say that the request must be made again elsewhere, so a write has not happened.
     let is_undone = matches!(status.as_u16(), 301 | 307 | 308) && !tool.operation.method.is_safe();
@@ -80,7 +80,7 @@ pub(crate) fn tool_result(tool: &Tool, url: &Url, reply: &Response<Bytes>) -> Js
         (tool.has_output_schema && status.is_success()).then(|| serde_json::from_slice(reply.body()));
     let structured_content =
         structured.and_then(Result::ok).filter(|json: &&RawValue| json.get().starts_with('{'));
-    to_json(&ToolResult { content, structured_content, is_error })
+    to_object(&ToolResult { content, structured_content, is_error })
 }
 
 fn block<'a>(url: &Url, reply: &'a Response<Bytes>) -> Block<'a> {

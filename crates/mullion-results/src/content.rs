@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use mullion_wire::{item_texts, member_text};
-use serde_json::value::RawValue;
+use mullion_wire::{Object, item_texts, member_texts};
 
 use crate::{json, tokens};
 
@@ -25,22 +24,42 @@ pub(crate) struct Text {
     pub uri: Option<String>,
 }
 
+/// What a block carries, itself or in its embedded resource. Each is JSON.
+struct Payload<'a> {
+    data: Option<&'a str>,
+    text: Option<&'a str>,
+    uri: Option<&'a str>,
+}
+
+impl<'a> Payload<'a> {
+    fn of(block: &'a str) -> Self {
+        let mut members: Vec<_> = member_texts(block).collect();
+        if let Some(&(_, resource)) =
+            members.iter().find(|(key, value)| key == "resource" && *value != "null")
+        {
+            members = member_texts(resource).collect();
+        }
+        let get =
+            |wanted| members.iter().find(|(key, value)| key == wanted && *value != "null").map(|it| it.1);
+        Self { data: get("data").or_else(|| get("blob")), text: get("text"), uri: get("uri") }
+    }
+}
+
 impl<'a> Content<'a> {
     /// Most results are within their limit, so nothing is parsed but the texts.
-    pub fn of(result: &'a RawValue) -> Self {
-        let member = |json, key| member_text(json, key).filter(|value| *value != "null");
-        let string = |json, key| serde_json::from_str::<String>(member(json, key)?).ok();
-        let structured = member(result.get(), "structuredContent");
+    pub fn of(result: &'a Object) -> Self {
+        let string = |json: Option<&str>| serde_json::from_str::<String>(json?).ok();
+        let structured = result.text("structuredContent").filter(|value| *value != "null");
         let (texts, links, media) = Default::default();
         let mut content = Self { texts, links, media, structured, repeats_media: false };
-        for block in member(result.get(), "content").into_iter().flat_map(item_texts) {
-            let holder = member(block, "resource").unwrap_or(block);
-            if let Some(data) = member(holder, "data").or_else(|| member(holder, "blob")) {
+        for block in result.text("content").into_iter().flat_map(item_texts) {
+            let Payload { data, text, uri } = Payload::of(block);
+            if let Some(data) = data {
                 content.repeats_media |=
                     content.media.is_empty() && structured.is_some_and(|it| it.contains(data));
                 content.media.push(block);
-            } else if let Some(text) = string(holder, "text") {
-                content.texts.push(Text { text, uri: string(holder, "uri") });
+            } else if let Some(text) = string(text) {
+                content.texts.push(Text { text, uri: string(uri) });
             } else {
                 content.links.push(block);
             }

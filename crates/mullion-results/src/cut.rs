@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use crate::content::{self, Content, push_line};
 use crate::document::{Document, Format};
 use crate::reply::text_block;
-use crate::{json, outline, pieces, tokens};
+use crate::{outline, pieces, tokens};
 
 /// The least limit that has room for the note on how to get the rest.
 pub const MIN_LIMIT: usize = 100;
@@ -20,18 +20,17 @@ const SHORT_BLOCKS_SHARE: usize = 8;
 #[derive(Debug)]
 pub struct Cut {
     /// For the caller.
-    pub reply: Json,
+    pub reply: Object,
     /// To be kept: the result's text, and its structured content if that says something else.
     pub kept: Vec<Document>,
 }
 
 /// `None` if `result` is within `limit` tokens. What must be kept gets `id`, and ids that begin with it.
-pub fn cut(result: &RawValue, limit: usize, id: &str) -> Option<Cut> {
+pub fn cut(result: &Object, limit: usize, id: &str) -> Option<Cut> {
     let mut content = Content::of(result);
     if content.fits(limit) {
         return None;
     }
-    let members = json::members(result.get())?;
     let uri = match content.texts.as_slice() {
         [only] => only.uri.clone(),
         _ => None,
@@ -54,13 +53,14 @@ pub fn cut(result: &RawValue, limit: usize, id: &str) -> Option<Cut> {
 
     let media = content.media.iter().filter_map(|block| owned(block));
     let blocks = [text_block(beginning), text_block(&note)].into_iter().chain(short_blocks).chain(media);
-    let others = members.iter().filter(|(key, _)| !matches!(key.as_str(), "content" | "structuredContent"));
+    let mut others = result.clone();
+    others.retain(|key| !matches!(key, "content" | "structuredContent"));
     let mut reply: Object = [("content".to_owned(), to_json(&blocks.collect::<Vec<_>>()))]
         .into_iter()
-        .chain(others.map(|(key, value)| (key.clone(), (*value).to_owned())))
+        .chain(others.iter().map(|(key, value)| (key.to_owned(), value.to_owned())))
         .collect();
     main.mark(&mut reply, next);
-    Some(Cut { reply: to_json(&reply), kept })
+    Some(Cut { reply, kept })
 }
 
 fn owned(block: &str) -> Option<Json> {

@@ -6,15 +6,15 @@
 //!
 //! ```
 //! use mullion_results::{Query, cut, read};
-//! use mullion_wire::to_json;
+//! use mullion_wire::{to_json, to_object};
 //! use serde_json::json;
 //!
 //! let items: Vec<_> = (0..500).map(|id| json!({ "id": id, "is_open": id == 7 })).collect();
-//! let result = to_json(&json!({ "content": [{ "type": "text", "text": to_json(&items).get() }] }));
+//! let result = to_object(&json!({ "content": [{ "type": "text", "text": to_json(&items).get() }] }));
 //! let cut = cut(&result, 1000, "r1").expect("it is over the limit");
 //!
 //! let query = Query { path: Some("$[?@.is_open == true].id".into()), ..Query::default() };
-//! assert!(read(&cut.kept[0], &query, 1000)?.get().contains(r#""text":"[7]""#));
+//! assert!(read(&cut.kept[0], &query, 1000)?.to_string().contains(r#""text":"[7]""#));
 //! # Ok::<(), mullion_results::QueryError>(())
 //! ```
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mullion_wire::{Json, Object, to_json};
+use mullion_wire::{Object, to_json};
 
 use crate::document::Document;
 use crate::reply::text_block;
@@ -49,7 +49,7 @@ pub enum QueryError {
 }
 
 /// The tool result that answers `query` within `limit` tokens. Its first block is the piece alone.
-pub fn read(document: &Document, query: &Query, limit: usize) -> Result<Json, QueryError> {
+pub fn read(document: &Document, query: &Query, limit: usize) -> Result<Object, QueryError> {
     let (mut text, mut json_span) = (Cow::Borrowed(document.text()), document.json_span().cloned());
     if query.path.is_some() || !query.fields.is_empty() {
         let json = document.as_json().ok_or(QueryError::NotJson)?;
@@ -77,5 +77,5 @@ pub fn read(document: &Document, query: &Query, limit: usize) -> Result<Json, Qu
     let blocks: Vec<_> = [text_block(&text[start..end])].into_iter().chain(note).collect();
     let mut result = Object::from_iter([("content".to_owned(), to_json(&blocks))]);
     document.mark(&mut result, next);
-    Ok(to_json(&result))
+    Ok(result)
 }

@@ -64,7 +64,8 @@ pub(crate) struct Reservation(Arc<ConcurrencyLimit>, CallerKey);
 struct UnsentReply {
     limiter: Arc<ConcurrencyLimit>,
     caller: CallerKey,
-    message: Bytes,
+    bytes: usize,
+    last_chunk: Bytes,
 }
 
 impl ConcurrencyLimit {
@@ -96,13 +97,18 @@ impl ConcurrencyLimit {
         ))
     }
 
-    /// `message`, which counts against `caller` for as long as any part of it is held.
+    /// The `last_chunk` of a reply, whose `bytes` count against `caller` for as long as that chunk is held.
     ///
     /// A child's output and a handler's result cannot be made to wait, so past twice the limit they are dropped.
-    pub fn until_sent(self: &Arc<Self>, caller: CallerKey, message: Bytes) -> Result<Bytes, RpcError> {
-        let (Usage { unsent_bytes, .. }, _) = self.add(caller, message.len());
-        let reply = UnsentReply { limiter: Arc::clone(self), caller, message };
-        if (unsent_bytes - reply.message.len()) / 2 <= self.unsent_bytes_per_caller {
+    pub fn until_sent(
+        self: &Arc<Self>,
+        caller: CallerKey,
+        bytes: usize,
+        last_chunk: Bytes,
+    ) -> Result<Bytes, RpcError> {
+        let (Usage { unsent_bytes, .. }, _) = self.add(caller, bytes);
+        let reply = UnsentReply { limiter: Arc::clone(self), caller, bytes, last_chunk };
+        if (unsent_bytes - bytes) / 2 <= self.unsent_bytes_per_caller {
             return Ok(Bytes::from_owner(reply));
         }
         // Not `TOO_BUSY`, on which a client would make the call again.
@@ -219,13 +225,13 @@ impl Drop for Slot<'_> {
 
 impl AsRef<[u8]> for UnsentReply {
     fn as_ref(&self) -> &[u8] {
-        &self.message
+        &self.last_chunk
     }
 }
 
 impl Drop for UnsentReply {
     fn drop(&mut self) {
-        self.limiter.release(self.caller, self.message.len());
+        self.limiter.release(self.caller, self.bytes);
         self.limiter.room.notify_waiters();
     }
 }
@@ -246,7 +252,7 @@ mod tests {
         let [own, other] = ["own", "other"].map(|name| Backlog::new(&calls, calls.key(name)));
         let reserve = |backlog: &Backlog| backlog.reserve().now_or_never().flatten();
         let (_first, second) = (reserve(&own).unwrap(), reserve(&own).unwrap());
-        let unread = calls.until_sent(calls.key("own"), "x".into()).unwrap();
+        let unread = calls.until_sent(calls.key("own"), 1, "x".into()).unwrap();
         let mut third = Box::pin(own.reserve());
         assert!(third.as_mut().now_or_never().is_none() && reserve(&other).is_some());
         drop(second);
@@ -258,7 +264,7 @@ mod tests {
     #[test]
     fn past_twice_the_limit_a_reply_is_dropped() {
         let calls = calls(10);
-        let send = |name| calls.until_sent(calls.key(name), vec![0; 15].into());
+        let send = |name| calls.until_sent(calls.key(name), 15, "}".into());
         let (first, _second) = (send("own").unwrap(), send("own").unwrap());
         assert!(send("own").unwrap_err().message.contains("carried out") && send("other").is_ok());
         drop(first);

@@ -24,8 +24,9 @@ mod server;
 
 pub use boxed::boxed_in_place;
 pub use concurrency::Backlog;
-pub use json::object::{Json, Object, to_json, visible};
-pub use json::scan::{has_flag, item_texts, member_text};
+pub use json::object::{Object, to_object};
+pub use json::scan::{item_texts, member_texts, string_end};
+pub use json::value::{Json, to_json, visible};
 pub use protocol::capabilities::Capabilities;
 pub use protocol::implementation::Implementation;
 pub use protocol::input::{Answer, Hold, InputRequest, InputRequired, Resume};

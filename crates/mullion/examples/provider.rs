@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use mullion::access::{Operations, Principal};
 use mullion::provider::{BoxFuture, BoxStream, Offer, Peer, Permit, Provider, Reply, Request, RpcError};
 use mullion::store::Store;
-use mullion::wire::to_json;
+use mullion::wire::{to_json, to_object};
 use mullion::{App, Caller, Endpoint, Manifest, Output, Role, Scope, Settings, TreeError};
 use serde_json::json;
 
@@ -29,7 +29,7 @@ impl Provider for Counters {
             if let Some(line) = permit.suggest(self.0.iter().filter(|name| *name != permit.name())).await {
                 output = output.and(line);
             }
-            Ok(Reply::Complete(to_json(&output)))
+            Ok(Reply::Complete(to_object(&output)))
         })
     }
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use jiff::Timestamp;
 use mullion_access::{Principal, Tenant};
 
 use crate::address::Address;
@@ -32,7 +31,7 @@ struct Identity {
     joined: String,
     is_delegated: bool,
     credential: Credential,
-    expires: Option<Timestamp>,
+    expires: Option<SystemTime>,
     claims: Option<serde_json::Map<String, serde_json::Value>>,
     name: Option<Arc<str>>,
     grant: Option<Arc<str>>,
@@ -147,8 +146,7 @@ impl Caller {
     /// Makes the caller stop counting at `expires`: its streams end, and its running calls lose their data.
     #[must_use]
     pub fn until(mut self, expires: SystemTime) -> Self {
-        let out_of_range = if expires > SystemTime::now() { Timestamp::MAX } else { Timestamp::MIN };
-        Arc::make_mut(&mut self.0).expires = Some(expires.try_into().unwrap_or(out_of_range));
+        Arc::make_mut(&mut self.0).expires = Some(expires);
         self
     }
 
@@ -292,12 +290,12 @@ impl Caller {
         &self.0.joined
     }
 
-    pub(crate) fn expires(&self) -> Option<Timestamp> {
+    pub(crate) fn expires(&self) -> Option<SystemTime> {
         self.0.expires
     }
 
     pub(crate) fn has_expired(&self) -> bool {
-        self.0.expires.is_some_and(|expires| expires <= Timestamp::now())
+        self.0.expires.is_some_and(|expires| expires <= SystemTime::now())
     }
 
     pub(crate) fn credential(&self) -> &Credential {

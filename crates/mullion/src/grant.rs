@@ -88,7 +88,7 @@ impl Authorization for Grant {
 
     fn predecessor_removed_at(&self) -> Option<std::time::SystemTime> {
         let caller = self.access.caller();
-        self.access.snapshot.users.removed_at(caller.principal(), caller.tenant_id()).map(Into::into)
+        self.access.snapshot.users.removed_at(caller.principal(), caller.tenant_id())
     }
 
     fn note_instance(&self, instance: NonZeroU64) {

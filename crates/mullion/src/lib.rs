@@ -129,7 +129,7 @@ pub mod wire {
     pub use mullion_wire::{
         Answer, Capabilities, Change, Changes, Hold, InputRequest, InputRequired, Interest, Json, Limits,
         List, LogLevel, Method, Mirror, Notice, Object, Peer, Reference, Reply, Request, Resume, Revision,
-        RpcError, ServerOptions, Task, TaskOperation, to_json, visible,
+        RpcError, ServerOptions, Task, TaskOperation, to_json, to_object, visible,
     };
     #[cfg(feature = "http")]
     pub use mullion_wire::{HttpOptions, Refusal};

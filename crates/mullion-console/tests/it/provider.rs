@@ -8,7 +8,7 @@ use mullion::App;
 use mullion::provider::{
     BoxFuture, BoxStream, Health, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
 };
-use mullion::wire::to_json;
+use mullion::wire::{to_json, to_object};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -86,7 +86,7 @@ impl Provider for Upstream {
             let given =
                 serde_json::from_str::<Value>(arguments.get()).ok().and_then(|it| it.get("result").cloned());
             let echoed = json!({ "content": [{ "type": "text", "text": format!("got {arguments}") }] });
-            Ok(Reply::Complete(to_json(&given.unwrap_or(echoed))))
+            Ok(Reply::Complete(to_object(&given.unwrap_or(echoed))))
         })
     }
 

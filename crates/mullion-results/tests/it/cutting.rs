@@ -1,13 +1,12 @@
 //! The first reply.
 
 use mullion_results::cut;
-use mullion_wire::to_json;
-use serde_json::value::RawValue;
+use mullion_wire::to_object;
 
 use crate::support::*;
 
 fn is_cut(result: &Value, limit: usize) -> bool {
-    cut(&to_json(result), limit, "r").is_some()
+    cut(&to_object(result), limit, "r").is_some()
 }
 
 #[test]
@@ -108,9 +107,11 @@ fn errors_images_links_and_unknown_members_keep_their_meaning() {
     let content = json!([block(&"at frame\n".repeat(2000)), image, link]);
     let result =
         format!(r#"{{"content":{content},"isError":true,"x":18446744073709551616,"_meta":{{"a/b":1}}}}"#);
-    let reply = cut(&RawValue::from_string(result).unwrap(), LIMIT, "r").unwrap().reply;
+    let reply = cut(&serde_json::from_str(&result).unwrap(), LIMIT, "r").unwrap().reply;
     assert!(
-        reply.get().contains(r#""isError":true,"x":18446744073709551616,"_meta":{"a/b":1,"mullion/result""#)
+        reply
+            .to_string()
+            .contains(r#""isError":true,"x":18446744073709551616,"_meta":{"a/b":1,"mullion/result""#)
     );
     assert_eq!(Reply::new(&reply).0["content"].as_array().unwrap()[2..], [link, image]);
 }
@@ -153,6 +154,6 @@ fn an_embedded_resource_is_named() {
 #[test]
 fn half_a_surrogate_pair_does_not_hide_a_text() {
     let result = format!(r#"{{"content":[{{"type":"text","text":"{}\ud83d"}}]}}"#, "word ".repeat(5000));
-    let kept = cut(&RawValue::from_string(result).unwrap(), LIMIT, "r").unwrap().kept;
+    let kept = cut(&serde_json::from_str(&result).unwrap(), LIMIT, "r").unwrap().kept;
     assert_eq!(kept[0].text().matches("word ").count(), 5000);
 }

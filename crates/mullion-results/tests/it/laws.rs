@@ -1,7 +1,7 @@
 //! What holds of any text.
 
 use mullion_results::{MIN_LIMIT, Query, cut};
-use mullion_wire::to_json;
+use mullion_wire::to_object;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -24,7 +24,7 @@ proptest! {
     #[test]
     fn every_reply_is_within_the_limit_and_the_pieces_join(text in texts(), limit in MIN_LIMIT..400) {
         let result = json!({ "content": [block(&text)] });
-        if cut(&to_json(&result), limit, "0123456789abcdef").is_some() {
+        if cut(&to_object(&result), limit, "0123456789abcdef").is_some() {
             let (reply, kept) = cut_to(&result, limit);
             let rest = pieces(&kept[0], Query { offset: reply.next().unwrap(), ..Query::default() }, limit).unwrap();
             prop_assert_eq!(format!("{}{}", reply.text(0), rest.concat()), text);

@@ -1,6 +1,6 @@
 use mullion_results::{Cut, Document, Query, QueryError, cut, read};
 pub use mullion_surface::count_tokens;
-use mullion_wire::{Json, to_json};
+use mullion_wire::{Object, to_object};
 pub use serde_json::{Value, json};
 
 pub const LIMIT: usize = 2000;
@@ -24,8 +24,8 @@ pub fn pretty(value: &Value) -> String {
 pub struct Reply(pub Value);
 
 impl Reply {
-    pub fn new(json: &Json) -> Self {
-        Self(serde_json::from_str(json.get()).unwrap())
+    pub fn new(json: &Object) -> Self {
+        Self(serde_json::from_str(&json.to_string()).unwrap())
     }
 
     pub fn text(&self, block: usize) -> &str {
@@ -47,7 +47,7 @@ impl Reply {
 }
 
 pub fn cut_to(result: &Value, limit: usize) -> (Reply, Vec<Document>) {
-    let Cut { reply, kept } = cut(&to_json(result), limit, "r").unwrap();
+    let Cut { reply, kept } = cut(&to_object(result), limit, "r").unwrap();
     let reply = Reply::new(&reply);
     assert!(reply.tokens() <= limit, "{} tokens: {}", reply.tokens(), reply.0);
     (reply, kept)

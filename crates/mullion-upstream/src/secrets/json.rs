@@ -3,7 +3,7 @@
 use std::iter;
 use std::ops::Range;
 
-use mullion_wire::{Json, Object, to_json};
+use mullion_wire::{Json, Object, string_end};
 use serde_json::value::RawValue;
 
 use super::masker::{MASK, Masker, Replacement, Span};
@@ -11,7 +11,7 @@ use super::masker::{MASK, Masker, Replacement, Span};
 impl Masker {
     /// Masks the strings and keys of `json`. A number that holds a secret becomes the string `"[secret]"`.
     pub fn json(&self, json: &mut Json) {
-        if let Some(masked) = self.masked_json(json) {
+        if let Some(masked) = self.masked_json(json.get()) {
             *json = masked;
         }
     }
@@ -21,15 +21,15 @@ impl Masker {
         // Masked as a whole, since a value may be a secret only beside its name.
         if !self.is_empty()
             && !object.is_empty()
-            && let Some(masked) = self.masked_json(&to_json(object))
+            && let Some(masked) = self.masked_json(&object.to_string())
         {
             *object = Object::parse(&masked).unwrap_or_default();
         }
     }
 
-    fn masked_json(&self, json: &RawValue) -> Option<Json> {
-        let spans = self.json_spans(json.get());
-        (!spans.is_empty()).then(|| RawValue::from_string(replace(json.get(), &spans)).unwrap_or_default())
+    fn masked_json(&self, json: &str) -> Option<Json> {
+        let spans = self.json_spans(json);
+        (!spans.is_empty()).then(|| RawValue::from_string(replace(json, &spans)).unwrap_or_default())
     }
 }
 
@@ -83,13 +83,7 @@ fn scalars(json: &[u8]) -> impl Iterator<Item = Scalar> {
                 .count();
             return Some(Scalar::Number(start..at));
         }
-        loop {
-            let found = at + memchr::memchr2(b'"', b'\\', json.get(at..)?)?;
-            if json[found] == b'"' {
-                at = found + 1;
-                return Some(Scalar::String(start + 1..found));
-            }
-            at = found + 2;
-        }
+        at = string_end(json, at);
+        Some(Scalar::String(start + 1..at - 1))
     })
 }

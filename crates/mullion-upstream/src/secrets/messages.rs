@@ -13,7 +13,7 @@ impl Masker {
     /// A task's id and the state for another round stay: the server needs them back, and a client gets them sealed.
     pub fn reply(&self, reply: &mut Reply) {
         match reply {
-            Reply::Complete(result) => self.json(result),
+            Reply::Complete(result) => self.object(result),
             Reply::InputRequired(input) => {
                 input
                     .requests

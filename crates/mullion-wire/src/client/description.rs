@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use crate::json::members::Members;
 use crate::protocol::meta;
-use crate::{Capabilities, List, Revision};
+use crate::{Capabilities, List, Object, Revision};
 
 /// What a server said of itself.
 #[derive(Debug, Clone)]
@@ -30,7 +30,7 @@ pub struct ServerDescription {
 }
 
 impl ServerDescription {
-    pub(crate) fn read(revision: Revision, result: &Members<'_>) -> Self {
+    pub(crate) fn read(revision: Revision, result: &Object) -> Self {
         let at = |path: &[&str]| {
             let found =
                 path.iter().try_fold(result.get("capabilities")?, |json, key| Members::of(json)?.get(key));

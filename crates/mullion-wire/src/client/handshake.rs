@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use super::capabilities;
@@ -14,9 +13,8 @@ use super::description::ServerDescription;
 use super::era::Knowledge;
 use super::error::ClientError;
 use super::request::builder::RequestBuilder;
-use crate::json::members::Members;
 use crate::rpc::writer;
-use crate::{List, Revision, RpcError};
+use crate::{List, Object, Revision, RpcError};
 
 /// How long `server/discover` is still waited for once `initialize` has failed, and how long a check may take.
 const LATE_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -92,18 +90,17 @@ async fn discover(connection: &Arc<Connection>) -> Result<Option<ServerDescripti
     }
 }
 
-fn read_discovery(result: &RawValue) -> Option<ServerDescription> {
-    let result = Members::of(result)?;
+fn read_discovery(result: &Object) -> Option<ServerDescription> {
     let supported: Vec<String> = result.read("supportedVersions")?;
     let is_latest = |date: &String| date == Revision::LATEST.as_str();
-    supported.iter().any(is_latest).then(|| ServerDescription::read(Revision::LATEST, &result))
+    supported.iter().any(is_latest).then(|| ServerDescription::read(Revision::LATEST, result))
 }
 
 /// A server of both eras may refuse stateless requests on a connection that has had a handshake.
 async fn still_serves_stateless(connection: &Arc<Connection>) -> bool {
     let request = RequestBuilder::in_revision(connection, Revision::LATEST, List::Tools.method()).start();
     let result = request.result_within(LATE_ANSWER_TIMEOUT).await;
-    result.is_ok_and(|result| Members::of(&result).is_some_and(|result| result.get("resultType").is_some()))
+    result.is_ok_and(|result| result.text("resultType").is_some())
 }
 
 /// Opens a session.
@@ -115,7 +112,6 @@ pub(crate) async fn initialize(connection: &Arc<Connection>) -> Result<ServerDes
         .param("capabilities", &capabilities::for_session(callers.as_ref(), connection.options.roots))
         .param("clientInfo", &connection.client_info);
     let result = request.start().result().await?;
-    let result = Members::of(&result).unwrap_or_default();
     let date: String = result
         .read("protocolVersion")
         .ok_or_else(|| ClientError::Malformed("its answer to initialize names no revision".to_owned()))?;

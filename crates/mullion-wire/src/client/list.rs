@@ -105,19 +105,18 @@ impl Pages {
                 .result_within(deadline.saturating_duration_since(Instant::now()))
                 .await?;
             let malformed = || ClientError::Malformed(format!("it has no array `{}`", list.member()));
-            let members = Members::of(&page).ok_or_else(malformed)?;
-            let entries: Option<Vec<&RawValue>> = match members.get(list.member()) {
-                Some(entries) => serde_json::from_str(entries.get()).map_err(|_| malformed())?,
+            let entries: Option<Vec<&RawValue>> = match page.text(list.member()) {
+                Some(entries) => serde_json::from_str(entries).map_err(|_| malformed())?,
                 None => None,
             };
             let gained = self.add(entries.unwrap_or_default(), list);
-            self.bytes += page.get().len();
+            self.bytes += page.size();
             if self.entries.len() > options.max_entries {
                 self.entries.truncate(options.max_entries);
                 return Ok(Some(format!("it has more than {} entries", options.max_entries)));
             }
             // A cursor goes back as it came, also if it is a number.
-            let next = members.get("nextCursor").filter(|next| !matches!(next.get(), "null" | "false"));
+            let next = page.get("nextCursor").filter(|next| !matches!(next.get(), "null" | "false"));
             let Some(next) = next else { return Ok(None) };
             // An empty cursor is a real one to some servers and the end to others, which then start over.
             let is_blank = |cursor: &RawValue| cursor.get() == r#""""#;

@@ -1,44 +1,30 @@
-//! JSON that passes through untouched.
+//! A JSON object whose members can be read and changed one at a time.
 
 use std::fmt;
 
+use bytes::Bytes;
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-/// A JSON value as it was written: key order, unknown fields and every digit are kept.
-pub type Json = Box<RawValue>;
-
-/// Serialises a value whose `Serialize` cannot fail (a derived one with string keys); else `null`.
-pub fn to_json(value: &(impl Serialize + ?Sized)) -> Json {
-    serde_json::value::to_raw_value(value).unwrap_or_default()
-}
-
-/// The same JSON, with the characters escaped that a terminal or a browser would not show as they are.
-/// They can hold instructions that only a model reads.
-pub fn visible(json: &str) -> String {
-    let mut shown = String::with_capacity(json.len());
-    for character in json.chars() {
-        // After a letter, a combining mark counts as printable.
-        let is_printable = || format!("a{character}").escape_debug().count() == 2;
-        let is_selector = matches!(character, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}');
-        let is_blank = matches!(
-            character,
-            '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'
-                ..='\u{180f}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}'
-        );
-        if character <= '~' || is_printable() && !is_selector && !is_blank {
-            shown.push(character);
-        } else {
-            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        }
-    }
-    shown
-}
+use super::scan::member_texts;
+use super::value::{Json, to_json};
 
 /// A JSON object opened one level deep: its members stay in order, and their values stay raw.
 #[derive(Debug, Clone, Default)]
-pub struct Object(Vec<(String, Json)>);
+pub struct Object(Vec<(String, Value)>);
+
+#[derive(Debug, Clone)]
+enum Value {
+    Raw(Json),
+    /// A part of a text that is known to be valid. Making a [`RawValue`] of it takes a parse, so that waits until one is asked for.
+    Shared(Bytes),
+}
+
+/// Serialises a struct or a map whose `Serialize` cannot fail. Anything else gives an object with no members.
+pub fn to_object(value: &(impl Serialize + ?Sized)) -> Object {
+    Object::of_valid(serde_json::to_vec(value).unwrap_or_default().into())
+}
 
 impl Object {
     /// Opens `json`, which must be an object.
@@ -46,28 +32,49 @@ impl Object {
         serde_json::from_str(json.get())
     }
 
+    fn of_valid(json: Bytes) -> Self {
+        let mut object = Self::default();
+        for (key, value) in member_texts(str::from_utf8(&json).unwrap_or_default()) {
+            object.push_shared(key.into_owned(), json.slice_ref(value.as_bytes()));
+        }
+        object
+    }
+
+    /// Adds a member, whose `value` must be valid JSON.
+    pub(crate) fn push_shared(&mut self, key: String, value: Bytes) {
+        self.0.push((key, Value::Shared(value)));
+    }
+
     /// The raw value of a member.
     pub fn get(&self, key: &str) -> Option<&RawValue> {
-        self.iter().find_map(|(name, value)| (name == key).then_some(value))
+        self.value(key).map(Value::raw)
+    }
+
+    /// The JSON of a member, as text. For a large value this is much quicker than [`Self::get`].
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.value(key).map(Value::text)
     }
 
     /// A member's value, if it is there and is a `T`.
     pub fn read<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_str(self.get(key)?.get()).ok()
+        serde_json::from_str(self.text(key)?).ok()
     }
 
     /// Replaces a member in place, or adds it at the end.
     pub fn set(&mut self, key: &str, value: Json) {
         match self.0.iter_mut().find(|(name, _)| name == key) {
-            Some((_, slot)) => *slot = value,
-            None => self.0.push((key.to_owned(), value)),
+            Some((_, slot)) => *slot = Value::Raw(value),
+            None => self.0.push((key.to_owned(), Value::Raw(value))),
         }
     }
 
     /// Takes a member out, keeping the order of the rest.
     pub fn remove(&mut self, key: &str) -> Option<Json> {
         let position = self.0.iter().position(|(name, _)| name == key)?;
-        Some(self.0.remove(position).1)
+        Some(match self.0.remove(position).1 {
+            Value::Raw(json) => json,
+            shared => shared.raw().to_owned(),
+        })
     }
 
     /// Keeps the members whose key passes.
@@ -77,18 +84,71 @@ impl Object {
 
     /// The members, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &RawValue)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), &**value))
+        self.0.iter().map(|(name, value)| (name.as_str(), value.raw()))
     }
 
     /// Whether there are no members.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// The length of its JSON in bytes, if no key needs an escape.
+    pub fn size(&self) -> usize {
+        const PUNCTUATION: usize = r#""":,"#.len();
+        let members = self.0.iter().map(|(key, value)| key.len() + value.bytes().len() + PUNCTUATION);
+        members.sum::<usize>().max(1) + 1
+    }
+
+    /// The members, with no value copied.
+    pub(crate) fn into_members(self) -> impl Iterator<Item = (String, Bytes)> {
+        self.0.into_iter().map(|(key, value)| match value {
+            Value::Raw(json) => (key, Box::<str>::from(json).into_boxed_bytes().into()),
+            Value::Shared(bytes) => (key, bytes),
+        })
+    }
+
+    fn value(&self, key: &str) -> Option<&Value> {
+        self.0.iter().find_map(|(name, value)| (name == key).then_some(value))
+    }
+}
+
+impl Value {
+    fn raw(&self) -> &RawValue {
+        match self {
+            Self::Raw(json) => json,
+            Self::Shared(_) => serde_json::from_str(self.text()).unwrap_or(RawValue::NULL),
+        }
+    }
+
+    fn text(&self) -> &str {
+        match self {
+            Self::Raw(json) => json.get(),
+            Self::Shared(bytes) => str::from_utf8(bytes).unwrap_or_default(),
+        }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Raw(json) => json.get().as_bytes(),
+            Self::Shared(bytes) => bytes,
+        }
+    }
+}
+
+/// Its JSON.
+impl fmt::Display for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("{")?;
+        for (index, (key, value)) in self.0.iter().enumerate() {
+            write!(formatter, "{}{}:{}", if index == 0 { "" } else { "," }, to_json(key), value.text())?;
+        }
+        formatter.write_str("}")
+    }
 }
 
 impl FromIterator<(String, Json)> for Object {
     fn from_iter<I: IntoIterator<Item = (String, Json)>>(members: I) -> Self {
-        Self(members.into_iter().collect())
+        Self(members.into_iter().map(|(key, value)| (key, Value::Raw(value))).collect())
     }
 }
 
@@ -115,5 +175,26 @@ impl<'de> Deserialize<'de> for Object {
         }
 
         deserializer.deserialize_map(Members)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_serialised_object_equals_a_parsed_one() {
+        for value in [json!({}), json!({ "a": "é\"}", "b": { "c": [1, null] } })] {
+            let (text, serialised) = (value.to_string(), to_object(&value));
+            for object in [Object::parse(&to_json(&value)).unwrap(), serialised] {
+                assert_eq!((object.to_string(), object.size()), (text.clone(), text.len()));
+                assert_eq!(to_json(&object).get(), text);
+                assert_eq!(object.read("b"), value.get("b").cloned());
+            }
+        }
+        assert_eq!(to_object(&json!({ "\n": 1 })).to_string(), r#"{"\n":1}"#);
+        assert!(to_object(&["a", "b"]).is_empty());
     }
 }

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::input::InputRequest;
 use super::meta;
 use crate::json::members::Members;
-use crate::json::object::{Json, Object, to_json};
 use crate::rpc::error::RpcError;
 use crate::rpc::message::without_bom;
+use crate::{Json, Object, to_json};
 
 /// A client's `capabilities` object.
 #[derive(Debug, Clone, Default)]

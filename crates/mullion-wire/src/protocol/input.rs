@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::json::object::{Json, Object};
 use crate::rpc::error::RpcError;
+use crate::{Json, Object};
 
 /// A reply that asks for input.
 #[derive(Debug, Default)]

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::meta;
-use crate::json::object::{Json, Object};
 use crate::rpc::writer::MessageWriter;
+use crate::{Json, Object};
 
 /// A notification that belongs to one request.
 #[derive(Debug, Clone)]

@@ -12,8 +12,8 @@ use super::notice::SessionNotifier;
 use super::notice::{LogLevel, Notice, Notifier};
 use super::request::Mirror;
 use super::revision::Revision;
+use crate::Json;
 use crate::concurrency::Backlog;
-use crate::json::object::Json;
 use crate::rpc::error::RpcError;
 
 /// The client behind one request. A request is cancelled by dropping its future.

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::input::InputRequired;
-use crate::json::object::{Json, Object, to_json};
+use crate::{Object, to_object};
 
 /// What a [`Request`](crate::Request) led to.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Reply {
     /// The result object, without `resultType` and the protocol's per-hop `_meta` keys.
-    Complete(Json),
+    Complete(Object),
     /// The request must be made again, with answers.
     InputRequired(InputRequired),
     /// The work goes on as a task, or this is the state of one.
@@ -21,7 +21,9 @@ pub enum Reply {
 impl Reply {
     /// A tool result that tells the agent what went wrong.
     pub fn tool_error(message: &str) -> Self {
-        Self::Complete(to_json(&json!({ "content": [{ "type": "text", "text": message }], "isError": true })))
+        Self::Complete(to_object(
+            &json!({ "content": [{ "type": "text", "text": message }], "isError": true }),
+        ))
     }
 }
 

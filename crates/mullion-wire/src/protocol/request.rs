@@ -1,7 +1,7 @@
 //! Requests that reach an app, in one shape for every revision.
 
 use super::input::Resume;
-use crate::json::object::{Json, Object};
+use crate::{Json, Object};
 
 /// A request for one tool, prompt, resource or task.
 #[derive(Debug, Clone)]

@@ -5,7 +5,7 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::json;
 
-use crate::json::object::{Json, Object, to_json};
+use crate::{Json, Object, to_json};
 
 /// The `error` of a JSON-RPC response.
 #[derive(Debug, Clone, thiserror::Error)]

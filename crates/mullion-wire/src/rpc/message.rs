@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::error::RpcError;
+use crate::json::check::check;
 use crate::json::members::{Members, Text, text};
-use crate::json::structure;
 
 /// One message. An id is a string or a number, in the text that it was sent in.
 #[derive(Debug)]
@@ -74,7 +74,7 @@ impl<'a, P: Deserialize<'a> + Default> Message<'a, P> {
             return Err(invalid(&"it is not an object"));
         }
         let envelope: Envelope<P> = serde_json::from_str(json).map_err(|error| invalid(&error))?;
-        structure::check(json, max_depth).map_err(|error| invalid(&error))?;
+        check(json, max_depth).map_err(|error| invalid(&error))?;
         if envelope.jsonrpc.0 != "2.0" {
             return Err(invalid(&"jsonrpc must be \"2.0\""));
         }

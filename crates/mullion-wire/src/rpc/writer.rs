@@ -1,10 +1,15 @@
 //! Writes JSON-RPC messages, each on one line.
 
+use std::mem;
+
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::error::RpcError;
-use crate::json::scan::Member;
+
+/// A shorter value is cheaper to copy than to write separately.
+const SHARED_BYTES: usize = 8 * 1024;
 
 /// A request, on one line with no line end. `params` must serialise as an object.
 pub(crate) fn request(id: &(impl Serialize + ?Sized), method: &str, params: &impl Serialize) -> Vec<u8> {
@@ -28,7 +33,12 @@ pub(crate) fn error(id: Option<&RawValue>, error: &RpcError) -> Vec<u8> {
 
 /// Writes a message member by member. The output never has a line break.
 pub(crate) struct MessageWriter {
+    /// All up to the last large value, which is not copied.
+    chunks: Vec<Bytes>,
+    /// What follows that.
     bytes: Vec<u8>,
+    /// Whether the innermost object or array has an entry yet.
+    needs_comma: bool,
     depth: usize,
 }
 
@@ -40,16 +50,9 @@ impl MessageWriter {
 
     /// Begins a message that will carry about `payload` bytes.
     pub fn with_capacity(payload: usize) -> Self {
-        let mut writer = Self::object(payload);
-        writer.bytes.extend_from_slice(br#""jsonrpc":"2.0""#);
-        writer
-    }
-
-    /// Begins an object that is only a part of a message.
-    pub fn object(payload: usize) -> Self {
-        let mut bytes = Vec::with_capacity(payload + 256);
-        bytes.push(b'{');
-        Self { bytes, depth: 1 }
+        let mut bytes = Vec::with_capacity(payload.min(SHARED_BYTES) + 256);
+        bytes.extend_from_slice(br#"{"jsonrpc":"2.0""#);
+        Self { chunks: Vec::new(), bytes, needs_comma: true, depth: 1 }
     }
 
     /// Adds a member, whose `Serialize` cannot fail.
@@ -63,58 +66,77 @@ impl MessageWriter {
         members.into_iter().fold(self, |writer, (key, value)| writer.member(key, value))
     }
 
+    /// Adds a member whose value is valid JSON.
+    pub fn shared_member(mut self, key: &str, value: Bytes) -> Self {
+        self.key(key);
+        self.share(if has_line_break(&value) { one_line(value.into()).into() } else { value });
+        self
+    }
+
+    /// Adds a member that is an array. Each of `runs` is some of its items with commas between, on one line.
+    pub fn shared_array(mut self, key: &str, runs: impl IntoIterator<Item = Bytes>) -> Self {
+        self.key(key);
+        self.bytes.push(b'[');
+        for (index, run) in runs.into_iter().filter(|run| !run.is_empty()).enumerate() {
+            self.bytes.extend((index > 0).then_some(b','));
+            self.share(run);
+        }
+        self.bytes.push(b']');
+        self
+    }
+
     /// Begins a member that is an object. What follows goes into it.
     pub fn open(mut self, key: &str) -> Self {
         self.key(key);
         self.bytes.push(b'{');
-        self.depth += 1;
-        self
-    }
-
-    /// Adds a member as it was written.
-    pub fn verbatim(mut self, member: Member<'_>) -> Self {
-        self.separate();
-        self.bytes.extend_from_slice(member.text);
+        (self.needs_comma, self.depth) = (false, self.depth + 1);
         self
     }
 
     /// Ends the innermost object.
     pub fn close(mut self) -> Self {
         self.bytes.push(b'}');
-        self.depth = self.depth.saturating_sub(1);
+        (self.needs_comma, self.depth) = (true, self.depth.saturating_sub(1));
         self
     }
 
     /// Ends every open object.
-    pub fn finish(mut self) -> Vec<u8> {
-        self.bytes.extend(std::iter::repeat_n(b'}', self.depth));
-        self.one_line()
-    }
-
-    /// Begins a member that is an array, and leaves the rest of the message to the caller.
-    pub fn open_array(mut self, key: &str) -> Vec<u8> {
-        self.key(key);
-        self.bytes.push(b'[');
-        self.one_line()
-    }
-
-    fn one_line(mut self) -> Vec<u8> {
-        // In valid JSON a raw line break can only be white space.
-        if memchr::memchr2(b'\n', b'\r', &self.bytes).is_some() {
-            self.bytes.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    pub fn finish(self) -> Vec<u8> {
+        match self.finish_in_chunks() {
+            (chunks, last) if chunks.is_empty() => last,
+            (chunks, last) => [chunks.concat(), last].concat(),
         }
-        self.bytes
     }
 
-    fn separate(&mut self) {
-        if self.bytes.last() != Some(&b'{') {
-            self.bytes.push(b',');
+    /// The same, with no large value copied: the chunks up to the last such value, and the rest.
+    pub fn finish_in_chunks(mut self) -> (Vec<Bytes>, Vec<u8>) {
+        self.bytes.extend(std::iter::repeat_n(b'}', self.depth));
+        (self.chunks, one_line(self.bytes))
+    }
+
+    fn share(&mut self, json: Bytes) {
+        if json.len() < SHARED_BYTES {
+            self.bytes.extend_from_slice(&json);
+        } else {
+            self.chunks.extend([one_line(mem::take(&mut self.bytes)).into(), json]);
         }
     }
 
     fn key(&mut self, key: &str) {
-        self.separate();
+        self.bytes.extend(mem::replace(&mut self.needs_comma, true).then_some(b','));
         let _ = serde_json::to_writer(&mut self.bytes, key);
         self.bytes.push(b':');
     }
+}
+
+fn has_line_break(json: &[u8]) -> bool {
+    memchr::memchr2(b'\n', b'\r', json).is_some()
+}
+
+/// In valid JSON a raw line break can only be white space.
+fn one_line(mut json: Vec<u8>) -> Vec<u8> {
+    if has_line_break(&json) {
+        json.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    }
+    json
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::{future, iter, mem};
+use std::{future, iter, mem, vec};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -12,30 +12,43 @@ use tokio::sync::mpsc;
 
 use super::task_scope::TaskScope;
 use crate::protocol::notice::{Interim, Notifier};
-use crate::rpc::writer;
+use crate::rpc::writer::{self, MessageWriter};
 use crate::{RpcError, boxed_in_place};
 
-/// A response on one line. It is in chunks so that a long list is never copied.
+/// A response on one line. It is in chunks so that a long list or result is never copied.
 #[derive(Debug)]
 pub(crate) struct Response {
-    pub first: Bytes,
-    pub rest: Vec<Bytes>,
+    pub leading: Vec<Bytes>,
+    pub last: Bytes,
     pub error: Option<Box<RpcError>>,
 }
+
+pub(crate) type Chunks = iter::Chain<vec::IntoIter<Bytes>, iter::Once<Bytes>>;
 
 impl Response {
     pub fn error(id: Option<&RawValue>, error: &RpcError) -> Self {
         Self { error: Some(Box::new(error.clone())), ..writer::error(id, error).into() }
     }
 
-    pub fn into_chunks(self) -> impl Iterator<Item = Bytes> {
-        iter::once(self.first).chain(self.rest)
+    pub fn size(&self) -> usize {
+        self.leading.iter().chain([&self.last]).map(Bytes::len).sum()
+    }
+
+    pub fn into_chunks(self) -> Chunks {
+        self.leading.into_iter().chain(iter::once(self.last))
     }
 }
 
 impl From<Vec<u8>> for Response {
     fn from(message: Vec<u8>) -> Self {
-        Self { first: message.into(), rest: Vec::new(), error: None }
+        Self { leading: Vec::new(), last: message.into(), error: None }
+    }
+}
+
+impl From<MessageWriter> for Response {
+    fn from(writer: MessageWriter) -> Self {
+        let (leading, last) = writer.finish_in_chunks();
+        Self { leading, ..last.into() }
     }
 }
 
@@ -76,10 +89,10 @@ impl Exchange {
         let work = async move {
             let responses = join_all(entries.into_iter().map(|entry| entry.relay(&notifier))).await;
             let mut responses = responses.into_iter().flatten();
-            let mut rest: Vec<Bytes> = responses.next()?.into_chunks().collect();
-            rest.extend(responses.flat_map(|next| iter::once(Bytes::from(",")).chain(next.into_chunks())));
-            rest.push("]".into());
-            Some(Response { first: "[".into(), rest, error: None })
+            let mut leading = vec![Bytes::from("[")];
+            leading.extend(responses.next()?.into_chunks());
+            leading.extend(responses.flat_map(|next| iter::once(Bytes::from(",")).chain(next.into_chunks())));
+            Some(Response { leading, last: "]".into(), error: None })
         };
         Self::new(|| work, Some(interims))
     }

@@ -8,6 +8,7 @@ use super::params::parse_message;
 use super::sealed::digest;
 use super::sealed::sealer::{Purpose, Sealer};
 use crate::Method;
+use crate::json::check;
 use crate::protocol::headers;
 use crate::rpc::message::{self, Message};
 use crate::rpc::writer;
@@ -16,6 +17,9 @@ use crate::rpc::writer;
 pub fn envelope(bytes: &[u8]) {
     let nesting = Limits::default().nesting;
     let _ = (message::batch(bytes), headers::decode(bytes));
+    if let Ok(text) = str::from_utf8(bytes) {
+        assert!(check::agrees_with_serde_json(text));
+    }
     let written = match Message::parse(bytes, nesting) {
         Ok(Message::Request { id, method, params }) => {
             let written = writer::request(id, &method, &params);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 
 use crate::RpcError;
-use crate::json::structure;
+use crate::json::check::check;
 
 /// What a server refuses, and how long it waits.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,8 +68,7 @@ impl Limits {
         if json.get().len() > self.message_bytes {
             return Err(refusal(too_large(self.message_bytes)));
         }
-        structure::check(json.get(), self.nesting)
-            .map_err(|error| refusal(format!("Invalid message: {error}")))
+        check(json.get(), self.nesting).map_err(|error| refusal(format!("Invalid message: {error}")))
     }
 }
 

@@ -60,7 +60,7 @@ pub enum PersonSource {
 impl Endpoint {
     /// When a person with the caller's id was last removed from its tenant. A session that began earlier has ended.
     pub fn removed_at(&self, caller: &Caller) -> Option<Timestamp> {
-        self.runtime.snapshot.load().users.removed_at(caller.principal(), caller.tenant_id())
+        self.runtime.snapshot.load().users.removed_at(caller.principal(), caller.tenant_id())?.try_into().ok()
     }
 
     /// Deletes what providers keep for `user` outside the store.

@@ -1,6 +1,7 @@
 //! The backend of a build that has no store.
 
-use jiff::Timestamp;
+use std::time::SystemTime;
+
 use mullion_access::Slug;
 use mullion_wire::ServerOptions;
 
@@ -20,7 +21,7 @@ impl Backend {
         None
     }
 
-    pub async fn spend(&self, _: &str, _: Timestamp) -> Option<Result<bool, StoreError>> {
+    pub async fn spend(&self, _: &str, _: SystemTime) -> Option<Result<bool, StoreError>> {
         None
     }
 

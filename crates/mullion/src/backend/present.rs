@@ -1,6 +1,7 @@
 //! The backend of a build with the feature `store`.
 
-use jiff::Timestamp;
+use std::time::SystemTime;
+
 use mullion_access::Slug;
 use mullion_store::{Store, Workflow};
 use mullion_wire::ServerOptions;
@@ -34,8 +35,8 @@ impl Backend {
     }
 
     /// Uses up a single-use id, and says whether this was its first use. `None` if there is no store.
-    pub async fn spend(&self, id: &str, expires: Timestamp) -> Option<Result<bool, StoreError>> {
-        Some(self.0.as_ref()?.spend(id, expires).await)
+    pub async fn spend(&self, id: &str, expires: SystemTime) -> Option<Result<bool, StoreError>> {
+        Some(self.0.as_ref()?.spend(id, expires.try_into().unwrap_or(jiff::Timestamp::MAX)).await)
     }
 
     /// Whether any replica has used up `id`.

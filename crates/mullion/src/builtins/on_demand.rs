@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use mullion_access::Slug;
 use mullion_surface::{ActionId, Form, Limits};
-use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError, to_json};
+use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError, to_json, to_object};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -99,7 +99,7 @@ fn read<T: DeserializeOwned>(arguments: &Option<Json>) -> Result<T, RpcError> {
 }
 
 fn text(text: &str) -> Reply {
-    Reply::Complete(to_json(&Output::new(text)))
+    Reply::Complete(to_object(&Output::new(text)))
 }
 
 async fn describe(access: &AccessContext, name: &str) -> Reply {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use mullion_access::Slug;
-use mullion_search::{FixedBitSet, Query};
 use mullion_surface::ActionId;
 use serde::Deserialize;
 
@@ -93,13 +93,19 @@ fn find_app<'a>(scopes: &[&'a Scope], slug: &str) -> Result<&'a Scope, String> {
     })
 }
 
+#[cfg(not(feature = "search"))]
+fn hits<'a>(_: &AccessContext, _: &[&'a Scope], _: &str, _: Page) -> Result<Answer<'a>, String> {
+    Err("This server was built without the feature `search`. Pass no query, to list the actions.".to_owned())
+}
+
+#[cfg(feature = "search")]
 fn hits<'a>(
     access: &AccessContext,
     scopes: &[&'a Scope],
     query: &str,
     page: Page,
 ) -> Result<Answer<'a>, String> {
-    let query = Query::new(query).map_err(|error| error.to_string())?;
+    let query = mullion_search::Query::new(query).map_err(|error| error.to_string())?;
     #[cfg(feature = "embeddings")]
     let query = access.runtime.semantic_search.embed(query);
     let indexes: Vec<_> = scopes.iter().map(|(app, actions)| (app.index(), actions)).collect();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mullion_search::FixedBitSet;
+use fixedbitset::FixedBitSet;
 use quick_cache::sync::Cache;
 
 use super::compile::CompiledApp;

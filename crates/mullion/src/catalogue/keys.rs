@@ -1,7 +1,8 @@
 //! Keys, by their hashes.
 
+use std::time::SystemTime;
+
 use foldhash::HashMap;
-use jiff::Timestamp;
 use mullion_access::{Principal, Tenant};
 
 use crate::caller::{Caller, Credential};
@@ -11,7 +12,7 @@ use crate::settings::User;
 pub(crate) struct KeyHolder {
     pub caller: Caller,
     pub other_tenants: Vec<Tenant>,
-    pub expires: Option<Timestamp>,
+    pub expires: Option<SystemTime>,
     /// Whether its admin right ends at its tenant, whoever its user is.
     pub confined: bool,
 }
@@ -27,7 +28,7 @@ impl KeyHolder {
     }
 
     pub fn is_live(&self) -> bool {
-        self.expires.is_none_or(|expires| expires > Timestamp::now())
+        self.expires.is_none_or(|expires| expires > SystemTime::now())
     }
 
     pub fn permits(&self, tenant: &Tenant) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use foldhash::{HashMap, HashSet};
 use mullion_access::{Policy, Principal, Slug, Subject, Tenant, WRITER};
@@ -164,7 +164,7 @@ impl Snapshot {
     }
 
     /// When `caller`'s credential runs out by itself.
-    pub fn expiry_of(&self, caller: &Caller) -> Option<jiff::Timestamp> {
+    pub fn expiry_of(&self, caller: &Caller) -> Option<SystemTime> {
         match caller.credential() {
             Credential::Host { .. } | Credential::Token => caller.expires(),
             Credential::Key(digest) => {

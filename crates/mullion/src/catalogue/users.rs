@@ -2,11 +2,11 @@
 
 #![cfg_attr(not(feature = "store"), allow(dead_code, reason = "only administration reads all of it"))]
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use foldhash::HashMap;
-use jiff::Timestamp;
 use mullion_access::{Authority, Principal, Reach, Tenant};
 
 use crate::settings::User;
@@ -18,7 +18,7 @@ pub(crate) struct Users {
     /// Those whom a configuration declared and these settings do not. What is stored for them signs nobody in.
     pub undeclared: BTreeSet<Principal>,
     /// When a person of each id was last removed.
-    pub removals: HashMap<Principal, BTreeMap<Reach, Timestamp>>,
+    pub removals: HashMap<Principal, Vec<(Reach, SystemTime)>>,
     /// Made when an admin first asks, since requests never need it.
     sorted_ids: OnceLock<Vec<Principal>>,
 }
@@ -129,7 +129,7 @@ impl Users {
     }
 
     /// When a person of this id was last removed from `tenant`.
-    pub fn removed_at(&self, user: &Principal, tenant: &Tenant) -> Option<Timestamp> {
+    pub fn removed_at(&self, user: &Principal, tenant: &Tenant) -> Option<SystemTime> {
         let removals = self.removals.get(user)?.iter();
         removals.filter(|(reach, _)| reach.includes(tenant)).map(|(_, time)| *time).max()
     }

@@ -130,16 +130,14 @@ impl Client {
         tool: &str,
         arguments: &(impl Serialize + ?Sized),
     ) -> Result<CallResult, RpcError> {
-        let result = self
-            .request(Method::CallTool { name: tool.to_owned(), arguments: Some(to_json(arguments)) })
-            .await?;
-        Object::parse(&result).map(CallResult).map_err(|error| RpcError::internal(error.to_string()))
+        let method = Method::CallTool { name: tool.to_owned(), arguments: Some(to_json(arguments)) };
+        self.complete(method.into()).await.map(CallResult)
     }
 
     /// The text of a resource.
     pub async fn read(&self, uri: &str) -> Result<String, RpcError> {
-        let result = self.request(Method::ReadResource { uri: uri.to_owned() }).await?;
-        Ok(joined(Object::parse(&result).ok().and_then(|it| it.read("contents")).unwrap_or_default()))
+        let result = self.complete(Method::ReadResource { uri: uri.to_owned() }.into()).await?;
+        Ok(joined(result.read("contents").unwrap_or_default()))
     }
 
     /// The text of a prompt's messages, one after another on lines of their own.
@@ -153,14 +151,17 @@ impl Client {
             content: Block,
         }
         let method = Method::GetPrompt { name: name.to_owned(), arguments: Some(to_json(arguments)) };
-        let result = Object::parse(&self.request(method).await?).unwrap_or_default();
+        let result = self.complete(method.into()).await?;
         let messages = result.read::<Vec<Message>>("messages").unwrap_or_default();
         Ok(joined(messages.into_iter().map(|message| message.content).collect()))
     }
 
     /// Makes a request for a tool, prompt, resource or completion, answers its questions, and gives its result.
     pub async fn request(&self, request: impl Into<Request>) -> Result<Json, RpcError> {
-        let mut request = request.into();
+        self.complete(request.into()).await.map(|result| to_json(&result))
+    }
+
+    async fn complete(&self, mut request: Request) -> Result<Object, RpcError> {
         let peer = Peer::new(self.revision, self.capabilities());
         for _ in 0..MAX_ROUNDS {
             let (required, answer) = match (self.send(request.clone(), peer.clone()).await?, &self.answerer) {

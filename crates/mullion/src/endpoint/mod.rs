@@ -68,7 +68,7 @@ impl Endpoint {
         self.runtime.tasks.close();
         let finishing = async {
             self.runtime.tasks.wait().await;
-            self.runtime.record_abandoned(jiff::Timestamp::MAX).await;
+            self.runtime.record_abandoned(None).await;
             #[cfg(feature = "store")]
             if let Some(audit) = &self.runtime.audit {
                 audit.finish().await;

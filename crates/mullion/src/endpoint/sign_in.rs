@@ -78,7 +78,7 @@ fn as_key_holder(snapshot: &Snapshot, key: &[u8; 32], granted: &Caller) -> Optio
     let holder =
         snapshot.key_holder(key).filter(|holder| holder.caller.principal() == granted.principal())?;
     let caller = holder.caller.clone().in_tenant(granted.tenant_id().clone());
-    Some(caller.with_grant(granted.grant()?).until(granted.expires()?.into()))
+    Some(caller.with_grant(granted.grant()?).until(granted.expires()?))
 }
 
 fn caller_of(snapshot: &Snapshot, verified: &Verified, tenant: Option<&Tenant>) -> Result<Caller, Refused> {

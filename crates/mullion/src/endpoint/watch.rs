@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::future::pending;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, SelectAll};
@@ -31,7 +32,7 @@ struct Watcher {
     updates: ProviderStreams<String>,
     /// Changes to what the caller's own instances list.
     own_content: ProviderStreams<ContentKind>,
-    expiry: Option<jiff::Timestamp>,
+    expiry: Option<SystemTime>,
     queue: VecDeque<Change>,
 }
 
@@ -180,9 +181,9 @@ fn record_subscription(access: &AccessContext, permit: &Permit) {
     }
 }
 
-async fn expired(expiry: Option<jiff::Timestamp>) {
+async fn expired(expiry: Option<SystemTime>) {
     let Some(expiry) = expiry else { return pending().await };
-    tokio::time::sleep(jiff::Timestamp::now().duration_until(expiry).try_into().unwrap_or_default()).await;
+    tokio::time::sleep(expiry.duration_since(SystemTime::now()).unwrap_or_default()).await;
 }
 
 /// Resolves when one of the caller's workflows may have changed its state.

@@ -1,12 +1,11 @@
 //! The one way out of the pipeline. It records what happened, also when the request is dropped.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use jiff::Timestamp;
 use mullion_access::Slug;
 use mullion_surface::parse_name;
-use mullion_wire::{Json, Peer, Reply, Request, RpcError, has_flag};
+use mullion_wire::{Json, Peer, Reply, Request, RpcError};
 
 use super::invocation::{Invocation, arguments_of, method_name};
 use super::resolve::Route;
@@ -76,7 +75,7 @@ impl Exit {
         self.stop_running();
         let uncut_bytes = progress.uncut_bytes;
         let result_bytes = match &outcome {
-            Ok(Reply::Complete(result)) => Some(result.get().len()),
+            Ok(Reply::Complete(result)) => Some(result.size()),
             _ => None,
         };
         if let Some(record) = &mut self.record {
@@ -111,7 +110,7 @@ impl Exit {
                 }
                 Ending::AskedForInput
             }
-            Reply::Complete(result) if self.record.is_some() && has_flag(result, "isError") => Ending::Failed,
+            Reply::Complete(result) if result.text("isError") == Some("true") => Ending::Failed,
             _ => Ending::Done,
         };
         Stopped { ending, refusal: None, response: Ok(reply) }
@@ -133,7 +132,7 @@ fn begin(
     route: &Route,
     request: &mut Request,
     peer: &Peer,
-    began: Option<Timestamp>,
+    began: Option<SystemTime>,
 ) -> Option<CallRecord> {
     let (host, is_audited) = (&access.snapshot.host, access.runtime.audits_calls(&access.snapshot));
     if !is_audited && host.observers.is_empty() {
@@ -165,7 +164,7 @@ fn begin(
         is_audited,
         has_running_record: false,
         began_elsewhere: began.is_some(),
-        time: began.unwrap_or_else(Timestamp::now),
+        time: began.unwrap_or_else(SystemTime::now),
         began: Instant::now(),
         observers,
     })

@@ -32,12 +32,16 @@ pub(super) async fn after(invocation: &Invocation, mut reply: Reply) -> Result<R
     let method = &invocation.request.method;
     match &mut reply {
         Reply::Complete(result) if !matches!(method, Method::Task { .. }) => {
-            *result = Box::pin(run_after(invocation, method_name(method), result)).await?;
+            Box::pin(run_after(invocation, method_name(method), result)).await?;
         }
         // A task is no way round a step that rewrites results.
         Reply::Task(task) => {
             if let Some(result) = task.state.remove("result") {
-                task.state.set("result", Box::pin(run_after(invocation, "tools/call", &result)).await?);
+                let not_an_object =
+                    |_| Stop::error(Ending::Failed, RpcError::internal("The result is not an object"));
+                let mut result = Object::parse(&result).map_err(not_an_object)?;
+                Box::pin(run_after(invocation, "tools/call", &mut result)).await?;
+                task.state.set("result", to_json(&result));
             }
         }
         _ => {}
@@ -55,15 +59,13 @@ async fn run_before(invocation: &Invocation) -> Result<Option<Json>, Stop> {
     Ok(call.replacement)
 }
 
-async fn run_after(invocation: &Invocation, method: &'static str, result: &Json) -> Result<Json, Stop> {
-    let not_an_object = |_| Stop::error(Ending::Failed, RpcError::internal("The result is not an object"));
-    let mut result = Object::parse(result).map_err(not_an_object)?;
+async fn run_after(invocation: &Invocation, method: &'static str, result: &mut Object) -> Result<(), Stop> {
     let permit = invocation.grant.permit();
     let call = call(invocation, &permit, method);
     for step in invocation.grant.access.snapshot.host.steps.iter().rev() {
-        contain(invocation, step.after(&call, &mut result)).await?;
+        contain(invocation, step.after(&call, result)).await?;
     }
-    Ok(to_json(&result))
+    Ok(())
 }
 
 fn call<'a>(

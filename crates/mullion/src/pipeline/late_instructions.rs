@@ -65,10 +65,14 @@ pub(super) async fn append(invocation: &Invocation, reply: &mut Reply) {
     if !access.runtime.missed_instructions.remove(slug, access.caller()) {
         return;
     }
-    let text = Box::pin(gather(access, |app| app == slug)).await;
-    let (Some(text), Ok(mut members)) = (text, Object::parse(result)) else { return };
-    let mut blocks: Vec<Json> = members.read("content").unwrap_or_default();
+    if let Some(text) = Box::pin(gather(access, |app| app == slug)).await {
+        append_text(result, &text);
+    }
+}
+
+/// Adds a last block to a tool's result.
+pub(super) fn append_text(result: &mut Object, text: &str) {
+    let mut blocks: Vec<Json> = result.read("content").unwrap_or_default();
     blocks.push(to_json(&json!({ "type": "text", "text": text })));
-    members.set("content", to_json(&blocks));
-    *result = to_json(&members);
+    result.set("content", to_json(&blocks));
 }

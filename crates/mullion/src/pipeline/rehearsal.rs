@@ -158,7 +158,7 @@ fn always_waiting(Invocation { grant, .. }: &Invocation) -> Vec<String> {
 fn message(Stopped { response, .. }: Stopped) -> String {
     match response {
         Ok(Reply::Complete(result)) => {
-            let blocks = Object::parse(&result).ok().and_then(|result| result.read::<Vec<Object>>("content"));
+            let blocks = result.read::<Vec<Object>>("content");
             blocks.iter().flatten().find_map(|block| block.read("text")).unwrap_or_default()
         }
         Ok(_) => String::new(),

@@ -2,7 +2,7 @@
 
 use mullion_results::{Cut, Document, MIN_LIMIT};
 use mullion_store::ResultInfo;
-use mullion_wire::{Json, Reply};
+use mullion_wire::{Object, Reply, to_json};
 
 use super::invocation::Invocation;
 use super::resolve::Via;
@@ -19,20 +19,19 @@ pub(super) async fn apply(invocation: &mut Invocation, reply: &mut Reply) {
             && grant.access.result_limit(&grant.target.app, true).is_some_and(|limit| bytes > limit)
     };
     match reply {
-        Reply::Complete(result) if may_exceed(result.get().len()) => Box::pin(cut(invocation, result)).await,
-        Reply::Task(task)
-            if task.state.get("result").is_some_and(|result| may_exceed(result.get().len())) =>
-        {
-            let mut result = task.state.remove("result").unwrap_or_default();
-            Box::pin(cut(invocation, &mut result)).await;
-            task.state.set("result", result);
+        Reply::Complete(result) if may_exceed(result.size()) => Box::pin(cut(invocation, result)).await,
+        Reply::Task(task) if may_exceed(task.state.size()) => {
+            if let Some(mut result) = task.state.read("result") {
+                Box::pin(cut(invocation, &mut result)).await;
+                task.state.set("result", to_json(&result));
+            }
         }
         _ => {}
     }
 }
 
 /// A result that cannot be kept is sent whole, since the tool has run and must not be called again.
-async fn cut(invocation: &mut Invocation, result: &mut Json) {
+async fn cut(invocation: &mut Invocation, result: &mut Object) {
     let Some(limit) = limit(invocation).await else { return };
     let (access, tool) = (&invocation.grant.access, invocation.flat_name());
     let Ok(id) = getrandom::u64().map(|number| format!("{number:016x}")) else { return };
@@ -47,7 +46,7 @@ async fn cut(invocation: &mut Invocation, result: &mut Json) {
         tokens: document.tokens(),
     };
     match access.runtime.results.keep(access.caller(), &kept, info, &access.snapshot.host.results).await {
-        Ok(true) => invocation.progress.uncut_bytes = Some(std::mem::replace(result, reply).get().len()),
+        Ok(true) => invocation.progress.uncut_bytes = Some(std::mem::replace(result, reply).size()),
         Ok(false) => {
             crate::log::warning!(tool, "a result was sent whole, since there is no space to keep it")
         }

@@ -4,8 +4,8 @@
 //! caller and the request. Here it is made to work once.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
 use mullion_access::Slug;
 use mullion_wire::{InputRequired, Request, RpcError, to_json};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,9 @@ use crate::runtime::Runtime;
 
 /// Outlasts the wire's own time-out and the difference between replicas' clocks, so that no state is forgotten
 /// while it could still be opened.
-const EXPIRY_MARGIN: std::time::Duration = std::time::Duration::from_secs(30);
+const EXPIRY_MARGIN: Duration = Duration::from_secs(30);
+/// It keeps a sum of times in range.
+const MAX_LIFETIME: Duration = Duration::from_hours(24 * 365);
 
 /// What a call's earlier rounds have settled.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,7 +30,7 @@ pub(super) struct Progress {
     /// The digest of what its own person was last asked to confirm.
     pub confirming: Option<String>,
     /// The time on its record, so that any replica can replace the one that says that it is running.
-    pub began: Option<Timestamp>,
+    pub began: Option<SystemTime>,
     /// The size that its result had before it was cut. No round follows that.
     #[serde(skip)]
     pub uncut_bytes: Option<usize>,
@@ -37,7 +39,7 @@ pub(super) struct Progress {
 #[derive(Serialize, Deserialize)]
 struct State {
     id: String,
-    expires: Timestamp,
+    expires: SystemTime,
     /// The app that asked, since several may be tried for one resource.
     app: Option<Slug>,
     progress: Progress,
@@ -65,7 +67,7 @@ impl Round {
         }
     }
 
-    pub fn began(&self) -> Option<Timestamp> {
+    pub fn began(&self) -> Option<SystemTime> {
         match self {
             Self::Later { progress, .. } => progress.began,
             _ => None,
@@ -91,7 +93,7 @@ pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
     let Ok(State { id, expires, app, progress, provider }) = serde_json::from_str(&text) else {
         return refuse("is not valid");
     };
-    if expires <= Timestamp::now() {
+    if expires <= SystemTime::now() {
         return refuse("has expired");
     }
     match Box::pin(runtime.suspended.spend(&id, expires)).await {
@@ -118,8 +120,8 @@ pub(super) fn suspend(
 ) -> Result<(), RpcError> {
     let mut id = [0; 16];
     getrandom::fill(&mut id).map_err(|error| RpcError::internal(error.to_string()))?;
-    let lifetime = runtime.server.limits.input_timeout.saturating_add(EXPIRY_MARGIN);
-    let expires = Timestamp::now().saturating_add(lifetime).unwrap_or(Timestamp::MAX);
+    let lifetime = runtime.server.limits.input_timeout.min(MAX_LIFETIME) + EXPIRY_MARGIN;
+    let expires = SystemTime::now() + lifetime;
     let progress = Progress { began: record.as_ref().map(|record| record.time), ..progress };
     let state = State {
         id: format!("{:032x}", u128::from_be_bytes(id)),

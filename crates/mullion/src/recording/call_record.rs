@@ -1,9 +1,8 @@
 //! One request, from its decision to its end.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use jiff::Timestamp;
 use mullion_access::Slug;
 use mullion_wire::Json;
 
@@ -30,7 +29,7 @@ pub(crate) struct CallRecord {
     pub has_running_record: bool,
     /// Whether an earlier round was on another replica, which may have done so.
     pub began_elsewhere: bool,
-    pub time: Timestamp,
+    pub time: SystemTime,
     pub began: Instant,
     pub observers: Vec<OnEnd>,
 }
@@ -118,7 +117,7 @@ impl CallRecord {
             (_, None) => (Verdict::Denied, self.reason),
         };
         let mut record = AuditRecord::new(AuditKind::Call, self.caller.actor(), self.name, verdict);
-        (record.time, record.actor.client) = (self.time, self.client);
+        (record.time, record.actor.client) = (self.time.try_into().unwrap_or_default(), self.client);
         record.replaces_running = self.has_running_record || self.began_elsewhere;
         record.tenant = Some(self.caller.tenant_id().clone());
         record.app = self.app;

@@ -1,8 +1,8 @@
 //! Calls that wait for their next round, and the single use of what resumes them.
 
 use std::collections::HashMap;
+use std::time::SystemTime;
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::call_record::CallRecord;
@@ -20,10 +20,10 @@ pub(crate) struct SuspendedCalls {
 #[derive(Default)]
 struct Table {
     /// Each call's record, and when it can no longer be resumed.
-    waiting: HashMap<String, (CallRecord, Timestamp)>,
+    waiting: HashMap<String, (CallRecord, SystemTime)>,
     argument_bytes: usize,
     /// The ids that have been used, where there is no store to say so.
-    spent: HashMap<String, Timestamp>,
+    spent: HashMap<String, SystemTime>,
 }
 
 impl SuspendedCalls {
@@ -32,7 +32,7 @@ impl SuspendedCalls {
     }
 
     /// Keeps a call's record for its next round. It comes back if there is no room.
-    pub fn keep(&self, id: &str, record: CallRecord, expires: Timestamp) -> Option<CallRecord> {
+    pub fn keep(&self, id: &str, record: CallRecord, expires: SystemTime) -> Option<CallRecord> {
         let mut table = self.table.lock();
         if table.waiting.len() >= MAX_CALLS || table.argument_bytes >= MAX_ARGUMENT_BYTES {
             return Some(record);
@@ -43,7 +43,7 @@ impl SuspendedCalls {
     }
 
     /// Whether this is the first use of `id`, on any replica.
-    pub async fn spend(&self, id: &str, expires: Timestamp) -> Result<bool, StoreError> {
+    pub async fn spend(&self, id: &str, expires: SystemTime) -> Result<bool, StoreError> {
         match self.backend.spend(id, expires).await {
             Some(is_first) => is_first,
             None => Ok(self.table.lock().spent.insert(id.to_owned(), expires).is_none()),
@@ -80,15 +80,15 @@ impl SuspendedCalls {
         }
     }
 
-    /// Removes the calls that expire by `time`, and gives those that no other replica has resumed.
-    pub async fn abandoned_by(&self, time: Timestamp) -> Vec<CallRecord> {
+    /// Removes the calls that expire by `time`, or all, and gives those that no other replica has resumed.
+    pub async fn abandoned_by(&self, time: Option<SystemTime>) -> Vec<CallRecord> {
         let expired: Vec<_> = {
             let mut table = self.table.lock();
-            table.spent.retain(|_, expires| *expires > Timestamp::now());
+            table.spent.retain(|_, expires| *expires > SystemTime::now());
             table
                 .waiting
                 .iter()
-                .filter(|(_, (_, expires))| *expires <= time)
+                .filter(|(_, (_, expires))| time.is_none_or(|time| *expires <= time))
                 .map(|(id, _)| id.clone())
                 .collect()
         };

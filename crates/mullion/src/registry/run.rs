@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use mullion_wire::{Json, Method, Object, Peer, Reference, Reply, Request, RpcError, to_json};
+use mullion_wire::{Json, Method, Object, Peer, Reference, Reply, Request, RpcError, to_json, to_object};
 use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -107,7 +107,7 @@ impl Registry {
                 values.truncate(MAX_COMPLETIONS);
                 let completion =
                     json!({ "values": values, "total": total, "hasMore": total > MAX_COMPLETIONS });
-                Ok(Reply::Complete(to_json(&json!({ "completion": completion }))))
+                Ok(Reply::Complete(to_object(&json!({ "completion": completion }))))
             }
             _ => Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
         }
@@ -137,7 +137,7 @@ fn removed(kind: &str, name: &str) -> RpcError {
 /// The reply to anything but a tool call, for which an error is a JSON-RPC error.
 fn reply(context: &Context, result: Result<Object, ToolError>) -> Outcome {
     match result.map_err(|error| error.0) {
-        Ok(result) => Ok(Reply::Complete(to_json(&result))),
+        Ok(result) => Ok(Reply::Complete(result)),
         Err(Failure::NeedsInput) => Ok(Reply::InputRequired(context.0.input.take_questions())),
         Err(Failure::Message(message)) => Err(RpcError::invalid_params(message)),
         Err(Failure::Protocol(error)) => Err(error),
@@ -162,7 +162,7 @@ async fn call(context: Context, run: Run<Output>) -> Outcome {
             {
                 output = output.and(text);
             }
-            Ok(Reply::Complete(to_json(&output)))
+            Ok(Reply::Complete(to_object(&output)))
         }
         Err(ToolError(Failure::Message(message))) => Ok(Reply::tool_error(&message)),
         Err(ToolError(Failure::Internal(error))) => Ok(Reply::tool_error(&public_message(&context, &*error))),

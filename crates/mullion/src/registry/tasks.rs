@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
-use mullion_wire::{InputRequest, Json, Object, Reply, Resume, RpcError, Task, TaskOperation, to_json};
+use humantime_serde::Serde as Rfc3339;
+use mullion_wire::{InputRequest, Object, Reply, Resume, RpcError, Task, TaskOperation, to_json, to_object};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Notify;
@@ -31,8 +31,8 @@ struct Table {
 
 struct RunningTask {
     context: Context,
-    created: Timestamp,
-    status: Mutex<(Status, Timestamp)>,
+    created: SystemTime,
+    status: Mutex<(Status, SystemTime)>,
     answered: Notify,
 }
 
@@ -41,7 +41,7 @@ struct RunningTask {
 enum Status {
     Working,
     InputRequired { input_requests: BTreeMap<String, InputRequest> },
-    Completed { result: Json },
+    Completed { result: Object },
     Failed { error: RpcError },
     Cancelled,
 }
@@ -51,7 +51,7 @@ impl Tasks {
         let mut id = [0; 16];
         getrandom::fill(&mut id).map_err(|error| RpcError::internal(error.to_string()))?;
         let id = format!("{:032x}", u128::from_be_bytes(id));
-        let (caller, created) = (context.caller().clone(), Timestamp::now());
+        let (caller, created) = (context.caller().clone(), SystemTime::now());
         let status = Mutex::new((Status::Working, created));
         let task = Arc::new(RunningTask { context, created, status, answered: Notify::new() });
         {
@@ -89,7 +89,7 @@ impl Tasks {
             TaskOperation::Cancel => task.cancel(),
             _ => return Ok(task.reply(id.to_owned())),
         }
-        Ok(Reply::Complete(to_json(&Object::default())))
+        Ok(Reply::Complete(Object::default()))
     }
 
     pub fn cancel_all(&self) {
@@ -119,7 +119,7 @@ impl RunningTask {
     fn set(&self, next: Status) {
         let mut status = self.status.lock();
         if matches!(status.0, Status::Working | Status::InputRequired { .. }) {
-            *status = (next, Timestamp::now());
+            *status = (next, SystemTime::now());
         }
     }
 
@@ -130,7 +130,7 @@ impl RunningTask {
         resume.state = None;
         self.context.0.input.resume(resume);
         if input_requests.is_empty() {
-            *status = (Status::Working, Timestamp::now());
+            *status = (Status::Working, SystemTime::now());
             self.answered.notify_one();
         }
     }
@@ -142,9 +142,9 @@ impl RunningTask {
 
     fn reply(&self, id: String) -> Reply {
         let status = self.status.lock();
-        let mut state = Object::parse(&to_json(&status.0)).unwrap_or_default();
-        state.set("createdAt", to_json(&self.created));
-        state.set("lastUpdatedAt", to_json(&status.1));
+        let mut state = to_object(&status.0);
+        state.set("createdAt", to_json(&Rfc3339::from(self.created)));
+        state.set("lastUpdatedAt", to_json(&Rfc3339::from(status.1)));
         state.set("ttlMs", to_json(&LIFETIME.as_millis()));
         state.set("pollIntervalMs", to_json(&POLL_INTERVAL.as_millis()));
         Reply::Task(Task::new(id, state))

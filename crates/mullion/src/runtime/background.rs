@@ -3,8 +3,6 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::Runtime;
 use crate::catalogue::ChangedApps;
 
@@ -101,7 +99,7 @@ pub(crate) async fn sweep_suspended(runtime: Weak<Runtime>) {
             runtime.suspended.record_slow(audit, std::time::Instant::now()).await;
         }
         if round == 0 {
-            runtime.record_abandoned(Timestamp::now()).await;
+            runtime.record_abandoned(Some(std::time::SystemTime::now())).await;
         }
     }
 }
@@ -127,7 +125,8 @@ pub(crate) async fn prune_audit(runtime: Weak<Runtime>, store: mullion_store::St
         else {
             return;
         };
-        if let Some(oldest) = retention.and_then(|retention| Timestamp::now().checked_sub(retention).ok())
+        if let Some(oldest) =
+            retention.and_then(|retention| jiff::Timestamp::now().checked_sub(retention).ok())
             && let Err(error) = store.prune_audit(oldest).await.and(store.prune_approvals(oldest).await)
         {
             crate::log::error!(%error, "could not prune the audit log");

@@ -14,7 +14,7 @@ mod missed_instructions;
 pub(crate) mod semantic_search;
 
 use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
 use mullion_wire::Implementation;
@@ -193,12 +193,12 @@ impl Runtime {
             needs: request.approval.to_string(),
             answered_by: request.answered_by.clone(),
             url: settings.url_of(&request.id),
-            expires: request.expires,
+            expires: request.expires.into(),
         }));
     }
 
-    /// Records the calls that wait for input, and cannot be resumed here after `time`.
-    pub async fn record_abandoned(&self, time: jiff::Timestamp) {
+    /// Records the calls that wait for input, and cannot be resumed here after `time`. With no time, that is all of them.
+    pub async fn record_abandoned(&self, time: Option<SystemTime>) {
         for record in self.suspended.abandoned_by(time).await {
             self.record(record, crate::observer::Ending::AskedForInput.into());
         }

@@ -2,10 +2,9 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
-use jiff::Timestamp;
 use mullion_access::{Principal, Tenant};
 use serde::Serialize;
 
@@ -42,7 +41,8 @@ pub struct ApprovalEvent {
     /// Where a person can see and answer it.
     pub url: Option<String>,
     /// When it stops counting.
-    pub expires: Timestamp,
+    #[serde(with = "humantime_serde")]
+    pub expires: SystemTime,
 }
 
 impl Default for ApprovalSettings {

@@ -16,8 +16,6 @@ pub(crate) const SEARCH_BUILTIN: &str = "search";
 pub(super) const TOKENS: usize = 150;
 /// How many words say what an app is for, from the fullest to none.
 const LENGTHS: [usize; 10] = [24, 16, 12, 8, 6, 5, 4, 3, 2, 1];
-/// Further words of an app's actions say little.
-const MAX_TOPICS: usize = 8;
 
 /// What an app is for.
 pub(crate) struct Purpose {
@@ -34,12 +32,7 @@ impl Purpose {
                 is_sentence: true,
             };
         }
-        let actions = actions.iter().map(|action| app.catalog.action(action));
-        let names = actions.filter(|action| action.is_visible_to_model()).map(|action| action.name());
-        let mut words =
-            mullion_search::topics(app.slug.as_ref().map_or("", Slug::as_str), &names.collect::<Vec<_>>());
-        words.truncate(MAX_TOPICS);
-        Self { words, is_sentence: false }
+        Self { words: topics(app, actions), is_sentence: false }
     }
 
     /// `slug: purpose`, with at most `length` topics, or twice as many words of a sentence, since they say less.
@@ -51,6 +44,23 @@ impl Purpose {
             (shown, _) => format!("{slug}: {}", shown.join(" ")),
         }
     }
+}
+
+#[cfg(feature = "search")]
+fn topics(app: &CompiledApp, actions: &ActionSet) -> Vec<String> {
+    /// Further words of an app's actions say little.
+    const MAX_TOPICS: usize = 8;
+    let actions = actions.iter().map(|action| app.catalog.action(action));
+    let names = actions.filter(|action| action.is_visible_to_model()).map(|action| action.name());
+    let mut words =
+        mullion_search::topics(app.slug.as_ref().map_or("", Slug::as_str), &names.collect::<Vec<_>>());
+    words.truncate(MAX_TOPICS);
+    words
+}
+
+#[cfg(not(feature = "search"))]
+fn topics(_: &CompiledApp, _: &ActionSet) -> Vec<String> {
+    Vec::new()
 }
 
 /// The directory of those of `apps` that are left to search, within `tokens`.

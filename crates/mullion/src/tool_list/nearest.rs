@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use mullion_search::FixedBitSet;
+use fixedbitset::FixedBitSet;
 use mullion_surface::{ActionId, parse_name};
 
 use crate::decision::AccessContext;

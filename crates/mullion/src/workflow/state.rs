@@ -4,9 +4,8 @@
 //! one runs. The claim is a lease: if its holder dies, the workflow is free again, in its old state.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
 use mullion_access::Slug;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -38,8 +37,8 @@ impl WorkflowKey {
 #[derive(Serialize, Deserialize)]
 struct Position {
     state: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    claimed_until: Option<Timestamp>,
+    #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    claimed_until: Option<SystemTime>,
 }
 
 /// A state as it was read, with what is needed to replace it atomically.
@@ -83,7 +82,7 @@ impl WorkflowStates {
         let position = stored.as_deref().and_then(|text| serde_json::from_str::<Position>(text).ok());
         Ok(match position.filter(|position| workflow.has_state(&position.state)) {
             Some(Position { state, claimed_until }) => {
-                let is_claimed = claimed_until.is_some_and(|until| until > Timestamp::now());
+                let is_claimed = claimed_until.is_some_and(|until| until > SystemTime::now());
                 CurrentState { state, is_claimed, stored }
             }
             None => CurrentState { state: workflow.initial.clone(), is_claimed: false, stored },
@@ -141,5 +140,5 @@ impl WorkflowStates {
 }
 
 fn claimed(state: &str) -> Position {
-    Position { state: state.to_owned(), claimed_until: Timestamp::now().saturating_add(LEASE).ok() }
+    Position { state: state.to_owned(), claimed_until: SystemTime::now().checked_add(LEASE) }
 }

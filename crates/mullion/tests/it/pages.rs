@@ -30,8 +30,10 @@ impl Provider for Monitor {
 
     fn serve(&self, _: Permit, request: Request, _: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
         let result = match request.method {
-            Method::CallTool { name, .. } => to_json(&Output::new(format!("{} {name}", self.0))),
-            _ => to_json(&json!({ "contents": [], "from": self.0 })),
+            Method::CallTool { name, .. } => {
+                mullion::wire::to_object(&Output::new(format!("{} {name}", self.0)))
+            }
+            _ => mullion::wire::to_object(&json!({ "contents": [], "from": self.0 })),
         };
         Box::pin(async { Ok(Reply::Complete(result)) })
     }

@@ -9,7 +9,7 @@ use mullion::provider::{BoxFuture, BoxStream, ContentKind, Offer, Permit, Provid
 use mullion::store::{AuditFilter, AuditKind, Store};
 use mullion::wire::{
     Capabilities, List, Method, Object, Peer, Reference, Reply, Request, Revision, RpcError, ServerOptions,
-    to_json,
+    to_json, to_object,
 };
 use mullion::*;
 
@@ -293,7 +293,7 @@ impl Provider for PerTenant {
             Object::parse(&to_json(&json!({ "status": "completed", "result": { "content": [] } }))).unwrap();
         Box::pin(std::future::ready(Ok(match request.method {
             Method::CallTool { .. } | Method::Task { .. } => Reply::Task(wire::Task::new("7".into(), state)),
-            _ => Reply::Complete(to_json(&json!({ "served": permit.name() }))),
+            _ => Reply::Complete(to_object(&json!({ "served": permit.name() }))),
         })))
     }
 }

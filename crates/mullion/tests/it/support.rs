@@ -8,7 +8,7 @@ use mullion::provider::{
     BoxFuture, BoxStream, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
 };
 use mullion::store::Store;
-use mullion::wire::{Change, Changes, Interest, to_json};
+use mullion::wire::{Change, Changes, Interest, to_json, to_object};
 use mullion::*;
 pub use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -151,7 +151,7 @@ impl Provider for Mock {
         let Method::CallTool { name, arguments } = request.method else { panic!("not a call") };
         let received = format!("{name} {}", arguments.unwrap());
         self.calls.lock().unwrap().push(received.clone());
-        Box::pin(async move { Ok(Reply::Complete(to_json(&Output::new(received)))) })
+        Box::pin(async move { Ok(Reply::Complete(to_object(&Output::new(received)))) })
     }
 }
 

@@ -150,8 +150,8 @@ impl Run {
                     required.hold.into_iter().for_each(Hold::release);
                     continue;
                 }
-                Ok(Reply::Complete(result)) if result.get().len() <= MAX_OUTCOME_BYTES => {
-                    Outcome::Result { result, duration }
+                Ok(Reply::Complete(result)) if result.size() <= MAX_OUTCOME_BYTES => {
+                    Outcome::Result { result: to_json(&result), duration }
                 }
                 Ok(Reply::Complete(_)) => {
                     RpcError::internal("The call ran, and its result is over the 8 MiB that this page shows.")

@@ -21,9 +21,7 @@ use crate::client::request::builder::{CallerOptions, RequestBuilder};
 use crate::client::request::exchange::{Exchange, cannot_ask};
 use crate::json::members::Members;
 use crate::protocol::peer::RootsVersion;
-use crate::{
-    InputRequest, InputRequired, Json, Method, Notice, Object, Peer, Reference, Reply, Request, RpcError,
-};
+use crate::{InputRequest, InputRequired, Method, Notice, Object, Peer, Reference, Reply, Request, RpcError};
 
 /// Begins the state of a call that waits in this process.
 pub(crate) const SUSPENDED: &str = "suspended:";
@@ -33,7 +31,7 @@ pub(crate) const PREPARATION_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Why waiting for an exchange ended.
 pub(crate) enum WaitOutcome {
-    Done(Json),
+    Done(Object),
     Asked,
 }
 
@@ -105,7 +103,7 @@ impl<'a> Call<'a> {
     }
 
     /// The result of an exchange during which the caller cannot be asked.
-    pub async fn result_of(self, mut exchange: Exchange) -> Result<Json, ClientError> {
+    pub async fn result_of(self, mut exchange: Exchange) -> Result<Object, ClientError> {
         loop {
             if let WaitOutcome::Done(result) = self.wait(&mut exchange, false).await? {
                 return Ok(result);

@@ -1,7 +1,6 @@
 //! A call to a handshake-era server.
 
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::context::{Call, PREPARATION_TIMEOUT, WaitOutcome};
 use super::managed_task::ManagedTask;
@@ -14,8 +13,7 @@ use crate::client::options::Roots;
 use crate::client::request::builder::RequestBuilder;
 use crate::client::request::exchange::Exchange;
 use crate::client::{list, results};
-use crate::json::members::Members;
-use crate::{Method, Reply, RpcError, Task, to_json};
+use crate::{Method, Object, Reply, RpcError, Task, to_json};
 
 pub(crate) async fn start(call: Call<'_>) -> Result<Reply, ClientError> {
     if call.connection.options.roots == Roots::Relayed
@@ -118,14 +116,13 @@ async fn should_ask_for_task(call: Call<'_>) -> Result<bool, ClientError> {
 }
 
 /// The task that a tool's result announces, if it is such a result.
-fn created_task(call: Call<'_>, result: &RawValue) -> Option<Task> {
+fn created_task(call: Call<'_>, result: &Object) -> Option<Task> {
     if !call.state.description.tasks || !matches!(call.request.method, Method::CallTool { .. }) {
         return None;
     }
-    let result = results::open(Members::of(result)?);
     let mut task = results::task(result.read("task")?).ok().filter(|task| status_of(task).is_ok())?;
-    if let Some(meta) = result.get("_meta") {
-        task.state.set("_meta", meta.to_owned());
+    if let Some(meta) = results::without_hop_keys(result.clone()).remove("_meta") {
+        task.state.set("_meta", meta);
     }
     Some(task)
 }

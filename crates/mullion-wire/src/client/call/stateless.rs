@@ -71,7 +71,7 @@ async fn poll(call: Call<'_>, managed: ManagedTask) -> Result<Reply, ClientError
         if status.is_final() {
             managed.finish();
             return match (task.state.remove("result"), task.state.read("error")) {
-                (Some(result), _) => results::read(result, false),
+                (Some(result), _) => results::read(results::open(&result)?, false),
                 (None, Some(error)) => Err(ClientError::Rpc(error)),
                 (None, None) => Err(ClientError::Interrupted("its task ended with no result".to_owned())),
             };

@@ -11,7 +11,7 @@ use crate::client::connection::pending::Event;
 use crate::client::error::ClientError;
 use crate::client::request::exchange::Exchange;
 use crate::protocol::reply::TaskStatus;
-use crate::{Json, Peer, Task};
+use crate::{Object, Peer, Task};
 
 const MAX_TASKS: usize = 1024;
 /// How long a task is remembered at most, whatever the server allows it.
@@ -34,7 +34,7 @@ pub(crate) struct ResultRequest {
     pub exchange: Exchange,
     /// The client that made the task.
     creator: Peer,
-    pub outcome: Option<Result<Json, ClientError>>,
+    pub outcome: Option<Result<Object, ClientError>>,
 }
 
 impl ResultRequest {

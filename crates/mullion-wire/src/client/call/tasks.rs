@@ -10,7 +10,7 @@ use crate::client::request::builder::{CallerOptions, RequestBuilder};
 use crate::client::request::exchange::Exchange;
 use crate::client::results;
 use crate::protocol::reply::TaskStatus;
-use crate::{Json, Object, Reply, RpcError, Task, TaskOperation, to_json};
+use crate::{Object, Reply, RpcError, Task, TaskOperation, to_json};
 
 pub(crate) async fn operate(
     call: Call<'_>,
@@ -48,7 +48,7 @@ pub(crate) async fn operate(
             call.state.tasks.observe(id, None);
         }
     }
-    Ok(Reply::Complete(to_json(&Object::default())))
+    Ok(Reply::Complete(Object::default()))
 }
 
 async fn send(
@@ -56,7 +56,7 @@ async fn send(
     id: &str,
     method: &'static str,
     add: impl FnOnce(RequestBuilder<'_>) -> RequestBuilder<'_>,
-) -> Result<Json, ClientError> {
+) -> Result<Object, ClientError> {
     let builder = add(RequestBuilder::new(call.connection, method).subject("taskId", id));
     // In a session, the request for the task's result is what counts as the call.
     let owner = call.connection.is_stateless().then_some(call.owner);
@@ -65,10 +65,10 @@ async fn send(
 
 pub(crate) async fn get(call: Call<'_>, id: &str) -> Result<Task, ClientError> {
     let result = send(call, id, "tasks/get", |builder| builder).await?;
-    let mut task = results::task(results::open_result(&result)?)?;
+    let mut task = results::task(results::without_hop_keys(result))?;
     id.clone_into(&mut task.id);
-    if let Some(result) = task.state.get("result").and_then(results::without_hop_keys) {
-        task.state.set("result", result);
+    if let Some(result) = task.state.read("result").map(results::without_hop_keys) {
+        task.state.set("result", to_json(&result));
     }
     Ok(task)
 }
@@ -105,7 +105,7 @@ async fn add_outcome(
         TaskStatus::Cancelled => TaskStatus::Cancelled,
         TaskStatus::Completed | TaskStatus::Failed => match await_outcome(call, result_request).await {
             Ok(result) => {
-                task.state.set("result", to_json(&results::open_result(&result)?));
+                task.state.set("result", to_json(&results::without_hop_keys(result)));
                 TaskStatus::Completed
             }
             Err(ClientError::Rpc(error)) => {
@@ -126,7 +126,7 @@ async fn add_outcome(
     Ok(())
 }
 
-async fn await_outcome(call: Call<'_>, result_request: &mut ResultRequest) -> Result<Json, ClientError> {
+async fn await_outcome(call: Call<'_>, result_request: &mut ResultRequest) -> Result<Object, ClientError> {
     let time_limit = call.connection.options.call_timeout.get();
     if result_request.outcome.is_none() {
         result_request.outcome = timeout(time_limit, result_request.exchange.result()).await.ok();

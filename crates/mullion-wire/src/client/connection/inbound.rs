@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::large_response::LargeResponse;
 use super::output::{self, Output};
 use super::pending::{Question, RoutingHints};
+use super::response::PlainResponse;
 use super::state::Connection;
 use crate::client::error::ClientError;
 use crate::client::options::{Diagnostic, Roots};
@@ -18,36 +19,28 @@ use crate::protocol::meta;
 use crate::rpc::lines::{Line, Outline};
 use crate::rpc::message::{self, Malformed, Message};
 use crate::rpc::writer;
-use crate::{InputRequest, LogLevel, Notice, RpcError, to_json};
+use crate::{InputRequest, LogLevel, Notice, Object, RpcError, to_json};
 
 const MAX_WAITING_FOR_ROOTS: usize = 8;
 
 /// Acts on a line of a child's output, which may be a log.
-pub(crate) fn receive_output(connection: &Arc<Connection>, line: &Line) {
+pub(crate) fn receive_output(connection: &Arc<Connection>, line: Line) {
     let Line::Whole(bytes) = line else { return receive_line(connection, line, None) };
-    if receive_large(connection, bytes, None).is_some() {
-        return;
-    }
-    // Nearly every line is one valid message, which is then parsed only once.
-    if let Ok(message) = Message::parse(bytes, connection.options.max_depth)
-        && !output::has_log_members(bytes)
-    {
-        return act_on(connection, message, None);
-    }
-    match output::classify(bytes) {
+    let Some(bytes) = unless_plain_response(connection, bytes.into()) else { return };
+    match output::classify(&bytes) {
         Output::Message(message) => receive_one(connection, message, None),
         Output::Messages(messages) => receive_each(connection, &messages, None),
-        Output::Log => connection.report(Diagnostic::Output, &String::from_utf8_lossy(bytes)),
+        Output::Log => connection.report(Diagnostic::Output, &String::from_utf8_lossy(&bytes)),
     }
 }
 
 /// Acts on the data of an event.
-pub(crate) fn receive_line(connection: &Arc<Connection>, line: &Line, stream: Option<u64>) {
+pub(crate) fn receive_line(connection: &Arc<Connection>, line: Line, stream: Option<u64>) {
     match line {
-        Line::Whole(bytes) => receive(connection, bytes, stream),
+        Line::Whole(bytes) => receive(connection, bytes.into(), stream),
         Line::TooLong(outline) => {
             let why = connection.too_long();
-            if !reject(connection, outline, &why) {
+            if !reject(connection, &outline, &why) {
                 connection.report(Diagnostic::Fault, &format!("a message was dropped: {why}"));
             }
         }
@@ -55,24 +48,23 @@ pub(crate) fn receive_line(connection: &Arc<Connection>, line: &Line, stream: Op
 }
 
 /// Acts on a message or a batch. `stream` is the request on whose HTTP response it came.
-pub(crate) fn receive(connection: &Arc<Connection>, bytes: &[u8], stream: Option<u64>) {
-    match message::batch(bytes) {
+pub(crate) fn receive(connection: &Arc<Connection>, bytes: Bytes, stream: Option<u64>) {
+    let Some(bytes) = unless_plain_response(connection, bytes) else { return };
+    match message::batch(&bytes) {
         Some(batch) => receive_each(connection, &batch, stream),
-        None => {
-            receive_large(connection, bytes, stream).unwrap_or_else(|| receive_one(connection, bytes, stream))
-        }
+        None => receive_one(connection, &bytes, stream),
     }
 }
 
-/// `None` if nothing was done, since it is not a large and valid response.
-fn receive_large(connection: &Connection, bytes: &[u8], stream: Option<u64>) -> Option<()> {
-    let response = LargeResponse::of(bytes, connection.options.max_depth)?;
-    let id = own_id(&response.id).or(stream)?;
-    let is_relayed = connection.requests.lock().get(id)?.owner.is_some();
-    let result = response.result(is_relayed)?;
+/// Acts on a plain response, as nearly every message is, and gives any other message back.
+fn unless_plain_response(connection: &Connection, bytes: Bytes) -> Option<Bytes> {
+    let Some(PlainResponse { id, result }) = PlainResponse::parse(&bytes, connection.options.max_depth)
+    else {
+        return Some(bytes);
+    };
     connection.count_received();
     connection.requests.lock().respond(id, Ok(result));
-    Some(())
+    None
 }
 
 fn receive_each(connection: &Arc<Connection>, messages: &[&RawValue], stream: Option<u64>) {
@@ -99,7 +91,8 @@ fn act_on(connection: &Arc<Connection>, message: Message<'_>, stream: Option<u64
     match message {
         Message::Response { id, outcome } => match (id.and_then(own_id).or(stream), outcome) {
             (Some(id), outcome) => {
-                let outcome = outcome.map(ToOwned::to_owned).map_err(ClientError::Rpc);
+                let outcome =
+                    outcome.map_err(ClientError::Rpc).and_then(|result| open_result(connection, id, result));
                 connection.requests.lock().respond(id, outcome);
             }
             (None, Err(error)) => {
@@ -113,6 +106,14 @@ fn act_on(connection: &Arc<Connection>, message: Message<'_>, stream: Option<u64
         Message::Request { id, method, params } => on_request(connection, id, &method, &params, stream),
         Message::Notification { method, params } => on_notification(connection, &method, params, stream),
     }
+}
+
+/// Some servers answer `ping` and its like with `null`, so only a caller's result has to be an object.
+fn open_result(connection: &Connection, id: u64, result: &RawValue) -> Result<Object, ClientError> {
+    results::open(result).or_else(|error| {
+        let is_own = connection.requests.lock().get(id).is_some_and(|pending| pending.owner.is_none());
+        if is_own { Ok(Object::default()) } else { Err(error) }
+    })
 }
 
 /// Fails the request that an unusable message belongs to. False if its outline does not tell which that is.
@@ -147,7 +148,7 @@ fn on_request(
         }
         (InputRequest::LIST_ROOTS, Roots::Relayed) | (InputRequest::ELICIT | InputRequest::SAMPLE, _) => {
             let task = related_task(params);
-            let params = to_json(&results::open(params.clone()));
+            let params = to_json(&results::without_hop_keys(params.clone().into_object()));
             let request = InputRequest { method: method.to_owned(), params: Some(params) };
             route_question(
                 connection,
@@ -178,7 +179,9 @@ fn on_notification(connection: &Arc<Connection>, method: &str, mut params: Membe
     match method {
         "notifications/progress" => {
             let token = params.take(meta::PROGRESS_TOKEN).and_then(own_id);
-            let notice = (connection.options.map_notice)(Notice::Progress(results::open(params)));
+            let notice = (connection.options.map_notice)(Notice::Progress(results::without_hop_keys(
+                params.into_object(),
+            )));
             if let Some(token) = token
                 && let Some(pending) = connection.requests.lock().with_token(token)
             {
@@ -237,7 +240,10 @@ fn on_log(connection: &Arc<Connection>, mut params: Members<'_>, stream: Option<
     if let Some(pending) =
         connection.requests.lock().recipient(RoutingHints { stream, task: task.as_deref(), owner: None })
     {
-        return pending.notify((connection.options.map_notice)(Notice::Log(level, results::open(params))));
+        return pending.notify((connection.options.map_notice)(Notice::Log(
+            level,
+            results::without_hop_keys(params.into_object()),
+        )));
     }
     if let Some(data) = params.get("data") {
         connection.report(Diagnostic::Log(level), text(data).as_deref().unwrap_or(data.get()));

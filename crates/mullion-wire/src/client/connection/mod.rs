@@ -3,8 +3,8 @@
 mod anonymous_errors;
 pub(crate) mod elicitations;
 pub(crate) mod inbound;
-mod large_response;
 mod output;
 pub(crate) mod pending;
+mod response;
 pub(crate) mod state;
 pub(crate) mod watchers;

@@ -5,7 +5,6 @@
 use serde_json::value::RawValue;
 
 use crate::json::members::Members;
-use crate::json::scan;
 use crate::rpc::message;
 
 /// Members that loggers add when they merge a logged object into their own record.
@@ -35,11 +34,6 @@ pub(crate) fn classify(line: &[u8]) -> Output<'_> {
     } else {
         Output::Log
     }
-}
-
-/// Whether a line that is a valid message is a log record all the same.
-pub(crate) fn has_log_members(line: &[u8]) -> bool {
-    scan::members(message::without_bom(line)).any(|member| LOG_MEMBERS.iter().any(|key| member.has_key(key)))
 }
 
 /// Whether an object is meant as a message, valid or not.

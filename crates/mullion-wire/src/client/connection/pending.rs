@@ -14,7 +14,7 @@ use super::anonymous_errors::{AnonymousErrors, Failed};
 use crate::client::error::ClientError;
 use crate::protocol::peer::CancelReason;
 use crate::rpc::message;
-use crate::{Backlog, InputRequest, Json, Notice, RpcError};
+use crate::{Backlog, InputRequest, Json, Notice, Object, RpcError};
 
 /// What one request keeps unread. Past either limit its oldest notices go.
 const MAX_NOTICES: usize = 1024;
@@ -36,7 +36,7 @@ pub(crate) enum Event {
     Question(Question),
     /// The server has shown that it is working on the request.
     Alive,
-    Done(Result<Json, ClientError>),
+    Done(Result<Object, ClientError>),
 }
 
 /// What is known about the request that a message belongs to.
@@ -70,7 +70,7 @@ pub(crate) struct PendingRequest {
     notices: VecDeque<(Notice, usize)>,
     notice_bytes: usize,
     alive: bool,
-    outcome: Option<Result<Json, ClientError>>,
+    outcome: Option<Result<Object, ClientError>>,
     /// Whether the server is known to be done with it.
     answered: bool,
 }
@@ -114,7 +114,7 @@ impl PendingRequest {
 
     pub fn notify(&mut self, notice: Notice) {
         let (Notice::Progress(params) | Notice::Log(_, params)) = &notice;
-        let bytes = params.iter().map(|(key, value)| key.len() + value.get().len()).sum();
+        let bytes = params.size();
         while (self.notices.len() >= MAX_NOTICES || self.notice_bytes + bytes > MAX_NOTICE_BYTES)
             && let Some((_, freed)) = self.notices.pop_front()
         {
@@ -130,7 +130,7 @@ impl PendingRequest {
         self.wake();
     }
 
-    fn complete(&mut self, outcome: Result<Json, ClientError>) {
+    fn complete(&mut self, outcome: Result<Object, ClientError>) {
         if !self.answered && self.outcome.is_none() {
             self.answered = !matches!(outcome, Err(ClientError::Interrupted(_)));
             self.outcome = Some(outcome);
@@ -198,14 +198,14 @@ impl PendingRequests {
         self.entries.get(&id).is_none_or(|pending| pending.answered || pending.outcome.is_some())
     }
 
-    pub fn complete(&mut self, id: u64, outcome: Result<Json, ClientError>) {
+    pub fn complete(&mut self, id: u64, outcome: Result<Object, ClientError>) {
         if let Some(pending) = self.get(id) {
             pending.complete(outcome);
         }
     }
 
     /// Completes a request with the response that names it.
-    pub fn respond(&mut self, id: u64, outcome: Result<Json, ClientError>) {
+    pub fn respond(&mut self, id: u64, outcome: Result<Object, ClientError>) {
         let Some(pending) = self.entries.get_mut(&id) else { return };
         pending.complete(outcome);
         let failed = self.anonymous_errors.answered(id, pending.since);

@@ -16,7 +16,7 @@ use crate::client::connection::pending::{Event, PendingRequest, Question, Routin
 use crate::client::connection::state::{BACKGROUND_TIMEOUT, Connection, Outgoing, Sending};
 use crate::client::error::ClientError;
 use crate::rpc::writer;
-use crate::{Answer, InputRequest, Json, Peer, RpcError};
+use crate::{Answer, InputRequest, Json, Object, Peer, RpcError};
 
 /// A request in flight. Dropping it cancels the request, and refuses its open questions.
 pub(crate) struct Exchange {
@@ -80,7 +80,7 @@ impl Exchange {
     }
 
     /// The response, for a request that relays nothing else. Cancel-safe.
-    pub async fn result(&mut self) -> Result<Json, ClientError> {
+    pub async fn result(&mut self) -> Result<Object, ClientError> {
         loop {
             match self.next().await {
                 Event::Done(outcome) => return outcome,
@@ -90,7 +90,7 @@ impl Exchange {
         }
     }
 
-    pub async fn result_within(mut self, time_limit: Duration) -> Result<Json, ClientError> {
+    pub async fn result_within(mut self, time_limit: Duration) -> Result<Object, ClientError> {
         timeout(time_limit, self.result()).await.unwrap_or(Err(ClientError::TimedOut(time_limit)))
     }
 

@@ -199,7 +199,7 @@ mod tests {
         let (key, large) = (calls.key("own"), || stream::iter(vec![vec![0; UNRESERVED_BYTES]; 3]));
         let read = |response| read_body_for(Backlog::new(&calls, key), response, usize::MAX);
 
-        let unread = calls.until_sent(key, "unread".into()).unwrap();
+        let unread = calls.until_sent(key, 6, "unread".into()).unwrap();
         let mut waiting = Box::pin(read(response(large())));
         assert!(waiting.as_mut().now_or_never().is_none());
         assert_eq!(read(response(stream::iter([vec![1]]))).await.unwrap().unwrap(), [1][..]);

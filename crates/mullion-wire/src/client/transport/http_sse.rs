@@ -58,8 +58,8 @@ pub(crate) async fn open(target: HttpTarget, options: ClientOptions) -> Result<O
     let mut events = EventStream::new(response, options.max_message_bytes, ResumePoint::default())?;
     let endpoint = loop {
         let event = events.next().await?.ok_or_else(|| malformed("the stream named no endpoint"))?;
-        if let (b"endpoint", Line::Whole(endpoint)) = (&*event.name, &event.data) {
-            break endpoint_of(&target.url, endpoint)?;
+        if let (b"endpoint", Line::Whole(endpoint)) = (&*event.name, event.data) {
+            break endpoint_of(&target.url, &endpoint)?;
         }
     };
     let connection = Connection::open(Arc::new(HttpSse { target, endpoint }), options);
@@ -83,7 +83,7 @@ fn malformed(why: &str) -> ClientError {
 async fn read(connection: Arc<Connection>, mut events: EventStream) {
     while let Ok(Some(event)) = events.next().await {
         if event.is_message() {
-            inbound::receive_line(&connection, &event.data, None);
+            inbound::receive_line(&connection, event.data, None);
         }
     }
     connection.close("its event stream ended");

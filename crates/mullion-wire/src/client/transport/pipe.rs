@@ -39,7 +39,7 @@ pub(crate) fn open(
 async fn read(connection: Arc<Connection>, reader: impl AsyncRead + Unpin) {
     let mut lines = Lines::new(reader, connection.options.max_message_bytes);
     while let Ok(Some(line)) = lines.next().await {
-        inbound::receive_output(&connection, &line);
+        inbound::receive_output(&connection, line);
         // One read can bring thousands of lines.
         tokio::task::consume_budget().await;
     }

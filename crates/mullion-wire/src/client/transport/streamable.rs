@@ -106,7 +106,7 @@ impl Streamable {
             read_body_for(backlog_of(connection, id), response, connection.options.max_message_bytes).await?;
         inbound::receive(
             connection,
-            &body.ok_or_else(|| ClientError::Malformed(connection.too_long()))?,
+            body.ok_or_else(|| ClientError::Malformed(connection.too_long()))?,
             Some(id),
         );
         if connection.requests.lock().is_complete(id) {
@@ -130,7 +130,7 @@ impl Streamable {
             let broken = loop {
                 match events.next().await {
                     Ok(Some(event)) if event.is_message() => {
-                        inbound::receive_line(connection, &event.data, Some(id))
+                        inbound::receive_line(connection, event.data, Some(id))
                     }
                     Ok(Some(_)) => {}
                     Ok(None) => {
@@ -217,7 +217,7 @@ impl Streamable {
                     has_worked = true;
                     while let Ok(Some(event)) = events.next().await {
                         if event.is_message() {
-                            inbound::receive_line(connection, &event.data, None);
+                            inbound::receive_line(connection, event.data, None);
                         }
                     }
                     resume_point = events.parser.resume_point;

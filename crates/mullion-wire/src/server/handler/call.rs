@@ -23,7 +23,7 @@ pub(crate) async fn run<S: Service>(
     loop {
         let resume = std::mem::take(&mut request.resume);
         let input = match context.handle(Request { resume, ..request.clone() }).await? {
-            Reply::Complete(result) => return context.results().complete(&request.method, &result),
+            Reply::Complete(result) => return Ok(context.results().complete(&request.method, result)),
             Reply::Task(task) => return Box::pin(tasks::created(context, task, &request.method)).await,
             Reply::InputRequired(input) => input,
         };

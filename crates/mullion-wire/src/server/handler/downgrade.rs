@@ -4,39 +4,28 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::json::members::Members;
-use crate::json::scan::{self, Member};
 use crate::{Json, Object, Revision, to_json};
 
-/// A tool's or prompt's result converted for `revision`; `None` if it needs no change.
-pub(crate) fn result(result: &RawValue, revision: Revision) -> Option<Json> {
-    let is_unsupported = |it: Member<'_>| it.has_key("structuredContent") && !it.value.starts_with(b"{");
-    if revision >= Revision::V2025_06_18 && !scan::members(result.get().as_bytes()).any(is_unsupported) {
-        return None;
+/// Converts a tool's or prompt's result for `revision`.
+pub(crate) fn result(result: &mut Object, revision: Revision) {
+    let is_unsupported = result.text("structuredContent").is_some_and(|value| !value.starts_with('{'));
+    if revision >= Revision::V2025_06_18 && !is_unsupported {
+        return;
     }
-    let members = Members::of(result)?;
-    let unsupported = members.get("structuredContent").filter(|value| !value.get().starts_with('{'));
-    let mut content: Vec<Json> = members.read("content").unwrap_or_default();
-    let mut messages: Vec<Json> = members.read("messages").unwrap_or_default();
+    let unsupported = is_unsupported.then(|| result.remove("structuredContent")).flatten();
+    let mut content: Vec<Json> = result.read("content").unwrap_or_default();
+    let mut messages: Vec<Json> = result.read("messages").unwrap_or_default();
     let mut content_changed = replace_each(&mut content, |block| self::block(block, revision));
-    let messages_changed = replace_each(&mut messages, |message| self::message(message, revision));
     if let Some(value) = unsupported.filter(|value| value.get() != "null" && !has_as_text(&content, value)) {
         content.push(to_json(&json!({ "type": "text", "text": value.get() })));
         content_changed = true;
     }
-    if !content_changed && !messages_changed && unsupported.is_none() {
-        return None;
-    }
-    let mut result = members.into_object();
-    if unsupported.is_some() {
-        result.remove("structuredContent");
-    }
     if content_changed {
         result.set("content", to_json(&content));
     }
-    if messages_changed {
+    if replace_each(&mut messages, |message| self::message(message, revision)) {
         result.set("messages", to_json(&messages));
     }
-    Some(to_json(&result))
 }
 
 /// Whether anything was replaced.

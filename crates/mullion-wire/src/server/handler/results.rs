@@ -1,23 +1,16 @@
 //! Results, as each era writes them.
 
-use std::mem;
-
-use bytes::Bytes;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::downgrade;
 use crate::json::members::Members;
-use crate::json::scan;
 use crate::protocol::meta;
 use crate::rpc::writer::MessageWriter;
 use crate::server::decode::supported_revisions;
 use crate::server::exchange::Response;
 use crate::server::service::Introduction;
-use crate::{List, Listing, Method, Object, Revision, RpcError, to_json};
-
-/// A shorter chunk of a list is cheaper to copy than to write separately.
-const SHARED_CHUNK_BYTES: usize = 8 * 1024;
+use crate::{List, Listing, Method, Object, Revision, to_json};
 
 /// Writes the response to one request.
 #[derive(Clone, Copy)]
@@ -33,33 +26,33 @@ impl ResultWriter<'_> {
     }
 
     /// The service's result for `method`.
-    pub(crate) fn complete(&self, method: &Method, result: &RawValue) -> Result<Response, RpcError> {
-        if !result.get().starts_with('{') {
-            return Err(RpcError::internal("The result is not an object"));
-        }
-        let writer = self.begin(result.get().len());
+    pub(crate) fn complete(&self, method: &Method, mut result: Object) -> Response {
+        let mut writer = self.begin(result.size()).open("result");
         if !self.is_stateless() {
-            let downgraded = downgrade::result(result, self.revision);
-            return Ok(writer.member("result", downgraded.as_deref().unwrap_or(result)).finish().into());
+            downgrade::result(&mut result, self.revision);
+            return result
+                .into_members()
+                .fold(writer, |writer, (key, value)| writer.shared_member(&key, value))
+                .into();
         }
-        let mut writer = writer.open("result");
         let (mut is_cacheable, mut ttl, mut meta) =
             (matches!(method, Method::ReadResource { .. }), None, None);
-        for member in scan::members(result.get().as_bytes()) {
-            match ["_meta", "cacheScope", "ttlMs", "resultType"].into_iter().find(|key| member.has_key(key)) {
-                Some("_meta") => meta = serde_json::from_slice(member.value).ok(),
-                Some("cacheScope") => is_cacheable |= member.value != b"null",
-                Some("ttlMs") => ttl = Some(member),
-                Some(_) => {}
-                None => writer = writer.verbatim(member),
+        for (key, value) in result.into_members() {
+            match key.as_str() {
+                "_meta" => meta = Some(value),
+                "cacheScope" => is_cacheable |= value != "null",
+                "ttlMs" => ttl = Some(value),
+                "resultType" => {}
+                _ => writer = writer.shared_member(&key, value),
             }
         }
         if is_cacheable {
-            writer = private(writer, ttl.and_then(|ttl| serde_json::from_slice(ttl.value).ok()).unwrap_or(0));
+            writer = private(writer, ttl.and_then(|ttl| serde_json::from_slice(&ttl).ok()).unwrap_or(0));
         } else if let Some(ttl) = ttl {
-            writer = writer.verbatim(ttl);
+            writer = writer.shared_member("ttlMs", ttl);
         }
-        Ok(self.add_stateless_members(writer, meta, "complete").finish().into())
+        let meta = meta.as_ref().and_then(|meta| serde_json::from_slice(meta).ok());
+        self.add_stateless_members(writer, meta, "complete").into()
     }
 
     pub(crate) fn empty_result(&self) -> Response {
@@ -71,21 +64,7 @@ impl ResultWriter<'_> {
         if self.is_stateless() {
             writer = self.add_stateless_members(private(writer, 0), None, "complete");
         }
-        let mut chunks = Vec::new();
-        let mut pending = writer.open_array(list.member());
-        for (index, chunk) in listing.into_iter().filter(|chunk| !chunk.is_empty()).enumerate() {
-            if index > 0 {
-                pending.push(b',');
-            }
-            if chunk.len() < SHARED_CHUNK_BYTES {
-                pending.extend_from_slice(&chunk);
-            } else {
-                chunks.extend([mem::take(&mut pending).into(), chunk]);
-            }
-        }
-        pending.extend_from_slice(b"]}}");
-        chunks.push(Bytes::from(pending));
-        Response { first: chunks.remove(0), rest: chunks, error: None }
+        writer.shared_array(list.member(), listing).into()
     }
 
     pub(crate) fn discovery(&self, introduction: &Introduction) -> Response {
@@ -95,7 +74,7 @@ impl ResultWriter<'_> {
 
     pub(crate) fn initialization(&self, revision: Revision, introduction: &Introduction) -> Response {
         let writer = self.introduce(revision, introduction).member("protocolVersion", revision.as_str());
-        writer.member("serverInfo", self.server_info).finish().into()
+        writer.member("serverInfo", self.server_info).into()
     }
 
     fn introduce(&self, revision: Revision, introduction: &Introduction) -> MessageWriter {
@@ -119,26 +98,26 @@ impl ResultWriter<'_> {
         result_type: &str,
     ) -> Response {
         if !self.is_stateless() {
-            return writer.members(members).finish().into();
+            return writer.members(members).into();
         }
         let mut meta = None;
         for (key, value) in members {
             match key {
-                "_meta" => meta = Some(value),
+                "_meta" => meta = Members::of(value),
                 "resultType" => {}
                 _ => writer = writer.member(key, value),
             }
         }
-        self.add_stateless_members(writer, meta, result_type).finish().into()
+        self.add_stateless_members(writer, meta, result_type).into()
     }
 
     fn add_stateless_members(
         &self,
         writer: MessageWriter,
-        meta: Option<&RawValue>,
+        meta: Option<Members<'_>>,
         result_type: &str,
     ) -> MessageWriter {
-        let meta = meta.and_then(Members::of).unwrap_or_default();
+        let meta = meta.unwrap_or_default();
         writer
             .member("resultType", result_type)
             .open("_meta")

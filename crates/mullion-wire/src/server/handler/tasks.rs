@@ -12,7 +12,7 @@ use crate::server::decode::TaskRequest;
 use crate::server::exchange::Response;
 use crate::server::sealed::sealer::Purpose;
 use crate::server::service::Service;
-use crate::{InputRequest, Json, Method, Object, Reply, Request, RpcError, Task, TaskOperation, to_json};
+use crate::{InputRequest, Method, Object, Reply, Request, RpcError, Task, TaskOperation, to_json};
 
 /// Polling starts this quickly, and slows to the pace that the task asks for.
 const FIRST_POLL: Duration = Duration::from_millis(25);
@@ -34,7 +34,7 @@ pub(crate) async fn created<S: Service>(
             return Err(tasks_required());
         }
         let get = Method::Task { id: task.id, operation: TaskOperation::Get }.into();
-        return context.results().complete(method, &poll_to_end(context, &get, None).await?);
+        return Ok(context.results().complete(method, poll_to_end(context, &get, None).await?));
     }
     let public_id = context.state().sealer.seal(Purpose::Task, context.client.identity(), &task.id)?;
     if context.is_stateless() {
@@ -52,11 +52,9 @@ pub(crate) async fn operate<S: Service>(
 ) -> Result<Response, RpcError> {
     let TaskRequest { public_id, request, waits } = asked;
     if waits {
-        let result = poll_to_end(context, &request, Some(&public_id)).await?;
-        let mut result =
-            Object::parse(&result).map_err(|_| RpcError::internal("The result is not an object"))?;
+        let mut result = poll_to_end(context, &request, Some(&public_id)).await?;
         add_related_task(&mut result, &public_id);
-        return context.results().complete(&request.method, &to_json(&result));
+        return Ok(context.results().complete(&request.method, result));
     }
     match request.method {
         Method::Task { operation: TaskOperation::Get, .. } => {
@@ -65,7 +63,7 @@ pub(crate) async fn operate<S: Service>(
         _ if context.is_stateless() => {
             let method = request.method.clone();
             match context.handle(request).await? {
-                Reply::Complete(result) => context.results().complete(&method, &result),
+                Reply::Complete(result) => Ok(context.results().complete(&method, result)),
                 _ => Ok(context.results().empty_result()),
             }
         }
@@ -115,7 +113,7 @@ async fn poll_to_end<S: Service>(
     context: &RequestContext<S>,
     request: &Request,
     public_id: Option<&str>,
-) -> Result<Json, RpcError> {
+) -> Result<Object, RpcError> {
     let mut answered = HashSet::new();
     let mut pause = FIRST_POLL;
     loop {
@@ -125,7 +123,8 @@ async fn poll_to_end<S: Service>(
             TaskStatus::InputRequired => task.state.read("inputRequests").unwrap_or_default(),
             TaskStatus::Cancelled => return Err(RpcError::internal("The task was cancelled")),
             TaskStatus::Completed | TaskStatus::Failed => {
-                return task.state.remove("result").ok_or_else(|| failure(&task));
+                let result = task.state.remove("result").ok_or_else(|| failure(&task))?;
+                return Object::parse(&result).map_err(|_| RpcError::internal("The result is not an object"));
             }
         };
         // A task may list a question for a moment after it was answered.

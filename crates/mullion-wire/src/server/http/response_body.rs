@@ -12,19 +12,19 @@ use tokio::time::{Sleep, sleep};
 
 use crate::concurrency::LARGE_REPLY_BYTES;
 use crate::protocol::notice::Interim;
-use crate::server::exchange::{Exchange, Response, Step};
+use crate::server::exchange::{Chunks, Exchange, Response, Step};
 
 type NextFrame = Poll<Option<Result<Frame<Bytes>, Infallible>>>;
 
 /// A body of known length, whose chunks go to the socket as they are.
 pub(crate) struct JsonBody {
-    first: Option<Bytes>,
-    rest: vec::IntoIter<Bytes>,
+    chunks: Chunks,
+    bytes_left: usize,
 }
 
 impl From<Response> for JsonBody {
     fn from(response: Response) -> Self {
-        Self { first: Some(response.first), rest: response.rest.into_iter() }
+        Self { bytes_left: response.size(), chunks: response.into_chunks() }
     }
 }
 
@@ -33,17 +33,16 @@ impl http_body::Body for JsonBody {
     type Error = Infallible;
 
     fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> NextFrame {
-        Poll::Ready(self.first.take().or_else(|| self.rest.next()).map(|chunk| Ok(Frame::data(chunk))))
+        let chunk = self.chunks.next().inspect(|chunk| self.bytes_left -= chunk.len());
+        Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.first.is_none() && self.rest.len() == 0
+        self.bytes_left == 0
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(
-            self.first.iter().chain(self.rest.as_slice()).map(|chunk| chunk.len() as u64).sum(),
-        )
+        SizeHint::with_exact(self.bytes_left as u64)
     }
 }
 
@@ -119,7 +118,7 @@ impl http_body::Body for StreamedBody {
         let step = self.first.take().map_or_else(|| self.exchange.poll_next(context), Poll::Ready);
         let data = match step {
             Poll::Ready(Step::End(None)) => return Poll::Ready(None),
-            Poll::Ready(Step::End(Some(response))) if response.first.len() >= LARGE_REPLY_BYTES => {
+            Poll::Ready(Step::End(Some(response))) if response.size() >= LARGE_REPLY_BYTES => {
                 let (before, after) = self.framing.delimiters();
                 self.chunks = response.into_chunks().chain([after.into()]).collect::<Vec<_>>().into_iter();
                 before.into()

@@ -67,7 +67,7 @@ impl Fake {
     ) -> Result<Reply, RpcError> {
         let arguments = raw.map(|raw| Object::parse(raw).unwrap()).unwrap_or_default();
         Ok(match name {
-            "reflect" => Reply::Complete(raw.unwrap().clone()),
+            "reflect" => Reply::Complete(Object::parse(raw.unwrap()).unwrap()),
             "show" => text(&json!({ "meta": request.meta, "rest": request.rest }).to_string()),
             "mirror" => {
                 let mirror = Mirror::new(vec!["at".into(), "region".into()], "Region");
@@ -135,7 +135,7 @@ impl Fake {
                 Err(error) => json!({ "status": "failed", "error": error }),
             },
         };
-        Ok(Reply::Complete(to_json(&json!({}))))
+        Ok(Reply::Complete(to_object(&json!({}))))
     }
 }
 
@@ -153,7 +153,7 @@ fn content(text: &str) -> Value {
 }
 
 fn text(text: &str) -> Reply {
-    Reply::Complete(to_json(&content(text)))
+    Reply::Complete(to_object(&content(text)))
 }
 
 fn task(id: &str, mut state: Value) -> Reply {
@@ -192,7 +192,9 @@ impl Service for Fake {
                 return self.tool(name, arguments.as_ref(), &request, &peer).await;
             }
             Method::Task { id, operation } => return self.task(id, *operation, &request),
-            Method::GetPrompt { arguments, .. } => return Ok(Reply::Complete(arguments.clone().unwrap())),
+            Method::GetPrompt { arguments, .. } => {
+                return Ok(Reply::Complete(Object::parse(arguments.as_ref().unwrap()).unwrap()));
+            }
             Method::ReadResource { uri } if uri == "test://gone" => {
                 return Err(RpcError::resource_not_found(uri));
             }
@@ -201,7 +203,7 @@ impl Service for Fake {
             }
             other => json!({ "completion": { "values": [format!("{other:?}")] } }),
         };
-        Ok(Reply::Complete(to_json(&result)))
+        Ok(Reply::Complete(to_object(&result)))
     }
 
     async fn watch(

@@ -1,13 +1,11 @@
 //! One app, compiled and ready to be listed and called.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use mullion_access::Slug;
-use mullion_search::{Document, Index};
 use mullion_surface::{Action, ActionId, Catalog, Namespace, Options};
-use mullion_wire::Object;
 
 use super::content::Content;
 use crate::provider::{Provider, ToolSelection};
@@ -37,7 +35,8 @@ pub(crate) struct CompiledApp {
     pub has_tasks: bool,
     pub warnings: Vec<String>,
     providers: Vec<Arc<dyn Provider>>,
-    index: OnceLock<Index>,
+    #[cfg(feature = "search")]
+    pub(super) index: std::sync::OnceLock<mullion_search::Index>,
 }
 
 /// What decides who has an app's actions.
@@ -89,7 +88,8 @@ impl CompiledApp {
             has_tasks: false,
             warnings: Vec::new(),
             providers,
-            index: OnceLock::new(),
+            #[cfg(feature = "search")]
+            index: std::sync::OnceLock::new(),
         }
     }
 
@@ -117,37 +117,9 @@ impl CompiledApp {
     pub fn is_builtin(&self) -> bool {
         matches!(self.access_model, AccessModel::Builtins(_))
     }
-
-    #[cfg(feature = "embeddings")]
-    pub fn is_embedded(&self) -> bool {
-        self.index.get().is_some_and(Index::is_embedded)
-    }
-
-    /// Built at the first search, since most endpoints never have one.
-    pub fn index(&self) -> &Index {
-        self.index.get_or_init(|| {
-            let titles: Vec<_> = self.catalog.actions().map(|(_, action)| title(action)).collect();
-            Index::new(self.catalog.actions().zip(&titles).map(|((_, action), title)| Document {
-                app: self.slug.as_ref().map_or("", Slug::as_str),
-                name: action.name(),
-                title,
-                description: action.description(),
-                parameters: action.parameters().iter().map(|it| (&*it.name, &*it.description)).collect(),
-                is_deprecated: action.is_deprecated(),
-            }))
-        })
-    }
 }
 
 fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
-fn title(action: &Action) -> String {
-    let definition = Object::parse(action.definition()).unwrap_or_default();
-    definition
-        .read("title")
-        .or_else(|| definition.read::<Object>("annotations")?.read("title"))
-        .unwrap_or_default()
 }

@@ -2,6 +2,8 @@
 
 mod app;
 mod content;
+#[cfg(feature = "search")]
+mod index;
 
 use std::collections::{HashMap, HashSet};
 

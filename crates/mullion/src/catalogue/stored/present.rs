@@ -95,7 +95,8 @@ impl StoredState {
                 users.place(id, PlacedBy::Key, *set_by, tenant);
             }
             if !stored.removals.is_empty() {
-                users.removals.insert(id.clone(), stored.removals.clone());
+                let removals = stored.removals.iter().map(|(reach, time)| (reach.clone(), (*time).into()));
+                users.removals.insert(id.clone(), removals.collect());
             }
         }
         for key in self.state.keys.values() {
@@ -125,7 +126,10 @@ impl StoredState {
                 if key.delegated {
                     holder.caller = holder.caller.delegated();
                 }
-                (key.sha256.0, KeyHolder { expires: key.expires, confined: key.confined, ..holder })
+                (
+                    key.sha256.0,
+                    KeyHolder { expires: key.expires.map(Into::into), confined: key.confined, ..holder },
+                )
             });
         holders.collect()
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use mullion_guard::Approval;
 use mullion_store::{ApprovalRequest, ApprovalState, MAX_WAITING_APPROVALS, NewApproval, Store, Submission};
-use mullion_wire::{Reply, RpcError, to_json};
+use mullion_wire::{Reply, RpcError, to_object};
 use serde_json::json;
 
 use crate::observer::Ending;
@@ -134,7 +134,7 @@ fn waiting(
         "isError": true,
         "_meta": { "mullion/approval": { "id": id, "url": url, "expires": expires } },
     });
-    Stop::reply(Ending::AwaitingApproval, Ok(Reply::Complete(to_json(&result))))
+    Stop::reply(Ending::AwaitingApproval, Ok(Reply::Complete(to_object(&result))))
 }
 
 fn rejected(ApprovalRequest { id, answered_by, reason, .. }: &ApprovalRequest) -> Stop {
