@@ -25,6 +25,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use mullion::access::{Principal, Slug, Tenant};
 use mullion::closest;
 use mullion::wire::ServerOptions;
@@ -163,6 +164,22 @@ impl Program {
     }
 }
 
+/// A command's work, as a trait object, so that starting a gateway is compiled once, and not for each command.
+trait Work {
+    fn start<'a>(self: Box<Self>, gateway: &'a Gateway) -> LocalBoxFuture<'a, Outcome>
+    where
+        Self: 'a;
+}
+
+impl<F: AsyncFnOnce(&Gateway) -> Outcome> Work for F {
+    fn start<'a>(self: Box<Self>, gateway: &'a Gateway) -> LocalBoxFuture<'a, Outcome>
+    where
+        Self: 'a,
+    {
+        Box::pin((*self)(gateway))
+    }
+}
+
 impl Prepared {
     /// Gives `who` every role of every app, in this process alone.
     pub fn granting_all_roles_to(mut self, who: Principal) -> Self {
@@ -192,18 +209,26 @@ impl Prepared {
 
     /// Runs `work`, which reports for itself what went wrong. A signal ends it at once.
     pub fn run(self, start: Start, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+        self.run_boxed(start, Box::new(work))
+    }
+
+    fn run_boxed(self, start: Start, work: Box<dyn Work + '_>) -> Outcome {
         self.start_log(LevelFilter::OFF);
         self.loaded.notes.iter().for_each(|note| tell(format!("note: {note}")));
         self.with_gateway(start, async |gateway, _| {
             tokio::select! {
-                outcome = work(gateway) => outcome,
+                outcome = work.start(gateway) => outcome,
                 () = gateway.stop.requested() => Err(Failure::failed("interrupted")),
             }
         })
     }
 
     /// Runs `work` while edits of the config are followed. `work` handles the first signal; a second ends it.
-    pub fn serve(mut self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+    pub fn serve(self, work: impl AsyncFnOnce(&Gateway) -> Outcome) -> Outcome {
+        self.serve_boxed(Box::new(work))
+    }
+
+    fn serve_boxed(mut self, work: Box<dyn Work + '_>) -> Outcome {
         self.loaded.require(|used_by| *used_by != UsedBy::Http)?;
         self.is_served = true;
         self.start_log(LevelFilter::INFO);
@@ -219,7 +244,7 @@ impl Prepared {
             }
             let sinks = AuditSinks::start(&gateway.endpoint, &gateway.loaded.config.audit)?;
             let outcome = tokio::select! {
-                outcome = work(gateway) => outcome,
+                outcome = work.start(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),
                 never = declared_users::keep_following(&gateway.endpoint) => match never {},
                 never = reloader.follow(&gateway.endpoint, &gateway.loaded, hangup) => match never {},

@@ -146,6 +146,11 @@ impl Source {
 
     /// The failure that reports `problems`.
     pub fn refuse(&self, problems: impl IntoIterator<Item = Problem>) -> Failure {
+        self.refuse_all(problems.into_iter().collect())
+    }
+
+    /// Not generic, since it would be compiled for each of some thirty callers.
+    fn refuse_all(&self, problems: Vec<Problem>) -> Failure {
         let mut problems: Vec<_> = problems.into_iter().map(|p| (self.span(&p.place), p)).collect();
         problems.sort_by_key(|(span, _)| span.as_ref().map(|span| span.start));
         let masked = mask::secrets(&self.text, self.syntax, self.outline());

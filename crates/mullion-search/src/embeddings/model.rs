@@ -85,7 +85,8 @@ impl Encoder {
         let config = read(folder, CONFIG, |bytes| Ok(serde_json::from_slice::<Config>(bytes)?))?;
         let tokenizer = read(folder, TOKENIZER, |bytes| {
             let max_length = config.max_position_embeddings.clamp(MIN_TOKENS, MAX_TOKENS);
-            let mut tokenizer = Tokenizer::from_bytes(bytes)?;
+            // `from_bytes` is generic, and would have the whole parser compiled a second time.
+            let mut tokenizer: Tokenizer = str::from_utf8(bytes)?.parse()?;
             tokenizer.with_padding(None);
             tokenizer
                 .with_truncation(Some(TruncationParams { max_length, ..TruncationParams::default() }))?;

@@ -13,7 +13,7 @@ on_each_database!(
 );
 
 async fn as_tenant(store: &Store, change: Change) -> Result<Outcome> {
-    Ok(store.commit_as(&actor(), Authority::Tenant, [change]).await?.outcomes[0])
+    Ok(store.commit_as(&actor(), Authority::Tenant, vec![change]).await?.outcomes[0])
 }
 
 fn binding() -> Binding {

@@ -140,3 +140,21 @@ fn one_line(mut json: Vec<u8>) -> Vec<u8> {
     }
     json
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_value_is_copied_only_to_lose_its_line_breaks() {
+        let long = "x".repeat(SHARED_BYTES);
+        let (plain, indented) = (Bytes::from(format!(r#""{long}""#)), format!("[\r\n\"{long}\"\n]"));
+        let write = || {
+            let writer = MessageWriter::message().open("result").shared_member("a", plain.clone());
+            writer.shared_member("b", indented.clone().into()).shared_member("c", "[\n]".into())
+        };
+        assert_eq!(write().finish_in_chunks().0[1].as_ptr(), plain.as_ptr());
+        let written = String::from_utf8(write().finish()).unwrap().replace(&long, "LONG");
+        assert_eq!(written, r#"{"jsonrpc":"2.0","result":{"a":"LONG","b":["LONG"],"c":[]}}"#);
+    }
+}

@@ -2,6 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Endpoint;
 use super::client::Client;
@@ -30,7 +31,12 @@ impl Client {
         reader: Box<dyn AsyncRead + Send + Unpin>,
         writer: Box<dyn AsyncWrite + Send + Unpin>,
     ) -> BoxFuture<'_, Result<(), Error>> {
-        Box::pin(self.serve_lines(reader, writer))
+        let client = self.clone();
+        Box::pin(async move {
+            // Waking a task is cheaper than waking the future of `main`, which takes a system call.
+            let serving = tokio::spawn(async move { client.serve_lines(reader, writer).await });
+            AbortOnDropHandle::new(serving).await.map_err(std::io::Error::other)?
+        })
     }
 
     /// Serves this client's view as over stdio, on any pair of streams, until `reader` ends.

@@ -22,7 +22,7 @@ impl Store {
     /// Makes all of `changes`, in order, or none. When this returns they are durable, and in the audit log.
     #[doc(hidden)]
     pub async fn commit(&self, actor: &Actor, changes: impl Into<Vec<Change>>) -> Result<Committed> {
-        self.commit_as(actor, Authority::Cluster, changes).await
+        self.commit_as(actor, Authority::Cluster, changes.into()).await
     }
 
     /// As [`commit`](Self::commit). On a tenant's authority, nothing that the cluster's set is replaced or removed.
@@ -31,9 +31,8 @@ impl Store {
         &self,
         actor: &Actor,
         authority: Authority,
-        changes: impl Into<Vec<Change>>,
+        changes: Vec<Change>,
     ) -> Result<Committed> {
-        let changes = changes.into();
         let mut transaction = Transaction::begin(self.db(), authority).await?;
         let (mut outcomes, mut records) = (Vec::new(), Vec::new());
         for change in changes {

@@ -147,7 +147,8 @@ async fn of_format_1_a_tenant_can_undo_only_its_own_keys(database: &TestDatabase
     assert!(state.memberships.values().all(|set_by| *set_by == Authority::Cluster));
     assert!(state.rules.values().all(|rule| rule.set_by == Authority::Cluster));
     for key in state.keys.values() {
-        let revoked = store.commit_as(&actor(), Authority::Tenant, [Change::RevokeKey(key.id.clone())]).await;
+        let revoked =
+            store.commit_as(&actor(), Authority::Tenant, vec![Change::RevokeKey(key.id.clone())]).await;
         assert_eq!(revoked.is_ok(), key.user == p("intern"));
     }
     assert!(store.load().await.unwrap().users["intern"].tenants.contains_key("acme"));

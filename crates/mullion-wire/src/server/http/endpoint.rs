@@ -11,6 +11,7 @@ use http::{Method, Request, StatusCode};
 use http_body::Body;
 
 use super::admission::{Authenticate, HttpOptions, Refusal};
+use super::batching::Batching;
 use super::header_checks::{self, McpHeaders};
 use super::replicas::Replicas;
 use super::respond::{self, ErrorResponse, StatusMapping, invalid, refuse};
@@ -29,11 +30,18 @@ pub(crate) struct Endpoint<S: Authenticate> {
     pub scope: Arc<TaskScope>,
     pub options: HttpOptions,
     replicas: Replicas,
+    batching: Batching,
 }
 
 impl<S: Authenticate> Endpoint<S> {
     pub fn new(server: Server<S>, options: HttpOptions) -> Self {
-        Self { server, scope: Arc::default(), replicas: Replicas::new(&options), options }
+        Self {
+            server,
+            scope: Arc::default(),
+            replicas: Replicas::new(&options),
+            batching: Batching::default(),
+            options,
+        }
     }
 
     pub async fn respond<B>(&self, request: Request<B>, peer: Option<IpAddr>) -> Response
@@ -132,9 +140,11 @@ impl<S: Authenticate> Endpoint<S> {
             Route::Run(exchange, statuses) => (exchange, statuses, None),
             Route::Initialize(exchange, session_id) => (exchange, StatusMapping::Handshake, Some(session_id)),
         };
-        yield_to_ready_requests().await;
+        let is_batched = self.batching.gather().await;
         let mut response = respond::with_exchange(exchange, statuses, framing, state.limits.keep_alive).await;
-        yield_to_ready_requests().await;
+        if is_batched {
+            tokio::task::yield_now().await;
+        }
         // For the listener, which gives a caller with too much unread less time to read.
         if response.body().size_hint().exact().is_none_or(|bytes| bytes >= LARGE_REPLY_BYTES as u64) {
             response.extensions_mut().insert(key);
@@ -147,10 +157,4 @@ impl<S: Authenticate> Endpoint<S> {
         }
         Ok(response)
     }
-}
-
-/// Lets the other ready requests do the same stage, so that reading, calling and writing each run many
-/// times in a row. That makes concurrent calls much cheaper, and a lone one hardly dearer: see docs/performance.md.
-async fn yield_to_ready_requests() {
-    tokio::task::yield_now().await;
 }

@@ -1,6 +1,7 @@
 //! The Streamable HTTP transport.
 
 pub(crate) mod admission;
+mod batching;
 mod cors;
 pub(crate) mod endpoint;
 mod header_checks;
