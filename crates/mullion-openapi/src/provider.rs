@@ -9,9 +9,9 @@ use futures_util::{StreamExt, stream};
 use mullion::Caller;
 use mullion::access::Tenant;
 use mullion::provider::{
-    BoxFuture, BoxStream, Health, Json, Method, Offer, Peer, Permit, Provider, Reply, Request, RpcError,
+    BoxFuture, BoxStream, Health, Json, Method, Object, Offer, Peer, Permit, Provider, Reply, Request,
+    RpcError,
 };
-use mullion::wire::Object;
 use mullion_upstream::secrets::Masker;
 use mullion_upstream::{HttpApi, Upstream};
 use serde_json::value::RawValue;

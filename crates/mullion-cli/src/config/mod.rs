@@ -116,7 +116,7 @@ pub(crate) struct ServerConfig {
     pub data_dir: Option<PathBuf>,
     /// A call whose `region` argument names another region is refused.
     pub region: Option<String>,
-    /// The address that clients use, when it is a proxy's. Its host is accepted too.
+    /// The address that clients use, if it is not the one that is listened on. Its host is accepted too.
     #[schemars(with = "Option<String>")]
     pub public_url: Option<values::HttpUrl>,
     /// Other names that clients reach the endpoint by, such as "mcp.internal" or "10.0.0.5:7420".
@@ -134,7 +134,7 @@ pub(crate) struct ServerConfig {
     pub authorization_server: bool,
     /// Whether such a client may name itself by the URL of a document, which Mullion fetches. The default is true.
     pub client_documents: Option<bool>,
-    /// Threads that serve requests. The default is one for each core.
+    /// Threads that serve requests. The default is one for each core, and one in all for `stdio`.
     pub threads: Option<NonZeroUsize>,
     /// Seals session ids, request state, links and stored credentials. Replicas share it. It has at least 32 characters.
     pub secret: Option<Secret>,

@@ -1,5 +1,6 @@
 //! Masking JSON, so that it stays JSON and all else keeps its bytes.
 
+use std::fmt::Write;
 use std::iter;
 use std::ops::Range;
 
@@ -18,11 +19,13 @@ impl Masker {
 
     /// The same, for an object that has been opened.
     pub fn object(&self, object: &mut Object) {
+        if self.is_empty() {
+            return;
+        }
         // Masked as a whole, since a value may be a secret only beside its name.
-        if !self.is_empty()
-            && !object.is_empty()
-            && let Some(masked) = self.masked_json(&object.to_string())
-        {
+        let mut whole = String::with_capacity(object.size());
+        let _ = write!(whole, "{object}");
+        if let Some(masked) = self.masked_json(&whole) {
             *object = Object::parse(&masked).unwrap_or_default();
         }
     }

@@ -84,6 +84,19 @@ async fn broken_cursors_keep_what_was_gathered() {
 }
 
 #[tokio::test]
+async fn a_page_that_is_no_object_is_a_fault_and_not_the_end() {
+    let mock = Mock::new(OLD_HTTP).await;
+    mock.script(|it| {
+        let first = json!({ "tools": [tool("a")], "nextCursor": 1 });
+        let page = if it.params()["cursor"].is_null() { first } else { Value::Null };
+        (it.method() == "tools/list").then(|| it.result(page))
+    });
+    let gateway = Gateway::of(mock.upstream()).await;
+    assert_eq!(gateway.user("a", Era::Stateless).await.tools().await, ["app_a"]);
+    assert_has(&gateway.status("app").last_error.unwrap(), "not an object");
+}
+
+#[tokio::test]
 async fn an_endless_list_stops_at_its_limits() {
     let endless = |cursor: &Value| {
         let page = cursor.as_u64().unwrap_or(0);

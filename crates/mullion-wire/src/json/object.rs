@@ -10,11 +10,18 @@ use serde_json::value::RawValue;
 use super::scan::member_texts;
 use super::value::{Json, to_json};
 
-/// A JSON object opened one level deep: its members stay in order, and their values stay raw.
-#[derive(Debug, Clone, Default)]
-pub struct Object(Vec<(String, Value)>);
+/// Values that leave this much of their text unused are not worth copying out of it.
+const NEGLIGIBLE_BYTES: usize = 8 * 1024;
 
-#[derive(Debug, Clone)]
+/// A JSON object opened one level deep: its members stay in order, and their values stay raw.
+#[derive(Clone, Default)]
+pub struct Object {
+    members: Vec<(String, Value)>,
+    /// The length of the text that its shared values are parts of, and so keep in memory.
+    source_bytes: usize,
+}
+
+#[derive(Clone)]
 enum Value {
     Raw(Json),
     /// A part of a text that is known to be valid. Making a [`RawValue`] of it takes a parse, so that waits until one is asked for.
@@ -35,14 +42,15 @@ impl Object {
     fn of_valid(json: Bytes) -> Self {
         let mut object = Self::default();
         for (key, value) in member_texts(str::from_utf8(&json).unwrap_or_default()) {
-            object.push_shared(key.into_owned(), json.slice_ref(value.as_bytes()));
+            object.push_shared(key.into_owned(), &json, value);
         }
         object
     }
 
-    /// Adds a member, whose `value` must be valid JSON.
-    pub(crate) fn push_shared(&mut self, key: String, value: Bytes) {
-        self.0.push((key, Value::Shared(value)));
+    /// Adds a member, whose `value` must be valid JSON and a part of `source`.
+    pub(crate) fn push_shared(&mut self, key: String, source: &Bytes, value: &str) {
+        self.source_bytes = source.len();
+        self.members.push((key, Value::Shared(source.slice_ref(value.as_bytes()))));
     }
 
     /// The raw value of a member.
@@ -62,16 +70,16 @@ impl Object {
 
     /// Replaces a member in place, or adds it at the end.
     pub fn set(&mut self, key: &str, value: Json) {
-        match self.0.iter_mut().find(|(name, _)| name == key) {
+        match self.members.iter_mut().find(|(name, _)| name == key) {
             Some((_, slot)) => *slot = Value::Raw(value),
-            None => self.0.push((key.to_owned(), Value::Raw(value))),
+            None => self.members.push((key.to_owned(), Value::Raw(value))),
         }
     }
 
     /// Takes a member out, keeping the order of the rest.
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let position = self.0.iter().position(|(name, _)| name == key)?;
-        Some(match self.0.remove(position).1 {
+        let position = self.members.iter().position(|(name, _)| name == key)?;
+        Some(match self.members.remove(position).1 {
             Value::Raw(json) => json,
             shared => shared.raw().to_owned(),
         })
@@ -79,36 +87,40 @@ impl Object {
 
     /// Keeps the members whose key passes.
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
-        self.0.retain(|(name, _)| keep(name));
+        self.members.retain(|(name, _)| keep(name));
     }
 
     /// The members, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &RawValue)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.raw()))
+        self.members.iter().map(|(name, value)| (name.as_str(), value.raw()))
     }
 
     /// Whether there are no members.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.members.is_empty()
     }
 
     /// The length of its JSON in bytes, if no key needs an escape.
     pub fn size(&self) -> usize {
         const PUNCTUATION: usize = r#""":,"#.len();
-        let members = self.0.iter().map(|(key, value)| key.len() + value.bytes().len() + PUNCTUATION);
+        let members = self.members.iter().map(|(key, value)| key.len() + value.bytes().len() + PUNCTUATION);
         members.sum::<usize>().max(1) + 1
     }
 
-    /// The members, with no value copied.
+    /// The members. A value is copied only if it would hold far more memory than its length says.
     pub(crate) fn into_members(self) -> impl Iterator<Item = (String, Bytes)> {
-        self.0.into_iter().map(|(key, value)| match value {
+        let shared = self.members.iter().filter(|(_, value)| matches!(value, Value::Shared(_)));
+        let used: usize = shared.map(|(_, value)| value.bytes().len()).sum();
+        let is_wasteful = self.source_bytes > used + used / 4 + NEGLIGIBLE_BYTES;
+        self.members.into_iter().map(move |(key, value)| match value {
             Value::Raw(json) => (key, Box::<str>::from(json).into_boxed_bytes().into()),
+            Value::Shared(bytes) if is_wasteful => (key, Bytes::copy_from_slice(&bytes)),
             Value::Shared(bytes) => (key, bytes),
         })
     }
 
     fn value(&self, key: &str) -> Option<&Value> {
-        self.0.iter().find_map(|(name, value)| (name == key).then_some(value))
+        self.members.iter().find_map(|(name, value)| (name == key).then_some(value))
     }
 }
 
@@ -139,16 +151,23 @@ impl Value {
 impl fmt::Display for Object {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("{")?;
-        for (index, (key, value)) in self.0.iter().enumerate() {
+        for (index, (key, value)) in self.members.iter().enumerate() {
             write!(formatter, "{}{}:{}", if index == 0 { "" } else { "," }, to_json(key), value.text())?;
         }
         formatter.write_str("}")
     }
 }
 
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
 impl FromIterator<(String, Json)> for Object {
     fn from_iter<I: IntoIterator<Item = (String, Json)>>(members: I) -> Self {
-        Self(members.into_iter().map(|(key, value)| (key, Value::Raw(value))).collect())
+        let members = members.into_iter().map(|(key, value)| (key, Value::Raw(value))).collect();
+        Self { members, source_bytes: 0 }
     }
 }
 
@@ -196,5 +215,17 @@ mod tests {
         }
         assert_eq!(to_object(&json!({ "\n": 1 })).to_string(), r#"{"\n":1}"#);
         assert!(to_object(&["a", "b"]).is_empty());
+    }
+
+    #[test]
+    fn what_is_left_of_a_large_text_does_not_hold_it() {
+        let source = Bytes::from(json!({ "large": "x".repeat(100_000), "small": [1] }).to_string());
+        let is_shared = |object: Object| {
+            source.as_ptr_range().contains(&object.into_members().last().unwrap().1.as_ptr())
+        };
+        let mut object = Object::of_valid(source.clone());
+        assert!(is_shared(object.clone()));
+        object.set("large", to_json("short"));
+        assert!(!is_shared(object));
     }
 }

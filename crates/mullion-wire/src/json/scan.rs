@@ -6,7 +6,7 @@ use std::iter;
 use super::members::unquote;
 
 /// So many bytes are tested at once, in a loop that compiles to vector instructions.
-const BLOCK_BYTES: usize = 64;
+pub(super) const BLOCK_BYTES: usize = 64;
 
 /// The key and the text of each member, if the valid `json` is an object.
 pub fn member_texts(json: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {

@@ -1,7 +1,6 @@
 //! Checks one string, number or literal. Each function takes the position of its first byte, and gives that after its last.
 
-/// So many bytes are tested at once, in a loop that compiles to vector instructions.
-const BLOCK_BYTES: usize = 64;
+use super::scan::BLOCK_BYTES;
 
 /// Also tells whether the string may have an escape.
 pub(super) fn string(bytes: &[u8], start: usize) -> Option<(usize, bool)> {

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::error::RpcError;
 
 /// A shorter value is cheaper to copy than to write separately.
-const SHARED_BYTES: usize = 8 * 1024;
+pub(crate) const SHARED_BYTES: usize = 8 * 1024;
 
 /// A request, on one line with no line end. `params` must serialise as an object.
 pub(crate) fn request(id: &(impl Serialize + ?Sized), method: &str, params: &impl Serialize) -> Vec<u8> {

@@ -20,6 +20,8 @@ use crate::{RpcError, boxed_in_place};
 pub(crate) struct Response {
     pub leading: Vec<Bytes>,
     pub last: Bytes,
+    /// How many of its bytes are a cache's, and so hold no memory of their own.
+    pub cached_bytes: usize,
     pub error: Option<Box<RpcError>>,
 }
 
@@ -41,7 +43,7 @@ impl Response {
 
 impl From<Vec<u8>> for Response {
     fn from(message: Vec<u8>) -> Self {
-        Self { leading: Vec::new(), last: message.into(), error: None }
+        Self { leading: Vec::new(), last: message.into(), cached_bytes: 0, error: None }
     }
 }
 
@@ -92,7 +94,7 @@ impl Exchange {
             let mut leading = vec![Bytes::from("[")];
             leading.extend(responses.next()?.into_chunks());
             leading.extend(responses.flat_map(|next| iter::once(Bytes::from(",")).chain(next.into_chunks())));
-            Some(Response { leading, last: "]".into(), error: None })
+            Some(Response { leading, last: "]".into(), cached_bytes: 0, error: None })
         };
         Self::new(|| work, Some(interims))
     }

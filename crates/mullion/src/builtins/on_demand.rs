@@ -34,14 +34,21 @@ pub(super) fn group() -> Result<Builtins, RegistryError> {
     let (text, read_only) = (json!({ "type": "string" }), json!({ "readOnlyHint": true }));
     let by_name = |properties| json!({ "type": "object", "properties": properties, "required": ["name"] });
     let limit = json!({ "type": "integer", "minimum": 1, "default": DEFAULT_HITS });
-    let search = json!({ "query": text, "limit": limit, "app": text, "offset": { "type": "integer" } });
+    let (search, about_search) = if cfg!(feature = "search") {
+        (
+            json!({ "query": text, "limit": limit, "app": text, "offset": { "type": "integer" } }),
+            "Find actions by what you want to do. With no query, lists an app's actions, or the apps.",
+        )
+    } else {
+        (json!({ "app": text, "offset": { "type": "integer" } }), "List an app's actions, or the apps.")
+    };
     let call = by_name(
         json!({ "name": text, "arguments": { "type": "object", "properties": {}, "additionalProperties": true } }),
     );
     let definitions = [
         json!({
             "name": SEARCH_BUILTIN,
-            "description": "Find actions by what you want to do. With no query, lists an app's actions, or the apps.",
+            "description": about_search,
             "inputSchema": { "type": "object", "properties": search },
             "annotations": read_only,
         }),

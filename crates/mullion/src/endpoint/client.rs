@@ -43,7 +43,7 @@ pub struct ListedTool {
     pub definition: Json,
 }
 
-/// A tool's result. It is serialised as it was sent.
+/// A tool's result. It is serialised with each value as it was sent.
 #[derive(Debug, Clone, Serialize)]
 #[serde(transparent)]
 pub struct CallResult(Object);

@@ -2,6 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Endpoint;
@@ -33,9 +34,13 @@ impl Client {
     ) -> BoxFuture<'_, Result<(), Error>> {
         let client = self.clone();
         Box::pin(async move {
+            let serving = Box::pin(async move { client.serve_lines(reader, writer).await });
+            // On another thread, a task could still use the streams after this future is dropped.
+            if Handle::current().runtime_flavor() != RuntimeFlavor::CurrentThread {
+                return serving.await;
+            }
             // Waking a task is cheaper than waking the future of `main`, which takes a system call.
-            let serving = tokio::spawn(async move { client.serve_lines(reader, writer).await });
-            AbortOnDropHandle::new(serving).await.map_err(std::io::Error::other)?
+            AbortOnDropHandle::new(tokio::spawn(serving)).await.map_err(std::io::Error::other)?
         })
     }
 

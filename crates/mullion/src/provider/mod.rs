@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use futures_util::future::BoxFuture;
 pub use futures_util::stream::BoxStream;
 use mullion_access::{Principal, Reach, Tenant};
-pub use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError};
+pub use mullion_wire::{Json, Method, Object, Peer, Reply, Request, RpcError, to_object};
 
 pub(crate) use self::offer::AuthoredActions;
 pub use self::offer::{ContentKind, Offer, ToolSelection};

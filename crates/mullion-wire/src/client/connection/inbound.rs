@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::output::{self, Output};
 use super::pending::{Question, RoutingHints};
-use super::response::PlainResponse;
+use super::response::{self, PlainResponse};
 use super::state::Connection;
 use crate::client::error::ClientError;
 use crate::client::options::{Diagnostic, Roots};
@@ -91,8 +91,10 @@ fn act_on(connection: &Arc<Connection>, message: Message<'_>, stream: Option<u64
     match message {
         Message::Response { id, outcome } => match (id.and_then(own_id).or(stream), outcome) {
             (Some(id), outcome) => {
-                let outcome =
-                    outcome.map_err(ClientError::Rpc).and_then(|result| open_result(connection, id, result));
+                let ignores_result = connection.requests.lock().get(id).is_some_and(|it| it.ignores_result);
+                let open =
+                    |result| if ignores_result { Ok(Object::default()) } else { results::open(result) };
+                let outcome = outcome.map_err(ClientError::Rpc).and_then(open);
                 connection.requests.lock().respond(id, outcome);
             }
             (None, Err(error)) => {
@@ -106,14 +108,6 @@ fn act_on(connection: &Arc<Connection>, message: Message<'_>, stream: Option<u64
         Message::Request { id, method, params } => on_request(connection, id, &method, &params, stream),
         Message::Notification { method, params } => on_notification(connection, &method, params, stream),
     }
-}
-
-/// Some servers answer `ping` and its like with `null`, so only a caller's result has to be an object.
-fn open_result(connection: &Connection, id: u64, result: &RawValue) -> Result<Object, ClientError> {
-    results::open(result).or_else(|error| {
-        let is_own = connection.requests.lock().get(id).is_some_and(|pending| pending.owner.is_none());
-        if is_own { Ok(Object::default()) } else { Err(error) }
-    })
 }
 
 /// Fails the request that an unusable message belongs to. False if its outline does not tell which that is.
@@ -250,10 +244,8 @@ fn on_log(connection: &Arc<Connection>, mut params: Members<'_>, stream: Option<
     }
 }
 
-/// One of our ids or tokens. Some servers send a number back as a string, or with a fraction.
 fn own_id(json: &RawValue) -> Option<u64> {
-    let digits = json.get().trim_matches('"');
-    digits.strip_suffix(".0").unwrap_or(digits).parse().ok()
+    response::own_id(json.get())
 }
 
 fn meta_member<'a>(params: &Members<'a>, key: &str) -> Option<&'a RawValue> {

@@ -57,6 +57,8 @@ pub(crate) struct PendingRequest {
     pub task: Option<(String, u64)>,
     pub cancel_reason: Option<CancelReason>,
     pub backlog: Backlog,
+    /// Whether its result says nothing, in which case some servers send `null`.
+    pub ignores_result: bool,
     pub sent: bool,
     /// Whether nobody is reading its events just now.
     pub suspended: bool,
@@ -82,6 +84,7 @@ impl PendingRequest {
             task: None,
             cancel_reason: None,
             backlog: Backlog::default(),
+            ignores_result: false,
             sent: false,
             suspended: false,
             since: Instant::now(),

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::Object;
 use crate::json::check::check_each;
 
-/// A response that has `jsonrpc`, a number as its `id`, an object as its `result`, and nothing else.
+/// A response that has `jsonrpc`, one of our ids, an object as its `result`, and nothing else.
 pub(super) struct PlainResponse {
     pub id: u64,
     pub result: Object,
@@ -21,16 +21,22 @@ impl PlainResponse {
         let checked = check_each(str::from_utf8(message).ok()?, max_depth, |depth, key, value| {
             match (depth, key) {
                 (1, "jsonrpc") => has_version = value == r#""2.0""#,
-                (1, "id") => id = value.parse().ok(),
+                (1, "id") => id = own_id(value),
                 (1, "result") => has_result = value.starts_with('{'),
                 (1, _) => has_other = true,
                 // Of the members that are let through, only the result has members.
-                (2, _) => result.push_shared(key.to_owned(), message.slice_ref(value.as_bytes())),
+                (2, _) => result.push_shared(key.to_owned(), message, value),
                 _ => {}
             }
         });
         (checked.is_ok() && has_version && has_result && !has_other).then_some(Self { id: id?, result })
     }
+}
+
+/// One of our ids or tokens. Some servers send a number back as a string, or with a fraction.
+pub(super) fn own_id(json: &str) -> Option<u64> {
+    let digits = json.trim_matches('"');
+    digits.strip_suffix(".0").unwrap_or(digits).parse().ok()
 }
 
 #[cfg(test)]

@@ -17,6 +17,16 @@ use crate::protocol::{headers, meta};
 use crate::rpc::writer::MessageWriter;
 use crate::{LogLevel, Mirror, Object, Revision};
 
+const WITH_EMPTY_RESULT: [&str; 7] = [
+    "logging/setLevel",
+    "ping",
+    "resources/subscribe",
+    "resources/unsubscribe",
+    "subscriptions/listen",
+    "tasks/cancel",
+    "tasks/update",
+];
+
 /// A request whose parameters are being written.
 pub(crate) struct RequestBuilder<'a> {
     connection: &'a Arc<Connection>,
@@ -134,6 +144,7 @@ impl<'a> RequestBuilder<'a> {
         let mut pending = PendingRequest::new(options.owner);
         (pending.task, pending.cancel_reason) = (options.task, options.cancel_reason);
         pending.backlog = options.backlog;
+        pending.ignores_result = WITH_EMPTY_RESULT.contains(&method);
         let outgoing = Outgoing { id: Some(id), body: writer.finish().into(), kind };
         Exchange::new(connection.clone(), id, pending, outgoing, cancels_by_message)
     }

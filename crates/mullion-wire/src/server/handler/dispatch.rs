@@ -118,7 +118,6 @@ async fn run<S: Service>(
         let waiting = Box::pin(timeout(BACKLOG_WAIT, calls.wait_for_room(|| !calls.is_backlogged(key))));
         waiting.await.map_err(|_| RpcError::new(RpcError::TOO_BUSY, calls.too_much_unread()))?;
     }
-    let is_list = matches!(operation, Operation::List(_));
     // The rarer operations are boxed, which keeps the future of a plain call small.
     let mut response = match operation {
         Operation::Call(ref mut request) => call::run(context, request).await,
@@ -140,8 +139,7 @@ async fn run<S: Service>(
             Ok(context.results().empty_result())
         }
     }?;
-    // A list's other chunks are shared, and hold no memory of their own.
-    let own_bytes = if is_list { response.last.len() } else { response.size() };
+    let own_bytes = response.size() - response.cached_bytes;
     if own_bytes >= LARGE_REPLY_BYTES {
         response.last = calls.until_sent(key, own_bytes, response.last)?;
     }

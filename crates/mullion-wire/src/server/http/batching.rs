@@ -13,6 +13,7 @@ const UNBATCHED_REQUESTS: u32 = 15;
 pub(crate) struct Batching {
     /// Each request that waits holds a clone.
     waiting: Arc<()>,
+    arrivals: AtomicU32,
     left_unbatched: AtomicU32,
 }
 
@@ -22,11 +23,10 @@ impl Batching {
         if self.left_unbatched.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             return false;
         }
-        let own = Arc::clone(&self.waiting);
-        let others_wait = || Arc::strong_count(&own) > 2;
-        let is_later = others_wait();
+        let (waiting, arrival) = (Arc::clone(&self.waiting), self.arrivals.fetch_add(1, Relaxed));
+        let follows_another = Arc::strong_count(&waiting) > 2;
         tokio::task::yield_now().await;
-        let is_batched = is_later || others_wait();
+        let is_batched = follows_another || self.arrivals.load(Relaxed).wrapping_sub(arrival) > 1;
         if !is_batched {
             self.left_unbatched.store(UNBATCHED_REQUESTS, Relaxed);
         }
