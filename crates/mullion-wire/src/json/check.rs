@@ -143,7 +143,9 @@ impl Cursor<'_> {
 
     fn close(&mut self, container: Container) -> Result<(), InvalidJson> {
         self.expect(container.closing_bracket())?;
-        if let Some(key) = self.keys.get(container.first_key..).and_then(repeated) {
+        if let Some(key) =
+            self.keys.get(container.first_key..).filter(|keys| keys.len() > 1).and_then(repeated)
+        {
             return Err(InvalidJson::DuplicateKey(format!("{key:?}")));
         }
         self.keys.truncate(container.first_key);

@@ -3,12 +3,20 @@
 use super::scan::BLOCK_BYTES;
 
 /// Also tells whether the string may have an escape.
+#[inline]
 pub(super) fn string(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
     bytes.get(start).filter(|first| **first == b'"')?;
     let (mut at, mut may_have_escape) = (start + 1, false);
     loop {
         let stop = at + BLOCK_BYTES;
         while at < stop {
+            if let Some(word) = bytes.get(at..)?.first_chunk() {
+                let plain = plain_bytes(*word);
+                at += plain;
+                if plain == word.len() {
+                    continue;
+                }
+            }
             at += match bytes.get(at)? {
                 b'"' => return Some((at + 1, may_have_escape)),
                 b'\\' => {
@@ -24,6 +32,16 @@ pub(super) fn string(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
             at += BLOCK_BYTES + usize::from(block[BLOCK_BYTES - 1] == b'\\');
         }
     }
+}
+
+/// How many bytes come before the first quote, backslash or control character.
+fn plain_bytes(word: [u8; 8]) -> usize {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    // A byte's top bit tells whether it is below `limit`. Only the first such byte is sure, since it borrows from the next.
+    let below = |bytes: u64, limit| bytes.wrapping_sub(each(limit)) & !bytes & each(0x80);
+    let word = u64::from_le_bytes(word);
+    let special = below(word, b' ') | below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1);
+    special.trailing_zeros() as usize / 8
 }
 
 fn escape_length(after_backslash: &[u8]) -> Option<usize> {
