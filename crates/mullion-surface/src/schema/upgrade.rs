@@ -19,16 +19,23 @@ pub(super) fn upgrade(object: &mut Object, draft: Draft) -> bool {
         "dependentSchemas",
         "minContains",
         "maxContains",
+        "contentSchema",
+        "$vocabulary",
     ];
+    const CONDITIONAL: &[&str] = &["if", "then", "else"];
     // A keyword from after the schema's draft is ignored there, but would be enforced in 2020-12.
     let unknown: &[&[&str]] = match draft {
-        Draft::Draft4 => &[DYNAMIC, &["prefixItems", "if", "const", "contains", "propertyNames"], SINCE_2019],
-        Draft::Draft6 => &[DYNAMIC, &["prefixItems", "if"], SINCE_2019],
+        Draft::Draft4 => {
+            &[DYNAMIC, &["prefixItems", "const", "contains", "propertyNames"], CONDITIONAL, SINCE_2019]
+        }
+        Draft::Draft6 => &[DYNAMIC, &["prefixItems"], CONDITIONAL, SINCE_2019],
         Draft::Draft7 => &[DYNAMIC, &["prefixItems"], SINCE_2019],
         Draft::Draft201909 => &[DYNAMIC, &["prefixItems"]],
         _ => &[DYNAMIC],
     };
-    if unknown.iter().copied().flatten().any(|keyword| object.contains_key(*keyword)) {
+    if unknown.iter().copied().flatten().any(|keyword| object.contains_key(*keyword))
+        || object.iter().any(|(keyword, value)| is_mistyped_annotation(keyword, value))
+    {
         return false;
     }
     if ignores_ref_siblings(draft) && object.contains_key("$ref") {
@@ -46,6 +53,16 @@ pub(super) fn upgrade(object: &mut Object, draft: Draft) -> bool {
         }
     }
     true
+}
+
+/// A draft from before an annotation allows any value for it, and 2020-12 does not.
+fn is_mistyped_annotation(keyword: &str, value: &Json) -> bool {
+    match keyword {
+        "deprecated" | "readOnly" | "writeOnly" => !matches!(value, Json::Bool(_)),
+        "contentEncoding" | "contentMediaType" => value.as_str().is_none(),
+        "examples" => !matches!(value, Json::Array(_)),
+        _ => false,
+    }
 }
 
 pub(super) fn ignores_ref_siblings(draft: Draft) -> bool {

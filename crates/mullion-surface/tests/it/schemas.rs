@@ -104,6 +104,26 @@ fn older_drafts_mean_the_same_in_a_group() {
 }
 
 #[test]
+fn what_an_older_draft_ignores_does_not_break_a_group() {
+    for keyword in [
+        "then",
+        "else",
+        "contentSchema",
+        "$vocabulary",
+        "deprecated",
+        "readOnly",
+        "examples",
+        "contentEncoding",
+    ] {
+        let odd = json!({"$schema": DRAFT4, "properties": {"a": {keyword: 1}}});
+        let catalog = app(vec![action("odd", odd), action("b", json!({})), action("c", json!({}))]);
+        let tools = list(&catalog, &catalog.all(), &View::new(Form::Grouped));
+        let group = tools.iter().find(|tool| tool["name"] == "app").unwrap();
+        assert!(accepts(&group["inputSchema"], &json!({"action": "b"})), "{keyword}");
+    }
+}
+
+#[test]
 fn names_and_values_are_never_taken_for_keywords() {
     let inner = json!({"$ref": {"type": "string"}, "$defs": {"const": {"$ref": "#/x", "$comment": 1}}, "title": false, "id": {}});
     check(&[
