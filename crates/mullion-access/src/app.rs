@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::pairing::faults;
@@ -112,7 +112,7 @@ pub struct App {
     /// The other names of the tools that have any, by their local names.
     aliases: HashMap<Box<str>, Box<[String]>>,
     pub(crate) tools_tree: TreeName,
-    data_trees: BTreeSet<TreeName>,
+    data_trees: HashSet<TreeName>,
 }
 
 impl App {

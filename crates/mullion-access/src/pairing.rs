@@ -1,6 +1,6 @@
 //! Checks a manifest against itself and against its providers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::names::check_label;
 use crate::{Binding, Manifest, NameError, TOOLS_TREE, TreeRef};
@@ -68,8 +68,9 @@ pub fn pair<N: AsRef<str>>(
         failures.extend(unnamed.first().map(|_| PairingFailure::Unnamed { provider }));
         names.extend(named);
     }
-    let implemented: BTreeSet<&str> = names.iter().map(AsRef::as_ref).collect();
-    let declared: BTreeSet<&str> = manifest.tools.iter().map(|tool| tool.name.as_str()).collect();
+    let (mut implemented, mut declared) = (BTreeSet::<&str>::new(), BTreeSet::new());
+    implemented.extend(names.iter().map(AsRef::as_ref));
+    declared.extend(manifest.tools.iter().map(|tool| tool.name.as_str()));
     failures.extend(repeated(names.iter().map(AsRef::as_ref)).map(PairingFailure::ImplementedTwice));
     failures.extend(declared.difference(&implemented).map(|&n| PairingFailure::NotImplemented(n.into())));
     failures.extend(implemented.difference(&declared).map(|&n| PairingFailure::NotDeclared(n.into())));
@@ -79,7 +80,7 @@ pub fn pair<N: AsRef<str>>(
 /// What is wrong with a manifest whatever its providers have.
 pub(crate) fn faults(manifest: &Manifest) -> Vec<PairingFailure> {
     let role_names = || manifest.roles.iter().map(|role| role.name.as_str());
-    let roles: BTreeSet<&str> = role_names().collect();
+    let roles: HashSet<&str> = role_names().collect();
     let mut faults = Vec::new();
     faults
         .extend(repeated(manifest.tools.iter().map(|t| t.name.as_str())).map(PairingFailure::DeclaredTwice));
@@ -105,8 +106,10 @@ fn is_declared(manifest: &Manifest, tree: &TreeRef) -> bool {
 }
 
 fn invalid_names(manifest: &Manifest) -> Vec<NameError> {
-    let trees: BTreeSet<&TreeRef> = manifest.named_trees().collect();
-    let mut errors: Vec<_> = trees.into_iter().filter_map(|tree| tree.name(&manifest.slug).err()).collect();
+    let mut seen = HashSet::new();
+    let mut errors: Vec<_> =
+        manifest.named_trees().filter_map(|tree| tree.name(&manifest.slug).err()).collect();
+    errors.retain(|error| seen.insert(error.to_string()));
     if manifest.trees.iter().any(|tree| tree.name(&manifest.slug).is_ok_and(|name| name.is_tools())) {
         errors.push(NameError::new("tree name", TOOLS_TREE, "every app keeps it for its tool names"));
     }

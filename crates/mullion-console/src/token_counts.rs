@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mullion::surface::prompt_tokens;
 use mullion::{ListedTool, Listing};
+use mullion_wire::background;
 use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
@@ -43,10 +44,10 @@ impl TokenCounts {
         }
         // One at a time. A page that finds it busy asks again shortly.
         if let Ok(permit) = self.background.clone().try_acquire_owned() {
-            tokio::spawn(async move {
+            background::spawn(async move {
                 for app in uncounted {
                     // Each by itself, so that a server that is stopping waits for one at most.
-                    let _ = tokio::task::spawn_blocking(move || app.tokens()).await;
+                    let _ = background::blocking(move || app.tokens()).await;
                 }
                 drop(permit);
             });

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use mullion_wire::background;
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Body, Client, ClientBuilder, Method, Request};
@@ -46,7 +47,7 @@ pub(crate) async fn send_with(
     max_bytes: usize,
 ) -> Result<Response, String> {
     // Building reads the system's certificates from disk.
-    let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|error| causes(&error))?;
+    let built = background::blocking(|| builder.build()).await.map_err(|error| causes(&error))?;
     let response = built.map_err(|error| causes(&error))?.execute(request).await;
     let response = response.map_err(|error| causes(&error.without_url()))?;
     let (parts, body) = axum::http::Response::<Body>::from(response).into_parts();

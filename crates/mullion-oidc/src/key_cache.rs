@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use mullion_wire::background;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use url::Url;
@@ -104,7 +105,7 @@ impl KeyCache {
         let known = state.last_good.clone();
         let known = known.filter(|known| !state.is_down && known.discovered.elapsed() < REDISCOVER_AFTER);
         // A task of its own, so that a caller who hangs up does not cancel it for the others.
-        let task = tokio::spawn(Arc::clone(self).fetch_and_record(known));
+        let task = background::detached(Arc::clone(self).fetch_and_record(known));
         let fetch = task.map(|ended| ended.unwrap_or_else(|error| Err(error.to_string())));
         state.latest.insert(fetch.boxed().shared()).clone()
     }

@@ -1,6 +1,7 @@
 //! A tool's result, sorted by what its parts cost a model.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use mullion_wire::{Object, item_texts, member_texts};
 
@@ -33,14 +34,11 @@ struct Payload<'a> {
 
 impl<'a> Payload<'a> {
     fn of(block: &'a str) -> Self {
-        let mut members: Vec<_> = member_texts(block).collect();
-        if let Some(&(_, resource)) =
-            members.iter().find(|(key, value)| key == "resource" && *value != "null")
-        {
-            members = member_texts(resource).collect();
-        }
-        let get =
-            |wanted| members.iter().find(|(key, value)| key == wanted && *value != "null").map(|it| it.1);
+        let given =
+            |json| member_texts(json).filter(|(_, value)| *value != "null").collect::<HashMap<_, _>>();
+        let own = given(block);
+        let members = own.get("resource").copied().map_or(own, given);
+        let get = |key| members.get(key).copied();
         Self { data: get("data").or_else(|| get("blob")), text: get("text"), uri: get("uri") }
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Namer<'a> {
         // If several ask for one name, it goes to the one that was written exactly so. In a tie, and for a name
         // that is not ASCII, each gets a hash: otherwise the name could pass to an action that is added later.
         let claim = |one: &NameRequest<'_>, clean: &str| (clean != one.stem, clean != one.identity);
-        queue.sort_by_key(|(_, one, clean)| (claim(one, clean), one.identity));
+        queue.sort_unstable_by_key(|(index, one, clean)| (claim(one, clean), one.identity, *index));
         let mut claims = HashMap::<_, usize>::default();
         for (_, one, clean) in &queue {
             *claims.entry((clean.clone(), claim(one, clean))).or_default() += 1;
@@ -128,7 +128,7 @@ impl<'a> Namer<'a> {
             name.len() > cut_at
                 && name.get(..cut_at).and_then(|cut| cut_names.get(cut)).is_some_and(|n| *n > 1)
         };
-        let mut named = Vec::with_capacity(queue.len());
+        let mut named = vec![String::new(); queue.len()];
         queue.retain(|(index, one, clean)| {
             let name = self.qualify(clean);
             let fits = !name.is_empty()
@@ -136,7 +136,7 @@ impl<'a> Namer<'a> {
             let is_alone = claims.get(&(clean.clone(), claim(one, clean))) == Some(&1);
             let granted = fits && one.stem.is_ascii() && self.taken.insert(name.clone()) && is_alone;
             if granted {
-                named.push((*index, name));
+                named[*index] = name;
             }
             !granted
         });
@@ -150,10 +150,9 @@ impl<'a> Namer<'a> {
                     break name;
                 }
             };
-            named.push((index, name));
+            named[index] = name;
         }
-        named.sort_unstable();
-        named.into_iter().map(|(_, name)| name).collect()
+        named
     }
 
     fn clean(&self, stem: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mullion_wire::background;
 use rmcp::{RoleServer, Service, serve_server};
 use tokio::io::DuplexStream;
 
@@ -18,7 +19,7 @@ impl Embedded {
     pub fn new<S: Service<RoleServer>>(make: impl Fn() -> S + Send + Sync + 'static) -> Self {
         Self(Arc::new(move |pipe, diagnostics| {
             let server = make();
-            tokio::spawn(async move {
+            background::spawn(async move {
                 match serve_server(server, pipe).await {
                     Ok(running) => drop(running.waiting().await),
                     Err(error) => drop(diagnostics.stderr(&error.to_string())),

@@ -9,6 +9,7 @@ use futures_util::StreamExt;
 use mullion::Caller;
 use mullion::access::Tenant;
 use mullion::provider::{BoxStream, ContentKind, Offer, Permit};
+use mullion_wire::background;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
@@ -66,9 +67,9 @@ impl Pool {
     pub fn start(self: &Arc<Self>) {
         self.primary_started.call_once(|| {
             let pool = self.clone();
-            self.supervisors.spawn(async move {
+            background::spawn(self.supervisors.track_future(async move {
                 pool.primary.run(|key| pool.evict(key)).await;
-            });
+            }));
         });
     }
 
@@ -124,7 +125,9 @@ impl Pool {
         self.others(Some(tenant)).iter().for_each(|instance| self.evict(&instance.key));
         let primary = self.primary.instance();
         if let Some(client) = primary.current().filter(|_| primary.key.tenant() == Some(tenant)) {
-            self.supervisors.spawn(async move { client.close("its app was uninstalled").await });
+            background::spawn(
+                self.supervisors.track_future(async move { client.close("its app was uninstalled").await }),
+            );
         }
     }
 
@@ -193,7 +196,7 @@ impl Pool {
         if let Some(outdated) = instances.insert(key, instance.clone()) {
             outdated.stopping.cancel();
         }
-        self.supervisors.spawn(self.clone().run_instance(caller.clone(), instance));
+        background::spawn(self.supervisors.track_future(self.clone().run_instance(caller.clone(), instance)));
         Ok(lease)
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use mullion::provider::{Json, Offer, Permit};
 use mullion_wire::Object;
+use mullion_wire::background;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
@@ -205,7 +206,7 @@ impl Primary {
         // Saved first: a client may well exit as soon as it has the list.
         if let Some(list) = self.kept_list.clone() {
             let listed = listed.clone();
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || list.save(listed)).await {
+            if let Ok(Err(error)) = background::blocking(move || list.save(listed)).await {
                 self.launcher.diagnostics.failure(&format!("its list could not be kept: {error}"));
             }
         }

@@ -10,6 +10,7 @@ use mullion::provider::{
     RpcError,
 };
 use mullion_wire::Object;
+use mullion_wire::background;
 use mullion_wire::client::{Client, ClientError};
 
 use crate::diagnostics::Diagnostics;
@@ -216,8 +217,8 @@ impl Provider for Upstream {
         Box::pin(async move {
             let Some(folder) = self.settings.data_folder() else { return Ok(()) };
             let (reach, user) = (reach.clone(), user.cloned());
-            let purged = tokio::task::spawn_blocking(move || folder.purge(&reach, user.as_ref())).await;
-            purged.unwrap_or_else(|error| Err(error.into())).map_err(|error| error.to_string())
+            let purged = background::blocking(move || folder.purge(&reach, user.as_ref())).await;
+            purged.flatten().map_err(|error| error.to_string())
         })
     }
 

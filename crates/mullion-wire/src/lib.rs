@@ -12,6 +12,8 @@
 // The private modules serve both ends and both transports, so a partial build leaves some of them unused.
 #![cfg_attr(not(all(feature = "client", feature = "http")), allow(dead_code))]
 
+#[doc(hidden)]
+pub mod background;
 mod boxed;
 #[cfg(feature = "client")]
 pub mod client;

@@ -277,6 +277,7 @@ impl Caller {
         &self.0.key_makers
     }
 
+    #[cfg(feature = "guards")]
     pub(crate) fn guard_identity(&self) -> mullion_guard::Identity<'_> {
         mullion_guard::Identity::new(self.user(), self.tenant()).with_claims(self.0.claims.as_ref())
     }

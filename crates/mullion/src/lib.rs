@@ -96,6 +96,7 @@ pub mod access {
 }
 
 /// Conditions on a call's arguments, and approval by a person.
+#[cfg(feature = "guards")]
 pub mod guard {
     pub use mullion_guard::{
         Approval, Condition, ConditionError, Folder, Guard, GuardError, HostPattern, IdentityPart, WholeMatch,
@@ -170,15 +171,17 @@ pub use self::endpoint::listing::{ListedApp, Listing};
 pub use self::error::Error;
 pub use self::observer::{CallReport, CallStart, Ending, Observer, OnEnd};
 pub use self::pin::Pin;
+#[cfg(feature = "guards")]
 pub use self::pipeline::rehearsal::{CallExplanation, CallVerdict};
 pub use self::quota::Quota;
 #[doc(hidden)]
 pub use self::quota::Rate;
 pub use self::registry::{LiveRegistry, Part, Registry, RegistryError};
 pub use self::settings::{
-    ActionName, App, ApprovalEvent, ApprovalSettings, AuditSettings, Authorizer, Builtins, ResultSettings,
-    Right, Settings, User,
+    ActionName, App, AuditSettings, Authorizer, Builtins, ResultSettings, Right, Settings, User,
 };
+#[cfg(feature = "guards")]
+pub use self::settings::{ApprovalEvent, ApprovalSettings};
 #[doc(hidden)]
 pub use self::spelling::{closest, did_you_mean};
 pub use self::startup::EndpointBuilder;

@@ -31,7 +31,9 @@ impl PinnedTool {
 
 impl Pin {
     pub(crate) fn of<'a>(actions: impl Iterator<Item = &'a Action>) -> Self {
-        Self(actions.map(|action| (action.name().to_owned(), PinnedTool::of(action.definition()))).collect())
+        let mut pin = Self::default();
+        pin.0.extend(actions.map(|action| (action.name().to_owned(), PinnedTool::of(action.definition()))));
+        pin
     }
 
     /// The SHA-256 that stands for all its definitions, in hexadecimal.
@@ -86,8 +88,9 @@ impl Serialize for Sorted<'_> {
         if depth > MAX_SORTED_DEPTH {
             json.serialize(serializer)
         } else if let Ok(object) = Object::parse(json) {
-            let members = object.iter().map(|(key, json)| (key, Sorted { json, depth }));
-            members.collect::<BTreeMap<_, _>>().serialize(serializer)
+            let mut members = BTreeMap::new();
+            members.extend(object.iter().map(|(key, json)| (key, Sorted { json, depth })));
+            members.serialize(serializer)
         } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json.get()) {
             serializer.collect_seq(items.into_iter().map(|json| Sorted { json, depth }))
         } else if let Ok(text) = serde_json::from_str::<String>(json.get()) {

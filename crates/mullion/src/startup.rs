@@ -199,7 +199,7 @@ impl EndpointBuilder {
         #[cfg(feature = "store")]
         if let Some(audit) = runtime.audit.clone() {
             runtime.background(background::sweep_audit(audit.clone()));
-            runtime.tasks.spawn(audit.run(runtime.stopping().clone()));
+            audit.start(&runtime.tasks, runtime.stopping().clone());
         }
         #[cfg(feature = "embeddings")]
         if let Some(source) = self.model {

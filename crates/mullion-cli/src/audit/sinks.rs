@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mullion::store::{AuditFilter, AuditRecord, Store};
 use mullion::{Admin, Endpoint};
+use mullion_wire::background;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -100,7 +101,7 @@ impl Sink {
         match self {
             Self::File(path) => {
                 let (path, lines) = (path.clone(), json::lines(records)?);
-                Ok(tokio::task::spawn_blocking(move || file::append(&path, lines.as_bytes())).await??)
+                Ok(background::blocking(move || file::append(&path, lines.as_bytes())).await??)
             }
             Self::Otlp(collector) => collector.send(records).await,
         }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use mullion::store::Location;
+use mullion_wire::background;
 use tokio::net::TcpListener;
 
 use crate::address::Address;
@@ -62,7 +63,7 @@ pub(crate) fn http_after(
         let mut http = gateway.endpoint.http().hosts(&address.names.hosts).origins(&address.names.origins);
         if let Some(tls) = tls {
             http = http.tls(tls.clone());
-            tokio::spawn(tls.follow_renewals());
+            background::spawn(tls.follow_renewals());
         }
         if let Some(caller) = &fixed {
             http = http.as_caller(caller.clone());

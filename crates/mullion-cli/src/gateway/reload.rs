@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use mullion::Endpoint;
+use mullion_wire::background;
 
 use super::condition::SharedCondition;
 use super::config_errors::config_errors;
@@ -78,7 +79,7 @@ impl Reloader {
         let (loader, built_in) = (self.loader.clone(), self.settings_builder.built_in.clone());
         let mut inputs = Inputs::default();
         let (loaded, inputs) =
-            tokio::task::spawn_blocking(move || (loader.load(&built_in, &mut inputs), inputs)).await?;
+            background::blocking(move || (loader.load(&built_in, &mut inputs), inputs)).await?;
         // What was read may be half of the next version.
         if !self.watch.is_current() {
             return Ok(None);

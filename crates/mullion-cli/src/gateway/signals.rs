@@ -2,6 +2,7 @@
 
 use std::io;
 
+use mullion_wire::background;
 use tokio::sync::watch;
 
 /// Listens from the moment it is made, so that no signal ends the process before its children.
@@ -20,7 +21,7 @@ impl StopSignal {
             (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
 
         let (requests, received) = watch::channel(0_u32);
-        tokio::spawn(async move {
+        background::spawn(async move {
             loop {
                 tokio::select! {
                     _ = interrupt.recv() => {}

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use arc_swap::ArcSwap;
 use mullion::provider::BoxFuture;
+use mullion_wire::background;
 use mullion_wire::{ByteStream, Tls};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio_rustls::TlsAcceptor;
@@ -59,7 +60,7 @@ impl TlsServer {
         loop {
             tokio::time::sleep(RENEWAL_POLL).await;
             let files = self.files.clone();
-            let Ok(read) = tokio::task::spawn_blocking(move || files.read()).await else { return };
+            let Ok(read) = background::blocking(move || files.read()).await else { return };
             if seen.as_ref().map_or(read.as_ref() == Ok(&self.first), |seen| *seen == read) {
                 // Only now, since a renewal writes one file after the other.
                 if let Some(why) = problem.take() {

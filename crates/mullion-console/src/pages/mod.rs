@@ -24,6 +24,7 @@ use axum::response::{Html, Redirect};
 use axum::routing::{any, get, post};
 use mullion::access::{Principal, Tenant};
 use mullion::{Admin, AppState};
+use mullion_wire::background;
 
 pub(crate) use self::resume::interrupt;
 use crate::assets;
@@ -95,7 +96,7 @@ fn render(page: &impl Template) -> Result<Page, Problem> {
 async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
-    tokio::task::spawn_blocking(work).await.map_err(Problem::internal)?
+    background::blocking(work).await.map_err(Problem::internal)?
 }
 
 /// The viewer's right, unless it is only an auditor's. For a page that is of no use without making a change.

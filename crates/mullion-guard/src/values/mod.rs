@@ -2,23 +2,15 @@
 
 mod decimal;
 mod folder;
-#[cfg(feature = "patterns")]
 mod host;
 mod json;
-#[cfg(not(feature = "patterns"))]
-mod no_patterns;
-#[cfg(feature = "patterns")]
 mod pattern;
 
 pub(crate) use decimal::Decimal;
 pub use folder::Folder;
-#[cfg(feature = "patterns")]
 pub use host::HostPattern;
 pub use json::canonical;
 pub(crate) use json::{equals, folded, items, members, text};
-#[cfg(not(feature = "patterns"))]
-pub use no_patterns::{HostPattern, WholeMatch};
-#[cfg(feature = "patterns")]
 pub use pattern::WholeMatch;
 
 /// Gives a type that has `FromStr` and `Display` the same form in serde.

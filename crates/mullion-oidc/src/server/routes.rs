@@ -13,6 +13,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use mullion::Address;
 use mullion::store::Actor;
+use mullion_wire::background;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
@@ -82,7 +83,7 @@ async fn token(
     let tokens = async {
         let asked = authenticate(server.clone(), &request, &body).await?;
         // A task of its own, so that a client that hangs up does not lose what the issuer has given.
-        tokio::spawn(asked.tokens()).await.map_err(OAuthError::failed)?
+        background::detached(asked.tokens()).await.map_err(OAuthError::failed)?
     };
     tokens.await.map(Json).inspect_err(|error| {
         if [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED].contains(&error.status) {

@@ -177,7 +177,7 @@ impl Divider<'_> {
             }
         }
         families.retain(|_, members| members.len() >= MIN_FAMILY);
-        families.sort_by(|a, of_a, b, of_b| of_b.len().cmp(&of_a.len()).then(a.cmp(b)));
+        families.sort_unstable_by(|a, of_a, b, of_b| of_b.len().cmp(&of_a.len()).then(a.cmp(b)));
         families.into_iter().collect()
     }
 

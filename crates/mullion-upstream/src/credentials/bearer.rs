@@ -8,6 +8,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 use mullion::provider::BoxFuture;
 use mullion_store::Owner;
+use mullion_wire::background;
 use mullion_wire::client::{Challenge, Credentials};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -53,9 +54,9 @@ impl BearerToken {
         let (app, owner) = (self.app.clone(), self.owner.clone());
         let refused = refused.and_then(|sent| sent.get(AUTHORIZATION)).cloned();
         // In a task of its own: a refresh that is dropped halfway would lose the new refresh token.
-        let task = self.app.refreshes.spawn(async move {
+        let task = background::detached(self.app.refreshes.track_future(async move {
             fresh_header(&app, &owner, refused).await.map_err(|error| error.to_string())
-        });
+        }));
         let lookup = task.await.unwrap_or_else(|error| Err(error.to_string()));
         if cached.as_ref().is_some_and(|(_, earlier)| *earlier != lookup) {
             self.expects_login.store(false, Ordering::Relaxed);

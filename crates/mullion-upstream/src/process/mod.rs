@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion_sandbox::{Confinement, Error as SpawnError, Launch, Program, View};
+use mullion_wire::background;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
@@ -91,8 +92,12 @@ impl Process {
         };
         let (latest, stderr) = watch::channel(String::new());
         let noise = ProbeNoise::new(settings.client.era.get());
-        let _reader =
-            AbortOnDropHandle::new(tokio::spawn(read_stderr(errors, noise, diagnostics.clone(), latest)));
+        let _reader = AbortOnDropHandle::new(background::spawn(read_stderr(
+            errors,
+            noise,
+            diagnostics.clone(),
+            latest,
+        )));
         let view = match launch {
             Some(launch) => Some(launch.finish(pid, &mut input, &mut output).await?),
             None => None,

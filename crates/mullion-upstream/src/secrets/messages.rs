@@ -22,7 +22,9 @@ impl Masker {
                     .for_each(|params| self.json(params));
                 self.object(&mut input.rest);
             }
-            Reply::Task(task) => self.object(&mut task.state),
+            Reply::Task(task) => {
+                task.result.iter_mut().chain([&mut task.state]).for_each(|it| self.object(it))
+            }
             _ => *reply = Reply::tool_error("The reply is of a kind in which secrets cannot be masked."),
         }
     }

@@ -28,6 +28,7 @@ use std::fmt;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, timeout};
@@ -36,7 +37,7 @@ use self::call::context::{Call, CallState};
 use self::connection::state::OwnedConnection;
 use self::request::builder::RequestBuilder;
 use self::transport::pipe;
-use crate::{Json, List, Peer, Reply, Request};
+use crate::{Json, List, Peer, Reply, Request, boxed_in_place};
 
 pub use self::address::AddressScope;
 pub use self::caller_capabilities::CallerCapabilities;
@@ -62,7 +63,7 @@ impl Client {
         writer: impl AsyncWrite + Send + Unpin + 'static,
         options: ClientOptions,
     ) -> Result<Self, ClientError> {
-        connect::over_pipe(pipe::open(reader, writer, options)).await.map(Self::new)
+        connect::over_pipe(pipe::open(Box::new(reader), Box::new(writer), options)).await.map(Self::new)
     }
 
     /// Connects over Streamable HTTP or, if the server has only that, over HTTP+SSE.
@@ -86,7 +87,18 @@ impl Client {
     }
 
     /// Relays a request of `peer`. Only `owner` gets its notices or can resume it. Dropping the future cancels it.
-    pub async fn request(&self, request: &Request, peer: &Peer, owner: &str) -> Result<Reply, ClientError> {
+    // Boxed, so that it is compiled with this crate, which is optimised for speed.
+    #[inline(never)]
+    pub fn request<'a>(
+        &'a self,
+        request: &'a Request,
+        peer: &'a Peer,
+        owner: &'a str,
+    ) -> BoxFuture<'a, Result<Reply, ClientError>> {
+        boxed_in_place(|| self.relay(request, peer, owner))
+    }
+
+    async fn relay(&self, request: &Request, peer: &Peer, owner: &str) -> Result<Reply, ClientError> {
         if self.must_reopen_for(peer) {
             let reason = "a caller has capabilities that it was not told of";
             Box::pin(self.close(reason)).await;

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::value::RawValue;
-
 use super::error::ClientError;
 use crate::json::members::Members;
 use crate::protocol::meta;
@@ -49,11 +47,16 @@ pub(crate) fn task(mut state: Object) -> Result<Task, ClientError> {
             state.set(later, value);
         }
     }
-    Ok(Task::new(id, state))
+    if state.text("result").is_some_and(|result| result != "null" && !result.starts_with('{')) {
+        return Err(not_an_object());
+    }
+    let mut task = Task::new(id, state);
+    task.result = task.result.map(without_hop_keys);
+    Ok(task)
 }
 
-pub(crate) fn open(result: &RawValue) -> Result<Object, ClientError> {
-    Object::parse(result).map_err(|_| ClientError::Malformed("the result is not an object".to_owned()))
+pub(crate) fn not_an_object() -> ClientError {
+    ClientError::Malformed("the result is not an object".to_owned())
 }
 
 /// A result or parameters, less what belongs to this hop.

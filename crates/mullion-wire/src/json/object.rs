@@ -78,11 +78,17 @@ impl Object {
 
     /// Takes a member out, keeping the order of the rest.
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let position = self.members.iter().position(|(name, _)| name == key)?;
-        Some(match self.members.remove(position).1 {
+        Some(match self.take(key)? {
             Value::Raw(json) => json,
             shared => shared.raw().to_owned(),
         })
+    }
+
+    /// Takes a member out, and opens it if it is an object. Nothing is copied.
+    pub(crate) fn take_object(&mut self, key: &str) -> Option<Self> {
+        let json = self.take(key)?.into_bytes();
+        let object = json.starts_with(b"{").then(|| Self::of_valid(json))?;
+        Some(Self { source_bytes: object.source_bytes.max(self.source_bytes), ..object })
     }
 
     /// Keeps the members whose key passes.
@@ -113,10 +119,14 @@ impl Object {
         let used: usize = shared.map(|(_, value)| value.bytes().len()).sum();
         let is_wasteful = self.source_bytes > used + used / 4 + NEGLIGIBLE_BYTES;
         self.members.into_iter().map(move |(key, value)| match value {
-            Value::Raw(json) => (key, Box::<str>::from(json).into_boxed_bytes().into()),
             Value::Shared(bytes) if is_wasteful => (key, Bytes::copy_from_slice(&bytes)),
-            Value::Shared(bytes) => (key, bytes),
+            value => (key, value.into_bytes()),
         })
+    }
+
+    fn take(&mut self, key: &str) -> Option<Value> {
+        let position = self.members.iter().position(|(name, _)| name == key)?;
+        Some(self.members.remove(position).1)
     }
 
     fn value(&self, key: &str) -> Option<&Value> {
@@ -145,6 +155,13 @@ impl Value {
             Self::Shared(bytes) => bytes,
         }
     }
+
+    fn into_bytes(self) -> Bytes {
+        match self {
+            Self::Raw(json) => Box::<str>::from(json).into_boxed_bytes().into(),
+            Self::Shared(bytes) => bytes,
+        }
+    }
 }
 
 /// Its JSON.
@@ -166,8 +183,11 @@ impl fmt::Debug for Object {
 
 impl FromIterator<(String, Json)> for Object {
     fn from_iter<I: IntoIterator<Item = (String, Json)>>(members: I) -> Self {
-        let members = members.into_iter().map(|(key, value)| (key, Value::Raw(value))).collect();
-        Self { members, source_bytes: 0 }
+        let mut object = Self::default();
+        for (key, value) in members {
+            object.members.push((key, Value::Raw(value)));
+        }
+        object
     }
 }
 
@@ -219,12 +239,13 @@ mod tests {
 
     #[test]
     fn what_is_left_of_a_large_text_does_not_hold_it() {
-        let source = Bytes::from(json!({ "large": "x".repeat(100_000), "small": [1] }).to_string());
+        let source = Bytes::from(json!({ "large": "x".repeat(100_000), "small": { "a": 1 } }).to_string());
         let is_shared = |object: Object| {
             source.as_ptr_range().contains(&object.into_members().last().unwrap().1.as_ptr())
         };
         let mut object = Object::of_valid(source.clone());
         assert!(is_shared(object.clone()));
+        assert!(!is_shared(object.clone().take_object("small").unwrap()));
         object.set("large", to_json("short"));
         assert!(!is_shared(object));
     }

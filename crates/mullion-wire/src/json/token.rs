@@ -54,7 +54,7 @@ fn escape_length(after_backslash: &[u8]) -> Option<usize> {
 
 /// Whether the string goes on through the block, with no escapes but `\"`, `\n`, `\r` and `\t`. The last byte only ends an escape.
 ///
-/// JSON in a text has an escape every few bytes, and stopping at each takes ten times as long.
+/// JSON in a text has an escape every few bytes, and stopping at each makes a call five times as slow.
 fn is_usual_text(block: &[u8; BLOCK_BYTES + 1]) -> bool {
     let is_unusual = |byte: u8, next: u8| {
         let (is_escape, is_quote) = (byte == b'\\', next == b'"');

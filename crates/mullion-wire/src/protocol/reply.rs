@@ -33,14 +33,16 @@ impl Reply {
 pub struct Task {
     /// Names the task to whoever replied. A server seals it before a client sees it.
     pub id: String,
-    /// Its other members: `status`, `ttlMs`, `result`, `inputRequests` and so on.
+    /// Its `result`, once it has completed.
+    pub result: Option<Object>,
+    /// Its other members: `status`, `ttlMs`, `inputRequests` and so on.
     pub state: Object,
 }
 
 impl Task {
-    /// A task in the given state.
-    pub fn new(id: String, state: Object) -> Self {
-        Self { id, state }
+    /// A task in the given state, which may have a `result` that is an object.
+    pub fn new(id: String, mut state: Object) -> Self {
+        Self { id, result: state.take_object("result"), state }
     }
 }
 

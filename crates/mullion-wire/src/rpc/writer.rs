@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::error::RpcError;
 
 /// A shorter value is cheaper to copy than to write separately.
-pub(crate) const SHARED_BYTES: usize = 8 * 1024;
+const SHARED_BYTES: usize = 8 * 1024;
 
 /// A request, on one line with no line end. `params` must serialise as an object.
 pub(crate) fn request(id: &(impl Serialize + ?Sized), method: &str, params: &impl Serialize) -> Vec<u8> {
@@ -35,7 +35,8 @@ pub(crate) fn error(id: Option<&RawValue>, error: &RpcError) -> Vec<u8> {
 pub(crate) struct MessageWriter {
     /// All up to the last large value, which is not copied.
     chunks: Vec<Bytes>,
-    /// What follows that.
+    shared_bytes: usize,
+    /// What follows the chunks.
     bytes: Vec<u8>,
     /// Whether the innermost object or array has an entry yet.
     needs_comma: bool,
@@ -52,7 +53,7 @@ impl MessageWriter {
     pub fn with_capacity(payload: usize) -> Self {
         let mut bytes = Vec::with_capacity(payload.min(SHARED_BYTES) + 256);
         bytes.extend_from_slice(br#"{"jsonrpc":"2.0""#);
-        Self { chunks: Vec::new(), bytes, needs_comma: true, depth: 1 }
+        Self { chunks: Vec::new(), shared_bytes: 0, bytes, needs_comma: true, depth: 1 }
     }
 
     /// Adds a member, whose `Serialize` cannot fail.
@@ -100,6 +101,11 @@ impl MessageWriter {
         self
     }
 
+    /// The length of the values so far that it has not copied.
+    pub fn shared_bytes(&self) -> usize {
+        self.shared_bytes
+    }
+
     /// Ends every open object.
     pub fn finish(self) -> Vec<u8> {
         match self.finish_in_chunks() {
@@ -118,6 +124,7 @@ impl MessageWriter {
         if json.len() < SHARED_BYTES {
             self.bytes.extend_from_slice(&json);
         } else {
+            self.shared_bytes += json.len();
             self.chunks.extend([one_line(mem::take(&mut self.bytes)).into(), json]);
         }
     }

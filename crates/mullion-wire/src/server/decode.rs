@@ -259,9 +259,12 @@ pub(crate) fn supported_revisions() -> Vec<&'static str> {
 /// Reads `inputResponses`.
 fn answers_in(responses: Option<&RawValue>) -> Result<BTreeMap<String, Answer>, RpcError> {
     let Some(responses) = responses else { return Ok(BTreeMap::new()) };
-    let answer = |(key, value): (&str, &RawValue)| match value.get().starts_with('{') {
-        true => Ok((key.to_owned(), Ok(value.to_owned()))),
-        false => Err(not_an_object("Each of inputResponses")),
-    };
-    object(responses, "inputResponses")?.iter().map(answer).collect()
+    let mut answers = BTreeMap::new();
+    for (key, value) in object(responses, "inputResponses")?.iter() {
+        if !value.get().starts_with('{') {
+            return Err(not_an_object("Each of inputResponses"));
+        }
+        answers.insert(key.to_owned(), Ok(value.to_owned()));
+    }
+    Ok(answers)
 }

@@ -90,11 +90,17 @@ impl Exchange {
         let (notifier, interims) = Notifier::new(1, None);
         let work = async move {
             let responses = join_all(entries.into_iter().map(|entry| entry.relay(&notifier))).await;
-            let mut responses = responses.into_iter().flatten();
-            let mut leading = vec![Bytes::from("[")];
-            leading.extend(responses.next()?.into_chunks());
-            leading.extend(responses.flat_map(|next| iter::once(Bytes::from(",")).chain(next.into_chunks())));
-            Some(Response { leading, last: "]".into(), cached_bytes: 0, error: None })
+            let mut leading = Vec::new();
+            for response in responses.into_iter().flatten() {
+                leading.push(Bytes::from(if leading.is_empty() { "[" } else { "," }));
+                leading.extend(response.into_chunks());
+            }
+            (!leading.is_empty()).then(|| Response {
+                leading,
+                last: "]".into(),
+                cached_bytes: 0,
+                error: None,
+            })
         };
         Self::new(|| work, Some(interims))
     }

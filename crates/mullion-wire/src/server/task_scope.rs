@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
+
+use crate::background;
 
 /// Waiters get child tokens, since polling one shared token would take one shared lock.
 #[derive(Default)]
@@ -20,14 +23,15 @@ impl TaskScope {
     pub fn spawn(&self, work: BoxFuture<'static, ()>) {
         // Destructors spawn too, and may run after the runtime has gone.
         if let Ok(runtime) = Handle::try_current() {
-            self.tasks.spawn_on(self.ended.child_token().run_until_cancelled_owned(work), &runtime);
+            let work = self.ended.child_token().run_until_cancelled_owned(work).map(drop);
+            background::spawn_on(&runtime, Box::pin(self.tasks.track_future(work)));
         }
     }
 
     /// The same, for work that is polled often. Each poll of a token takes its locks, so another task watches it.
     #[cfg(feature = "http")]
     pub fn spawn_busy(&self, work: BoxFuture<'static, ()>) {
-        let task = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(work));
+        let task = tokio_util::task::AbortOnDropHandle::new(background::spawn_on(&Handle::current(), work));
         self.spawn(Box::pin(async { drop(task.await) }));
     }
 

@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use indexmap::IndexMap;
+#[cfg(feature = "guards")]
 use mullion_guard::Condition;
 use mullion_surface::Hints;
 use mullion_wire::{Json, Object, to_json};
@@ -41,7 +41,8 @@ pub struct ActionBuilder {
     pub(crate) compact_description: Option<String>,
     pub(crate) tags: Vec<String>,
     pub(crate) input_schema: Option<Json>,
-    pub(crate) conditions: IndexMap<String, Condition>,
+    #[cfg(feature = "guards")]
+    pub(crate) conditions: indexmap::IndexMap<String, Condition>,
     pub(crate) members: Object,
     pub(crate) workflow_binding: Option<WorkflowSpec>,
     pub(crate) event: Option<String>,
@@ -65,7 +66,8 @@ impl ActionBuilder {
             compact_description: None,
             tags: Vec::new(),
             input_schema: None,
-            conditions: IndexMap::new(),
+            #[cfg(feature = "guards")]
+            conditions: Default::default(),
             members: Object::default(),
             workflow_binding: None,
             event: None,
@@ -118,6 +120,7 @@ impl ActionBuilder {
     /// Puts a condition on an argument, for every caller. It is shown in the schema, and holds before the handler runs.
     ///
     /// An argument that is `fixed`, or taken from the caller, is left out of the schema and filled in.
+    #[cfg(feature = "guards")]
     pub fn guard(mut self, argument: impl Into<String>, condition: Condition) -> Self {
         self.conditions.insert(argument.into(), condition);
         self

@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use mullion_access::Slug;
 use mullion_surface::{ActionId, Form, Limits};
+use mullion_wire::background;
 use mullion_wire::{Json, Method, Peer, Reply, Request, RpcError, to_json, to_object};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -152,7 +153,7 @@ fn members<'a>(access: &'a AccessContext, tool: &str) -> Vec<&'a str> {
 
 async fn search(access: AccessContext, search: Search) -> Result<Reply, RpcError> {
     // The first search builds indexes, and a model takes milliseconds: neither may hold up other callers.
-    let answer = tokio::task::spawn_blocking(move || search::answer(&access, &search)).await;
+    let answer = background::blocking(move || search::answer(&access, &search)).await;
     Ok(match answer.map_err(|error| RpcError::internal(error.to_string()))? {
         Ok(answer) => text(&answer),
         Err(problem) => Reply::tool_error(&problem),

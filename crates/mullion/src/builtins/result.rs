@@ -8,6 +8,7 @@ use mullion_access::Slug;
 use mullion_results::Query;
 use mullion_store::ResultInfo;
 use mullion_surface::{Action, Limits};
+use mullion_wire::background;
 use mullion_wire::{Method, Peer, Reply, Request, RpcError, to_json};
 use serde::Deserialize;
 use serde_json::json;
@@ -101,8 +102,7 @@ async fn read(access: &AccessContext, arguments: Arguments) -> Result<Reply, Rpc
         Query { path: given(path), fields, find: given(find), offset: offset.unwrap_or_default() as usize };
     let limit =
         limit.filter(|limit| *limit > 0.0).map_or(usize::MAX, |limit| limit as usize).min(info.token_limit);
-    let reading =
-        tokio::task::spawn_blocking(move || (mullion_results::read(&document, &query, limit), turn));
+    let reading = background::blocking(move || (mullion_results::read(&document, &query, limit), turn));
     Ok(match reading.await.map_err(|error| RpcError::internal(error.to_string()))?.0 {
         Ok(result) => Reply::Complete(result),
         Err(error) => Reply::tool_error(&error.to_string()),

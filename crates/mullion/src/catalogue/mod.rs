@@ -2,6 +2,7 @@
 
 mod allowed_cache;
 mod compile;
+#[cfg(feature = "guards")]
 mod guards;
 pub(crate) mod ineffective;
 mod keys;
@@ -17,6 +18,7 @@ pub(crate) use allowed_cache::Allowed;
 pub(crate) use compile::{AccessModel, CompiledApp, Content, ContentItem};
 #[cfg(feature = "store")]
 pub(crate) use guards::AppGuards;
+#[cfg(feature = "guards")]
 pub(crate) use guards::{Coverage, FittedGuard, input_schema};
 pub(crate) use record::{AppRecord, Enablement, Readiness};
 pub(crate) use snapshot::Snapshot;

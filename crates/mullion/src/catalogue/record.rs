@@ -19,6 +19,7 @@ pub(crate) struct AppRecord {
     pub compiled: Option<Arc<CompiledApp>>,
     pub stored: StoredApp,
     /// Those of the settings and of the store, whether it runs or not.
+    #[cfg(feature = "guards")]
     pub guards: Vec<Arc<mullion_guard::Guard>>,
     /// The tenants that it serves, or `None` for all.
     pub served_tenants: Option<BTreeSet<Tenant>>,
@@ -69,6 +70,7 @@ pub(crate) struct StoredApp {
     /// What each tenant's own admin set.
     pub tenant_installs: BTreeMap<Tenant, StoredInstall>,
     pub bindings: BTreeMap<Binding, Authority>,
+    #[cfg(feature = "guards")]
     pub guards: Vec<Arc<mullion_guard::Guard>>,
     pub pin: Option<Arc<Pin>>,
     /// The tools that were read-only when the store first saw the app's list.
@@ -103,6 +105,7 @@ impl AppRecord {
             readiness: Readiness::NotStarted,
             compiled: None,
             stored,
+            #[cfg(feature = "guards")]
             guards: Vec::new(),
             ineffective: Vec::new(),
             has_failed_provider: false,

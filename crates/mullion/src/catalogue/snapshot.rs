@@ -11,6 +11,7 @@ use quick_cache::sync::Cache;
 
 use super::allowed_cache::AllowedCache;
 use super::compile::CompiledApp;
+#[cfg(feature = "guards")]
 use super::guards::AppGuards;
 use super::keys::{KeyHolder, KeyTable};
 use super::record::{AppRecord, Readiness};
@@ -39,6 +40,7 @@ pub(crate) struct Snapshot {
     /// The apps whose own form is `brief` or `search`.
     pub on_demand: Arc<BTreeSet<Slug>>,
     /// The guards of each ready app that has any.
+    #[cfg(feature = "guards")]
     pub guards: Arc<HashMap<Slug, Arc<AppGuards>>>,
     pub alone: Option<Readiness>,
     pub builtins: Arc<BTreeMap<Slug, Arc<CompiledApp>>>,
@@ -71,6 +73,7 @@ impl Default for Snapshot {
             policy: Policy::default(),
             apps: Arc::default(),
             on_demand: Arc::default(),
+            #[cfg(feature = "guards")]
             guards: Arc::default(),
             alone: None,
             builtins: Arc::default(),

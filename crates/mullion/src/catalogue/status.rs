@@ -130,7 +130,7 @@ impl Snapshot {
     /// Each app's status, as the admin of `tenant` or of the whole cluster may see it.
     pub(crate) fn statuses(&self, tenant: Option<&Tenant>) -> Vec<AppStatus> {
         let mut statuses: Vec<_> = self.apps.values().map(|record| self.status(record, tenant)).collect();
-        statuses.sort_by(|first, second| first.slug.cmp(&second.slug));
+        statuses.sort_unstable_by(|first, second| first.slug.cmp(&second.slug));
         statuses
     }
 
@@ -138,26 +138,33 @@ impl Snapshot {
         let (app, state) = (&record.app, record.state(tenant));
         let tools =
             self.policy.app(app.slug()).map(|app| app.manifest().tools.as_slice()).unwrap_or_default();
-        let actions = record.readiness.ready().into_iter().flat_map(|compiled| {
-            compiled.catalog.actions().zip(tools).map(|((action, _), tool)| ActionStatus {
-                name: tool.name.clone(),
-                aliases: compiled.catalog.action(action).aliases().to_vec(),
-                flat_name: compiled.catalog.flat_name(action).to_owned(),
-                role: tool.role.clone(),
-            })
-        });
+        let (mut actions, mut left_out) = (Vec::new(), Vec::new());
+        if let Some(compiled) = record.readiness.ready() {
+            for ((id, action), tool) in compiled.catalog.actions().zip(tools) {
+                actions.push(ActionStatus {
+                    name: tool.name.clone(),
+                    aliases: action.aliases().to_vec(),
+                    flat_name: compiled.catalog.flat_name(id).to_owned(),
+                    role: tool.role.clone(),
+                });
+            }
+            left_out.extend(compiled.unselected.iter().map(|it| it.name().to_owned()));
+        }
         let bindings = record.bindings();
         // A process's output can hold any tenant's data.
         let health: Vec<_> =
             app.providers.iter().filter(|_| tenant.is_none()).map(|it| it.health()).collect();
         let with_instances = health.iter().flat_map(|it| &it.tenants).filter(|it| record.serves(it));
         let others = record.tenants_with_installs().filter(|_| tenant.is_none()).chain(with_instances);
-        let others = others.map(|other| (other.clone(), record.state(Some(other))));
+        let mut tenants = BTreeMap::new();
+        for other in others.filter(|other| record.state(Some(other)) != state) {
+            tenants.insert(other.clone(), record.state(Some(other)));
+        }
         AppStatus {
             slug: app.slug().clone(),
             description: app.declared.description.clone().or_else(|| app.manifest()?.description.clone()),
             state,
-            tenants: others.filter(|(_, other)| *other != state).collect(),
+            tenants,
             serves: record.served_tenants.as_ref().map(|served| {
                 served.iter().filter(|it| tenant.is_none_or(|own| own == *it)).cloned().collect()
             }),
@@ -169,14 +176,8 @@ impl Snapshot {
                 .filter(|it| tenant.is_none_or(|tenant| it.reach.includes(tenant)))
                 .cloned()
                 .collect(),
-            actions: actions.collect(),
-            left_out: record
-                .readiness
-                .ready()
-                .into_iter()
-                .flat_map(|it| &it.unselected)
-                .map(|it| it.name().to_owned())
-                .collect(),
+            actions,
+            left_out,
             failures: record.readiness.failures().to_vec(),
             warnings: record.compiled.as_ref().map(|compiled| compiled.warnings.clone()).unwrap_or_default(),
             needs_consent: record.lacking_consent(tenant).iter().map(ToString::to_string).collect(),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use mullion_access::{ContentName, Decision, Operations, Reach, Refusal, Slug, Subject};
-use mullion_guard::{Fitted, Guard};
 use mullion_surface::{ActionId, ActionSet, Filter, Form};
 use mullion_wire::RpcError;
 use tokio::time::Instant;
@@ -11,7 +10,7 @@ use tokio::time::Instant;
 use super::target::{Item, Target};
 use super::verdict::Verdict;
 use crate::caller::{Caller, Credential};
-use crate::catalogue::{AccessModel, Allowed, CompiledApp, Coverage, FittedGuard, Readiness, Snapshot};
+use crate::catalogue::{AccessModel, Allowed, CompiledApp, Readiness, Snapshot};
 use crate::runtime::Runtime;
 use crate::runtime::lease::LAPSED;
 use crate::settings::{ActionName, Requirement, Right};
@@ -167,7 +166,7 @@ impl AccessContext {
         // Backwards, so that the set is sized once.
         let granted =
             self.snapshot.policy.allowed_tools(&self.subject, slug).into_iter().rev().map(ActionId::new);
-        if self.host_may_refuse() || self.guards_of(app).any(|guard| !guard.fits_all) {
+        if self.host_may_refuse() || self.guards_may_refuse(app) {
             granted.filter(|action| self.refusal_past_roles(app, *action).is_none()).collect()
         } else {
             granted.collect()
@@ -258,35 +257,8 @@ impl AccessContext {
         candidates.any(|app| self.form_of(app).is_on_demand() && !self.allowed(app).is_empty())
     }
 
-    /// `app` as the caller is shown it: with its guards written into the schemas.
-    pub fn shown(&self, app: &Arc<CompiledApp>) -> Arc<CompiledApp> {
-        match app.slug.as_ref().and_then(|slug| self.snapshot.guards.get(slug)) {
-            Some(guards) => guards.narrow(app, &self.subject),
-            None => app.clone(),
-        }
-    }
-
-    /// The guards that check the caller's calls of `target`.
-    pub fn guards_on<'a>(&'a self, target: &'a Target) -> impl Iterator<Item = (&'a Arc<Guard>, &'a Fitted)> {
-        let guards = self.guards_of(&target.app).filter(|_| target.action().is_some());
-        guards.filter_map(|it| match it.coverage(target.local_name()) {
-            Coverage::Checks(fitted) => Some((&it.guard, fitted)),
-            _ => None,
-        })
-    }
-
-    fn guards_of<'a>(&'a self, app: &CompiledApp) -> impl Iterator<Item = &'a FittedGuard> + use<'a> {
-        let guards = app.slug.as_ref().and_then(|slug| self.snapshot.guards.get(slug));
-        guards.into_iter().flat_map(|guards| guards.covering(&self.subject))
-    }
-
     fn refusal_past_roles(&self, app: &CompiledApp, action: ActionId) -> Option<Verdict<'_>> {
-        self.host_refusal(app, action).or_else(|| {
-            self.guards_of(app).find_map(|it| match it.coverage(app.catalog.action(action).name()) {
-                Coverage::Withholds(why) => Some(Verdict::Guarded { guard: &it.guard, why }),
-                _ => None,
-            })
-        })
+        self.host_refusal(app, action).or_else(|| self.guard_refusal(app, action))
     }
 
     /// Prompts and resources are no way round what restricts the caller's tools.
@@ -296,12 +268,7 @@ impl AccessContext {
         if !granted.is_offered() {
             return granted;
         }
-        let guard =
-            self.guards_of(app).find(|it| !it.guard.keep_resources).filter(|_| !matches!(item, Item::Lists));
-        let by_guard = guard.map(|it| Verdict::Guarded {
-            guard: &it.guard,
-            why: "no condition reaches resources and prompts",
-        });
+        let by_guard = self.guard_refusal_of_content(app).filter(|_| !matches!(item, Item::Lists));
         let by_authorizer = || {
             self.snapshot.host.authorizer.as_ref()?;
             let tools = policy.app(slug)?.manifest().tools.iter().zip(app.catalog.actions());

@@ -61,9 +61,8 @@ pub(crate) fn explain(access: &AccessContext, name: &str) -> Explanation {
         (Some((_, verdict)), None) => vec![verdict.to_string()],
         (None, _) => why_unknown(access, name),
     };
-    let offered = target.iter().filter(|_| verdict.is_some_and(|verdict| verdict.is_offered()));
-    let guards: Vec<_> =
-        offered.flat_map(|target| access.guards_on(target)).map(|(guard, _)| guard.to_string()).collect();
+    let offered = target.as_ref().filter(|_| verdict.is_some_and(|verdict| verdict.is_offered()));
+    let guards = offered.map(|target| access.guard_lines(target)).unwrap_or_default();
     let guarded = !guards.is_empty();
     reasons.extend(guards);
     let by_policy = verdict.and_then(|verdict| verdict.by_policy());

@@ -2,6 +2,8 @@
 
 mod context;
 pub(crate) mod explain;
+#[cfg_attr(not(feature = "guards"), path = "no_guards.rs")]
+mod guards;
 mod result_limit;
 mod target;
 mod unavailable;

@@ -19,6 +19,7 @@ pub(crate) enum Verdict<'a> {
     },
     NotAdmitted,
     /// A guard cannot check it, and so withholds it.
+    #[cfg(feature = "guards")]
     Guarded {
         guard: &'a mullion_guard::Guard,
         why: &'a str,
@@ -40,7 +41,9 @@ impl<'a> Verdict<'a> {
             Self::Roles(decision) => decision.is_offered(),
             Self::Builtin { is_met, .. } => *is_met,
             Self::Open => true,
-            Self::Filtered { .. } | Self::NotAdmitted | Self::Guarded { .. } => false,
+            Self::Filtered { .. } | Self::NotAdmitted => false,
+            #[cfg(feature = "guards")]
+            Self::Guarded { .. } => false,
         }
     }
 }
@@ -53,6 +56,7 @@ impl fmt::Display for Verdict<'_> {
             Self::Builtin { requirement, why: Some(why), .. } => {
                 write!(formatter, "a built-in for {requirement}: {why}")
             }
+            #[cfg(feature = "guards")]
             Self::Guarded { guard, why } => write!(formatter, "a guard withholds it, since {why}: {guard}"),
             Self::Open => formatter.write_str("the registry is served to every caller"),
             Self::Filtered { by_request: false } => formatter.write_str("the endpoint's tag filter hides it"),

@@ -18,13 +18,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion_access::Principal;
-use mullion_wire::{Json, RpcError, Server};
+use mullion_wire::{RpcError, Server};
 
 use self::service::WireService;
 use crate::caller::Caller;
 use crate::catalogue::status::AppStatus;
 use crate::decision::AccessContext;
 use crate::decision::explain::{Explanation, explain};
+#[cfg(feature = "guards")]
 use crate::pipeline::rehearsal::{CallExplanation, rehearse};
 use crate::runtime::Runtime;
 use crate::settings::Settings;
@@ -95,11 +96,12 @@ impl Endpoint {
     }
 
     /// Says what would become of one call, without making it. It is for administrators.
+    #[cfg(feature = "guards")]
     pub async fn explain_call(
         &self,
         caller: &Caller,
         tool: &str,
-        arguments: Option<Json>,
+        arguments: Option<mullion_wire::Json>,
     ) -> Result<CallExplanation, RpcError> {
         arguments.iter().try_for_each(|arguments| self.runtime.server.limits.check(arguments))?;
         Ok(rehearse(AccessContext::new(&self.runtime, &caller.clone().into())?, tool, arguments).await)

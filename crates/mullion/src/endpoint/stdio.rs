@@ -1,6 +1,7 @@
 //! Serving one caller over standard input and output.
 
 use futures_util::future::BoxFuture;
+use mullion_wire::background;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio_util::task::AbortOnDropHandle;
@@ -40,7 +41,9 @@ impl Client {
                 return serving.await;
             }
             // Waking a task is cheaper than waking the future of `main`, which takes a system call.
-            AbortOnDropHandle::new(tokio::spawn(serving)).await.map_err(std::io::Error::other)?
+            let (sender, outcome) = tokio::sync::oneshot::channel();
+            let _task = AbortOnDropHandle::new(background::spawn(async { drop(sender.send(serving.await)) }));
+            outcome.await.map_err(|_| std::io::Error::other("the server panicked"))?
         })
     }
 

@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
-use mullion_wire::{Json, Method, Object, Reply, RpcError, to_json};
+use mullion_wire::{Json, Method, Object, Reply, RpcError, Task};
 
 use super::invocation::{Invocation, arguments_of, method_name};
 use super::stop::Stop;
@@ -35,14 +35,8 @@ pub(super) async fn after(invocation: &Invocation, mut reply: Reply) -> Result<R
             Box::pin(run_after(invocation, method_name(method), result)).await?;
         }
         // A task is no way round a step that rewrites results.
-        Reply::Task(task) => {
-            if let Some(result) = task.state.remove("result") {
-                let not_an_object =
-                    |_| Stop::error(Ending::Failed, RpcError::internal("The result is not an object"));
-                let mut result = Object::parse(&result).map_err(not_an_object)?;
-                Box::pin(run_after(invocation, "tools/call", &mut result)).await?;
-                task.state.set("result", to_json(&result));
-            }
+        Reply::Task(Task { result: Some(result), .. }) => {
+            Box::pin(run_after(invocation, "tools/call", result)).await?;
         }
         _ => {}
     }

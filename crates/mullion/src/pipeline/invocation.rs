@@ -42,6 +42,7 @@ impl Invocation {
     }
 
     /// The action's flat name. It is empty for a prompt or a resource.
+    #[cfg(feature = "guards")]
     pub fn flat_name(&self) -> &str {
         let target = &self.grant.target;
         target.action().map_or("", |action| target.app.catalog.flat_name(action))

@@ -5,9 +5,9 @@
 
 use mullion_access::Slug;
 use mullion_surface::Form;
-use mullion_wire::{Introduction, Json, Object, Reply, to_json};
-use serde_json::json;
+use mullion_wire::{Introduction, Reply};
 
+use super::append_text::append_text;
 use super::invocation::Invocation;
 use crate::catalogue::Readiness;
 use crate::content;
@@ -68,11 +68,4 @@ pub(super) async fn append(invocation: &Invocation, reply: &mut Reply) {
     if let Some(text) = Box::pin(gather(access, |app| app == slug)).await {
         append_text(result, &text);
     }
-}
-
-/// Adds a last block to a tool's result.
-pub(super) fn append_text(result: &mut Object, text: &str) {
-    let mut blocks: Vec<Json> = result.read("content").unwrap_or_default();
-    blocks.push(to_json(&json!({ "type": "text", "text": text })));
-    result.set("content", to_json(&blocks));
 }

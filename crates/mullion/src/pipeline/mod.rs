@@ -1,7 +1,10 @@
 //! The one path of every request that can reach a provider: resolve, check, run, record.
 
+mod append_text;
+#[cfg(feature = "guards")]
 mod approval;
 mod exit;
+#[cfg(feature = "guards")]
 mod guards;
 mod host_steps;
 mod invocation;
@@ -9,6 +12,7 @@ pub(crate) mod late_instructions;
 mod provider;
 mod quota;
 mod region;
+#[cfg(feature = "guards")]
 pub(crate) mod rehearsal;
 mod replaced_instance;
 pub(crate) mod resolve;
@@ -18,7 +22,6 @@ mod rounds;
 mod stop;
 mod validate;
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use mullion_wire::{Peer, Reply, Request, RpcError};
@@ -35,15 +38,19 @@ use crate::runtime::Runtime;
 async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
     region::check(invocation)?;
     validate::check_headers(invocation)?;
+    #[cfg(feature = "guards")]
     guards::fill(invocation);
     validate::check(invocation).await?;
     host_steps::before(invocation).await?;
+    #[cfg(feature = "guards")]
     let demands = guards::check(invocation)?;
+    #[cfg(feature = "guards")]
     let approvals = match approval::require(invocation, demands).await? {
-        ControlFlow::Continue(approvals) => approvals,
-        ControlFlow::Break(question) => return Ok(question),
+        approval::Outcome::Approved(approvals) => approvals,
+        approval::Outcome::Asks(question) => return Ok(question),
     };
     let _in_flight = quota::admit(invocation)?;
+    #[cfg(feature = "guards")]
     approval::spend(invocation, approvals).await?;
     let reply = provider::serve(invocation).await?;
     let mut reply = host_steps::after(invocation, reply).await?;

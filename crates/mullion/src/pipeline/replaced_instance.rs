@@ -2,8 +2,8 @@
 
 use mullion_wire::{Object, Reply, to_json};
 
+use super::append_text::append_text;
 use super::invocation::Invocation;
-use super::late_instructions::append_text;
 
 /// Adds that to a tool's result: as its last block for the model, and in `_meta` for a program.
 pub(super) fn announce(Invocation { grant, .. }: &Invocation, reply: &mut Reply) {

@@ -2,7 +2,8 @@
 
 use mullion_results::{Cut, Document, MIN_LIMIT};
 use mullion_store::ResultInfo;
-use mullion_wire::{Object, Reply, to_json};
+use mullion_wire::background;
+use mullion_wire::{Object, Reply, Task};
 
 use super::invocation::Invocation;
 use super::resolve::Via;
@@ -18,15 +19,10 @@ pub(super) async fn apply(invocation: &mut Invocation, reply: &mut Reply) {
         bytes > MIN_LIMIT
             && grant.access.result_limit(&grant.target.app, true).is_some_and(|limit| bytes > limit)
     };
-    match reply {
-        Reply::Complete(result) if may_exceed(result.size()) => Box::pin(cut(invocation, result)).await,
-        Reply::Task(task) if may_exceed(task.state.size()) => {
-            if let Some(mut result) = task.state.read("result") {
-                Box::pin(cut(invocation, &mut result)).await;
-                task.state.set("result", to_json(&result));
-            }
-        }
-        _ => {}
+    if let Reply::Complete(result) | Reply::Task(Task { result: Some(result), .. }) = reply
+        && may_exceed(result.size())
+    {
+        Box::pin(cut(invocation, result)).await;
     }
 }
 
@@ -36,7 +32,7 @@ async fn cut(invocation: &mut Invocation, result: &mut Object) {
     let (access, tool) = (&invocation.grant.access, invocation.flat_name());
     let Ok(id) = getrandom::u64().map(|number| format!("{number:016x}")) else { return };
     let (turn, whole) = (access.runtime.results.turn_of(access.caller()).await, result.clone());
-    let cutting = tokio::task::spawn_blocking(move || (mullion_results::cut(&whole, limit, &id), turn));
+    let cutting = background::blocking(move || (mullion_results::cut(&whole, limit, &id), turn));
     let Ok((Some(Cut { reply, kept }), _turn)) = cutting.await else { return };
 
     let info = |document: &Document| ResultInfo {

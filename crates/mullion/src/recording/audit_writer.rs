@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use mullion_store::{Actor, AuditBatch, AuditKind, AuditRecord, Store, Verdict};
+use mullion_wire::background;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use slab::Slab;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::call_record::CallRecord;
 use super::key_uses::KeyUses;
@@ -161,8 +163,14 @@ impl AuditWriter {
         }
     }
 
-    /// Writes batches until `stopping`. A batch that is being written is finished first.
-    pub async fn run(self: Arc<Self>, stopping: CancellationToken) {
+    /// Writes batches in the background until `stopping`. A batch that is being written is finished first.
+    // Otherwise its code would be compiled with the host's, which may not be optimised for speed.
+    #[inline(never)]
+    pub fn start(self: Arc<Self>, tasks: &TaskTracker, stopping: CancellationToken) {
+        background::spawn(tasks.track_future(self.run(stopping)));
+    }
+
+    async fn run(self: Arc<Self>, stopping: CancellationToken) {
         let mut has_failed = false;
         let next_batch = async |has_failed| {
             if has_failed {

@@ -1,9 +1,8 @@
 //! An action as a registry holds it: its definition compiled, and its router's settings applied.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use mullion_guard::Fitted;
 use mullion_surface::{DefinitionError, Hints, Limits, Validation};
 use mullion_wire::{Object, to_json};
 use serde_json::json;
@@ -21,14 +20,15 @@ pub(super) struct RegisteredAction {
     pub spec: Arc<ActionBuilder>,
     pub needs: Needs,
     pub run: Run<Output>,
-    pub guard: Option<Arc<Fitted>>,
+    #[cfg(feature = "guards")]
+    pub guard: Option<Arc<mullion_guard::Fitted>>,
     fields: Option<Arc<Fields>>,
 }
 
 /// The names of an action's own fields and of its router's common ones. A name can be both.
 struct Fields {
-    own: BTreeSet<Box<str>>,
-    common: BTreeSet<String>,
+    own: HashSet<String>,
+    common: HashSet<String>,
 }
 
 impl RegisteredAction {
@@ -69,7 +69,7 @@ impl RegisteredAction {
 
         let mut fields = None;
         if let Some(common) = router.and_then(|router| router.common.as_ref()) {
-            let own = action.parameters().iter().map(|parameter| parameter.name.clone()).collect();
+            let own = action.parameters().iter().map(|parameter| parameter.name.to_string()).collect();
             let names = common.get("properties").and_then(|fields| fields.as_object());
             fields = Some(Arc::new(Fields {
                 own,
@@ -77,12 +77,8 @@ impl RegisteredAction {
             }));
             action = action.with_common_fields(&to_json(common)).map_err(|error| invalid(&error))?;
         }
-        let mut guard = None;
-        if !spec.conditions.is_empty() {
-            let (narrowed, fitted) =
-                super::guard::fit(action, &spec.conditions).map_err(|cause| invalid(&cause))?;
-            (action, guard) = (narrowed, Some(Arc::new(fitted)));
-        }
+        #[cfg(feature = "guards")]
+        let guard = super::guard::fit(&mut action, &spec.conditions).map_err(|cause| invalid(&cause))?;
         if let Some(pattern) = action.check().map_err(|error| invalid(&error))?.first() {
             let help =
                 if cfg!(feature = "json-schema") { "" } else { " without the cargo feature `json-schema`" };
@@ -103,7 +99,15 @@ impl RegisteredAction {
             None => run,
         };
         needs.inputs = Vec::new();
-        Ok(Self { action, spec: Arc::new(spec), needs, run, guard, fields })
+        Ok(Self {
+            action,
+            spec: Arc::new(spec),
+            needs,
+            run,
+            #[cfg(feature = "guards")]
+            guard,
+            fields,
+        })
     }
 
     pub fn part(&self, arguments: Option<&RawValue>) -> Option<SplitArguments> {

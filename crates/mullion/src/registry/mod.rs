@@ -2,6 +2,7 @@
 
 mod action;
 mod error;
+#[cfg(feature = "guards")]
 mod guard;
 mod live;
 mod offer;

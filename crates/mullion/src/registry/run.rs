@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use mullion_wire::background;
 use mullion_wire::{Json, Method, Object, Peer, Reference, Reply, Request, RpcError, to_json, to_object};
 use serde::Deserialize;
 use serde_json::json;
@@ -52,14 +53,14 @@ impl Registry {
             }))
         };
         match method {
-            Method::CallTool { name, mut arguments } => {
+            Method::CallTool { name, arguments } => {
                 let registered = self.actions.get(&name).ok_or_else(|| removed("tool", &name))?;
-                if let Some(fitted) = &registered.guard {
-                    let arguments = arguments.get_or_insert_with(|| to_json(&Object::default()));
-                    if let Err(refusal) = super::guard::check(fitted, arguments, permit.caller()) {
-                        return Ok(Reply::tool_error(&refusal));
-                    }
-                }
+                #[cfg(feature = "guards")]
+                let arguments =
+                    match super::guard::check(registered.guard.as_deref(), arguments, permit.caller()) {
+                        Ok(arguments) => arguments,
+                        Err(refusal) => return Ok(Reply::tool_error(&refusal)),
+                    };
                 let split = registered.part(arguments.as_deref());
                 let (context, run) = (context(permit, name, arguments, split), registered.run.clone());
                 if registered.spec.task && accepts_tasks {
@@ -216,7 +217,7 @@ impl Drop for CancellableCall {
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             self.context.0.cancellation.cancel();
-            runtime.spawn(async move { tokio::time::timeout(GRACE, call).await.is_ok() });
+            background::spawn_on(&runtime, Box::pin(tokio::time::timeout(GRACE, call).map(drop)));
         }
     }
 }

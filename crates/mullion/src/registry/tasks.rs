@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use humantime_serde::Serde as Rfc3339;
+use mullion_wire::background;
 use mullion_wire::{InputRequest, Object, Reply, Resume, RpcError, Task, TaskOperation, to_json, to_object};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -66,7 +67,7 @@ impl Tasks {
             table.tasks.insert(id.clone(), task.clone());
         }
         let (reply, table) = (task.reply(id.clone()), self.0.clone());
-        tokio::spawn(async move {
+        background::spawn(async move {
             let expiry = tokio::time::Instant::now() + LIFETIME;
             let _ = tokio::time::timeout_at(expiry, task.drive(run)).await;
             tokio::time::sleep_until(expiry).await;

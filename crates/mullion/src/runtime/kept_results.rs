@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mullion_results::Document;
 use mullion_store::{Error, ResultInfo, ResultOwner, ResultRetention, Store};
+use mullion_wire::background;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use tokio::sync::{Mutex, OnceCell, OwnedMutexGuard};
@@ -86,7 +87,7 @@ impl KeptResults {
         }
         let Some(text) = store.result_text(id).await? else { return Ok(None) };
         let (id, tokens) = (id.to_owned(), info.tokens);
-        let parsed = tokio::task::spawn_blocking(move || Arc::new(Document::new(id, text, tokens))).await;
+        let parsed = background::blocking(move || Arc::new(Document::new(id, text, tokens))).await;
         Ok(parsed.ok().map(|document| {
             self.cache.insert(document.id().to_owned(), document.clone());
             (document, info)

@@ -14,7 +14,7 @@ const CAPACITY: usize = 200_000;
 
 /// Keyed by a hash, so that a call allocates nothing.
 pub(crate) struct LastInstances {
-    numbers: Cache<u64, NonZeroU64>,
+    numbers: Cache<u64, u64>,
     hasher: RandomState,
 }
 
@@ -27,7 +27,7 @@ impl Default for LastInstances {
 impl LastInstances {
     /// Notes that `instance` has answered, and gives whether it has replaced one that the caller used before.
     pub fn has_changed(&self, app: &Slug, caller: &Caller, instance: NonZeroU64) -> bool {
-        let key = self.hasher.hash_one((app, caller.identity()));
+        let (key, instance) = (self.hasher.hash_one((app, caller.identity())), instance.get());
         let last = self.numbers.get(&key);
         // A replaced instance may finish a call after its successor has answered another.
         if last < Some(instance) {

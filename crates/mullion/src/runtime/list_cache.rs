@@ -32,6 +32,9 @@ struct Key {
 /// One app's tools, joined by commas.
 pub(crate) type Fragment = Bytes;
 
+/// Numbers, by the keyed hash of what they were worked out from.
+type ByHash = Cache<u64, u64>;
+
 #[derive(Clone)]
 struct ByBytes;
 
@@ -44,14 +47,13 @@ impl Weighter<Key, Fragment> for ByBytes {
 pub(crate) struct ListCache {
     rendered: Cache<Key, Fragment, ByBytes>,
     /// Apart from the fragments, so that streams neither fill that cache nor depend on it.
-    digests: Cache<Key, Option<u64>>,
+    digests: ByHash,
     #[cfg(feature = "tokens")]
     costs: Cache<Key, Arc<[mullion_surface::Choice]>>,
     #[cfg(feature = "tokens")]
-    prompt_tokens: Cache<Key, usize>,
-    /// By the hash of the text.
+    prompt_tokens: ByHash,
     #[cfg(feature = "tokens")]
-    text_tokens: Cache<u64, usize>,
+    text_tokens: ByHash,
     directories: Cache<u64, Option<Arc<str>>>,
     hasher: RandomState,
 }
@@ -85,11 +87,10 @@ impl ListCache {
     /// The digest of what [`get`](Self::get) gives, unless that is empty.
     pub fn digest(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Option<u64> {
         let key = Key { app: compiled.id, actions, view };
-        let Ok(digest) = self.digests.get_or_insert_with::<_, Infallible>(&key, || {
-            let fragment = self.rendered.peek(&key).unwrap_or_else(|| render(compiled, &key));
-            Ok((!fragment.is_empty()).then(|| self.hash(fragment)))
+        let digest = get_or_work_out(&self.digests, self.hash(&key), &|| {
+            self.hash(&*self.rendered.peek(&key).unwrap_or_else(|| render(compiled, &key)))
         });
-        digest
+        (digest != self.hash(&*Fragment::new())).then_some(digest)
     }
 
     /// The directory of apps that is written from `source`.
@@ -107,23 +108,21 @@ impl ListCache {
     #[cfg(feature = "tokens")]
     pub fn prompt_tokens(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> usize {
         let key = Key { app: compiled.id, actions, view };
-        let Ok(tokens) = self.prompt_tokens.get_or_insert_with::<_, Infallible>(&key, || {
+        get_or_work_out(&self.prompt_tokens, self.hash(&key), &|| {
             let tools = compiled.catalog.render(&key.actions, &key.view);
-            Ok(mullion_surface::prompt_tokens(tools.iter().map(|tool| &*tool.json)))
-        });
-        tokens
+            mullion_surface::prompt_tokens(tools.iter().map(|tool| &*tool.json)) as u64
+        }) as usize
     }
 
     #[cfg(feature = "tokens")]
     pub fn has_prompt_tokens(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> bool {
-        self.prompt_tokens.get(&Key { app: compiled.id, actions, view }).is_some()
+        self.prompt_tokens.get(&self.hash(Key { app: compiled.id, actions, view })).is_some()
     }
 
     #[cfg(feature = "tokens")]
     pub fn text_tokens(&self, text: &str) -> usize {
-        let count = || Ok::<_, Infallible>(mullion_surface::count_tokens(text));
-        let Ok(tokens) = self.text_tokens.get_or_insert_with(&self.hash(text), count);
-        tokens
+        let count = || mullion_surface::count_tokens(text) as u64;
+        get_or_work_out(&self.text_tokens, self.hash(text), &count) as usize
     }
 
     /// What the actions cost in `view` and in each leaner form.
@@ -139,6 +138,11 @@ impl ListCache {
         let Ok(choices) = self.costs.get_or_insert_with::<_, Infallible>(&key, count);
         choices
     }
+}
+
+fn get_or_work_out(cache: &ByHash, hash: u64, work_out: &dyn Fn() -> u64) -> u64 {
+    let Ok(number) = cache.get_or_insert_with::<_, Infallible>(&hash, || Ok(work_out()));
+    number
 }
 
 fn render(compiled: &CompiledApp, key: &Key) -> Fragment {

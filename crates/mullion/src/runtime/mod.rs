@@ -17,7 +17,10 @@ use std::sync::{Arc, Once};
 use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use mullion_wire::Implementation;
+use mullion_wire::background::{blocking, spawn};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -99,7 +102,7 @@ impl Runtime {
     #[cfg(feature = "store")]
     pub async fn inspect(self: &Arc<Self>, app: &mullion_access::Slug) -> Result<(), String> {
         let (runtime, app) = (self.clone(), app.clone());
-        let inspection = tokio::spawn(async move {
+        let inspection = mullion_wire::background::detached(async move {
             let mut writer = runtime.writer.clone().lock_owned().await;
             writer.begin_inspection(&app);
             runtime.publish(writer).await;
@@ -145,7 +148,7 @@ impl Runtime {
             return None;
         }
         let runtime = self.clone();
-        let rebuilding = tokio::task::spawn_blocking(move || {
+        let rebuilding = blocking(move || {
             runtime.snapshot.store(Arc::new(writer.rebuild()));
             runtime.published.send_replace(());
             writer
@@ -184,7 +187,7 @@ impl Runtime {
     pub fn announce(&self, request: &mullion_store::ApprovalRequest) {
         let settings = &self.snapshot.load().host.approvals;
         let Some(notify) = &settings.notifier else { return };
-        self.tasks.spawn(notify(crate::settings::ApprovalEvent {
+        spawn(self.tasks.track_future(notify(crate::settings::ApprovalEvent {
             id: request.id.clone(),
             state: request.state.as_str(),
             caller: request.caller.clone(),
@@ -194,7 +197,7 @@ impl Runtime {
             answered_by: request.answered_by.clone(),
             url: settings.url_of(&request.id),
             expires: request.expires.into(),
-        }));
+        })));
     }
 
     /// Records the calls that wait for input, and cannot be resumed here after `time`. With no time, that is all of them.
@@ -206,6 +209,7 @@ impl Runtime {
 
     /// Runs `work` in the background until the endpoint stops.
     pub fn background(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(self.stopping().clone().run_until_cancelled_owned(work));
+        let work: BoxFuture<'static, ()> = Box::pin(work);
+        spawn(self.tasks.track_future(self.stopping().clone().run_until_cancelled_owned(work).map(drop)));
     }
 }

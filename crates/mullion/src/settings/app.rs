@@ -238,13 +238,14 @@ impl App {
             bindings.retain(|it| theirs.bindings.iter().any(|other| gives(other, it)));
             bindings
         };
-        let bindings: BTreeSet<_> = within(self, earlier).into_iter().chain(within(earlier, self)).collect();
+        let mut bindings = [within(self, earlier), within(earlier, self)].concat();
+        bindings.sort_unstable();
+        bindings.dedup();
         let tenants = match (self.served_tenants(), earlier.served_tenants()) {
             (Some(ours), Some(theirs)) => Tenants::Only(&ours & &theirs),
             (ours, theirs) => ours.or(theirs).map_or(Tenants::All, Tenants::Only),
         };
-        let (providers, bindings) = (earlier.providers.clone(), bindings.into_iter().collect());
-        Self { providers, bindings, tenants: Some(tenants), ..self.clone() }
+        Self { providers: earlier.providers.clone(), bindings, tenants: Some(tenants), ..self.clone() }
     }
 
     /// Adding the same provider again changes nothing.

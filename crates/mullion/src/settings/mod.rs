@@ -1,6 +1,7 @@
 //! What a host declares: apps, users, groups, rules and how tools are shown.
 
 mod app;
+#[cfg(feature = "guards")]
 mod approvals;
 mod builtins;
 mod results;
@@ -11,11 +12,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mullion_access::{Membership, Operation, Principal, Rule, Slug, Target};
+#[cfg(feature = "guards")]
 use mullion_guard::Guard;
 use mullion_surface::{Filter, Options};
 
 pub use self::app::App;
 pub(crate) use self::app::Declaration;
+#[cfg(feature = "guards")]
 pub use self::approvals::{ApprovalEvent, ApprovalSettings};
 pub(crate) use self::builtins::Requirement;
 pub use self::builtins::{Builtins, Right};
@@ -89,6 +92,7 @@ pub struct Settings {
     pub(crate) declared_groups: BTreeSet<Principal>,
     pub(crate) memberships: Vec<Membership>,
     pub(crate) rules: Vec<Arc<Rule>>,
+    #[cfg(feature = "guards")]
     pub(crate) guards: Vec<Arc<Guard>>,
     pub(crate) host: HostSettings,
     #[cfg(feature = "store")]
@@ -114,6 +118,7 @@ pub(crate) struct HostSettings {
     pub reserved: BTreeSet<String>,
     pub first_list_wait: Duration,
     pub audit: AuditSettings,
+    #[cfg(feature = "guards")]
     pub approvals: ApprovalSettings,
     pub results: ResultSettings,
 }
@@ -147,6 +152,7 @@ impl Default for HostSettings {
             // Under the ten seconds after which some clients give up on a server.
             first_list_wait: Duration::from_secs(7),
             audit: AuditSettings::default(),
+            #[cfg(feature = "guards")]
             approvals: ApprovalSettings::default(),
             results: ResultSettings::default(),
         }
@@ -216,12 +222,14 @@ impl Settings {
 
     /// Adds a guard. One that does not fit its app withholds what it covers, and is
     /// [reported](crate::Endpoint::ineffective_restrictions).
+    #[cfg(feature = "guards")]
     pub fn guard(mut self, guard: Guard) -> Self {
         self.guards.push(Arc::new(guard));
         self
     }
 
     /// Sets how calls wait for a person.
+    #[cfg(feature = "guards")]
     pub fn approvals(mut self, approvals: ApprovalSettings) -> Self {
         self.host.approvals = approvals;
         self

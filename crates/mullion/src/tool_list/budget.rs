@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mullion_surface::{Dialect, Overhead, count_tokens, plan_budget};
 use mullion_wire::RpcError;
+use mullion_wire::background;
 
 use super::directory;
 use super::visible::{VisibleApp, builtins};
@@ -41,7 +42,7 @@ async fn fit(
 ) -> Result<Vec<VisibleApp>, RpcError> {
     let access = access.clone();
     // Counting tokens takes a while the first time, and must not hold up other callers.
-    let fitting = tokio::task::spawn_blocking(move || plan(&access, apps, budget, dialect));
+    let fitting = background::blocking(move || plan(&access, apps, budget, dialect));
     fitting.await.map_err(|error| RpcError::internal(error.to_string()))?
 }
 

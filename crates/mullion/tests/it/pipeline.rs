@@ -327,7 +327,7 @@ async fn a_task_is_recorded_passes_the_steps_and_is_charged_when_it_is_polled_to
     };
     let poll = || send(Method::Task { id: task.id.clone(), operation: wire::TaskOperation::Get });
     let Ok(Reply::Task(polled)) = poll().await else { panic!("the poll was refused") };
-    assert_eq!(polled.state.get("result").unwrap().get(), r#"{"content":[],"mark":"1"}"#);
+    assert_eq!(polled.result.unwrap().to_string(), r#"{"content":[],"mark":"1"}"#);
     assert_eq!(records(&endpoint).await[1], "tasks/get db_job done: app:db:reader is bound to user");
     let hurried = join_all((0..200).map(|_| poll())).await;
     assert!(hurried.iter().any(|reply| reply.as_ref().is_err_and(|error| error.code == RpcError::TOO_BUSY)));

@@ -185,9 +185,9 @@ async fn a_tasks_result_is_cut_too() {
         task
     };
     let id = send(Method::CallTool { name: "db_job".into(), arguments: None }).await.id;
-    let result: Value =
-        send(Method::Task { id, operation: TaskOperation::Get }).await.state.read("result").unwrap();
-    assert_eq!(last_row(&client, result["_meta"]["mullion/result"]["id"].as_str().unwrap()).await, "499");
+    let result = send(Method::Task { id, operation: TaskOperation::Get }).await.result.unwrap();
+    let meta: Value = result.read("_meta").unwrap();
+    assert_eq!(last_row(&client, meta["mullion/result"]["id"].as_str().unwrap()).await, "499");
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ use mullion::wire::{
     Capabilities, Hold, InputRequest, Json, Method, Object, Peer, Reply, Request, Revision, RpcError, to_json,
 };
 use mullion::{Caller, Client};
+use mullion_wire::background;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -76,10 +77,10 @@ impl Run {
         let token = once::require(token)?;
         run.id = format!("{:.32}", Digest::of(to_json(&(&run.owner, token, tool, &arguments)).get()));
         // In a task of its own: a second click drops the first request, which may be the one that starts the call.
-        let starting = tokio::spawn(async move {
+        let starting = background::detached(async move {
             if once::is_first(&run.state, &run.id).await? {
                 run.put("arguments", &arguments).await?;
-                tokio::spawn(run.clone().make(client, arguments));
+                background::spawn(run.clone().make(client, arguments));
             }
             Ok(run)
         });

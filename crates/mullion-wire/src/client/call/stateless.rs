@@ -66,12 +66,12 @@ pub(crate) async fn resume(call: Call<'_>, mut managed: ManagedTask) -> Result<R
 
 async fn poll(call: Call<'_>, managed: ManagedTask) -> Result<Reply, ClientError> {
     loop {
-        let mut task = tasks::get(call, &managed.id).await?;
+        let task = tasks::get(call, &managed.id).await?;
         let status = status_of(&task)?;
         if status.is_final() {
             managed.finish();
-            return match (task.state.remove("result"), task.state.read("error")) {
-                (Some(result), _) => results::read(results::open(&result)?, false),
+            return match (task.result, task.state.read("error")) {
+                (Some(result), _) => Ok(Reply::Complete(result)),
                 (None, Some(error)) => Err(ClientError::Rpc(error)),
                 (None, None) => Err(ClientError::Interrupted("its task ended with no result".to_owned())),
             };

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::managed_task::ManagedTask;
+use crate::background;
 use crate::client::error::ClientError;
 use crate::client::request::exchange::Exchange;
 use crate::{Hold, RpcError};
@@ -60,7 +61,7 @@ impl SuspendedCalls {
         }
         let abandon = remover(Arc::downgrade(self), ticket.clone());
         let expire = abandon.clone();
-        let expiry = tokio::spawn(async move {
+        let expiry = background::spawn(async move {
             tokio::time::sleep(time_limit).await;
             expire();
         });

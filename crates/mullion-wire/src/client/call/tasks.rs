@@ -67,9 +67,6 @@ pub(crate) async fn get(call: Call<'_>, id: &str) -> Result<Task, ClientError> {
     let result = send(call, id, "tasks/get", |builder| builder).await?;
     let mut task = results::task(results::without_hop_keys(result))?;
     id.clone_into(&mut task.id);
-    if let Some(result) = task.state.read("result").map(results::without_hop_keys) {
-        task.state.set("result", to_json(&result));
-    }
     Ok(task)
 }
 
@@ -105,7 +102,7 @@ async fn add_outcome(
         TaskStatus::Cancelled => TaskStatus::Cancelled,
         TaskStatus::Completed | TaskStatus::Failed => match await_outcome(call, result_request).await {
             Ok(result) => {
-                task.state.set("result", to_json(&results::without_hop_keys(result)));
+                task.result = Some(results::without_hop_keys(result));
                 TaskStatus::Completed
             }
             Err(ClientError::Rpc(error)) => {

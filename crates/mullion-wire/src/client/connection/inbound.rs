@@ -91,11 +91,17 @@ fn act_on(connection: &Arc<Connection>, message: Message<'_>, stream: Option<u64
     match message {
         Message::Response { id, outcome } => match (id.and_then(own_id).or(stream), outcome) {
             (Some(id), outcome) => {
-                let ignores_result = connection.requests.lock().get(id).is_some_and(|it| it.ignores_result);
-                let open =
-                    |result| if ignores_result { Ok(Object::default()) } else { results::open(result) };
-                let outcome = outcome.map_err(ClientError::Rpc).and_then(open);
-                connection.requests.lock().respond(id, outcome);
+                let outcome = outcome.map(Object::parse);
+                let mut requests = connection.requests.lock();
+                let outcome = match outcome {
+                    Ok(Ok(result)) => Ok(result),
+                    Ok(Err(_)) if requests.get(id).is_some_and(|it| it.ignores_result) => {
+                        Ok(Object::default())
+                    }
+                    Ok(Err(_)) => Err(results::not_an_object()),
+                    Err(error) => Err(ClientError::Rpc(error)),
+                };
+                requests.respond(id, outcome);
             }
             (None, Err(error)) => {
                 connection.report(Diagnostic::Log(LogLevel::Debug), &error.message);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use parking_lot::Mutex;
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use super::elicitations::OpenElicitations;
 use super::pending::PendingRequests;
 use super::watchers::Watchers;
+use crate::background;
 use crate::client::error::ClientError;
 use crate::client::options::{ClientOptions, Diagnostic};
 use crate::rpc::writer;
@@ -236,7 +238,10 @@ impl Connection {
 
     /// Runs `work` until it or the connection ends.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.runtime.spawn(self.ended.clone().run_until_cancelled_owned(work));
+        background::spawn_on(
+            &self.runtime,
+            Box::pin(self.ended.clone().run_until_cancelled_owned(work).map(drop)),
+        );
     }
 
     /// Notes that notifications may have been missed.

@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::background;
 use crate::client::connection::inbound;
 use crate::client::connection::pending::{Event, PendingRequest, Question, RoutingHints};
 use crate::client::connection::state::{BACKGROUND_TIMEOUT, Connection, Outgoing, Sending};
@@ -106,11 +107,14 @@ impl Exchange {
     pub fn suspend(&mut self) {
         if let Some(transfer) = self.transfer.take() {
             let (connection, id) = (self.connection.clone(), self.id);
-            let task = self.connection.runtime.spawn(async move {
-                if let Err(error) = transfer.await {
-                    connection.requests.lock().complete(id, Err(error));
-                }
-            });
+            let task = background::spawn_on(
+                &self.connection.runtime,
+                Box::pin(async move {
+                    if let Err(error) = transfer.await {
+                        connection.requests.lock().complete(id, Err(error));
+                    }
+                }),
+            );
             self.detached_transfer = Some(AbortOnDropHandle::new(task));
         }
         if let Some(pending) = self.connection.requests.lock().get(self.id) {

@@ -13,6 +13,7 @@ use reqwest::Response;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::events::{EventParser, ResumePoint, ServerEvent};
+use crate::background;
 use crate::client::error::ClientError;
 use crate::concurrency::{Backlog, Reservation};
 
@@ -174,9 +175,8 @@ impl EventStream {
     /// Reads to the end in the background, without which the connection could not be used again.
     pub fn drain(self) {
         let Self { mut body, .. } = self;
-        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
-            while let Ok(Some(_)) = body.chunk().await {}
-        }));
+        let reading = async move { while let Ok(Some(_)) = body.chunk().await {} };
+        background::spawn(async { drop(tokio::time::timeout(Duration::from_secs(1), reading).await) });
     }
 }
 

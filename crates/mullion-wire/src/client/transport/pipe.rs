@@ -24,9 +24,11 @@ impl Transport for Pipe {
     }
 }
 
+/// The streams are boxed, so that it is compiled once, with this crate.
+#[inline(never)]
 pub(crate) fn open(
-    reader: impl AsyncRead + Send + Unpin + 'static,
-    writer: impl AsyncWrite + Send + Unpin + 'static,
+    reader: Box<dyn AsyncRead + Send + Unpin>,
+    writer: Box<dyn AsyncWrite + Send + Unpin>,
     options: ClientOptions,
 ) -> OwnedConnection {
     let (sender, queue) = mpsc::channel(QUEUED_MESSAGES);

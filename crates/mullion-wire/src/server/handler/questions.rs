@@ -43,7 +43,11 @@ pub(crate) async fn ask<S: Service>(
     let time_limit = context.state().limits.input_timeout;
     tokio::select! {
         biased;
-        answers = answers => Ok(requests.keys().cloned().zip(answers?).collect()),
+        answers = answers => {
+            let mut by_key = BTreeMap::new();
+            by_key.extend(requests.keys().cloned().zip(answers?));
+            Ok(by_key)
+        }
         () = tokio::time::sleep(time_limit) => {
             Err(RpcError::internal(format!("The client did not answer within {time_limit:?}")))
         }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::downgrade;
 use crate::json::members::Members;
 use crate::protocol::meta;
-use crate::rpc::writer::{MessageWriter, SHARED_BYTES};
+use crate::rpc::writer::MessageWriter;
 use crate::server::decode::supported_revisions;
 use crate::server::exchange::Response;
 use crate::server::service::Introduction;
@@ -64,8 +64,8 @@ impl ResultWriter<'_> {
         if self.is_stateless() {
             writer = self.add_stateless_members(private(writer, 0), None, "complete");
         }
-        let cached_bytes = listing.iter().map(|run| run.len()).filter(|length| *length >= SHARED_BYTES).sum();
-        Response { cached_bytes, ..writer.shared_array(list.member(), listing).into() }
+        let writer = writer.shared_array(list.member(), listing);
+        Response { cached_bytes: writer.shared_bytes(), ..writer.into() }
     }
 
     pub(crate) fn discovery(&self, introduction: &Introduction) -> Response {

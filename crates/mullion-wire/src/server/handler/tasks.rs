@@ -79,6 +79,11 @@ fn respond_with_state<S: Service>(
 ) -> Response {
     let state = if context.is_stateless() {
         task.state.set("taskId", to_json(public_id));
+        // Only `Task::result` has passed the steps.
+        task.state.remove("result");
+        if let Some(result) = &task.result {
+            task.state.set("result", to_json(result));
+        }
         task.state
     } else {
         handshake_state(public_id, task)
@@ -123,8 +128,7 @@ async fn poll_to_end<S: Service>(
             TaskStatus::InputRequired => task.state.read("inputRequests").unwrap_or_default(),
             TaskStatus::Cancelled => return Err(RpcError::internal("The task was cancelled")),
             TaskStatus::Completed | TaskStatus::Failed => {
-                let result = task.state.remove("result").ok_or_else(|| failure(&task))?;
-                return Object::parse(&result).map_err(|_| RpcError::internal("The result is not an object"));
+                return task.result.take().ok_or_else(|| failure(&task));
             }
         };
         // A task may list a question for a moment after it was answered.

@@ -33,6 +33,7 @@ use super::admission::Authenticate;
 use super::send_timeout::SendTimeout;
 use super::tls::ByteStream;
 use super::tower::HttpService;
+use crate::background;
 use crate::concurrency::CallerKey;
 use crate::server::task_scope::TaskScope;
 
@@ -124,7 +125,8 @@ impl Acceptor<'_> {
 /// Waits for `token`, in a task whose waker never changes. A connection is polled several times for each request, and
 /// polling the token would take its lock each time.
 fn cancelled(token: CancellationToken) -> impl Future<Output = ()> {
-    let (mut task, mut has_waker) = (AbortOnDropHandle::new(tokio::spawn(token.cancelled_owned())), false);
+    let (mut task, mut has_waker) =
+        (AbortOnDropHandle::new(background::spawn(token.cancelled_owned())), false);
     poll_fn(move |context| {
         if std::mem::replace(&mut has_waker, true) && !task.is_finished() {
             return Poll::Pending;

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use super::respond::{ErrorResponse, invalid, refuse};
 use crate::RpcError;
+use crate::background;
 use crate::server::limits::{Limits, too_large};
 
 const SLOW_AFTER: Duration = Duration::from_secs(1);
@@ -47,7 +48,8 @@ where
         Ok(Ok(bytes)) => Ok(bytes),
         Ok(Err(ReadError::TooLarge)) => {
             // Closing on a client that is still sending would reset the connection, and lose the refusal.
-            tokio::spawn(timeout(time_limit, async move { while let Some(Ok(_)) = body.frame().await {} }));
+            let reading = async move { while let Some(Ok(_)) = body.frame().await {} };
+            background::spawn(async move { drop(timeout(time_limit, reading).await) });
             Err(invalid(StatusCode::PAYLOAD_TOO_LARGE, too_large(limits.message_bytes)))
         }
         Ok(Err(ReadError::Broken)) => Err(invalid(StatusCode::BAD_REQUEST, "The body ended early")),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use mullion_access::{Principal, Rule, Slug, Tenant};
 use mullion_guard::Guard;
 use mullion_store::RuleId;
+use mullion_wire::background;
 use serde::Serialize;
 
 use self::comparison::Comparison;
@@ -101,7 +102,7 @@ impl Admin {
         // With the writer held, no other snapshot is published than the one that it has the parts of.
         let writer = runtime.writer.clone().lock_owned().await;
         let view = self.view()?;
-        let comparing = tokio::task::spawn_blocking(move || {
+        let comparing = background::blocking(move || {
             let comparison = Comparison::new(runtime, &view, &writer, &edit, &reach);
             drop(writer);
             comparison.run()

@@ -94,6 +94,7 @@ impl CompiledApp {
     }
 
     /// The same app with some actions changed, to be listed and described. Nothing is called through it.
+    #[cfg(feature = "guards")]
     pub fn shown_as(&self, change: impl FnMut(&Action) -> Option<Action>) -> Self {
         let bare = Self::new(
             self.slug.clone(),

@@ -1,20 +1,21 @@
 //! Keeps the snapshot current, rebuilding only what a change affects.
 
+#[cfg(feature = "guards")]
+mod guards;
 mod provider_handle;
 mod provider_set;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
-use mullion_access::{Effect, Groups, Operations, Principal, Rule, Rules, Slug};
-use mullion_guard::Guard;
+use mullion_access::{Effect, Groups, Operations, Rule, Rules, Slug};
+use mullion_wire::background;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::provider_handle::ChangedApps;
 use self::provider_handle::{ProviderHandle, Relisting};
 use self::provider_set::ProviderSet;
-use super::guards::{AppGuards, FittedGuard};
 use super::record::{AppRecord, Enablement, Readiness, StoredApp};
 use super::snapshot::Snapshot;
 use super::stored::{Stale, StoredState};
@@ -35,7 +36,8 @@ pub(crate) struct CatalogueWriter {
     /// Whether the store is told of them.
     pub records_first_seen: bool,
     /// The users that new settings have taken out, until what is stored for them has been deleted.
-    pub dropped_users: BTreeSet<Principal>,
+    #[cfg(feature = "store")]
+    pub dropped_users: BTreeSet<mullion_access::Principal>,
     /// The apps that run for now even if they are off, once for each who waits for their lists.
     inspected: Vec<Slug>,
     changed_apps: Arc<ChangedApps>,
@@ -47,9 +49,9 @@ pub(crate) struct CatalogueWriter {
     /// `None` is the registry that is served alone.
     sets: BTreeMap<Option<Slug>, ProviderSet>,
     /// The settings' denies, by the app that they name.
-    denies: BTreeMap<Option<Slug>, Vec<Arc<Rule>>>,
-    /// The settings' guards, by their app.
-    guards: BTreeMap<Slug, Vec<Arc<Guard>>>,
+    denies: HashMap<Option<Slug>, Vec<Arc<Rule>>>,
+    #[cfg(feature = "guards")]
+    guards: guards::DeclaredGuards,
     snapshot: Snapshot,
 }
 
@@ -76,6 +78,7 @@ impl CatalogueWriter {
             stale: Stale::everything(),
             unrecorded: BTreeMap::new(),
             records_first_seen: true,
+            #[cfg(feature = "store")]
             dropped_users: BTreeSet::new(),
             inspected: Vec::new(),
             changed_apps,
@@ -83,8 +86,9 @@ impl CatalogueWriter {
             shutdown: CancellationToken::new(),
             start_scope,
             sets: BTreeMap::new(),
-            denies: BTreeMap::new(),
-            guards: BTreeMap::new(),
+            denies: HashMap::new(),
+            #[cfg(feature = "guards")]
+            guards: guards::DeclaredGuards::default(),
             snapshot: Snapshot::default(),
         }
     }
@@ -92,12 +96,14 @@ impl CatalogueWriter {
     /// Accepts new settings. The next [`rebuild`](Self::rebuild) starts their new providers.
     pub fn configure(&mut self, mut settings: Settings, own_builtins: &[Builtins]) {
         let groups: Vec<_> = own_builtins.iter().chain(&settings.builtins).collect();
-        let slugs: BTreeSet<_> = groups.iter().map(|group| &group.slug).collect();
-        let compiled = slugs.into_iter().map(|slug| {
-            let sharing: Vec<_> = groups.iter().copied().filter(|group| group.slug == *slug).collect();
-            (slug.clone(), Arc::new(compile::builtins(slug, &sharing)))
-        });
-        self.snapshot.builtins = Arc::new(compiled.collect());
+        let mut builtins = BTreeMap::new();
+        for Builtins { slug, .. } in &groups {
+            builtins.entry(slug.clone()).or_insert_with(|| {
+                let sharing: Vec<_> = groups.iter().copied().filter(|group| group.slug == *slug).collect();
+                Arc::new(compile::builtins(slug, &sharing))
+            });
+        }
+        self.snapshot.builtins = Arc::new(builtins);
         self.replace_sets(&mut settings);
 
         let apps = self.sets.values().filter_map(|set| set.app.as_deref());
@@ -111,22 +117,27 @@ impl CatalogueWriter {
         self.snapshot.limiters = Arc::new(self.snapshot.limiters.with_quotas(quotas));
         self.snapshot.set_host(settings.host.clone());
         self.snapshot.declared_keys = Arc::new(keys::of_users(&settings.users));
-        let declared: BTreeSet<_> = settings.users.iter().map(|user| &user.id).collect();
-        self.dropped_users.extend(self.settings.users.iter().map(|user| user.id.clone()));
-        self.dropped_users.retain(|user| !declared.contains(user));
+        #[cfg(feature = "store")]
+        self.note_dropped_users(&settings);
         self.stale.keys = true;
         self.stale.groups |= settings.memberships != self.settings.memberships;
         self.stale.rules |= settings.rules != self.settings.rules;
-        self.guards.clear();
-        for guard in &settings.guards {
-            self.guards.entry(guard.app.clone()).or_default().push(guard.clone());
-        }
+        #[cfg(feature = "guards")]
+        self.guards.replace(&settings.guards);
         self.denies.clear();
         for rule in settings.rules.iter().filter(|rule| rule.effect == Effect::Deny) {
             let app = rule.target.app().cloned().filter(|app| self.sets.contains_key(&Some(app.clone())));
             self.denies.entry(app).or_default().push(rule.clone());
         }
         self.settings = settings;
+    }
+
+    #[cfg(feature = "store")]
+    fn note_dropped_users(&mut self, settings: &Settings) {
+        self.dropped_users.extend(self.settings.users.iter().map(|user| user.id.clone()));
+        for user in &settings.users {
+            self.dropped_users.remove(&user.id);
+        }
     }
 
     /// A provider that stays in its app keeps running, and an app that has not changed stays compiled.
@@ -161,12 +172,12 @@ impl CatalogueWriter {
         self.stale.apps.extend(old_sets.keys().chain(self.sets.keys()).flatten().cloned());
         for set in old_sets.into_values() {
             self.retire(set.handles);
-            self.retire(set.outgoing.into_iter().flat_map(|outgoing| outgoing.handles));
+            self.retire(set.outgoing.map(|outgoing| outgoing.handles).unwrap_or_default());
         }
     }
 
     /// Lets these providers finish their calls and stop, unless another app still has them.
-    fn retire(&self, handles: impl IntoIterator<Item = ProviderHandle>) {
+    fn retire(&self, handles: Vec<ProviderHandle>) {
         for handle in handles {
             let mut in_use = self.sets.values().flat_map(ProviderSet::all_handles);
             if !in_use.any(|other| Arc::ptr_eq(&other.provider, &handle.provider)) {
@@ -207,7 +218,7 @@ impl CatalogueWriter {
     /// Stops each provider once.
     pub fn stop_all(&mut self) {
         self.shutdown.cancel();
-        let mut stopped = BTreeSet::new();
+        let mut stopped = HashSet::new();
         for set in self.sets.values_mut() {
             for handle in set.handles.iter_mut().chain(set.outgoing.iter_mut().flat_map(|it| &mut it.handles))
             {
@@ -226,7 +237,7 @@ impl CatalogueWriter {
         }
         let outgoing = set.outgoing.take_if(|_| !is_wanted);
         self.sets.insert(key.clone(), set);
-        self.retire(outgoing.into_iter().flat_map(|outgoing| outgoing.handles));
+        self.retire(outgoing.map(|outgoing| outgoing.handles).unwrap_or_default());
     }
 
     /// `set` has been taken out of the others, which may share its providers.
@@ -251,7 +262,8 @@ impl CatalogueWriter {
             self.sets.insert(key, set);
         } else if now.relisted != before.relisted {
             for relisting in self.relist(slug) {
-                self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(relisting));
+                let relisting = self.shutdown.clone().run_until_cancelled_owned(relisting);
+                background::spawn(self.tasks.track_future(async { drop(relisting.await) }));
             }
         }
     }
@@ -325,10 +337,8 @@ impl CatalogueWriter {
         let denies = self.denies.get(&None).into_iter().flatten();
         let mut found = ineffective::excluded_tags(&self.snapshot);
         found.extend(denies.filter_map(|rule| ineffective::deny(rule, &self.snapshot)));
-        let orphans = self.guards.iter().filter(|(app, _)| !self.snapshot.apps.contains_key(*app));
-        found.extend(
-            orphans.flat_map(|(_, guards)| guards).map(|guard| format!("there is no app for the {guard}")),
-        );
+        #[cfg(feature = "guards")]
+        found.extend(self.guards.without_app(&self.snapshot));
         log_ineffective(None, &found, &self.snapshot.ineffective);
         self.snapshot.ineffective = found.into();
         self.snapshot.revision = self.stored.revision();
@@ -338,6 +348,7 @@ impl CatalogueWriter {
     fn rebuild_app(&mut self, slug: Slug) {
         let before = Arc::make_mut(&mut self.snapshot.apps).remove(&slug);
         self.snapshot.policy.remove_app(&slug);
+        #[cfg(feature = "guards")]
         Arc::make_mut(&mut self.snapshot.guards).remove(&slug);
         Arc::make_mut(&mut self.snapshot.on_demand).remove(&slug);
         let key = Some(slug.clone());
@@ -374,13 +385,8 @@ impl CatalogueWriter {
         let denies = self.denies.get(&key).into_iter().flatten();
         let mut found = ineffective::app_settings(&record);
         found.extend(denies.filter_map(|rule| ineffective::deny_on_app(rule, &record, snapshot)));
-        record.guards =
-            self.guards.get(&slug).into_iter().flatten().chain(&record.stored.guards).cloned().collect();
-        if let Some(compiled) = record.readiness.ready().filter(|_| !record.guards.is_empty()) {
-            let guards = AppGuards::new(compiled, record.guards.iter().cloned());
-            found.extend(guards.all().iter().flat_map(FittedGuard::problems));
-            Arc::make_mut(&mut snapshot.guards).insert(slug.clone(), Arc::new(guards));
-        }
+        #[cfg(feature = "guards")]
+        found.extend(self.guards.fit(&mut record, snapshot));
         log_ineffective(Some(&slug), &found, before.as_ref().map_or(&[], |before| &before.ineffective));
         record.ineffective = found;
         if before.is_none_or(|before| before.readiness.failures() != record.readiness.failures()) {
@@ -401,7 +407,7 @@ impl CatalogueWriter {
             Arc::make_mut(&mut snapshot.on_demand).insert(slug.clone());
         }
         Arc::make_mut(&mut snapshot.apps).insert(slug, Arc::new(record));
-        self.retire(replaced.into_iter().flat_map(|outgoing| outgoing.handles));
+        self.retire(replaced.map(|outgoing| outgoing.handles).unwrap_or_default());
     }
 }
 

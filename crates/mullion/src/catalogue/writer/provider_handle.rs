@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::{FutureExt, StreamExt, stream};
 use mullion_access::Slug;
+use mullion_wire::background;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -79,7 +80,7 @@ impl ProviderHandle {
         if let Some(first) = tokio::task::coop::unconstrained(offers.next()).now_or_never().flatten() {
             *latest.lock() = Some(Arc::new(first));
         }
-        let following = tokio::spawn(async move {
+        let following = background::spawn(async move {
             let publish = |offer| {
                 *latest.lock() = Some(Arc::new(offer));
                 changed_apps.insert(app.clone());
@@ -147,6 +148,6 @@ impl ProviderHandle {
 /// Runs `stopping` as far as it goes without waiting, so that a provider which stops at once can start again at once.
 fn begin(tasks: &TaskTracker, mut stopping: BoxFuture<'static, ()>) {
     if (&mut stopping).now_or_never().is_none() {
-        tasks.spawn(stopping);
+        background::spawn(tasks.track_future(stopping));
     }
 }

@@ -4,8 +4,6 @@ mod confirm;
 #[cfg_attr(not(feature = "store"), path = "no_store.rs")]
 mod stored;
 
-use std::ops::ControlFlow;
-
 use mullion_guard::{Approval, canonical};
 use mullion_wire::{Reply, to_json};
 use sha2::{Digest, Sha256};
@@ -19,21 +17,21 @@ use super::stop::Stop;
 #[derive(Default)]
 pub(super) struct Approvals(Vec<Unused>);
 
-/// Lets the call go on if it has every approval that it needs. If it must ask its own person, that is the reply.
-pub(super) async fn require(
-    invocation: &mut Invocation,
-    demands: Vec<Demand>,
-) -> Result<ControlFlow<Reply, Approvals>, Stop> {
+pub(super) enum Outcome {
+    Approved(Approvals),
+    /// The reply that asks the caller's own person.
+    Asks(Reply),
+}
+
+/// Lets the call go on if it has every approval that it needs.
+pub(super) async fn require(invocation: &mut Invocation, demands: Vec<Demand>) -> Result<Outcome, Stop> {
     if demands.is_empty() {
-        return Ok(ControlFlow::Continue(Approvals::default()));
+        return Ok(Outcome::Approved(Approvals::default()));
     }
     Box::pin(gather(invocation, demands)).await
 }
 
-async fn gather(
-    invocation: &mut Invocation,
-    demands: Vec<Demand>,
-) -> Result<ControlFlow<Reply, Approvals>, Stop> {
+async fn gather(invocation: &mut Invocation, demands: Vec<Demand>) -> Result<Outcome, Stop> {
     let (mut unused, mut first_stop, mut question) = (Vec::new(), None, None);
     for demand in demands {
         let call = digest(invocation, &demand.approval);
@@ -56,9 +54,9 @@ async fn gather(
     if let Some((call, demand)) = question
         && let Some(question) = confirm::ask(invocation, call, demand)?
     {
-        return Ok(ControlFlow::Break(question));
+        return Ok(Outcome::Asks(question));
     }
-    Ok(ControlFlow::Continue(Approvals(unused)))
+    Ok(Outcome::Approved(Approvals(unused)))
 }
 
 /// Uses up the approvals. Of racing repeats of one call, one gets past this.
