@@ -86,8 +86,9 @@ impl Policy {
             return Err(Refusal::TreeOutOfReach);
         }
         let (allows, denies) = (&self.rules.allows, &self.rules.denies);
-        let mut blanket = denies.above(subject, tree.app()).chain(denies.on_app(subject, via));
-        if let Some(rule) = blanket.find(|rule| rule.has_any(refused_by)) {
+        let refuses = |rule: &&Rule| rule.has_any(refused_by);
+        let blanket = denies.above(subject, tree.app()).find(refuses);
+        if let Some(rule) = blanket.or_else(|| denies.on_app(subject, via).find(refuses)) {
             return Err(Refusal::Denied { rule, binding: None });
         }
 

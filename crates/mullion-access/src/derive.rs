@@ -38,8 +38,8 @@ impl Manifest {
             None if read_only && first_seen_read_only.is_none_or(|seen| seen.contains(name)) => READER,
             None => WRITER,
         };
-        let roles: BTreeSet<&str> =
-            by_name.iter().map(|(role, _)| role.as_str()).chain([READER, WRITER]).collect();
+        let mut roles = BTreeSet::new();
+        roles.extend(by_name.iter().map(|(role, _)| role.as_str()).chain([READER, WRITER]));
         Self {
             roles: roles.into_iter().map(Role::tools_only).collect(),
             tools: tools

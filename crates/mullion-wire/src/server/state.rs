@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::limits::Limits;
 use super::sealed::sealer::{ReplicaUrl, Sealer};
 use super::service::Service;
+#[cfg(feature = "http")]
 use super::session::cache::SessionCache;
 use super::session::pending_questions::PendingQuestions;
 use crate::concurrency::ConcurrencyLimit;
@@ -41,6 +42,7 @@ pub(crate) struct ServerState<S: Service> {
     pub server_info: Json,
     pub limits: Limits,
     pub sealer: Sealer,
+    #[cfg(feature = "http")]
     pub sessions: SessionCache,
     pub questions: PendingQuestions<S::Caller>,
     pub calls: Arc<ConcurrencyLimit>,
@@ -55,6 +57,7 @@ impl<S: Service> Server<S> {
             server_info: to_json(service.implementation()),
             service,
             sealer: Sealer::new(options.secret.as_deref(), options.replica_url()),
+            #[cfg(feature = "http")]
             sessions: SessionCache::new(limits),
             questions: PendingQuestions::new(),
             calls: ConcurrencyLimit::new("calls in flight", limits.calls_per_caller, None)

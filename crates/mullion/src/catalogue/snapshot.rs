@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use foldhash::{HashMap, HashSet};
-use mullion_access::{Policy, Principal, Slug, Subject, Tenant, WRITER};
+use mullion_access::{Policy, Slug, Subject, WRITER};
 use mullion_surface::ActionId;
 use quick_cache::sync::Cache;
 
@@ -26,6 +26,7 @@ const SUBJECTS: usize = 20_000;
 /// How many verified tokens are kept.
 const TOKENS: usize = 20_000;
 /// How many tenants' names are kept.
+#[cfg(feature = "store")]
 const TENANTS: usize = 64;
 
 /// What the verifier said of each token, and when, by the token's SHA-256.
@@ -63,7 +64,8 @@ pub(crate) struct Snapshot {
     pub(super) ended_grants: Arc<HashSet<String>>,
     subjects: Arc<Cache<Caller, Arc<Subject>>>,
     /// Each tenant's users and their groups, once its admin has asked for them.
-    pub tenant_names: Arc<Cache<Tenant, Arc<HashSet<Principal>>>>,
+    #[cfg(feature = "store")]
+    pub tenant_names: Arc<Cache<mullion_access::Tenant, Arc<HashSet<mullion_access::Principal>>>>,
 }
 
 impl Default for Snapshot {
@@ -90,6 +92,7 @@ impl Default for Snapshot {
             stored_keys: Arc::default(),
             ended_grants: Arc::default(),
             subjects: Arc::new(Cache::new(SUBJECTS)),
+            #[cfg(feature = "store")]
             tenant_names: Arc::new(Cache::new(TENANTS)),
         }
     }
@@ -114,7 +117,10 @@ impl Snapshot {
     }
 
     fn forget_tenant_names(&mut self) {
-        self.tenant_names = Arc::new(Cache::new(TENANTS));
+        #[cfg(feature = "store")]
+        {
+            self.tenant_names = Arc::new(Cache::new(TENANTS));
+        }
     }
 
     /// Whether nobody can sign in and there is nothing to sign in for: a registry is served alone.

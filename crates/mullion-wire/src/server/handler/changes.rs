@@ -135,6 +135,7 @@ pub(crate) async fn subscribe<S: Service>(
         }
         Err(_) => {}
     }
+    #[cfg(feature = "http")]
     client.state().sessions.update_weight(session, byte_length(&changed));
     *uris = changed;
     Ok(())
