@@ -106,10 +106,9 @@ fn is_declared(manifest: &Manifest, tree: &TreeRef) -> bool {
 }
 
 fn invalid_names(manifest: &Manifest) -> Vec<NameError> {
-    let mut seen = HashSet::new();
-    let mut errors: Vec<_> =
-        manifest.named_trees().filter_map(|tree| tree.name(&manifest.slug).err()).collect();
-    errors.retain(|error| seen.insert(error.to_string()));
+    let mut trees = BTreeSet::new();
+    trees.extend(manifest.named_trees());
+    let mut errors: Vec<_> = trees.into_iter().filter_map(|tree| tree.name(&manifest.slug).err()).collect();
     if manifest.trees.iter().any(|tree| tree.name(&manifest.slug).is_ok_and(|name| name.is_tools())) {
         errors.push(NameError::new("tree name", TOOLS_TREE, "every app keeps it for its tool names"));
     }

@@ -178,5 +178,5 @@ impl Follower {
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())
+    mullion_wire::background::blocking(work).await.map_err(|error| error.to_string())
 }

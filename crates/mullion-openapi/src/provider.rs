@@ -185,6 +185,10 @@ fn own_servers(document: &Document) -> Option<String> {
 }
 
 impl Provider for OpenApi {
+    fn leaves_out(&self, definition: &RawValue) -> bool {
+        self.settings.options.selection.leaves_out(definition)
+    }
+
     fn start(&self) -> BoxStream<'static, Result<Offer, String>> {
         let (shared, Settings { source, refresh, .. }) = (self.shared.clone(), &self.settings);
         let follower = Follower::new(source.clone(), *refresh, shared.fetch_requested.clone());

@@ -3,6 +3,7 @@
 use http::Method;
 use mullion::provider::{Json, Offer};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 /// Which operations are served. The default serves them all. Tags are compared in any letter case.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -41,14 +42,23 @@ impl Selection {
     pub fn offer(&self, tools: Vec<Json>) -> Offer {
         let mut offer = Offer::default();
         for Defined { name, meta } in tools.iter().filter_map(|it| serde_json::from_str(it.get()).ok()) {
-            let MetaOperation { method, tags } = meta.operation;
-            if !method.parse().is_ok_and(|method| self.includes(&method, &tags)) {
+            if !self.includes_defined(&meta.operation) {
                 withhold(&mut offer, &name);
             }
-            offer.tool_tags.insert(name, tags);
+            offer.tool_tags.insert(name, meta.operation.tags);
         }
         (offer.tools, offer.has_valid_schemas) = (tools, true);
         offer
+    }
+
+    /// Of a tool that is no operation nothing is known, so any choice leaves it out.
+    pub(crate) fn leaves_out(&self, definition: &RawValue) -> bool {
+        let is_included = |Defined { meta, .. }| self.includes_defined(&meta.operation);
+        *self != Self::default() && !serde_json::from_str(definition.get()).is_ok_and(is_included)
+    }
+
+    fn includes_defined(&self, MetaOperation { method, tags }: &MetaOperation) -> bool {
+        method.parse().is_ok_and(|method| self.includes(&method, tags))
     }
 
     pub(crate) fn includes(&self, method: &Method, tags: &[String]) -> bool {
@@ -82,7 +92,7 @@ impl Selection {
 
 /// The endpoint leaves the tool out, so that a pin does not take another selection for a changed document.
 pub(crate) fn withhold(offer: &mut Offer, name: &str) {
-    offer.selection.disabled.extend(name.parse().ok());
+    offer.selection.withheld.insert(name.to_owned());
 }
 
 fn has(tags: &[String], wanted: &str) -> bool {

@@ -1,7 +1,6 @@
 //! A tool's result, sorted by what its parts cost a model.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use mullion_wire::{Object, item_texts, member_texts};
 
@@ -34,12 +33,23 @@ struct Payload<'a> {
 
 impl<'a> Payload<'a> {
     fn of(block: &'a str) -> Self {
-        let given =
-            |json| member_texts(json).filter(|(_, value)| *value != "null").collect::<HashMap<_, _>>();
-        let own = given(block);
-        let members = own.get("resource").copied().map_or(own, given);
-        let get = |key| members.get(key).copied();
-        Self { data: get("data").or_else(|| get("blob")), text: get("text"), uri: get("uri") }
+        let (own, resource) = Self::with_resource(block);
+        resource.map_or(own, |resource| Self::with_resource(resource).0)
+    }
+
+    fn with_resource(json: &'a str) -> (Self, Option<&'a str>) {
+        let [mut resource, mut data, mut blob, mut text, mut uri] = [None; 5];
+        for (key, value) in member_texts(json).filter(|(_, value)| *value != "null") {
+            match &*key {
+                "resource" => resource = Some(value),
+                "data" => data = Some(value),
+                "blob" => blob = Some(value),
+                "text" => text = Some(value),
+                "uri" => uri = Some(value),
+                _ => {}
+            }
+        }
+        (Self { data: data.or(blob), text, uri }, resource)
     }
 }
 

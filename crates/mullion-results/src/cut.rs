@@ -77,7 +77,7 @@ struct Division {
 fn divide(content: &mut Content<'_>, mut room: usize) -> Division {
     // A block that follows a long one is often a status, such as an exit code or the way to the next page.
     let status = match content.texts.as_slice() {
-        [_, last] if tokens::fits(&last.text, room) => Some(last.text.clone()),
+        [_, last] if last.uri.is_none() && tokens::fits(&last.text, room) => Some(last.text.clone()),
         _ => None,
     };
     let mut text = content.take_text();
@@ -90,8 +90,10 @@ fn divide(content: &mut Content<'_>, mut room: usize) -> Division {
     let mut short_blocks: Vec<_> = staying.iter().filter_map(|link| owned(link)).collect();
     if !text.is_empty() && (structured.is_some() || !further.is_empty()) && take_room(&text) {
         short_blocks.insert(0, text_block(&std::mem::take(&mut text)));
-    } else {
-        short_blocks.extend(status.filter(|status| take_room(status)).as_deref().map(text_block));
+    } else if let Some(status) = status.filter(|status| take_room(status)) {
+        // As a last line it would spoil a table.
+        text.truncate(text.len() - status.len());
+        short_blocks.push(text_block(&status));
     }
     further.iter().for_each(|link| push_line(&mut text, link));
 

@@ -1,6 +1,8 @@
 //! What is to be run.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -48,6 +50,21 @@ impl Program {
     pub(crate) fn folder(&self) -> PathBuf {
         let folder = self.cwd.as_deref().unwrap_or(Path::new("."));
         std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned())
+    }
+
+    /// The interpreter that its `#!` line names, if there is no such file. The system would call the script itself missing.
+    pub fn missing_interpreter(&self) -> Option<String> {
+        let mut line = String::new();
+        let script = File::open(self.locate(&self.command).filter(|_| cfg!(unix))?).ok()?;
+        BufReader::new(script.take(256)).read_line(&mut line).ok()?;
+        let interpreter = line.strip_prefix("#!")?.split([' ', '\t', '\n']).find(|word| !word.is_empty())?;
+        matches!(self.folder().join(interpreter).try_exists(), Ok(false)).then(|| interpreter.to_owned())
+    }
+
+    /// The file that it would run for `command`.
+    pub(crate) fn locate(&self, command: &OsStr) -> Option<PathBuf> {
+        let path = self.variable("PATH").unwrap_or("/bin:/usr/bin".as_ref());
+        which::which_in(command, Some(path), self.folder()).ok()
     }
 
     /// The existing paths that its arguments and variables name.

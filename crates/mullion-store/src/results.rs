@@ -82,7 +82,8 @@ impl Store {
         let (created, expires) = (Timestamp::now().as_microsecond(), retention.expires.as_microsecond());
         let insert = "INSERT INTO mullion_results
             (tenant, caller, is_delegated, id, app, tool, token_limit, tokens, space, created, expires, text)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+            ON CONFLICT (id) DO UPDATE SET created = $10, expires = $11";
         for (id, text, info) in results {
             let rest = [
                 Arg::Text(id),

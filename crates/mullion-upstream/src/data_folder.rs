@@ -8,11 +8,15 @@
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use mullion::access::{Principal, Reach, Tenant};
 
 use crate::isolation::InstanceKey;
 use crate::safe_name::segment;
+
+/// A file system's times may lag behind the clock by this much.
+const CLOCK_MARGIN: Duration = Duration::from_secs(2);
 
 /// One app's folder in a [data root](crate::Upstream::data_root).
 #[derive(Debug, Clone)]
@@ -64,6 +68,15 @@ impl DataFolder {
         })
     }
 
+    /// Deletes an instance's folder if it is known to have been made before `time`.
+    pub(crate) fn purge_if_older(&self, key: &InstanceKey, time: SystemTime) -> io::Result<()> {
+        let folder = self.of_instance(key);
+        let is_older = fs::metadata(&folder)
+            .and_then(|it| it.created())
+            .is_ok_and(|created| created + CLOCK_MARGIN < time);
+        if is_older { fs::remove_dir_all(folder) } else { Ok(()) }
+    }
+
     /// Makes `folder` and those above it, for this account alone.
     pub(crate) fn create(&self, folder: &Path) -> io::Result<()> {
         let is_new = !self.root.exists();
@@ -76,5 +89,25 @@ impl DataFolder {
             fs::write(self.root.join(".gitignore"), "*\n")?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_from_before_a_removal_is_deleted_for_it() {
+        let root = tempfile::tempdir().unwrap();
+        let (data, key) = (DataFolder::new(root.path(), "app"), InstanceKey::Shared);
+        let folder = data.of_instance(&key);
+        data.create(&folder).unwrap();
+        let has_birth_time = folder.metadata().unwrap().created().is_ok();
+        for (removed, stays) in
+            [(SystemTime::now(), true), (SystemTime::now() + 2 * CLOCK_MARGIN, !has_birth_time)]
+        {
+            data.purge_if_older(&key, removed).unwrap();
+            assert_eq!(folder.exists(), stays);
+        }
     }
 }

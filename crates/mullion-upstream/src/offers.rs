@@ -33,7 +33,7 @@ impl Offers {
     pub fn publish(&self, offer: Arc<Offer>) -> bool {
         let has_changed = self.latest().is_none_or(|last| {
             !same(&last.tools, &offer.tools)
-                || last.tasks != offer.tasks
+                || (last.tasks, last.is_provisional) != (offer.tasks, offer.is_provisional)
                 || changed_content(&last, &offer).next().is_some()
         });
         if has_changed {
@@ -42,8 +42,13 @@ impl Offers {
         has_changed
     }
 
-    /// An earlier offer stands.
+    /// An earlier offer stands, but no longer as one that another is to follow.
     pub fn fail(&self, reason: Failure) {
+        if let Some(last) = self.latest().filter(|last| last.is_provisional) {
+            let mut offer = Offer::clone(&last);
+            offer.is_provisional = false;
+            self.publish(offer.into());
+        }
         self.0.send_if_modified(|latest| {
             let is_new =
                 latest.as_ref().is_none_or(|latest| latest.as_ref().is_err_and(|last| *last != reason));

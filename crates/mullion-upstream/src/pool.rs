@@ -67,9 +67,9 @@ impl Pool {
     pub fn start(self: &Arc<Self>) {
         self.primary_started.call_once(|| {
             let pool = self.clone();
-            background::spawn(self.supervisors.track_future(async move {
+            background::spawn_tracked(&self.supervisors, async move {
                 pool.primary.run(|key| pool.evict(key)).await;
-            }));
+            });
         });
     }
 
@@ -88,6 +88,14 @@ impl Pool {
         let (key, mut removals) = (InstanceKey::of(permit.caller(), Isolation::Caller), self.removals.lock());
         if removals.get(&key).is_none_or(|known| *known < removed_at) {
             self.evict(&key);
+            // The removal deleted it, unless the app was out of the settings then.
+            if let Some(Err(error)) =
+                self.launcher.settings.data_folder().map(|it| it.purge_if_older(&key, removed_at))
+            {
+                self.launcher
+                    .diagnostics
+                    .failure(&format!("a removed user's data could not be deleted: {error}"));
+            }
             removals.insert(key, removed_at);
         }
     }
@@ -125,9 +133,9 @@ impl Pool {
         self.others(Some(tenant)).iter().for_each(|instance| self.evict(&instance.key));
         let primary = self.primary.instance();
         if let Some(client) = primary.current().filter(|_| primary.key.tenant() == Some(tenant)) {
-            background::spawn(
-                self.supervisors.track_future(async move { client.close("its app was uninstalled").await }),
-            );
+            background::spawn_tracked(&self.supervisors, async move {
+                client.close("its app was uninstalled").await
+            });
         }
     }
 
@@ -196,7 +204,7 @@ impl Pool {
         if let Some(outdated) = instances.insert(key, instance.clone()) {
             outdated.stopping.cancel();
         }
-        background::spawn(self.supervisors.track_future(self.clone().run_instance(caller.clone(), instance)));
+        background::spawn_tracked(&self.supervisors, self.clone().run_instance(caller.clone(), instance));
         Ok(lease)
     }
 

@@ -66,7 +66,11 @@ impl Primary {
             listed: watch::Sender::default(),
         };
         match &primary.kept {
-            Some(kept) => primary.offer(&kept.offer),
+            Some(kept) => {
+                let mut offer = Offer::clone(&kept.offer);
+                offer.is_provisional = true;
+                primary.offer(&offer);
+            }
             None => primary.wake(),
         }
         primary

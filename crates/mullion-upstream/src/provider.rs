@@ -201,7 +201,12 @@ impl Provider for Upstream {
     }
 
     fn refresh(&self) {
-        self.pool().primary.wake();
+        let primary = &self.pool().primary;
+        primary.wake();
+        // The pin that it fails was made for a client with every capability.
+        if let Some(client) = primary.instance().current() {
+            background::spawn(async move { client.reopen_with_all_capabilities().await });
+        }
     }
 
     fn relist(&self) -> BoxFuture<'_, Result<Option<Offer>, String>> {

@@ -8,13 +8,19 @@ use std::io;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 type Output = Box<dyn Any + Send>;
 
 /// Starts `work` on the current runtime.
 pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
     spawn_on(&Handle::current(), Box::pin(work))
+}
+
+/// The same, and has `tracker` wait for it.
+pub fn spawn_tracked(tracker: &TaskTracker, work: impl Future<Output = ()> + Send + 'static) {
+    spawn(tracker.track_future(work));
 }
 
 /// Starts `work` on `runtime`.
@@ -27,16 +33,26 @@ pub fn spawn_on(runtime: &Handle, work: BoxFuture<'static, ()>) -> JoinHandle<()
 pub fn detached<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> impl Future<Output = io::Result<T>> + Send + 'static {
-    let (sender, output) = tokio::sync::oneshot::channel::<Output>();
-    spawn(work.map(|output| drop(sender.send(Box::new(output)))));
-    output.map(|output| downcast(output.map_err(|_| io::Error::other("the task panicked or was cancelled"))?))
+    spawn_for_output(Box::pin(work.map(erase))).map(downcast)
 }
 
-/// The same, on a thread where `work` may block.
+/// The same, but dropping the future ends the work.
+pub fn attached<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> impl Future<Output = io::Result<T>> + Send + 'static {
+    AbortOnDropHandle::new(spawn_for_output(Box::pin(work.map(erase)))).map(downcast)
+}
+
+/// Like [`detached`], on a thread where `work` may block.
 pub fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> impl Future<Output = io::Result<T>> + Send + 'static {
-    spawn_blocking(Box::new(|| Box::new(work()))).map(|output| downcast(output?))
+    spawn_blocking(Box::new(|| erase(work()))).map(downcast)
+}
+
+#[inline(never)]
+fn spawn_for_output(work: BoxFuture<'static, Output>) -> JoinHandle<Output> {
+    tokio::spawn(work)
 }
 
 #[inline(never)]
@@ -44,8 +60,16 @@ fn spawn_blocking(work: Box<dyn FnOnce() -> Output + Send>) -> JoinHandle<Output
     tokio::task::spawn_blocking(work)
 }
 
-fn downcast<T: 'static>(output: Output) -> io::Result<T> {
-    output.downcast().map(|output| *output).map_err(|_| io::Error::other("the task gave another type"))
+fn erase(output: impl Any + Send) -> Output {
+    Box::new(output)
+}
+
+fn downcast<T: 'static>(output: Result<Output, JoinError>) -> io::Result<T> {
+    output
+        .map_err(io::Error::other)?
+        .downcast()
+        .map(|output| *output)
+        .map_err(|_| io::Error::other("the task gave another type"))
 }
 
 #[cfg(test)]
@@ -61,5 +85,8 @@ mod tests {
         let (sender, ran) = tokio::sync::oneshot::channel();
         drop(detached(async { sender.send(3) }));
         assert_eq!(ran.await, Ok(3));
+        let (sender, ran) = tokio::sync::oneshot::channel();
+        drop(attached(async { sender.send(4) }));
+        assert!(ran.await.is_err());
     }
 }

@@ -77,7 +77,7 @@ impl Report {
                 && tool_name.as_ref().is_none_or(|name| parse_name(name).0 == slug.as_str())
         };
         let (start, mut report) = (prepared.start_unlocked(is_wanted), Self::default());
-        prepared.without_resealing().starting_eagerly().run(start, async |gateway| {
+        prepared.starting_eagerly().run(start, async |gateway| {
             gateway.wait_for_apps().await;
             let admin = gateway.admin(None)?;
             for app in admin.apps()?.iter().filter(|app| is_wanted(&app.slug) && !app.failures.is_empty()) {

@@ -88,7 +88,7 @@ pub(crate) fn run(command: AppCommand, program: Program) -> Outcome {
             }
             AppCommand::Pin(arguments) => pin::approve(gateway, &arguments).await,
             AppCommand::Unpin { slug } => pin::remove(gateway, &slug).await,
-            AppCommand::Diff { slug } => pin::diff(gateway, &slug),
+            AppCommand::Diff { slug } => pin::diff(gateway, &slug).await,
         }
     })
 }

@@ -97,15 +97,17 @@ pub(crate) fn secret(command: &SecretCommand, program: Program) -> Outcome {
     match command {
         SecretCommand::Set(named) => change_secret(named, Intent::Set, program),
         SecretCommand::Remove(named) => change_secret(named, Intent::Remove, program),
-        SecretCommand::List { app, user, tenant } => program.run(Start::None, async |gateway| {
-            let mut credentials = vault(gateway)?.list().await?;
-            credentials.retain(|it| {
-                app.as_ref().is_none_or(|app| *app == it.app)
-                    && (user.is_none() || *user == it.user)
-                    && (tenant.is_none() || *tenant == it.tenant)
-            });
-            list(gateway.json, &credentials)
-        }),
+        SecretCommand::List { app, user, tenant } => {
+            program.prepare(&SurfaceArgs::default())?.resealing().run(Start::None, async |gateway| {
+                let mut credentials = vault(gateway)?.list().await?;
+                credentials.retain(|it| {
+                    app.as_ref().is_none_or(|app| *app == it.app)
+                        && (user.is_none() || *user == it.user)
+                        && (tenant.is_none() || *tenant == it.tenant)
+                });
+                list(gateway.json, &credentials)
+            })
+        }
         SecretCommand::Purge { yes } => program.run(Start::None, async |gateway| purge(gateway, *yes).await),
     }
 }
@@ -201,6 +203,9 @@ fn change(
             }
             (known, _) => known?,
         };
+        if intent != Intent::Remove {
+            super::principals::note_if_unknown_tenant(gateway, account.tenant.as_ref()).await?;
+        }
         let owner = CredentialOwner {
             app: &account.app,
             user: (per == Per::User).then(|| whose.user()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mullion::access::Slug;
-use mullion::{AppStatus, RoleChange};
+use mullion::{Admin, AppStatus, PinDiff, RoleChange};
 use serde::Serialize;
 
 use crate::args::PinApp;
@@ -23,8 +23,17 @@ struct Changed<'a> {
     roles: &'a [RoleChange],
 }
 
-pub(super) fn diff(gateway: &Gateway, slug: &Slug) -> Outcome {
-    let diff = gateway.admin(None)?.diff(slug)?;
+/// An upstream that cannot be listed may offer its pinned tools instead, so no difference counts only if it answers.
+async fn confirmed_diff(admin: &Admin, slug: &Slug) -> Outcome<PinDiff> {
+    let diff = admin.diff(slug)?;
+    if diff.pinned && diff.tools.is_empty() {
+        admin.inspect(slug).await?;
+    }
+    Ok(diff)
+}
+
+pub(super) async fn diff(gateway: &Gateway, slug: &Slug) -> Outcome {
+    let diff = confirmed_diff(&gateway.admin(None)?, slug).await?;
     let is_as_pinned = diff.pinned && diff.tools.is_empty();
     let text = if is_as_pinned {
         format!("{slug} is as it was pinned.")
@@ -41,7 +50,7 @@ pub(super) fn diff(gateway: &Gateway, slug: &Slug) -> Outcome {
 
 pub(super) async fn approve(gateway: &Gateway, PinApp { slug, digest, lock, keep_old }: &PinApp) -> Outcome {
     let (admin, loaded) = (gateway.admin(None)?, &gateway.loaded);
-    let diff = admin.diff(slug)?;
+    let diff = confirmed_diff(&admin, slug).await?;
     let reviewed = digest.unwrap_or(diff.digest.clone().try_into()?);
     let (changed, status, place) = if *lock || *keep_old || loaded.config.lock.exists {
         if gateway.confiner.is_none() {

@@ -145,7 +145,7 @@ impl Program {
             loaded,
             global: self.global,
             reloader,
-            reseals: true,
+            reseals: false,
             is_served: false,
             notes_store,
             default_threads: None,
@@ -187,9 +187,9 @@ impl Prepared {
         self
     }
 
-    /// For a command that tries out a config: a server that is running may still need the old secret.
-    pub fn without_resealing(self) -> Self {
-        Self { reseals: false, ..self }
+    /// Only on purpose, since a server that is running may have only the old secret.
+    pub fn resealing(self) -> Self {
+        Self { reseals: true, ..self }
     }
 
     /// Tells upstreams what the client on standard input can do.
@@ -230,7 +230,7 @@ impl Prepared {
 
     fn serve_boxed(mut self, work: Box<dyn Work + '_>) -> Outcome {
         self.loaded.require(|used_by| *used_by != UsedBy::Http)?;
-        self.is_served = true;
+        (self.is_served, self.reseals) = (true, true);
         self.start_log(LevelFilter::INFO);
         self.loaded.log_notes();
         let traces = Traces::start(&self.loaded.config.telemetry);

@@ -160,8 +160,8 @@ impl SettingsBuilder {
         if let Some(keys) = table.upstream() {
             app = app.select(tool_selection(keys));
         }
-        if let AppKind::Invalid(reason) = &table.kind {
-            app = app.provider(InvalidApp { reason: reason.clone() });
+        if let AppKind::Invalid(reason, keys) = &table.kind {
+            app = app.provider(InvalidApp { reason: reason.clone() }).select(tool_selection(keys));
         }
         if let Some(description) = &table.description {
             app = app.describe(description);

@@ -147,7 +147,7 @@ fn upstream(
     config: &Config,
 ) -> Option<Upstream> {
     let mut upstream = match kind {
-        AppKind::BuiltIn | AppKind::Invalid(_) => return None,
+        AppKind::BuiltIn | AppKind::Invalid(..) => return None,
         AppKind::Process(process, keys) => with_upstream_keys(child_process(process), keys),
         AppKind::Remote(remote, keys) => with_upstream_keys(remote_server(slug, remote), keys),
     };
@@ -231,7 +231,7 @@ fn needs(app: &AppConfig) -> Needs {
 /// The secrets that variables and files have put into this app's settings, whatever names they stand under there.
 fn filled_in_secrets<'a>(kind: &AppKind, config: &'a Config) -> Vec<&'a str> {
     let values: Vec<&str> = match kind {
-        AppKind::BuiltIn | AppKind::Invalid(_) => Vec::new(),
+        AppKind::BuiltIn | AppKind::Invalid(..) => Vec::new(),
         AppKind::Process(process, _) => {
             process.args.iter().chain(process.env.values()).map(|value| value.0.expose()).collect()
         }

@@ -29,7 +29,7 @@ fn summary(config: &Config) -> String {
     let mut text = String::new();
     for (slug, app) in config.apps.iter().filter(|(_, app)| app.install != Some(false)) {
         write!(text, "{slug}:").unwrap();
-        if let AppKind::Invalid(reason) = &app.kind {
+        if let AppKind::Invalid(reason, _) = &app.kind {
             writeln!(text, " fails: {reason}").unwrap();
             continue;
         }

@@ -43,29 +43,26 @@ struct AppBuilder<'a> {
 
 impl AppBuilder<'_> {
     fn app(&self, server: &Server) -> AppConfig {
-        let invalid = |problem: &Problem| AppKind::Invalid(self.list.source.describe(problem));
+        let invalid = |problem: &Problem, keys| AppKind::Invalid(self.list.source.describe(problem), keys);
         match &server.settings {
             Ok(settings) => AppConfig {
-                kind: self.kind(server, settings).unwrap_or_else(|problem| invalid(&problem)),
+                kind: self
+                    .kind(server, settings)
+                    .unwrap_or_else(|problem| invalid(&problem, upstream_keys(settings))),
                 description: settings.description.clone(),
                 ..AppConfig::default()
             },
-            Err(problem) => AppConfig { kind: invalid(problem), ..AppConfig::default() },
+            Err(problem) => {
+                // What it forbids is not known.
+                let no_tools =
+                    UpstreamConfig { enabled_tools: Some(Vec::new()), ..UpstreamConfig::default() };
+                AppConfig { kind: invalid(problem, no_tools), ..AppConfig::default() }
+            }
         }
     }
 
     fn kind(&self, server: &Server, settings: &ServerSettings) -> Result<AppKind, Problem> {
-        let upstream = UpstreamConfig {
-            enabled_tools: settings.tools.enabled.clone(),
-            disabled_tools: settings.tools.disabled.clone(),
-            start_timeout: settings.start_timeout.map(TimeSpan),
-            call_timeout: settings.call_timeout.map(TimeSpan),
-            isolation: Isolation::Caller,
-            relay_roots: true,
-            start: StartMode::OnDemand,
-            is_personal: true,
-            ..UpstreamConfig::default()
-        };
+        let upstream = upstream_keys(settings);
         Ok(match &settings.launch {
             Launch::Process(process) => AppKind::Process(self.process(process)?, upstream),
             Launch::Remote(remote) => AppKind::Remote(self.remote(server, remote)?, upstream),
@@ -133,5 +130,19 @@ impl AppBuilder<'_> {
             .template
             .expand(self.environment)
             .map_err(|error| Problem::at_value(&string.at, error).help(help))
+    }
+}
+
+fn upstream_keys(settings: &ServerSettings) -> UpstreamConfig {
+    UpstreamConfig {
+        enabled_tools: settings.tools.enabled.clone(),
+        disabled_tools: settings.tools.disabled.clone(),
+        start_timeout: settings.start_timeout.map(TimeSpan),
+        call_timeout: settings.call_timeout.map(TimeSpan),
+        isolation: Isolation::Caller,
+        relay_roots: true,
+        start: StartMode::OnDemand,
+        is_personal: true,
+        ..UpstreamConfig::default()
     }
 }

@@ -73,7 +73,7 @@ fn a_short_server_secret_is_refused_with_the_upgrade_step() {
 fn a_tenants_secret_needs_no_user() {
     let files = Mock::files();
     let project = with_secret(&files, "tenant");
-    set(&project, "--tenant acme", "of-acme").exits(0).says("for tenant acme");
+    set(&project, "--tenant acme", "of-acme").exits(0).says("for tenant acme").says("no user or key is in");
     project.run(&format!("call --as reader {READ}")).exits(1).says("the tenant `default` has no credential");
     project.run(&format!("call --as reader --tenant acme {READ}")).exits(0);
     assert_eq!(last_sent(&files), "Bearer of-acme");
@@ -150,7 +150,7 @@ fn the_server_secret_changes_with_no_credential_lost() {
         ),
         (format!("secret = '{OTHER}'"), format!("old_secrets = ['{OTHER}']"), String::new()),
     ] {
-        for (keys, command) in [(&during, "check"), (&before, "check"), (&during, "tools --as editor")] {
+        for (keys, command) in [(&during, "check"), (&before, "check"), (&during, "secret list")] {
             set_server(&project, &files, keys);
             project.run(command).exits(0);
         }
@@ -312,4 +312,32 @@ fn the_advice_to_log_in_names_the_list_or_config() {
         project.run(&format!("check {option} {file}")).exits(1).says(&advice);
     }
     project.run("login a --servers list.json").exits(1).says("--issuer");
+}
+
+#[test]
+fn an_admins_command_leaves_the_credentials_to_a_server_that_has_the_old_secret() {
+    let files = Mock::files();
+    let project = with_secret(&files, "tenant");
+    set(&project, "--tenant default", "of-all").exits(0);
+    let before = project.read("mullion.toml");
+    let with_new_secret = |command| {
+        project
+            .write("mullion.toml", format!("server.secret = '{}'\n{before}", "0123456789abcdef".repeat(4)));
+        project.run(command).exits(0);
+        project.write("mullion.toml", &before);
+        project.run(&format!("call --as reader {READ}"))
+    };
+    with_new_secret("key list").exits(0);
+    with_new_secret("secret list").exits(1);
+}
+
+#[test]
+fn an_app_that_cannot_be_listed_is_not_said_to_be_as_it_was_pinned() {
+    let files = Mock::files();
+    let project = with_secret(&files, "tenant");
+    set(&project, "--tenant default", "of-all").exits(0);
+    project.run("app pin files --lock").exits(0);
+    project.run("app diff files").exits(0);
+    project.run("secret remove files token --tenant default").exits(0);
+    project.run("app diff files").exits(1).says("the tools of `files` are not known");
 }

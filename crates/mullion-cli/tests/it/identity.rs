@@ -48,6 +48,7 @@ fn signing_keys_rotate_and_outlast_a_change_of_the_secret() {
     {
         project.write("mullion.toml", format!("server = {{ {server} }}"));
         assert_eq!(project.run("signing-key jwks").exits(0).json(), published);
+        project.run("secret list").exits(0);
     }
 
     project.write("mullion.toml", format!("server.secret = '{third}'"));

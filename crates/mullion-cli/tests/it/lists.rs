@@ -188,3 +188,19 @@ fn a_file_as_windows_saves_it_is_read_alike() {
         assert_eq!(project.tools("reader"), ["files_read_file"]);
     }
 }
+
+#[test]
+fn an_entry_that_an_edit_makes_unusable_serves_nothing_that_it_may_forbid() {
+    let (files, project) = (Mock::files(), Project::empty());
+    let write = |entry| project.write("list.json", json!({"mcpServers": {"files": entry}}).to_string());
+    write(json!({"url": files.url}));
+    let mut client = project.stdio("--servers list.json", Era::Handshake);
+    assert_eq!(client.tools().len(), 2);
+    write(json!({"url": files.url, "headers": {"A": "${NOT_SET}"}, "disabledTools": ["write_file"]}));
+    eventually("the restriction", || client.tools() == ["files_read_file"]);
+    assert_eq!(client.call("files_write_file", json!({"path": "a"}))["error"]["code"], -32602);
+    write(json!({"url": files.url, "headers": 1, "disabledTools": ["write_file"]}));
+    eventually("no tools", || client.tools().is_empty());
+    write(json!({"url": files.url}));
+    eventually("all tools", || client.tools().len() == 2);
+}

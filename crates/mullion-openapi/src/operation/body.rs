@@ -1,5 +1,6 @@
 //! An operation's request body.
 
+use foldhash::HashSet;
 use http::HeaderValue;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -15,6 +16,8 @@ pub(crate) struct Body {
     pub media_type: HeaderValue,
     pub format: Format,
     pub is_required: bool,
+    /// The names of the top-level fields that its schema declares.
+    pub declared: HashSet<String>,
 }
 
 pub(crate) enum Format {
@@ -79,8 +82,9 @@ impl<'d> DeclaredBody<'d> {
             _ => name,
         };
         let media_type = HeaderValue::try_from(name).map_err(|_| format!("{name:?} is not a media type"))?;
+        let declared = properties(document, media).map(|(name, _)| name.to_owned()).collect();
         Ok(Some(Self {
-            body: Body { media_type, format, is_required: declaration.get("required").is_true() },
+            body: Body { media_type, format, is_required: declaration.get("required").is_true(), declared },
             description: declaration.get("description").to_text(),
             schema: media.get("schema"),
             form_parameters: Vec::new(),
@@ -104,7 +108,8 @@ impl<'d> DeclaredBody<'d> {
                 ("application/x-www-form-urlencoded", Format::Form(fields))
             };
         let is_required = form_parameters.iter().any(|(_, node)| node.get("required").is_true());
-        let body = Body { media_type: HeaderValue::from_static(media_type), format, is_required };
+        let declared = form_parameters.iter().map(|(name, _)| name.clone()).collect();
+        let body = Body { media_type: HeaderValue::from_static(media_type), format, is_required, declared };
         Self { body, description: None, schema: &Node::Null, form_parameters }
     }
 
@@ -157,10 +162,14 @@ fn rank(name: &str, format: &Format) -> u8 {
     }
 }
 
+fn properties<'d>(document: &'d Document, media: &'d Node) -> impl Iterator<Item = (&'d str, &'d Node)> {
+    let schemas = alternatives(document, media.get("schema")).into_iter();
+    schemas.flat_map(|schema| document.member(schema, "properties").members())
+}
+
 fn fields(document: &Document, media: &Node) -> IndexMap<String, Field> {
     let mut fields = IndexMap::<String, Field>::new();
-    let properties = alternatives(document, media.get("schema")).into_iter();
-    for (name, property) in properties.flat_map(|schema| document.member(schema, "properties").members()) {
+    for (name, property) in properties(document, media) {
         let has_files =
             |it: &Node| is_file(it) || alternatives(document, it.get("items")).into_iter().any(is_file);
         fields.entry(name.to_owned()).or_default().is_file |=

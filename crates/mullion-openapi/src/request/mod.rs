@@ -6,15 +6,18 @@ mod value;
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use indexmap::IndexMap;
+use mullion_wire::member_texts;
 use percent_encoding::percent_decode_str;
 use serde_json::value::RawValue;
 use url::Url;
 
 use self::value::Escaping;
 use crate::document::Place;
+use crate::operation::body::{Body, Format};
 use crate::operation::parameter::Parameter;
 use crate::operation::path::has_dot_segment;
 use crate::operation::{BODY, Operation};
@@ -32,6 +35,8 @@ struct Builder<'a> {
     /// The text of each of the path's variables.
     variables: Vec<(&'a str, String)>,
     query: String,
+    /// The keys in the query and the cookies so far, in lower case.
+    keys: HashSet<(Place, String)>,
     cookies: Vec<String>,
     headers: HeaderMap,
 }
@@ -46,9 +51,9 @@ impl HttpRequest {
     ) -> Result<Self, String> {
         let mut arguments: IndexMap<Cow<'_, str>, &RawValue> =
             serde_json::from_str(arguments.map_or("{}", RawValue::get)).map_err(|error| error.to_string())?;
-        let (variables, cookies, headers) = Default::default();
+        let (variables, keys, cookies, headers) = Default::default();
         let query = operation.path.query.clone();
-        let mut builder = Builder { tools, operation, variables, query, cookies, headers };
+        let mut builder = Builder { tools, operation, variables, query, keys, cookies, headers };
         for parameter in &operation.parameters {
             let name = parameter.argument.as_str();
             match arguments.swap_remove(name).filter(|json| !value::is_null(json)) {
@@ -62,6 +67,7 @@ impl HttpRequest {
             && let Some(json) =
                 arguments.swap_remove(BODY).filter(|json| body.is_required || !value::is_null(json))
         {
+            builder.check_undeclared_fields(body, json).map_err(|why| format!("`{BODY}` {why}"))?;
             let (media_type, encoded) = body::encode(body, json).map_err(|why| format!("`{BODY}` {why}"))?;
             builder.headers.insert(CONTENT_TYPE, media_type);
             bytes = Some(encoded.into());
@@ -110,19 +116,42 @@ impl<'a> Builder<'a> {
     }
 
     fn pairs(
-        &self,
+        &mut self,
         own: &Parameter,
         json: &RawValue,
         escaping: Escaping,
     ) -> Result<Vec<(String, String)>, String> {
         let pairs = value::pairs(&own.name, json, own.serialization, escaping)?;
         let is_taken = |key: &str| {
-            let fixed = self.operation.path.query.split('&').filter_map(|pair| pair.split('=').next());
-            let mut names = self.operation.parameters.iter().map(|other| other.name.as_str()).chain(fixed);
-            self.tools.reserved.has(own.place, key) || names.any(|name| name.eq_ignore_ascii_case(key))
+            self.is_sent(own.place, key)
+                || self.operation.parameters.iter().any(|it| it.name.eq_ignore_ascii_case(key))
         };
         pairs.iter().try_for_each(|(key, _)| value::check_member(&own.name, key, is_taken))?;
+        self.keys.extend(pairs.iter().map(|(key, _)| (own.place, key.to_ascii_lowercase())));
         Ok(pairs)
+    }
+
+    /// Whether the request already has a value of this name, or is given one by the path or the credentials.
+    fn is_sent(&self, place: Place, key: &str) -> bool {
+        let mut fixed = self.operation.path.query.split('&').filter_map(|pair| pair.split('=').next());
+        self.tools.reserved.has(place, key)
+            || self.keys.contains(&(place, key.to_ascii_lowercase()))
+            || fixed.any(|name| !name.is_empty() && name.eq_ignore_ascii_case(key))
+    }
+
+    /// Many servers merge the body's fields with the query's, so one could replace a value that a guard has checked.
+    fn check_undeclared_fields(&self, body: &Body, json: &RawValue) -> Result<(), String> {
+        if matches!(body.format, Format::Text | Format::File) {
+            return Ok(());
+        }
+        for (name, _) in member_texts(json.get()).filter(|(name, _)| !body.declared.contains(&**name)) {
+            if self.is_sent(Place::Query, name.split('[').next().unwrap_or_default()) {
+                return Err(format!(
+                    "has the undeclared field `{name}`, which is the name of a value in the query"
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn path(&self) -> Result<String, String> {

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use http::Method;
 use indexmap::IndexSet;
+use mullion::provider::Offer;
 use mullion::wire::{Json, to_json};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -89,7 +90,9 @@ pub(super) fn description(Endpoint { method, path, item, operation }: &Endpoint<
 }
 
 /// A name for each: its `operationId`, or else its method and path. One that is taken gets a number.
-pub(super) fn names(endpoints: &[Endpoint<'_>], warnings: &mut Vec<String>) -> Vec<String> {
+///
+/// Which of two comes first can change with the document, so what restricts an id covers each operation that has it.
+pub(super) fn names(endpoints: &[Endpoint<'_>], offer: &mut Offer) -> Vec<String> {
     // A `*` would end a pattern that names the tool.
     let clean = |id: String| id.replace(|c: char| c == '*' || c.is_whitespace() || c.is_control(), "_");
     let ids: Vec<_> =
@@ -109,8 +112,9 @@ pub(super) fn names(endpoints: &[Endpoint<'_>], warnings: &mut Vec<String>) -> V
                     numbers.entry(stem.clone()).and_modify(|last| *last += 1).or_insert(2)
                 );
             }
-            if id.is_some() && !is_first {
-                warnings.push(format!(
+            if let Some(id) = id.filter(|_| !is_first) {
+                offer.tool_aliases.insert(name.clone(), id);
+                offer.warnings.push(format!(
                     "{method} {path} is the tool {name:?}, since another operation has its id"
                 ));
             }

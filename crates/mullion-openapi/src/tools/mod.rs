@@ -58,7 +58,7 @@ impl Tools {
         let mut offer = describe(document);
         offer.selection.clone_from(&options.by_name);
         let endpoints = document.endpoints(&mut offer.warnings)?;
-        let names = definition::names(&endpoints, &mut offer.warnings);
+        let names = definition::names(&endpoints, &mut offer);
         let reserved = ReservedNames::new(document, &options.configured_names);
         let mut tools = Self { by_name: HashMap::default(), routes: Routes::new(&endpoints), reserved };
         let (mut reader, mut drafts, mut own_bytes) = (Reader::new(document), Vec::new(), 0);

@@ -137,3 +137,29 @@ async fn swaggers_form_and_body_parameters_are_the_body() {
     let seen = json.sent(json!({ "body": { "a": 1 } })).await;
     assert_eq!((seen.header("content-type"), &*seen.text()), (Some("application/json"), r#"{"a":1}"#));
 }
+
+#[tokio::test]
+async fn no_value_in_the_query_can_be_sent_a_second_time() {
+    let query = |name: &str, kind: &str| json!({ "name": name, "in": "query", "schema": { "type": kind } });
+    let parameters = [
+        query("customer", "string"),
+        query("name", "string"),
+        query("filter", "object"),
+        query("extra", "object"),
+    ];
+    for media_type in ["application/json", "application/x-www-form-urlencoded", "multipart/form-data"] {
+        let schema = json!({ "type": "object", "properties": { "name": {} } });
+        let body = json!({ "content": { media_type: { "schema": schema } } });
+        let operation = json!({ "parameters": parameters, "requestBody": body });
+        let gateway = Gateway::of(one_operation("post", "/a", operation)).await;
+        for field in ["customer", "Customer", "customer[]", "owner"] {
+            let twice =
+                json!({ "customer": "acme", "filter": { "owner": "ann" }, "body": { field: "other" } });
+            assert_has(gateway.refused(twice).await, "the name of a value in the query");
+        }
+        let twice = json!({ "filter": { "owner": "ann" }, "extra": { "owner": "bob" } });
+        assert_has(gateway.refused(twice).await, "the key `owner`");
+        let declared = json!({ "name": "old", "body": { "name": "new", "customer": "acme" } });
+        assert_eq!(gateway.sent(declared).await.target(), "/a?name=old");
+    }
+}

@@ -228,3 +228,23 @@ async fn an_outline_has_the_server_and_few_credentials() {
         outline.credentials.iter().map(|it| (it.place, &*it.name, &*it.prefix)).collect();
     assert_eq!(credentials, [(Place::Header, "Authorization", "Bearer "), (Place::Cookie, "sig", "")]);
 }
+
+#[tokio::test]
+async fn what_restricts_an_id_covers_each_operation_that_has_it() {
+    let gateway = Gateway::with(|mock| {
+        OpenApi::new(text_source(forge()), mock.upstream().deny_tools(["list".parse().unwrap()]))
+    });
+    assert_eq!(gateway.await.actions(), ["open", "head_issues", "set", "drop"]);
+}
+
+#[tokio::test]
+async fn what_an_edit_leaves_out_is_withheld_even_if_the_edit_fails() {
+    let gateway = Gateway::of(forge()).await;
+    let mut selection = Selection::default();
+    (selection.methods, selection.disabled_tags) = (Some(vec![http::Method::GET]), vec!["issues".into()]);
+    let edited = OpenApi::new(text_source("no document"), gateway.mock.upstream()).select(selection);
+    gateway.endpoint.reconfigure(settings(edited)).await;
+    assert_eq!(gateway.actions(), ["list_2"]);
+    eventually("the failure", async || gateway.status().failed_edit.is_some()).await;
+    assert_eq!(gateway.actions(), ["list_2"]);
+}

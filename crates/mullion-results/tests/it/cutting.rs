@@ -136,8 +136,11 @@ fn many_blocks_become_lines_and_no_link_is_lost() {
 fn a_status_that_follows_the_body_is_shown_too() {
     let (body, status) = (issues(300).to_string(), "X-Total-Count: 900");
     let (reply, kept) = cut_to(&json!({ "content": [block(&body), block(status)] }), LIMIT);
-    assert_eq!((kept[0].text(), reply.text(2)), (&*format!("{body}\n{status}"), status));
+    assert_eq!((kept[0].text(), reply.text(2)), (&*format!("{body}\n"), status));
     assert!(reply.text(1).contains("$: list of 300"));
+    let table = format!("id,name\n{}", "1,a name\n".repeat(900));
+    let (reply, _) = cut_to(&json!({ "content": [block(&table), block(status)] }), LIMIT);
+    assert!(reply.text(1).contains("`path`"), "{}", reply.text(1));
 }
 
 #[test]

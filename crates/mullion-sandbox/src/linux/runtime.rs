@@ -31,12 +31,6 @@ const INTERPRETERS: [&str; 12] =
 /// The folders of an installation that hold code. Its `share`, `etc` and `var` may hold a user's data.
 const CODE_FOLDERS: [&str; 5] = ["bin", "lib", "lib64", "libexec", "ssl"];
 
-/// Finds a command as the child would.
-pub(super) fn locate(command: &OsStr, program: &Program) -> Option<PathBuf> {
-    let path = program.variable("PATH").unwrap_or("/bin:/usr/bin".as_ref());
-    which::which_in(command, Some(path), program.folder()).ok()
-}
-
 /// The paths that `program` must be able to read. Some may not exist.
 pub(super) fn readable(program: &Program, writable: &[PathBuf]) -> BTreeSet<PathBuf> {
     let mut needs = Needs { program, writable, paths: SYSTEM.iter().map(PathBuf::from).collect() };
@@ -94,7 +88,7 @@ struct Needs<'a> {
 
 impl Needs<'_> {
     fn command(&mut self, command: &OsStr) {
-        if let Some(path) = locate(command, self.program) {
+        if let Some(path) = self.program.locate(command) {
             self.file(&path);
         }
     }

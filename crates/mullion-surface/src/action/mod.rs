@@ -36,6 +36,7 @@ struct Overrides {
     dotted: bool,
     default_namespace: Option<String>,
     tags: Vec<String>,
+    alias: Option<String>,
     description: Option<String>,
     compact_description: Option<String>,
     note: Option<String>,
@@ -62,6 +63,12 @@ impl Action {
     #[must_use]
     pub fn with_default_namespace(self, namespace: impl Into<String>) -> Self {
         self.overriding(|overrides| overrides.default_namespace = Some(namespace.into()))
+    }
+
+    /// Lets rules match it by this name too, unless its [origin](Self::origin) gives it others.
+    #[must_use]
+    pub fn with_alias(self, alias: impl Into<String>) -> Self {
+        self.overriding(|overrides| overrides.alias = Some(alias.into()))
     }
 
     /// Adds tags.
@@ -153,7 +160,7 @@ impl Action {
 
     /// The names that stand for it in rules besides its own, narrowest first.
     pub fn aliases(&self) -> &[String] {
-        self.origin().map_or(&[], |origin| &origin.aliases)
+        self.origin().map_or(self.overrides.alias.as_slice(), |origin| &origin.aliases)
     }
 
     /// Its local name, and then its aliases.

@@ -66,7 +66,11 @@ impl Process {
         if let Some(folder) = settings.cwd.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(format!("its folder `{}` does not exist", folder.display()));
         }
-        let spawning = Self::spawn_program(program(command, settings), settings, diagnostics);
+        let program = program(command, settings);
+        if let Some(interpreter) = program.missing_interpreter() {
+            return Err(no_interpreter(command, &interpreter));
+        }
+        let spawning = Self::spawn_program(program, settings, diagnostics);
         let spawned = timeout(settings.client.start_timeout, spawning).await;
         spawned.map_err(|_| "it was not confined within its `start_timeout`")?.map_err(|error| match error {
             SpawnError::CannotRun(error) => cannot_run(command, &error),
@@ -212,6 +216,14 @@ fn cannot_run(command: &OsStr, error: &io::Error) -> String {
     }
     let help = if command.to_string_lossy().contains(' ') { "; its arguments go in `args`" } else { "" };
     format!("the command `{}` was not found{help}", command.display())
+}
+
+fn no_interpreter(command: &OsStr, interpreter: &str) -> String {
+    let why = match interpreter.ends_with('\r') {
+        true => "it has Windows line ends (CRLF); save it with LF".to_owned(),
+        false => format!("its interpreter {interpreter:?} was not found"),
+    };
+    format!("the script `{}` cannot be run: {why}", command.display())
 }
 
 async fn read_stderr(

@@ -143,3 +143,12 @@ async fn a_subscription_outlasts_a_restart() {
         assert_eq!(subscriptions(&mock), 2);
     }
 }
+
+#[tokio::test]
+async fn a_subscriber_is_told_to_read_again_when_the_upstream_is_replaced() {
+    let (old, new) = (library(OLD_STDIO, "old").await, library(OLD_STDIO, "new").await);
+    let gateway = Gateway::of(old.upstream()).await;
+    let mut user = subscribe(&gateway, "a", Era::Stateless).await;
+    gateway.replace(new.upstream()).await;
+    assert_eq!(user.next(UPDATED).await["params"]["uri"], NOTE);
+}

@@ -14,7 +14,7 @@ use tracing::subscriber::DefaultGuard;
 
 use crate::mock::{Era, Kind, Mock};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 pub const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 pub async fn eventually<T>(what: &str, mut found: impl AsyncFnMut() -> Option<T>) -> T {
@@ -213,6 +213,15 @@ impl User {
             self.definitions().await.iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect();
         names.sort();
         names
+    }
+
+    /// Waits for the question that [`Self::answer`] is to answer.
+    pub async fn await_question(&mut self, method: &str) {
+        let line = match self.era {
+            Era::Handshake => self.raw_where(|message| message["method"] == method).await,
+            Era::Stateless => self.raw_response().await,
+        };
+        self.skipped.push_back(line);
     }
 
     /// Answers the one question that [`Self::work`] leads to, and gives its parameters.

@@ -133,3 +133,43 @@ async fn a_server_that_no_longer_starts_says_so_and_is_started_at_once_next_time
     assert_has(&gateway.user("a", Era::Stateless).await.fails("app_echo").await, "exit status: 3");
     assert!(!file.exists());
 }
+
+#[tokio::test]
+async fn the_first_list_waits_for_a_server_whose_kept_list_is_older_than_its_pin() {
+    let (kept, store) = (Kept::new().await, Store::open("sqlite::memory:").await.unwrap());
+    let start = async |upstream| {
+        let settings = Settings::new().first_list_wait(TIMEOUT).app(app("app", upstream));
+        Gateway(Endpoint::builder(settings).store(store.clone()).start().await.unwrap())
+    };
+    kept.mock.tools.lock().push(tool("added"));
+    let elsewhere = start(kept.mock.upstream().env("KEY", SECRET)).await;
+    elsewhere.0.ready().await;
+    elsewhere.0.operator("test", None).unwrap().pin(&"app".parse().unwrap()).await.unwrap();
+    elsewhere.0.shutdown().await;
+    assert_eq!(start(kept.upstream()).await.user("a", Era::Stateless).await.tools().await.len(), 4);
+}
+
+#[tokio::test]
+async fn a_server_that_fails_a_new_pin_is_told_of_every_capability() {
+    let (mock, store) = (Mock::new(OLD_STDIO).await, Store::open("sqlite::memory:").await.unwrap());
+    let start = async |upstream| {
+        let endpoint =
+            Endpoint::builder(Settings::new().app(app("app", upstream))).store(store.clone()).start();
+        let endpoint = endpoint.await.unwrap();
+        endpoint.ready().await;
+        Gateway(endpoint)
+    };
+    let known = mullion_upstream::CallerCapabilities::known(Default::default());
+    let running = start(mock.upstream().caller_capabilities(known)).await;
+    mock.tools.lock().push(tool("asks"));
+    start(mock.upstream())
+        .await
+        .0
+        .operator("test", None)
+        .unwrap()
+        .pin(&"app".parse().unwrap())
+        .await
+        .unwrap();
+    until("the pinned tools", || running.status("app").actions.len() == 4).await;
+    assert_has(&mock.all("initialize").pop().unwrap().raw, "elicitation");
+}

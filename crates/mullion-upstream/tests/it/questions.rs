@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mullion::Settings;
 use mullion_upstream::Isolation;
 use serde_json::{Value, json};
 
@@ -268,5 +269,60 @@ async fn a_replaced_upstream_is_still_given_the_answer_that_it_waits_for() {
         let (answer, call) = answered(&old, call).await;
         call.reply(said("done"));
         assert_eq!((answer, text(&user.response().await)), (accepted(), "done"));
+    }
+}
+
+#[tokio::test]
+async fn a_server_never_keeps_one_stateless_clients_roots_for_another() {
+    const CHANGED: &str = "notifications/roots/list_changed";
+    let mock = Mock::new(OLD_STDIO).await;
+    mock.script(|it| match it.method() {
+        "notifications/initialized" | CHANGED if it.connection == 2 => {
+            Some(json!({ "jsonrpc": "2.0", "id": it.order, "method": ROOTS }).to_string())
+        }
+        "tools/call" => Some(it.result(said("done"))),
+        _ => None,
+    });
+    let gateway = Gateway::of(mock.upstream().isolation(Isolation::Caller).relay_roots(true)).await;
+    for (uri, changes) in [("file:///a", 0), ("file:///a", 0), ("file:///b", 1)] {
+        let (mut user, roots) =
+            (gateway.user("a", Era::Stateless).await, json!({ "roots": [{ "uri": uri }] }));
+        user.work().await;
+        user.answer(ROOTS, roots.clone()).await;
+        assert_eq!(text(&user.response().await), "done");
+        assert_eq!(mock.all("response").pop().unwrap().json["result"], roots);
+        assert_eq!(mock.all(CHANGED).len(), changes);
+    }
+}
+
+#[tokio::test]
+async fn a_call_whose_next_round_is_refused_is_cancelled_at_its_server() {
+    for era in ERAS {
+        let mock = Mock::new(OLD_STDIO).await;
+        let app = mullion::App::derived("app".parse().unwrap()).provider(mock.upstream());
+        let gateway = Gateway::new(Settings::new().app(app.clone().bind("*", everyone()))).await;
+        let mut user = gateway.user("a", era).await;
+        user.work().await;
+        ask(&mock, &mock.next("tools/call").await, ELICIT, &form());
+        user.await_question(ELICIT).await;
+        gateway.0.reconfigure(Settings::new().app(app)).await;
+        user.answer(ELICIT, accepted()).await;
+        assert_eq!(user.response().await["error"]["code"], -32602);
+        mock.next("notifications/cancelled").await;
+    }
+}
+
+#[tokio::test]
+async fn an_answer_for_a_server_that_has_restarted_says_that_the_call_may_have_run() {
+    for era in ERAS {
+        let (gateway, mock) = Gateway::with_mock(OLD_STDIO).await;
+        let mut user = gateway.user("a", era).await;
+        user.work().await;
+        ask(&mock, &mock.next("tools/call").await, ELICIT, &form());
+        user.await_question(ELICIT).await;
+        mock.broadcast("!close").await;
+        until("the restart", || mock.all("tools/list").len() == 2).await;
+        user.answer(ELICIT, accepted()).await;
+        assert_has(failure(&user.response().await), "may have run");
     }
 }

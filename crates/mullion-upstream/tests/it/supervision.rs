@@ -153,3 +153,21 @@ async fn an_upstream_that_was_stopped_can_be_started_again() {
         gateway.0.shutdown().await;
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_script_whose_interpreter_is_missing_is_not_called_missing() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("server");
+    for (text, cause) in
+        [("#!/bin/sh\r\ntrue\r\n", "CRLF"), ("#! /no/python -u\n", "\"/no/python\" was not found")]
+    {
+        std::fs::write(&script, text).unwrap();
+        std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+        let gateway = Gateway::of(Upstream::command(&script)).await;
+        gateway.0.ready().await;
+        assert_has(&gateway.status("app").failures.concat(), cause);
+    }
+}

@@ -204,3 +204,32 @@ async fn a_replaced_upstream_keeps_its_tasks() {
         assert_eq!(in_status(&mut user, &task, "completed").await["result"]["content"][0]["text"], "done");
     }
 }
+
+#[tokio::test]
+async fn a_replaced_upstream_keeps_a_result_until_it_is_delivered() {
+    for kind in [OLD_STDIO, NEW_STDIO] {
+        let ((gateway, worker), new) = (Worker::new(kind).await, Mock::new(kind).await);
+        let (mut user, task) = start_task(&gateway, Era::Handshake).await;
+        worker.finish(worker.begun().await.as_ref());
+        in_status(&mut user, &task, "completed").await;
+        gateway.replace(new.upstream()).await;
+        assert_eq!(text(&user.rpc("tasks/result", task.clone()).await), "done");
+        // The new upstream is asked once the old one has stopped, and a stateless one answers for itself.
+        if kind.0 == Era::Handshake {
+            let gone = async || {
+                user.rpc("tasks/get", task.clone()).await["error"]["message"].as_str().map(str::to_owned)
+            };
+            assert_has(&eventually("the old upstream's end", gone).await, "The call may have run");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_running_task_may_have_a_placeholder_for_its_result() {
+    for kind in [OLD_STDIO, NEW_STDIO] {
+        let (gateway, worker) = Worker::new(kind).await;
+        worker.state.lock()["result"] = json!([]);
+        let (mut user, task) = start_task(&gateway, Era::Stateless).await;
+        assert_eq!(in_status(&mut user, &task, "working").await.get("result"), None);
+    }
+}

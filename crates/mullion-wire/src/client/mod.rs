@@ -118,6 +118,15 @@ impl Client {
         !self.connection.requests.lock().has_calls()
     }
 
+    /// Ends the connection if the server was told only what its callers can do, so that the next one is told of everything.
+    pub async fn reopen_with_all_capabilities(&self) {
+        let callers = &self.connection.options.callers;
+        if callers.get().is_some() {
+            callers.forget();
+            self.close("it may list more for a client that can do more").await;
+        }
+    }
+
     /// All pages of a list, or as many as the server gave by `deadline`. Only a failed first page is an error.
     pub async fn list(&self, list: List, deadline: Instant) -> Result<Vec<Json>, ClientError> {
         list::read_all(&self.connection, &self.state.description, list, deadline).await

@@ -47,16 +47,11 @@ pub(crate) fn task(mut state: Object) -> Result<Task, ClientError> {
             state.set(later, value);
         }
     }
-    if state.text("result").is_some_and(|result| result != "null" && !result.starts_with('{')) {
-        return Err(not_an_object());
-    }
     let mut task = Task::new(id, state);
+    // What is left is no object, so the task has no result.
+    task.state.remove("result");
     task.result = task.result.map(without_hop_keys);
     Ok(task)
-}
-
-pub(crate) fn not_an_object() -> ClientError {
-    ClientError::Malformed("the result is not an object".to_owned())
 }
 
 /// A result or parameters, less what belongs to this hop.

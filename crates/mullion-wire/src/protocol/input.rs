@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -72,6 +74,15 @@ impl Hold {
     /// A hold that calls `abandon` when it is dropped.
     pub fn new(abandon: impl FnOnce() + Send + Sync + 'static) -> Self {
         Self { abandon: Some(Box::new(abandon)), withdrawn: CancellationToken::new() }
+    }
+
+    /// A second hold on the same work. Dropping either abandons it.
+    #[doc(hidden)]
+    pub fn share(&mut self) -> Self {
+        let abandon = Arc::new(Mutex::new(self.abandon.take()));
+        let run = move || abandon.lock().take().into_iter().for_each(|abandon| abandon());
+        self.abandon = Some(Box::new(run.clone()));
+        Self::new(run)
     }
 
     /// Leaves the work waiting, until it is resumed or times out.

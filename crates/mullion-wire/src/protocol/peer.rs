@@ -47,6 +47,14 @@ impl RootsVersion {
         static LAST: AtomicU64 = AtomicU64::new(0);
         Self(LAST.fetch_add(1, Ordering::Relaxed) + 1)
     }
+
+    /// For a client with no session, whose roots are known only by its answer.
+    #[cfg(feature = "client")]
+    pub fn of(answer: &crate::Answer) -> Self {
+        let mut hasher = std::hash::DefaultHasher::new();
+        std::hash::Hash::hash(&answer.as_ref().ok().map(|roots| roots.get()), &mut hasher);
+        Self(std::hash::Hasher::finish(&hasher))
+    }
 }
 
 #[derive(Debug, Clone)]

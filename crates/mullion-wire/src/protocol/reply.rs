@@ -40,9 +40,21 @@ pub struct Task {
 }
 
 impl Task {
-    /// A task in the given state, which may have a `result` that is an object.
-    pub fn new(id: String, mut state: Object) -> Self {
-        Self { id, result: state.take_object("result"), state }
+    /// A task in the given state, which may have its `result`.
+    pub fn new(id: String, state: Object) -> Self {
+        let mut task = Self { id, result: None, state };
+        task.move_result();
+        task
+    }
+
+    /// Moves a `result` from the state to its field. False if it is neither an object nor `null`, and so stays.
+    #[doc(hidden)]
+    pub fn move_result(&mut self) -> bool {
+        if self.state.text("result").is_some_and(|result| result != "null" && !result.starts_with('{')) {
+            return false;
+        }
+        self.result = self.state.take_object("result").or(self.result.take());
+        true
     }
 }
 

@@ -17,12 +17,14 @@ pub struct Request {
     pub resume: Resume,
     /// The arguments that an HTTP request must repeat in headers.
     pub mirrors: Vec<Mirror>,
+    /// Whether a task's result is left out of the response. A handshake-era client asks for it separately.
+    pub omits_result: bool,
 }
 
 impl From<Method> for Request {
     fn from(method: Method) -> Self {
         let (meta, rest) = Default::default();
-        Self { method, meta, rest, resume: Resume::default(), mirrors: Vec::new() }
+        Self { method, meta, rest, resume: Resume::default(), mirrors: Vec::new(), omits_result: false }
     }
 }
 

@@ -140,9 +140,10 @@ impl<'a> Incoming<'a> {
                 };
                 let answers = answers_in(self.params.take("inputResponses"))?;
                 let mut request = self.into_request(Method::Task { id: opened.value, operation });
-                request.resume.answers = answers;
+                let waits = method == "tasks/result";
+                (request.resume.answers, request.omits_result) = (answers, session.is_some() && !waits);
                 (peer.accepts_tasks, other_replica) = (true, opened.other_replica);
-                Operation::Task(TaskRequest { public_id, request, waits: method == "tasks/result" })
+                Operation::Task(TaskRequest { public_id, request, waits })
             }
             ("tools/list", _) => {
                 if self.meta.read(meta::OPEN_GROUPS) == Some(true) {

@@ -154,7 +154,7 @@ impl Drop for Exchange {
         if let (Work::Running(work), Some(scope)) =
             (mem::replace(&mut self.work, Work::Done(None)), &self.detach_to)
         {
-            scope.spawn(work.map(drop).boxed());
+            scope.spawn(work.map(drop));
         }
     }
 }

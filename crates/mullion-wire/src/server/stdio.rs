@@ -75,7 +75,7 @@ impl<S: Service> Connection<S> {
         while self.output.reserve().await.is_ok() {
             let Some(line) = lines.next().await? else { break };
             if let Some(exchange) = self.receive(&line) {
-                self.client.scope.spawn(Box::pin(forward(exchange, self.output.clone())));
+                self.client.scope.spawn(forward(exchange, self.output.clone()));
             }
         }
         Ok(())

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -20,7 +19,7 @@ pub(crate) struct TaskScope {
 
 impl TaskScope {
     /// Runs `work` until it is done or the transport has ended.
-    pub fn spawn(&self, work: BoxFuture<'static, ()>) {
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         // Destructors spawn too, and may run after the runtime has gone.
         if let Ok(runtime) = Handle::try_current() {
             let work = self.ended.child_token().run_until_cancelled_owned(work).map(drop);
@@ -30,9 +29,9 @@ impl TaskScope {
 
     /// The same, for work that is polled often. Each poll of a token takes its locks, so another task watches it.
     #[cfg(feature = "http")]
-    pub fn spawn_busy(&self, work: BoxFuture<'static, ()>) {
+    pub fn spawn_busy(&self, work: futures_util::future::BoxFuture<'static, ()>) {
         let task = tokio_util::task::AbortOnDropHandle::new(background::spawn_on(&Handle::current(), work));
-        self.spawn(Box::pin(async { drop(task.await) }));
+        self.spawn(task.map(drop));
     }
 
     /// Resolves once the transport takes no more input.

@@ -87,6 +87,7 @@ async fn read(access: &AccessContext, arguments: Arguments) -> Result<Reply, Rpc
     let has_action = |ResultInfo { tool, .. }: &ResultInfo| {
         let found = access.snapshot.app_for(tool).and_then(|app| Some((app, app.catalog.find_flat(tool)?)));
         found.is_some_and(|(app, action)| access.offers(app, action))
+            || access.unavailable_app(tool).is_some()
     };
     let turn = access.runtime.results.turn_of(access.caller()).await;
     let found =
@@ -95,6 +96,9 @@ async fn read(access: &AccessContext, arguments: Arguments) -> Result<Reply, Rpc
             RpcError::internal("The result cannot be read just now. Try again shortly.")
         })?;
     let Some((document, info)) = found else { return Ok(Reply::tool_error(GONE)) };
+    if let Some(app) = access.unavailable_app(&info.tool) {
+        return Ok(Reply::tool_error(&format!("The result is still kept, but {app}. Try again later.")));
+    }
 
     // Some models fill in every optional argument, with an empty value.
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());

@@ -15,7 +15,11 @@ impl AccessContext {
     pub fn has_result_limit(&self, on_demand: bool) -> bool {
         let is_limited =
             |app: &CompiledApp| self.result_limit(app, on_demand).is_some() && !self.allowed(app).is_empty();
-        self.limit_or_common(None, on_demand).is_some() || self.apps().any(|app| is_limited(app))
+        // An app that is down may have given results before.
+        let has_own = |slug| self.snapshot.apps.get(slug).is_some_and(|it| it.app.result_limit > Some(0));
+        self.limit_or_common(None, on_demand).is_some()
+            || self.apps().any(|app| is_limited(app))
+            || self.unavailable_apps().any(|app| has_own(app.slug))
     }
 
     fn limit_or_common(&self, own: Option<usize>, on_demand: bool) -> Option<usize> {

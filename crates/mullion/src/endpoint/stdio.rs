@@ -4,7 +4,6 @@ use futures_util::future::BoxFuture;
 use mullion_wire::background;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::Endpoint;
 use super::client::Client;
@@ -41,9 +40,7 @@ impl Client {
                 return serving.await;
             }
             // Waking a task is cheaper than waking the future of `main`, which takes a system call.
-            let (sender, outcome) = tokio::sync::oneshot::channel();
-            let _task = AbortOnDropHandle::new(background::spawn(async { drop(sender.send(serving.await)) }));
-            outcome.await.map_err(|_| std::io::Error::other("the server panicked"))?
+            background::attached(serving).await?
         })
     }
 

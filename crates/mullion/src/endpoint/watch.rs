@@ -1,6 +1,6 @@
 //! Tells a caller of the changes that it can see, and of no others.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::future::pending;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -11,6 +11,7 @@ use mullion_wire::{Change, Changes, Interest, List, RpcError};
 use tokio::sync::{broadcast, watch};
 
 use crate::caller::Caller;
+use crate::catalogue::Snapshot;
 use crate::content::{self, Owner};
 use crate::decision::{AccessContext, Item, Requester, Target};
 use crate::grant::Grant;
@@ -33,6 +34,8 @@ struct Watcher {
     /// Changes to what the caller's own instances list.
     own_content: ProviderStreams<ContentKind>,
     expiry: Option<SystemTime>,
+    /// When a user with the caller's id had last been removed, as the stream began. Another removal ends it.
+    removed_at: Option<SystemTime>,
     queue: VecDeque<Change>,
 }
 
@@ -60,6 +63,7 @@ pub(super) async fn watch(
         updates: ProviderStreams::new(&[], []),
         own_content: ProviderStreams::new(&[], []),
         expiry: None,
+        removed_at: removed_at(&runtime.snapshot.load(), &requester.caller),
         queue: VecDeque::new(),
     };
     watcher.refresh().await?;
@@ -86,6 +90,9 @@ impl Watcher {
                     ContentKind::Resources if self.interest.resources => self.queue.push_back(Change::Resources),
                     _ => {}
                 },
+            }
+            if removed_at(&self.runtime.snapshot.load(), &self.requester.caller) > self.removed_at {
+                return None;
             }
             Box::pin(self.refresh()).await.ok()?;
         }
@@ -139,11 +146,17 @@ impl Watcher {
         };
         let sources: Vec<_> = self.interest.uris.iter().filter_map(source).collect();
         if !self.updates.follows(&sources) {
-            let mut streams = Vec::new();
+            let followed =
+                self.updates.sources.iter().map(|(provider, uri)| (Arc::as_ptr(provider).addr(), &**uri));
+            let (followed, mut streams) = (followed.collect::<HashSet<_>>(), Vec::new());
             for (provider, permit) in &sources {
                 #[cfg(feature = "store")]
                 record_subscription(access, permit);
                 streams.push(provider.watch(permit.clone(), permit.name().to_owned()).await);
+                // It may have changed while it was not followed there.
+                if !followed.contains(&(Arc::as_ptr(provider).addr(), permit.name())) {
+                    self.queue.push_back(Change::Updated(permit.name().to_owned()));
+                }
             }
             self.updates = ProviderStreams::new(&sources, streams);
         }
@@ -179,6 +192,10 @@ fn record_subscription(access: &AccessContext, permit: &Permit) {
         record.reason = permit.reason().to_owned();
         audit.push(record);
     }
+}
+
+fn removed_at(snapshot: &Snapshot, caller: &Caller) -> Option<SystemTime> {
+    snapshot.users.removed_at(caller.principal(), caller.tenant_id())
 }
 
 async fn expired(expiry: Option<SystemTime>) {

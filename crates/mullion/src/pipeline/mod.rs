@@ -22,6 +22,8 @@ mod rounds;
 mod stop;
 mod validate;
 
+#[cfg(feature = "guards")]
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use mullion_wire::{Peer, Reply, Request, RpcError};
@@ -46,12 +48,13 @@ async fn run(invocation: &mut Invocation) -> Result<Reply, Stop> {
     let demands = guards::check(invocation)?;
     #[cfg(feature = "guards")]
     let approvals = match approval::require(invocation, demands).await? {
-        approval::Outcome::Approved(approvals) => approvals,
-        approval::Outcome::Asks(question) => return Ok(question),
+        ControlFlow::Continue(approvals) => approvals,
+        ControlFlow::Break(question) => return Ok(question),
     };
     let _in_flight = quota::admit(invocation)?;
     #[cfg(feature = "guards")]
     approval::spend(invocation, approvals).await?;
+    rounds::release_hold(&mut invocation.progress);
     let reply = provider::serve(invocation).await?;
     let mut reply = host_steps::after(invocation, reply).await?;
     #[cfg(feature = "results")]

@@ -34,8 +34,14 @@ pub(super) async fn serve(invocation: &mut Invocation) -> Result<Reply, Stop> {
     let mut reply = served
         .unwrap_or_else(|_| Err(RpcError::internal("Internal error")))
         .map_err(|error| Stop::error(Ending::Failed, error))?;
-    if let (Reply::Task(task), Some(action)) = (&mut reply, grant.target.action()) {
-        task.id = task::qualify(grant.target.app.catalog.flat_name(action), &task.id);
+    if let Reply::Task(task) = &mut reply {
+        // The steps that follow look for a result nowhere else.
+        if !task.move_result() {
+            return Err(Stop::error(Ending::Failed, RpcError::internal("The result is not an object")));
+        }
+        if let Some(action) = grant.target.action() {
+            task.id = task::qualify(grant.target.app.catalog.flat_name(action), &task.id);
+        }
     }
     Ok(reply)
 }

@@ -3,7 +3,8 @@
 use mullion_results::{Cut, Document, MIN_LIMIT};
 use mullion_store::ResultInfo;
 use mullion_wire::background;
-use mullion_wire::{Object, Reply, Task};
+use mullion_wire::{Object, Reply, Task, to_json};
+use sha2::{Digest, Sha256};
 
 use super::invocation::Invocation;
 use super::resolve::Via;
@@ -19,20 +20,29 @@ pub(super) async fn apply(invocation: &mut Invocation, reply: &mut Reply) {
         bytes > MIN_LIMIT
             && grant.access.result_limit(&grant.target.app, true).is_some_and(|limit| bytes > limit)
     };
+    let is_task = matches!(reply, Reply::Task(_));
     if let Reply::Complete(result) | Reply::Task(Task { result: Some(result), .. }) = reply
         && may_exceed(result.size())
     {
-        Box::pin(cut(invocation, result)).await;
+        Box::pin(cut(invocation, result, is_task)).await;
     }
 }
 
 /// A result that cannot be kept is sent whole, since the tool has run and must not be called again.
-async fn cut(invocation: &mut Invocation, result: &mut Object) {
+async fn cut(invocation: &mut Invocation, result: &mut Object, is_task: bool) {
     let Some(limit) = limit(invocation).await else { return };
     let (access, tool) = (&invocation.grant.access, invocation.flat_name());
-    let Ok(id) = getrandom::u64().map(|number| format!("{number:016x}")) else { return };
+    let Ok(random) = getrandom::u64() else { return };
+    // A task gives its result at each poll, and copies would push the caller's other results out.
+    let source = is_task.then(|| to_json(&(access.caller().session_identity(), tool, limit)));
     let (turn, whole) = (access.runtime.results.turn_of(access.caller()).await, result.clone());
-    let cutting = background::blocking(move || (mullion_results::cut(&whole, limit, &id), turn));
+    let cutting = background::blocking(move || {
+        let id = match source {
+            Some(source) => format!("{:.16x}", Sha256::digest(format!("{source}{whole}"))),
+            None => format!("{random:016x}"),
+        };
+        (mullion_results::cut(&whole, limit, &id), turn)
+    });
     let Ok((Some(Cut { reply, kept }), _turn)) = cutting.await else { return };
 
     let info = |document: &Document| ResultInfo {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use mullion_access::Slug;
-use mullion_wire::{InputRequired, Request, RpcError, to_json};
+use mullion_wire::{Hold, InputRequired, Request, RpcError, to_json};
 use serde::{Deserialize, Serialize};
 
 use super::stop::Stop;
@@ -34,6 +34,9 @@ pub(super) struct Progress {
     /// The size that its result had before it was cut. No round follows that.
     #[serde(skip)]
     pub uncut_bytes: Option<usize>,
+    /// What waits in the provider. It is abandoned unless this round gets there.
+    #[serde(skip)]
+    pub hold: Option<Hold>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,6 +102,7 @@ pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
     match Box::pin(runtime.suspended.spend(&id, expires)).await {
         Ok(true) => {
             request.resume.state = provider;
+            let progress = Progress { hold: runtime.suspended.take_hold(&id), ..progress };
             Round::Later { app, progress, record: runtime.suspended.take(&id).map(Box::new) }
         }
         Ok(false) => refuse("has already been used"),
@@ -107,6 +111,13 @@ pub(super) async fn resume(runtime: &Runtime, request: &mut Request) -> Round {
             let error = RpcError::internal("The call cannot be resumed just now. Try again shortly.");
             Round::Refused(Stop::error(Ending::Failed, error))
         }
+    }
+}
+
+/// Leaves the waiting work to the provider, which this round is about to reach.
+pub(super) fn release_hold(progress: &mut Progress) {
+    if let Some(hold) = progress.hold.take() {
+        hold.release();
     }
 }
 
@@ -130,6 +141,9 @@ pub(super) fn suspend(
         progress,
         provider: input.state.take(),
     };
+    if let Some(hold) = &mut input.hold {
+        runtime.suspended.keep_hold(&state.id, hold.share(), expires);
+    }
     *record = record.take().and_then(|record| runtime.suspended.keep(&state.id, record, expires));
     input.state = Some(to_json(&state).get().to_owned());
     Ok(())

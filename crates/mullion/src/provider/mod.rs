@@ -15,6 +15,8 @@ pub(crate) use self::offer::AuthoredActions;
 pub use self::offer::{ContentKind, Offer, ToolSelection};
 pub(crate) use self::permit::Authorization;
 pub use self::permit::Permit;
+use serde_json::value::RawValue;
+
 use crate::caller::Caller;
 
 /// Implements some or all of an app. Names are local: the endpoint adds and removes the slug.
@@ -97,6 +99,11 @@ pub trait Provider: Send + Sync + 'static {
     /// Whether `request` is a later round of a call that waits in this provider, or is about one of its tasks.
     /// A provider that has been replaced is still sent those.
     fn continues(&self, _caller: &Caller, _request: &Request) -> bool {
+        false
+    }
+
+    /// Whether its settings leave out the tool with this definition. That also holds for the provider that serves until it is ready.
+    fn leaves_out(&self, _definition: &RawValue) -> bool {
         false
     }
 

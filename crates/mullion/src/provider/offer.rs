@@ -1,6 +1,6 @@
 //! What a provider implements.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use mullion_access::Pattern;
@@ -37,8 +37,13 @@ pub struct Offer {
     pub tool_tags: HashMap<String, Vec<String>>,
     /// What each of those tags stands for.
     pub tag_descriptions: BTreeMap<String, String>,
+    /// For some of `tools`, by name, another name by which rules and guards match it.
+    pub tool_aliases: HashMap<String, String>,
     /// Whether the provider wrote the schemas of `tools` itself, so that they need no check before their first call.
     pub has_valid_schemas: bool,
+    /// Whether it is from an earlier run, and [`refresh`](super::Provider::refresh) brings the current one. If it fails the
+    /// app's pin or manifest, the app counts as starting.
+    pub is_provisional: bool,
     /// What an administrator should know, such as what the provider has left out.
     pub warnings: Vec<String>,
     pub(crate) authored: Arc<AuthoredActions>,
@@ -61,16 +66,19 @@ pub struct ToolSelection {
     pub enabled: Option<Vec<Pattern>>,
     /// The tools that match are served to nobody.
     pub disabled: Vec<Pattern>,
+    /// Nor are those with exactly these local names. No alias counts here.
+    pub withheld: HashSet<String>,
 }
 
 impl ToolSelection {
     /// Whether the tool with this local name is served.
     pub fn includes(&self, name: &str) -> bool {
-        self.admits(|pattern| pattern.matches(name))
+        !self.withheld.contains(name) && self.admits(|pattern| pattern.matches(name))
     }
 
     pub(crate) fn includes_action(&self, action: &mullion_surface::Action) -> bool {
-        self.admits(|pattern| action.names().any(|name| pattern.matches(name)))
+        !self.withheld.contains(action.name())
+            && self.admits(|pattern| action.names().any(|name| pattern.matches(name)))
     }
 
     fn admits(&self, matches: impl Fn(&Pattern) -> bool + Copy) -> bool {

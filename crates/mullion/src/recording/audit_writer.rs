@@ -167,7 +167,7 @@ impl AuditWriter {
     // Otherwise its code would be compiled with the host's, which may not be optimised for speed.
     #[inline(never)]
     pub fn start(self: Arc<Self>, tasks: &TaskTracker, stopping: CancellationToken) {
-        background::spawn(tasks.track_future(self.run(stopping)));
+        background::spawn_tracked(tasks, self.run(stopping));
     }
 
     async fn run(self: Arc<Self>, stopping: CancellationToken) {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
+use mullion_wire::Hold;
 use parking_lot::Mutex;
 
 use super::call_record::CallRecord;
@@ -22,6 +23,8 @@ struct Table {
     /// Each call's record, and when it can no longer be resumed.
     waiting: HashMap<String, (CallRecord, SystemTime)>,
     argument_bytes: usize,
+    /// The work that waits in providers, to be abandoned if its next round is refused.
+    holds: HashMap<String, (Hold, SystemTime)>,
     /// The ids that have been used, where there is no store to say so.
     spent: HashMap<String, SystemTime>,
 }
@@ -40,6 +43,14 @@ impl SuspendedCalls {
         table.argument_bytes += argument_bytes(&record);
         table.waiting.insert(id.to_owned(), (record, expires));
         None
+    }
+
+    pub fn keep_hold(&self, id: &str, hold: Hold, expires: SystemTime) {
+        self.table.lock().holds.insert(id.to_owned(), (hold, expires));
+    }
+
+    pub fn take_hold(&self, id: &str) -> Option<Hold> {
+        Some(self.table.lock().holds.remove(id)?.0)
     }
 
     /// Whether this is the first use of `id`, on any replica.
@@ -85,6 +96,9 @@ impl SuspendedCalls {
         let expired: Vec<_> = {
             let mut table = self.table.lock();
             table.spent.retain(|_, expires| *expires > SystemTime::now());
+            // The provider has a time limit of its own.
+            let outdated = table.holds.extract_if(|_, (_, expires)| *expires <= SystemTime::now());
+            outdated.for_each(|(_, (hold, _))| hold.release());
             table
                 .waiting
                 .iter()

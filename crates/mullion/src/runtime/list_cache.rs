@@ -19,6 +19,7 @@ const CAPACITY: u64 = 64 << 20;
 const ENTRY_WEIGHT: usize = 256;
 /// How many fragments' digests are kept.
 const DIGESTS: usize = 100_000;
+const EMPTY_DIGEST: u64 = 0;
 /// How many directories of apps are kept.
 const DIRECTORIES: usize = 10_000;
 
@@ -88,9 +89,10 @@ impl ListCache {
     pub fn digest(&self, compiled: &CompiledApp, actions: ActionSet, view: View) -> Option<u64> {
         let key = Key { app: compiled.id, actions, view };
         let digest = get_or_work_out(&self.digests, self.hash(&key), &|| {
-            self.hash(&*self.rendered.peek(&key).unwrap_or_else(|| render(compiled, &key)))
+            let fragment = self.rendered.peek(&key).unwrap_or_else(|| render(compiled, &key));
+            if fragment.is_empty() { EMPTY_DIGEST } else { self.hash(fragment) }
         });
-        (digest != self.hash(&*Fragment::new())).then_some(digest)
+        (digest != EMPTY_DIGEST).then_some(digest)
     }
 
     /// The directory of apps that is written from `source`.

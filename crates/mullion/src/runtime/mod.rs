@@ -18,9 +18,8 @@ use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use mullion_wire::Implementation;
-use mullion_wire::background::{blocking, spawn};
+use mullion_wire::background::{blocking, spawn_tracked};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -187,17 +186,20 @@ impl Runtime {
     pub fn announce(&self, request: &mullion_store::ApprovalRequest) {
         let settings = &self.snapshot.load().host.approvals;
         let Some(notify) = &settings.notifier else { return };
-        spawn(self.tasks.track_future(notify(crate::settings::ApprovalEvent {
-            id: request.id.clone(),
-            state: request.state.as_str(),
-            caller: request.caller.clone(),
-            tenant: request.tenant.clone(),
-            tool: request.tool.clone(),
-            needs: request.approval.to_string(),
-            answered_by: request.answered_by.clone(),
-            url: settings.url_of(&request.id),
-            expires: request.expires.into(),
-        })));
+        spawn_tracked(
+            &self.tasks,
+            notify(crate::settings::ApprovalEvent {
+                id: request.id.clone(),
+                state: request.state.as_str(),
+                caller: request.caller.clone(),
+                tenant: request.tenant.clone(),
+                tool: request.tool.clone(),
+                needs: request.approval.to_string(),
+                answered_by: request.answered_by.clone(),
+                url: settings.url_of(&request.id),
+                expires: request.expires.into(),
+            }),
+        );
     }
 
     /// Records the calls that wait for input, and cannot be resumed here after `time`. With no time, that is all of them.
@@ -209,7 +211,6 @@ impl Runtime {
 
     /// Runs `work` in the background until the endpoint stops.
     pub fn background(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let work: BoxFuture<'static, ()> = Box::pin(work);
-        spawn(self.tasks.track_future(self.stopping().clone().run_until_cancelled_owned(work).map(drop)));
+        spawn_tracked(&self.tasks, self.stopping().clone().run_until_cancelled_owned(work).map(drop));
     }
 }

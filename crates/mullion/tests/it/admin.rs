@@ -272,3 +272,11 @@ async fn an_auditor_reads_what_an_admin_of_its_reach_can_and_changes_nothing() {
     root.remove_member(parse("group:ops"), parse("watcher")).await.unwrap();
     assert!(is_forbidden(promoted.disable(&app).await));
 }
+
+#[tokio::test]
+async fn off_boarding_ends_the_streams_of_a_user_whom_the_settings_still_declare() {
+    let endpoint = start(Settings::new().user(User::new(parse("user")))).await;
+    let mut changes = watch_tools(&endpoint.client(caller("user"))).await;
+    assert_eq!(operator(&endpoint).offboard(&parse("user")).await.unwrap(), Offboarded::Denied);
+    assert_eq!(next_change(&mut changes).await, None);
+}

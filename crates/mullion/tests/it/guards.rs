@@ -468,3 +468,15 @@ async fn resources_and_prompts_are_no_way_round_a_rule() {
     has(named(&["memory_recall"], &["memory://grahp"])).await;
     assert_eq!(endpoint.ineffective_restrictions().len(), 2);
 }
+
+#[tokio::test]
+async fn an_approval_does_not_pass_to_a_tool_that_is_defined_anew() {
+    let mock = billing();
+    let endpoint = start(settings(&mock, guard("refund").approvers([parse("group:finance")]))).await;
+    let (client, arguments) = (endpoint.client(caller("clerk")), r#"{"amount":500}"#);
+    let id = waits(&client, arguments).await.unwrap();
+    endpoint.approvals(&caller("controller")).unwrap().approve(&id).await.unwrap();
+    mock.offer([with_fields("refund", false, json!({ "amount": { "description": "In cents." } }), &[])]);
+    eventually(async || flat_names(&endpoint, "clerk").await == ["billing_refund"]).await;
+    assert_ne!(waits(&client, arguments).await.unwrap(), id);
+}

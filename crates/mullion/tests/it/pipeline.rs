@@ -289,10 +289,11 @@ impl Provider for PerTenant {
     }
 
     fn serve(&self, permit: Permit, request: Request, _: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
-        let state =
-            Object::parse(&to_json(&json!({ "status": "completed", "result": { "content": [] } }))).unwrap();
+        // Put in afterwards, which must be no way round the steps.
+        let mut task = wire::Task::new("7".into(), to_object(&json!({ "status": "completed" })));
+        task.state.set("result", to_json(&json!({ "content": [] })));
         Box::pin(std::future::ready(Ok(match request.method {
-            Method::CallTool { .. } | Method::Task { .. } => Reply::Task(wire::Task::new("7".into(), state)),
+            Method::CallTool { .. } | Method::Task { .. } => Reply::Task(task),
             _ => Reply::Complete(to_object(&json!({ "served": permit.name() }))),
         })))
     }

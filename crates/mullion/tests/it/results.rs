@@ -185,8 +185,12 @@ async fn a_tasks_result_is_cut_too() {
         task
     };
     let id = send(Method::CallTool { name: "db_job".into(), arguments: None }).await.id;
-    let result = send(Method::Task { id, operation: TaskOperation::Get }).await.result.unwrap();
-    let meta: Value = result.read("_meta").unwrap();
+    let poll = async || {
+        let task = send(Method::Task { id: id.clone(), operation: TaskOperation::Get }).await;
+        task.result.unwrap().read::<Value>("_meta").unwrap()
+    };
+    let meta = poll().await;
+    assert_eq!(poll().await, meta, "each poll has kept a copy");
     assert_eq!(last_row(&client, meta["mullion/result"]["id"].as_str().unwrap()).await, "499");
 }
 
@@ -229,4 +233,27 @@ async fn what_results_cost_is_known_by_tool_and_tenant() {
     assert_eq!((&*rows.tool, rows.calls, rows.cut, rows.bytes), ("db_rows", 2, 1, sent));
     assert!(rows.largest_tokens > 4000 && rows.tokens < 400);
     assert_eq!(of("acme").await.iter().map(|it| &*it.tool).collect::<Vec<_>>(), ["db_job"]);
+}
+
+struct Down;
+
+impl Provider for Down {
+    fn start(&self) -> BoxStream<'static, Result<Offer, String>> {
+        Box::pin(futures_util::stream::iter([Err("no connection".to_owned())]))
+    }
+
+    fn serve(&self, _: Permit, _: Request, _: Peer) -> BoxFuture<'_, Result<Reply, RpcError>> {
+        Box::pin(async { Err(RpcError::internal("down")) })
+    }
+}
+
+#[tokio::test]
+async fn a_result_is_not_called_gone_while_its_app_is_down() {
+    let store = Store::open("sqlite::memory:").await.unwrap();
+    let ann = async |app: App| {
+        start_on(settings(None).app(app.result_limit(200)), store.clone()).await.client(caller("ann"))
+    };
+    let id = cut_id(&ann(app("db", &Arc::default())).await, "db_rows", 500).await.unwrap();
+    let client = ann(App::derived(parse("db")).provider(Down).bind("*", parse("ann"))).await;
+    assert!(last_row(&client, &id).await.contains("still kept, but `db` is not available"));
 }

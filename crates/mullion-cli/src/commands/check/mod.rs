@@ -56,7 +56,7 @@ pub(crate) fn run(Check { strict, no_start, caller_args }: &Check, program: Prog
         prepared.loaded.require(|_| true)?;
         (Start::All, prepared)
     };
-    prepared.without_resealing().starting_eagerly().run(start, async |gateway| {
+    prepared.starting_eagerly().run(start, async |gateway| {
         let callers = if caller_args.names_a_caller() {
             vec![gateway.caller(caller_args, "cli")?]
         } else {

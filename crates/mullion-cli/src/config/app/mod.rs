@@ -100,7 +100,8 @@ pub(crate) enum AppKind {
     Process(ProcessConfig, UpstreamConfig),
     Remote(RemoteConfig, UpstreamConfig),
     /// An entry of a client's list that cannot be used, with the reason. It fails alone.
-    Invalid(String),
+    /// Its keys say which tools an upstream from before the edit may still serve.
+    Invalid(String, UpstreamConfig),
 }
 
 /// [`AppKind`] in the JSON Schema. Editors complete one flat set of keys better than alternatives.
@@ -197,7 +198,7 @@ impl AppConfig {
     pub fn upstream(&self) -> Option<&UpstreamConfig> {
         match &self.kind {
             AppKind::Process(_, upstream) | AppKind::Remote(_, upstream) => Some(upstream),
-            AppKind::BuiltIn | AppKind::Invalid(_) => None,
+            AppKind::BuiltIn | AppKind::Invalid(..) => None,
         }
     }
 
@@ -260,7 +261,7 @@ impl AppConfig {
     pub fn problems(&self, at: &KeyPath, built_in: Option<&App>) -> Vec<Problem> {
         let mut problems = self.surface.problems(at);
         match &self.kind {
-            AppKind::BuiltIn | AppKind::Invalid(_) => {}
+            AppKind::BuiltIn | AppKind::Invalid(..) => {}
             AppKind::Process(process, _) => problems.extend(process.problems(at)),
             AppKind::Remote(remote, upstream) => {
                 problems.extend(remote.problems(at));

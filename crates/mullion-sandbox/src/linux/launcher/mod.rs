@@ -19,7 +19,6 @@ use nix::unistd::{AccessFlags, access};
 
 use super::files::{Context, Handle};
 use super::protocol::{LAUNCHER_NAME, Protection, Reply, Request, Start, Update, encode};
-use super::runtime;
 use crate::Program;
 
 static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
@@ -132,7 +131,7 @@ fn check_command(program: &Program) -> Result<(), Errno> {
     if program.command.as_encoded_bytes().contains(&b'/') {
         access(program.command.as_os_str(), AccessFlags::X_OK)
     } else {
-        runtime::locate(&program.command, program).map(drop).ok_or(Errno::ENOENT)
+        program.locate(&program.command).map(drop).ok_or(Errno::ENOENT)
     }
 }
 

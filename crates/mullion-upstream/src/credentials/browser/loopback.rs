@@ -20,6 +20,7 @@ use super::page::Page;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::link::LIFETIME_SECONDS;
 use crate::credentials::oauth::{Callback, OAuth};
+use crate::credentials::records::RecordKind;
 use crate::credentials::vault::Vault;
 use crate::credentials::{listing, login};
 
@@ -37,6 +38,9 @@ impl Vault {
         let (listener, redirect_uri) = listen(app.slug(), settings).await?;
         let (page, pending) = login::begin(&app, &owner, &redirect_uri).await?;
 
+        // Removing its owner deletes this, and the login must then not go to whoever gets the id.
+        app.records.put(&owner, RecordKind::PendingLogin, &pending).await?;
+
         let (sender, mut callbacks) = mpsc::channel(1);
         let done = CancellationToken::new();
         let _stop = done.drop_guard_ref();
@@ -51,10 +55,14 @@ impl Vault {
             return Err(Error::Login("the browser did not come back in time".to_owned()));
         };
         drop(callbacks);
-        let outcome = match login::finish(&app, &owner, pending, &callback, by).await {
-            Ok(()) => listing::adopt_if_vacant(&app, whose, settings.per, by).await,
-            failed => failed,
+        let finish = async {
+            if !app.records.delete(&owner, RecordKind::PendingLogin).await? {
+                return Err(Error::Login("its user was removed, or logged in or out, meanwhile".to_owned()));
+            }
+            login::finish(&app, &owner, pending, &callback, by).await?;
+            listing::adopt_if_vacant(&app, whose, settings.per, by).await
         };
+        let outcome = finish.await;
         let _ = browser.send(outcome.as_ref().map_or_else(Page::from, |()| Page::connected(app.slug())));
         done.cancel();
         let _ = timeout(LAST_PAGE_TIMEOUT, server).await;

@@ -280,3 +280,18 @@ async fn a_refresh_token_is_not_shown_to_another_authorization_server() {
     assert_has(&user.fails("app_echo").await, "has not connected");
     assert_eq!(newcomer.state.lock().refreshes, 0);
 }
+
+#[tokio::test]
+async fn a_login_from_a_terminal_ends_with_its_user() {
+    let (folder, issuer) = (tempdir().unwrap(), Issuer::new(NEW_HTTP).await);
+    let (replica, (shown, page)) =
+        (replica(&folder, &issuer, Per::User).await, tokio::sync::oneshot::channel());
+    let (app, ann, by) = (slug(), caller("ann"), operator());
+    let browse = async {
+        let page: String = page.await.unwrap();
+        replica.0.operator("test", None).unwrap().offboard_token_user(ann.principal()).await.unwrap();
+        visit(get(&sign_in(&page, Some("ann")).await)).await
+    };
+    let login = replica.vault.login(&app, &ann, &by, |url| drop(shown.send(url.to_string())));
+    assert_has(&tokio::join!(login, browse).0.unwrap_err().to_string(), "its user was removed");
+}

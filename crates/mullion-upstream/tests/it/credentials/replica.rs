@@ -151,7 +151,7 @@ fn header(response: &Response, name: &str) -> String {
 }
 
 /// Where the authorization server sends the browser back to.
-async fn sign_in(page: &str, account: Option<&str>) -> String {
+pub async fn sign_in(page: &str, account: Option<&str>) -> String {
     let account: Vec<_> = account.map(|account| ("account", account)).into_iter().collect();
     header(&get(page).query(&account).send().await.unwrap(), "location")
 }

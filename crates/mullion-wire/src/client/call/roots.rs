@@ -9,6 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::context::{Call, PREPARATION_TIMEOUT};
 use crate::client::error::ClientError;
 use crate::client::request::builder::RequestBuilder;
+use crate::protocol::peer::RootsVersion;
 use crate::rpc::writer;
 use crate::{Hold, InputRequest, InputRequired, Object, RpcError};
 
@@ -25,8 +26,12 @@ pub(crate) async fn update(call: Call<'_>) -> Result<Option<InputRequired>, Clie
     let has_roots = call.peer.capabilities().has(ROOTS);
     let mut last_version = call.state.roots.lock().await;
     if has_roots {
+        let Some(version) = version(call) else { return Ok(Some(question())) };
         let are_missed = std::mem::take(&mut call.connection.requests.lock().roots_missed);
-        let are_stale = are_missed || last_version.is_some_and(|version| version != call.peer.roots);
+        // A server that still waits for its first roots has none that could be stale.
+        let has_none = *last_version == Some(RootsVersion::default())
+            && !call.connection.requests.lock().roots_wanted.is_empty();
+        let are_stale = are_missed || (!has_none && last_version.is_some_and(|last| last != version));
         if are_stale {
             let changed = writer::notification("notifications/roots/list_changed", &json!({}));
             let _ = timeout(PREPARATION_TIMEOUT, call.connection.send_one_way(changed)).await;
@@ -34,7 +39,7 @@ pub(crate) async fn update(call: Call<'_>) -> Result<Option<InputRequired>, Clie
         if (are_stale || last_version.is_none()) && call.connection.requests.lock().roots_wanted.is_empty() {
             wait_for_server(call).await;
         }
-        *last_version = Some(call.peer.roots);
+        *last_version = Some(version);
     }
 
     let refusal = Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "The caller's client has no roots"));
@@ -53,6 +58,17 @@ pub(crate) async fn update(call: Call<'_>) -> Result<Option<InputRequired>, Clie
         wait_for_server(call).await;
     }
     Ok(None)
+}
+
+/// `None` if the caller must be asked first. With no session it cannot say that its roots changed, or that it is another client.
+fn version(call: Call<'_>) -> Option<RootsVersion> {
+    if call.peer.roots != RootsVersion::default() {
+        return Some(call.peer.roots);
+    }
+    match call.request.resume.answers.get(ROOTS) {
+        Some(answer) => Some(RootsVersion::of(answer)),
+        None => (!call.connection.requests.lock().uses_roots).then_some(call.peer.roots),
+    }
 }
 
 /// Waits until the server has read all that was sent, and has had a moment to act on it.

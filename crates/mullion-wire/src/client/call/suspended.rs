@@ -76,7 +76,10 @@ impl SuspendedCalls {
         let mut suspended = self.0.lock();
         let is_theirs = suspended.get(ticket).is_some_and(|suspended| suspended.identity == *identity);
         let resumed = if is_theirs { suspended.remove(ticket) } else { None };
-        resumed.map(|suspended| suspended.work).ok_or_else(no_such_state)
+        let gone = || {
+            ClientError::Interrupted("it restarted, or stopped waiting, before the answer came".to_owned())
+        };
+        resumed.map(|suspended| suspended.work).ok_or_else(gone)
     }
 
     pub fn contains(&self, ticket: &str) -> bool {

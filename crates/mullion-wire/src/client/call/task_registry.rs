@@ -16,7 +16,7 @@ use crate::{Object, Peer, Task};
 const MAX_TASKS: usize = 1024;
 /// How long a task is remembered at most, whatever the server allows it.
 const MAX_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
-/// How long a task is remembered once its caller has seen it end.
+/// How long a task is remembered once its caller has its outcome.
 const RETENTION_AFTER_END: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
@@ -88,12 +88,25 @@ impl TaskRegistry {
         self.0.lock().insert(task.id.clone(), record);
     }
 
-    /// Notes that a caller has been told of its task's state or, with none, has cancelled it.
-    pub fn observe(&self, id: &str, task: Option<&Task>) {
+    /// Notes that a caller has been told of its task's state, and whether that leaves it a result to ask for.
+    pub fn observe(&self, task: &Task, omits_result: bool) {
+        match status_of(task) {
+            Ok(TaskStatus::Cancelled) => self.mark_collected(&task.id),
+            Ok(status) if status.is_final() && !omits_result => self.mark_collected(&task.id),
+            status => {
+                if let Some(record) = self.0.lock().get_mut(&task.id) {
+                    // One that was told to cancel may go on.
+                    record.collected &= status.is_ok_and(TaskStatus::is_final);
+                    record.expires = expiry(task);
+                }
+            }
+        }
+    }
+
+    /// Notes that a caller has its task's outcome, or has cancelled it.
+    pub fn mark_collected(&self, id: &str) {
         if let Some(record) = self.0.lock().get_mut(id) {
-            let running = task.filter(|task| !status_of(task).is_ok_and(TaskStatus::is_final));
-            record.collected = running.is_none();
-            record.expires = running.map_or_else(|| Instant::now() + RETENTION_AFTER_END, expiry);
+            (record.collected, record.expires) = (true, Instant::now() + RETENTION_AFTER_END);
         }
     }
 }

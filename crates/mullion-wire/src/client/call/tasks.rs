@@ -12,6 +12,9 @@ use crate::client::results;
 use crate::protocol::reply::TaskStatus;
 use crate::{Object, Reply, RpcError, Task, TaskOperation, to_json};
 
+/// A client's id is sealed, so the task did exist.
+const TASK_NOT_FOUND: &str = "Task not found: it has expired, or its server has restarted. The call may have run, and was not repeated.";
+
 pub(crate) async fn operate(
     call: Call<'_>,
     id: &str,
@@ -21,7 +24,7 @@ pub(crate) async fn operate(
         Lookup::Own(result_request) => result_request,
         // Another replica may have made it.
         Lookup::Unknown if call.connection.is_stateless() => None,
-        _ => return Err(ClientError::Rpc(RpcError::invalid_params("Task not found"))),
+        _ => return Err(ClientError::Rpc(RpcError::invalid_params(TASK_NOT_FOUND))),
     };
     match (operation, result_request) {
         (TaskOperation::Get, result_request) => {
@@ -32,7 +35,7 @@ pub(crate) async fn operate(
                 }
                 None => call.check_roots(&results::input_requests(&task.state)?)?,
             }
-            call.state.tasks.observe(id, Some(&task));
+            call.state.tasks.observe(&task, call.request.omits_result);
             return Ok(Reply::Task(task));
         }
         (TaskOperation::Update, Some(result_request)) => {
@@ -45,7 +48,7 @@ pub(crate) async fn operate(
                 Err(error) if result_request.is_some() && error.has_code(RpcError::INVALID_PARAMS) => {}
                 outcome => drop(outcome?),
             }
-            call.state.tasks.observe(id, None);
+            call.state.tasks.mark_collected(id);
         }
     }
     Ok(Reply::Complete(Object::default()))

@@ -98,7 +98,7 @@ fn act_on(connection: &Arc<Connection>, message: Message<'_>, stream: Option<u64
                     Ok(Err(_)) if requests.get(id).is_some_and(|it| it.ignores_result) => {
                         Ok(Object::default())
                     }
-                    Ok(Err(_)) => Err(results::not_an_object()),
+                    Ok(Err(_)) => Err(ClientError::Malformed("the result is not an object".to_owned())),
                     Err(error) => Err(ClientError::Rpc(error)),
                 };
                 requests.respond(id, outcome);
@@ -163,6 +163,7 @@ fn on_request(
 /// Gives a question to its call. With no call, one for roots waits and any other is refused.
 pub(crate) fn route_question(connection: &Arc<Connection>, question: Question, hints: RoutingHints<'_>) {
     let mut requests = connection.requests.lock();
+    requests.uses_roots |= question.request.method == InputRequest::LIST_ROOTS;
     let Err(question) = requests.ask(question, hints) else { return };
     if question.request.method == InputRequest::LIST_ROOTS
         && requests.roots_wanted.len() < MAX_WAITING_FOR_ROOTS

@@ -164,6 +164,8 @@ pub(crate) struct PendingRequests {
     pub roots_wanted: Vec<Json>,
     /// Whether the server asked for roots and went without.
     pub roots_missed: bool,
+    /// Whether the server has ever asked for roots, and so may hold some.
+    pub uses_roots: bool,
     pub anonymous_errors: AnonymousErrors,
     closed: Option<String>,
 }

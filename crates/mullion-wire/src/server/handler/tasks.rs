@@ -79,8 +79,6 @@ fn respond_with_state<S: Service>(
 ) -> Response {
     let state = if context.is_stateless() {
         task.state.set("taskId", to_json(public_id));
-        // Only `Task::result` has passed the steps.
-        task.state.remove("result");
         if let Some(result) = &task.result {
             task.state.set("result", to_json(result));
         }

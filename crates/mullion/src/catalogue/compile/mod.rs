@@ -133,18 +133,19 @@ impl ParsedTools {
             warnings: offer.warnings.clone(),
         };
         for definition in &offer.tools {
-            let action = Action::parse(definition, limits).map(|action| action.with_validation(validation));
+            let action =
+                Action::parse(definition, limits).map(|it| tagged(it, offer).with_validation(validation));
             let leaves_out = |selection: &ToolSelection| match &action {
                 Ok(action) => !selection.includes_action(action),
                 Err(_) => !selection.includes(&name_of(definition)),
             };
             if leaves_out(selection) || leaves_out(&offer.selection) {
-                parsed.unselected.extend(action.map(|it| tagged(it, offer)));
+                parsed.unselected.extend(action);
                 continue;
             }
             let check =
                 |action: &Action| if offer.has_valid_schemas { Ok(Vec::new()) } else { action.check() };
-            match action.and_then(|action| Ok((check(&action)?, tagged(action, offer)))) {
+            match action.and_then(|action| Ok((check(&action)?, action))) {
                 Ok((unread, action)) => {
                     let warning = |pattern| {
                         format!(
@@ -167,14 +168,17 @@ impl ParsedTools {
     }
 }
 
-fn tagged(action: Action, offer: &Offer) -> Action {
+fn tagged(mut action: Action, offer: &Offer) -> Action {
+    if let Some(alias) = offer.tool_aliases.get(action.name()) {
+        action = action.with_alias(alias);
+    }
     match offer.tool_tags.get(action.name()).map(Vec::as_slice) {
         Some(tags @ [first, ..]) => action.with_default_namespace(first).with_tags(tags),
         _ => action,
     }
 }
 
-fn name_of(definition: &Json) -> String {
+pub(super) fn name_of(definition: &Json) -> String {
     Object::parse(definition).ok().and_then(|definition| definition.read("name")).unwrap_or_default()
 }
 

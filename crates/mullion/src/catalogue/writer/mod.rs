@@ -263,7 +263,7 @@ impl CatalogueWriter {
         } else if now.relisted != before.relisted {
             for relisting in self.relist(slug) {
                 let relisting = self.shutdown.clone().run_until_cancelled_owned(relisting);
-                background::spawn(self.tasks.track_future(async { drop(relisting.await) }));
+                background::spawn_tracked(&self.tasks, async { drop(relisting.await) });
             }
         }
     }
@@ -332,7 +332,8 @@ impl CatalogueWriter {
         self.switch_providers(&None, true);
         self.snapshot.alone = self.sets.get_mut(&None).map(|set| set.compiled(&self.snapshot.host));
         self.snapshot.starting =
-            self.sets.values().any(|set| set.compiled.as_ref().is_none_or(Readiness::is_starting));
+            self.sets.values().any(|set| set.compiled.as_ref().is_none_or(Readiness::is_starting))
+                || self.snapshot.apps.values().any(|record| record.readiness.is_starting());
         self.snapshot.has_settled |= !self.snapshot.starting;
         let denies = self.denies.get(&None).into_iter().flatten();
         let mut found = ineffective::excluded_tags(&self.snapshot);
@@ -381,6 +382,9 @@ impl CatalogueWriter {
         }
         if is_wanted && !record.readiness.failures().is_empty() {
             record.app.providers.iter().for_each(|provider| provider.refresh());
+            if set.handles.iter().any(ProviderHandle::is_provisional) {
+                record.readiness = Readiness::Starting;
+            }
         }
         let denies = self.denies.get(&key).into_iter().flatten();
         let mut found = ineffective::app_settings(&record);

@@ -61,6 +61,10 @@ impl ProviderHandle {
         self.latest().is_some_and(|latest| latest.is_ok())
     }
 
+    pub fn is_provisional(&self) -> bool {
+        self.latest().is_some_and(|latest| (*latest).as_ref().is_ok_and(|offer| offer.is_provisional))
+    }
+
     pub fn has_failed(&self) -> bool {
         self.latest().is_some_and(|latest| latest.is_err())
     }
@@ -148,6 +152,6 @@ impl ProviderHandle {
 /// Runs `stopping` as far as it goes without waiting, so that a provider which stops at once can start again at once.
 fn begin(tasks: &TaskTracker, mut stopping: BoxFuture<'static, ()>) {
     if (&mut stopping).now_or_never().is_none() {
-        background::spawn(tasks.track_future(stopping));
+        background::spawn_tracked(tasks, stopping);
     }
 }

@@ -66,8 +66,11 @@ impl ProviderSet {
         let earlier = &self.outgoing.as_ref().filter(|_| record.readiness.ready().is_none())?.app;
         let handle_of = |provider| self.all_handles().find(|handle| Arc::ptr_eq(&handle.provider, provider));
         let handles: Vec<_> = earlier.providers.iter().map(handle_of).collect::<Option<_>>()?;
-        let mut served = AppRecord::new(record.app.served_by(earlier).into(), record.stored.clone());
-        served.set_compiled(self.compile(&handles, host));
+        let mut app = record.app.served_by(earlier);
+        app.declared.selection.withheld.extend(self.left_out_of(&handles));
+        let compiled = self.compile(Some(&app), &handles, host);
+        let mut served = AppRecord::new(app.into(), record.stored.clone());
+        served.set_compiled(compiled);
         let failures = record.readiness.failures();
         served.failed_edit = (!failures.is_empty()).then(|| failures.join("; "));
         // It is the new tools that an admin reviews and pins.
@@ -84,12 +87,27 @@ impl ProviderSet {
     }
 
     pub fn compiled(&mut self, host: &HostSettings) -> Readiness {
-        let compiled =
-            self.compiled.take().unwrap_or_else(|| self.compile(&Vec::from_iter(&self.handles), host));
+        let compiled = self
+            .compiled
+            .take()
+            .unwrap_or_else(|| self.compile(self.app.as_deref(), &Vec::from_iter(&self.handles), host));
         self.compiled.insert(compiled).clone()
     }
 
-    fn compile(&self, handles: &[&ProviderHandle], host: &HostSettings) -> Readiness {
+    /// The tools that the `outgoing` offer and the new providers leave out.
+    fn left_out_of(&self, outgoing: &[&ProviderHandle]) -> Vec<String> {
+        let mut names = Vec::new();
+        for latest in outgoing.iter().filter_map(|handle| handle.latest()) {
+            for tool in (*latest).iter().flat_map(|offer| &offer.tools) {
+                if self.handles.iter().any(|handle| handle.provider.leaves_out(tool)) {
+                    names.push(compile::name_of(tool));
+                }
+            }
+        }
+        names
+    }
+
+    fn compile(&self, app: Option<&App>, handles: &[&ProviderHandle], host: &HostSettings) -> Readiness {
         let latest: Vec<_> = handles.iter().map(|handle| handle.latest()).collect();
         let errors = latest.iter().flatten().filter_map(|offer| (**offer).as_ref().err());
         let causes: Vec<_> = self.rejection.iter().chain(errors).cloned().collect();
@@ -107,7 +125,7 @@ impl ProviderSet {
                 Readiness::NotStarted
             };
         };
-        match compile::app(self.app.as_ref().map(|app| &app.declared), host, &sources) {
+        match compile::app(app.map(|app| &app.declared), host, &sources) {
             Ok(mut compiled) => {
                 let enabled = compiled.selections.iter().flat_map(|it| it.enabled.iter().flatten());
                 let unmatched =

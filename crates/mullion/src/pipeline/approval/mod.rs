@@ -4,6 +4,8 @@ mod confirm;
 #[cfg_attr(not(feature = "store"), path = "no_store.rs")]
 mod stored;
 
+use std::ops::ControlFlow;
+
 use mullion_guard::{Approval, canonical};
 use mullion_wire::{Reply, to_json};
 use sha2::{Digest, Sha256};
@@ -17,21 +19,21 @@ use super::stop::Stop;
 #[derive(Default)]
 pub(super) struct Approvals(Vec<Unused>);
 
-pub(super) enum Outcome {
-    Approved(Approvals),
-    /// The reply that asks the caller's own person.
-    Asks(Reply),
-}
-
-/// Lets the call go on if it has every approval that it needs.
-pub(super) async fn require(invocation: &mut Invocation, demands: Vec<Demand>) -> Result<Outcome, Stop> {
+/// Lets the call go on if it has every approval that it needs. If it must ask its own person, that is the reply.
+pub(super) async fn require(
+    invocation: &mut Invocation,
+    demands: Vec<Demand>,
+) -> Result<ControlFlow<Reply, Approvals>, Stop> {
     if demands.is_empty() {
-        return Ok(Outcome::Approved(Approvals::default()));
+        return Ok(ControlFlow::Continue(Approvals::default()));
     }
     Box::pin(gather(invocation, demands)).await
 }
 
-async fn gather(invocation: &mut Invocation, demands: Vec<Demand>) -> Result<Outcome, Stop> {
+async fn gather(
+    invocation: &mut Invocation,
+    demands: Vec<Demand>,
+) -> Result<ControlFlow<Reply, Approvals>, Stop> {
     let (mut unused, mut first_stop, mut question) = (Vec::new(), None, None);
     for demand in demands {
         let call = digest(invocation, &demand.approval);
@@ -54,9 +56,9 @@ async fn gather(invocation: &mut Invocation, demands: Vec<Demand>) -> Result<Out
     if let Some((call, demand)) = question
         && let Some(question) = confirm::ask(invocation, call, demand)?
     {
-        return Ok(Outcome::Asks(question));
+        return Ok(ControlFlow::Break(question));
     }
-    Ok(Outcome::Approved(Approvals(unused)))
+    Ok(ControlFlow::Continue(Approvals(unused)))
 }
 
 /// Uses up the approvals. Of racing repeats of one call, one gets past this.
@@ -69,6 +71,8 @@ fn digest(Invocation { grant, request, .. }: &Invocation, approval: &Approval) -
     let (caller, target) = (grant.access.caller(), &grant.target);
     let arguments = arguments_of(&request.method).map(canonical);
     let who = (caller.tenant(), caller.user(), caller.key_makers());
-    let call = (who, &target.app.slug, target.local_name(), arguments, approval);
+    // A name can pass to another operation.
+    let definition = target.action().map(|action| canonical(target.app.catalog.action(action).definition()));
+    let call = (who, &target.app.slug, target.local_name(), definition, arguments, approval);
     format!("{:x}", Sha256::digest(to_json(&call).get()))
 }
