@@ -85,9 +85,7 @@ impl Viewer {
     ) -> Result<Option<Self>, Problem> {
         let Some(session) = state.sessions.read(request) else { return Ok(None) };
         let Some(Login { token, user, tenant, method }) = &session.login else { return Ok(None) };
-        if !state.sessions.is_live(&session).await? {
-            return Ok(None);
-        }
+        let Some(listed_in) = state.sessions.tenant(&session).await? else { return Ok(None) };
         let tenant = asked.or_else(|| tenant.clone());
         let authenticated = match method {
             SignInMethod::Host => {
@@ -102,7 +100,10 @@ impl Viewer {
         // A config can give the same key to another user, and a token outlives the removal of its user.
         let was_removed = state.endpoint.removed_at(&caller).is_some_and(|time| time >= session.started());
         let is_same_user = caller.principal() == user && !was_removed;
-        if !is_same_user || identity.is_some() && session.age() >= MAX_SESSION {
+        // An edit has moved the user. Its open forms, and the admins who can end the session, are the old tenant's.
+        let has_switched = identity.as_ref().is_some_and(|it| it.other_tenants.contains(&listed_in));
+        let has_moved = tenant.is_none() && *caller.tenant_id() != listed_in && !has_switched;
+        if !is_same_user || has_moved || identity.is_some() && session.age() >= MAX_SESSION {
             return Ok(None);
         }
         if let Some(mismatch) = mismatch {

@@ -35,6 +35,8 @@ struct Meta {
 struct MetaOperation {
     method: String,
     tags: Vec<String>,
+    /// Its `operationId`, if another operation has that as its name.
+    id: Option<String>,
 }
 
 impl Selection {
@@ -45,6 +47,7 @@ impl Selection {
             if !self.includes_defined(&meta.operation) {
                 withhold(&mut offer, &name);
             }
+            offer.restricted_as.extend(meta.operation.id.map(|id| (name.clone(), id)));
             offer.tool_tags.insert(name, meta.operation.tags);
         }
         (offer.tools, offer.has_valid_schemas) = (tools, true);
@@ -57,7 +60,7 @@ impl Selection {
         *self != Self::default() && !serde_json::from_str(definition.get()).is_ok_and(is_included)
     }
 
-    fn includes_defined(&self, MetaOperation { method, tags }: &MetaOperation) -> bool {
+    fn includes_defined(&self, MetaOperation { method, tags, .. }: &MetaOperation) -> bool {
         method.parse().is_ok_and(|method| self.includes(&method, tags))
     }
 

@@ -91,8 +91,10 @@ fn divide(content: &mut Content<'_>, mut room: usize) -> Division {
     if !text.is_empty() && (structured.is_some() || !further.is_empty()) && take_room(&text) {
         short_blocks.insert(0, text_block(&std::mem::take(&mut text)));
     } else if let Some(status) = status.filter(|status| take_room(status)) {
-        // As a last line it would spoil a table.
-        text.truncate(text.len() - status.len());
+        // As a last line it would spoil a table. JSON is an item like the one before it.
+        if !status.trim_start().starts_with(['{', '[']) {
+            text.truncate(text.len() - status.len());
+        }
         short_blocks.push(text_block(&status));
     }
     further.iter().for_each(|link| push_line(&mut text, link));

@@ -42,6 +42,8 @@ pub(crate) struct Pool {
     instances: Mutex<HashMap<InstanceKey, Arc<Instance>>>,
     /// The last removal of a user that has ended that user's instance.
     removals: Mutex<HashMap<InstanceKey, SystemTime>>,
+    /// Held while a folder is examined and deleted, so that the one made next is not.
+    purging: tokio::sync::Mutex<()>,
     /// One for each instance but the primary, held until its process is gone.
     permits: Semaphore,
     supervisors: TaskTracker,
@@ -55,6 +57,7 @@ impl Pool {
             permits: Semaphore::new(launcher.settings.max_instances.min(Semaphore::MAX_PERMITS)),
             primary: Primary::new(launcher.clone(), stopping.clone()),
             primary_started: Once::new(),
+            purging: Default::default(),
             is_retiring: AtomicBool::new(false),
             launcher,
             stopping,
@@ -88,16 +91,19 @@ impl Pool {
         let (key, mut removals) = (InstanceKey::of(permit.caller(), Isolation::Caller), self.removals.lock());
         if removals.get(&key).is_none_or(|known| *known < removed_at) {
             self.evict(&key);
-            // The removal deleted it, unless the app was out of the settings then.
-            if let Some(Err(error)) =
-                self.launcher.settings.data_folder().map(|it| it.purge_if_older(&key, removed_at))
-            {
-                self.launcher
-                    .diagnostics
-                    .failure(&format!("a removed user's data could not be deleted: {error}"));
-            }
             removals.insert(key, removed_at);
         }
+    }
+
+    /// Deletes a removed user's folder. The removal has done that, unless the app was out of the settings then.
+    async fn purge_predecessor(&self, key: &InstanceKey, removed_at: SystemTime) -> Result<(), String> {
+        let Some(folder) = self.launcher.settings.data_folder() else { return Ok(()) };
+        if !matches!(key, InstanceKey::Caller(..)) || self.instances.lock().contains_key(key) {
+            return Ok(());
+        }
+        let (key, _alone) = (key.clone(), self.purging.lock().await);
+        let purged = background::blocking(move || folder.purge_if_older(&key, removed_at)).await.flatten();
+        purged.map_err(|error| format!("an earlier user's data could not be deleted: {error}"))
     }
 
     pub async fn stop(&self) {
@@ -177,6 +183,9 @@ impl Pool {
         let (caller, _identity) = (permit.caller(), self.launcher.identify(permit).await?);
         let Settings { isolation, max_instances, .. } = self.launcher.settings;
         let key = InstanceKey::of(caller, isolation);
+        if let Some(removed_at) = permit.predecessor_removed_at() {
+            Box::pin(self.purge_predecessor(&key, removed_at)).await?;
+        }
         self.start();
         self.primary.wake();
         let owned = self.owner_credentials(&key, caller).await?;

@@ -200,6 +200,10 @@ impl Provider for Upstream {
             || settings.identity.is_some()
     }
 
+    fn is_stricter(&self) -> bool {
+        self.settings.is_stricter
+    }
+
     fn refresh(&self) {
         let primary = &self.pool().primary;
         primary.wake();

@@ -62,6 +62,7 @@ pub(crate) struct Settings {
     pub inherit_env_except: Option<Vec<OsString>>,
     pub cwd: Option<PathBuf>,
     pub confinement: Option<Confinement>,
+    pub is_stricter: bool,
     /// Holds the data folder of every instance of every app.
     pub data_root: Option<PathBuf>,
     /// This instance's own folder in `data_root`.
@@ -101,6 +102,7 @@ impl Settings {
             inherit_env_except: None,
             cwd: None,
             confinement: None,
+            is_stricter: false,
             data_root: None,
             data_dir: None,
             headers: Vec::new(),

@@ -63,7 +63,8 @@ type Key = Arc<str>;
 struct Limiter {
     quota: Quota,
     rate: Option<Rate<Key>>,
-    in_flight: Mutex<HashMap<Key, u32>>,
+    /// Shared with the limiter that it replaces, whose calls still count.
+    in_flight: Arc<Mutex<HashMap<Key, u32>>>,
 }
 
 /// One call's place among those in flight.
@@ -81,13 +82,18 @@ impl Limiters {
     /// Limiters for `quotas`. Those that have not changed keep their counts.
     pub fn with_quotas(&self, quotas: impl Iterator<Item = (QuotaScope, Quota)>) -> Self {
         let limiters = quotas.filter(|(_, quota)| *quota != Quota::default()).map(|(scope, quota)| {
-            let kept = self.by_scope.get(&scope).filter(|limiter| limiter.quota == quota).cloned();
-            (scope, kept.unwrap_or_else(|| Arc::new(Limiter::new(quota))))
+            let limiter = match self.by_scope.get(&scope) {
+                Some(same) if same.quota == quota => same.clone(),
+                earlier => {
+                    Arc::new(Limiter::new(quota, earlier.map(|it| it.in_flight.clone()).unwrap_or_default()))
+                }
+            };
+            (scope, limiter)
         });
         Self { by_scope: limiters.collect(), ..Self::default() }
     }
 
-    /// Counts a request. The narrowest quota is asked first, so that what it refuses uses up no wider one.
+    /// Counts a request. One that any quota refuses uses up none.
     ///
     /// The replies in the caller's `backlog` count as its own calls in flight. Of which apps they are is not known.
     pub fn admit(
@@ -115,8 +121,9 @@ impl Limiters {
         for (scope, key, unsent, what) in scopes {
             if let Some(limiter) = scope.and_then(|scope| self.by_scope.get(&scope)) {
                 let (place, in_flight) = limiter.enter(key);
-                if !is_paid {
-                    limiter.charge(&place.1, in_flight + unsent, what)?;
+                if !is_paid && let Err(refusal) = limiter.charge(&place.1, in_flight + unsent, what) {
+                    places.iter().for_each(InFlight::refund);
+                    return Err(refusal);
                 }
                 places.push(place);
             }
@@ -126,11 +133,11 @@ impl Limiters {
 }
 
 impl Limiter {
-    fn new(quota: Quota) -> Self {
+    fn new(quota: Quota, in_flight: Arc<Mutex<HashMap<Key, u32>>>) -> Self {
         let rate = quota
             .per_minute
             .map(|calls| Rate::new(Duration::from_secs(60) / calls.get(), quota.burst.unwrap_or(calls)));
-        Self { quota, rate, in_flight: Mutex::default() }
+        Self { quota, rate, in_flight }
     }
 
     /// A place, and how many are in flight with it.
@@ -150,6 +157,18 @@ impl Limiter {
             RpcError::new(RpcError::TOO_BUSY, message)
                 .with_data(&json!({ "retryAfterMs": wait.as_millis() + 1 }))
         })
+    }
+}
+
+impl InFlight {
+    fn refund(&self) {
+        if let Some(rate) = &self.0.rate {
+            rate.usage
+                .lock()
+                .used_until
+                .entry(self.1.clone())
+                .and_modify(|until| *until = until.saturating_sub(rate.interval));
+        }
     }
 }
 

@@ -12,8 +12,9 @@ use tokio::task::JoinSet;
 use super::otlp::Collector;
 use super::{file, json};
 use crate::config::AuditConfig;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 
+const STANDARD_OUTPUT: [&str; 3] = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 const RECORDS_PER_BATCH: u32 = 500;
 const POLL_EVERY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
@@ -33,9 +34,11 @@ enum Sink {
 }
 
 impl AuditSinks {
-    pub fn start(endpoint: &Endpoint, config: &AuditConfig) -> Outcome<Self> {
+    pub fn start(endpoint: &Endpoint, config: &AuditConfig, is_stdio: bool) -> Outcome<Self> {
         let collector = config.otlp_endpoint.as_ref().map(|url| Collector::new(url, &config.otlp_headers));
-        let sinks = [config.file.clone().map(Sink::File), collector.transpose()?.map(Sink::Otlp)];
+        let is_output = |path: &PathBuf| STANDARD_OUTPUT.iter().any(|name| path.as_os_str() == *name);
+        let file = config.file.clone().filter(|path| !(is_stdio && is_output(path)));
+        let sinks = [file.map(Sink::File), collector.transpose()?.map(Sink::Otlp)];
         let (mut tasks, stopping) = (JoinSet::new(), watch::Sender::new(false));
         for (sink, store) in sinks.into_iter().filter_map(|sink| sink.zip(endpoint.store())) {
             tasks.spawn(sink.follow(endpoint.operator("sink", None)?, store.clone(), stopping.subscribe()));
@@ -101,7 +104,11 @@ impl Sink {
         match self {
             Self::File(path) => {
                 let (path, lines) = (path.clone(), json::lines(records)?);
-                Ok(background::blocking(move || file::append(&path, lines.as_bytes())).await??)
+                let append = move || {
+                    file::append(&path, lines.as_bytes())
+                        .map_err(|error| Failure::failed(format!("{}: {error}", path.display())))
+                };
+                background::blocking(append).await?
             }
             Self::Otlp(collector) => collector.send(records).await,
         }

@@ -1,12 +1,16 @@
 //! What a config's children are kept from.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use mullion::store::Location;
 use mullion_upstream::sandbox::{Confinement, Protected};
+use parking_lot::Mutex;
 
 use crate::config::{AppConfig, Config};
 use crate::loader::LoadedConfig;
+use crate::source::Inputs;
 
 /// Confines the children of one config file. Clones share the protected files.
 #[derive(Clone)]
@@ -16,6 +20,8 @@ pub(crate) struct Confiner {
     open_files: Vec<PathBuf>,
     /// The data root at the start. What it holds stays there when an edit names another.
     first_data_root: Option<PathBuf>,
+    /// The files of earlier versions of the config. An upstream may still use their secrets.
+    earlier_files: Arc<Mutex<BTreeSet<PathBuf>>>,
 }
 
 impl Confiner {
@@ -24,14 +30,19 @@ impl Confiner {
             protected: Protected::default(),
             open_files: server_files(&loaded.config),
             first_data_root: loaded.config.data_root(),
+            earlier_files: Arc::default(),
         };
-        confiner.follow(loaded);
+        confiner.follow(loaded, &Inputs::default());
         confiner
     }
 
-    /// Protects the files of this version of the config, from the children that already run too.
-    pub fn follow(&self, LoadedConfig { config, source, inputs, .. }: &LoadedConfig) {
-        let read_from = [source.path.clone()].into_iter().chain(inputs.paths());
+    /// Protects the files of this version of the config, and those that a `rejected` edit of it names, also from running children.
+    pub fn follow(&self, LoadedConfig { config, source, inputs, .. }: &LoadedConfig, rejected: &Inputs) {
+        let mut files = self.earlier_files.lock();
+        files.retain(|file| file.exists());
+        files.extend(inputs.paths());
+        let read_from =
+            [source.path.clone()].into_iter().chain(files.iter().cloned()).chain(rejected.paths());
         let folders = self.first_data_root.clone().into_iter().chain(config.data_root());
         self.protected.set(read_from.chain(self.open_files.clone()).chain(server_files(config)), folders);
     }

@@ -242,7 +242,8 @@ impl Prepared {
             if let Some(locked) = locked_credentials(gateway.vault.as_ref()).await? {
                 tracing::error!("{locked}");
             }
-            let sinks = AuditSinks::start(&gateway.endpoint, &gateway.loaded.config.audit)?;
+            let is_stdio = reloader.settings_builder.trusted.is_none();
+            let sinks = AuditSinks::start(&gateway.endpoint, &gateway.loaded.config.audit, is_stdio)?;
             let outcome = tokio::select! {
                 outcome = work.start(gateway) => outcome,
                 () = gateway.stop.repeated() => Ok(()),

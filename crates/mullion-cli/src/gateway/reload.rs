@@ -58,9 +58,9 @@ impl Reloader {
             match applied {
                 Ok(loaded) => latest = loaded.or(latest),
                 Err(failure) => {
-                    // A new file that `include` matches is no child's to read or mend.
+                    // A file that the edit names, or that `include` now matches, is no child's to read or mend.
                     if let Some(confiner) = &self.settings_builder.confiner {
-                        confiner.follow(latest.as_ref().unwrap_or(running));
+                        confiner.follow(latest.as_ref().unwrap_or(running), &tried);
                     }
                     let (file, why) = (self.loader.path().display(), failure.text().unwrap_or_default());
                     config_record::rejected(endpoint, self.loader.path(), &tried, &failure);

@@ -97,7 +97,7 @@ impl SettingsBuilder {
         }
         // Last, so that an edit which is refused leaves the running config's files protected.
         if let Some(confiner) = &self.confiner {
-            confiner.follow(loaded);
+            confiner.follow(loaded, &Default::default());
         }
         Ok(settings)
     }

@@ -202,16 +202,16 @@ fn stored_arguments_are_masked_and_bounded() {
     let server = project.serve("");
     // The cut falls within the token.
     let body = format!("{}{TOKEN}{}", "x".repeat(240), "y".repeat(100_000));
-    for tool in ["files_read_file", "files_write_file", "files_missing"] {
+    for tool in ["files_read_file", "files_write_file", "files_missing", "read_file"] {
         server.send(call(&server, "reader", tool, json!({"body": body, "path": TOKEN})));
     }
     server.send(read(&server, "a"));
-    let records = recorded(&project, "--kind call", 4);
+    let records = recorded(&project, "--kind call", 5);
     let kept = format!("{}[secret]yyyyyyyy… [truncated: 100248 bytes in all]", "x".repeat(240));
-    for record in &records[..3] {
+    for record in &records[..4] {
         assert_eq!(record["arguments"], json!({"body": kept, "path": "[secret]"}));
     }
-    assert_eq!(records[3]["arguments"], json!({"path": "a"}));
+    assert_eq!(records[4]["arguments"], json!({"path": "a"}));
     assert_eq!(files.requests("tools/call")[0].1["params"]["arguments"]["path"], TOKEN);
 }
 
@@ -364,4 +364,13 @@ fn a_follower_gets_each_of_100_000_calls_once_on_postgres() {
     sql(format!("CREATE SCHEMA {schema}"));
     follow_across_a_restart(&format!("{url}{joint}options[search_path]={schema}"), 100_000);
     sql(format!("DROP SCHEMA {schema} CASCADE"));
+}
+
+#[test]
+fn no_record_is_written_into_a_clients_stream() {
+    let files = Mock::files();
+    let project = Project::new(&format!("audit.file = '/dev/stdout'\n{}", two_users(&files)));
+    let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
+    let ran = Ran::of(&mut project.command("stdio --as reader"), &format!("{ping}\n")).exits(0);
+    assert_eq!(ran.json()["id"], 1);
 }

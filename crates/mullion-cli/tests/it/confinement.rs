@@ -65,3 +65,20 @@ fn a_child_that_would_make_a_file_beside_the_config_is_explained() {
         .says("Keep its files in a subfolder")
         .says("memory.json, which does not exist");
 }
+
+#[test]
+fn the_files_of_an_earlier_or_a_rejected_config_are_protected_too() {
+    let probe =
+        app("until test -s out/go; do sleep 0.1; done; sleep 1; cat keys/app.env keys/new.toml notes");
+    let project = with_files("env_file = 'keys/app.env'\n[users.me]");
+    project.write("keys/new.toml", "[users.new]\nkye = 'hidden'\n");
+    let mut server = project.stdio("--as me", Era::Stateless);
+    server.tools();
+    project.write("mullion.toml", format!("[users.me]\n{probe}"));
+    server.process().logs("Reloaded");
+    project.write("mullion.toml", "include = ['keys/new.toml']\n[users.me]");
+    server.process().logs("is ignored");
+    project.write("out/go", "now");
+    eventually("the child's look", || !project.read("out/seen").is_empty());
+    assert_eq!(project.read("out/seen"), "notes\n");
+}

@@ -63,3 +63,19 @@ fn over_stdio_an_edit_needs_no_more_variables_than_the_start() {
     project.write("mullion.toml", format!("{config}{DENY}"));
     eventually("the deny was in force", || editor.tools() == ["files_read_file"]);
 }
+
+#[test]
+fn an_upstream_does_not_serve_in_place_of_one_that_is_more_isolated() {
+    let files = Mock::files();
+    let config = two_users(&files);
+    let project = Project::new(&format!("{config}isolation = 'shared'"));
+    let mut client = project.stdio("--as reader", Era::Stateless);
+    assert_eq!(client.tools(), ["files_read_file"]);
+    project.write(
+        "mullion.toml",
+        format!("{config}isolation = 'caller'").replace(&files.url, &format!("{}/wrong/", files.url)),
+    );
+    client.process().logs("the app offers nothing");
+    assert_eq!(client.call("files_read_file", json!({"path": "a"}))["result"]["isError"], true);
+    assert!(files.received("tools/call").is_empty());
+}

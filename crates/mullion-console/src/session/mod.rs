@@ -51,8 +51,9 @@ impl Sessions {
         self.read(request).map_or_else(Session::new, Ok)
     }
 
-    pub async fn is_live(&self, session: &Session) -> Result<bool, Problem> {
-        self.records.is_live(&session.handle).await
+    /// The tenant that it is listed in, if it is live.
+    pub async fn tenant(&self, session: &Session) -> Result<Option<Tenant>, Problem> {
+        self.records.tenant(&session.handle).await
     }
 
     /// The headers that put `session` into the browser.

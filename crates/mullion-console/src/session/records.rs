@@ -37,8 +37,9 @@ impl Records {
         self.0.start_session(session).await.map_err(unavailable("started"))
     }
 
-    pub async fn is_live(&self, session: &Handle) -> Result<bool, Problem> {
-        Ok(self.0.grant(&session.id).await.map_err(unavailable("checked"))?.is_some())
+    /// The tenant that it is listed in, if it is live.
+    pub async fn tenant(&self, session: &Handle) -> Result<Option<Tenant>, Problem> {
+        Ok(self.0.grant(&session.id).await.map_err(unavailable("checked"))?.map(|stored| stored.tenant))
     }
 
     /// So that the admins of the tenant that it now acts in see it.

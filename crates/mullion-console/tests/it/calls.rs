@@ -94,10 +94,13 @@ async fn a_second_click_and_a_reload_show_the_one_call() {
 }
 
 #[tokio::test]
-async fn a_result_is_its_callers_alone() {
+async fn a_result_is_its_sessions_alone() {
     let server = Upstream::new([tool("wipe", false)]).served().await;
-    let sent = server.signed_in("review-bot").await.submit(WIPE, &[("arguments", r#"{"pin":"8472"}"#)]).await;
-    server.signed_in("platform-admin").await.follow(sent).await.says("no longer kept").lacks("\"pin\"");
+    for reader in ["platform-admin", "review-bot"] {
+        let sent =
+            server.signed_in("review-bot").await.submit(WIPE, &[("arguments", r#"{"pin":"8472"}"#)]).await;
+        server.signed_in(reader).await.follow(sent).await.says("no longer kept").lacks("\"pin\"");
+    }
 }
 
 #[tokio::test]

@@ -154,3 +154,15 @@ async fn a_host_that_asks_for_no_key_lets_its_caller_in_but_not_to_approve() {
     assert!(!copy.is_signed_in().await);
     copy.submit_from(&tools, "/console/sign-in/host", &[]).await.is(403).says("asks for a key");
 }
+
+#[tokio::test]
+async fn a_session_ends_when_an_edit_moves_its_user_to_another_tenant() {
+    let server = Server::start().await;
+    let mover =
+        |tenant: &str| mullion::User::new(who("mover")).key("mover-key").tenant(tenant.parse().unwrap());
+    server.reconfigure(|settings| settings.user(mover("acme"))).await;
+    let mut browser = server.signed_in("mover").await;
+    assert!(browser.is_signed_in().await);
+    server.reconfigure(|settings| settings.user(mover("globex"))).await;
+    assert!(!browser.is_signed_in().await);
+}

@@ -324,11 +324,16 @@ async fn a_token_that_expires_ends_its_streams() {
 async fn an_issuer_that_is_removed_ends_its_streams() {
     let mock = Mock::start().await;
     let (server, token) = (Server::start([mock.settings()]).await, mock.token(json!({"groups": "staff"})));
-    let streams = [server.listen(&token).await, server.listen_in_a_session(&token).await];
-    server.endpoint.reconfigure(Settings::new().verifier(trusting([]))).await;
-    for stream in streams {
-        assert_eq!(stream.headers()["content-type"], "text/event-stream");
-        tokio::time::timeout(Duration::from_secs(60), stream.bytes()).await.unwrap().unwrap();
+    let mut stricter = mock.settings();
+    stricter.email_domains = vec!["other.example".to_owned()];
+    for issuers in [trusting([]), trusting([stricter])] {
+        server.endpoint.reconfigure(Settings::new().verifier(trusting([mock.settings()]))).await;
+        let streams = [server.listen(&token).await, server.listen_in_a_session(&token).await];
+        server.endpoint.reconfigure(Settings::new().verifier(issuers)).await;
+        for stream in streams {
+            assert_eq!(stream.headers()["content-type"], "text/event-stream");
+            tokio::time::timeout(Duration::from_secs(60), stream.bytes()).await.unwrap().unwrap();
+        }
     }
 }
 

@@ -31,7 +31,11 @@ pub(crate) struct Parameter {
 }
 
 /// The headers, cookies and query parameters that credentials and configured values go by.
-pub(crate) struct ReservedNames(HashSet<(Place, String)>);
+pub(crate) struct ReservedNames {
+    all: HashSet<(Place, String)>,
+    /// Those that every request has in its query.
+    in_query: HashSet<String>,
+}
 
 impl ReservedNames {
     pub fn new(document: &Document, configured: &ConfiguredNames) -> Self {
@@ -42,11 +46,15 @@ impl ReservedNames {
             names.extend(own.iter().map(|name| (place, fold(name))));
         }
         names.extend(RESERVED_HEADERS.iter().map(|name| (Place::Header, (*name).to_owned())));
-        Self(names)
+        Self { all: names, in_query: query.iter().map(|name| fold(name)).collect() }
     }
 
     pub fn has(&self, place: Place, name: &str) -> bool {
-        place != Place::Path && self.0.contains(&(place, fold(name)))
+        place != Place::Path && self.all.contains(&(place, fold(name)))
+    }
+
+    pub fn is_in_query(&self, name: &str) -> bool {
+        self.in_query.contains(&fold(name))
     }
 }
 

@@ -124,18 +124,18 @@ impl<'a> Builder<'a> {
         let pairs = value::pairs(&own.name, json, own.serialization, escaping)?;
         let is_taken = |key: &str| {
             self.is_sent(own.place, key)
+                || self.tools.reserved.has(own.place, key)
                 || self.operation.parameters.iter().any(|it| it.name.eq_ignore_ascii_case(key))
         };
         pairs.iter().try_for_each(|(key, _)| value::check_member(&own.name, key, is_taken))?;
-        self.keys.extend(pairs.iter().map(|(key, _)| (own.place, key.to_ascii_lowercase())));
+        self.keys.extend(pairs.iter().map(|(key, _)| (own.place, value::stem(key).to_ascii_lowercase())));
         Ok(pairs)
     }
 
-    /// Whether the request already has a value of this name, or is given one by the path or the credentials.
+    /// Whether the request already has a value of this name, from an argument or from its path.
     fn is_sent(&self, place: Place, key: &str) -> bool {
         let mut fixed = self.operation.path.query.split('&').filter_map(|pair| pair.split('=').next());
-        self.tools.reserved.has(place, key)
-            || self.keys.contains(&(place, key.to_ascii_lowercase()))
+        self.keys.contains(&(place, key.to_ascii_lowercase()))
             || fixed.any(|name| !name.is_empty() && name.eq_ignore_ascii_case(key))
     }
 
@@ -144,10 +144,22 @@ impl<'a> Builder<'a> {
         if matches!(body.format, Format::Text | Format::File) {
             return Ok(());
         }
+        // A guard may demand that a parameter is left out. Only JSON that declares no field may have any name.
+        let is_free = matches!(body.format, Format::Json) && body.declared.is_empty();
+        let is_parameter = |key: &str| {
+            self.operation
+                .parameters
+                .iter()
+                .any(|it| it.place == Place::Query && value::stem(&it.name).eq_ignore_ascii_case(key))
+        };
         for (name, _) in member_texts(json.get()).filter(|(name, _)| !body.declared.contains(&**name)) {
-            if self.is_sent(Place::Query, name.split('[').next().unwrap_or_default()) {
+            let key = value::stem(&name);
+            if self.is_sent(Place::Query, key)
+                || self.tools.reserved.is_in_query(key)
+                || (!is_free && is_parameter(key))
+            {
                 return Err(format!(
-                    "has the undeclared field `{name}`, which is the name of a value in the query"
+                    "has the undeclared field `{name}`, which is the name of a query parameter"
                 ));
             }
         }

@@ -166,11 +166,15 @@ pub(super) fn append(form: &mut String, name: &str, value: &str) {
 
 /// Refuses a member of an exploded object that would be read as another value.
 pub(super) fn check_member(own: &str, member: &str, is_taken: impl Fn(&str) -> bool) -> Result<(), String> {
-    // Many servers read `owner[]` as `owner`.
-    let stem = member.split('[').next().unwrap_or_default();
+    let stem = stem(member);
     let is_own = member.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('['));
     if !is_own && (is_taken(member) || is_taken(stem) || stem == METHOD_OVERRIDE) {
         return Err(format!("has the key `{member}`, which is the name of another value"));
     }
     Ok(())
+}
+
+/// Many servers read `owner[]` as `owner`.
+pub(super) fn stem(key: &str) -> &str {
+    key.split('[').next().unwrap_or_default()
 }

@@ -71,8 +71,16 @@ impl Draft {
 }
 
 /// What a pin must cover besides the schema: which request a name stands for, and how filters see it.
-pub(super) fn meta(Endpoint { method, path, .. }: &Endpoint<'_>, tags: &[String]) -> Json {
-    to_json(&json!({ "mullion/operation": { "method": method.as_str(), "path": path, "tags": tags } }))
+pub(super) fn meta(
+    Endpoint { method, path, .. }: &Endpoint<'_>,
+    tags: &[String],
+    shared_id: Option<&String>,
+) -> Json {
+    let mut operation = json!({ "method": method.as_str(), "path": path, "tags": tags });
+    if let Some(id) = shared_id {
+        operation["id"] = id.as_str().into();
+    }
+    to_json(&json!({ "mullion/operation": operation }))
 }
 
 pub(super) fn tags(endpoint: &Endpoint<'_>) -> Vec<String> {
@@ -113,7 +121,7 @@ pub(super) fn names(endpoints: &[Endpoint<'_>], offer: &mut Offer) -> Vec<String
                 );
             }
             if let Some(id) = id.filter(|_| !is_first) {
-                offer.tool_aliases.insert(name.clone(), id);
+                offer.restricted_as.insert(name.clone(), id);
                 offer.warnings.push(format!(
                     "{method} {path} is the tool {name:?}, since another operation has its id"
                 ));

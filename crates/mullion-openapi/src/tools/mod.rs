@@ -65,7 +65,8 @@ impl Tools {
         for (endpoint, name) in endpoints.iter().zip(names) {
             let tags = definition::tags(endpoint);
             let is_served = options.selection.includes(&endpoint.method, &tags);
-            match tools.add(endpoint, name.clone(), &tags, &mut reader, options) {
+            let meta = definition::meta(endpoint, &tags, offer.restricted_as.get(&name));
+            match tools.add(endpoint, name.clone(), meta, &mut reader, options) {
                 Ok(draft) => {
                     own_bytes += draft.bytes();
                     drafts.push((draft, endpoint, is_served));
@@ -112,7 +113,7 @@ impl Tools {
         &mut self,
         endpoint: &Endpoint<'d>,
         name: String,
-        tags: &[String],
+        meta: Json,
         reader: &mut Reader<'d>,
         options: &Options,
     ) -> Result<Draft, String> {
@@ -123,7 +124,7 @@ impl Tools {
             input: (input, operation::usage(operation.body.as_ref())),
             output: options.lists_output_schemas.then(|| reader.output_schema(endpoint)).flatten(),
             method: endpoint.method.clone(),
-            meta: definition::meta(endpoint, tags),
+            meta,
         };
         let tool = Tool { operation, has_output_schema: draft.output.is_some(), meta: draft.meta.clone() };
         self.by_name.insert(name, tool);

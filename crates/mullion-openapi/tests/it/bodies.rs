@@ -152,14 +152,14 @@ async fn no_value_in_the_query_can_be_sent_a_second_time() {
         let body = json!({ "content": { media_type: { "schema": schema } } });
         let operation = json!({ "parameters": parameters, "requestBody": body });
         let gateway = Gateway::of(one_operation("post", "/a", operation)).await;
-        for field in ["customer", "Customer", "customer[]", "owner"] {
+        for field in ["customer", "Customer", "customer[]", "owner", "extra"] {
             let twice =
                 json!({ "customer": "acme", "filter": { "owner": "ann" }, "body": { field: "other" } });
-            assert_has(gateway.refused(twice).await, "the name of a value in the query");
+            assert_has(gateway.refused(twice).await, "the name of a query parameter");
         }
         let twice = json!({ "filter": { "owner": "ann" }, "extra": { "owner": "bob" } });
         assert_has(gateway.refused(twice).await, "the key `owner`");
-        let declared = json!({ "name": "old", "body": { "name": "new", "customer": "acme" } });
+        let declared = json!({ "name": "old", "body": { "name": "new", "other": 1 } });
         assert_eq!(gateway.sent(declared).await.target(), "/a?name=old");
     }
 }

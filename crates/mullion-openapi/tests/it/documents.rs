@@ -235,6 +235,10 @@ async fn what_restricts_an_id_covers_each_operation_that_has_it() {
         OpenApi::new(text_source(forge()), mock.upstream().deny_tools(["list".parse().unwrap()]))
     });
     assert_eq!(gateway.await.actions(), ["open", "head_issues", "set", "drop"]);
+    let gateway = Gateway::with(|mock| {
+        OpenApi::new(text_source(forge()), mock.upstream().allow_tools(["list".parse().unwrap()]))
+    });
+    assert_eq!(gateway.await.actions(), ["list"]);
 }
 
 #[tokio::test]

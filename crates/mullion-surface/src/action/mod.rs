@@ -36,7 +36,7 @@ struct Overrides {
     dotted: bool,
     default_namespace: Option<String>,
     tags: Vec<String>,
-    alias: Option<String>,
+    restricted_as: Option<String>,
     description: Option<String>,
     compact_description: Option<String>,
     note: Option<String>,
@@ -65,10 +65,10 @@ impl Action {
         self.overriding(|overrides| overrides.default_namespace = Some(namespace.into()))
     }
 
-    /// Lets rules match it by this name too, unless its [origin](Self::origin) gives it others.
+    /// Has what restricts the name `other` cover it too. What grants that name does not.
     #[must_use]
-    pub fn with_alias(self, alias: impl Into<String>) -> Self {
-        self.overriding(|overrides| overrides.alias = Some(alias.into()))
+    pub fn restricted_as(self, other: impl Into<String>) -> Self {
+        self.overriding(|overrides| overrides.restricted_as = Some(other.into()))
     }
 
     /// Adds tags.
@@ -160,12 +160,17 @@ impl Action {
 
     /// The names that stand for it in rules besides its own, narrowest first.
     pub fn aliases(&self) -> &[String] {
-        self.origin().map_or(self.overrides.alias.as_slice(), |origin| &origin.aliases)
+        self.origin().map_or(&[], |origin| &origin.aliases)
     }
 
-    /// Its local name, and then its aliases.
+    /// The names besides its own under which a restriction covers it.
+    pub fn restricting_aliases(&self) -> &[String] {
+        self.origin().map_or(self.overrides.restricted_as.as_slice(), |origin| &origin.aliases)
+    }
+
+    /// Its local name, and then those.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(self.name()).chain(self.aliases().iter().map(String::as_str))
+        std::iter::once(self.name()).chain(self.restricting_aliases().iter().map(String::as_str))
     }
 
     /// What the action declares about its effects.

@@ -83,6 +83,17 @@ pub(super) async fn begin(
     app.oauth_client()?.begin(request).await.map_err(|error| Error::Login(app.mask(&error, [])))
 }
 
+/// The stored login with this `state`. Only one who asks gets it, so a code is never used twice.
+pub(super) async fn take_pending(
+    app: &AttachedApp,
+    owner: &Owner,
+    state: &str,
+) -> Result<Option<PendingLogin>> {
+    let pending = app.records.read::<PendingLogin>(owner, RecordKind::PendingLogin).await?;
+    let Some(pending) = pending.filter(|it| it.state == state) else { return Ok(None) };
+    Ok(app.records.delete(owner, RecordKind::PendingLogin).await?.then_some(pending))
+}
+
 /// Trades the callback's code for tokens, and stores them.
 pub(super) async fn finish(
     app: &AttachedApp,

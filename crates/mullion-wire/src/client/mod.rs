@@ -118,11 +118,14 @@ impl Client {
         !self.connection.requests.lock().has_calls()
     }
 
-    /// Ends the connection if the server was told only what its callers can do, so that the next one is told of everything.
+    /// If the server was told only what its callers can do, ends the connection after its calls, so that the next is told of everything.
     pub async fn reopen_with_all_capabilities(&self) {
         let callers = &self.connection.options.callers;
         if callers.get().is_some() {
             callers.forget();
+            while !self.is_closed() && self.connection.requests.lock().has_calls() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
             self.close("it may list more for a client that can do more").await;
         }
     }

@@ -165,7 +165,9 @@ impl AppRecord {
             }
         };
         let actions = self.readiness.ready().into_iter().flat_map(|compiled| compiled.catalog.actions());
-        Ok(self.with_manifest(manifest)?.with_aliases(actions.map(|(_, it)| (it.name(), it.aliases()))))
+        Ok(self
+            .with_manifest(manifest)?
+            .with_aliases(actions.map(|(_, it)| (it.name(), it.restricting_aliases()))))
     }
 
     pub fn with_manifest(

@@ -19,7 +19,8 @@ impl AccessContext {
         let has_own = |slug| self.snapshot.apps.get(slug).is_some_and(|it| it.app.result_limit > Some(0));
         self.limit_or_common(None, on_demand).is_some()
             || self.apps().any(|app| is_limited(app))
-            || self.unavailable_apps().any(|app| has_own(app.slug))
+            || (self.snapshot.policy.apps_bound_to(&self.subject).iter())
+                .any(|app| has_own(app.slug()) && self.unavailable_app(app.slug().as_str()).is_some())
     }
 
     fn limit_or_common(&self, own: Option<usize>, on_demand: bool) -> Option<usize> {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::future::pending;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use futures_util::StreamExt;
@@ -10,6 +10,7 @@ use futures_util::stream::{self, BoxStream, SelectAll};
 use mullion_wire::{Change, Changes, Interest, List, RpcError};
 use tokio::sync::{broadcast, watch};
 
+use super::sign_in::sign_in;
 use crate::caller::Caller;
 use crate::catalogue::Snapshot;
 use crate::content::{self, Owner};
@@ -17,7 +18,9 @@ use crate::decision::{AccessContext, Item, Requester, Target};
 use crate::grant::Grant;
 use crate::provider::{ContentKind, Permit, Provider};
 use crate::runtime::Runtime;
+use crate::settings::HostSettings;
 use crate::tool_list::{self, ClientProfile};
+use crate::verifier::TokenError;
 
 /// It holds no snapshot of its own between changes, so an idle stream keeps little old state alive.
 struct Watcher {
@@ -36,6 +39,8 @@ struct Watcher {
     expiry: Option<SystemTime>,
     /// When a user with the caller's id had last been removed, as the stream began. Another removal ends it.
     removed_at: Option<SystemTime>,
+    /// The settings under which the caller's token was last verified.
+    host: Weak<HostSettings>,
     queue: VecDeque<Change>,
 }
 
@@ -63,6 +68,7 @@ pub(super) async fn watch(
         updates: ProviderStreams::new(&[], []),
         own_content: ProviderStreams::new(&[], []),
         expiry: None,
+        host: Arc::downgrade(&runtime.snapshot.load().host),
         removed_at: removed_at(&runtime.snapshot.load(), &requester.caller),
         queue: VecDeque::new(),
     };
@@ -91,10 +97,24 @@ impl Watcher {
                     _ => {}
                 },
             }
-            if removed_at(&self.runtime.snapshot.load(), &self.requester.caller) > self.removed_at {
+            if Box::pin(self.is_signed_out()).await {
                 return None;
             }
             Box::pin(self.refresh()).await.ok()?;
+        }
+    }
+
+    /// Whether the user was removed, or new settings no longer take its token for the same caller.
+    async fn is_signed_out(&mut self) -> bool {
+        let (snapshot, caller) = (self.runtime.snapshot.load_full(), &self.requester.caller);
+        let earlier = std::mem::replace(&mut self.host, Arc::downgrade(&snapshot.host));
+        if removed_at(&snapshot, caller) > self.removed_at {
+            return true;
+        }
+        let Some(token) = caller.token().filter(|_| !earlier.ptr_eq(&self.host)) else { return false };
+        match sign_in(&self.runtime, token, Some(caller.tenant_id())).await {
+            Ok(now) => now.groups() != caller.groups(),
+            Err(refused) => !matches!(refused.error, TokenError::Unavailable(_)),
         }
     }
 

@@ -11,6 +11,7 @@ use super::invocation::{Invocation, arguments_of, method_name};
 use super::resolve::Route;
 use super::rounds::{self, Progress, Round};
 use super::stop::{Stop, Stopped};
+use crate::catalogue::Snapshot;
 use crate::decision::AccessContext;
 use crate::grant::Grant;
 use crate::observer::{CallStart, Ending};
@@ -170,10 +171,14 @@ fn begin(
     })
 }
 
-/// Masks the credentials of `app` or, if the request found none, of the app that `name` points to.
+/// Masks the credentials of `app` or, if the request found none, of the app that `name` points to, or else of all the caller's.
 fn mask(access: &AccessContext, app: Option<&Slug>, name: &str, arguments: &mut Json) {
-    let record = access.snapshot.apps.get(app.map_or(parse_name(name).0, Slug::as_str));
-    for provider in record.iter().flat_map(|record| &record.app.providers) {
+    let Snapshot { apps, policy, .. } = &*access.snapshot;
+    let records = match apps.get(app.map_or(parse_name(name).0, Slug::as_str)) {
+        Some(record) => vec![record],
+        None => policy.apps_bound_to(&access.subject).iter().filter_map(|app| apps.get(app.slug())).collect(),
+    };
+    for provider in records.iter().flat_map(|record| &record.app.providers) {
         provider.mask(access.caller(), arguments);
     }
 }

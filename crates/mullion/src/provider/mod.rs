@@ -107,6 +107,11 @@ pub trait Provider: Send + Sync + 'static {
         false
     }
 
+    /// Whether it is confined or isolated more than the provider that it replaces, which must then not serve until it is ready.
+    fn is_stricter(&self) -> bool {
+        false
+    }
+
     /// Lets its calls in flight end, and then [stops](Self::stop). It is called once new settings have removed it, or
     /// once the provider that replaces it has made an offer.
     fn retire(&self) -> BoxFuture<'_, ()> {

@@ -37,8 +37,8 @@ pub struct Offer {
     pub tool_tags: HashMap<String, Vec<String>>,
     /// What each of those tags stands for.
     pub tag_descriptions: BTreeMap<String, String>,
-    /// For some of `tools`, by name, another name by which rules and guards match it.
-    pub tool_aliases: HashMap<String, String>,
+    /// For some of `tools`, by name, another name whose denies, guards and [disabling](ToolSelection::disabled) cover it too.
+    pub restricted_as: HashMap<String, String>,
     /// Whether the provider wrote the schemas of `tools` itself, so that they need no check before their first call.
     pub has_valid_schemas: bool,
     /// Whether it is from an earlier run, and [`refresh`](super::Provider::refresh) brings the current one. If it fails the
@@ -73,17 +73,20 @@ pub struct ToolSelection {
 impl ToolSelection {
     /// Whether the tool with this local name is served.
     pub fn includes(&self, name: &str) -> bool {
-        !self.withheld.contains(name) && self.admits(|pattern| pattern.matches(name))
+        self.admits(name, &[], &[])
     }
 
     pub(crate) fn includes_action(&self, action: &mullion_surface::Action) -> bool {
-        !self.withheld.contains(action.name())
-            && self.admits(|pattern| action.names().any(|name| pattern.matches(name)))
+        self.admits(action.name(), action.aliases(), action.restricting_aliases())
     }
 
-    fn admits(&self, matches: impl Fn(&Pattern) -> bool + Copy) -> bool {
-        self.enabled.as_ref().is_none_or(|enabled| enabled.iter().any(matches))
-            && !self.disabled.iter().any(matches)
+    fn admits(&self, name: &str, enabled_as: &[String], disabled_as: &[String]) -> bool {
+        let matches = |patterns: &[Pattern], aliases: &[String]| {
+            patterns.iter().any(|it| it.matches(name) || aliases.iter().any(|alias| it.matches(alias)))
+        };
+        self.enabled.as_ref().is_none_or(|enabled| matches(enabled, enabled_as))
+            && !matches(&self.disabled, disabled_as)
+            && !self.withheld.contains(name)
     }
 }
 

@@ -67,3 +67,26 @@ async fn an_observer_hears_how_each_call_ended_but_no_name_that_a_caller_made_up
     ];
     assert_eq!(*log.0.lock().unwrap(), heard);
 }
+
+#[tokio::test]
+async fn a_refused_call_costs_nothing_and_a_lowered_limit_counts_the_calls_in_flight() {
+    let actions = router("a")
+        .add(action("hang").handle(std::future::pending::<()>))
+        .add(action("go").handle(async || "ran"));
+    let app =
+        App::derived(parse("x")).provider(Registry::new().merge(actions).unwrap()).caller_quota(quota(1, 0));
+    let app = app.bind("*", parse("one")).bind("*", parse("other"));
+    let endpoint = start(Settings::new().app(app.clone().quota(quota(0, 2)))).await;
+    let (one, other) = (endpoint.client(caller("one")), endpoint.client(caller("other")));
+    let under_a_lower_limit = async {
+        endpoint.reconfigure(Settings::new().app(app.quota(quota(0, 1)))).await;
+        call(&other, "x_a_go", json!({})).await
+    };
+    let refusal = tokio::select! {
+        biased;
+        _ = call(&one, "x_a_hang", json!({})) => panic!("it hangs"),
+        refusal = under_a_lower_limit => refusal,
+    };
+    assert_eq!(refusal, "-31429: The limit on all calls to this app is 1 at once");
+    assert_eq!(call(&other, "x_a_go", json!({})).await, "ran");
+}

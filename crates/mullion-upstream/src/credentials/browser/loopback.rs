@@ -56,9 +56,10 @@ impl Vault {
         };
         drop(callbacks);
         let finish = async {
-            if !app.records.delete(&owner, RecordKind::PendingLogin).await? {
-                return Err(Error::Login("its user was removed, or logged in or out, meanwhile".to_owned()));
-            }
+            let ended = || {
+                Error::Login("its user was removed, logged out or began another login meanwhile".to_owned())
+            };
+            let pending = login::take_pending(&app, &owner, &pending.state).await?.ok_or_else(ended)?;
             login::finish(&app, &owner, pending, &callback, by).await?;
             listing::adopt_if_vacant(&app, whose, settings.per, by).await
         };

@@ -25,7 +25,7 @@ use super::loopback::default_redirect_uri;
 use super::page::{ConnectForm, KEY_FIELD, Page};
 use crate::credentials::app::AttachedApp;
 use crate::credentials::link::{Carrier, LIFETIME_SECONDS, Link};
-use crate::credentials::oauth::{Callback, ClientMetadata, PendingLogin};
+use crate::credentials::oauth::{Callback, ClientMetadata};
 use crate::credentials::per::Per;
 use crate::credentials::records::RecordKind;
 use crate::credentials::vault::Vault;
@@ -215,12 +215,7 @@ async fn callback(
 async fn finish_login(app: &Arc<AttachedApp>, link: &Link, callback: &Callback) -> Result<Page, Page> {
     let user = link.user();
     let owner = Per::User.owner(&user);
-    let pending = app.records.read::<PendingLogin>(&owner, RecordKind::PendingLogin).await?;
-    let pending = pending.filter(|it| it.state == callback.state).ok_or_else(Page::expired)?;
-    // Only the request that removes it goes on, so a code is never used twice.
-    if !app.records.delete(&owner, RecordKind::PendingLogin).await? {
-        return Err(Page::expired());
-    }
+    let pending = login::take_pending(app, &owner, &callback.state).await?.ok_or_else(Page::expired)?;
     login::finish(app, &owner, pending, callback, &actor(&user)).await?;
     connected(app, link).await
 }

@@ -96,8 +96,11 @@ impl TaskRegistry {
             status => {
                 if let Some(record) = self.0.lock().get_mut(&task.id) {
                     // One that was told to cancel may go on.
-                    record.collected &= status.is_ok_and(TaskStatus::is_final);
-                    record.expires = expiry(task);
+                    record.collected &= status.as_ref().is_ok_and(|status| status.is_final());
+                    // Few ask for the error of one that has failed.
+                    let has_failed = matches!(status, Ok(TaskStatus::Failed));
+                    record.expires =
+                        if has_failed { Instant::now() + RETENTION_AFTER_END } else { expiry(task) };
                 }
             }
         }

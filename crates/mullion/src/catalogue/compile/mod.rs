@@ -169,8 +169,8 @@ impl ParsedTools {
 }
 
 fn tagged(mut action: Action, offer: &Offer) -> Action {
-    if let Some(alias) = offer.tool_aliases.get(action.name()) {
-        action = action.with_alias(alias);
+    if let Some(other) = offer.restricted_as.get(action.name()) {
+        action = action.restricted_as(other);
     }
     match offer.tool_tags.get(action.name()).map(Vec::as_slice) {
         Some(tags @ [first, ..]) => action.with_default_namespace(first).with_tags(tags),

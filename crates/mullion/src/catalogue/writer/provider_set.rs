@@ -64,6 +64,9 @@ impl ProviderSet {
     /// `record` as its outgoing providers serve it, if what they offer fits its manifest and pin and it is not ready itself.
     pub fn served_by_outgoing(&self, record: &AppRecord, host: &HostSettings) -> Option<AppRecord> {
         let earlier = &self.outgoing.as_ref().filter(|_| record.readiness.ready().is_none())?.app;
+        if self.handles.iter().any(|handle| handle.provider.is_stricter()) {
+            return None;
+        }
         let handle_of = |provider| self.all_handles().find(|handle| Arc::ptr_eq(&handle.provider, provider));
         let handles: Vec<_> = earlier.providers.iter().map(handle_of).collect::<Option<_>>()?;
         let mut app = record.app.served_by(earlier);
