@@ -235,6 +235,10 @@ impl Provider for OpenApi {
         })
     }
 
+    fn separation(&self) -> mullion::provider::Separation {
+        self.shared.api.separation()
+    }
+
     fn serves_every_tenant(&self) -> bool {
         self.shared.api.serves_every_tenant()
     }

@@ -44,6 +44,11 @@ impl Confinement {
         self
     }
 
+    /// Its sandbox, if it has one.
+    pub fn narrowed_to(&self) -> Option<&Sandbox> {
+        self.sandbox.as_ref()
+    }
+
     /// Uses no stronger mechanism than this, as on a system that has none.
     #[must_use]
     pub fn at_most(mut self, mechanism: Mechanism) -> Self {

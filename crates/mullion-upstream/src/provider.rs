@@ -200,8 +200,8 @@ impl Provider for Upstream {
             || settings.identity.is_some()
     }
 
-    fn is_stricter(&self) -> bool {
-        self.settings.is_stricter
+    fn separation(&self) -> mullion::provider::Separation {
+        self.settings.separation()
     }
 
     fn refresh(&self) {

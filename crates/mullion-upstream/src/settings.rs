@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use mullion::Caller;
-use mullion::provider::ToolSelection;
+use mullion::provider::{Separation, ToolSelection};
 use mullion_sandbox::Confinement;
 use mullion_wire::client::{ClientOptions, Credentials, SharedDuration};
 
@@ -62,7 +62,6 @@ pub(crate) struct Settings {
     pub inherit_env_except: Option<Vec<OsString>>,
     pub cwd: Option<PathBuf>,
     pub confinement: Option<Confinement>,
-    pub is_stricter: bool,
     /// Holds the data folder of every instance of every app.
     pub data_root: Option<PathBuf>,
     /// This instance's own folder in `data_root`.
@@ -102,7 +101,6 @@ impl Settings {
             inherit_env_except: None,
             cwd: None,
             confinement: None,
-            is_stricter: false,
             data_root: None,
             data_dir: None,
             headers: Vec::new(),
@@ -161,6 +159,11 @@ impl Settings {
 
     pub fn uses(&self, placeholder: Placeholder) -> bool {
         self.templates.iter().any(|(_, template)| template.has(placeholder))
+    }
+
+    pub fn separation(&self) -> Separation {
+        let sandbox = self.confinement.as_ref().and_then(Confinement::narrowed_to).map(ToString::to_string);
+        Separation { isolation: self.effective_isolation() as u8, sandbox }
     }
 
     pub fn data_folder(&self) -> Option<DataFolder> {

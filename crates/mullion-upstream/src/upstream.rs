@@ -160,11 +160,6 @@ impl Upstream {
         self.with(|settings| settings.isolation = isolation)
     }
 
-    /// Says that its sandbox or isolation is narrower than that of the upstream which it replaces. That one then gets no more calls.
-    pub fn stricter(self, is_stricter: bool) -> Self {
-        self.with(|settings| settings.is_stricter = is_stricter)
-    }
-
     /// Whether the server may ask for a client's roots. It has effect only with [`Isolation::Caller`].
     pub fn relay_roots(self, relay: bool) -> Self {
         self.with(|settings| settings.relay_roots = relay)

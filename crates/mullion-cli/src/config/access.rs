@@ -52,12 +52,13 @@ pub(crate) struct AuthorizerConfig {
 
 impl AuthorizerConfig {
     pub fn admits(&self, action: ActionName<'_>) -> bool {
-        let matches = |patterns: &Vec<Pattern>| {
+        let matches = |patterns: &[Pattern], aliases| {
             patterns
                 .iter()
-                .any(|pattern| Self::names(pattern, action.app, action.local, action.aliases, action.flat))
+                .any(|pattern| Self::names(pattern, action.app, action.local, aliases, action.flat))
         };
-        self.allow.as_ref().is_none_or(matches) && !matches(&self.deny)
+        self.allow.as_ref().is_none_or(|allow| matches(allow, action.aliases))
+            && !matches(&self.deny, action.restricting_aliases)
     }
 
     /// The authored name counts too, so that a deny outlasts a change to the options on naming.

@@ -40,8 +40,8 @@ use serde::Deserialize;
 
 pub(crate) use self::access::{Allow, AuthorizerConfig, Deny, UserConfig};
 pub(crate) use self::app::{
-    AppConfig, AppKind, Isolation, ProcessConfig, RemoteConfig, SandboxConfig, StartMode, Transport,
-    UpstreamConfig, document_source, env_name_error, header_error, is_path,
+    AppConfig, AppKind, Isolation, ProcessConfig, RemoteConfig, StartMode, Transport, UpstreamConfig,
+    document_source, env_name_error, header_error, is_path,
 };
 pub(crate) use self::built_in::BuiltInApps;
 pub(crate) use self::credentials::{GrantType, NEEDS_SERVER_SECRET, OAuthConfig, Per};

@@ -41,8 +41,9 @@ impl Confiner {
         let mut files = self.earlier_files.lock();
         files.retain(|file| file.exists());
         files.extend(inputs.paths());
-        let read_from =
-            [source.path.clone()].into_iter().chain(files.iter().cloned()).chain(rejected.paths());
+        // No child can reach what this process cannot, and trying to protect it would stop them all.
+        let named = rejected.paths().filter(|path| path.try_exists().is_ok());
+        let read_from = [source.path.clone()].into_iter().chain(files.iter().cloned()).chain(named);
         let folders = self.first_data_root.clone().into_iter().chain(config.data_root());
         self.protected.set(read_from.chain(self.open_files.clone()).chain(server_files(config)), folders);
     }

@@ -15,8 +15,8 @@ use super::Prepared;
 use super::confinement::Confiner;
 use super::stdio_client::StdioClient;
 use crate::config::{
-    AppConfig, AppKind, Config, Isolation, NEEDS_SERVER_SECRET, ProcessConfig, RemoteConfig, SandboxConfig,
-    StartMode, Transport, UpstreamConfig, UpstreamLimits,
+    AppConfig, AppKind, Config, NEEDS_SERVER_SECRET, ProcessConfig, RemoteConfig, StartMode, Transport,
+    UpstreamConfig, UpstreamLimits,
 };
 use crate::failure::Outcome;
 use crate::loader::LoadedConfig;
@@ -46,20 +46,6 @@ struct ProviderSettings {
 }
 
 impl ProviderSettings {
-    fn may_be_stricter_than(&self, earlier: &Self) -> bool {
-        let (sandbox, isolation) = self.separation();
-        let (earlier_sandbox, earlier_isolation) = earlier.separation();
-        (sandbox.is_some() && sandbox != earlier_sandbox) || isolation > earlier_isolation
-    }
-
-    fn separation(&self) -> (Option<&SandboxConfig>, Option<Isolation>) {
-        match &self.kind {
-            AppKind::Process(process, keys) => (process.sandbox.as_ref(), Some(keys.isolation)),
-            AppKind::Remote(_, keys) => (None, Some(keys.isolation)),
-            AppKind::BuiltIn | AppKind::Invalid(..) => (None, None),
-        }
-    }
-
     /// Whether `provider`, which was made from these, can go on under `edited`. A new user restarts nothing that works.
     fn still_hold(&self, edited: &Self, provider: &dyn Provider) -> bool {
         let only_gains_callers = || {
@@ -110,9 +96,7 @@ impl Upstreams {
                 Some(provider) => provider,
                 None => {
                     let Some(mut upstream) = upstream(&slug, &settings, &loaded.config) else { continue };
-                    let mut running = versions.iter().filter(|(_, provider)| provider.strong_count() > 0);
-                    let is_stricter = running.any(|(earlier, _)| settings.may_be_stricter_than(earlier));
-                    upstream = upstream.timeouts(timeouts.clone()).stricter(is_stricter);
+                    upstream = upstream.timeouts(timeouts.clone());
                     if let Some(confiner) = confiner {
                         upstream = upstream.confine(confiner.of(app));
                     }

@@ -94,13 +94,10 @@ async fn a_second_click_and_a_reload_show_the_one_call() {
 }
 
 #[tokio::test]
-async fn a_result_is_its_sessions_alone() {
+async fn a_result_is_its_callers_alone() {
     let server = Upstream::new([tool("wipe", false)]).served().await;
-    for reader in ["platform-admin", "review-bot"] {
-        let sent =
-            server.signed_in("review-bot").await.submit(WIPE, &[("arguments", r#"{"pin":"8472"}"#)]).await;
-        server.signed_in(reader).await.follow(sent).await.says("no longer kept").lacks("\"pin\"");
-    }
+    let sent = server.signed_in("review-bot").await.submit(WIPE, &[("arguments", r#"{"pin":"8472"}"#)]).await;
+    server.signed_in("platform-admin").await.follow(sent).await.says("no longer kept").lacks("\"pin\"");
 }
 
 #[tokio::test]
@@ -143,4 +140,21 @@ async fn a_tools_questions_are_answered_on_the_page() {
 
     let run = user.submit(plan, &[]).await.header("location").to_owned();
     user.act(&run, &[("round", "0"), ("answer", "decline")]).await.says("No trip");
+}
+
+#[tokio::test]
+async fn a_result_does_not_pass_to_the_next_user_with_the_same_id() {
+    use mullion::store::ExposeSecret;
+
+    let server = Upstream::new([tool("wipe", false)]).served().await;
+    let new_temp = async || {
+        let (_, secret) = server.operator().create_key(mullion::NewKey::new(who("temp"))).await.unwrap();
+        server.operator().add_member(who("group:engineering"), who("temp")).await.unwrap();
+        let mut browser = crate::browser::Browser::new(&server.origin);
+        browser.sign_in(&[("key", secret.expose_secret())]).await.is(303);
+        browser
+    };
+    let sent = new_temp().await.submit(WIPE, &[("arguments", r#"{"pin":"8472"}"#)]).await;
+    server.operator().remove_user(&who("temp")).await.unwrap();
+    new_temp().await.follow(sent).await.says("no longer kept").lacks("\"pin\"");
 }

@@ -52,6 +52,11 @@ impl HttpApi {
         }
     }
 
+    /// How far it keeps callers apart.
+    pub fn separation(&self) -> mullion::provider::Separation {
+        self.launcher.settings.separation()
+    }
+
     /// The caller's session. If it lacks a credential, the error says how to set it.
     pub async fn session(&self, permit: &Permit) -> Result<HttpSession<'_>, String> {
         let (caller, settings) = (permit.caller(), &self.launcher.settings);

@@ -300,6 +300,7 @@ impl AccessContext {
                 local,
                 flat,
                 aliases: app.catalog.action(action).aliases(),
+                restricting_aliases: app.catalog.action(action).restricting_aliases(),
             };
             (!authorizer.admits(self.caller(), name)).then_some(Verdict::NotAdmitted)
         })

@@ -63,8 +63,13 @@ impl AccessContext {
     pub fn would_offer_as(&self, record: &AppRecord, local: &str, is_read_only: bool) -> bool {
         let (declared, slug) = (&record.app.declared, record.app.slug());
         let is_bound = self.snapshot.policy.apps_bound_to(&self.subject).iter().any(|app| app.slug() == slug);
-        let name =
-            ActionName { app: Some(slug), local, flat: &compose_name(slug.as_str(), local), aliases: &[] };
+        let name = ActionName {
+            app: Some(slug),
+            local,
+            flat: &compose_name(slug.as_str(), local),
+            aliases: &[],
+            restricting_aliases: &[],
+        };
         let authorizer = self.snapshot.host.authorizer.as_ref();
         if !is_bound
             || self.filter_refusal(&declared.tags).is_some()

@@ -107,9 +107,9 @@ pub trait Provider: Send + Sync + 'static {
         false
     }
 
-    /// Whether it is confined or isolated more than the provider that it replaces, which must then not serve until it is ready.
-    fn is_stricter(&self) -> bool {
-        false
+    /// How far it keeps callers apart. One that is replaced by a stricter one does not serve until that is ready.
+    fn separation(&self) -> Separation {
+        Separation::default()
     }
 
     /// Lets its calls in flight end, and then [stops](Self::stop). It is called once new settings have removed it, or
@@ -140,6 +140,22 @@ impl<P: Provider> IntoProvider for P {
 impl IntoProvider for Arc<dyn Provider> {
     fn into_provider(self) -> Arc<dyn Provider> {
         self
+    }
+}
+
+/// How far a provider keeps its callers from each other, and its processes from the system.
+#[derive(Debug, Clone, Default)]
+pub struct Separation {
+    /// Higher if fewer callers share an instance. With 0, all do.
+    pub isolation: u8,
+    /// What its sandbox allows, in words.
+    pub sandbox: Option<String>,
+}
+
+impl Separation {
+    /// Two sandboxes cannot be ordered, so any other counts as stricter.
+    pub(crate) fn may_be_stricter_than(&self, earlier: &Self) -> bool {
+        self.isolation > earlier.isolation || (self.sandbox.is_some() && self.sandbox != earlier.sandbox)
     }
 }
 

@@ -55,6 +55,8 @@ pub struct ActionName<'a> {
     pub flat: &'a str,
     /// Other local names that stand for it: an action of a Mullion upstream also has that of its group.
     pub aliases: &'a [String],
+    /// Those by which a deny should match it: its aliases, or an `operationId` that it shares.
+    pub restricting_aliases: &'a [String],
 }
 
 /// What the audit log records besides changes. It takes a store.

@@ -21,7 +21,6 @@ use self::openapi::OpenApiConfig;
 pub(crate) use self::openapi::document_source;
 pub(crate) use self::process::{ProcessConfig, env_name_error, is_path};
 pub(crate) use self::remote::{RemoteConfig, Transport, header_error};
-pub(crate) use self::sandbox::SandboxConfig;
 pub(crate) use self::upstream::{Isolation, StartMode, UpstreamConfig};
 use super::built_in::BuiltInApps;
 use super::credentials::{OAuthConfig, Per};

@@ -101,7 +101,7 @@ impl CallPage {
     }
 
     fn run(&self, state: &SharedState) -> Run {
-        Run::new(state, &self.viewer, self.here.get("tool"), self.here.get("run"))
+        Run::new(state, &self.viewer.caller, self.here.get("tool"), self.here.get("run"))
     }
 
     async fn call(
@@ -121,9 +121,15 @@ impl CallPage {
             Ok(arguments) => arguments,
             Err(problem) => return Self { problem: Some(problem), ..self }.respond(),
         };
-        let run =
-            Run::start(state, &self.viewer, client, self.here.get("tool"), arguments, typed.get("once"))
-                .await?;
+        let run = Run::start(
+            state,
+            &self.viewer.caller,
+            client,
+            self.here.get("tool"),
+            arguments,
+            typed.get("once"),
+        )
+        .await?;
         run.wait_briefly(0).await;
         Ok(self.here.with("run", &run.id).redirect().into_response())
     }

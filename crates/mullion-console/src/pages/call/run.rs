@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use mullion::Client;
 use mullion::store::Digest;
 use mullion::wire::{
     Capabilities, Hold, InputRequest, Json, Method, Object, Peer, Reply, Request, Revision, RpcError, to_json,
 };
+use mullion::{Caller, Client};
 use mullion_wire::background;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,6 @@ use tokio::time::sleep;
 use crate::once;
 use crate::problem::Problem;
 use crate::state::SharedState;
-use crate::viewer::Viewer;
 
 /// How long a call may take, and then how long its outcome is kept.
 const LIFETIME: SignedDuration = SignedDuration::from_mins(30);
@@ -54,30 +53,30 @@ pub(super) struct Run {
     state: SharedState,
     /// Whose notes they are: a caller, in a tenant.
     owner: String,
-    /// Only this session can read or answer it, since the call goes on with that session's rights.
-    session: String,
+    /// The groups that it runs with, and which holder of the id started it. Signing in with others gives no way to it.
+    standing: Json,
     tool: String,
     pub id: String,
 }
 
 impl Run {
-    pub fn new(state: &SharedState, viewer: &Viewer, tool: &str, id: &str) -> Self {
-        let (caller, session) = (&viewer.caller, viewer.session_id.clone());
+    pub fn new(state: &SharedState, caller: &Caller, tool: &str, id: &str) -> Self {
+        let standing = to_json(&(caller.groups(), state.endpoint.removed_at(caller)));
         let owner =
             Digest::of(to_json(&(caller.tenant(), caller.user(), caller.is_delegated())).get()).to_string();
-        Self { state: state.clone(), owner, session, tool: tool.to_owned(), id: id.to_owned() }
+        Self { state: state.clone(), owner, standing, tool: tool.to_owned(), id: id.to_owned() }
     }
 
     /// Makes the call, unless a form with this `token` has made the very same. Either way it gives that call.
     pub async fn start(
         state: &SharedState,
-        viewer: &Viewer,
+        caller: &Caller,
         client: Client,
         tool: &str,
         arguments: Json,
         token: &str,
     ) -> Result<Self, Problem> {
-        let mut run = Self::new(state, viewer, tool, "");
+        let mut run = Self::new(state, caller, tool, "");
         let token = once::require(token)?;
         run.id = format!("{:.32}", Digest::of(to_json(&(&run.owner, token, tool, &arguments)).get()));
         // In a task of its own: a second click drops the first request, which may be the one that starts the call.
@@ -195,7 +194,7 @@ impl Run {
     }
 
     fn note_id(&self, name: &str) -> String {
-        Digest::of(to_json(&(&self.owner, &self.session, &self.tool, &self.id, name)).get()).to_string()
+        Digest::of(to_json(&(&self.owner, &self.standing, &self.tool, &self.id, name)).get()).to_string()
     }
 }
 

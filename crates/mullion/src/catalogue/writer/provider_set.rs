@@ -7,7 +7,7 @@ use mullion_access::Slug;
 use super::provider_handle::{ChangedApps, ProviderHandle};
 use crate::catalogue::record::{AppRecord, Readiness};
 use crate::catalogue::{compile, ineffective};
-use crate::provider::Provider;
+use crate::provider::{Provider, Separation};
 use crate::settings::{App, HostSettings};
 
 pub(super) struct ProviderSet {
@@ -64,7 +64,13 @@ impl ProviderSet {
     /// `record` as its outgoing providers serve it, if what they offer fits its manifest and pin and it is not ready itself.
     pub fn served_by_outgoing(&self, record: &AppRecord, host: &HostSettings) -> Option<AppRecord> {
         let earlier = &self.outgoing.as_ref().filter(|_| record.readiness.ready().is_none())?.app;
-        if self.handles.iter().any(|handle| handle.provider.is_stricter()) {
+        let is_stricter =
+            |new: Separation| earlier.providers.iter().any(|old| new.may_be_stricter_than(&old.separation()));
+        let mut added = self
+            .handles
+            .iter()
+            .filter(|new| !earlier.providers.iter().any(|old| Arc::ptr_eq(old, &new.provider)));
+        if added.any(|new| is_stricter(new.provider.separation())) {
             return None;
         }
         let handle_of = |provider| self.all_handles().find(|handle| Arc::ptr_eq(&handle.provider, provider));
